@@ -1,0 +1,32 @@
+/* Sets of quantities, written like a nummultirange with units: "{[2,2],[8GiB,)}". */
+#ifndef NODEGROUP_RANGESET_H
+#define NODEGROUP_RANGESET_H
+
+#include "core/quantity.h"
+
+/* Both ends are members, and multiples of the set's step. */
+typedef struct QuantityRange {
+    Quantity low, high;
+} QuantityRange;
+
+/* Ascending and disjoint. An unbounded end lies at the limit of a quantity. */
+typedef struct RangeSet {
+    int count;
+    QuantityRange *ranges;
+    Quantity step; /* QUANTITY_ONE, or 1 where a bound has a fraction */
+} RangeSet;
+
+/* A range, a multirange or a single quantity. */
+bool rangeset_parse(const char *text, size_t length, RangeSet *result, NgError *error);
+void rangeset_print(NgText *out, const RangeSet *set);
+RangeSet rangeset_of(Quantity only);
+
+/* The nearest member on one side of a bound; false if there is none. */
+bool rangeset_at_least(const RangeSet *set, Quantity bound, Quantity *member);
+bool rangeset_at_most(const RangeSet *set, Quantity bound, Quantity *member);
+
+static inline bool rangeset_is_single(const RangeSet *set) {
+    return set->count == 1 && set->ranges[0].low == set->ranges[0].high;
+}
+
+#endif

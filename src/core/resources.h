@@ -1,0 +1,32 @@
+/* A set of named amounts, such as cpus=8,memory=32GiB. */
+#ifndef NODEGROUP_RESOURCES_H
+#define NODEGROUP_RESOURCES_H
+
+#include "core/quantity.h"
+
+#define TERM_NAME_MAX_BYTES 400 /* a Kubernetes label's name may take 317 */
+#define RESOURCES_MAX_TERMS 1000
+
+typedef struct ResourceAmount {
+    const char *term; /* in lower case */
+    Quantity amount;
+} ResourceAmount;
+
+/* Terms are distinct and in byte order, and no amount is zero. Zeroed, it is the empty set. */
+typedef struct Resources {
+    int count;
+    ResourceAmount *items;
+} Resources;
+
+bool resources_parse(const char *text, size_t length, Resources *result, NgError *error);
+void resources_print(NgText *out, const Resources *resources);
+
+/* Checks and folds the names, sorts and drops zeros, in place. A repeated term is an error. */
+bool resources_normalize(Resources *resources, NgError *error);
+
+Quantity resources_amount(const Resources *resources, const char *term);
+bool resources_add(const Resources *a, const Resources *b, Resources *result, NgError *error);
+bool resources_subtract(const Resources *a, const Resources *b, Resources *result, NgError *error);
+bool resources_fit(const Resources *need, const Resources *room);
+
+#endif

@@ -1,0 +1,12 @@
+/* The library's entry point. */
+#include "types/host.h"
+
+#include "utils/guc.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+void _PG_init(void) {
+    MarkGUCPrefixReserved("nodegroup");
+}

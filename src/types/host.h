@@ -1,0 +1,24 @@
+/* The server's side of core/base.h. */
+#ifndef NODEGROUP_HOST_H
+#define NODEGROUP_HOST_H
+
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "nodes/pg_list.h"
+
+#include "core/base.h"
+
+#define ERRCODE_NG_IMPOSSIBLE MAKE_SQLSTATE('N', 'G', '0', '0', '1')
+#define ERRCODE_NG_BUSY MAKE_SQLSTATE('N', 'G', '0', '0', '2')
+#define ERRCODE_NG_UNDECIDED MAKE_SQLSTATE('N', 'G', '0', '0', '3')
+
+__attribute__((noreturn)) void ng_raise(const NgError *error);
+
+/* For input functions: a soft error where the server and the caller take one. */
+Datum ng_raise_input(FunctionCallInfo fcinfo, const NgError *error);
+
+/* The candidate that a misspelt word most likely means, or NULL. Takes a List of C strings. */
+const char *ng_closest_word(const char *word, const List *candidates);
+
+#endif
