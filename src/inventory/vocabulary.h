@@ -29,6 +29,13 @@ TermKind vocabulary_kind(const char *name);
 /* NULL if the name is no alias. */
 const TermAlias *vocabulary_alias(const char *name);
 
+/*
+ * The same for a name written where only one kind belongs, as in a node's metrics: NULL also if
+ * the term is declared as another kind. `cpu` is cpus in a capacity, but stays Grid Engine's load
+ * value among metrics and a model's name among properties.
+ */
+const TermAlias *vocabulary_alias_as(const char *name, TermKind kind);
+
 /* The canonical spelling of a term's value, or the value itself. */
 const char *vocabulary_value(const char *term, const char *value);
 

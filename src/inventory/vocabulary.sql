@@ -1,0 +1,244 @@
+-- Each release that adds to the core raises the default of `edition`. A site's row thus tells
+-- which core it was written against, and a later core row gives way to it instead of refusing it.
+CREATE TABLE nodegroup.terms (
+    name text COLLATE "C" PRIMARY KEY CHECK (octet_length(name) BETWEEN 1 AND 400),
+    kind text NOT NULL CHECK (kind IN ('property', 'resource', 'metric')),
+    unit text,
+    description text,
+    core boolean NOT NULL DEFAULT false,
+    edition int NOT NULL DEFAULT 1
+);
+COMMENT ON TABLE nodegroup.terms IS 'declared properties, resources and metrics: a fixed core and the site''s own';
+
+CREATE TABLE nodegroup.aliases (
+    name text COLLATE "C" NOT NULL CHECK (octet_length(name) BETWEEN 1 AND 400),
+    term text COLLATE "C" NOT NULL CHECK (octet_length(term) BETWEEN 1 AND 400),
+    unit text,
+    value text COLLATE "C" CHECK (value <> ''),
+    system text,
+    core boolean NOT NULL DEFAULT false,
+    edition int NOT NULL DEFAULT 1,
+    CONSTRAINT aliases_unit_or_value CHECK (unit IS NULL OR value IS NULL)
+);
+CREATE UNIQUE INDEX aliases_of_terms ON nodegroup.aliases (name, core) WHERE value IS NULL;
+CREATE UNIQUE INDEX aliases_of_values ON nodegroup.aliases (term, name, core) WHERE value IS NOT NULL;
+ALTER TABLE nodegroup.aliases REPLICA IDENTITY FULL;
+COMMENT ON TABLE nodegroup.aliases IS 'what other systems call a term, or one of its values';
+COMMENT ON COLUMN nodegroup.aliases.unit IS 'what a bare 1 under this name is worth: MiB, 0.001';
+COMMENT ON COLUMN nodegroup.aliases.value IS 'if set, name is a spelling of this value of the term';
+
+SELECT pg_catalog.pg_extension_config_dump('nodegroup.terms', 'WHERE NOT core');
+SELECT pg_catalog.pg_extension_config_dump('nodegroup.aliases', 'WHERE NOT core');
+GRANT SELECT ON nodegroup.terms, nodegroup.aliases TO PUBLIC;
+
+INSERT INTO nodegroup.terms (name, kind, unit, description, core)
+SELECT *, true FROM (VALUES
+    ('cpus', 'resource', NULL, 'processors, as the operating system counts them'),
+    ('memory', 'resource', 'bytes', 'physical memory'),
+    ('virtual_memory', 'resource', 'bytes', 'physical memory and swap space'),
+    ('gpus', 'resource', NULL, 'graphics processors'),
+    ('disk', 'resource', 'bytes', 'local scratch space'),
+    ('slots', 'resource', NULL, 'job slots; in a formula, cpus on a node that has none'),
+    ('os', 'property', NULL, 'operating system: linux, windows, macos, ...'),
+    ('os_version', 'property', NULL, 'version of the operating system'),
+    ('arch', 'property', NULL, 'processor architecture: x86_64, aarch64, powerpc, ...'),
+    ('features', 'property', NULL, 'an array of bare tags, such as Slurm''s features'),
+    ('cpu_speed', 'property', 'hertz', 'clock rate of one processor'),
+    ('network_bandwidth', 'property', 'bits per second', 'speed of the network link'),
+    ('load_avg', 'metric', NULL, 'length of the run queue'),
+    ('load_short', 'metric', NULL, 'length of the run queue over 1 minute'),
+    ('load_medium', 'metric', NULL, 'length of the run queue over 5 minutes'),
+    ('load_long', 'metric', NULL, 'length of the run queue over 15 minutes'),
+    ('np_load_avg', 'metric', NULL, 'load_avg per processor'),
+    ('np_load_short', 'metric', NULL, 'load_short per processor'),
+    ('np_load_medium', 'metric', NULL, 'load_medium per processor'),
+    ('np_load_long', 'metric', NULL, 'load_long per processor'),
+    ('mem_free', 'metric', 'bytes', 'physical memory not in use'),
+    ('mem_used', 'metric', 'bytes', 'physical memory in use'),
+    ('mem_total', 'metric', 'bytes', 'physical memory, as the node reports it'),
+    ('swap_free', 'metric', 'bytes', 'swap space not in use'),
+    ('swap_used', 'metric', 'bytes', 'swap space in use'),
+    ('swap_total', 'metric', 'bytes', 'swap space'),
+    ('virtual_free', 'metric', 'bytes', 'mem_free plus swap_free'),
+    ('virtual_used', 'metric', 'bytes', 'mem_used plus swap_used'),
+    ('virtual_total', 'metric', 'bytes', 'mem_total plus swap_total')
+) AS core_terms;
+
+INSERT INTO nodegroup.aliases (name, term, unit, system, core)
+SELECT unnest(names), term, unit, system, true FROM (VALUES
+    ('cpus', NULL, NULL, '{cores,ncores,num_cpus,cpu_count,processor,processors,vcpu,vcpus}'::text[]),
+    ('cpus', '0.001', NULL, '{cpu_milli,millicores}'),
+    ('cpus', NULL, 'jsdl', '{individualcpucount}'),
+    ('cpus', NULL, 'slurm', '{procs,cputot}'),
+    ('cpus', NULL, 'pbs', '{ncpus}'),
+    ('cpus', NULL, 'gridengine', '{num_proc,ncpu}'),
+    ('cpus', NULL, 'htcondor', '{totalcpus}'),
+    ('cpus', NULL, 'kubernetes', '{cpu}'),
+    ('memory', NULL, NULL, '{ram,memory_bytes}'),
+    ('memory', 'MiB', NULL, '{memory_mib,memory_mb,mem_mb,ram_mb}'),
+    ('memory', 'GiB', NULL, '{memory_gib,memory_gb,mem_gb,ram_gb}'),
+    ('memory', NULL, 'jsdl', '{individualphysicalmemory,physicalmemory}'),
+    ('memory', 'MiB', 'slurm', '{realmemory}'),
+    ('memory', NULL, 'pbs', '{mem}'),
+    ('memory', 'MiB', 'htcondor', '{totalmemory}'),
+    ('virtual_memory', NULL, 'jsdl', '{individualvirtualmemory}'),
+    ('virtual_memory', NULL, 'pbs', '{vmem}'),
+    ('gpus', NULL, NULL, '{num_gpus,gpu_count}'),
+    ('gpus', NULL, 'slurm', '{gpu}'),
+    ('gpus', NULL, 'pbs', '{ngpus}'),
+    ('gpus', NULL, 'htcondor', '{totalgpus}'),
+    ('gpus', NULL, 'kubernetes', '{nvidia.com/gpu,amd.com/gpu}'),
+    ('disk', NULL, 'jsdl', '{individualdiskspace,diskspace}'),
+    ('disk', 'MiB', 'slurm', '{tmpdisk}'),
+    ('disk', 'KiB', 'htcondor', '{totaldisk}'),
+    ('disk', NULL, 'kubernetes', '{ephemeral-storage}'),
+    ('os', NULL, NULL, '{operating_system}'),
+    ('os', NULL, 'jsdl', '{operatingsystem,operatingsystemname}'),
+    ('os', NULL, 'htcondor', '{opsys}'),
+    ('os', NULL, 'kubernetes', '{kubernetes.io/os}'),
+    ('os_version', NULL, 'jsdl', '{operatingsystemversion}'),
+    ('arch', NULL, NULL, '{architecture}'),
+    ('arch', NULL, 'jsdl', '{cpuarchitecture,cpuarchitecturename}'),
+    ('arch', NULL, 'kubernetes', '{kubernetes.io/arch}'),
+    ('features', NULL, 'slurm', '{availablefeatures}'),
+    ('cpu_speed', NULL, 'jsdl', '{individualcpuspeed}'),
+    ('network_bandwidth', NULL, 'jsdl', '{individualnetworkbandwidth}'),
+    ('load_avg', NULL, 'slurm', '{cpuload}'),
+    ('load_avg', NULL, 'pbs', '{loadave}'),
+    ('load_avg', NULL, 'htcondor', '{loadavg,totalloadavg}'),
+    ('mem_free', 'MiB', 'slurm', '{freemem}')
+) AS core_names (term, unit, system, names);
+
+INSERT INTO nodegroup.aliases (name, term, value, core)
+SELECT unnest(names), term, value, true FROM (VALUES
+    ('arch', 'x86_64', '{amd64,AMD64,X86_64,x86-64,x64,lx-amd64,lx24-amd64,lx26-amd64}'::text[]),
+    ('arch', 'x86_32', '{i386,i486,i586,i686,386,INTEL,X86_32,lx-x86,lx24-x86,lx26-x86}'),
+    ('arch', 'x86', '{X86}'),
+    ('arch', 'aarch64', '{arm64,ARM64,AARCH64,lx-arm64}'),
+    ('arch', 'arm', '{ARM}'),
+    ('arch', 'powerpc', '{ppc,PPC,PowerPC,POWERPC}'),
+    ('arch', 'ppc64le', '{PPC64LE,ppc64el,lx-ppc64le}'),
+    ('arch', 'ia64', '{IA64,lx-ia64,lx24-ia64,lx26-ia64}'),
+    ('arch', 'sparc', '{SPARC,sun4u,SUN4u}'),
+    ('os', 'linux', '{LINUX,Linux}'),
+    ('os', 'windows', '{WINDOWS,Windows}'),
+    ('os', 'macos', '{MACOS,MacOS,macOS,OSX,darwin,Darwin}'),
+    ('os', 'freebsd', '{FREEBSD,FreeBSD}'),
+    ('os', 'solaris', '{SOLARIS,Solaris}'),
+    ('os', 'aix', '{AIX}')
+) AS core_values (term, value, names);
+
+CREATE FUNCTION nodegroup._keep_core_vocabulary() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    -- A subscriber has a core of its own.
+    IF TG_OP = 'INSERT' AND current_setting('session_replication_role') = 'replica' THEN
+        RETURN NULL;
+    END IF;
+    -- _check_term makes way for a site's older row.
+    IF TG_OP = 'DELETE' AND OLD.edition > 1 AND pg_trigger_depth() > 1 THEN
+        RETURN OLD;
+    END IF;
+    RAISE 'the core rows of nodegroup.% cannot be changed', TG_TABLE_NAME
+        USING ERRCODE = 'restrict_violation',
+              HINT = 'Limit the statement to the site''s rows with WHERE NOT core.';
+END $$;
+COMMENT ON FUNCTION nodegroup._keep_core_vocabulary() IS 'internal: refuses changes to the core vocabulary';
+
+-- Any subset of rows that pass these two checks passes too, so a restore may load in any order.
+CREATE FUNCTION nodegroup._check_term() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock('nodegroup.terms'::regclass::int, 0);
+    NEW.name := lower(NEW.name);
+    IF NEW.name IN ('name', 'metrics_age', 'num_proc') THEN
+        RAISE '"%" has a fixed meaning in formulas', NEW.name USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+    IF EXISTS (SELECT FROM nodegroup.aliases a WHERE a.name = NEW.name AND a.value IS NULL AND NOT a.core) THEN
+        RAISE 'term "%" would be hidden by an alias', NEW.name
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'Delete the alias first.';
+    END IF;
+    IF EXISTS (SELECT FROM nodegroup.terms t WHERE t.name = NEW.name AND t.core AND t.edition > NEW.edition) THEN
+        DELETE FROM nodegroup.terms t WHERE t.name = NEW.name;
+    END IF;
+    RETURN NEW;
+END $$;
+COMMENT ON FUNCTION nodegroup._check_term() IS 'internal: folds and checks the name of a site''s term';
+
+CREATE FUNCTION nodegroup._fold_alias() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock('nodegroup.terms'::regclass::int, 0);
+    NEW.term := lower(NEW.term);
+    IF NEW.value IS NULL THEN
+        NEW.name := lower(NEW.name);
+    END IF;
+    RETURN NEW;
+END $$;
+COMMENT ON FUNCTION nodegroup._fold_alias() IS 'internal: folds the term names of a site''s alias';
+
+CREATE FUNCTION nodegroup._check_alias() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    other nodegroup.aliases;
+BEGIN
+    IF NEW.value IS NULL AND NEW.name IN ('name', 'metrics_age', 'num_proc', 'slots') THEN
+        RAISE '"%" has a fixed meaning in formulas', NEW.name USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+    IF NEW.value IS NULL AND EXISTS (SELECT FROM nodegroup.terms t
+                                     WHERE t.name = NEW.name AND (NOT t.core OR t.edition <= NEW.edition)) THEN
+        RAISE 'alias "%" would hide the term of that name', NEW.name USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+    SELECT * INTO other FROM nodegroup.aliases a
+    WHERE (NOT a.core OR a.edition <= NEW.edition)
+      AND (a.value IS NULL AND a.name = NEW.term
+           OR NEW.value IS NULL AND a.term = NEW.name
+           OR a.term = NEW.term AND a.name <> a.value AND NEW.name <> NEW.value
+              AND (a.name = NEW.value OR a.value = NEW.name))
+    ORDER BY a.name LIMIT 1;
+    IF FOUND THEN
+        RAISE 'alias "%" would form a chain of aliases', NEW.name
+            USING ERRCODE = 'invalid_parameter_value',
+                  DETAIL = format('"%s" stands for %s.', other.name, concat_ws(' = ', other.term, other.value)),
+                  HINT = 'Point every alias straight at the term or value that it means.';
+    END IF;
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION nodegroup._check_alias() IS 'internal: refuses chains of aliases and hidden terms';
+
+CREATE FUNCTION nodegroup._vocabulary_changed() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'vocabulary_changed';
+COMMENT ON FUNCTION nodegroup._vocabulary_changed() IS 'internal: has every session reload the vocabulary';
+
+CREATE TRIGGER fold BEFORE INSERT OR UPDATE ON nodegroup.terms
+    FOR EACH ROW WHEN (NOT NEW.core) EXECUTE FUNCTION nodegroup._check_term();
+CREATE TRIGGER fold BEFORE INSERT OR UPDATE ON nodegroup.aliases
+    FOR EACH ROW WHEN (NOT NEW.core) EXECUTE FUNCTION nodegroup._fold_alias();
+CREATE TRIGGER no_chains AFTER INSERT OR UPDATE ON nodegroup.aliases
+    FOR EACH ROW WHEN (NOT NEW.core) EXECUTE FUNCTION nodegroup._check_alias();
+
+-- Logical replication fires row triggers only. The cache is dropped before a change as well as
+-- after it, since a statement may fail in between, having read its own rows.
+DO $$
+DECLARE
+    vocabulary text;
+BEGIN
+    FOREACH vocabulary IN ARRAY '{terms,aliases}'::text[] LOOP
+        EXECUTE format($triggers$
+            CREATE TRIGGER core_insert BEFORE INSERT ON nodegroup.%1$I
+                FOR EACH ROW WHEN (NEW.core) EXECUTE FUNCTION nodegroup._keep_core_vocabulary();
+            CREATE TRIGGER core_update BEFORE UPDATE ON nodegroup.%1$I
+                FOR EACH ROW WHEN (OLD.core OR NEW.core) EXECUTE FUNCTION nodegroup._keep_core_vocabulary();
+            CREATE TRIGGER core_delete BEFORE DELETE ON nodegroup.%1$I
+                FOR EACH ROW WHEN (OLD.core) EXECUTE FUNCTION nodegroup._keep_core_vocabulary();
+            CREATE TRIGGER core_truncate BEFORE TRUNCATE ON nodegroup.%1$I
+                EXECUTE FUNCTION nodegroup._keep_core_vocabulary();
+            CREATE TRIGGER changing BEFORE INSERT OR UPDATE OR DELETE ON nodegroup.%1$I
+                FOR EACH ROW EXECUTE FUNCTION nodegroup._vocabulary_changed();
+            CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON nodegroup.%1$I
+                FOR EACH ROW EXECUTE FUNCTION nodegroup._vocabulary_changed();
+            ALTER TABLE nodegroup.%1$I ENABLE ALWAYS TRIGGER core_insert,
+                ENABLE ALWAYS TRIGGER changing, ENABLE ALWAYS TRIGGER changed
+            $triggers$, vocabulary);
+    END LOOP;
+END $$;
