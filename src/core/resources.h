@@ -21,12 +21,24 @@ typedef struct Resources {
 bool resources_parse(const char *text, size_t length, Resources *result, NgError *error);
 void resources_print(NgText *out, const Resources *resources);
 
+/* With a unit only where people expect one for that term: 32GiB of memory, but 1024 cpus. */
+void resources_print_amount(NgText *out, const char *term, Quantity amount);
+
 /* Checks and folds the names, sorts and drops zeros, in place. A repeated term is an error. */
 bool resources_normalize(Resources *resources, NgError *error);
 
+/* The term is in lower case. Results of arithmetic share their names with the operands. */
 Quantity resources_amount(const Resources *resources, const char *term);
 bool resources_add(const Resources *a, const Resources *b, Resources *result, NgError *error);
 bool resources_subtract(const Resources *a, const Resources *b, Resources *result, NgError *error);
+
+/* Term by term, so nothing fits in a room that has a negative amount beyond the need. */
 bool resources_fit(const Resources *need, const Resources *room);
+
+/* A total order: by the amounts of the first term on which the two differ. */
+int resources_compare(const Resources *a, const Resources *b);
+
+/* Fails past RESOURCES_MAX_TERMS. */
+bool resources_check_count(int count, NgError *error);
 
 #endif

@@ -101,3 +101,10 @@ const char *ng_closest_word(const char *word, const List *candidates) {
     }
     return best;
 }
+
+MemoryContext ng_aggregate_context(FunctionCallInfo fcinfo) {
+    MemoryContext context;
+    if (!AggCheckCallContext(fcinfo, &context))
+        elog(ERROR, "aggregate function called in non-aggregate context");
+    return context;
+}

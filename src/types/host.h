@@ -21,4 +21,7 @@ Datum ng_raise_input(FunctionCallInfo fcinfo, const NgError *error);
 /* The candidate that a misspelt word most likely means, or NULL. Takes a List of C strings. */
 const char *ng_closest_word(const char *word, const List *candidates);
 
+/* The context that an aggregate's state lives in; an error outside an aggregate. */
+MemoryContext ng_aggregate_context(FunctionCallInfo fcinfo);
+
 #endif

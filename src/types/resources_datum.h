@@ -15,8 +15,15 @@ Datum resources_to_datum(const Resources *resources);
 Resources resources_from_datum(Datum datum);
 
 Numeric quantity_to_numeric(Quantity quantity);
+bool quantity_from_numeric(Numeric number, Quantity *result, NgError *error);
 
 /* A JSON number, or a string with a unit. */
 bool quantity_from_json(const JsonbValue *value, Quantity *result, NgError *error);
+
+/* An object of such quantities, or a string in the text form. */
+bool resources_from_json(const JsonbValue *value, Resources *result, NgError *error);
+Jsonb *resources_to_jsonb(const Resources *resources);
+
+#define PG_GETARG_RESOURCES(n) resources_from_datum(PG_GETARG_DATUM(n))
 
 #endif
