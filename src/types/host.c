@@ -108,3 +108,8 @@ MemoryContext ng_aggregate_context(FunctionCallInfo fcinfo) {
         elog(ERROR, "aggregate function called in non-aggregate context");
     return context;
 }
+
+Datum ng_unchanged_state(FunctionCallInfo fcinfo) {
+    fcinfo->isnull = PG_ARGISNULL(0);
+    return PG_GETARG_DATUM(0);
+}

@@ -24,4 +24,7 @@ const char *ng_closest_word(const char *word, const List *candidates);
 /* The context that an aggregate's state lives in; an error outside an aggregate. */
 MemoryContext ng_aggregate_context(FunctionCallInfo fcinfo);
 
+/* What a transition or combine function returns to skip its input. */
+Datum ng_unchanged_state(FunctionCallInfo fcinfo);
+
 #endif

@@ -40,15 +40,10 @@ static Datum accumulate(FunctionCallInfo fcinfo, const Resources *addend) {
     PG_RETURN_POINTER(sum);
 }
 
-static Datum unchanged(FunctionCallInfo fcinfo) {
-    fcinfo->isnull = PG_ARGISNULL(0);
-    return PG_GETARG_DATUM(0);
-}
-
 PG_FUNCTION_INFO_V1(ng_resources_sum_step);
 Datum ng_resources_sum_step(PG_FUNCTION_ARGS) {
     if (PG_ARGISNULL(1))
-        return unchanged(fcinfo);
+        return ng_unchanged_state(fcinfo);
     Resources addend = PG_GETARG_RESOURCES(1);
     return accumulate(fcinfo, &addend);
 }
@@ -56,7 +51,7 @@ Datum ng_resources_sum_step(PG_FUNCTION_ARGS) {
 PG_FUNCTION_INFO_V1(ng_resources_sum_combine);
 Datum ng_resources_sum_combine(PG_FUNCTION_ARGS) {
     if (PG_ARGISNULL(1))
-        return unchanged(fcinfo);
+        return ng_unchanged_state(fcinfo);
     return accumulate(fcinfo, &((ResourcesSum *)PG_GETARG_POINTER(1))->totals);
 }
 
