@@ -6,6 +6,10 @@
 
 #define FORMULA_BLOCK 256
 
+#define FORMULA_MAX_BYTES 65536
+#define FORMULA_MAX_DEPTH 200
+#define FORMULA_MAX_TERMS 500
+
 typedef struct Formula Formula;
 
 typedef enum FormulaMeasure {
@@ -25,6 +29,9 @@ typedef struct FormulaTerm {
 Formula *formula_compile(const char *text, size_t length, NgError *error);
 int formula_term_count(const Formula *formula);
 const FormulaTerm *formula_term(const Formula *formula, int term);
+
+/* Sets a detail that shows error->position in the text. formula_compile does so itself. */
+void formula_locate(const char *text, size_t length, NgError *error);
 
 typedef enum FormulaValueKind {
     VALUE_NULL,
@@ -66,7 +73,8 @@ FormulaBinding *formula_bind(const Formula *formula, const FormulaColumn *column
 
 /*
  * Writes FORMULA_BLOCK results: NaN for NULL, 1 and 0 for truth, never -0. Only the nodes whose
- * bit is set in `wanted` need be right.
+ * bit is set in `wanted` need be right. It may allocate memory that must last as long as the
+ * binding.
  */
 void formula_evaluate(FormulaBinding *binding, uint32_t block, const uint64_t *wanted,
                       double *results);
