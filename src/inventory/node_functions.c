@@ -1,0 +1,209 @@
+/* register_node and report_load. They write through SQL, so triggers and privileges apply. */
+#include "inventory/node_tables.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "storage/lmgr.h"
+#include "utils/snapmgr.h"
+
+#include "inventory/node_values.h"
+#include "inventory/vocabulary.h"
+
+#define EQUALS " OPERATOR(pg_catalog.=) "
+#define MERGED_WITH " OPERATOR(pg_catalog.||) "
+#define NOW "pg_catalog.statement_timestamp()"
+
+/* Every statement here takes the same parameters. */
+enum {
+    NAME,
+    PROPERTIES,
+    CAPACITY,
+    METRICS,
+    PARAMETER_COUNT
+};
+
+typedef struct Parameters {
+    Datum values[PARAMETER_COUNT];
+    char nulls[PARAMETER_COUNT];
+} Parameters;
+
+typedef struct Statement {
+    const char *text;
+    SPIPlanPtr plan;
+    Oid nodes; /* the plan holds the OID of resources, which changes along with this one */
+} Statement;
+
+static Statement update_node = {
+    .text = "UPDATE nodegroup.nodes"
+            " SET properties = coalesce($2, properties), capacity = coalesce($3, capacity)"
+            " WHERE name" EQUALS "$1 RETURNING id"};
+
+static Statement insert_node = {
+    .text = "INSERT INTO nodegroup.nodes AS n (name, properties, capacity) VALUES ($1, $2, $3)"
+            " ON CONFLICT (name) DO UPDATE"
+            " SET properties = coalesce($2, n.properties), capacity = coalesce($3, n.capacity)"
+            " RETURNING id"};
+
+static Statement replace_metrics = {
+    .text = "INSERT INTO nodegroup.metrics (node_id, metrics)"
+            " SELECT id, $4 FROM nodegroup.nodes WHERE name" EQUALS "$1"
+            " ON CONFLICT (node_id) DO UPDATE SET metrics = $4, reported_at = " NOW};
+
+static Statement merge_metrics = {
+    .text = "UPDATE nodegroup.metrics SET metrics = metrics" MERGED_WITH "$4, reported_at = " NOW
+            " WHERE node_id" EQUALS "(SELECT id FROM nodegroup.nodes WHERE name" EQUALS "$1)"};
+
+static Statement find_node = {.text = "SELECT ctid FROM nodegroup.nodes WHERE name" EQUALS "$1"};
+
+static Statement start_metrics = {
+    .text = "INSERT INTO nodegroup.metrics AS m (node_id, metrics)"
+            " SELECT id, $4 FROM nodegroup.nodes WHERE name" EQUALS "$1"
+            " ON CONFLICT (node_id) DO UPDATE"
+            " SET metrics = m.metrics" MERGED_WITH "$4, reported_at = " NOW};
+
+static void prepare(Statement *statement, Oid nodes) {
+    Oid types[] = {TEXTOID, JSONBOID, node_tables_resources_type(), JSONBOID};
+    SPIPlanPtr plan =
+        SPI_prepare_cursor(statement->text, PARAMETER_COUNT, types, CURSOR_OPT_GENERIC_PLAN);
+
+    if (!plan || SPI_keepplan(plan) != 0)
+        elog(ERROR, "could not prepare %s", statement->text);
+    if (statement->plan)
+        SPI_freeplan(statement->plan);
+    statement->plan = plan;
+    statement->nodes = nodes;
+}
+
+/* Tells whether it met a row. */
+static bool run(Statement *statement, Oid nodes, Parameters *parameters) {
+    if (statement->nodes != nodes)
+        prepare(statement, nodes);
+    if (SPI_execute_plan(statement->plan, parameters->values, parameters->nulls, false, 0) < 0)
+        elog(ERROR, "could not run %s", statement->text);
+    return SPI_processed > 0;
+}
+
+static Datum first_result(void) {
+    bool is_null;
+    return SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
+}
+
+static void set_parameter(Parameters *parameters, int which, Datum value) {
+    parameters->values[which] = value;
+    parameters->nulls[which] = ' ';
+}
+
+static Parameters parameters_with_name(FunctionCallInfo fcinfo) {
+    Parameters parameters = {.nulls = {'n', 'n', 'n', 'n'}};
+
+    if (PG_ARGISNULL(0))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+                errmsg("a node's name must not be null"));
+    set_parameter(&parameters, NAME, PointerGetDatum(PG_GETARG_TEXT_PP(0)));
+    return parameters;
+}
+
+static __attribute__((noreturn)) void raise_about(const Parameters *parameters, NgError *error) {
+    text *name = DatumGetTextPP(parameters->values[NAME]);
+    node_blame(error, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
+    ng_raise(error);
+}
+
+static void set_document(Parameters *parameters, int which, Jsonb *document, DocumentKind kind) {
+    NgError error = {0};
+
+    if (!node_normalize_document(&document, kind, NULL, &error))
+        raise_about(parameters, &error);
+    set_parameter(parameters, which, JsonbPGetDatum(document));
+}
+
+static void set_capacity(Parameters *parameters, Datum capacity) {
+    NgError error = {0};
+
+    if (!node_normalize_capacity(&capacity, NULL, &error))
+        raise_about(parameters, &error);
+    set_parameter(parameters, CAPACITY, capacity);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_register_node);
+Datum nodegroup_register_node(PG_FUNCTION_ARGS) {
+    Parameters parameters = parameters_with_name(fcinfo);
+    Oid nodes = node_tables_nodes();
+
+    /* The triggers would spare a term that is stored already from aliases added since. */
+    vocabulary_refresh();
+    if (!PG_ARGISNULL(PROPERTIES))
+        set_document(&parameters, PROPERTIES, PG_GETARG_JSONB_P(PROPERTIES), DOCUMENT_PROPERTIES);
+    if (!PG_ARGISNULL(CAPACITY))
+        set_capacity(&parameters, PG_GETARG_DATUM(CAPACITY));
+    if (!PG_ARGISNULL(METRICS))
+        set_document(&parameters, METRICS, PG_GETARG_JSONB_P(METRICS), DOCUMENT_METRICS);
+
+    /* An INSERT draws an id even where it ends as an UPDATE, so it comes second. */
+    SPI_connect();
+    if (!run(&update_node, nodes, &parameters) && !run(&insert_node, nodes, &parameters)) {
+        SPI_finish(); /* a trigger of the site's has skipped the row */
+        PG_RETURN_NULL();
+    }
+    int64 id = DatumGetInt64(first_result());
+    if (!PG_ARGISNULL(METRICS))
+        run(&replace_metrics, nodes, &parameters);
+    SPI_finish();
+    PG_RETURN_INT64(id);
+}
+
+/*
+ * Keeps the node from being deleted until its first metrics are committed, as a foreign key
+ * would. SELECT FOR KEY SHARE would demand the right to update nodes.
+ */
+static bool hold_node(Oid nodes, Parameters *parameters) {
+    for (;;) {
+        if (!run(&find_node, nodes, parameters))
+            return false;
+
+        Relation table = table_open(nodes, RowShareLock);
+        TupleTableSlot *slot = table_slot_create(table, NULL);
+        TM_FailureData failure;
+        TM_Result result = table_tuple_lock(table, (ItemPointer)DatumGetPointer(first_result()),
+                                            GetActiveSnapshot(), slot, GetCurrentCommandId(true),
+                                            LockTupleKeyShare, LockWaitBlock, 0, &failure);
+        ExecDropSingleTupleTableSlot(slot);
+        table_close(table, NoLock);
+
+        if (result != TM_Updated && result != TM_Deleted)
+            return true;
+        if (IsolationUsesXactSnapshot())
+            ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                    errmsg("could not serialize access due to concurrent update"));
+    }
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_report_load);
+Datum nodegroup_report_load(PG_FUNCTION_ARGS) {
+    Parameters parameters = parameters_with_name(fcinfo);
+    Oid nodes = node_tables_nodes();
+
+    vocabulary_refresh();
+    set_document(&parameters, METRICS,
+                 PG_ARGISNULL(1) ? node_empty_document() : PG_GETARG_JSONB_P(1),
+                 DOCUMENT_LOAD_REPORT);
+
+    /* The statements would lock metrics first, and so deadlock with a TRUNCATE of nodes. */
+    LockRelationOid(nodes, AccessShareLock);
+    SPI_connect();
+    if (!run(&merge_metrics, nodes, &parameters)) {
+        if (!hold_node(nodes, &parameters)) {
+            text *name = PG_GETARG_TEXT_PP(0);
+            NgError error = {.hint = "Register it first with nodegroup.register_node."};
+            ng_fail(&error, NG_INVALID, "node \"%s\" does not exist",
+                    ng_excerpt(VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name)));
+            ng_raise(&error);
+        }
+        run(&start_metrics, nodes, &parameters);
+    }
+    SPI_finish();
+    PG_RETURN_VOID();
+}
