@@ -4,6 +4,8 @@
 
 #include "core/quantity.h"
 
+#define RANGESET_MAX_RANGES 1000
+
 /* Both ends are members, and multiples of the set's step. */
 typedef struct QuantityRange {
     Quantity low, high;
@@ -16,10 +18,18 @@ typedef struct RangeSet {
     Quantity step; /* QUANTITY_ONE, or 1 where a bound has a fraction */
 } RangeSet;
 
-/* A range, a multirange or a single quantity. */
+/* A range, a multirange or a single quantity. The result may be empty, as "(2,3)" is. */
 bool rangeset_parse(const char *text, size_t length, RangeSet *result, NgError *error);
+
+/* The same, where a bound written without a unit counts in `unit`. */
+bool rangeset_parse_in(const char *text, size_t length, Quantity unit, RangeSet *result,
+                       NgError *error);
+
 void rangeset_print(NgText *out, const RangeSet *set);
 RangeSet rangeset_of(Quantity only);
+
+/* Keeps, in place, the members from `least` up that are multiples of `step`. */
+void rangeset_restrict(RangeSet *set, Quantity least, Quantity step);
 
 /* The nearest member on one side of a bound; false if there is none. */
 bool rangeset_at_least(const RangeSet *set, Quantity bound, Quantity *member);
