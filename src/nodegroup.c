@@ -3,10 +3,13 @@
 
 #include "utils/guc.h"
 
+#include "placement/request.h"
+
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
 
 void _PG_init(void) {
+    request_define_settings();
     MarkGUCPrefixReserved("nodegroup");
 }

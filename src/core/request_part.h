@@ -72,7 +72,10 @@ typedef enum Fit {
     FIT_RANK,
 } Fit;
 
-/* Each part holds only the keys written on it; what outer parts bind is not copied down. */
+/*
+ * Each part holds only the keys written on it; what outer parts bind is not copied down. But `fit`
+ * and `prefer` default to those of the part around it.
+ */
 typedef struct RequestPart {
     NodeCount node_count;
     RangeSet nodes;

@@ -10,6 +10,16 @@
 
 #include "core/request_part.h"
 
+#define REQUEST_MAX_BYTES 67108864 /* counted once more for each patch */
+#define REQUEST_MAX_PATCHES 100
+#define REQUEST_MAX_DEPTH 8
+#define REQUEST_MAX_PARTS 10000 /* copies expanded */
+#define REQUEST_MAX_OCCURRENCES 10000
+#define REQUEST_MAX_PROPERTIES 100 /* under one key */
+#define REQUEST_MAX_VALUES 100000  /* of one property in `match` */
+#define REQUEST_MAX_FILTERS 100
+#define REQUEST_MAX_HOSTS 4000000 /* in all its hostlists */
+
 typedef struct RequestTime {
     bool earliest;
     Instant start;    /* never before now; with `earliest`, the first start allowed */
@@ -63,7 +73,9 @@ typedef struct Windows {
 
 /*
  * The occurrences when the first starts at `start`: `origin` for a fixed request, a candidate
- * for an earliest one. What lies before time->start is cut off.
+ * for an earliest one. What lies before time->start is cut off. An end past the last timestamp
+ * is INSTANT_MAX. A candidate may leave no window, or a last one that ends after the deadline:
+ * the caller checks both.
  */
 Windows request_windows(const RequestTime *time, Instant start);
 
