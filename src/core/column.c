@@ -1,0 +1,34 @@
+#include "core/column.h"
+
+static uint32_t directory_capacity(uint32_t page_count) {
+    uint32_t capacity = 2;
+    while (capacity < page_count)
+        capacity *= 2;
+    return capacity;
+}
+
+void *column_add_page(Arena *arena, Column *column, uint32_t block, size_t page_size, int fill) {
+    if (block >= column->page_capacity) {
+        uint32_t capacity = directory_capacity(block + 1);
+        column->pages = arena_grow(arena, column->pages, column->page_capacity * sizeof(Ref),
+                                   capacity * sizeof(Ref));
+        column->page_capacity = capacity;
+    }
+    Ref page = arena_alloc(arena, page_size);
+    ((Ref *)arena_at(arena, column->pages))[block] = page;
+    return memset(arena_at(arena, page), fill, page_size);
+}
+
+void column_free(Arena *arena, Column *column, size_t page_size) {
+    const Ref *pages = arena_at(arena, column->pages);
+    for (uint32_t i = 0; i < column->page_capacity; i++)
+        arena_free(arena, pages[i], page_size);
+    arena_free(arena, column->pages, column->page_capacity * sizeof(Ref));
+    *column = (Column){0};
+}
+
+size_t column_size(uint32_t page_count, size_t page_size) {
+    /* The directories that were outgrown add up to less than the last one. */
+    return page_count * arena_block_size(page_size) +
+           2 * sizeof(Ref) * directory_capacity(page_count);
+}

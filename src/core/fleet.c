@@ -1,0 +1,68 @@
+#include "core/fleet.h"
+
+static Ref find(const Fleet *fleet, EntryKind kind, const char *bytes, size_t length) {
+    return dictionary_find(fleet->arena, &fleet->root->dictionary, (int)kind, bytes, length);
+}
+
+Ref fleet_find_term(const Fleet *fleet, const char *name) {
+    Ref code = find(fleet, ENTRY_TERM_NAME, name, strlen(name));
+    return code ? fleet_entry(fleet, code)->payload.link : 0;
+}
+
+Ref fleet_find_value(const Fleet *fleet, const PropertyValue *value) {
+    return find(fleet, (EntryKind)value->kind, value->text, (size_t)value->length);
+}
+
+Slot fleet_find_id(const Fleet *fleet, int64_t id) {
+    return slot_list_find(fleet->arena, &fleet->root->nodes, &fleet->root->ids, id);
+}
+
+Slot fleet_find_name(const Fleet *fleet, const char *name) {
+    Ref code = find(fleet, ENTRY_NODE_NAME, name, strlen(name));
+    return code ? fleet_entry(fleet, code)->payload.link : NO_SLOT;
+}
+
+int fleet_compare_values(const Fleet *fleet, Ref a, Ref b) {
+    if (a == b)
+        return 0;
+    const Entry *left = fleet_entry(fleet, a), *right = fleet_entry(fleet, b);
+    int order = strcmp(left->bytes, right->bytes);
+    return order ? order : (int)left->kind - (int)right->kind;
+}
+
+int fleet_compare_keys(const Fleet *fleet, const Ref *a, const Ref *b, int width) {
+    /* Kinds only part keys that are the same text throughout. */
+    int by_kind = 0;
+    for (int i = 0; i < width; i++) {
+        if (a[i] == b[i])
+            continue;
+        const Entry *left = fleet_entry(fleet, a[i]), *right = fleet_entry(fleet, b[i]);
+        int order = strcmp(left->bytes, right->bytes);
+        if (order)
+            return order;
+        if (!by_kind)
+            by_kind = (int)left->kind - (int)right->kind;
+    }
+    return by_kind;
+}
+
+Resources fleet_capacity_resources(const Fleet *fleet, Slot slot) {
+    Capacity capacity = fleet_capacity(fleet, slot);
+    Resources resources = {capacity.count, NG_NEW(ResourceAmount, capacity.count)};
+
+    for (int i = 0; i < capacity.count; i++) {
+        const char *name = fleet_term_name(fleet, capacity.items[i].term);
+        resources.items[i] =
+            (ResourceAmount){ng_copy_text(name, strlen(name)), capacity.items[i].amount};
+    }
+    return resources;
+}
+
+int16_t fleet_sketch(double amount, bool *exact) {
+    const int dropped_bits = 44, lowest_exponent = 1023 - 16;
+    uint64_t bits;
+
+    memcpy(&bits, &amount, sizeof(bits));
+    *exact = bits << (64 - dropped_bits) == 0;
+    return (int16_t)(amount > 0 ? (int)(bits >> dropped_bits) - (lowest_exponent << 8) : 0);
+}
