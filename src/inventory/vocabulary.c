@@ -89,17 +89,13 @@ static bool is_core(Relation table, HeapTuple row) {
 
 static Quantity alias_unit(Relation table, HeapTuple row) {
     const char *unit = text_column(table, row, "unit");
+    NgError error = {0};
+    Quantity size;
 
     if (!unit)
         return QUANTITY_ONE;
-    char *end;
-    double factor = isalpha((unsigned char)unit[0]) ? 1 : strtod(unit, NULL);
-    (void)strtod(unit, &end);
-    const char *power = *end ? strchr("kmgtp", ng_lower(*end)) : NULL;
-    Quantity size = factor > 0 && factor < 1e15 ? (Quantity)(factor * 1000 + 0.5) : 0;
-    if (power)
-        size <<= 10 * (6 - strlen(power));
-    if (size <= 0 || (*end && !power))
+    const char *amount = isalpha((unsigned char)unit[0]) ? psprintf("1%s", unit) : unit;
+    if (!quantity_parse(amount, strlen(amount), &size, &error) || size <= 0)
         ereport(
             ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("invalid unit \"%s\" for alias \"%s\"", unit, text_column(table, row, "name")),
