@@ -1,0 +1,51 @@
+CREATE EXTENSION nodegroup;
+SET search_path = nodegroup;
+\set SHOW_CONTEXT never
+
+SELECT import_dag('p', $$
+PARENT A CHILD B
+parent C child subD subE
+JOB A a.sub
+JOB B b.sub
+JOB C c.sub
+SUBDAG EXTERNAL subD d.dag
+SUBDAG EXTERNAL subE e.dag DIR lower
+PRIORITY A 60
+PRIORITY C 5
+PRIORITY subD 100
+PRIORITY subE -20
+$$, jsonb_build_object('d.dag', E'JOB D x\nJOB E x\nPRIORITY D 10',
+                       'lower/e.dag', E'JOB F x\r\nPRIORITY F 30\r\n'), 7);
+SELECT scheme, string_agg(job || '=' || effective, ' ' ORDER BY job COLLATE "C") AS effective
+FROM unnest('{explicit_plus_dag,max,max_plus_dag,sum}'::text[]) AS scheme, job_priorities('p', scheme)
+GROUP BY scheme ORDER BY scheme;
+
+SELECT import_dag('kinds', $$
+JOB "first job" x DONE
+SPLICE s pair.dag
+SERVICE monitor x
+FINAL tidy x
+JOB last x NOOP
+PARENT "first job" CHILD s
+WEAK PARENT s CHILD last
+$$, jsonb_build_object('./pair.dag', E'JOB a x\nJOB b x\nPARENT a CHILD b'));
+SELECT name, state, kind, request FROM jobs WHERE dag = 'kinds' ORDER BY id;
+SELECT parent, child, weak FROM dependencies WHERE dag = 'kinds' ORDER BY parent;
+
+-- A file that is refused leaves nothing behind.
+SELECT import_dag('bad', E'JOB a x\nJOB b x\nPARENT a CHILD b\nPARENT b CHILD a');
+SELECT import_dag('bad', E'JOB a x\nINCLUDE more', '{"more": "\n\nPARNET a CHILD a"}');
+SELECT import_dag('bad', 'SUBDAG EXTERNAL s s.dag');
+SELECT import_dag('bad', 'SUBDAG EXTERNAL s s.dag', '{"s.dag": "SUBDAG EXTERNAL t s.dag"}');
+SELECT import_dag('bad', 'JOB a x', '[]');
+SELECT import_dag('bad', 'JOB a x', '{"x": 1}');
+SELECT import_dag('bad', NULL);
+SELECT import_dag('p', 'JOB a x');
+\set VERBOSITY sqlstate
+SELECT import_dag('bad', 'INCLUDE 0', jsonb_object_agg(n, repeat(format(E'INCLUDE %s\n', n + 1), 2))
+                                      || '{"50": ""}')
+FROM generate_series(0, 49) AS n;
+\set VERBOSITY default
+SELECT name FROM dags ORDER BY name;
+
+DROP EXTENSION nodegroup;

@@ -1,0 +1,110 @@
+#include "workflow/load_dag.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "types/host.h"
+
+const char *const load_dag_kinds[] = {
+    [DAG_JOB] = "job",
+    [DAG_FINAL] = "final",
+    [DAG_SERVICE] = "service",
+};
+
+typedef struct Loader {
+    LoadedDag *loaded;
+    MemoryContext context;
+    bool found;
+    DagNames subdags; /* which `within` numbers until all jobs are read */
+    DagEdge last_edge;
+} Loader;
+
+static int find_near(DagNames *names, Datum name, int near) {
+    const text *value = DatumGetTextPP(name);
+    return dag_names_find_near(names, VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), near);
+}
+
+static void read_dag(void *state, TupleTableSlot *row) {
+    Loader *loader = state;
+    NgError error = {0};
+
+    loader->found = true;
+    loader->loaded->priority = DatumGetInt64(row->tts_values[0]);
+    if (!dag_scheme_parse(TextDatumGetCString(row->tts_values[1]), &loader->loaded->scheme, &error))
+        ng_raise(&error);
+}
+
+static void read_job(void *state, TupleTableSlot *row) {
+    Loader *loader = state;
+    LoadedDag *loaded = loader->loaded;
+    MemoryContext before = MemoryContextSwitchTo(loader->context);
+    const text *name = DatumGetTextPP(row->tts_values[0]);
+    DagJob job = {.priority = DatumGetInt64(row->tts_values[1]), .within = -1};
+
+    if (!row->tts_isnull[2]) {
+        const text *subdag = DatumGetTextPP(row->tts_values[2]);
+        job.within =
+            dag_names_intern(&loader->subdags, VARDATA_ANY(subdag), VARSIZE_ANY_EXHDR(subdag));
+    }
+    dag_add_job(&loaded->dag, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name), job);
+    if (loaded->on_job)
+        loaded->on_job(loaded->state, row);
+    MemoryContextSwitchTo(before);
+}
+
+static void read_edge(void *state, TupleTableSlot *row) {
+    Loader *loader = state;
+    LoadedDag *loaded = loader->loaded;
+    MemoryContext before = MemoryContextSwitchTo(loader->context);
+    DagEdge *edge = &loader->last_edge;
+
+    edge->parent = find_near(&loaded->dag.names, row->tts_values[0], edge->parent);
+    edge->child = find_near(&loaded->dag.names, row->tts_values[1], edge->child);
+    edge->weak = DatumGetBool(row->tts_values[2]);
+    if (edge->parent >= 0 && edge->child >= 0)
+        dag_add_edge(&loaded->dag, *edge);
+    else if (edge->child >= 0)
+        loaded->orphans = lappend_int(loaded->orphans, edge->child);
+    MemoryContextSwitchTo(before);
+}
+
+static void resolve_subdags(const Loader *loader) {
+    Dag *dag = &loader->loaded->dag;
+    int *jobs = NG_NEW(int, loader->subdags.count);
+
+    for (int i = 0; i < loader->subdags.count; i++) {
+        DagName name = loader->subdags.items[i];
+        jobs[i] = dag_names_find(&dag->names, name.text, name.length);
+    }
+    for (int job = 0; job < dag->job_count; job++) {
+        int *within = &dag->jobs[job].within;
+        if (*within < 0)
+            continue;
+        *within = jobs[*within];
+        if (*within < 0)
+            loader->loaded->orphans = lappend_int(loader->loaded->orphans, job);
+    }
+}
+
+bool load_dag(const char *name, LoadedDag *loaded) {
+    Loader loader = {.loaded = loaded, .context = CurrentMemoryContext};
+    SPIExecuteOptions options = {.params = makeParamList(1), .read_only = true};
+
+    options.params->params[0] = (ParamExternData){
+        .value = CStringGetTextDatum(name), .pflags = PARAM_FLAG_CONST, .ptype = TEXTOID};
+    SPI_connect();
+    run_for_each_row("SELECT priority, scheme FROM nodegroup.dags "
+                     "WHERE name OPERATOR(pg_catalog.=) $1",
+                     options, read_dag, &loader);
+    run_for_each_row(psprintf("SELECT name, priority, subdag%s FROM nodegroup.jobs "
+                              "WHERE dag OPERATOR(pg_catalog.=) $1",
+                              loaded->more_columns ? loaded->more_columns : ""),
+                     options, read_job, &loader);
+    run_for_each_row("SELECT parent, child, weak FROM nodegroup.dependencies "
+                     "WHERE dag OPERATOR(pg_catalog.=) $1",
+                     options, read_edge, &loader);
+    SPI_finish();
+    resolve_subdags(&loader);
+    return loader.found;
+}
