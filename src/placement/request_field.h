@@ -5,7 +5,8 @@
 #include "inventory/vocabulary.h"
 #include "placement/request.h"
 
-/* In the order of request_key_names. Those from KEY_START on belong to the outermost request. */
+/* In the order of the arguments of request(). Those from KEY_START on belong to the outermost
+ * request. */
 typedef enum RequestKey {
     KEY_NODES,
     KEY_SAME,

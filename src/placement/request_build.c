@@ -1,0 +1,139 @@
+/* request(...): the JSON document for typed arguments, which come in the order of RequestKey. */
+#include "placement/request_field.h"
+
+#include "catalog/pg_type.h"
+#include "common/jsonapi.h"
+#include "miscadmin.h"
+#include "parser/parse_coerce.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/fmgroids.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+
+static void push_string(JsonbParseState **state, JsonbIteratorToken token, const char *text) {
+    JsonbValue value = {.type = jbvString};
+    value.val.string.val = unconstify(char *, text);
+    value.val.string.len = (int)strlen(text);
+    pushJsonbValue(state, token, &value);
+}
+
+static void push_boolean(JsonbParseState **state, JsonbIteratorToken token, bool truth) {
+    pushJsonbValue(state, token, &(JsonbValue){.type = jbvBool, .val.boolean = truth});
+}
+
+static void push_jsonb(JsonbParseState **state, JsonbIteratorToken token, Datum datum) {
+    Jsonb *document = DatumGetJsonbP(datum);
+    JsonbValue value;
+    if (!JsonbExtractScalar(&document->root, &value))
+        JsonbToJsonbValue(document, &value);
+    pushJsonbValue(state, token, &value);
+}
+
+static void push_json_text(JsonbParseState **state, JsonbIteratorToken token, const char *text) {
+    push_jsonb(state, token, DirectFunctionCall1(jsonb_in, CStringGetDatum(text)));
+}
+
+static char *output_text(Datum datum, Oid type) {
+    Oid function;
+    bool is_varlena;
+    getTypeOutputInfo(type, &function, &is_varlena);
+    return OidOutputFunctionCall(function, datum);
+}
+
+/* In the one style that reads back the same under every IntervalStyle. */
+static char *interval_text(Datum datum) {
+    Interval *interval = DatumGetIntervalP(datum);
+#if PG_VERSION_NUM >= 170000
+    if (INTERVAL_NOT_FINITE(interval))
+        return output_text(datum, INTERVALOID);
+#endif
+    struct pg_itm fields;
+    char *text = palloc(MAXDATELEN + 1);
+    interval2itm(*interval, &fields);
+    EncodeInterval(&fields, INTSTYLE_POSTGRES, text);
+    return text;
+}
+
+static void push_scalar(JsonbParseState **state, JsonbIteratorToken token, Datum datum, Oid type) {
+    switch (type) {
+    case BOOLOID:
+        push_boolean(state, token, DatumGetBool(datum));
+        break;
+    case JSONBOID:
+        push_jsonb(state, token, datum);
+        break;
+    case DATEOID:
+    case TIMESTAMPOID:
+    case TIMESTAMPTZOID:
+        push_string(state, token, JsonEncodeDateTime(NULL, datum, type, NULL));
+        break;
+    case INTERVALOID:
+        push_string(state, token, interval_text(datum));
+        break;
+    default: {
+        const char *text = output_text(datum, type);
+        if (type == JSONOID || (TypeCategory(type) == TYPCATEGORY_NUMERIC &&
+                                IsValidJsonNumber(text, (int)strlen(text))))
+            push_json_text(state, token, text);
+        else
+            push_string(state, token, text);
+    }
+    }
+}
+
+static void push_array(JsonbParseState **state, Datum datum) {
+    ArrayType *array = DatumGetArrayTypeP(datum);
+    Oid type = getBaseType(ARR_ELEMTYPE(array));
+    ArrayIterator iterator = array_create_iterator(array, 0, NULL);
+    Datum element;
+    bool is_null;
+    pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
+    while (array_iterate(iterator, &element, &is_null)) {
+        CHECK_FOR_INTERRUPTS();
+        if (is_null)
+            pushJsonbValue(state, WJB_ELEM, &(JsonbValue){.type = jbvNull});
+        else
+            push_scalar(state, WJB_ELEM, element, type);
+    }
+    pushJsonbValue(state, WJB_END_ARRAY, NULL);
+}
+
+/* Text stays text, unless it is the literal of something else that the key takes. */
+static void push_literal(JsonbParseState **state, RequestKey key, const char *text) {
+    char first = text[strspn(text, " \t\n\r")];
+    bool takes_resources = key == KEY_PER_NODE || key == KEY_TOTAL || key == KEY_PER_TASK;
+    bool takes_list = key == KEY_FILTER || key == KEY_EXCLUSIVE;
+
+    if (key == KEY_PARTS || key == KEY_OTHERWISE || (takes_resources && first == '{') ||
+        (takes_list && first == '['))
+        push_json_text(state, WJB_VALUE, text);
+    else if (takes_list && first == '{')
+        push_array(state, OidInputFunctionCall(F_ARRAY_IN, unconstify(char *, text), TEXTOID, -1));
+    else if (key == KEY_EXCLUSIVE &&
+             (pg_strcasecmp(text, "true") == 0 || pg_strcasecmp(text, "false") == 0))
+        push_boolean(state, WJB_VALUE, ng_lower(first) == 't');
+    else
+        push_string(state, WJB_VALUE, text);
+}
+
+PG_FUNCTION_INFO_V1(ng_request);
+Datum ng_request(PG_FUNCTION_ARGS) {
+    JsonbParseState *state = NULL;
+    pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+    for (int key = 0; key < Min(PG_NARGS(), KEY_COUNT); key++) {
+        if (PG_ARGISNULL(key))
+            continue;
+        Datum argument = PG_GETARG_DATUM(key);
+        Oid type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, key));
+        push_string(&state, WJB_KEY, request_key_names[key]);
+        if (type == UNKNOWNOID || TypeCategory(type) == TYPCATEGORY_STRING)
+            push_literal(&state, key, output_text(argument, type));
+        else if (type_is_array(type))
+            push_array(&state, argument);
+        else
+            push_scalar(&state, WJB_VALUE, argument, type);
+    }
+    PG_RETURN_JSONB_P(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
+}
