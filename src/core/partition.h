@@ -5,7 +5,7 @@
 #include "core/fleet.h"
 #include "core/key_table.h"
 
-#define SUBSET_MAX_PROPERTIES 64
+#define SUBSET_MAX_PROPERTIES 100
 
 /* Arrays multiply: this bounds the groups that one node is in for one subset. */
 #define NODE_MAX_GROUPS 65536
