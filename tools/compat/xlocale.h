@@ -1,0 +1,1 @@
+/* Stands in where a server was configured with this header and the C library has dropped it. */
