@@ -1,0 +1,180 @@
+/* How pick_agg chooses among the rows that it gathered. A window may ask again, so they stay. */
+#include "types/pick_agg.h"
+
+#include <math.h>
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/float.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/typcache.h"
+
+/* One spelling of a key. */
+typedef struct Variant {
+    Datum key;
+    ByteString text;
+    const PickAggRows *rows;
+} Variant;
+
+typedef struct KeyOrder {
+    FmgrInfo *compare; /* NULL for a type with no order, whose keys are equal if their text is */
+    Oid collation;
+} KeyOrder;
+
+typedef struct Choice {
+    ByteString key_text;
+    size_t eligible;
+    PickAggRow *rows; /* the best first */
+    int null_scores;
+    double score;
+} Choice;
+
+static int compare_text(ByteString a, ByteString b) {
+    int order = memcmp(a.data, b.data, Min(a.length, b.length));
+    return order ? order : (a.length > b.length) - (a.length < b.length);
+}
+
+static int compare_keys(const void *left, const void *right, void *argument) {
+    const Variant *a = left, *b = right;
+    const KeyOrder *order = argument;
+
+    if (!order->compare)
+        return compare_text(a->text, b->text);
+    return DatumGetInt32(FunctionCall2Coll(order->compare, order->collation, a->key, b->key));
+}
+
+/* In both of these NaN, which stands for NULL, comes last. */
+static int compare_by_node(const void *left, const void *right, void *unused) {
+    const PickAggRow *a = left, *b = right;
+    int order = strcmp(a->node, b->node);
+    return order ? order : float8_cmp_internal(a->score, b->score);
+}
+
+static int compare_by_score(const void *left, const void *right, void *unused) {
+    const PickAggRow *a = left, *b = right;
+    int order = float8_cmp_internal(a->score, b->score);
+    return order ? order : strcmp(a->node, b->node);
+}
+
+static KeyOrder order_of_keys(Oid type, Oid collation) {
+    TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_CMP_PROC_FINFO);
+    /* Only equality matters, on which all deterministic collations agree. */
+    bool bytes_decide = !OidIsValid(collation) || get_collation_isdeterministic(collation);
+
+    return (KeyOrder){OidIsValid(entry->cmp_proc) ? &entry->cmp_proc_finfo : NULL,
+                      bytes_decide ? C_COLLATION_OID : collation};
+}
+
+static size_t list_variants(const PickAggState *state, Variant *variants) {
+    MemoryContext scratch =
+        AllocSetContextCreate(CurrentMemoryContext, "pick_agg key", ALLOCSET_SMALL_SIZES);
+    bytes_table_iterator iterator;
+    BytesEntry *entry;
+    size_t count = 0;
+
+    bytes_table_start_iterate(state->groups, &iterator);
+    while ((entry = bytes_table_iterate(state->groups, &iterator))) {
+        Datum key = PointerGetDatum(entry->key.data);
+        NgText spelt = {0};
+        if (state->shape.key_by_value)
+            memcpy(&key, entry->key.data, sizeof(key));
+
+        MemoryContext caller = MemoryContextSwitchTo(scratch);
+        bool complete = pick_agg_spell_key(&spelt, key, state->shape.key_type);
+        MemoryContextSwitchTo(caller);
+        if (complete)
+            variants[count++] = (Variant){
+                key, {ng_copy_text(spelt.data, spelt.length), spelt.length}, entry->value};
+        MemoryContextReset(scratch);
+    }
+    MemoryContextDelete(scratch);
+    return count;
+}
+
+/* A node that comes twice, as it may from a join, counts once, with its best score. */
+static size_t keep_distinct_nodes(PickAggRow *rows, size_t count) {
+    size_t kept = 0;
+
+    qsort_interruptible(rows, count, sizeof(PickAggRow), compare_by_node, NULL);
+    for (size_t i = 0; i < count; i++)
+        if (kept == 0 || strcmp(rows[kept - 1].node, rows[i].node) != 0)
+            rows[kept++] = rows[i];
+    return kept;
+}
+
+/* What a group, given as its spellings, would offer. False if it is too small. */
+static bool choose_in_group(const PickAggShape *shape, const Variant *variants, size_t count,
+                            Choice *choice) {
+    size_t rows = 0;
+
+    for (size_t i = 0; i < count; i++)
+        rows += variants[i].rows->count;
+    if (rows < (size_t)shape->nodes)
+        return false;
+
+    *choice = (Choice){.key_text = variants->text, .rows = ng_alloc(sizeof(PickAggRow) * rows)};
+    for (size_t i = 0, at = 0; i < count; at += variants[i++].rows->count) {
+        memcpy(choice->rows + at, variants[i].rows->items,
+               sizeof(PickAggRow) * variants[i].rows->count);
+        if (compare_text(variants[i].text, choice->key_text) < 0)
+            choice->key_text = variants[i].text;
+    }
+    choice->eligible = keep_distinct_nodes(choice->rows, rows);
+    if (choice->eligible < (size_t)shape->nodes)
+        return false;
+    qsort_interruptible(choice->rows, choice->eligible, sizeof(PickAggRow), compare_by_score, NULL);
+    for (int i = 0; i < shape->nodes; i++) {
+        if (isnan(choice->rows[i].score))
+            choice->null_scores++;
+        else
+            choice->score += choice->rows[i].score;
+    }
+    return true;
+}
+
+static bool is_better(const PickAggShape *shape, const Choice *a, const Choice *b) {
+    int order;
+
+    if (!shape->scored)
+        order = (a->eligible > b->eligible) - (a->eligible < b->eligible);
+    else if (a->null_scores != b->null_scores)
+        order = a->null_scores - b->null_scores;
+    else
+        order = float8_cmp_internal(a->score, b->score);
+    if (!order)
+        order = compare_text(a->key_text, b->key_text);
+    for (int i = 0; !order && i < shape->nodes; i++)
+        order = strcmp(a->rows[i].node, b->rows[i].node);
+    return order < 0;
+}
+
+PG_FUNCTION_INFO_V1(ng_pick_agg_final);
+Datum ng_pick_agg_final(PG_FUNCTION_ARGS) {
+    const PickAggState *state = (PickAggState *)PG_GETARG_POINTER(0);
+    const PickAggShape *shape = &state->shape;
+    KeyOrder order = order_of_keys(shape->key_type, PG_GET_COLLATION());
+    Variant *variants = ng_alloc(sizeof(Variant) * state->groups->members);
+    size_t count = list_variants(state, variants);
+    Choice best = {0}, choice;
+
+    qsort_interruptible(variants, count, sizeof(Variant), compare_keys, &order);
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        CHECK_FOR_INTERRUPTS();
+        while (end < count && compare_keys(&variants[first], &variants[end], &order) == 0)
+            end++;
+        if (choose_in_group(shape, variants + first, end - first, &choice) &&
+            (!best.rows || is_better(shape, &choice, &best)))
+            best = choice;
+    }
+    if (!best.rows)
+        PG_RETURN_NULL();
+
+    Datum *names = NG_NEW(Datum, shape->nodes);
+    for (int i = 0; i < shape->nodes; i++)
+        names[i] = CStringGetTextDatum(best.rows[i].node);
+    PG_RETURN_ARRAYTYPE_P(construct_array(names, shape->nodes, TEXTOID, -1, false, TYPALIGN_INT));
+}
