@@ -238,3 +238,10 @@ test_names() {
         echo "${file%.*}"
     done | LC_ALL=C sort
 }
+
+# Installs what a task lacks, then builds.
+prepare() {
+    "$root/tools/setup" "$@"
+    choose_postgres
+    build_extension
+}

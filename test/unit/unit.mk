@@ -1,19 +1,26 @@
-# Unit and property tests: core/ and formats/ on plain malloc, under the sanitizers.
+# Unit tests and fuzz targets: core/ and formats/ on plain malloc, under the sanitizers.
 UNIT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -g -O1 -Wall -Wextra -ffp-contract=off -MMD -MP \
-	-fsanitize=address,undefined -fno-sanitize-recover=all -I$(ROOT)/src
+	-fsanitize=address,undefined -fno-sanitize-recover=all -I$(ROOT)/src -I$(ROOT)/test/unit
 UNIT_SOURCES := $(wildcard $(ROOT)/src/core/*.c $(ROOT)/src/formats/*.c) $(ROOT)/test/unit/unit.c
-UNIT_OBJS := $(UNIT_SOURCES:$(ROOT)/%.c=build/unit/%.o)
 UNIT_TESTS := $(patsubst $(ROOT)/test/unit/%.c,build/unit/%,$(wildcard $(ROOT)/test/unit/*_test.c))
+FUZZERS := $(patsubst $(ROOT)/test/fuzz/%.c,build/fuzz/%,$(wildcard $(ROOT)/test/fuzz/*_fuzz.c))
+FUZZ_CC = clang
 
 build/unit/%.o: $(ROOT)/%.c
-	@mkdir -p $(dir $@)
+	@mkdir -p $(@D)
 	$(CC) $(UNIT_CFLAGS) -c -o $@ $<
 
-$(UNIT_TESTS): build/unit/%: build/unit/test/unit/%.o $(UNIT_OBJS)
+$(UNIT_TESTS): build/unit/%: build/unit/test/unit/%.o $(UNIT_SOURCES:$(ROOT)/%.c=build/unit/%.o)
 	$(CC) $(UNIT_CFLAGS) -o $@ $^ -lm
 
--include $(wildcard build/unit/*/*/*.d)
+build/fuzz/%.o: $(ROOT)/%.c
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(UNIT_CFLAGS) -fsanitize=fuzzer-no-link -c -o $@ $<
 
-.PHONY: unit
-unit: $(UNIT_TESTS)
-	prove --exec '' $(UNIT_TESTS)
+$(FUZZERS): build/fuzz/%: build/fuzz/test/fuzz/%.o $(UNIT_SOURCES:$(ROOT)/%.c=build/fuzz/%.o)
+	$(FUZZ_CC) $(UNIT_CFLAGS) -fsanitize=fuzzer -o $@ $^ -lm
+
+-include $(wildcard build/unit/*/*/*.d build/fuzz/*/*/*.d)
+
+.PHONY: unit-programs
+unit-programs: $(UNIT_TESTS)
