@@ -12,9 +12,10 @@ SQL_PARTS := $(ROOT)/src/nodegroup.sql \
 
 PG_CONFIG ?= pg_config
 PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+SERVER_HEADER := $(wildcard $(shell $(PG_CONFIG) --includedir-server 2>/dev/null)/postgres.h)
 
 .DEFAULT_GOAL = all
-ifdef PGXS
+ifneq ($(and $(PGXS),$(SERVER_HEADER)),)
 include $(ROOT)/tools/extension.mk
 else
 all install installcheck uninstall:

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
 # What `make demo` and `make psql` share: a throw-away server that holds the nodes in $FILE.
+# shellcheck source=lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 sql() {
     psql --no-psqlrc --quiet --pset=pager=off --set=ON_ERROR_STOP=1 --set=SHOW_CONTEXT=never "$@"
@@ -35,10 +37,11 @@ encoding_of() {
 }
 
 import_file() {
-    local raw=$stage/raw body=$stage/body count
+    local raw=$stage/raw body=$stage/body encoding count
     cat -- "$1" >"$raw"
-    if ! iconv -f "$(encoding_of "$raw")" -t UTF-8 <"$raw" >"$body" 2>/dev/null ||
-        ! tr -d '\0' <"$body" | cmp -s - "$body"; then
+    encoding=$(encoding_of "$raw")
+    if ! iconv -f "$encoding" -t UTF-8 <"$raw" >"$body" 2>/dev/null ||
+        [ "$(tr -cd '\0' <"$body" | wc -c)" -gt 0 ]; then
         die "$1 is not text in UTF-8, UTF-16 or Windows-1252. Save a spreadsheet as CSV."
     fi
     chmod a+r "$body"
@@ -51,7 +54,7 @@ start_demo_server() {
     local file files
     FILE=${FILE:-$root/examples/nodes.txt}
     list_files
-    prepare
+    prepare build
     stage_install
     start_server
     export PGCLIENTENCODING=UTF8
