@@ -120,6 +120,18 @@ make_stage() {
         PGCLUSTER PGTARGETSESSIONATTRS PGREQUIREAUTH PGREQUIREPEER PGCHANNELBINDING PGGSSENCMODE
 }
 
+# conda's builds do not look relative to the binary. They pad their built-in paths with NULs for
+# conda to rewrite on installation, and this rewrites them again in the mirror's copies.
+relocate_conda_build() {
+    local pg_config=$1 to=$2 bindir
+    bindir=$("$pg_config" --bindir)
+    TO=$to SHARE=$("$pg_config" --sharedir) LIB=$("$pg_config" --pkglibdir) perl -0777 -pi -e '
+        my $room = length $ENV{TO};
+        s/(\Q$ENV{SHARE}\E|\Q$ENV{LIB}\E)\0{$room}(?=\0)/$ENV{TO}$1/g' "$to$bindir"/{postgres,pg_config}
+    [ "$("$to$bindir/pg_config" --sharedir)" = "$to$("$pg_config" --sharedir)" ] ||
+        die "The PostgreSQL in $bindir cannot run from $to. A shorter TMPDIR may help."
+}
+
 # Mirrors an installation under a folder. A server finds its files relative to its own binary, so
 # what is added to the mirror leaves the real installation untouched.
 mirror_postgres() {
@@ -136,11 +148,8 @@ mirror_postgres() {
             cp "$bindir/$program" "$to$bindir/"
         fi
     done
-    # A relocatable build looks for its libraries in ../lib.
-    folder=$("$pg_config" --libdir)
-    if [ "$folder" = "${bindir%/*}/lib" ]; then
-        find "$folder/" -maxdepth 1 -name 'lib*' -exec sh -c 'ln -sf "$@" "$0"' "$to$folder" {} +
-    fi
+    [ "$("$to$bindir/pg_config" --sharedir 2>/dev/null)" -ef "$to$("$pg_config" --sharedir)" ] ||
+        relocate_conda_build "$pg_config" "$to"
 }
 
 mirror_with_extension() {
