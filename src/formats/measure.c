@@ -1,11 +1,12 @@
 #include "formats/measure.h"
 
 #include "core/quantity.h"
+#include "core/text_scan.h"
 
 #define EXPONENT_MAX_DIGITS 3
 
 static size_t skip_digits(const char *text, size_t length, size_t at) {
-    while (at < length && text[at] >= '0' && text[at] <= '9')
+    while (at < length && text_is_digit(text[at]))
         at++;
     return at;
 }

@@ -90,8 +90,14 @@ static bool fits_float8(Numeric number) {
     return isfinite(value);
 }
 
-static Numeric multiply(Numeric a, Numeric b) {
-    Datum product = DirectFunctionCall2(numeric_mul, NumericGetDatum(a), NumericGetDatum(b));
+Numeric node_number(const char *digits) {
+    return DatumGetNumeric(DirectFunctionCall3(numeric_in, CStringGetDatum(digits),
+                                               ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+}
+
+Numeric node_scale_number(Numeric number, Quantity unit) {
+    Datum product = DirectFunctionCall2(numeric_mul, NumericGetDatum(number),
+                                        NumericGetDatum(quantity_to_numeric(unit)));
     return DatumGetNumeric(DirectFunctionCall1(numeric_trim_scale, product));
 }
 
@@ -107,7 +113,7 @@ static bool normalize_number(Entry *entry, JsonbValue *value) {
         return false;
     if (entry->unit == QUANTITY_ONE || entry->kind == DOCUMENT_LOAD_SCALING)
         return true;
-    value->val.numeric = multiply(value->val.numeric, quantity_to_numeric(entry->unit));
+    value->val.numeric = node_scale_number(value->val.numeric, entry->unit);
     return check_range(entry, value);
 }
 
@@ -121,11 +127,10 @@ static bool normalize_measure(Entry *entry, JsonbValue *value) {
             entry->error->hint = cause.hint;
         return false;
     }
-    Datum number = DirectFunctionCall3(numeric_in, CStringGetDatum(measure.number),
-                                       ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
     entry->changed = true;
     value->type = jbvNumeric;
-    value->val.numeric = multiply(DatumGetNumeric(number), int64_to_numeric(measure.multiplier));
+    value->val.numeric =
+        node_scale_number(node_number(measure.number), measure.multiplier * QUANTITY_ONE);
     return measure.has_unit ? check_range(entry, value) : normalize_number(entry, value);
 }
 

@@ -34,6 +34,10 @@ bool node_normalize_capacity(Datum *capacity, const Datum *previous, NgError *er
 
 Jsonb *node_empty_document(void);
 
+/* Takes what measure_number_length does. */
+Numeric node_number(const char *digits);
+Numeric node_scale_number(Numeric number, Quantity unit);
+
 /* Says which node an error from this file is about. Returns false. */
 bool node_blame(NgError *error, const char *name, size_t length);
 

@@ -1,0 +1,72 @@
+/* The NodeName lines of slurm.conf. */
+#include "formats/node_formats.h"
+
+#include "formats/slurm.h"
+
+static bool claims(Chars line) {
+    return slurm_line_starts(line, "NodeName");
+}
+
+/* Keeps the last value of each key, so that no run of DEFAULT lines makes the list grow. */
+static int merge_defaults(Attributes *attributes, int default_count) {
+    for (int i = default_count + 1; i < attributes->count; i++) {
+        Attribute attribute = attributes->items[i];
+        int kept = 0;
+        for (int j = 0; j < default_count; j++)
+            if (!chars_equal_folded(attributes->items[j].key, attribute.key))
+                attributes->items[kept++] = attributes->items[j];
+        attributes->items[kept] = attribute;
+        default_count = kept + 1;
+    }
+    return default_count;
+}
+
+static void warn_of_other_nodes(NodeReader *reader, Chars line, bool *has_switches) {
+    Chars rest = line;
+
+    if (chars_is(chars_take_word(&rest), "include"))
+        reader_warn(reader, ng_format("skipped \"%s\"", chars_excerpt(line)),
+                    "If that file defines nodes, put its text in place of this line.");
+    if (!*has_switches && node_format_slurm_topology.claims(line)) {
+        *has_switches = true;
+        reader_warn(reader, "skipped the topology",
+                    "Read the same text again with the format slurm_topology.");
+    }
+}
+
+static bool read_text(NodeReader *reader, Chars body) {
+    LineScan lines = {.rest = body};
+    Attributes attributes = {0};
+    int default_count = 0;
+    bool has_switches = false;
+    Chars line;
+
+    while (slurm_take_line(reader, &lines, &line)) {
+        if (!claims(line)) {
+            warn_of_other_nodes(reader, line, &has_switches);
+            continue;
+        }
+        attributes.count = default_count;
+        if (!slurm_add_pairs(reader, line, &attributes))
+            return false;
+
+        Chars names = attributes.items[default_count].value;
+        if (attributes_get(&attributes, "NodeName").text != names.text)
+            return ng_fail(&reader->error, NG_SYNTAX, "NodeName is given more than once");
+        if (attributes_get(&attributes, "Name|File|AutoDetect").length)
+            return ng_fail(&reader->error, NG_INVALID,
+                           "this is a line of gres.conf, not slurm.conf");
+        if (chars_is(names, "DEFAULT")) {
+            default_count = merge_defaults(&attributes, default_count);
+            continue;
+        }
+        reader_start_node(reader);
+        if (!slurm_read_node(reader, &attributes) || !reader_emit_hosts(reader, names))
+            return false;
+    }
+    reader->line = 0;
+    return reader->node_count > 0 || ng_fail(&reader->error, NG_SYNTAX, "found no NodeName line");
+}
+
+const NodeFormat node_format_slurm_conf = {
+    .name = "slurm_conf", .claims = claims, .read_text = read_text};

@@ -1,0 +1,61 @@
+CREATE FUNCTION nodegroup._read_nodes(body text, format text)
+    RETURNS TABLE (place integer, name text, properties jsonb, capacity nodegroup.resources,
+                   zeros text[], metrics jsonb, available boolean, reason text)
+    LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'nodegroup_read_nodes';
+COMMENT ON FUNCTION nodegroup._read_nodes(text, text) IS
+    'read_nodes, with what a merge needs: the resources stated as zero, and NULL for an unstated availability';
+
+CREATE FUNCTION nodegroup.read_nodes(body text, format text DEFAULT NULL)
+    RETURNS TABLE (name text, properties jsonb, capacity nodegroup.resources, metrics jsonb,
+                   available boolean)
+    LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT r.name, r.properties, r.capacity, r.metrics, coalesce(r.available, true)
+    FROM nodegroup._read_nodes(body, format) r;
+END;
+COMMENT ON FUNCTION nodegroup.read_nodes(text, text) IS
+    'the nodes in the text of an inventory; changes nothing';
+
+-- The planner cannot know how many nodes a text holds. Without nested loops, any number is linear.
+CREATE FUNCTION nodegroup.import_nodes(body text, format text DEFAULT NULL) RETURNS integer
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
+WITH listed AS MATERIALIZED (
+    SELECT r.*, n.id
+    FROM nodegroup._read_nodes(body, format) r LEFT JOIN nodegroup.nodes n ON n.name = r.name COLLATE "C"
+), merged AS (
+    UPDATE nodegroup.nodes n SET
+        properties = n.properties || l.properties,
+        capacity = (n.capacity::jsonb - l.zeros || l.capacity::jsonb)::nodegroup.resources,
+        available = coalesce(l.available, n.available),
+        reason = CASE WHEN l.available THEN l.reason ELSE coalesce(l.reason, n.reason) END
+    FROM listed l
+    WHERE n.id = l.id
+      AND (n.properties, n.capacity::jsonb, n.available, n.reason) IS DISTINCT FROM
+          (n.properties || l.properties, n.capacity::jsonb - l.zeros || l.capacity::jsonb,
+           coalesce(l.available, n.available),
+           CASE WHEN l.available THEN l.reason ELSE coalesce(l.reason, n.reason) END)
+), added AS (
+    -- A conflict is a node that another transaction has registered meanwhile.
+    INSERT INTO nodegroup.nodes AS n (name, properties, capacity, available, reason)
+    SELECT l.name, l.properties, l.capacity, coalesce(l.available, true), l.reason
+    FROM listed l WHERE l.id IS NULL ORDER BY l.place
+    ON CONFLICT (name) DO UPDATE SET
+        properties = n.properties || excluded.properties,
+        capacity = (n.capacity::jsonb || excluded.capacity::jsonb)::nodegroup.resources,
+        available = n.available AND excluded.available,
+        reason = coalesce(excluded.reason, n.reason)
+    RETURNING n.id, n.name
+), reported AS (
+    INSERT INTO nodegroup.metrics AS m (node_id, metrics)
+    SELECT coalesce(l.id, a.id), l.metrics
+    FROM listed l LEFT JOIN added a ON a.name = l.name COLLATE "C"
+    WHERE l.metrics <> '{}' AND coalesce(l.id, a.id) IS NOT NULL
+    ORDER BY 1
+    ON CONFLICT (node_id) DO UPDATE SET
+        metrics = m.metrics || excluded.metrics, reported_at = excluded.reported_at
+)
+SELECT count(*)::integer FROM listed
+$$;
+COMMENT ON FUNCTION nodegroup.import_nodes(text, text) IS
+    'registers the nodes in the text of an inventory, merging into those of the same name, and returns how many it lists';
+
