@@ -1,4 +1,5 @@
-# shellcheck shell=bash
+    [ ! -s "$output/regression.diffs" ] ||
+        sed -n "1,400p; 401s|.*|... the rest is in $output/regression.diffs|p" "$output/regression.diffs"# shellcheck shell=bash
 # What the scripts in tools/ share: finding PostgreSQL, building, and throw-away servers.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)

@@ -6,6 +6,9 @@
 
 #include "fmgr.h"
 #include "nodes/pg_list.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
 
 #include "core/base.h"
 
