@@ -1,5 +1,4 @@
-    [ ! -s "$output/regression.diffs" ] ||
-        sed -n "1,400p; 401s|.*|... the rest is in $output/regression.diffs|p" "$output/regression.diffs"# shellcheck shell=bash
+# shellcheck shell=bash
 # What the scripts in tools/ share: finding PostgreSQL, building, and throw-away servers.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -233,7 +232,8 @@ run_pg_regress() {
     tally "$(grep -cE '^ok |\.\.\. ok' "$stage/output")" \
         "$(grep -cE '^not ok |\.\.\. FAILED' "$stage/output")"
     cp "$SCRATCH/server.log" "$output/results/"
-    [ ! -s "$output/regression.diffs" ] || cat "$output/regression.diffs"
+    [ ! -s "$output/regression.diffs" ] ||
+        sed -n '1,400p; 401s/.*/... the rest is in regression.diffs/p' "$output/regression.diffs"
     if grep -A1 'was terminated by signal' "$SCRATCH/server.log"; then
         status=1
     fi
