@@ -33,6 +33,7 @@ void request_formula_raise(const RequestFormula *formula, NgError *error) {
     if (!error->hint)
         error->hint = "A formula looks like \"cpus >= 8 and os = 'linux'\" or \"load_avg / 2\".";
     FormulaPlace place = {formula->text, character_at(formula->text, Max(error->position, 1))};
+    error->detail = psprintf("At character %d.", place.character); /* psql draws the caret */
     ErrorContextCallback callback = {error_context_stack, point_at, &place};
     error_context_stack = &callback; /* whoever catches the error resets it */
     ng_raise(error);
