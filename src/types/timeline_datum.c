@@ -1,0 +1,151 @@
+#include "types/timeline_datum.h"
+
+#include "access/detoast.h"
+#include "catalog/pg_type.h"
+#include "common/int.h"
+#include "utils/rangetypes.h"
+#include "utils/timestamp.h"
+
+/* Below this, one fetch of everything costs less than several of pieces. */
+#define FETCH_WHOLE_BYTES 16384
+
+StaticAssertDecl(TIMELINE_HEADROOM == VARHDRSZ, "a timeline becomes a datum in place");
+StaticAssertDecl(TIMELINE_FIRST_INSTANT == MIN_TIMESTAMP &&
+                     TIMELINE_LAST_INSTANT == END_TIMESTAMP - 1,
+                 "an Instant is a timestamptz");
+
+void timeline_accumulate(TimelineBuilder *builder, Span span, const Resources *amount) {
+    NgError error = {0};
+    if (!timeline_builder_add(builder, span, amount, &error))
+        ng_raise(&error);
+}
+
+Datum timeline_builder_datum(const TimelineBuilder *builder) {
+    Timeline sum;
+    NgError error = {0};
+
+    if (!timeline_builder_sum(builder, false, &sum, &error))
+        ng_raise(&error);
+    return timeline_to_datum(&sum);
+}
+
+static void fetch_piece(void *stored, size_t offset, size_t length, uint8_t *into) {
+    struct varlena *piece = detoast_attr_slice(stored, (int32)offset, (int32)length);
+
+    if (VARSIZE_ANY_EXHDR(piece) != length)
+        ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("stored timeline ends too soon"));
+    memcpy(into, VARDATA_ANY(piece), length);
+    pfree(piece);
+}
+
+static TimelineSource source_of(Datum datum) {
+    struct varlena *stored = (struct varlena *)DatumGetPointer(datum);
+
+    if (VARATT_IS_EXTERNAL_ONDISK(stored)) {
+        struct varatt_external pointer;
+        VARATT_EXTERNAL_GET_POINTER(pointer, stored);
+        if (!VARATT_EXTERNAL_IS_COMPRESSED(pointer) && pointer.va_rawsize > FETCH_WHOLE_BYTES)
+            return (TimelineSource){
+                .fetch = fetch_piece, .state = stored, .size = pointer.va_rawsize - VARHDRSZ};
+    }
+    stored = pg_detoast_datum_packed(stored);
+    return (TimelineSource){.bytes = (const uint8_t *)VARDATA_ANY(stored),
+                            .size = VARSIZE_ANY_EXHDR(stored)};
+}
+
+Timeline timeline_from_datum(Datum datum) {
+    Timeline timeline;
+    NgError error = {0};
+
+    if (!timeline_open(source_of(datum), &timeline, &error))
+        ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("%s", error.message));
+    return timeline;
+}
+
+PeriodicTimeline periodic_from_datum(Datum datum) {
+    PeriodicTimeline periodic;
+    NgError error = {0};
+
+    if (!periodic_open(source_of(datum), &periodic, &error))
+        ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("%s", error.message));
+    return periodic;
+}
+
+static Datum add_header(TimelineSource source) {
+    void *datum = unconstify(uint8_t *, source.bytes) - VARHDRSZ;
+    SET_VARSIZE(datum, source.size + VARHDRSZ);
+    return PointerGetDatum(datum);
+}
+
+Datum timeline_to_datum(const Timeline *timeline) {
+    return add_header(timeline->source);
+}
+
+Datum periodic_to_datum(const PeriodicTimeline *periodic) {
+    return add_header(periodic_store(periodic));
+}
+
+/*
+ * range_deserialize would copy every range that has a short header. The stored form is the type's
+ * OID, the bounds that there are, and the flags.
+ */
+Span timeline_span_from_range(Datum range) {
+    struct varlena *stored = PG_DETOAST_DATUM_PACKED(range);
+    const char *bound = VARDATA_ANY(stored) + sizeof(Oid);
+    char flags = VARDATA_ANY(stored)[VARSIZE_ANY_EXHDR(stored) - 1];
+    Span span = ALL_TIME;
+
+    if (flags & RANGE_EMPTY)
+        return (Span){0, 0};
+    if (RANGE_HAS_LBOUND(flags)) {
+        memcpy(&span.start, bound, sizeof(Instant));
+        bound += sizeof(Instant);
+    }
+    if (RANGE_HAS_UBOUND(flags))
+        memcpy(&span.end, bound, sizeof(Instant));
+    return span;
+}
+
+Datum timeline_span_to_range(Span span) {
+    TypeCacheEntry *type = lookup_type_cache(TSTZRANGEOID, TYPECACHE_RANGE_INFO);
+    RangeBound lower = {.val = TimestampTzGetDatum(span.start),
+                        .infinite = span.start == INSTANT_MIN,
+                        .inclusive = span.start != INSTANT_MIN,
+                        .lower = true};
+    RangeBound upper = {.val = TimestampTzGetDatum(span.end), .infinite = span.end == INSTANT_MAX};
+
+#if PG_VERSION_NUM >= 160000
+    return RangeTypePGetDatum(make_range(type, &lower, &upper, span.start >= span.end, NULL));
+#else
+    return RangeTypePGetDatum(make_range(type, &lower, &upper, span.start >= span.end));
+#endif
+}
+
+int64 timeline_interval_length(const Interval *interval, const char *argument) {
+    int64 length;
+
+#ifdef INTERVAL_NOT_FINITE
+    if (INTERVAL_NOT_FINITE(interval))
+        return INTERVAL_IS_NOEND(interval) ? INSTANT_MAX : INSTANT_MIN;
+#endif
+    if (interval->month != 0)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("%s cannot have months or years", argument),
+                errhint("Their length varies. Write it in days, which count as 24 hours."));
+    if (pg_mul_s64_overflow(interval->day, USECS_PER_DAY, &length) ||
+        pg_add_s64_overflow(length, interval->time, &length))
+        ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+                errmsg("%s is out of range", argument));
+    return length;
+}
+
+int64 timeline_finite_length(const Interval *interval, const char *argument) {
+    return timeline_require_finite(timeline_interval_length(interval, argument), argument);
+}
+
+Instant timeline_require_finite(Instant instant, const char *argument) {
+    if (!instant_is_finite(instant))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("%s must be finite", argument));
+    return instant;
+}
