@@ -54,10 +54,20 @@ JobRequest *job_read_pbs(JobReader *reader, const char *text);
 JobRequest *job_read_gridengine(JobReader *reader, const char *text);
 JobRequest *job_read_htcondor(JobReader *reader, const char *text);
 
-/* The request as JSON, or NULL with reader->error set. */
-const char *job_translate(JobReader *reader, JobScriptReader read, const char *text, size_t length);
+typedef struct JobDialect {
+    const char *name;
+    const char *prefix;   /* of its directives, if it is a shell script */
+    JobScriptReader read; /* NULL for JSDL, which the host must parse first */
+} JobDialect;
 
-/* Skips a byte-order mark. */
-const char *job_without_mark(const char *text);
+#define JOB_DIALECT_COUNT 5
+extern const JobDialect JOB_DIALECTS[JOB_DIALECT_COUNT];
+
+/* The form that the rest take: within the limit, NUL-terminated, without a byte-order mark. */
+const char *job_text(JobReader *reader, const char *text, size_t length);
+
+/* These return NULL with reader->error set. The request is JSON. */
+const JobDialect *job_detect(JobReader *reader, const char *text);
+const char *job_translate(JobReader *reader, JobScriptReader read, const char *text);
 
 #endif

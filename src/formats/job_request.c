@@ -152,6 +152,11 @@ void job_add_text(JobRequest *request, const char *key, const char *text) {
     append(array(request, key), job_request())->json = json_string(text);
 }
 
+void job_add_filters(JobRequest *request, JobList filters) {
+    for (int i = 0; i < filters.count; i++)
+        job_add_text(request, "filter", filters.items[i]);
+}
+
 void job_add_part(JobRequest *request, JobRequest *part) {
     append(array(request, "parts"), part);
 }

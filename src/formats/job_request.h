@@ -40,6 +40,7 @@ void job_set_not_before(JobRequest *request, const char *timestamp);
 
 /* These append to the array under a key. */
 void job_add_text(JobRequest *request, const char *key, const char *text);
+void job_add_filters(JobRequest *request, JobList filters);
 void job_add_part(JobRequest *request, JobRequest *part);
 
 /* The nodes must have one of the values of a property, or one of the names. */

@@ -43,6 +43,8 @@ SELECT *, true FROM (VALUES
     ('os_version', 'property', NULL, 'version of the operating system'),
     ('arch', 'property', NULL, 'processor architecture: x86_64, aarch64, powerpc, ...'),
     ('features', 'property', NULL, 'an array of bare tags, such as Slurm''s features'),
+    ('filesystems', 'property', NULL, 'an array of the names of file systems, as in JSDL'),
+    ('filesystem_types', 'property', NULL, 'an array of their types: normal, temporary, spool, swap'),
     ('cpu_speed', 'property', 'hertz', 'clock rate of one processor'),
     ('network_bandwidth', 'property', 'bits per second', 'speed of the network link'),
     ('load_avg', 'metric', NULL, 'length of the run queue'),
@@ -125,7 +127,8 @@ SELECT unnest(names), term, value, true FROM (VALUES
     ('os', 'macos', '{MACOS,MacOS,macOS,OSX,darwin,Darwin}'),
     ('os', 'freebsd', '{FREEBSD,FreeBSD}'),
     ('os', 'solaris', '{SOLARIS,Solaris}'),
-    ('os', 'aix', '{AIX}')
+    ('os', 'aix', '{AIX}'),
+    ('pe', '$pe_slots', '{smp,SMP,openmp,OpenMP,omp,threads,threaded,shm,shmem,shared,sharedmem,multicore,serial}')
 ) AS core_values (term, value, names);
 
 CREATE FUNCTION nodegroup._keep_core_vocabulary() RETURNS trigger

@@ -2,6 +2,7 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
 #include "utils/json.h"
@@ -9,6 +10,7 @@
 
 #include "formats/job_text.h"
 #include "inventory/vocabulary.h"
+#include "placement/translate_xml.h"
 
 #define LAST_SECOND INT64CONST(253402214399) /* a day before the year 10000 */
 
@@ -31,10 +33,8 @@ static const char *site_timestamp(int64_t seconds, bool local) {
 }
 
 static void site_warn(int line, const char *message) {
-    if (line)
-        ereport(WARNING, errmsg("line %d: %s", line, message));
-    else
-        ereport(WARNING, errmsg("%s", message));
+    int valid = pg_encoding_verifymbstr(GetDatabaseEncoding(), message, (int)strlen(message));
+    ereport(WARNING, errmsg("%s%.*s", line ? psprintf("line %d: ", line) : "", valid, message));
 }
 
 static JobSite current_site(void) {
@@ -57,8 +57,62 @@ static Jsonb *to_jsonb_document(const char *json) {
 Jsonb *translate_htcondor(const char *text, size_t length, NgError *error) {
     JobSite site = current_site();
     JobReader reader = {.site = &site};
-    const char *json = job_translate(&reader, job_read_htcondor, text, length);
+    const char *json = job_translate(&reader, job_read_htcondor, job_text(&reader, text, length));
 
     *error = reader.error;
     return json ? to_jsonb_document(json) : NULL;
+}
+
+#define DIALECTS_HINT "The dialects are jsdl, slurm, pbs, gridengine and htcondor."
+
+static const JobDialect *named_dialect(const char *name) {
+    for (int i = 0; i < JOB_DIALECT_COUNT; i++)
+        if (job_is(name, JOB_DIALECTS[i].name))
+            return &JOB_DIALECTS[i];
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("unknown dialect \"%s\"", name),
+            errhint(DIALECTS_HINT));
+}
+
+static const JobDialect *detected_dialect(JobReader *reader, const char *body) {
+    const JobDialect *dialect = job_detect(reader, body);
+    if (!dialect) {
+        ng_hint(&reader->error, "Name the dialect. " DIALECTS_HINT);
+        ng_raise(&reader->error);
+    }
+    return dialect;
+}
+
+/* Read as the wrong dialect, a script would quietly ask for nothing. */
+static void check_dialect(const JobDialect *dialect, const JobSite *site, const char *body) {
+    JobReader reader = {.site = site};
+    const JobDialect *detected = job_detect(&reader, body);
+
+    if (detected && detected != dialect)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("the job is written for %s, not %s", detected->name, dialect->name));
+}
+
+PG_FUNCTION_INFO_V1(translate_job);
+Datum translate_job(PG_FUNCTION_ARGS) {
+    if (PG_ARGISNULL(0))
+        PG_RETURN_NULL();
+    const text *argument = PG_GETARG_TEXT_PP(0);
+    JobSite site = current_site();
+    JobReader reader = {.site = &site};
+    const char *body = job_text(&reader, VARDATA_ANY(argument), VARSIZE_ANY_EXHDR(argument));
+
+    if (!job_ok(&reader))
+        ng_raise(&reader.error);
+    const JobDialect *dialect = PG_ARGISNULL(1)
+                                    ? detected_dialect(&reader, body)
+                                    : named_dialect(text_to_cstring(PG_GETARG_TEXT_PP(1)));
+    if (!PG_ARGISNULL(1))
+        check_dialect(dialect, &site, body);
+    const char *json = dialect->read ? job_translate(&reader, dialect->read, body)
+                                     : jsdl_translate(&reader, translate_xml_description(body));
+    if (reader.impossible)
+        ereport(ERROR, errcode(ERRCODE_NG_IMPOSSIBLE), errmsg("%s", reader.error.message));
+    if (!json)
+        ng_raise(&reader.error);
+    PG_RETURN_JSONB_P(to_jsonb_document(json));
 }

@@ -1,0 +1,74 @@
+/* The options of one Slurm job, or of one component of a heterogeneous job. */
+#ifndef NODEGROUP_JOB_SLURM_H
+#define NODEGROUP_JOB_SLURM_H
+
+#include "formats/job_script.h"
+
+typedef enum SlurmOption {
+    SLURM_BEGIN,
+    SLURM_CONSTRAINT,
+    SLURM_CPUS_PER_GPU,
+    SLURM_CPUS_PER_TASK,
+    SLURM_DEADLINE,
+    SLURM_DISTRIBUTION,
+    SLURM_EXCLUDE,
+    SLURM_EXCLUSIVE,
+    SLURM_GPUS,
+    SLURM_GPUS_PER_NODE,
+    SLURM_GPUS_PER_TASK,
+    SLURM_GRES,
+    SLURM_MEM,
+    SLURM_MEM_PER_CPU,
+    SLURM_MEM_PER_GPU,
+    SLURM_MINCPUS,
+    SLURM_NODELIST,
+    SLURM_NODES,
+    SLURM_NTASKS,
+    SLURM_NTASKS_PER_GPU,
+    SLURM_NTASKS_PER_NODE,
+    SLURM_OVERCOMMIT,
+    SLURM_PARTITION,
+    SLURM_PREFER,
+    SLURM_SWITCHES,
+    SLURM_TIME,
+    SLURM_TIME_MIN,
+    SLURM_TMP,
+    SLURM_USE_MIN_NODES,
+    SLURM_OPTION_COUNT,
+    SLURM_IGNORED,
+    SLURM_REFUSED,
+} SlurmOption;
+
+typedef struct SlurmSetting {
+    const char *value; /* NULL if not given */
+    const char *name;
+    int line;
+} SlurmSetting;
+
+typedef struct SlurmJob {
+    JobReader *reader;
+    SlurmSetting settings[SLURM_OPTION_COUNT];
+} SlurmJob;
+
+/* The option's value, or NULL. Later failures name the option, if it was given. */
+const char *slurm_job_option(const SlurmJob *job, SlurmOption option);
+
+/* So many of the job's nodes have a further rule to meet. */
+typedef struct SlurmSubset {
+    int64_t nodes;
+    const char *filter, *hosts;
+} SlurmSubset;
+
+typedef struct SlurmSubsets {
+    int count, capacity;
+    SlurmSubset *items;
+    SlurmOption option; /* that asks for them */
+} SlurmSubsets;
+
+/* Adds the node count and the shares to a request. */
+void slurm_job_shape(const SlurmJob *job, SlurmSubsets subsets, JobRequest *request);
+
+/* Sorted and distinct. */
+JobList slurm_job_hosts(JobReader *reader, const char *hostlist);
+
+#endif

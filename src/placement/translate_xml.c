@@ -1,0 +1,119 @@
+#include "placement/translate_xml.h"
+
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+
+#define MAX_PREFIXES 100
+#define MAX_TAGS 100000
+
+/* Levels below JobDescription. The readers look no deeper, and refuse what they find there. */
+#define MAX_DEPTH 6
+
+/* In document order. */
+static const char ELEMENTS_QUERY[] =
+    "SELECT * FROM XMLTABLE(XMLNAMESPACES('" JSDL_NAMESPACE "' AS j),"
+    " '//*[self::j:JobDescription or"
+    "      ancestor-or-self::*[parent::j:JobDescription and not(self::j:DataStaging)]]'"
+    " PASSING XMLPARSE(DOCUMENT $1) COLUMNS"
+    " depth pg_catalog.text PATH 'count(ancestor::*[ancestor-or-self::j:JobDescription])',"
+    " uri pg_catalog.text PATH 'namespace-uri()',"
+    " name pg_catalog.text PATH 'local-name()',"
+    " content pg_catalog.text PATH 'normalize-space(self::*[not(*)])',"
+    " label pg_catalog.text PATH 'normalize-space(@name)',"
+    " value pg_catalog.text PATH 'normalize-space(@value)',"
+    " epsilon pg_catalog.text PATH 'normalize-space(@*[local-name() = \"epsilon\"])',"
+    " exclusive pg_catalog.text PATH 'normalize-space(@*[local-name() = \"exclusiveBound\"])')";
+
+static void declare_prefixes(StringInfo out, const char *document) {
+    JobList seen = {0};
+    int tags = 0;
+
+    for (const char *at = document; (at = strchr(at, '<'));) {
+        size_t length = isalpha((unsigned char)*++at) ? strspn(at, JOB_NAME_BYTES ".-") : 0;
+        if (++tags > MAX_TAGS)
+            ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                    errmsg("a job cannot have more than %d tags", MAX_TAGS));
+        if (job_starts(at, "!DOCTYPE"))
+            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                    errmsg("a JSDL document cannot have a DOCTYPE"),
+                    errhint("Remove it, and write out any entities that it declares."));
+        if (length == 0 || at[length] != ':' || job_starts(at, "xml") || seen.count == MAX_PREFIXES)
+            continue;
+        const char *prefix = pnstrdup(at, length);
+        int i = 0;
+        while (i < seen.count && strcmp(seen.items[i], prefix) != 0)
+            i++;
+        if (i == seen.count) {
+            job_push(&seen, prefix);
+            appendStringInfo(out, " xmlns:%s=\"urn:undeclared\"", prefix);
+        }
+    }
+}
+
+/*
+ * Real documents use prefixes that they never declare, which the server refuses. A root of our
+ * own declares them. The XML declaration goes, since the text is decoded already.
+ */
+static const char *with_own_root(const char *document) {
+    StringInfoData out;
+    size_t space = strspn(document, JOB_SPACE);
+    const char *declared = job_starts(document + space, "<?xml") ? strstr(document, "?>") : NULL;
+
+    initStringInfo(&out);
+    appendStringInfoString(&out, "<document");
+    declare_prefixes(&out, document);
+    appendStringInfo(&out, ">%.*s%s</document>", (int)space, document,
+                     declared ? declared + 2 : document + space);
+    return out.data;
+}
+
+static const char *column(uint64 row, int number) {
+    const char *text = SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, number);
+    return text ? text : "";
+}
+
+static JsdlElement *build_tree(MemoryContext context) {
+    JsdlElement *open[MAX_DEPTH + 2] = {0}; /* the last element seen at each depth */
+    MemoryContext caller = MemoryContextSwitchTo(context);
+
+    for (uint64 row = 0; row < SPI_processed; row++) {
+        int depth = pg_strtoint32(column(row, 1));
+        if (depth > MAX_DEPTH)
+            continue;
+        JsdlElement *element = palloc(sizeof(JsdlElement));
+        *element = (JsdlElement){column(row, 2), column(row, 3), column(row, 4), column(row, 5),
+                                 column(row, 6), column(row, 7), column(row, 8)};
+        if (row > 0 && jsdl_is(element, "JobDescription"))
+            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                    errmsg("the document has more than one JobDescription"));
+        if (open[depth])
+            open[depth]->next = element;
+        else if (depth > 0 && open[depth - 1])
+            open[depth - 1]->child = element;
+        open[depth] = element;
+        open[depth + 1] = NULL;
+    }
+    MemoryContextSwitchTo(caller);
+    return open[0];
+}
+
+const JsdlElement *translate_xml_description(const char *document) {
+    MemoryContext caller = CurrentMemoryContext;
+    Datum text = CStringGetTextDatum(with_own_root(document));
+    Oid type = TEXTOID;
+
+    SPI_connect();
+    SPI_execute_with_args(ELEMENTS_QUERY, 1, &type, &text, NULL, true, JOB_MAX_ITEMS + 1);
+    if (SPI_processed > JOB_MAX_ITEMS)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("a job cannot have more than %d elements", JOB_MAX_ITEMS));
+    const JsdlElement *description = build_tree(caller);
+    SPI_finish();
+    if (!description)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("the document has no JobDescription"),
+                errhint("JSDL's elements are in the namespace " JSDL_NAMESPACE "."));
+    return description;
+}
