@@ -4,8 +4,8 @@
 
 #include "core/quantity.h"
 
-#define JOB_MAX_BYTES (16 << 20)
-#define JOB_MAX_RULE_BYTES (1 << 20) /* of all directives, or of all expanded macros */
+#define JOB_MAX_BYTES (8 << 20)
+#define JOB_MAX_RULE_BYTES (1 << 20) /* of all directives */
 #define JOB_MAX_ITEMS 10000          /* words, entries of a list, hosts to exclude */
 #define JOB_MAX_NESTING 50
 #define JOB_MAX_CHOICES 64 /* a request and its fallbacks */

@@ -9,6 +9,7 @@
 
 /* Each operator copies its operands, so the work is counted in bytes of formula made. */
 #define MAX_WORK (64 << 20)
+#define STEP_WORK 64
 
 typedef struct Parser {
     ClassAdScope *scope;
@@ -316,7 +317,7 @@ static bool descend(Parser *parser) {
 }
 
 static ClassAdValue charge(Parser *parser, ClassAdValue value) {
-    parser->scope->work += value.text ? strlen(value.text) : 1;
+    parser->scope->work += STEP_WORK + (value.text ? strlen(value.text) : 0);
     if (parser->scope->work > MAX_WORK)
         job_fail(parser->reader, NG_LIMIT,
                  ng_format("%s is too long", job_excerpt(parser->reader->rule)));

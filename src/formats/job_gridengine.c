@@ -24,6 +24,7 @@ typedef struct GridEngine {
     Setting *settings; /* the last of each name; those of -q are named so */
     int count, capacity;
     Setting environment, start;
+    NgText queues[2]; /* hard and soft */
     bool soft;
 } GridEngine;
 
@@ -34,8 +35,6 @@ static void add_setting(GridEngine *job, const char *name, const char *value) {
         Setting *before = &job->settings[i];
         if (before->soft != setting.soft || !job_is(before->name, name))
             continue;
-        if (job_is(name, "-q"))
-            setting.value = ng_format("%s,%s", before->value, value);
         *before = setting;
         return;
     }
@@ -58,7 +57,9 @@ static void read_option(GridEngine *job, JobWords *words, const char *option) {
     if (strcmp(option, "-l") == 0) {
         read_resource_list(job, job_argument(reader, words));
     } else if (strcmp(option, "-q") == 0) {
-        add_setting(job, option, job_argument(reader, words));
+        NgText *queues = &job->queues[job->soft];
+        ng_text_printf(queues, "%s%s", queues->data ? "," : "", job_argument(reader, words));
+        add_setting(job, option, queues->data);
     } else if (strcmp(option, "-a") == 0) {
         job->start = (Setting){option, job_argument(reader, words), reader->line, false};
     } else if (job_is(option, "-pe")) {
@@ -88,7 +89,7 @@ static const char *queue_condition(JobReader *reader, const char *text) {
         const char *host, *queue = job_cut(queues.items[i], '@', &host);
         JobList both = {0};
         if (*queue && !job_is(queue, "*"))
-            job_push(&both, job_pattern_formula(reader, job_term(reader, "queues").name, queue));
+            job_push(&both, job_pattern_formula(reader, job_term(reader, "queue").name, queue));
         if (host && *host == '@')
             job_push(&both,
                      job_pattern_formula(reader, job_term(reader, "hostgroups").name, host + 1));
@@ -127,6 +128,8 @@ static const char *condition_of(JobReader *reader, const char *name, const char 
     if (job_is(name, "mem_total"))
         return ng_format("total(memory) >= %s",
                          job_number(job_size(reader, value, JOB_GRIDENGINE_UNITS, QUANTITY_ONE)));
+    if (job_among(name, "m_socket socket"))
+        return ng_format("sockets >= %d", (int)job_count(reader, value, 0));
     if (job_is(name, "slots"))
         job_refuse(reader, "Ask for slots with -pe.");
     if (job_among(name, MEMORY_PER_SLOT) && !term->aliased)

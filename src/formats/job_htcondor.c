@@ -8,6 +8,7 @@
 #include "formats/job_request.h"
 
 #define MAX_COMMANDS 1000
+#define EXPANSION_OVERHEAD 16 /* bytes: empty macros must not be free */
 
 typedef struct Command {
     const char *name; /* "+Name" for "MY.Name" too */
@@ -34,9 +35,9 @@ static Command *find_command(const Submit *submit, const char *name) {
 }
 
 static void append_counted(Submit *submit, NgText *out, const char *text, size_t length) {
-    submit->expanded_bytes += length + 1;
-    if (submit->expanded_bytes > JOB_MAX_RULE_BYTES)
-        job_too_many(submit->reader, "bytes of expanded macros", JOB_MAX_RULE_BYTES);
+    submit->expanded_bytes += length + EXPANSION_OVERHEAD;
+    if (submit->expanded_bytes > JOB_MAX_BYTES)
+        job_too_many(submit->reader, "bytes of expanded macros", JOB_MAX_BYTES);
     ng_text_append(out, text, job_ok(submit->reader) ? length : 0);
 }
 

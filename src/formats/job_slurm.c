@@ -13,6 +13,7 @@ typedef struct OptionName {
 static const OptionName OPTIONS[] = {
     {"begin", 'b', true, SLURM_BEGIN},
     {"constraint", 'C', true, SLURM_CONSTRAINT},
+    {"cores-per-socket", 0, true, SLURM_CORES_PER_SOCKET},
     {"cpus-per-gpu", 0, true, SLURM_CPUS_PER_GPU},
     {"cpus-per-task", 'c', true, SLURM_CPUS_PER_TASK},
     {"deadline", 0, true, SLURM_DEADLINE},
@@ -35,8 +36,10 @@ static const OptionName OPTIONS[] = {
     {"overcommit", 'O', false, SLURM_OVERCOMMIT},
     {"partition", 'p', true, SLURM_PARTITION},
     {"prefer", 0, true, SLURM_PREFER},
+    {"sockets-per-node", 0, true, SLURM_SOCKETS_PER_NODE},
     {"switches", 0, true, SLURM_SWITCHES},
     {"tasks-per-node", 0, true, SLURM_NTASKS_PER_NODE},
+    {"threads-per-core", 0, true, SLURM_THREADS_PER_CORE},
     {"time", 't', true, SLURM_TIME},
     {"time-min", 0, true, SLURM_TIME_MIN},
     {"tmp", 0, true, SLURM_TMP},
@@ -48,15 +51,15 @@ static const OptionName OPTIONS[] = {
     "A:account acctg-freq a:array D:chdir comment container container-id cpu-freq delay-boot "     \
     "d:dependency e:error export export-file gid gpu-bind gpu-freq gres-flags hint i:input "       \
     "J:job-name kill-on-invalid-dep mail-type mail-user mcs-label mem-bind ntasks-per-core "       \
-    "open-mode o:output power priority profile q:qos signal threads-per-core tres-bind uid "       \
+    "open-mode o:output power priority profile q:qos signal tres-bind uid "                        \
     "wait-all-nodes wckey workdir wrap"
 #define IGNORED_FLAGS                                                                              \
     "get-user-env H:hold ignore-pbs nice k:no-kill no-requeue oom-kill-step s:oversubscribe "      \
     "parsable propagate Q:quiet reboot requeue stepmgr test-only v:verbose W:wait"
 #define REFUSED                                                                                    \
-    "batch bb bbf cluster-constraint M:clusters contiguous S:core-spec cores-per-socket extra "    \
+    "batch bb bbf cluster-constraint M:clusters contiguous S:core-spec extra "                     \
     "B:extra-node-info gpus-per-socket L:licenses network F:nodefile ntasks-per-socket "           \
-    "reservation segment sockets-per-node spread-job thread-spec tres-per-task"
+    "reservation segment spread-job thread-spec tres-per-task"
 
 typedef struct OptionNames {
     int count, capacity;
@@ -251,6 +254,14 @@ static void add_choices(const SlurmJob *job, SlurmOption option, FeatureChoices 
     }
 }
 
+static void require_at_least(const SlurmJob *job, JobRequest *request, SlurmOption option,
+                             const char *property) {
+    const char *value = slurm_job_option(job, option);
+    int64_t least = value ? job_count(job->reader, value, 1) : 1;
+    if (least > 1)
+        job_add_text(request, "filter", ng_format("%s >= %d", property, (int)least));
+}
+
 static JobRequest *common_rules(const SlurmJob *job) {
     JobReader *reader = job->reader;
     JobRequest *request = job_request();
@@ -264,6 +275,10 @@ static JobRequest *common_rules(const SlurmJob *job) {
     if (excluded.count)
         job_add_text(request, "filter",
                      ng_format("not (%s)", job_one_of(reader, "name", excluded)));
+
+    require_at_least(job, request, SLURM_SOCKETS_PER_NODE, "sockets");
+    require_at_least(job, request, SLURM_CORES_PER_SOCKET, "cores_per_socket");
+    require_at_least(job, request, SLURM_THREADS_PER_CORE, "threads_per_core");
 
     value = slurm_job_option(job, SLURM_EXCLUSIVE);
     if (value && job_is(value, "topo"))
@@ -348,7 +363,10 @@ JobRequest *job_read_slurm(JobReader *reader, const char *text) {
             job_too_many(reader, "components", JOB_MAX_CHOICES);
         } else {
             components[count++] = component_request(&job);
-            job = (SlurmJob){.reader = reader};
+
+            /* Of the rules about nodes, only this one carries over. */
+            SlurmSetting excluded = job.settings[SLURM_EXCLUDE];
+            job = (SlurmJob){.reader = reader, .settings[SLURM_EXCLUDE] = excluded};
         }
     }
     components[count++] = component_request(&job);

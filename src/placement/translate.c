@@ -10,6 +10,7 @@
 
 #include "formats/job_text.h"
 #include "inventory/vocabulary.h"
+#include "placement/request.h"
 #include "placement/translate_xml.h"
 
 #define LAST_SECOND INT64CONST(253402214399) /* a day before the year 10000 */
@@ -114,5 +115,9 @@ Datum translate_job(PG_FUNCTION_ARGS) {
         ereport(ERROR, errcode(ERRCODE_NG_IMPOSSIBLE), errmsg("%s", reader.error.message));
     if (!json)
         ng_raise(&reader.error);
-    PG_RETURN_JSONB_P(to_jsonb_document(json));
+
+    /* A request's own limits are reported now, not when it is first used. */
+    Jsonb *request = to_jsonb_document(json);
+    request_parse(request, GetCurrentStatementStartTimestamp());
+    PG_RETURN_JSONB_P(request);
 }
