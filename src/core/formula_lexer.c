@@ -5,24 +5,17 @@
 #include <stdlib.h>
 
 #include "core/quantity.h"
+#include "core/text_scan.h"
 
 #define EXACT_DIGITS 15
 #define CONTEXT_BYTES 30
-
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
-static bool is_space(char c) {
-    return c == ' ' || (c >= '\t' && c <= '\r');
-}
 
 static bool starts_word(char c) {
     return (ng_lower(c) >= 'a' && ng_lower(c) <= 'z') || c == '_' || (c & 0x80);
 }
 
 static bool continues_word(char c) {
-    return starts_word(c) || is_digit(c) || c == '.';
+    return starts_word(c) || text_is_digit(c) || c == '.';
 }
 
 static char peek(const FormulaLexer *lexer, int at) {
@@ -36,15 +29,15 @@ static inline int skip(const FormulaLexer *lexer, int at, bool (*belongs)(char))
 }
 
 static bool read_magnitude(FormulaLexer *lexer, double *number) {
-    int at = skip(lexer, lexer->start, is_digit);
+    int at = skip(lexer, lexer->start, text_is_digit);
     int digits_end = at;
 
     if (peek(lexer, at) == '.')
-        at = skip(lexer, at + 1, is_digit);
+        at = skip(lexer, at + 1, text_is_digit);
     if (ng_lower(peek(lexer, at)) == 'e') {
         int exponent = at + 1 + (peek(lexer, at + 1) == '+' || peek(lexer, at + 1) == '-');
-        if (is_digit(peek(lexer, exponent)))
-            at = skip(lexer, exponent, is_digit);
+        if (text_is_digit(peek(lexer, exponent)))
+            at = skip(lexer, exponent, text_is_digit);
     }
     lexer->end = at;
 
@@ -64,7 +57,7 @@ static bool read_magnitude(FormulaLexer *lexer, double *number) {
 
 /* After a space, only a word that could be a unit is taken for one. */
 static bool read_unit(FormulaLexer *lexer, int64_t *multiplier, NgError *error) {
-    int start = skip(lexer, lexer->end, is_space);
+    int start = skip(lexer, lexer->end, text_is_space);
     int end = skip(lexer, start, continues_word);
     bool attached = start == lexer->end;
 
@@ -164,10 +157,10 @@ static void read_symbol(FormulaLexer *lexer) {
 }
 
 bool formula_next_token(FormulaLexer *lexer, NgError *error) {
-    int at = lexer->start = lexer->end = skip(lexer, lexer->end, is_space);
+    int at = lexer->start = lexer->end = skip(lexer, lexer->end, text_is_space);
     char first = peek(lexer, at), second = peek(lexer, at + 1);
 
-    if (is_digit(first) || (first == '.' && is_digit(second)))
+    if (text_is_digit(first) || (first == '.' && text_is_digit(second)))
         return read_number(lexer, error);
     if (first == '\'' || first == '"')
         return read_quoted(lexer, at, error);

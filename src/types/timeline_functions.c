@@ -6,7 +6,7 @@
 
 static __attribute__((noreturn)) void raise_at(NgError *error, Instant below_zero) {
     if (below_zero != INSTANT_MAX)
-        error->detail = ng_format("It would at %s.", timestamptz_to_str(below_zero));
+        error->detail = ng_format("This happens at %s.", timestamptz_to_str(below_zero));
     ng_raise(error);
 }
 
