@@ -2,30 +2,11 @@
 
 #include "core/text_scan.h"
 
-static const char *const blank_characters[] = {"\xC2\xA0", "\xE2\x80\x8B", "\xE2\x80\xAF",
-                                               "\xEF\xBB\xBF"};
-
-static bool take_blank(Chars *chars, bool (*take)(Chars *, const char *)) {
-    for (size_t i = 0; i < NG_LENGTH(blank_characters); i++)
-        if (take(chars, blank_characters[i]))
-            return true;
-    return false;
-}
-
 Chars chars_trim(Chars chars) {
-    while (chars.length) {
-        if (text_is_space(chars.text[0]))
-            chars = chars_from(chars, 1);
-        else if (!(chars.text[0] & 0x80) || !take_blank(&chars, chars_take_prefix))
-            break;
-    }
-    while (chars.length) {
-        char last = chars.text[chars.length - 1];
-        if (text_is_space(last))
-            chars.length--;
-        else if (!(last & 0x80) || !take_blank(&chars, chars_take_suffix))
-            break;
-    }
+    while (chars.length && text_is_space(chars.text[0]))
+        chars = chars_from(chars, 1);
+    while (chars.length && text_is_space(chars.text[chars.length - 1]))
+        chars.length--;
     return chars;
 }
 

@@ -29,7 +29,6 @@ static inline const char *chars_excerpt(Chars chars) {
     return ng_excerpt(chars.text, chars.length);
 }
 
-/* Drops white space, and the no-break spaces and byte-order marks that editors leave. */
 Chars chars_trim(Chars chars);
 
 /* The offset of the first of the given bytes, or the length. */

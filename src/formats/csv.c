@@ -10,8 +10,8 @@ typedef struct Table {
     CsvRow header;
     SheetColumn *columns;
     int name_column;
-    int last_line;   /* of the last row that has been observed */
-    int footer_line; /* from which on the rows are no nodes, or 0 */
+    bool is_storing; /* on the second pass */
+    bool has_warned;
 } Table;
 
 static bool claims(Chars line) {
@@ -67,18 +67,21 @@ static bool repeats_header(const Table *table, const CsvRow *row) {
     return row->width == table->header.width;
 }
 
-/* A row of totals, or a note under the table. */
-static bool is_footer(const Table *table, const CsvRow *row) {
+/* A row of totals, or a note that an empty row sets off from the nodes. */
+static bool is_remark(const Table *table, const CsvRow *row, bool is_set_off) {
     int first = 0;
 
     while (!row->cells[first].length)
         first++;
 
     Chars label = row->cells[first];
-    if (row->filled == 1 && table->header.filled > 1 && chars_has_any(label, " "))
+    if (is_set_off && row->filled == 1 && table->header.filled > 1 && chars_has_any(label, " "))
         return true;
+    if (first < table->name_column && table->name_column < row->width &&
+        row->cells[table->name_column].length)
+        return false;
     chars_take_suffix(&label, ":");
-    return chars_is(label, "total|totals|grand total|sum");
+    return chars_is(label, "total|totals|subtotal|grand total|sum");
 }
 
 static bool check_shape(const Table *table, const CsvRow *row) {
@@ -100,14 +103,24 @@ static bool check_shape(const Table *table, const CsvRow *row) {
     return true;
 }
 
+/* The next row that is a node. */
 static bool take_row(Table *table, CsvScan *scan, CsvRow *row) {
-    do {
-        bool is_read = csv_take_row(scan, row, &table->reader->error);
-        table->reader->line = row->line;
-        if (!is_read)
-            return false;
-    } while (row->filled && repeats_header(table, row));
-    return true;
+    NodeReader *reader = table->reader;
+
+    for (int next_line = scan->lines_passed + 1;;) {
+        bool is_read = csv_take_row(scan, row, &reader->error);
+
+        reader->line = row->line;
+        if (!is_read || !row->filled)
+            return is_read;
+        if (repeats_header(table, row))
+            continue;
+        if (!is_remark(table, row, row->line > next_line))
+            return true;
+        if (table->is_storing && !table->has_warned)
+            reader_warn(reader, "skipped totals or notes, here and wherever more follow", NULL);
+        table->has_warned = table->is_storing;
+    }
 }
 
 static bool observe_rows(Table *table) {
@@ -120,12 +133,6 @@ static bool observe_rows(Table *table) {
         if (table->name_column < 0 && !choose_name_column(table, &row))
             return false;
         table->columns[table->name_column].use = COLUMN_NAME;
-        if (is_footer(table, &row) && table->last_line) {
-            table->footer_line = table->footer_line ? table->footer_line : row.line;
-            continue;
-        }
-        table->footer_line = 0;
-        table->last_line = row.line;
         if (!check_shape(table, &row))
             return false;
         for (int i = 0; i < table->header.width; i++)
@@ -137,8 +144,6 @@ static bool observe_rows(Table *table) {
 static bool store_row(Table *table, const CsvRow *row) {
     NodeReader *reader = table->reader;
 
-    if (!check_shape(table, row))
-        return false;
     reader_start_node(reader);
     for (int i = 0; i < table->header.width; i++)
         if (!sheet_store(reader, &table->columns[i], row->cells[i], false))
@@ -156,10 +161,9 @@ static bool read_text(NodeReader *reader, Chars body) {
     if (!sheet_settle(reader, table.columns, table.header.width, table.rows.delimiter))
         return false;
 
+    table.is_storing = true;
     while (take_row(&table, &table.rows, &row)) {
-        if (row.filled && row.line == table.footer_line)
-            reader_warn(reader, "skipped the totals or notes under the table", NULL);
-        if (!row.filled || row.line == table.footer_line)
+        if (!row.filled)
             return true;
         if (!store_row(&table, &row))
             return false;

@@ -1,5 +1,8 @@
 #include "formats/node_formats.h"
 
+/* More than the settings that come before the nodes in any slurm.conf. */
+#define DETECTION_LINES 2000
+
 /* The first to claim a line has it. */
 static const NodeFormat *const formats[] = {
     &node_format_scontrol, &node_format_slurm_conf, &node_format_slurm_topology,
@@ -29,12 +32,15 @@ const NodeFormat *node_format_detect(Chars body) {
     const NodeFormat *format = NULL;
     Chars line;
 
-    while (!format && chars_take_line(&lines, &line))
+    for (int tried = 0; !format && tried < DETECTION_LINES && chars_take_line(&lines, &line);) {
         format = claimant(line);
+        tried += line.text[0] != '#';
+    }
 
-    /* Both start a node with NodeName=, and scontrol may go on in the next line. */
-    if (format == &node_format_slurm_conf && chars_take_line(&lines, &line) &&
-        claimant(line) == &node_format_scontrol)
-        return &node_format_scontrol;
+    /* scontrol may show itself only in a node's second line, and a CSV file after its title. */
+    const NodeFormat *next = chars_take_line(&lines, &line) ? claimant(line) : NULL;
+    if ((format == &node_format_slurm_conf && next == &node_format_scontrol) ||
+        (format == &node_format_keyvalue && next == &node_format_csv))
+        return next;
     return format ? format : &node_format_csv;
 }

@@ -14,7 +14,8 @@ void reader_start_node(NodeReader *reader) {
 bool reader_emit(NodeReader *reader, Chars name) {
     ng_check_interrupts();
     if (name.length == 0)
-        return ng_fail(&reader->error, NG_INVALID, "a node has no name");
+        return ng_fail(&reader->error, NG_INVALID, "node number %d has no name",
+                       reader->node_count + 1);
     if (reader->record.properties.count > READER_MAX_FIELDS)
         return ng_fail(&reader->error, NG_LIMIT, "node \"%s\" has more than %d property values",
                        chars_excerpt(name), READER_MAX_FIELDS);
@@ -154,6 +155,7 @@ bool reader_is_plain_number(Chars text) {
 }
 
 bool attributes_add(Attributes *attributes, Chars key, Chars value, NgError *error) {
+    ng_check_interrupts();
     if (attributes->count == READER_MAX_FIELDS)
         return ng_fail(error, NG_LIMIT, "a node cannot have more than %d attributes",
                        READER_MAX_FIELDS);

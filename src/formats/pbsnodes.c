@@ -29,7 +29,7 @@ static bool add_resource(NodeReader *reader, const char *term, Chars text, Quant
 
 static bool is_size(Chars text) {
     size_t digits = measure_number_length(text.text, text.length);
-    return digits > 0 && chars_is(chars_from(text, digits), "b|kb|mb|gb|tb|pb");
+    return digits > 0 && chars_is(chars_from(text, digits), "b|kb|mb|gb|tb|pb|kw|mw|gw|tw|pw");
 }
 
 /* The output does not say what type a site's resource has, or whether jobs consume it. */

@@ -12,8 +12,9 @@ static const char *const keys_after_text[] = {
     " TLSCertLastRenewal=", " Topology="};
 
 static bool claims(Chars line) {
-    return slurm_line_starts(line, "NodeName|CPUAlloc") &&
-           chars_find(line, "CPUAlloc=") < line.length;
+    return slurm_line_starts(line, "NodeName|CPUAlloc|CPUTot") &&
+           (chars_find(line, "CPUAlloc=") < line.length ||
+            chars_find(line, "CPUTot=") < line.length);
 }
 
 static Chars take_free_text(Chars *rest) {

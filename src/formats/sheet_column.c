@@ -4,21 +4,38 @@
 #include "formats/measure.h"
 #include "formats/sheet_number.h"
 
-#define ABSENT_WORDS "-|n/a|#n/a|null|(null)|\\N|\xE2\x80\x93|\xE2\x80\x94"
-#define ABSENT_AMOUNT_WORDS "na|nan|none|?"
+#define SPACES " \t\r\n"
+#define ABSENT_WORDS "-|n/a|#n/a|nan|null|(null)|\\N|\xE2\x80\x93|\xE2\x80\x94"
+#define ABSENT_AMOUNT_WORDS "na|none|?"
+#define ERROR_WORDS "#div/0!|#name?|#null!|#num!|#ref!|#value!"
 
-/* Lower case, with one underscore for each run of spaces, hyphens and brackets. */
-static char *simplify(Chars heading) {
+/* Lower case, with one underscore for each run of separators. */
+static char *join_words(Chars heading, const char *separators) {
     NgText name = {0};
 
-    ng_text_append(&name, "", 0);
     while (heading.length) {
-        Chars word = chars_take_item(&heading, " \t\r\n_-()[]/");
+        Chars word = chars_take_item(&heading, separators);
         if (word.length && name.length)
             ng_text_append(&name, "_", 1);
         ng_text_append(&name, word.text, word.length);
     }
     return ng_copy_lower(name.data, name.length);
+}
+
+static char *simplify(Chars heading) {
+    NgText plain = {0};
+
+    while (heading.length) {
+        /* The brackets of Chinese and Japanese keyboards. */
+        if (chars_take_prefix(&heading, "\xEF\xBC\x88") ||
+            chars_take_prefix(&heading, "\xEF\xBC\x89")) {
+            ng_text_append(&plain, " ", 1);
+        } else {
+            ng_text_append(&plain, heading.text, 1);
+            heading = chars_from(heading, 1);
+        }
+    }
+    return join_words((Chars){plain.data, plain.length}, SPACES "_-()[]/");
 }
 
 static bool is_amount(TermMeaning meaning) {
@@ -43,7 +60,7 @@ static TermMeaning look_up_with_unit(const NodeReader *reader, const char *simpl
 }
 
 SheetColumn sheet_column(const NodeReader *reader, Chars heading) {
-    SheetColumn column = {.heading = heading, .term = ng_copy_lower(heading.text, heading.length)};
+    SheetColumn column = {.heading = heading, .term = join_words(heading, SPACES)};
 
     if (heading.length > TERM_NAME_MAX_BYTES)
         return column;
@@ -77,6 +94,12 @@ static bool is_absent(const SheetColumn *column, Chars cell) {
              (column->use != COLUMN_PROPERTY && chars_is(cell, ABSENT_AMOUNT_WORDS))));
 }
 
+/* 2.5E+00 is a spreadsheet's number, but 2E10 may well be a room. */
+static bool is_scientific(Chars text) {
+    return measure_number_length(text.text, text.length) == text.length &&
+           chars_has_any(chars_from(text, chars_find_any(text, "eE")), "+-");
+}
+
 static bool read_number(const SheetColumn *column, Chars cell, int mark, Chars *plain) {
     Measure measure;
     NgError ignored = {0};
@@ -84,7 +107,8 @@ static bool read_number(const SheetColumn *column, Chars cell, int mark, Chars *
     if (!sheet_number(cell, mark == MARK_POINT ? '.' : ',', plain))
         return false;
     if (column->use == COLUMN_PROPERTY) /* 1,234 and 10.100.200 are labels too often */
-        return plain->length == cell.length && reader_is_plain_number(*plain);
+        return plain->length == cell.length &&
+               (reader_is_plain_number(*plain) || is_scientific(*plain));
     return plain->text == cell.text ||
            measure_parse(plain->text, plain->length, &measure, &ignored);
 }
@@ -93,7 +117,7 @@ static bool read_number(const SheetColumn *column, Chars cell, int mark, Chars *
 static void observe_fraction(SheetColumn *column, Chars cell) {
     size_t digits = chars_from(cell, chars_find_any(cell, ".,") + 1).length;
 
-    if (digits == 0)
+    if (digits == 0 || chars_has_any(cell, "eE"))
         return;
     column->has_padded_fraction |= digits > 1 && cell.text[cell.length - 1] == '0';
     column->has_mixed_fractions |= column->fraction_digits && column->fraction_digits != digits;
@@ -101,9 +125,7 @@ static void observe_fraction(SheetColumn *column, Chars cell) {
 }
 
 void sheet_observe(const NodeReader *reader, SheetColumn *column, Chars cell, bool is_label) {
-    if (column->use > COLUMN_METRIC ||
-        (column->use == COLUMN_PROPERTY && column->has_label && column->has_non_boolean) ||
-        is_absent(column, cell))
+    if (column->use > COLUMN_METRIC || is_absent(column, cell))
         return;
 
     Chars with_point, with_comma;
@@ -111,12 +133,16 @@ void sheet_observe(const NodeReader *reader, SheetColumn *column, Chars cell, bo
     int marks = (read_number(column, cell, MARK_POINT, &with_point) ? MARK_POINT : 0) |
                 (read_number(column, cell, MARK_COMMA, &with_comma) ? MARK_COMMA : 0);
 
-    column->has_cells = true;
     column->has_non_boolean |= is_label || !is_boolean;
     column->has_label |= is_label || !marks;
-    if (!marks)
+    if (!marks) {
+        if (!column->stray_count++) {
+            column->stray = cell;
+            column->stray_line = reader->line;
+        }
         return;
-    column->has_number = true;
+    }
+    column->number_count++;
     column->ruled_out |= MARK_EITHER & ~marks;
     if (marks == MARK_EITHER && !column->ambiguous_line && !chars_equal(with_point, with_comma)) {
         column->ambiguous = cell;
@@ -138,6 +164,21 @@ static void settle_property(SheetColumn *column, char delimiter) {
         column->kind = FIELD_NUMBER;
 }
 
+/* Leading zeros plainly make labels. Anything else among numbers may be a slip. */
+static void warn_of_stray(NodeReader *reader, const SheetColumn *column) {
+    int line = reader->line;
+
+    if (!column->stray_count || column->stray_count >= column->number_count ||
+        measure_number_length(column->stray.text, column->stray.length) == column->stray.length)
+        return;
+    reader->line = column->stray_line;
+    reader_warn(reader,
+                ng_format("\"%s\" is not a number, so all values of \"%s\" are read as text",
+                          chars_excerpt(column->stray), chars_excerpt(column->heading)),
+                NULL);
+    reader->line = line;
+}
+
 static bool settle_mark(NodeReader *reader, SheetColumn *column, int ruled_out_in_file,
                         char delimiter) {
     int ruled_out = column->ruled_out ? column->ruled_out : ruled_out_in_file;
@@ -156,7 +197,7 @@ static bool settle_mark(NodeReader *reader, SheetColumn *column, int ruled_out_i
 
 /* "CPU" and "GPU" head a model's name as often as a count. */
 static bool names_a_model(const SheetColumn *column) {
-    return column->use == COLUMN_RESOURCE && column->has_cells && !column->has_number &&
+    return column->use == COLUMN_RESOURCE && column->stray_count && !column->number_count &&
            chars_is(column->heading, "cpu|gpu|processor");
 }
 
@@ -191,10 +232,12 @@ bool sheet_settle(NodeReader *reader, SheetColumn *columns, int count, char deli
         SheetColumn *column = &columns[i];
         if (has_available && chars_is(column->heading, "reason"))
             column->use = COLUMN_REASON;
-        if (column->use == COLUMN_PROPERTY)
+        if (column->use == COLUMN_PROPERTY) {
             settle_property(column, delimiter);
-        else if (!settle_mark(reader, column, ruled_out, delimiter))
+            warn_of_stray(reader, column);
+        } else if (!settle_mark(reader, column, ruled_out, delimiter)) {
             return false;
+        }
         if (!check_distinct(reader, columns, i))
             return false;
     }
@@ -232,6 +275,9 @@ static bool store_resource(NodeReader *reader, SheetColumn *column, Chars cell) 
 bool sheet_store(NodeReader *reader, SheetColumn *column, Chars cell, bool is_repeat) {
     if (column->use >= COLUMN_NAME || is_absent(column, cell))
         return true;
+    if (cell.text[0] == '#' && chars_is(cell, ERROR_WORDS))
+        return ng_fail(&reader->error, NG_INVALID, "\"%s\" has the spreadsheet error %s",
+                       chars_excerpt(column->heading), chars_excerpt(cell));
     if (is_repeat && column->use != COLUMN_PROPERTY)
         return ng_fail(&reader->error, NG_INVALID, "\"%s\" is given more than once",
                        chars_excerpt(column->heading));

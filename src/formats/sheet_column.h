@@ -33,13 +33,16 @@ typedef struct SheetColumn {
     Quantity unit;
     bool is_known; /* to the vocabulary, or as a column of nodes */
 
-    bool has_cells, has_number, has_label, has_non_boolean;
+    /* What has been observed. */
+    int number_count, stray_count; /* a stray is any other cell */
+    bool has_label, has_non_boolean;
     bool has_padded_fraction, has_mixed_fractions;
     size_t fraction_digits;
-    int ruled_out; /* marks */
-    Chars ambiguous;
-    int ambiguous_line;
+    int ruled_out;          /* marks */
+    Chars stray, ambiguous; /* the first of each */
+    int stray_line, ambiguous_line;
 
+    /* What has been settled. */
     int mark;
     FieldKind kind;
     bool is_list, has_warned;

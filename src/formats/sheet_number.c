@@ -12,15 +12,10 @@ static size_t leading_digits(Chars chars) {
     return count;
 }
 
-static bool take_space(Chars *rest) {
-    return chars_take_prefix(rest, " ") || chars_take_prefix(rest, "\xC2\xA0") ||
-           chars_take_prefix(rest, "\xE2\x80\xAF");
-}
-
 static bool take_group_separator(Chars *rest, char mark) {
     Chars after = *rest;
 
-    if (!chars_take_prefix(&after, mark == '.' ? "," : ".") && !take_space(&after) &&
+    if (!chars_take_prefix(&after, mark == '.' ? "," : ".") && !chars_take_prefix(&after, " ") &&
         !chars_take_prefix(&after, "'") && !chars_take_prefix(&after, "\xE2\x80\x99"))
         return false;
     if (leading_digits(after) != GROUP_DIGITS)
@@ -57,8 +52,7 @@ bool sheet_number(Chars cell, char mark, Chars *plain) {
         ng_text_append(&text, ".", 1);
         move(&text, &rest, leading_digits(rest));
     }
-    if (take_space(&rest))
-        ng_text_append(&text, " ", 1);
+
     if (chars_has_any(rest, ".,")) {
         ng_free(text.data);
         return false;

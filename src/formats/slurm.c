@@ -92,26 +92,6 @@ static Chars get(const Attributes *attributes, const char *keys) {
     return chars_is(value, "n/a|none|(null)") ? chars_of("") : value;
 }
 
-static bool read_cpus(NodeReader *reader, const Attributes *attributes) {
-    static const char *const factors[] = {"Boards", "Sockets|SocketsPerBoard", "CoresPerSocket",
-                                          "ThreadsPerCore"};
-    Chars stated = get(attributes, "CPUs|CPUTot");
-    Quantity cpus = QUANTITY_ONE;
-
-    if (stated.length == 0)
-        stated = get(attributes, "Procs");
-    if (stated.length)
-        return reader_add_resource(reader, "cpus", stated, QUANTITY_ONE);
-    for (size_t i = 0; i < NG_LENGTH(factors); i++) {
-        Chars text = get(attributes, factors[i]);
-        Quantity factor;
-        if (text.length && (!reader_quantity(reader, "cpus", text, QUANTITY_ONE, &factor) ||
-                            !quantity_multiply(cpus, factor, &cpus, &reader->error)))
-            return false;
-    }
-    return reader_add_amount(reader, "cpus", cpus);
-}
-
 static bool is_count(Chars text) {
     size_t digits = measure_number_length(text.text, text.length);
     return digits > 0 && chars_is(chars_from(text, digits), "|k|m|g|t|p");
@@ -208,7 +188,8 @@ bool slurm_read_node(NodeReader *reader, const Attributes *attributes) {
     reader_add_list(reader, "features", get(attributes, "AvailableFeatures|Features|Feature"), ",");
     reader_add_list(reader, "partitions", get(attributes, "Partitions"), ",");
     read_state(&reader->record, attributes);
-    return read_counts(reader, attributes) && read_cpus(reader, attributes) &&
+    return read_counts(reader, attributes) &&
+           reader_add_resource(reader, "cpus", get(attributes, "CPUTot"), QUANTITY_ONE) &&
            reader_add_resource(reader, "memory", reader_with_mega(get(attributes, "RealMemory")),
                                READER_MIB) &&
            reader_add_resource(reader, "disk", reader_with_mega(get(attributes, "TmpDisk")),

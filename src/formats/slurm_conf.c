@@ -21,6 +21,26 @@ static int merge_defaults(Attributes *attributes, int default_count) {
     return default_count;
 }
 
+static bool read_cpus(NodeReader *reader, const Attributes *attributes) {
+    static const char *const factors[] = {"Boards", "Sockets|SocketsPerBoard", "CoresPerSocket",
+                                          "ThreadsPerCore"};
+    Chars stated = attributes_get(attributes, "CPUs");
+    Quantity cpus = QUANTITY_ONE;
+
+    if (stated.length == 0)
+        stated = attributes_get(attributes, "Procs");
+    if (stated.length)
+        return reader_add_resource(reader, "cpus", stated, QUANTITY_ONE);
+    for (size_t i = 0; i < NG_LENGTH(factors); i++) {
+        Chars text = attributes_get(attributes, factors[i]);
+        Quantity factor;
+        if (text.length && (!reader_quantity(reader, "cpus", text, QUANTITY_ONE, &factor) ||
+                            !quantity_multiply(cpus, factor, &cpus, &reader->error)))
+            return false;
+    }
+    return reader_add_amount(reader, "cpus", cpus);
+}
+
 static void warn_of_other_nodes(NodeReader *reader, Chars line, bool *has_switches) {
     Chars rest = line;
 
@@ -56,12 +76,16 @@ static bool read_text(NodeReader *reader, Chars body) {
         if (attributes_get(&attributes, "Name|File|AutoDetect").length)
             return ng_fail(&reader->error, NG_INVALID,
                            "this is a line of gres.conf, not slurm.conf");
+        if (attributes_get(&attributes, "CPUTot").length)
+            return ng_fail(&reader->error, NG_INVALID,
+                           "this is output of scontrol, not slurm.conf");
         if (chars_is(names, "DEFAULT")) {
             default_count = merge_defaults(&attributes, default_count);
             continue;
         }
         reader_start_node(reader);
-        if (!slurm_read_node(reader, &attributes) || !reader_emit_hosts(reader, names))
+        if (!read_cpus(reader, &attributes) || !slurm_read_node(reader, &attributes) ||
+            !reader_emit_hosts(reader, names))
             return false;
     }
     reader->line = 0;

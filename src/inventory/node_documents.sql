@@ -29,26 +29,29 @@ CREATE FUNCTION nodegroup._json_nodes(document json)
 DECLARE
     kind text := document ->> 'kind';
     nodes json := document -> 'nodes';
+    items jsonb;
 BEGIN
     IF kind IN ('List', 'NodeList', 'Node') THEN
         nodes := CASE kind WHEN 'Node' THEN json_build_array(document) ELSE document -> 'items' END;
         IF json_typeof(nodes) IS DISTINCT FROM 'array' THEN
             RAISE invalid_parameter_value USING MESSAGE = 'the Kubernetes list has no array "items"';
         END IF;
+        items := nodes;
+        kind := jsonb_path_query_first(items, '$[*].kind ? (@ != "Node")') #>> '{}';
+        IF kind IS NOT NULL THEN
+            RAISE invalid_parameter_value USING
+                MESSAGE = format('the Kubernetes list has an item of kind "%s", not "Node"', left(kind, 80));
+        END IF;
         RETURN QUERY
         SELECT 'kubernetes', n #>> '{metadata,name}', a.*
-        FROM jsonb_array_elements(nodes::jsonb) n, LATERAL (
+        FROM jsonb_array_elements(items) n, LATERAL (
             SELECT array_agg(m.key), array_agg(m.value) FROM (
                 SELECT * FROM nodegroup._json_members(n #> '{metadata,labels}', 'label.')
                 UNION ALL SELECT * FROM nodegroup._json_members(n #> '{status,allocatable}', 'allocatable.')
                 UNION ALL SELECT 'unschedulable', n #>> '{spec,unschedulable}'
                 UNION ALL SELECT 'ready',
                     jsonb_path_query_first(n, '$.status.conditions[*] ? (@.type == "Ready").status') #>> '{}'
-            ) m) a
-        WHERE coalesce(n ->> 'kind', 'Node') = 'Node';
-        IF NOT FOUND AND nodes -> 0 IS NOT NULL THEN
-            RAISE invalid_parameter_value USING MESSAGE = 'the Kubernetes list has no item of kind "Node"';
-        END IF;
+            ) m) a;
     ELSIF json_typeof(nodes) = 'object' THEN
         RETURN QUERY
         SELECT 'pbsnodes', n.key, a.*
@@ -64,10 +67,10 @@ BEGIN
         SELECT 'scontrol', n ->> 'name', a.keys || '{State,CPULoad}'::text[], a.values || ARRAY[
                    concat_ws(',', nodegroup._json_text(n -> 'state'), nodegroup._json_text(n -> 'state_flags')),
                    -- In hundredths. Older releases print 4294967294 for "unknown".
-                   trim_scale(substring(nodegroup._json_text(n -> 'cpu_load') FROM '^\d{1,9}$')::numeric / 100)::text]
+                   trim_scale(substring(nodegroup._json_text(n -> 'cpu_load') FROM '^\d{1,9}(?:\.\d*)?$')::numeric / 100)::text]
         FROM jsonb_array_elements(nodes::jsonb) n, LATERAL (
             SELECT array_agg(m.key), array_agg(
-                CASE WHEN m.member NOT LIKE 'free_mem%' OR nodegroup._json_text(n -> m.member) ~ '^\d{1,9}$'
+                CASE WHEN m.member NOT LIKE 'free_mem%' OR nodegroup._json_text(n -> m.member) ~ '^\d{1,9}(\.\d*)?$'
                      THEN nodegroup._json_text(n -> m.member) END)
             FROM (VALUES ('architecture', 'Arch'), ('cores', 'CoresPerSocket'), ('cpus', 'CPUTot'),
                          ('features', 'AvailableFeatures'), ('free_mem', 'FreeMem'), ('free_memory', 'FreeMem'),

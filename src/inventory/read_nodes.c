@@ -3,10 +3,12 @@
 
 #include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "formats/pasted_text.h"
 #include "inventory/node_values.h"
 #include "inventory/vocabulary.h"
 #include "types/bytes_table.h"
@@ -167,18 +169,25 @@ static bool take_node(NodeReader *reader, Chars name) {
 }
 
 static void read_body(NodeReader *reader, Chars body, const NodeFormat *format) {
-    chars_take_prefix(&body, "\xEF\xBB\xBF");
-    if (chars_trim(body).length == 0)
+    int encoding = GetDatabaseEncoding();
+
+    body = pasted_text_clean(body, encoding == PG_UTF8 || encoding == PG_SQL_ASCII);
+    if (chars_trim(body).length == 0) {
+        if (!format)
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("the inventory is empty"));
         return;
+    }
     if ((!format || format->read_attributes) && node_documents_recognize(body)) {
         node_documents_read(reader, body, format);
         return;
     }
-    if (!(format ? format : node_format_detect(body))->read_text(reader, body)) {
+
+    const NodeFormat *chosen = format ? format : node_format_detect(body);
+    if (!chosen->read_text(reader, body)) {
         reader->error.line = reader->line;
         if (!format && !reader->error.detail)
-            reader->error.detail =
-                psprintf("The text was read as %s.", node_format_detect(body)->name);
+            reader->error.detail = psprintf("The text was read as %s.", chosen->name);
         ng_raise(&reader->error);
     }
 }

@@ -1,0 +1,77 @@
+CREATE EXTENSION nodegroup;
+SET search_path = nodegroup, public;
+\set VERBOSITY terse
+\pset format unaligned
+\pset tuples_only on
+\getenv root PG_ABS_SRCDIR
+\cd :root/test/inventories
+
+-- One file of each form, detected.
+\set body `cat sheet.csv`
+SELECT * FROM read_nodes(:'body');
+\set body `cat fleet.keyvalue`
+SELECT * FROM read_nodes(:'body');
+\set body `cat slurm.conf`
+SELECT * FROM read_nodes(:'body');
+\set body `cat topology.conf`
+SELECT * FROM read_nodes(:'body');
+\set body `cat scontrol.txt`
+SELECT * FROM read_nodes(:'body');
+\set body `cat scontrol.json`
+SELECT * FROM read_nodes(:'body');
+\set body `cat pbsnodes.txt`
+SELECT * FROM read_nodes(:'body');
+\set body `cat pbsnodes.json`
+SELECT * FROM read_nodes(:'body');
+\set body `cat pbsnodes.xml`
+SELECT * FROM read_nodes(:'body');
+\set body `cat qhost.txt`
+SELECT * FROM read_nodes(:'body');
+\set body `cat qhost.xml`
+SELECT * FROM read_nodes(:'body');
+\set body `cat kubernetes.json`
+SELECT * FROM read_nodes(:'body');
+SELECT * FROM read_nodes(:'body', 'scontrol');
+SELECT count(*) FROM nodes;
+
+-- The site's terms and aliases decide what a column is.
+INSERT INTO terms (name, kind) VALUES ('licences', 'resource'), ('heat', 'metric');
+INSERT INTO aliases (name, term, unit) VALUES ('millidegrees', 'heat', '0.001');
+SELECT * FROM read_nodes(E'sn,cpu_milli,memory_mib,Licences,millidegrees,Architecture\nn1,500,2,3,41500,amd64');
+
+-- Bad input names its place and cause.
+SELECT * FROM read_nodes('name', 'excel');
+SELECT * FROM read_nodes(NULL);
+SELECT * FROM read_nodes(E' \n');
+SELECT count(*) FROM read_nodes('', 'csv');
+SELECT * FROM read_nodes(E'name,rack\nn1,r1\nn1,r2');
+SELECT * FROM read_nodes(E'name,arch,architecture\nn1,arm,arm');
+SELECT * FROM read_nodes(E'name,load_avg\nn1,1e999');
+SELECT * FROM read_nodes('{"nodes": [');
+SELECT * FROM read_nodes('[{"name": "n1"}]');
+SELECT * FROM read_nodes('{"kind": "List", "items": [{"kind": "Pod"}]}');
+SELECT * FROM read_nodes('{"kind": "NodeList", "items": [3]}');
+SELECT * FROM read_nodes('{"kind": "Node", "metadata": {"name": "n1"}, "status": {"allocatable": {"memory": "4gb"}}}');
+SELECT * FROM read_nodes('<html/>');
+SELECT * FROM read_nodes('<!DOCTYPE Data [<!ENTITY e "n1">]><Data/>');
+SELECT import_nodes(E'name,cpus\nn1,1\nn2,many');
+SELECT count(*) FROM nodes;
+
+-- Imports register in file order, and change only what the file states.
+CREATE VIEW public.fleet AS
+SELECT n.id, n.name, n.properties, n.capacity, n.available, n.reason, m.metrics
+FROM nodes n LEFT JOIN metrics m ON m.node_id = n.id ORDER BY n.id;
+SELECT import_nodes(E'name,rack,cpus,gpus,load_avg,available,reason\nb,r1,8,2,1,no,fans\na,r1,8,2,,no,disk');
+SELECT import_nodes(E'name,row,rack,gpus,mem_free,available\nc,1,r3,,,\na,1,r2,0,1k,yes\nb,1,,,1k,');
+TABLE fleet;
+SELECT array_agg(ctid ORDER BY id) AS places FROM nodes \gset
+SELECT import_nodes(E'name,row\na,1\nb,1');
+SELECT array_agg(ctid ORDER BY id) = :'places' AS untouched FROM nodes;
+SELECT register_node('d');
+
+RESET search_path;
+SELECT nodegroup.import_nodes('NodeName=n[1-2000] CPUs=2');
+SELECT bool_and(name = 'n' || (id - 4)) FROM nodegroup.nodes WHERE id > 4;
+
+DROP VIEW fleet;
+DROP EXTENSION nodegroup;

@@ -1,0 +1,160 @@
+/* The inventory readers, on files as people save them. */
+#include "unit.h"
+
+#include "node_transcript.h"
+
+#define READS(body, expected) CHECK_TEXT(transcript_of(chars_of(body), NULL), expected)
+
+static void csv_layouts(void) {
+    static const char *const bodies[] = {
+        "name,rack,cpus\nn1,r1,8\nn2,r2,4",
+        "\xEF\xBB\xBF\"Name\";\"RACK\";\"CPUs\"\r\n\"n1\";\"r1\";\"8\"\r\n\"n2\";\"r2\";\"4\"\r\n",
+        "name\track\tcpus\rn1\tr1\t8\rn2\tr2\t4\r",
+        "sep=|\nname|rack|cpus\nn1|r1|8\nn2|r2|4",
+        "Our fleet, 2024;;\n;;\nname;rack;cpus\n;;\nn1;r1;8\n\nn2;r2;4\n;;\n",
+        "Exported,today\nname,rack,cpus\nn1,r1,8\nn2,r2,4",
+        "Filter: site=ams\nname,rack,cpus\nn1,r1,8\nn2,r2,4",
+        "# a \"comment\", too\n name , rack ,cpus,,\n n1\xC2\xA0, \"r1\" ,8,,\nn2,r2,4\n",
+        ",rack,Host Name,cpus\n0,r1,n1,8\n1,r2,n2,4",
+        ",sn,rack,cpus\n,n1,r1,8\n,n2,r2,4",
+        "name,rack,cpus\nn1,r1,8\nname,rack,cpus\nn2,r2,4",
+        "```csv\nname,rack,cpus\n\x1B[1;31mn1\x1B[0m,r1,8\nn2,=\"r2\",4\n```\n",
+    };
+
+    for (size_t i = 0; i < NG_LENGTH(bodies); i++)
+        READS(bodies[i], "n1 rack:'r1' cpus=8\nn2 rack:'r2' cpus=4\n");
+    READS("ip,PSW\na7,P1\nb9,P1", "a7 psw:'P1'\nb9 psw:'P1'\n");
+    READS("Fleet\nname\n007\n7", "007\n7\n");
+    READS("name,rack", "");
+    READS("name,Eth  Switch\nn1,\"a \"\"b\"\"\nc\"", "n1 eth_switch:'a \"b\"\nc'\n");
+    READS("name,cpus\nn1,8\nTotal,8\nas of May,",
+          "n1 cpus=8\nwarning 3: skipped totals or notes, here and wherever more follow\n");
+    READS("name,cpus\nn1,8\n\nHall B,\nn2,4\nspare node,",
+          "n1 cpus=8\nwarning 4: skipped totals or notes, here and wherever more follow\nn2 "
+          "cpus=4\nspare node\n");
+}
+
+static void csv_cells(void) {
+    READS("name,a,b,c,d,e\nn1,1,07,1.1,TRUE,2E10\nn2,2.5E+00,10,1.10,false,3E11",
+          "n1 a:1 b:'07' c:'1.1' d:TRUE e:'2E10'\nn2 a:2.5E+00 b:'10' c:'1.10' d:false e:'3E11'\n");
+    READS("name,os version,ports\nn1,22.04,\"1,2\"", "n1 os_version:'22.04' ports:'1,2'\n");
+    READS("name,rack,cpus\nn1,N/A,-\nn2,NA,NA", "n1\nn2 rack:'NA'\n");
+    READS("name,row\nn1,1\nn2,2\nn3,3?",
+          "warning 4: \"3?\" is not a number, so all values of \"row\" are read as text\n"
+          "n1 row:'1'\nn2 row:'2'\nn3 row:'3?'\n");
+    READS("name,CPU,cores,features\nn1,Xeon,8,\"ib, ssd\"",
+          "n1 cpu:'Xeon' features:'ib' features:'ssd' cpus=8\n");
+    READS("name,RAM (GB)\nn1,2\nn2,512 MB", "n1 memory=2GiB\nn2 memory=512MiB\n");
+    READS("name,Memory in MiB\nn1,262 144", "n1 memory=256GiB\n");
+    READS("name,RAM\nn1,64", "warning 2: 64 under \"RAM\" is read as bytes\nn1 memory=64\n");
+}
+
+static void decimal_marks(void) {
+    READS("name;ghz;load_avg;mem_mb\nn1;2,5;0,25;1.024", "n1 ghz:2.5 memory=1GiB load_avg~0.25\n");
+    READS("name,load_avg,mem_mb\nn1,0.25,\"1,024\"", "n1 memory=1GiB load_avg~0.25\n");
+    READS("name,load_avg\nn1,1.024", "n1 load_avg~1.024\n");
+    READS("name;cpus\nn1;1\nn2;1.024",
+          "error 3: \"1.024\" under \"cpus\" may have a decimal mark or a thousands separator");
+    READS("name,cpus\nn1,\"1,024\"",
+          "error 2: \"1,024\" under \"cpus\" may have a decimal mark or a thousands separator");
+}
+
+static void csv_errors(void) {
+    READS("name,rack\nn1,\"a\nb\"\nn2", "error 4: row has 1 cells, but the header in line 1 has 2");
+    READS("name,rack\nn1,r1,x\nn2,r2,y",
+          "error 2: row has 3 cells, but the header in line 1 has 2");
+    READS("name,rack\nn1,r1\nn2,r2,see note\n",
+          "error 3: row has 3 cells, but the header in line 1 has 2");
+    READS("name,rack,row\nn1,r1,1\nn2 r2 2",
+          "error 3: row has 1 cells, but the header in line 1 has 3");
+    READS("name,,rack\nn1,x,r1", "error 2: \"x\" is in column 2, which has no heading");
+    READS("name,rack\nn1,\"r1\nn2,r2", "error 2: a quoted cell is never closed");
+    READS("name,rack\n,r1", "error 2: node number 1 has no name");
+    READS("name,cpus,cores\nn1,2,32", "error 1: \"cpus\" and \"cores\" both stand for \"cpus\"");
+    READS("name,cpus\nn1,eight", "error 2: cpus: invalid quantity \"eight\"");
+    READS("name,cpus\nn1,-1", "error 2: cpus: amount \"-1\" is negative");
+    READS("name,rack\nn1,#REF!", "error 2: \"rack\" has the spreadsheet error #REF!");
+    READS("name,available\nn1,maybe", "error 2: available: \"maybe\" is neither true nor false");
+    READS("n1,r1\nn2,r2", "error 1: found no CSV header");
+    READS("Dear all\nhere is the fleet", "error 1: found no CSV header");
+    READS("cpus,rack\n8,r1", "error 1: found no column of node names");
+}
+
+static void keyvalue(void) {
+    READS("n1:a=1,b=\"2\" # note\r\nn[2-3] : A=2, c=x, b=3, c=room #4",
+          "n1 a:1 b:'2'\nn2 a:2 c:'x' c:'room #4' b:'3'\nn3 a:2 c:'x' c:'room #4' b:'3'\n");
+    READS("n1 : a=1\nn2 a=2", "error 2: expected a name and a colon, but found \"n2 a=2\"");
+    READS("n1 : a=1 b=2", "error 1: expected a comma between two pairs, but found \"1 b=2\"");
+    READS("n1 : a=x,y", "error 1: expected key=value, but found \"y\"");
+    READS("n1 : cpus=1, cpus=2", "error 1: \"cpus\" is given more than once");
+}
+
+static void slurm(void) {
+    READS("NodeName = n1\xC2\xA0"
+          "CPUs = 4 Procs=2 Gres=gpu Feature=a,\\\n  b",
+          "n1 features:'a' features:'b' cpus=4 gpus=1\n");
+    READS("Include more.conf\nNodeName=n1 Boards=2 CoresPerSocket=3 State=DOWN Reason=\"a b\"",
+          "warning 1: skipped \"Include more.conf\"\nn1 cores_per_socket:3 cpus=6 closed(a b)\n");
+    READS("NodeName=n1 CPUs 4", "error 1: expected Key=value, but found \"CPUs\"");
+    READS("NodeName=n1 Name=gpu File=/dev/gpu0",
+          "error 1: this is a line of gres.conf, not slurm.conf");
+    READS("NodeName=n1 CPUAlloc=0 CPUTot=2 OS=Linux 6 a=b RealMemory=1 State=IDLE* Reason=x y=z "
+          "Comment=State=IDLE",
+          "n1 os:'Linux' os_version:'6' cpus=2 memory=1MiB closed(x y=z)\n");
+    READS("NodeName=n1\n CPUAlloc=0 CPUTot=2", "error 1: node \"n1\" lacks CPUTot or State");
+    READS("BlockName=b1 Nodes=n[1-2]\nBlockSizes=2", "n1 block:'b1'\nn2 block:'b1'\n");
+    READS("SwitchName=a Switches=b", "error 1: switch \"b\" is not defined");
+    READS("SwitchName=a Nodes=n1\nSwitchName=a Nodes=n2",
+          "error 2: switch \"a\" is defined more than once");
+    READS("SwitchName=a Switches=a",
+          "error 1: switch \"a\" is on or above a cycle, or over 32 levels up");
+}
+
+static void pbs_and_grid_engine(void) {
+    READS("$ pbsnodes -a\nn1\nstate = offline\nnp = 2\nnote = a=b", "n1 cpus=2 closed(a=b)\n");
+    READS("n1\n  state = free\n\nn2\n", "error 4: node \"n2\" has no state");
+    READS("HOSTNAME NCPU LOAD MEMTOT\nn1 2 0,50 -", "n1 cpus=2 load_avg~0.50\n");
+    READS("HOSTNAME NCPU LOAD MEMTOT\nn1 2 0.5", "error 2: row has fewer columns than the header");
+    READS("NAME STATUS ROLES AGE\nn1 Ready worker 1d",
+          "error 0: Kubernetes nodes are read only from JSON");
+}
+
+/* Any text written as a quoted cell comes back, under any delimiter and line end. */
+static void csv_round_trip(void) {
+    static const char *const line_ends[] = {"\n", "\r\n", "\r"};
+    static const char bytes[] = "ab ,;\t|\"\n#=";
+
+    for (int round = 0; round < 2000; round++) {
+        char delimiter = ",;\t|"[unit_random(4)];
+        const char *line_end = line_ends[unit_random(3)];
+        NgText body = {0}, expected = {0};
+
+        ng_text_printf(&body, "name%cnote%s", delimiter, line_end);
+        for (int row = (int)unit_random(4); row >= 0; row--) {
+            ng_text_printf(&body, "n%d%c\"<", row, delimiter);
+            ng_text_printf(&expected, "n%d note:'<", row);
+            for (uint64_t left = unit_random(12); left > 0; left--) {
+                char byte = bytes[unit_random(sizeof(bytes) - 1)];
+                ng_text_printf(&body, byte == '"' ? "%c\"" : "%c", byte);
+                ng_text_append(&expected, &byte, 1);
+            }
+            ng_text_printf(&body, ">\"%s", line_end);
+            ng_text_printf(&expected, ">'\n");
+        }
+        if (!READS(body.data, expected.data))
+            return;
+        unit_free_all();
+    }
+}
+
+int main(void) {
+    RUN(csv_layouts);
+    RUN(csv_cells);
+    RUN(decimal_marks);
+    RUN(csv_errors);
+    RUN(keyvalue);
+    RUN(slurm);
+    RUN(pbs_and_grid_engine);
+    RUN(csv_round_trip);
+    return unit_finish();
+}

@@ -1,0 +1,78 @@
+/* Reads an inventory without a server, and writes down what comes of it, one line a node. */
+#ifndef NODEGROUP_NODE_TRANSCRIPT_H
+#define NODEGROUP_NODE_TRANSCRIPT_H
+
+#include "formats/node_formats.h"
+#include "formats/pasted_text.h"
+
+#define TRANSCRIPT_MAX_NODES 1000
+
+static NgText transcript;
+
+static TermMeaning transcript_look_up(const char *name) {
+    static const struct {
+        const char *names;
+        TermMeaning meaning;
+    } vocabulary[] = {
+        {"cpus|cpu|cores|ncpus", {ROLE_RESOURCE, "cpus", QUANTITY_ONE}},
+        {"memory|ram|mem", {ROLE_RESOURCE, "memory", QUANTITY_ONE}},
+        {"gpus|gpu", {ROLE_RESOURCE, "gpus", QUANTITY_ONE}},
+        {"load_avg", {ROLE_METRIC, "load_avg", QUANTITY_ONE}},
+        {"features", {ROLE_PROPERTY, "features", QUANTITY_ONE}},
+    };
+
+    for (size_t i = 0; i < NG_LENGTH(vocabulary); i++)
+        if (chars_is(chars_of(name), vocabulary[i].names))
+            return vocabulary[i].meaning;
+    return (TermMeaning){ROLE_UNKNOWN, name, QUANTITY_ONE};
+}
+
+static void transcript_fields(const NodeFields *fields, const char *sign) {
+    for (int i = 0; i < fields->count; i++) {
+        const NodeField *field = &fields->items[i];
+        const char *quote = field->kind == FIELD_STRING ? "'" : "";
+        ng_text_printf(&transcript, " %s%s%s%.*s%s", field->term, sign, quote,
+                       (int)field->text.length, field->text.text, quote);
+    }
+}
+
+static bool transcript_node(NodeReader *reader, Chars name) {
+    const NodeRecord *record = &reader->record;
+
+    if (reader->node_count > TRANSCRIPT_MAX_NODES)
+        return ng_fail(&reader->error, NG_LIMIT, "too many nodes to write down");
+    ng_text_append(&transcript, name.text, name.length);
+    transcript_fields(&record->properties, ":");
+    for (int i = 0; i < record->capacity.count; i++) {
+        ng_text_printf(&transcript, " %s=", record->capacity.items[i].term);
+        quantity_print(&transcript, record->capacity.items[i].amount);
+    }
+    transcript_fields(&record->metrics, "~");
+    if (record->availability == NODE_UNAVAILABLE)
+        ng_text_printf(&transcript, " closed(%s)", chars_excerpt(record->reason));
+    ng_text_append(&transcript, "\n", 1);
+    return true;
+}
+
+static void transcript_warning(const NgError *warning) {
+    ng_text_printf(&transcript, "warning %d: %s\n", warning->line, warning->message);
+}
+
+static NodeReader transcript_reader(void) {
+    transcript = (NgText){0};
+    ng_text_append(&transcript, "", 0);
+    return (NodeReader){
+        .look_up = transcript_look_up, .take_node = transcript_node, .warn = transcript_warning};
+}
+
+/* A NULL format is detected. After an error, only that is given. */
+static const char *transcript_of(Chars body, const NodeFormat *format) {
+    NodeReader reader = transcript_reader();
+
+    body = pasted_text_clean(body, true);
+    if ((format ? format : node_format_detect(body))->read_text(&reader, body))
+        return transcript.data;
+    return ng_format("error %d: %s", reader.line, reader.error.message);
+}
+
+#endif
