@@ -159,6 +159,11 @@ JobList slurm_job_hosts(JobReader *reader, const char *hostlist) {
         job_fail(reader, error.code == NG_LIMIT ? NG_LIMIT : NG_INVALID, error.message);
     else if (hosts.count > JOB_MAX_ITEMS)
         job_too_many(reader, "hosts in a list", JOB_MAX_ITEMS);
+    size_t bytes = 0;
+    for (int i = 0; i < hosts.count && job_ok(reader); i++)
+        bytes += strlen(hosts.names[i]);
+    if (bytes > JOB_MAX_RULE_BYTES)
+        job_too_many(reader, "bytes of host names in a list", JOB_MAX_RULE_BYTES);
     if (!job_ok(reader) || hosts.count == 0)
         return names;
     hostlist_fold(&folded, &hosts);
@@ -363,6 +368,8 @@ JobRequest *job_read_slurm(JobReader *reader, const char *text) {
             job_too_many(reader, "components", JOB_MAX_CHOICES);
         } else {
             components[count++] = component_request(&job);
+            if (job_has(components[count - 1], "otherwise"))
+                break; /* job_of_parts refuses it */
 
             /* Of the rules about nodes, only this one carries over. */
             SlurmSetting excluded = job.settings[SLURM_EXCLUDE];
