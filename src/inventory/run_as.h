@@ -27,4 +27,10 @@ void run_for_each_row(const char *query, SPIExecuteOptions options, RowHandler h
 /* Lets the queries of this SPI connection read `rows` as a table. */
 void run_with_rows(const char *name, TupleDesc columns, Tuplestorestate *rows);
 
+/*
+ * Runs the action in a subtransaction, in the current memory context. Returns NULL, or the error
+ * that undid it. A cancellation is raised again.
+ */
+ErrorData *run_caught(void (*action)(void *), void *argument);
+
 #endif

@@ -1,0 +1,142 @@
+CREATE TABLE nodegroup.attachments (
+    source regclass PRIMARY KEY,
+    mapping jsonb NOT NULL
+);
+COMMENT ON TABLE nodegroup.attachments IS 'the tables and views that are mirrored into nodes; changed by attach and detach';
+
+CREATE TABLE nodegroup._attached_rows (
+    key text COLLATE "C",
+    source regclass,
+    node_id bigint UNIQUE,
+    copies integer NOT NULL,
+    error text,
+    name text,
+    PRIMARY KEY (key, source)
+);
+CREATE INDEX _attached_rows_errors ON nodegroup._attached_rows (source) WHERE error IS NOT NULL;
+COMMENT ON TABLE nodegroup._attached_rows IS 'internal: for each key of a source, its node or why it has none';
+COMMENT ON COLUMN nodegroup._attached_rows.key IS 'empty for the rows that have none';
+COMMENT ON COLUMN nodegroup._attached_rows.copies IS 'rows with this key; 0 while only a reservation keeps the node';
+
+CREATE TABLE nodegroup._attach_faults (
+    source regclass NOT NULL,
+    error text NOT NULL
+);
+ALTER TABLE nodegroup._attach_faults REPLICA IDENTITY FULL;
+COMMENT ON TABLE nodegroup._attach_faults IS 'internal: why changes to a source were missed since its last refresh';
+
+-- A source is dumped by name, which a dropped or temporary one would not be restored under.
+DO $$
+DECLARE
+    name regclass;
+BEGIN
+    FOREACH name IN ARRAY '{nodegroup.attachments,nodegroup._attached_rows,nodegroup._attach_faults}'::regclass[] LOOP
+        PERFORM pg_catalog.pg_extension_config_dump(name,
+            'WHERE source::oid IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> ''t'')');
+    END LOOP;
+END $$;
+
+CREATE FUNCTION nodegroup._mirror() RETURNS trigger
+    LANGUAGE c AS 'MODULE_PATHNAME', 'attach_mirror';
+COMMENT ON FUNCTION nodegroup._mirror() IS 'internal: keeps nodes in step with an attached table';
+
+CREATE FUNCTION nodegroup._forget_attached_nodes() RETURNS trigger
+    LANGUAGE c AS 'MODULE_PATHNAME', 'attach_forget_nodes';
+COMMENT ON FUNCTION nodegroup._forget_attached_nodes() IS 'internal: unlinks the rows of sources from truncated nodes';
+CREATE TRIGGER forget_attached_nodes AFTER TRUNCATE ON nodegroup.nodes
+    FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._forget_attached_nodes();
+
+CREATE FUNCTION nodegroup._attachment_fault(source regclass, mapping jsonb) RETURNS text
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'attach_fault';
+COMMENT ON FUNCTION nodegroup._attachment_fault(regclass, jsonb) IS 'internal: why a source cannot be mirrored as it is now';
+
+CREATE VIEW nodegroup.attach_errors AS
+SELECT source, nullif(key, '') AS key, CASE WHEN key <> '' OR copies = 1 THEN name END AS name, error
+FROM nodegroup._attached_rows, pg_catalog.generate_series(1, CASE key WHEN '' THEN copies ELSE 1 END)
+WHERE error IS NOT NULL
+UNION ALL
+SELECT source, NULL, NULL, coalesce(fault, 'changes were missed (' || missed || '); call refresh')
+FROM nodegroup.attachments a, nodegroup._attachment_fault(source, mapping) AS fault,
+     LATERAL (SELECT pg_catalog.string_agg(DISTINCT f.error, '; ') FROM nodegroup._attach_faults f
+              WHERE f.source = a.source) AS faults (missed)
+WHERE fault IS NOT NULL OR missed IS NOT NULL;
+COMMENT ON VIEW nodegroup.attach_errors IS 'the rows of attached sources that are skipped, and the sources that are out of step';
+
+CREATE FUNCTION nodegroup._infer_mapping(source regclass) RETURNS jsonb
+    LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    names constant text[] := '{hostname,host_name,node_name,nodename,name,node,host,fqdn,machine,server}';
+    switches constant text[] := '{available,is_available,in_service,schedulable,enabled,is_enabled,active,is_active,online,up}';
+    mapping jsonb;
+BEGIN
+    WITH columns AS (
+        SELECT a.attname::text AS name, lower(a.attname::text) AS word, t.typcategory AS category,
+               coalesce(nullif(t.typbasetype, 0), t.oid)::regtype AS type,
+               EXISTS (SELECT FROM pg_constraint WHERE conrelid = source AND contype = 'p'
+                       AND conkey = ARRAY[a.attnum]) AS is_primary,
+               EXISTS (SELECT FROM pg_constraint WHERE conrelid = source AND contype IN ('p', 'u')
+                       AND conkey = ARRAY[a.attnum]) AS is_unique
+        FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+        WHERE a.attrelid = source AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated <> 'v'
+    ), name_column AS (
+        SELECT name FROM columns
+        WHERE (category = 'S' OR type::text LIKE '%citext') AND (word = ANY (names) OR is_unique)
+        ORDER BY array_position(names, word), is_primary DESC, name LIMIT 1
+    ), fields (field, name) AS (
+        SELECT 'name', name FROM name_column
+        UNION ALL
+        SELECT 'key', name FROM columns WHERE is_primary AND name NOT IN (TABLE name_column)
+        UNION ALL
+        (SELECT 'available', name FROM columns WHERE category = 'B' AND word = ANY (switches)
+         ORDER BY array_position(switches, word) LIMIT 1)
+        UNION ALL
+        SELECT name, name FROM columns
+        WHERE name IN ('properties', 'capacity', 'metrics') AND type IN ('json', 'jsonb', 'nodegroup.resources')
+    ), terms AS (
+        -- A column is known by its whole name, or else by what comes before a unit, as in disk_gb.
+        SELECT c.name, coalesce(known.term, c.word) AS term, known.unit,
+               CASE WHEN known.kind = 'resource' AND c.category IN ('N', 'S') THEN 'capacity'
+                    WHEN known.kind = 'metric' AND c.category IN ('N', 'S', 'B') THEN 'metrics'
+                    WHEN known.kind IS NULL AND c.type IN ('real', 'double precision') THEN 'metrics'
+                    WHEN known.kind IS DISTINCT FROM 'resource' THEN 'properties' END AS section
+        FROM columns c LEFT JOIN LATERAL (
+            SELECT t.name AS term, t.kind, coalesce(reading.unit, a.unit) AS unit
+            FROM (VALUES (c.word, NULL),
+                         (substring(c.word FROM '^(.+)_[kmgt]i?b$'),
+                          upper(substring(c.word FROM '_([kmgt])i?b$')) || 'iB')) AS reading (word, unit)
+            LEFT JOIN nodegroup.aliases a ON a.name = reading.word AND a.value IS NULL
+            JOIN nodegroup.terms t ON t.name IN (reading.word, a.term)
+            ORDER BY reading.unit NULLS FIRST, t.name = reading.word DESC, a.core LIMIT 1
+        ) AS known ON true
+        WHERE c.category IN ('S', 'N', 'B', 'E', 'A') AND c.word NOT IN ('id', 'name', 'reason')
+          AND c.word !~ 'passw|secret|token' AND c.name NOT IN (SELECT name FROM fields)
+    )
+    SELECT jsonb_object_agg(field, value) INTO mapping FROM (
+        SELECT field, to_jsonb(name) FROM fields
+        UNION ALL
+        SELECT section, jsonb_object_agg(term, CASE WHEN unit IS NULL THEN to_jsonb(name)
+            ELSE jsonb_build_object('column', name, 'unit', unit) END ORDER BY term = lower(name), name)
+        FROM terms WHERE section NOT IN (SELECT field FROM fields) GROUP BY section
+    ) AS entries (field, value);
+
+    IF mapping->'name' IS NULL THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('could not tell which column of %s holds the names of the nodes', source),
+            HINT = 'Pass a mapping such as {"name": "label"}.';
+    END IF;
+    RETURN mapping;
+END
+$$;
+COMMENT ON FUNCTION nodegroup._infer_mapping(regclass) IS 'internal: guesses a mapping from the names and types of columns';
+
+CREATE FUNCTION nodegroup.attach(source regclass, mapping jsonb DEFAULT NULL) RETURNS jsonb
+    LANGUAGE c AS 'MODULE_PATHNAME', 'attach_attach';
+COMMENT ON FUNCTION nodegroup.attach(regclass, jsonb) IS 'mirrors a table, view or foreign table into nodes, and returns the mapping';
+
+CREATE FUNCTION nodegroup.refresh(source regclass) RETURNS bigint
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'attach_refresh';
+COMMENT ON FUNCTION nodegroup.refresh(regclass) IS 'reads an attached source again, and returns how many nodes it gives';
+
+CREATE FUNCTION nodegroup.detach(source regclass) RETURNS void
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'attach_detach';
+COMMENT ON FUNCTION nodegroup.detach(regclass) IS 'stops mirroring a source, and keeps its nodes';

@@ -1,0 +1,372 @@
+/*
+ * Keeps nodes in step with an attached table. The row trigger notes changes to mapped columns
+ * and the statement trigger writes them together, in a subtransaction whose failure is recorded
+ * and never reaches the writer. Where no statement trigger will fire, each row is written alone.
+ */
+#include "inventory/attach_links.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/partition.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "inventory/attach_source.h"
+#include "inventory/restore.h"
+
+typedef struct RowEvent {
+    Oid table;
+    SubTransactionId subtransaction;
+    CommandId command;
+    HeapTuple before, after;
+} RowEvent;
+
+/* Events of statements before this command may be older than what the mirror has already. */
+typedef struct Horizon {
+    Oid source;
+    CommandId command;
+} Horizon;
+
+/* Lasts for a transaction. */
+typedef struct Capture {
+    List *events, *horizons;
+} Capture;
+
+/* What the row trigger keeps for a statement. */
+typedef struct Watch {
+    bool is_batched, is_batched_known;
+    int column_count;
+    int columns[FLEXIBLE_ARRAY_MEMBER];
+} Watch;
+
+/* One source's part in a statement. */
+typedef struct Flush {
+    Oid source;
+    List *events; /* none for a TRUNCATE */
+    bool careful;
+    const char *failure;
+} Flush;
+
+static Capture *capture;
+
+static void end_capture(XactEvent event, void *argument) {
+    if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+        capture = NULL;
+}
+
+/* Takes out the events of a subtransaction and of those within it, which are the last. */
+static List *take_events(SubTransactionId subtransaction) {
+    int kept = capture ? list_length(capture->events) : 0;
+
+    while (kept > 0 &&
+           ((RowEvent *)list_nth(capture->events, kept - 1))->subtransaction >= subtransaction)
+        kept--;
+    if (!capture || kept == list_length(capture->events))
+        return NIL;
+    List *taken = list_copy_tail(capture->events, kept);
+    if (kept == 0)
+        list_free(capture->events);
+    capture->events = kept ? list_truncate(capture->events, kept) : NIL;
+    return taken;
+}
+
+static void forget_aborted(SubXactEvent event, SubTransactionId subtransaction,
+                           SubTransactionId parent, void *argument) {
+    while (event == SUBXACT_EVENT_ABORT_SUB && capture && capture->events &&
+           ((RowEvent *)llast(capture->events))->subtransaction >= subtransaction)
+        capture->events = list_delete_last(capture->events);
+}
+
+static void begin_capture(void) {
+    static bool is_registered;
+
+    if (!is_registered) {
+        RegisterXactCallback(end_capture, NULL);
+        RegisterSubXactCallback(forget_aborted, NULL);
+        is_registered = true;
+    }
+    if (!capture)
+        capture = MemoryContextAllocZero(TopTransactionContext, sizeof(Capture));
+}
+
+static Horizon *horizon_of(Oid source) {
+    ListCell *cell;
+
+    foreach (cell, capture->horizons)
+        if (((Horizon *)lfirst(cell))->source == source)
+            return lfirst(cell);
+    MemoryContext before = MemoryContextSwitchTo(TopTransactionContext);
+    Horizon *horizon = NG_NEW(Horizon, 1);
+    horizon->source = source;
+    capture->horizons = lappend(capture->horizons, horizon);
+    MemoryContextSwitchTo(before);
+    return horizon;
+}
+
+static void add_events(AttachBatch *batch, List *events) {
+    for (int i = 0; i < list_length(events);) {
+        Oid id = ((RowEvent *)list_nth(events, i))->table;
+        Relation table = table_open(id, AccessShareLock);
+        const AttrNumber *columns = attach_columns(batch->mapping, table);
+        TupleTableSlot *row = MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsHeapTuple);
+
+        for (; i < list_length(events) && ((RowEvent *)list_nth(events, i))->table == id; i++) {
+            const RowEvent *event = list_nth(events, i);
+            if (event->before)
+                attach_batch_remove(batch, ExecStoreHeapTuple(event->before, row, false), columns);
+            if (event->after)
+                attach_batch_add(batch, ExecStoreHeapTuple(event->after, row, false), columns);
+        }
+        ExecDropSingleTupleTableSlot(row);
+        table_close(table, NoLock);
+    }
+}
+
+/* Whether the events alone tell what the source now holds for the key. */
+static bool is_plain(const AttachEntry *entry, int copies_before) {
+    if (copies_before > 1 || entry->added > 1 || entry->removed > 1)
+        return false;
+    return entry->added == 0 || (entry->removed ? entry->removed_first : copies_before == 0);
+}
+
+static bool find_doubts(AttachBatch *batch, bool is_overtaken) {
+    AttachLookup lookup = attach_lookup_begin();
+    MemoryContext before = MemoryContextSwitchTo(batch->scratch);
+    bool has_doubts = false;
+    ListCell *cell;
+
+    foreach (cell, batch->entries) {
+        AttachEntry *entry = lfirst(cell);
+        int copies = attach_link_by_key(&lookup, batch->source, entry->record.key).copies;
+        if (is_overtaken || !is_plain(entry, copies)) {
+            *entry = (AttachEntry){.record.key = entry->record.key, .doubtful = true};
+            has_doubts = true;
+        }
+        CHECK_FOR_INTERRUPTS();
+        MemoryContextReset(batch->scratch);
+    }
+    MemoryContextSwitchTo(before);
+    attach_lookup_end(&lookup);
+    return has_doubts;
+}
+
+static void add_if_doubtful(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns) {
+    MemoryContext before = MemoryContextSwitchTo(batch->scratch);
+    const AttachEntry *entry =
+        attach_batch_find(batch, attach_row_key(batch->mapping, row, columns));
+
+    MemoryContextSwitchTo(before);
+    MemoryContextReset(batch->scratch);
+    if (entry && entry->doubtful)
+        attach_batch_add(batch, row, columns);
+}
+
+static void mirror_events(AttachBatch *batch, List *events) {
+    Horizon *horizon = horizon_of(batch->source);
+    CommandId first = ((RowEvent *)linitial(events))->command;
+    CommandId last = ((RowEvent *)llast(events))->command;
+
+    add_events(batch, events);
+    bool has_doubts = find_doubts(batch, first < horizon->command);
+    if (has_doubts) {
+        Snapshot snapshot = attach_register_snapshot();
+        attach_scan(batch, snapshot, add_if_doubtful);
+        UnregisterSnapshot(snapshot);
+    }
+    attach_apply(batch, batch->entries);
+
+    /* The scan has seen rows whose events may still be to come. */
+    horizon->command = Max(horizon->command, last + has_doubts);
+}
+
+/* Other partitions may have writers, so this only removes, and reads both sides at one instant. */
+static void mirror_truncation(AttachBatch *batch) {
+    Snapshot snapshot = attach_register_snapshot();
+
+    attach_scan(batch, snapshot, attach_batch_remove);
+    List *missing = attach_missing_entries(batch, snapshot);
+    UnregisterSnapshot(snapshot);
+    attach_apply(batch, missing);
+}
+
+static void mirror(void *argument) {
+    const Flush *flush = argument;
+    RunAs before = attach_as_owner();
+
+    SPI_connect();
+    AttachMapping *mapping = attach_mapping_parse(attach_stored_mapping(flush->source));
+    Relation source = table_open(flush->source, AccessShareLock);
+    if (!attach_has_row_trigger(source, mapping))
+        elog(ERROR, "the trigger is disabled or has another mapping");
+    table_close(source, NoLock);
+
+    AttachBatch *batch = attach_batch_create(flush->source, mapping, flush->careful);
+    if (flush->events)
+        mirror_events(batch, flush->events);
+    else
+        mirror_truncation(batch);
+    SPI_finish();
+    run_as_end(before);
+}
+
+static void record_failure(void *argument) {
+    const Flush *flush = argument;
+    RunAs before = attach_as_owner();
+
+    SPI_connect();
+    attach_run("INSERT INTO nodegroup._attach_faults SELECT $1, $2 WHERE NOT EXISTS "
+               "(SELECT FROM nodegroup._attach_faults WHERE source = $1 AND error = $2)",
+               flush->source, flush->failure);
+    SPI_finish();
+    run_as_end(before);
+}
+
+static void flush_source(Flush *flush) {
+    /* The dump may hold the nodes too, and its tables come in any order. */
+    if (session_is_restoring()) {
+        flush->failure = "rows were loaded from a dump";
+    } else if (run_caught(mirror, flush)) {
+        flush->careful = true;
+        flush->failure = attach_attempt(mirror, flush);
+    }
+    if (flush->failure && attach_attempt(record_failure, flush))
+        ereport(WARNING,
+                errmsg("nodegroup missed changes to \"%s\": %s", get_rel_name(flush->source),
+                       flush->failure),
+                errhint("Call nodegroup.refresh."));
+}
+
+/* The table itself or what it is a partition of, if that is attached. */
+static Oid source_of(Oid table) {
+    List *candidates =
+        lcons_oid(table, get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL);
+    ListCell *cell;
+
+    foreach (cell, candidates)
+        if (attach_stored_mapping(lfirst_oid(cell)))
+            return lfirst_oid(cell);
+    return InvalidOid;
+}
+
+static Flush *flush_for(List **flushes, Oid source) {
+    ListCell *cell;
+
+    foreach (cell, *flushes)
+        if (((Flush *)lfirst(cell))->source == source)
+            return lfirst(cell);
+    Flush *flush = NG_NEW(Flush, 1);
+    flush->source = source;
+    *flushes = lappend(*flushes, flush);
+    return flush;
+}
+
+static void flush_events(void) {
+    List *events = take_events(GetCurrentSubTransactionId()), *tables = NIL, *flushes = NIL;
+    List *flush_by_table = NIL;
+    ListCell *cell;
+
+    foreach (cell, events) {
+        RowEvent *event = lfirst(cell);
+        int place = list_length(tables) - 1;
+        while (place >= 0 && list_nth_oid(tables, place) != event->table)
+            place--;
+        if (place < 0) {
+            place = list_length(tables);
+            tables = lappend_oid(tables, event->table);
+            flush_by_table = lappend(flush_by_table, flush_for(&flushes, source_of(event->table)));
+        }
+        Flush *flush = list_nth(flush_by_table, place);
+        flush->events = lappend(flush->events, event);
+    }
+    foreach (cell, flushes)
+        if (OidIsValid(((Flush *)lfirst(cell))->source))
+            flush_source(lfirst(cell));
+    foreach (cell, events) {
+        RowEvent *event = lfirst(cell);
+        ng_free(event->before);
+        ng_free(event->after);
+        pfree(event);
+    }
+}
+
+static Watch *watch_of(FunctionCallInfo fcinfo, const TriggerData *data) {
+    const Trigger *trigger = data->tg_trigger;
+    Watch *watch = fcinfo->flinfo->fn_extra;
+
+    if (watch)
+        return watch;
+    watch = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt,
+                                   sizeof(Watch) + sizeof(int) * (size_t)trigger->tgnargs);
+    for (int i = 1; i < trigger->tgnargs; i++)
+        watch->columns[watch->column_count++] =
+            SPI_fnumber(RelationGetDescr(data->tg_relation), trigger->tgargs[i]);
+    fcinfo->flinfo->fn_extra = watch;
+    return watch;
+}
+
+/* Goes by the bytes, since another trigger may have set a column that the UPDATE did not. */
+static bool changes_mapped_column(const Watch *watch, const TriggerData *data) {
+    for (int i = 0; i < watch->column_count; i++) {
+        int column = watch->columns[i];
+        bool was_null, is_null;
+        if (column <= 0)
+            return true;
+        Form_pg_attribute type = TupleDescAttr(RelationGetDescr(data->tg_relation), column - 1);
+        Datum before = slot_getattr(data->tg_trigslot, column, &was_null);
+        Datum after = slot_getattr(data->tg_newslot, column, &is_null);
+        if (was_null != is_null ||
+            (!is_null && !datumIsEqual(before, after, type->attbyval, type->attlen)))
+            return true;
+    }
+    return false;
+}
+
+static void note_row(Watch *watch, const TriggerData *data) {
+    bool is_insert = TRIGGER_FIRED_BY_INSERT(data->tg_event);
+
+    begin_capture();
+    MemoryContext before = MemoryContextSwitchTo(TopTransactionContext);
+    RowEvent *event = palloc(sizeof(RowEvent));
+    *event = (RowEvent){
+        .table = RelationGetRelid(data->tg_relation),
+        .subtransaction = GetCurrentSubTransactionId(),
+        .command = ActiveSnapshotSet() ? GetActiveSnapshot()->curcid : GetCurrentCommandId(false),
+        .before = is_insert ? NULL : heap_copytuple(data->tg_trigtuple),
+        .after = heap_copytuple(is_insert ? data->tg_trigtuple : data->tg_newtuple),
+    };
+    capture->events = lappend(capture->events, event);
+    MemoryContextSwitchTo(before);
+
+    if (!watch->is_batched_known)
+        watch->is_batched = attach_has_statement_triggers(data->tg_relation);
+    watch->is_batched_known = true;
+    if (!watch->is_batched)
+        flush_events();
+}
+
+PG_FUNCTION_INFO_V1(attach_mirror);
+Datum attach_mirror(PG_FUNCTION_ARGS) {
+    const TriggerData *data = (TriggerData *)fcinfo->context;
+
+    if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(data->tg_event))
+        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+                errmsg("function must be called by an AFTER trigger"));
+
+    if (TRIGGER_FIRED_FOR_ROW(data->tg_event)) {
+        Watch *watch = watch_of(fcinfo, data);
+        if (!TRIGGER_FIRED_BY_UPDATE(data->tg_event) || changes_mapped_column(watch, data))
+            note_row(watch, data);
+    } else if (TRIGGER_FIRED_BY_TRUNCATE(data->tg_event)) {
+        Flush flush = {.source = source_of(RelationGetRelid(data->tg_relation))};
+        if (OidIsValid(flush.source))
+            flush_source(&flush);
+    } else {
+        flush_events();
+    }
+    return PointerGetDatum(NULL);
+}

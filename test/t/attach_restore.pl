@@ -1,0 +1,60 @@
+# Attachments and DAGs survive a dump, whichever way it is restored.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $server = PostgreSQL::Test::Cluster->new('restore');
+$server->init;
+$server->start;
+$server->safe_psql('postgres', q{
+    CREATE EXTENSION nodegroup;
+    CREATE TABLE hosts (id int PRIMARY KEY, name text, cpus int) PARTITION BY RANGE (id);
+    CREATE TABLE all_hosts PARTITION OF hosts DEFAULT;
+    INSERT INTO hosts SELECT n, 'n' || n, n - 2 FROM generate_series(1, 500) AS n;
+    CREATE VIEW spares AS SELECT 'spare' AS name;
+    CREATE TABLE dropped AS SELECT 'old' AS name;
+    SELECT nodegroup.attach('hosts'), nodegroup.attach('spares'), nodegroup.attach('dropped');
+    DROP TABLE dropped;
+
+    SELECT nodegroup.import_dag('d', E'JOB a x\nSUBDAG EXTERNAL s s\nPARENT a CHILD s\nPRIORITY a 2',
+                                '{"s": "JOB b x\nJOB c x\nPARENT b CHILD c"}', 1);
+});
+
+my $contents = q{
+    SELECT md5(string_agg(n::text, '' ORDER BY id)) FROM nodegroup.nodes n;
+    SELECT * FROM nodegroup.attach_errors WHERE key IS NOT NULL;
+    SELECT * FROM nodegroup.jobs ORDER BY id;
+    SELECT * FROM nodegroup.job_priorities('d', 'sum') ORDER BY job;
+};
+my $expected = $server->safe_psql('postgres', $contents);
+my $folder = PostgreSQL::Test::Utils::tempdir;
+$server->command_ok([ 'pg_dump', '-Fc', '-f', "$folder/dump", 'postgres' ], 'dumped');
+
+# The tables' data in reverse, as a parallel restore may load it.
+my ($listing) = run_command([ 'pg_restore', '-l', "$folder/dump" ]);
+my @entries = split /\n/, $listing;
+my @data = grep { / TABLE DATA / } @entries;
+append_to_file("$folder/reversed", join '', map { (/ TABLE DATA / ? pop @data : $_) . "\n" } @entries);
+
+my %ways = (serial => [], parallel => ['-j4'], reversed => [ '-L', "$folder/reversed" ]);
+foreach my $way (sort keys %ways) {
+    $server->safe_psql('postgres', "CREATE DATABASE $way");
+    $server->command_ok([ 'pg_restore', @{ $ways{$way} }, '-d', $way, "$folder/dump" ], "$way restore");
+    is($server->safe_psql($way, $contents), $expected, "$way: same contents");
+    is( $server->safe_psql($way, q{
+            UPDATE hosts SET name = 'renamed' WHERE id = 3;
+            DELETE FROM hosts WHERE id <> 3;
+            SELECT nodegroup.refresh('spares'), (SELECT count(*) FROM nodegroup.attach_errors);
+            SELECT string_agg(name, ' ' ORDER BY id) FROM nodegroup.nodes;
+            INSERT INTO nodegroup.jobs (dag, name) VALUES ('d', 'e') RETURNING id;
+            DROP EXTENSION nodegroup;
+            DELETE FROM hosts RETURNING name;
+        }),
+        "1|0\nrenamed spare old\n5\nrenamed",
+        "$way: the links hold, and go with the extension");
+}
+
+done_testing();
