@@ -1,6 +1,6 @@
 # The PGXS build. Objects go under build/, in one folder for each server version and variant.
-PG_MAJOR := $(shell $(PG_CONFIG) --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
-BUILD_DIR = build/pg$(PG_MAJOR)$(SANITIZE:%=-%)
+PG_RELEASE := $(word 2,$(shell $(PG_CONFIG) --version))
+BUILD_DIR = build/pg$(PG_RELEASE)$(SANITIZE:%=-%)
 
 OBJS = $(SOURCES:$(ROOT)/%.c=$(BUILD_DIR)/%.o)
 DATA_built = nodegroup--$(VERSION_NUMBER).sql

@@ -67,7 +67,7 @@ version_number() {
 }
 
 build_dir_of() {
-    echo "$root/build/pg$(major_of "$1")${SANITIZE:+-$SANITIZE}"
+    echo "$root/build/pg$("$1" --version | cut -d' ' -f2)${SANITIZE:+-$SANITIZE}"
 }
 
 run_make() {
