@@ -52,7 +52,7 @@ static void grow_memo(FormulaBinding *binding, FormulaMemo *memo) {
         entries[i] = (FormulaMemoEntry){.code = i + 1};
     for (uint32_t i = 0; i < memo->size; i++)
         if (memo->entries[i].code % memo->size == i)
-            entries[memo->entries[i].code % size] = memo->entries[i];
+            entries[memo->entries[i].code & (size - 1)] = memo->entries[i];
     ng_free(memo->entries);
     binding->memo_entries += size - memo->size;
     *memo = (FormulaMemo){.entries = entries, .size = size};

@@ -11,6 +11,7 @@
 #endif
 
 #define KERNEL_INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 4")
 
 /* Turns an infinity into NaN and -0 into 0, without a branch. */
 KERNEL_INLINE double finite_or_null(double x) {
@@ -55,6 +56,7 @@ KERNEL_INLINE bool is_true(double x) {
 
 /* The operands are read before the choice is made, so that the choice needs no branch. */
 #define LOOP(first, second, expression)                                                            \
+    UNROLLED                                                                                       \
     for (int i = 0; i < FORMULA_BLOCK; i++) {                                                      \
         double a = (first), b = (second);                                                          \
         out[i] = (expression);                                                                     \

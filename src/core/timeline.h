@@ -23,7 +23,7 @@ static inline bool instant_is_valid(__int128 instant) {
     return instant >= TIMELINE_FIRST_INSTANT && instant <= TIMELINE_LAST_INSTANT;
 }
 
-/* Bytes in memory or, where `bytes` is NULL, ones that are fetched a piece at a time. */
+/* Bytes in memory or, where `fetch` is set, ones that are fetched a piece at a time. */
 typedef struct TimelineSource {
     const uint8_t *bytes;
     void (*fetch)(void *state, size_t offset, size_t length, uint8_t *into);

@@ -21,9 +21,9 @@ static int find_term(TimelineBuilder *builder, const char *name, NgError *error)
 
     while (low < high) {
         int middle = (low + high) / 2;
-        int order = strcmp(builder->terms[builder->by_name[middle]], name);
+        int order = strcmp(builder->terms[middle].name, name);
         if (order == 0)
-            return builder->by_name[middle];
+            return builder->terms[middle].number;
         if (order < 0)
             low = middle + 1;
         else
@@ -32,11 +32,10 @@ static int find_term(TimelineBuilder *builder, const char *name, NgError *error)
     int term = builder->term_count;
     if (!resources_check_count(term + 1, error))
         return -1;
-    NG_PUSH(builder->terms, builder->term_count, builder->term_capacity,
-            ng_copy_text(name, strlen(name)));
-    builder->by_name = ng_realloc(builder->by_name, sizeof(int) * builder->term_capacity);
-    memmove(builder->by_name + low + 1, builder->by_name + low, sizeof(int) * (term - low));
-    builder->by_name[low] = term;
+    size_t length = strlen(name);
+    NG_PUSH(builder->terms, builder->term_count, builder->term_capacity, (BuilderTerm){0});
+    memmove(builder->terms + low + 1, builder->terms + low, sizeof(BuilderTerm) * (term - low));
+    builder->terms[low] = (BuilderTerm){ng_copy_text(name, length), (int)length + 1, term};
     return term;
 }
 
@@ -117,41 +116,48 @@ bool timeline_builder_add(TimelineBuilder *builder, Span span, const Resources *
     return end_interval(builder, span, at, error);
 }
 
-/* Past the name's NUL if the bytes spell it, and else NULL. */
-static inline const uint8_t *skip_name(const uint8_t *bytes, const char *name) {
-    for (; *bytes == (uint8_t)*name; bytes++, name++)
-        if (!*name)
-            return bytes + 1;
-    return NULL;
+/* Most names are short enough for two comparisons that overlap, which need no call. */
+static inline bool begins_with(const uint8_t *bytes, const uint8_t *end, const BuilderTerm *term) {
+    size_t size = term->size;
+
+    if ((size_t)(end - bytes) <= size)
+        return false;
+    if (size < 4 || size > 8)
+        return memcmp(bytes, term->name, size) == 0;
+    return memcmp(bytes, term->name, 4) == 0 &&
+           memcmp(bytes + size - 4, term->name + size - 4, 4) == 0;
 }
 
 /* NULL unless all of the terms are known and each amount takes one word. */
-static inline uint64_t *put_packed(TimelineBuilder *builder, const uint8_t *bytes) {
-    int count = bytes[1] << 8 | bytes[2], place = 0;
-    uint64_t *at = begin_interval(builder, count);
+static inline uint64_t *put_packed(TimelineBuilder *builder, const uint8_t *bytes,
+                                   const uint8_t *end) {
+    uint64_t *at = begin_interval(builder, bytes[1] << 8 | bytes[2]);
+    const BuilderTerm *term = builder->terms;
 
-    for (bytes += PACKED_HEADER_BYTES; count > 0; count--, place++) {
-        const uint8_t *tag = NULL;
-        while (place < builder->term_count &&
-               !(tag = skip_name(bytes, builder->terms[builder->by_name[place]])))
-            place++;
-        if (!tag || (*tag & 0x0F) * 8 > SWEEP_MANTISSA_BITS)
+    bytes += PACKED_HEADER_BYTES;
+    for (int left = builder->term_count; left > 0 && bytes < end; left--, term++) {
+        if (!begins_with(bytes, end, term))
+            continue;
+        bytes += term->size;
+        int tag = *bytes++, size = tag & 0x0F;
+        if (size * 8 > SWEEP_MANTISSA_BITS)
             return NULL;
 
         int64_t digits = 0;
-        for (bytes = tag + 1; bytes <= tag + (*tag & 0x0F); bytes++)
-            digits = digits << 8 | *bytes;
-        *at++ = sweep_word(builder->by_name[place], (*tag >> 4 & 0x07) * PACKED_SCALE_BITS,
-                           *tag & 0x80 ? -digits : digits);
+        while (size-- > 0)
+            digits = digits << 8 | *bytes++;
+        *at++ = sweep_word(term->number, (tag >> 4 & 0x07) * PACKED_SCALE_BITS,
+                           tag & 0x80 ? -digits : digits);
     }
-    return at;
+    return bytes == end ? at : NULL;
 }
 
 bool timeline_builder_add_packed(TimelineBuilder *builder, Span span, const char *bytes,
                                  size_t length, NgError *error) {
-    uint64_t *end = length >= PACKED_HEADER_BYTES && bytes[0] == PACKED_VERSION
-                        ? put_packed(builder, (const uint8_t *)bytes)
-                        : NULL;
+    uint64_t *end =
+        length >= PACKED_HEADER_BYTES && bytes[0] == PACKED_VERSION
+            ? put_packed(builder, (const uint8_t *)bytes, (const uint8_t *)bytes + length)
+            : NULL;
     if (end)
         return end_interval(builder, span, end, error);
 

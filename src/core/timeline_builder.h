@@ -6,10 +6,15 @@
 
 #define TIMELINE_BUILDER_MAX_PARTS 16
 
+typedef struct BuilderTerm {
+    const char *name;
+    int size;   /* with the NUL */
+    int number; /* in order of arrival */
+} BuilderTerm;
+
 /* Starts zeroed. It copies what it is given. */
 typedef struct TimelineBuilder {
-    const char **terms; /* in order of arrival */
-    int *by_name;       /* their numbers in byte order */
+    BuilderTerm *terms; /* in byte order */
     int term_count, term_capacity;
 
     /* Intervals that are not sorted yet; see timeline_sweep.h. */
@@ -26,7 +31,7 @@ typedef struct TimelineBuilder {
 bool timeline_builder_add(TimelineBuilder *builder, Span span, const Resources *amount,
                           NgError *error);
 
-/* The same for the bytes of resources_pack, with no allocation in the usual case. */
+/* The same for trusted bytes from resources_pack, with no allocation in the usual case. */
 bool timeline_builder_add_packed(TimelineBuilder *builder, Span span, const char *bytes,
                                  size_t length, NgError *error);
 bool timeline_builder_add_timeline(TimelineBuilder *builder, const Timeline *timeline,

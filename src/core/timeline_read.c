@@ -23,7 +23,7 @@ typedef struct TimelinePage {
 
 void timeline_read_bytes(const TimelineSource *source, size_t offset, size_t length,
                          uint8_t *into) {
-    if (source->bytes)
+    if (!source->fetch)
         memcpy(into, source->bytes + source->offset + offset, length);
     else if (length > 0)
         source->fetch(source->state, source->offset + offset, length, into);
@@ -32,7 +32,7 @@ void timeline_read_bytes(const TimelineSource *source, size_t offset, size_t len
 /* Bytes in place if they are in memory, and else in `*buffer`. */
 static const uint8_t *view(const TimelineSource *source, size_t offset, size_t length,
                            uint8_t **buffer) {
-    if (source->bytes)
+    if (!source->fetch)
         return source->bytes + source->offset + offset;
     *buffer = ng_realloc(*buffer, length);
     timeline_read_bytes(source, offset, length, *buffer);
@@ -86,7 +86,7 @@ static const uint8_t *directory_entry(const TimelineCursor *cursor, int number) 
     size_t offset = directory_offset(timeline) + (size_t)number * TIMELINE_ENTRY_BYTES;
     size_t within = (size_t)(number % DIRECTORY_WINDOW) * TIMELINE_ENTRY_BYTES;
 
-    if (timeline->source.bytes)
+    if (!timeline->source.fetch)
         return view(&timeline->source, offset, TIMELINE_ENTRY_BYTES, &page->window);
     if (page->window_number != number / DIRECTORY_WINDOW) {
         size_t left = timeline->source.size - (offset - within);

@@ -161,8 +161,8 @@ bool timeline_sweep(const TimelineBuilder *builder, bool partial, Timeline *resu
     Quantity *amounts = NG_NEW(Quantity, builder->term_count);
 
     for (int place = 0; place < builder->term_count; place++) {
-        terms[place] = builder->terms[builder->by_name[place]];
-        places[builder->by_name[place]] = place;
+        terms[place] = builder->terms[place].name;
+        places[builder->terms[place].number] = place;
     }
     TimelineWriter writer = timeline_writer(terms, builder->term_count);
     writer.partial = partial;

@@ -39,8 +39,15 @@ static int bit_length(Magnitude value) {
     return value ? 64 - __builtin_clzll((uint64_t)value) : 0;
 }
 
-/* False if the multiplier does not divide out. A column of zeros gets no width. */
-static inline bool measure(Column *column, Magnitude multiplier) {
+/* A column of zeros gets no width. */
+static void set_layout(Column *column, Magnitude multiplier, Magnitude bits, Magnitude magnitudes) {
+    column->multiplier = multiplier;
+    column->shift = bits ? bit_length(bits & -bits) - 1 : 0;
+    column->width = bits ? bit_length(magnitudes >> column->shift) / 8 + 1 : 0;
+}
+
+/* False if the odd factor that the multiplier is the inverse of does not divide out. */
+static bool measure(Column *column, Magnitude multiplier) {
     Magnitude bits = 0, magnitudes = 0;
 
     for (int i = 0; i < column->count; i++) {
@@ -48,17 +55,34 @@ static inline bool measure(Column *column, Magnitude multiplier) {
         bits |= value;
         magnitudes |= value ^ (value >> 127);
     }
-    column->multiplier = multiplier;
-    column->shift = bits ? bit_length(bits & -bits) - 1 : 0;
-    column->width = bits ? bit_length(magnitudes >> column->shift) / 8 + 1 : 0;
+    set_layout(column, multiplier, bits, magnitudes);
     return magnitudes < QUOTIENT_BOUND;
+}
+
+/* The same at a third of the cost, but false also where 64 bits are too few to tell. */
+static bool measure_narrow(Column *column, Magnitude multiplier, uint64_t odd) {
+    uint64_t bits = 0, magnitudes = 0, excess = 0;
+
+    for (int i = 0; i < column->count; i++) {
+        Quantity wide = column->values[i * column->stride];
+        int64_t value = (int64_t)((uint64_t)wide * (uint64_t)multiplier);
+        excess |= (int64_t)(wide >> 64) ^ ((int64_t)wide >> 63);
+        bits |= value;
+        magnitudes |= value ^ (value >> 63);
+    }
+    set_layout(column, multiplier, bits, magnitudes);
+    return !excess && magnitudes < INT64_MAX / odd;
 }
 
 static Column plan_column(const TimelineWriter *writer, int index) {
     size_t stride = (size_t)writer->term_count + 1;
-    Column column = {.values = writer->rows + stride + index, stride, writer->row_count};
+    Column column = {
+        .values = writer->rows + stride + index, .stride = stride, .count = writer->row_count};
+    Magnitude inverse = index == 0 ? INVERSE_OF_SECOND : INVERSE_OF_UNIT;
+    uint64_t odd = index == 0 ? TIMELINE_ODD_OF_SECOND : TIMELINE_ODD_OF_UNIT;
 
-    if (!measure(&column, index == 0 ? INVERSE_OF_SECOND : INVERSE_OF_UNIT))
+    if (!measure_narrow(&column, inverse, odd) && !measure(&column, inverse) &&
+        !measure_narrow(&column, 1, 1))
         measure(&column, 1);
     return column;
 }
@@ -154,14 +178,15 @@ bool timeline_write(TimelineWriter *writer, Instant instant, const Quantity *amo
                     NgError *error) {
     size_t count = writer->term_count;
     Quantity *before = writer->rows + writer->row_count * (count + 1), *row = before + count + 1;
-    bool changes = false;
+    Quantity changes = 0;
 
     row[0] = instant;
     for (size_t term = 0; term < count; term++) {
-        changes |= amounts[term] != before[term + 1];
-        row[term + 1] = amounts[term];
+        Quantity amount = amounts[term];
+        changes |= amount ^ before[term + 1];
+        row[term + 1] = amount;
     }
-    writer->row_count += changes;
+    writer->row_count += changes != 0;
     return writer->row_count < writer->row_capacity || make_room(writer, error);
 }
 

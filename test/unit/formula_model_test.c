@@ -23,7 +23,7 @@ enum {
 };
 
 typedef struct Tree {
-    const char *op; /* NULL for a leaf */
+    const char *op;
     const char *text;
     int level;
     int count;
@@ -269,9 +269,9 @@ static FormulaValue apply(const char *op, const FormulaValue *values, int count)
 }
 
 static FormulaValue walk(const Tree *tree, int node) {
-    FormulaValue values[MAX_ARGUMENTS];
+    FormulaValue values[MAX_ARGUMENTS] = {0};
 
-    if (!tree->op)
+    if (tree->count == 0)
         return tree->term ? tree->term->values[tree->term->choices[node]] : tree->constant;
     for (int i = 0; i < tree->count; i++)
         values[i] = walk(tree->arguments[i], node);
@@ -290,7 +290,7 @@ static bool agrees(const Tree *tree, FormulaBinding *binding, uint32_t block) {
     double results[FORMULA_BLOCK];
 
     for (size_t i = 0; i < NG_LENGTH(wanted); i++)
-        wanted[i] = unit_random(UINT64_MAX) & unit_random(UINT64_MAX);
+        wanted[i] = unit_random(UINT64_MAX) >> unit_random(64);
     formula_evaluate(binding, block, wanted, results);
     for (int i = 0; i < FORMULA_BLOCK; i++) {
         if (!(wanted[i / 64] >> i % 64 & 1))
