@@ -193,6 +193,7 @@ SELECT nodegroup.translate_job(E'#SBATCH -N 2\n#PBS -l nodes=3', 'pbs');
 SELECT nodegroup.translate_job('#SBATCH -N 2', 'pbs');
 SELECT nodegroup.translate_job('#BSUB -n 2', 'lsf');
 SELECT nodegroup.translate_job(E'#SBATCH\u00A0-N 2');
+SELECT nodegroup.translate_job(' ');
 SELECT nodegroup.translate_job(NULL) IS NULL;
 -- Limits
 SELECT job('slurm', '#SBATCH ', '-C ' || repeat('(', 100000));

@@ -75,6 +75,8 @@ static const JobDialect *named_dialect(const char *name) {
 }
 
 static const JobDialect *detected_dialect(JobReader *reader, const char *body) {
+    if (!body[strspn(body, JOB_SPACE)])
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("the job is empty"));
     const JobDialect *dialect = job_detect(reader, body);
     if (!dialect) {
         ng_hint(&reader->error, "Name the dialect. " DIALECTS_HINT);
