@@ -3,6 +3,7 @@
 
 #include "utils/guc.h"
 
+#include "index/view.h"
 #include "placement/request.h"
 
 PG_MODULE_MAGIC;
@@ -11,5 +12,6 @@ PGDLLEXPORT void _PG_init(void);
 
 void _PG_init(void) {
     request_define_settings();
+    view_install();
     MarkGUCPrefixReserved("nodegroup");
 }

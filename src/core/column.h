@@ -41,6 +41,12 @@ static inline uint32_t column_word(const Arena *arena, const Column *column, uin
     return page ? page[slot % BLOCK_SLOTS] : 0;
 }
 
+/* NaN for none. */
+static inline double column_number(const Arena *arena, const Column *column, uint32_t slot) {
+    const double *page = column_page(arena, column, slot / BLOCK_SLOTS);
+    return page ? page[slot % BLOCK_SLOTS] : __builtin_nan("");
+}
+
 void column_free(Arena *arena, Column *column, size_t page_size);
 
 /* At most what so many pages and their directory take. */

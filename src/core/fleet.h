@@ -153,6 +153,13 @@ static inline Quantity fleet_total(const Fleet *fleet, Slot slot, Ref term) {
     return 0;
 }
 
+/* NULL if no node of the block ever had the resource. */
+static inline const double *fleet_free_page(const Fleet *fleet, const FleetTerm *term,
+                                            uint32_t block) {
+    const double *page = column_page(fleet->arena, &term->free, block);
+    return page ? page : column_page(fleet->arena, &term->total, block);
+}
+
 /* Without steps if nothing is booked. */
 static inline Calendar fleet_calendar(const Fleet *fleet, Slot slot) {
     Ref code = column_word(fleet->arena, &fleet->root->calendars, slot);

@@ -108,14 +108,9 @@ static void replace_code(Fleet *fleet, Column *column, Slot slot, Ref code) {
     fleet_release(fleet, old);
 }
 
-static double number_in(const Fleet *fleet, const Column *column, Slot slot) {
-    const double *page = column_page(fleet->arena, column, slot / BLOCK_SLOTS);
-    return page ? page[slot % BLOCK_SLOTS] : NAN;
-}
-
 /* Returns by how much the count of nodes with a number changes. */
 static int replace_number(Fleet *fleet, Column *column, Slot slot, double number) {
-    bool had = !isnan(number_in(fleet, column, slot)), has = !isnan(number);
+    bool had = !isnan(column_number(fleet->arena, column, slot)), has = !isnan(number);
     if (had || has)
         COLUMN_CELL(double, fleet->arena, column, slot, COLUMN_NAN) = number;
     return has - had;
@@ -200,7 +195,7 @@ static void settle(Fleet *fleet, Slot slot) {
         else if (used)
             put_free(fleet, term, slot, quantity_to_double(total->amount - used));
         else
-            put_free(fleet, term, slot, number_in(fleet, &term->total, slot));
+            put_free(fleet, term, slot, column_number(fleet->arena, &term->total, slot));
     }
 
     if (calendar.step_count) {
@@ -297,7 +292,7 @@ void fleet_put_calendar(Fleet *fleet, Slot slot, Ref calendar) {
 
 void fleet_put_metrics(Fleet *fleet, Slot slot, double reported_at, const TermNumber *metrics,
                        int count) {
-    bool had_any = !isnan(number_in(fleet, &fleet->root->reported_at, slot));
+    bool had_any = !isnan(column_number(fleet->arena, &fleet->root->reported_at, slot));
 
     for (Ref ref = fleet->root->terms; ref && had_any; ref = fleet_term(fleet, ref)->next) {
         FleetTerm *term = fleet_term(fleet, ref);
@@ -377,8 +372,8 @@ SavedNode fleet_save(Fleet *fleet, int64_t id) {
     for (Ref ref = root->terms; ref; ref = fleet_term(fleet, ref)->next) {
         const FleetTerm *term = fleet_term(fleet, ref);
         TermCode property = {ref, column_word(fleet->arena, &term->codes, slot)};
-        TermNumber scale = {ref, number_in(fleet, &term->scale, slot)};
-        TermNumber metric = {ref, number_in(fleet, &term->metric, slot)};
+        TermNumber scale = {ref, column_number(fleet->arena, &term->scale, slot)};
+        TermNumber metric = {ref, column_number(fleet->arena, &term->metric, slot)};
 
         if (fleet_retain(fleet, property.code))
             NG_PUSH(image->properties, image->property_count, property_room, property);
@@ -391,7 +386,7 @@ SavedNode fleet_save(Fleet *fleet, int64_t id) {
     image->capacity = fleet_retain(fleet, column_word(fleet->arena, &root->capacities, slot));
     image->available = mask_has(&fleet_block(fleet, slot / BLOCK_SLOTS)->available, slot);
     saved.calendar = fleet_retain(fleet, column_word(fleet->arena, &root->calendars, slot));
-    saved.reported_at = number_in(fleet, &root->reported_at, slot);
+    saved.reported_at = column_number(fleet->arena, &root->reported_at, slot);
     return saved;
 }
 

@@ -60,7 +60,7 @@ bool partition_nodes(const Fleet *fleet, const Subset *subset, const Ref *fixed,
     Membership *memberships = ng_alloc(count * sizeof(Membership));
     NodeKeys keys;
 
-    partition->keys = (KeyTable){.width = subset->width};
+    *partition = (Partition){.keys.width = subset->width};
     for (uint32_t i = 0; i < count; i++) {
         node_keys_start(&keys, fleet, subset, fixed, slots[i]);
         if (keys.count > NODE_MAX_GROUPS || membership_count > PARTITION_MAX_MEMBERSHIPS)

@@ -1,0 +1,114 @@
+/* The views of shared memory, and verify_index. */
+#include "types/host.h"
+
+#include "access/xact.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/bucket_heap.h"
+#include "core/fleet_check.h"
+#include "index/locks.h"
+#include "index/registry.h"
+#include "index/shared.h"
+#include "index/view.h"
+#include "inventory/booking_tables.h"
+
+/* Locks it for reading. NULL for a user whom row security would not show all of it. */
+static const Mirror *lock_mirror(void) {
+    Tables tables;
+
+    view_lock_tables(&tables);
+    bool secured = tables_check_access(&tables, TABLE_NODES);
+    index_lock(MyDatabaseId, INDEX_LOCK_MEMORY, ShareLock);
+    const Mirror *mirror = secured ? NULL : shared_mirror();
+    return mirror && memcmp(&mirror->state->identity, &tables.identity, sizeof(Identity)) == 0
+               ? mirror
+               : NULL;
+}
+
+static void put_heaps(ReturnSetInfo *result, const Fleet *fleet) {
+    BUCKET_HEAP_FOREACH (heap, fleet) {
+        const char *names[SUBSET_MAX_PROPERTIES];
+        for (int i = 0; i < heap->subset.width; i++)
+            names[i] = fleet_term_name(fleet, heap->subset.terms[i]);
+
+        Datum values[] = {term_list_to_array(&(TermList){heap->subset.width, names}),
+                          Int64GetDatum(heap->bucket_count),
+                          UInt64GetDatum(heap->bytes),
+                          UInt64GetDatum(heap->hits),
+                          UInt64GetDatum(heap->derivations),
+                          TimestampTzGetDatum(heap->last_use)};
+        bool nulls[lengthof(values)] = {false};
+        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    }
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_bucket_heaps);
+Datum nodegroup_bucket_heaps(PG_FUNCTION_ARGS) {
+    InitMaterializedSRF(fcinfo, 0);
+    const Mirror *mirror = lock_mirror();
+    if (mirror)
+        put_heaps((ReturnSetInfo *)fcinfo->resultinfo, &mirror->fleet);
+    index_unlock(MyDatabaseId, INDEX_LOCK_MEMORY, ShareLock);
+    return (Datum)0;
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_shared_indexes);
+Datum nodegroup_shared_indexes(PG_FUNCTION_ARGS) {
+    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
+
+    InitMaterializedSRF(fcinfo, 0);
+    shared_sweep();
+    const Mirror *mirror = lock_mirror();
+    Registration *entries = registry_entries();
+    for (int i = 0; entries && i < REGISTRY_DATABASES; i++) {
+        Oid database = pg_atomic_read_u32(&entries[i].database);
+        bool unknown = database != MyDatabaseId || !mirror;
+        Datum values[] = {ObjectIdGetDatum(database), UInt64GetDatum(entries[i].generation),
+                          Int64GetDatum(unknown ? 0 : mirror->fleet.root->nodes.count),
+                          UInt64GetDatum(unknown ? 0 : arena_bytes_in_use(&mirror->arena)),
+                          UInt64GetDatum(unknown ? 0 : arena_bytes_reserved(&mirror->arena))};
+        bool nulls[] = {false, false, unknown, unknown, unknown};
+
+        if (OidIsValid(database))
+            tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    }
+    index_unlock(MyDatabaseId, INDEX_LOCK_MEMORY, ShareLock);
+    return (Datum)0;
+}
+
+typedef struct Verification {
+    View view;
+    const Fleet *scanned;
+    FleetFaults faults;
+} Verification;
+
+static void compare(const Fleet *indexed, void *state) {
+    Verification *verification = state;
+    fleet_compare(indexed, verification->scanned, verification->view.now, &verification->faults);
+    fleet_check(indexed, &verification->faults);
+}
+
+static void read_index(const Fleet *scanned, void *state) {
+    Verification *verification = state;
+    verification->scanned = scanned;
+    view_read(&verification->view, compare, verification);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_verify_index);
+Datum nodegroup_verify_index(PG_FUNCTION_ARGS) {
+    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
+    Verification verification = {
+        .view = {GetActiveSnapshot(), GetCurrentStatementStartTimestamp(), .metrics = true}};
+
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+    view_scan(&verification.view, read_index, &verification);
+    for (int i = 0; i < verification.faults.count; i++) {
+        Datum fault = CStringGetTextDatum(verification.faults.items[i]);
+        tuplestore_putvalues(result->setResult, result->setDesc, &fault, &(bool){false});
+    }
+    return (Datum)0;
+}

@@ -1,0 +1,331 @@
+#include "index/load.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "core/partition.h"
+#include "index/stored_json.h"
+#include "inventory/booking_tables.h"
+#include "inventory/node_tables.h"
+#include "inventory/window_datum.h"
+#include "types/resources_datum.h"
+
+#define REMEMBERED_TERMS 64
+#define REMEMBERED_BYTES 256
+
+/* Rows mostly repeat the keys of the row before, in the same places. */
+typedef struct TermMemo {
+    Ref terms[REMEMBERED_TERMS];
+} TermMemo;
+
+/* The same for a whole value of the type resources. */
+typedef struct AmountsMemo {
+    size_t size;
+    char stored[REMEMBERED_BYTES];
+    int count;
+    TermAmount *items;
+    double cpus;
+} AmountsMemo;
+
+typedef struct Loader {
+    Fleet *fleet;
+    MemoryContext context; /* outlives a row */
+    TermMemo properties, metrics;
+    AmountsMemo amounts;
+    Slot slot; /* of the node last read or asked for */
+
+    uint32_t booking_count, booking_capacity, slot_count, slot_capacity;
+    Booking *bookings;
+    Slot *booking_slots;
+} Loader;
+
+static Datum column(const TupleTableSlot *row, int number) {
+    return row->tts_values[number - 1];
+}
+
+static bool has_column(const TupleTableSlot *row, int number) {
+    return !row->tts_isnull[number - 1];
+}
+
+/* None for anything but an object. */
+static StoredMembers members_of(const TupleTableSlot *row, int number) {
+    Jsonb *document = has_column(row, number) ? DatumGetJsonbP(column(row, number)) : NULL;
+    return document && JB_ROOT_IS_OBJECT(document) ? stored_members(&document->root)
+                                                   : (StoredMembers){0};
+}
+
+static Ref term_for(Fleet *fleet, TermMemo *memo, uint32 place, const JsonbValue *key) {
+    const char *name = key->val.string.val;
+    size_t length = (size_t)key->val.string.len;
+    Ref *remembered = &memo->terms[place % REMEMBERED_TERMS];
+
+    if (*remembered) {
+        const Entry *entry = fleet_entry(fleet, fleet_term(fleet, *remembered)->name);
+        if (entry->length == length && memcmp(entry->bytes, name, length) == 0)
+            return *remembered;
+    }
+    return *remembered = fleet_add_term(fleet, ng_copy_lower(name, length), length);
+}
+
+/* Zero for a value that counts as absent. */
+static Ref acquire_scalar(Fleet *fleet, const JsonbValue *json) {
+    char buffer[STORED_NUMBER_BUFFER];
+    PropertyValue value;
+
+    if (json->type == jbvString) {
+        value = (PropertyValue){PROPERTY_STRING, json->val.string.len, json->val.string.val};
+    } else if (json->type == jbvNumeric) {
+        const char *digits = stored_number_to_text(json->val.numeric, buffer);
+        value = (PropertyValue){PROPERTY_NUMBER, (int)strlen(digits), digits};
+    } else if (json->type == jbvBool) {
+        const char *word = json->val.boolean ? "true" : "false";
+        value = (PropertyValue){PROPERTY_BOOLEAN, (int)strlen(word), word};
+    } else {
+        return 0;
+    }
+    return value.length ? fleet_acquire_value(fleet, &value) : 0;
+}
+
+static Ref acquire_property(Fleet *fleet, const JsonbValue *json) {
+    if (json->type != jbvBinary || !JsonContainerIsArray(json->val.binary.data))
+        return acquire_scalar(fleet, json);
+
+    StoredMembers members = stored_members(json->val.binary.data);
+    Ref *elements = ng_alloc(members.count * sizeof(Ref));
+    JsonbValue no_key, element;
+    int count = 0;
+    while (stored_members_next(&members, &no_key, &element)) {
+        elements[count] = acquire_scalar(fleet, &element);
+        count += elements[count] != 0;
+    }
+    return fleet_acquire_array(fleet, elements, count);
+}
+
+static TermNumber *read_numbers(Loader *loader, StoredMembers members, int *count) {
+    TermNumber *numbers = ng_alloc(members.count * sizeof(TermNumber));
+    JsonbValue key, value;
+
+    *count = 0;
+    while (stored_members_next(&members, &key, &value)) {
+        if (value.type != jbvNumeric && value.type != jbvBool)
+            continue;
+        numbers[(*count)++] = (TermNumber){
+            term_for(loader->fleet, &loader->metrics, members.next, &key),
+            value.type == jbvBool ? value.val.boolean : stored_number_to_double(value.val.numeric)};
+    }
+    return numbers;
+}
+
+/* The positive amounts. They last as long as the loader. */
+static const AmountsMemo *read_amounts(Loader *loader, const TupleTableSlot *row, int number) {
+    static const AmountsMemo none;
+    AmountsMemo *memo = &loader->amounts;
+
+    if (!has_column(row, number))
+        return &none;
+    struct varlena *stored = PG_DETOAST_DATUM_PACKED(column(row, number));
+    size_t size = VARSIZE_ANY(stored);
+    if (size == memo->size && memcmp(stored, memo->stored, size) == 0)
+        return memo;
+
+    Resources resources = resources_from_datum(PointerGetDatum(stored));
+    memo->size = size <= REMEMBERED_BYTES ? size : 0;
+    memcpy(memo->stored, stored, memo->size);
+    memo->items = MemoryContextAlloc(loader->context, resources.count * sizeof(TermAmount));
+    memo->count = 0;
+    memo->cpus = quantity_to_double(resources_amount(&resources, "cpus"));
+    for (int i = 0; i < resources.count; i++) {
+        const ResourceAmount *item = &resources.items[i];
+        if (item->amount > 0)
+            memo->items[memo->count++] = (TermAmount){
+                item->amount, fleet_add_term(loader->fleet, item->term, strlen(item->term)), 0};
+    }
+    return memo;
+}
+
+static void read_node(void *state, TupleTableSlot *row) {
+    Loader *loader = state;
+    Fleet *fleet = loader->fleet;
+
+    if (!has_column(row, NODES_COLUMN_NAME))
+        return;
+    const text *name = DatumGetTextPP(column(row, NODES_COLUMN_NAME));
+    const AmountsMemo *capacity = read_amounts(loader, row, NODES_COLUMN_CAPACITY);
+    StoredMembers properties = members_of(row, NODES_COLUMN_PROPERTIES);
+    NodeImage node = {
+        .id = DatumGetInt64(column(row, NODES_COLUMN_ID)),
+        .name = fleet_acquire_name(fleet, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name)),
+        .capacity = fleet_acquire_capacity(fleet, capacity->items, capacity->count),
+        .available = DatumGetBool(column(row, NODES_COLUMN_AVAILABLE)),
+        .properties = ng_alloc(properties.count * sizeof(TermCode)),
+    };
+    JsonbValue key, value;
+
+    while (stored_members_next(&properties, &key, &value)) {
+        TermCode property = {term_for(fleet, &loader->properties, properties.next, &key),
+                             acquire_property(fleet, &value)};
+        if (property.code)
+            node.properties[node.property_count++] = property;
+    }
+    node.scales =
+        read_numbers(loader, members_of(row, NODES_COLUMN_LOAD_SCALING), &node.scale_count);
+    loader->slot = fleet_put_node(fleet, &node);
+}
+
+/* Rows often come in the order of the slots. */
+static Slot find_slot(Loader *loader, int64 id) {
+    const Fleet *fleet = loader->fleet;
+
+    for (Slot near = loader->slot; near - loader->slot < 2; near++)
+        if (near < fleet->root->slot_count && fleet_id(fleet, near) == id &&
+            mask_has(&fleet_block(fleet, near / BLOCK_SLOTS)->live, near))
+            return loader->slot = near;
+    return loader->slot = fleet_find_id(fleet, id);
+}
+
+static void read_metrics(void *state, TupleTableSlot *row) {
+    Loader *loader = state;
+    Slot slot = find_slot(loader, DatumGetInt64(column(row, METRICS_COLUMN_NODE_ID)));
+    int count;
+
+    if (slot == NO_SLOT)
+        return;
+    TermNumber *metrics = read_numbers(loader, members_of(row, METRICS_COLUMN_METRICS), &count);
+    TimestampTz reported_at = DatumGetTimestampTz(column(row, METRICS_COLUMN_REPORTED_AT));
+    fleet_put_metrics(loader->fleet, slot, (double)reported_at, metrics, count);
+}
+
+static void read_fences(Loader *loader, Datum properties, Booking *booking) {
+    TermList names = term_list_from_array(properties);
+    Ref *terms = MemoryContextAlloc(loader->context, names.count * sizeof(Ref));
+
+    for (int i = 0; i < names.count; i++)
+        terms[i] = fleet_add_term(loader->fleet, names.names[i], strlen(names.names[i]));
+    booking->fences = terms;
+    booking->fence_count = names.count;
+}
+
+static void read_allocation(void *state, TupleTableSlot *row) {
+    Loader *loader = state;
+    Slot slot = find_slot(loader, DatumGetInt64(column(row, ALLOCATIONS_COLUMN_NODE_ID)));
+    const AmountsMemo *share = read_amounts(loader, row, ALLOCATIONS_COLUMN_SHARE);
+    Booking booking = {
+        .during = window_from_datum(column(row, ALLOCATIONS_COLUMN_DURING)),
+        .maintenance = DatumGetBool(column(row, ALLOCATIONS_COLUMN_MAINTENANCE)),
+        .exclusive = DatumGetBool(column(row, ALLOCATIONS_COLUMN_EXCLUSIVE)),
+        .cpus = share->cpus,
+        .share_count = share->count,
+        .share = share->items,
+    };
+
+    if (slot == NO_SLOT || booking.during.start >= booking.during.end)
+        return;
+    if (has_column(row, ALLOCATIONS_COLUMN_EXCLUSIVE_GROUPS))
+        read_fences(loader, column(row, ALLOCATIONS_COLUMN_EXCLUSIVE_GROUPS), &booking);
+    MemoryContextSwitchTo(loader->context);
+    NG_PUSH(loader->bookings, loader->booking_count, loader->booking_capacity, booking);
+    NG_PUSH(loader->booking_slots, loader->slot_count, loader->slot_capacity, slot);
+}
+
+static void put_bookings(Fleet *fleet, Slot slot, const Booking *bookings, uint32_t count) {
+    fleet_put_calendar(fleet, slot, fleet_acquire_calendar(fleet, bookings, (int)count));
+}
+
+static void put_all_bookings(Loader *loader) {
+    uint32_t count = loader->booking_count;
+    uint32_t *order = ng_alloc(count * sizeof(uint32_t));
+    Booking *of_node = NULL;
+    uint32_t gathered = 0, capacity = 0;
+
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = i;
+    sort_by_rank(order, count, loader->booking_slots, loader->fleet->root->slot_count);
+    for (uint32_t i = 0; i < count; i++) {
+        Slot slot = loader->booking_slots[order[i]];
+        NG_PUSH(of_node, gathered, capacity, loader->bookings[order[i]]);
+        if (i + 1 < count && loader->booking_slots[order[i + 1]] == slot)
+            continue;
+        put_bookings(loader->fleet, slot, of_node, gathered);
+        gathered = 0;
+        CHECK_FOR_INTERRUPTS();
+    }
+}
+
+static MemoryContext begin(Loader *loader, Fleet *fleet) {
+    *loader = (Loader){.fleet = fleet};
+    loader->context =
+        AllocSetContextCreate(CurrentMemoryContext, "nodegroup loader", ALLOCSET_DEFAULT_SIZES);
+    return MemoryContextSwitchTo(loader->context);
+}
+
+static void finish(Loader *loader, Rows *rows, MemoryContext caller) {
+    rows_close(rows);
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(loader->context);
+}
+
+void load_all_nodes(Fleet *fleet, Rows *rows) {
+    Loader loader;
+    MemoryContext caller = begin(&loader, fleet);
+
+    rows_read_all(rows, TABLE_NODES, read_node, &loader);
+    rows_read_all(rows, TABLE_ALLOCATIONS, read_allocation, &loader);
+    put_all_bookings(&loader);
+    finish(&loader, rows, caller);
+}
+
+void load_all_metrics(Fleet *fleet, Rows *rows) {
+    Loader loader;
+    MemoryContext caller = begin(&loader, fleet);
+
+    fleet_clear_metrics(fleet);
+    rows_read_all(rows, TABLE_METRICS, read_metrics, &loader);
+    finish(&loader, rows, caller);
+}
+
+static void reload_node(Loader *loader, Rows *rows, int64 id, const bool *named,
+                        LoadMetrics metrics) {
+    Fleet *fleet = loader->fleet;
+    Slot slot = find_slot(loader, id);
+    bool is_new = slot == NO_SLOT;
+
+    if (named[TABLE_NODES] && rows_read_node(rows, TABLE_NODES, id, read_node, loader)) {
+        slot = loader->slot;
+    } else if (named[TABLE_NODES] && slot != NO_SLOT) {
+        fleet_remove(fleet, slot);
+        return;
+    }
+    if (slot == NO_SLOT)
+        return;
+
+    if (named[TABLE_ALLOCATIONS] || is_new) {
+        loader->booking_count = loader->slot_count = 0;
+        rows_read_node(rows, TABLE_ALLOCATIONS, id, read_allocation, loader);
+        put_bookings(fleet, slot, loader->bookings, loader->booking_count);
+    }
+    bool wanted =
+        named[TABLE_METRICS] || (named[TABLE_NODES] && metrics == LOAD_METRICS_WITH_NODES);
+    if (wanted && metrics != LOAD_NO_METRICS &&
+        !rows_read_node(rows, TABLE_METRICS, id, read_metrics, loader))
+        fleet_put_metrics(fleet, slot, NAN, NULL, 0);
+}
+
+void load_changes(Fleet *fleet, Rows *rows, const Changes *changes, LoadMetrics metrics) {
+    Loader loader;
+
+    if (!changes->count)
+        return;
+    MemoryContext caller = begin(&loader, fleet);
+    for (size_t i = 0; i < changes->count;) {
+        int64 id = changes->items[i].id;
+        bool named[SOURCE_COUNT] = {false};
+
+        for (; i < changes->count && changes->items[i].id == id; i++)
+            named[changes->items[i].source] = true;
+        reload_node(&loader, rows, id, named, metrics);
+    }
+    finish(&loader, rows, caller);
+}

@@ -1,0 +1,133 @@
+#include "index/notes.h"
+
+#include "access/xact.h"
+#include "commands/trigger.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+typedef struct Note {
+    int64 id;
+    IndexTable source;
+    CommandId command; /* at least that of the write, and never below an earlier note's */
+    SubTransactionId subtransaction;
+} Note;
+
+static struct {
+    Note *items;
+    size_t count, capacity;
+    size_t counts[STREAM_COUNT];
+
+    /* The follower has seen the notes before `followed`, under the command id `followed_at`. */
+    size_t followed;
+    CommandId followed_at;
+    bool truncated;
+} notes;
+
+static void add_note(int64 id, IndexTable source) {
+    MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+    Note note = {id, source, GetCurrentCommandId(false), GetCurrentSubTransactionId()};
+
+    if (notes.count == notes.capacity) { /* not NG_PUSH: the notes outlive a failed allocation */
+        size_t capacity = Max(notes.capacity * 2, 16);
+        notes.items = ng_realloc(notes.items, capacity * sizeof(Note));
+        notes.capacity = capacity;
+    }
+    notes.items[notes.count++] = note;
+    notes.counts[stream_of(source)]++;
+    MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Called in the WHEN clause of the capture triggers, which runs as the row changes. An AFTER
+ * trigger would come too late for a read within the same statement.
+ */
+PG_FUNCTION_INFO_V1(nodegroup_note_change);
+Datum nodegroup_note_change(PG_FUNCTION_ARGS) {
+    int source = PG_GETARG_INT32(0);
+    int64 old_id = PG_GETARG_INT64(1), new_id = PG_GETARG_INT64(2);
+
+    if (source < 0 || source >= SOURCE_COUNT || !TransactionIdIsValid(GetTopTransactionIdIfAny()))
+        PG_RETURN_BOOL(false);
+    if (old_id > 0)
+        add_note(old_id, source);
+    if (new_id > 0 && new_id != old_id) {
+        add_note(new_id, source);
+        if (source == TABLE_NODES) /* a restore may have loaded its metrics first */
+            add_note(new_id, TABLE_METRICS);
+    }
+    PG_RETURN_BOOL(false);
+}
+
+/* TRUNCATE changes the identity, except of a table whose file this transaction made. */
+PG_FUNCTION_INFO_V1(nodegroup_note_truncation);
+Datum nodegroup_note_truncation(PG_FUNCTION_ARGS) {
+    notes.truncated = true;
+    return PointerGetDatum(NULL);
+}
+
+size_t notes_count(Stream stream) {
+    return notes.counts[stream];
+}
+
+static void collect_from(size_t first, bool with_metrics, Changes *changes) {
+    for (size_t i = first; i < notes.count; i++)
+        if (with_metrics || notes.items[i].source != TABLE_METRICS)
+            changes_add(changes, notes.items[i].id, notes.items[i].source);
+}
+
+void notes_collect_all(bool with_metrics, Changes *changes) {
+    collect_from(0, with_metrics, changes);
+}
+
+bool notes_collect_news(CommandId command, Changes *changes) {
+    size_t first = notes.followed;
+    bool truncated = notes.truncated;
+
+    while (command != notes.followed_at && first > 0 &&
+           notes.items[first - 1].command >= Min(command, notes.followed_at))
+        first--;
+    collect_from(first, true, changes);
+    notes.followed = notes.count;
+    notes.followed_at = command;
+    notes.truncated = false;
+    return !truncated;
+}
+
+void notes_rewind(void) {
+    notes.followed = 0;
+}
+
+static void log_notes(bool may_prune) {
+    Changes changes = {0};
+    Tables tables;
+
+    if (!notes.count)
+        return;
+    PushActiveSnapshot(GetTransactionSnapshot());
+    if (tables_lock(&tables)) {
+        notes_collect_all(true, &changes);
+        changes_sort(&changes);
+        change_log_write(&tables, &changes, may_prune);
+    }
+    PopActiveSnapshot();
+}
+
+static void on_transaction(XactEvent event, void *unused) {
+    if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+        log_notes(event == XACT_EVENT_PRE_COMMIT);
+    else if (event != XACT_EVENT_PARALLEL_PRE_COMMIT)
+        memset(&notes, 0, sizeof(notes));
+}
+
+/* Notes of undone writes stay, since naming too many nodes is harmless. */
+static void on_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
+                              SubTransactionId parent, void *unused) {
+    while (event == SUBXACT_EVENT_ABORT_SUB && notes.followed > 0 &&
+           notes.items[notes.followed - 1].subtransaction >= subtransaction)
+        notes.followed--;
+}
+
+void notes_install(void) {
+    RegisterXactCallback(on_transaction, NULL);
+    RegisterSubXactCallback(on_subtransaction, NULL);
+}

@@ -1,0 +1,132 @@
+#include "index/rows.h"
+
+#include "access/relscan.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "miscadmin.h"
+#include "nodes/params.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "inventory/run_as.h"
+
+typedef struct Reader {
+    Rows *rows;
+    RowReader read;
+    void *state;
+} Reader;
+
+static Reader reader_for(Rows *rows, RowReader read, void *state) {
+    if (!rows->row_context)
+        rows->row_context =
+            AllocSetContextCreate(CurrentMemoryContext, "nodegroup row", ALLOCSET_DEFAULT_SIZES);
+    return (Reader){rows, read, state};
+}
+
+static void hand_over(void *state, TupleTableSlot *row) {
+    const Reader *reader = state;
+    MemoryContext caller = MemoryContextSwitchTo(reader->rows->row_context);
+
+    slot_getallattrs(row);
+    reader->read(reader->state, row);
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(reader->rows->row_context);
+    CHECK_FOR_INTERRUPTS();
+}
+
+static void read_by_query(Reader *reader, IndexTable source) {
+    static const char *const queries[SOURCE_COUNT] = {
+        [TABLE_NODES] = "SELECT * FROM ONLY nodegroup.nodes",
+        [TABLE_ALLOCATIONS] =
+            "SELECT * FROM ONLY nodegroup.allocations"
+            " WHERE coalesce(pg_catalog.upper(during), 'infinity') OPERATOR(pg_catalog.>) $1",
+        [TABLE_METRICS] = "SELECT * FROM ONLY nodegroup.metrics",
+    };
+    ParamListInfo horizon = makeParamList(1);
+
+    horizon->params[0] = (ParamExternData){.value = TimestampTzGetDatum(reader->rows->horizon),
+                                           .pflags = PARAM_FLAG_CONST,
+                                           .ptype = TIMESTAMPTZOID};
+    PushActiveSnapshot(reader->rows->snapshot);
+    SPI_connect();
+    run_for_each_row(queries[source], (SPIExecuteOptions){.params = horizon, .read_only = true},
+                     hand_over, reader);
+    SPI_finish();
+    PopActiveSnapshot();
+}
+
+static void ends_after_horizon(ScanKey key, AttrNumber column, const Rows *rows) {
+    ScanKeyInit(key, column, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
+                TimestampTzGetDatum(rows->horizon));
+}
+
+static bool read_scan(Reader *reader, IndexScanDesc scan, ScanKey keys, TupleTableSlot *row) {
+    bool found = false;
+
+    index_rescan(scan, keys, scan->numberOfKeys, NULL, 0);
+    while (index_getnext_slot(scan, ForwardScanDirection, row)) {
+        hand_over(reader, row);
+        found = true;
+    }
+    return found;
+}
+
+void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state) {
+    Reader reader = reader_for(rows, read, state);
+
+    if (rows->through_queries) {
+        read_by_query(&reader, source);
+        return;
+    }
+
+    Relation table = table_open(rows->tables->identity.tables[source], NoLock);
+    TupleTableSlot *row = table_slot_create(table, NULL);
+    if (source == TABLE_ALLOCATIONS) { /* most of it is history */
+        IndexScanDesc scan =
+            tables_begin_scan(table, rows->tables->allocations_by_end, rows->snapshot, 1);
+        ScanKeyData key;
+        ends_after_horizon(&key, 1, rows);
+        read_scan(&reader, scan, &key, row);
+        tables_end_scan(scan);
+    } else {
+        /* From the first page on, which is mostly the order of ids. */
+        TableScanDesc scan = table_beginscan_strat(table, rows->snapshot, 0, NULL, true, false);
+        while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+            hand_over(&reader, row);
+        table_endscan(scan);
+    }
+    ExecDropSingleTupleTableSlot(row);
+    table_close(table, NoLock);
+}
+
+bool rows_read_node(Rows *rows, IndexTable source, int64 id, RowReader read, void *state) {
+    Reader reader = reader_for(rows, read, state);
+    ScanKeyData keys[2];
+
+    if (!rows->scans[source]) {
+        Relation table = table_open(rows->tables->identity.tables[source], NoLock);
+        rows->scans[source] = tables_begin_scan(table, rows->tables->by_key[source], rows->snapshot,
+                                                source == TABLE_ALLOCATIONS ? 2 : 1);
+        rows->slots[source] = table_slot_create(table, NULL);
+    }
+    ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(id));
+    ends_after_horizon(&keys[1], 2, rows);
+    return read_scan(&reader, rows->scans[source], keys, rows->slots[source]);
+}
+
+void rows_close(Rows *rows) {
+    for (int source = 0; source < SOURCE_COUNT; source++) {
+        if (!rows->scans[source])
+            continue;
+        Relation table = rows->scans[source]->heapRelation;
+        ExecDropSingleTupleTableSlot(rows->slots[source]);
+        tables_end_scan(rows->scans[source]);
+        table_close(table, NoLock);
+        rows->scans[source] = NULL;
+    }
+    if (rows->row_context)
+        MemoryContextDelete(rows->row_context);
+    rows->row_context = NULL;
+}

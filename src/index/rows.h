@@ -1,0 +1,31 @@
+/* Reads the rows of the three source tables under a snapshot. */
+#ifndef NODEGROUP_ROWS_H
+#define NODEGROUP_ROWS_H
+
+#include "index/tables.h"
+
+#include "executor/tuptable.h"
+
+/* Gets a deformed row, in a memory context that is reset afterwards. */
+typedef void (*RowReader)(void *state, TupleTableSlot *row);
+
+/* Starts with its first four members set. Scans are opened as they are needed. */
+typedef struct Rows {
+    const Tables *tables;
+    Snapshot snapshot;
+    Instant horizon;      /* allocations that end by then are left out */
+    bool through_queries; /* so that row security applies; only for rows_read_all */
+
+    IndexScanDesc scans[SOURCE_COUNT];
+    TupleTableSlot *slots[SOURCE_COUNT];
+    MemoryContext row_context;
+} Rows;
+
+void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state);
+
+/* False if the node has no row there. */
+bool rows_read_node(Rows *rows, IndexTable source, int64 id, RowReader read, void *state);
+
+void rows_close(Rows *rows);
+
+#endif

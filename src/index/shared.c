@@ -1,0 +1,252 @@
+#include "index/shared.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/syscache.h"
+
+#include "index/locks.h"
+#include "index/registry.h"
+
+/* Opens the first segment, which holds the chunks that the mirror was published with. */
+typedef struct SegmentList {
+    int packed_chunks, chunks;
+    dsm_handle handles[ARENA_MAX_CHUNKS]; /* of the later chunks, one segment each */
+} SegmentList;
+
+#define PACKED_OFFSET CACHELINEALIGN(sizeof(SegmentList))
+
+int shared_memory_limit_kb = 1024 * 1024;
+
+/* What this backend has mapped. */
+static struct {
+    Registration *registration;
+    uint64 generation;
+    SegmentList *list;
+    int chunks;
+    dsm_segment *segments[ARENA_MAX_CHUNKS];
+    Mirror mirror;
+    MemoryContext spill_to; /* set during a change */
+    bool spilled;
+} mapped;
+
+static object_access_hook_type next_access_hook;
+
+static void unmap(void) {
+    for (int i = 0; i < ARENA_MAX_CHUNKS; i++)
+        if (mapped.segments[i])
+            dsm_detach(mapped.segments[i]);
+    memset(&mapped, 0, sizeof(mapped));
+}
+
+typedef struct Creation {
+    size_t size;
+    dsm_segment *segment;
+} Creation;
+
+static void create(void *argument) {
+    Creation *creation = argument;
+    creation->segment = dsm_create(creation->size, DSM_CREATE_NULL_IF_MAXSEGMENTS);
+}
+
+/*
+ * NULL past the setting, or when the system has no more. On a full /dev/shm, dsm_create raises
+ * an error with no lock held, and leaves only a descriptor, which its resource owner frees.
+ */
+static dsm_segment *create_segment(size_t size, size_t already_taken) {
+    static bool complained;
+    Creation creation = {size, NULL};
+
+    if (already_taken + size <= (size_t)shared_memory_limit_kb * 1024) {
+        ResourceOwner caller = CurrentResourceOwner;
+        ResourceOwner owner = CurrentResourceOwner = ResourceOwnerCreate(caller, "nodegroup");
+
+        if (registry_survive(create, &creation) && creation.segment) {
+            dsm_pin_mapping(creation.segment);
+            dsm_pin_segment(creation.segment);
+        }
+        CurrentResourceOwner = caller;
+        ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
+        ResourceOwnerDelete(owner);
+    }
+    if (!creation.segment && !complained) {
+        ereport(LOG, errmsg("nodegroup could not get %zu more bytes of shared memory", size),
+                errdetail("Answers stay right, but may be slower."),
+                errhint("Raise nodegroup.shared_memory, or the system's limit on shared memory."));
+        complained = true;
+    }
+    return creation.segment;
+}
+
+static void *provide(Arena *arena, int chunk, size_t size) {
+    dsm_segment *segment =
+        mapped.spilled ? NULL : create_segment(size, arena_bytes_reserved(arena));
+
+    if (segment) {
+        mapped.segments[chunk] = segment;
+        mapped.list->handles[chunk] = dsm_segment_handle(segment);
+        mapped.chunks = mapped.list->chunks = chunk + 1;
+        return dsm_segment_address(segment);
+    }
+    if (!mapped.spill_to)
+        return NULL;
+    mapped.spilled = true;
+    return MemoryContextAllocHuge(mapped.spill_to, size);
+}
+
+static dsm_segment *attach(dsm_handle handle) {
+    dsm_segment *segment = dsm_attach(handle);
+    if (!segment)
+        elog(ERROR, "a shared memory segment of nodegroup has vanished");
+    dsm_pin_mapping(segment);
+    return segment;
+}
+
+static void adopt(Registration *registration, dsm_segment *segment) {
+    Mirror *mirror = &mapped.mirror;
+
+    mapped.registration = registration;
+    mapped.generation = registration->generation;
+    mapped.segments[0] = segment;
+    mapped.list = dsm_segment_address(segment);
+    mapped.chunks = mapped.list->packed_chunks;
+    mirror->arena = (Arena){.provide = provide, .exhausted = mirror_exhausted};
+    arena_attach(&mirror->arena, (char *)mapped.list + PACKED_OFFSET, mapped.chunks);
+    mirror_open(mirror);
+}
+
+static bool mapping_is_current(void) {
+    return mapped.registration && mapped.registration->generation == mapped.generation;
+}
+
+Mirror *shared_mirror(void) {
+    if (!mapping_is_current()) {
+        Registration *registration = registry_find(MyDatabaseId);
+        unmap();
+        if (!registration || !registration->generation)
+            return NULL;
+        adopt(registration, attach(registration->segment));
+    }
+    if (!mapped.mirror.state->valid)
+        return NULL;
+    for (; mapped.chunks < mapped.list->chunks; mapped.chunks++) {
+        mapped.segments[mapped.chunks] = attach(mapped.list->handles[mapped.chunks]);
+        mapped.mirror.arena.chunks[mapped.chunks] =
+            dsm_segment_address(mapped.segments[mapped.chunks]);
+    }
+    return &mapped.mirror;
+}
+
+/* The memory goes once every backend has unmapped it, which each does as a transaction ends. */
+static void discard(Registration *registration) {
+    if (!registration)
+        return;
+    if (mapped.registration == registration || !mapping_is_current())
+        unmap();
+    if (registration->generation) {
+        dsm_segment *first = attach(registration->segment);
+        const SegmentList *list = dsm_segment_address(first);
+
+        HOLD_INTERRUPTS();
+        registration->generation = 0;
+        for (int chunk = list->packed_chunks; chunk < list->chunks; chunk++)
+            dsm_unpin_segment(list->handles[chunk]);
+        dsm_unpin_segment(registration->segment);
+        dsm_detach(first);
+        RESUME_INTERRUPTS();
+    }
+    (void)pg_atomic_exchange_u32(&registration->database, InvalidOid);
+}
+
+void shared_discard(void) {
+    discard(registry_find(MyDatabaseId));
+}
+
+Mirror *shared_publish(const Mirror *mirror) {
+    shared_discard();
+    unmap();
+    shared_sweep();
+
+    Registration *registration = registry_claim(MyDatabaseId);
+    dsm_segment *segment =
+        registration ? create_segment(PACKED_OFFSET + arena_packed_size(&mirror->arena), 0) : NULL;
+    if (!segment) {
+        discard(registration);
+        return NULL;
+    }
+
+    SegmentList *list = dsm_segment_address(segment);
+    list->packed_chunks = list->chunks = arena_chunk_count(&mirror->arena);
+    arena_pack(&mirror->arena, (char *)list + PACKED_OFFSET);
+    registration->segment = dsm_segment_handle(segment);
+    registration->generation = registry_next_generation();
+    adopt(registration, segment);
+    return &mapped.mirror;
+}
+
+void shared_begin_change(Mirror *mirror) {
+    mirror->state->valid = false;
+    mapped.spill_to = CurrentMemoryContext;
+}
+
+void shared_end_change(Mirror *mirror) {
+    mirror->state->valid = !mapped.spilled;
+    mapped.spill_to = NULL;
+}
+
+static void discard_database(Oid database) {
+    if (!registry_find(database) || !index_lock_try(database, INDEX_LOCK_MEMORY, ExclusiveLock))
+        return;
+    discard(registry_find(database));
+    index_unlock(database, INDEX_LOCK_MEMORY, ExclusiveLock);
+}
+
+void shared_sweep(void) {
+    Registration *entries = registry_entries();
+
+    for (int i = 0; entries && i < REGISTRY_DATABASES; i++) {
+        Oid database = pg_atomic_read_u32(&entries[i].database);
+        if (OidIsValid(database) && !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(database)))
+            discard_database(database);
+    }
+}
+
+static bool is_nodes_table(Oid relation) {
+    return relation == get_relname_relid("nodes", get_namespace_oid("nodegroup", true));
+}
+
+/* Should the drop be rolled back, the next reader builds the index again. */
+static void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
+                             void *argument) {
+    if (next_access_hook)
+        next_access_hook(access, catalog, object, column, argument);
+    if (access == OAT_DROP && catalog == DatabaseRelationId)
+        discard_database(object);
+    else if (access == OAT_DROP && catalog == RelationRelationId && is_nodes_table(object))
+        discard_database(MyDatabaseId);
+}
+
+/* An event trigger calls this before a DROP, only so that the hook above is in place. */
+PG_FUNCTION_INFO_V1(nodegroup_watch_drop);
+Datum nodegroup_watch_drop(PG_FUNCTION_ARGS) {
+    PG_RETURN_VOID();
+}
+
+static void on_transaction(XactEvent event, void *unused) {
+    if ((event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT) && mapped.registration &&
+        !mapping_is_current())
+        unmap();
+}
+
+void shared_install(void) {
+    registry_install();
+    RegisterXactCallback(on_transaction, NULL);
+    next_access_hook = object_access_hook;
+    object_access_hook = on_object_access;
+}

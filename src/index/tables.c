@@ -1,0 +1,241 @@
+#include "index/tables.h"
+
+#include "access/heapam.h"
+#include "access/relscan.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "inventory/node_tables.h"
+
+#define CAPTURE_PREFIX "nodegroup_capture_"
+#define RESOURCES_TYPE 1 /* stands for a type whose OID is not fixed */
+
+typedef struct Layout {
+    const char *name, *by_key;
+    Oid types[10]; /* of the leading columns, up to a zero */
+} Layout;
+
+static const Layout layouts[TABLE_COUNT] = {
+    {"nodes", "nodes_pkey", {INT8OID, TEXTOID, JSONBOID, RESOURCES_TYPE, JSONBOID, BOOLOID}},
+    {"allocations",
+     "allocations_by_node",
+     {INT8OID, TEXTOID, RESOURCES_TYPE, TSTZRANGEOID, BOOLOID, INT8OID, BOOLOID, TEXTARRAYOID}},
+    {"metrics", "metrics_pkey", {INT8OID, TIMESTAMPTZOID, JSONBOID}},
+    {"_node_changes", "_node_changes_by_xid", {INT8OID, INT8OID, BYTEAOID}},
+    {"_metric_changes", "_metric_changes_by_xid", {INT8OID, INT8OID, BYTEAOID}},
+};
+
+static Tables known;
+static uint64 changes_heard = 1, changes_known;
+
+static void hear_of_relation(Datum unused, Oid relation) {
+    for (int i = 0; i < TABLE_COUNT; i++)
+        changes_heard += !OidIsValid(relation) || relation == known.identity.tables[i];
+}
+
+static void hear_of_database(Datum unused, int cache, uint32 hash) {
+    changes_heard++;
+}
+
+static bool tables_may_have_changed(void) {
+    return changes_heard != changes_known;
+}
+
+static __attribute__((noreturn)) void damaged(const char *name) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("relation \"nodegroup.%s\" is missing or has been altered", name),
+            errhint("Undo the change. Columns may be added, but not dropped or retyped."));
+}
+
+static Oid find_relation(const char *name, Oid schema) {
+    Oid relation = get_relname_relid(name, schema);
+    if (!OidIsValid(relation))
+        damaged(name);
+    return relation;
+}
+
+/* Rows are read without the executor, so a retyped column would be misread. */
+static void check_layout(Relation table, const Layout *layout) {
+    TupleDesc columns = RelationGetDescr(table);
+    for (int i = 0; layout->types[i]; i++) {
+        Oid type =
+            layout->types[i] == RESOURCES_TYPE ? node_tables_resources_type() : layout->types[i];
+        if (i >= columns->natts || TupleDescAttr(columns, i)->atttypid != type)
+            damaged(layout->name);
+    }
+}
+
+static Witness witness_of(HeapTuple row) {
+    Witness witness;
+
+    memset(&witness, 0, sizeof(witness)); /* its padding is compared too */
+    witness.place = row->t_self;
+    witness.xmin = HeapTupleHeaderGetRawXmin(row->t_data);
+    known.altered |= TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
+    return witness;
+}
+
+/* Not from the system cache, which may lag behind a commit that a snapshot already sees. */
+static SysScanDesc scan_catalog(Relation catalog, Oid btree, AttrNumber column, Oid value) {
+    ScanKeyData key;
+    ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
+    return systable_beginscan(catalog, btree, true, NULL, 1, &key);
+}
+
+static void read_class(IndexTable which) {
+    Relation catalog = table_open(RelationRelationId, AccessShareLock);
+    SysScanDesc scan =
+        scan_catalog(catalog, ClassOidIndexId, Anum_pg_class_oid, known.identity.tables[which]);
+    HeapTuple row = systable_getnext(scan);
+
+    if (!row)
+        damaged(layouts[which].name);
+    known.identity.files[which] = ((Form_pg_class)GETSTRUCT(row))->relfilenode;
+    known.witnesses[which] = witness_of(row);
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
+}
+
+static void read_triggers(IndexTable source) {
+    Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+    SysScanDesc scan = scan_catalog(catalog, TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid,
+                                    known.identity.tables[source]);
+    int found = 0;
+
+    for (HeapTuple row; found < CAPTURE_TRIGGERS && (row = systable_getnext(scan));) {
+        Form_pg_trigger trigger = (Form_pg_trigger)GETSTRUCT(row);
+        int place = (int)source * CAPTURE_TRIGGERS + found;
+
+        if (strncmp(NameStr(trigger->tgname), CAPTURE_PREFIX, strlen(CAPTURE_PREFIX)) != 0 ||
+            trigger->tgenabled != TRIGGER_FIRES_ALWAYS)
+            continue;
+        known.witnesses[TABLE_COUNT + place] = witness_of(row);
+        known.identity.trigger_xmins[place] = known.witnesses[TABLE_COUNT + place].xmin;
+        found++;
+    }
+    known.captured &= found == CAPTURE_TRIGGERS;
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
+}
+
+static void read_database(void) {
+    HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+    if (!HeapTupleIsValid(row))
+        elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+    known.identity.database_xmin = HeapTupleHeaderGetRawXmin(row->t_data);
+    ReleaseSysCache(row);
+}
+
+static bool read_catalogs(void) {
+    Oid schema = get_namespace_oid("nodegroup", true);
+
+    if (!OidIsValid(get_relname_relid(layouts[TABLE_METRIC_LOG].name, schema)))
+        return false;
+    memset(&known, 0, sizeof(known));
+    known.captured = true;
+    for (IndexTable i = 0; i < TABLE_COUNT; i++) {
+        known.identity.tables[i] = find_relation(layouts[i].name, schema);
+        Relation table = try_table_open(known.identity.tables[i], AccessShareLock);
+        if (!table)
+            return false;
+        check_layout(table, &layouts[i]);
+        table_close(table, NoLock);
+        known.by_key[i] = find_relation(layouts[i].by_key, schema);
+    }
+    known.allocations_by_end = find_relation("allocations_by_end", schema);
+
+    InvalidateCatalogSnapshot();
+    for (IndexTable i = 0; i < TABLE_COUNT; i++)
+        read_class(i);
+    for (IndexTable i = 0; i < SOURCE_COUNT; i++)
+        read_triggers(i);
+    read_database();
+    return true;
+}
+
+bool tables_lock(Tables *tables) {
+    static bool listening;
+
+    if (!listening) {
+        CacheRegisterRelcacheCallback(hear_of_relation, (Datum)0);
+        CacheRegisterSyscacheCallback(DATABASEOID, hear_of_database, (Datum)0);
+        listening = true;
+    }
+    for (int i = 0; i < TABLE_COUNT && !tables_may_have_changed(); i++)
+        LockRelationOid(known.identity.tables[i], AccessShareLock);
+    AcceptInvalidationMessages();
+    while (tables_may_have_changed()) {
+        uint64 heard = changes_heard;
+        if (!read_catalogs())
+            return false;
+        changes_known = heard;
+    }
+    *tables = known;
+    return true;
+}
+
+bool tables_check_access(const Tables *tables, IndexTable source) {
+    Oid table = tables->identity.tables[source];
+    AclResult result = pg_class_aclcheck(table, GetUserId(), ACL_SELECT);
+
+    if (result != ACLCHECK_OK)
+        aclcheck_error(result, OBJECT_TABLE, layouts[source].name);
+    return check_enable_rls(table, InvalidOid, false) == RLS_ENABLED;
+}
+
+static bool sees_witnesses(Oid catalog_id, const Witness *witnesses, int count, Snapshot snapshot) {
+    Relation catalog = table_open(catalog_id, AccessShareLock);
+    BlockNumber blocks = RelationGetNumberOfBlocks(catalog);
+    bool sees = true;
+
+    for (int i = 0; i < count && sees; i++) {
+        HeapTupleData row = {.t_self = witnesses[i].place};
+        Buffer buffer;
+
+        /* VACUUM FULL moves catalog rows and tells nobody. */
+        sees = ItemPointerGetBlockNumber(&row.t_self) < blocks &&
+               heap_fetch(catalog, snapshot, &row, &buffer, false);
+        if (sees) {
+            sees = HeapTupleHeaderGetRawXmin(row.t_data) == witnesses[i].xmin;
+            ReleaseBuffer(buffer);
+        }
+    }
+    table_close(catalog, AccessShareLock);
+    return sees;
+}
+
+bool tables_match_snapshot(const Tables *tables, Snapshot snapshot) {
+    bool matches = sees_witnesses(RelationRelationId, tables->witnesses, TABLE_COUNT, snapshot) &&
+                   sees_witnesses(TriggerRelationId, &tables->witnesses[TABLE_COUNT],
+                                  WITNESS_COUNT - TABLE_COUNT, snapshot);
+    changes_heard += !matches;
+    return matches;
+}
+
+IndexScanDesc tables_begin_scan(Relation table, Oid btree, Snapshot snapshot, int key_count) {
+#if PG_VERSION_NUM >= 180000
+    return index_beginscan(table, index_open(btree, AccessShareLock), snapshot, NULL, key_count, 0);
+#else
+    return index_beginscan(table, index_open(btree, AccessShareLock), snapshot, key_count, 0);
+#endif
+}
+
+void tables_end_scan(IndexScanDesc scan) {
+    Relation btree = scan->indexRelation;
+    index_endscan(scan);
+    index_close(btree, NoLock);
+}

@@ -1,0 +1,114 @@
+#include "index/view.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "index/notes.h"
+#include "index/reading.h"
+#include "index/shared.h"
+
+/* For the present transaction. */
+static bool declared_read[STREAM_COUNT], warned_of_triggers;
+
+void view_lock_tables(Tables *tables) {
+    if (!tables_lock(tables))
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+                errmsg("extension \"nodegroup\" is not installed in this database"));
+}
+
+/* True if row security applies. */
+static bool begin_reading(Reading *reading) {
+    const View *view = reading->view;
+
+    view_lock_tables(&reading->tables);
+    reading->frontier = frontier_of(view->snapshot);
+    bool secured = tables_check_access(&reading->tables, TABLE_NODES);
+    secured |= tables_check_access(&reading->tables, TABLE_ALLOCATIONS);
+    return (view->metrics && tables_check_access(&reading->tables, TABLE_METRICS)) || secured;
+}
+
+static void scan(const Reading *reading, bool through_queries) {
+    Mirror *mirror = reading_build(reading, reading->view->snapshot, through_queries);
+    reading->read(&mirror->fleet, reading->state);
+    mirror_free(mirror);
+}
+
+void view_scan(const View *view, FleetReader read, void *state) {
+    Reading reading = {.view = view, .read = read, .state = state};
+    scan(&reading, begin_reading(&reading));
+}
+
+static void declare_read(const Reading *reading, Stream stream) {
+    if (!declared_read[stream])
+        change_log_declare_read(&reading->tables, stream, reading->view->snapshot,
+                                reading->frontier);
+    declared_read[stream] = true;
+}
+
+static void warn_of_triggers(void) {
+    if (!warned_of_triggers)
+        ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("the triggers that keep nodegroup's index up to date are not all enabled"),
+                errdetail("Answers are right, but each one scans the tables."),
+                errhint("Run SELECT nodegroup.enable_index()."));
+    warned_of_triggers = true;
+}
+
+void view_read(const View *view, FleetReader read, void *state) {
+    Reading reading = {.view = view, .read = read, .state = state};
+
+    /* A historic snapshot, as in logical decoding, has no frontier. */
+    if (begin_reading(&reading) || view->snapshot->snapshot_type != SNAPSHOT_MVCC) {
+        scan(&reading, true);
+        return;
+    }
+    if (IsolationIsSerializable() && reading.tables.captured) {
+        declare_read(&reading, STREAM_NODES);
+        if (view->metrics)
+            declare_read(&reading, STREAM_METRICS);
+    }
+
+    bool may_share = shared_memory_limit_kb > 0 && IsUnderPostmaster && reading.tables.captured &&
+                     !reading.tables.altered && !read_private_has_mirror();
+    if (may_share && read_shared(&reading))
+        return;
+    if (reading.tables.captured) {
+        read_private(&reading);
+    } else {
+        warn_of_triggers();
+        scan(&reading, false);
+    }
+}
+
+static void on_transaction(XactEvent event, void *unused) {
+    if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+        return;
+    memset(declared_read, 0, sizeof(declared_read));
+    warned_of_triggers = false;
+    read_shared_end_transaction();
+    read_private_end_transaction();
+}
+
+void view_install(void) {
+    DefineCustomIntVariable("nodegroup.shared_memory",
+                            "The most shared memory that one database's index may take.",
+                            "An index that does not fit is built by each transaction for itself.",
+                            &shared_memory_limit_kb, shared_memory_limit_kb, 0, MAX_KILOBYTES,
+                            PGC_SUSET, GUC_UNIT_KB, NULL, NULL, NULL);
+    DefineCustomIntVariable("nodegroup.heap_cache_size",
+                            "The most memory that one database's cached bucket-heaps may take.",
+                            NULL, &heap_cache_size_kb, heap_cache_size_kb, 0, MAX_KILOBYTES,
+                            PGC_SUSET, GUC_UNIT_KB, NULL, NULL, NULL);
+    DefineCustomIntVariable(
+        "nodegroup.heap_promotion",
+        "How often a subset of properties is derived from a coarser one before it gets a heap.",
+        NULL, &heap_promotion, heap_promotion, 0, 2000, PGC_SUSET, 0, NULL, NULL, NULL);
+    DefineCustomIntVariable("nodegroup.log_retention",
+                            "For how many transactions the index's change log is kept.",
+                            "An index that is further behind is built anew.", &change_log_retention,
+                            change_log_retention, 0, INT_MAX, PGC_SUSET, 0, NULL, NULL, NULL);
+    notes_install();
+    shared_install();
+    RegisterXactCallback(on_transaction, NULL);
+}
