@@ -83,7 +83,7 @@ Datum ng_raise_input(FunctionCallInfo fcinfo, const NgError *error) {
 
 const char *ng_closest_word(const char *word, const List *candidates) {
     int length = (int)strlen(word);
-    int best_distance = Max(1, (length + 1) / 3) + (length > 3) + 1;
+    int best_distance = Max(1, (length + 1) / 3) + (length > 2) + 1;
     const char *best = NULL;
     ListCell *cell;
 

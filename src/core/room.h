@@ -1,0 +1,48 @@
+/* What nodes have free throughout some windows. Calendars are read only where columns cannot tell.
+ */
+#ifndef NODEGROUP_ROOM_H
+#define NODEGROUP_ROOM_H
+
+#include "core/fences.h"
+
+typedef struct Room {
+    const Fleet *fleet;
+    int window_count; /* zero: as if nothing were booked */
+    const Span *windows;
+    const Fences *fences; /* or NULL */
+} Room;
+
+typedef struct NeededAmount {
+    Quantity amount;
+    Ref term; /* zero if no node ever had it */
+    int16_t sketch;
+    bool sketch_is_exact;
+} NeededAmount;
+
+/* What one node must offer. */
+typedef struct Need {
+    bool exclusive;
+    int count;
+    NeededAmount *amounts;
+} Need;
+
+/* `share` may be NULL. */
+Need room_need(const Fleet *fleet, const Resources *share, bool exclusive);
+
+/* Those of a block's candidates that have room. */
+Mask room_fitting(const Room *room, const Need *need, uint32_t block, Mask candidates);
+
+/* Whether the bucket-heaps' idle nodes are exactly, or include all, that can be taken whole. */
+bool room_is_idleness(const Room *room);
+bool room_is_within_idleness(const Room *room);
+
+/* Never negative, and zero on a node that is closed or fenced off. `term` may be zero. */
+Quantity room_free(const Room *room, Slot slot, Ref term);
+
+/* The same for a block, in whole units. The result is a column's own page, or `scratch`. */
+const double *room_free_page(const Room *room, uint32_t block, Ref term, double *scratch);
+
+/* Replaces `blocked` by the merged times in `range` at which a large enough node has no room. */
+void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked);
+
+#endif

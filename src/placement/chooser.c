@@ -1,0 +1,132 @@
+#include "placement/chooser.h"
+
+#include <math.h>
+
+static bool comes_after(const Chosen *a, const Chosen *b) {
+    if (a->score < b->score)
+        return false;
+    if (a->score > b->score)
+        return true;
+    bool a_is_null = isnan(a->score), b_is_null = isnan(b->score);
+    return a_is_null != b_is_null ? a_is_null : a->place > b->place;
+}
+
+/* Puts a node into the hole at `at` of a heap that has its last node on top. */
+static void sift_down(Chosen *heap, uint32_t count, uint32_t at, Chosen node) {
+    for (uint32_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && comes_after(&heap[child + 1], &heap[child]);
+        if (!comes_after(&heap[child], &node))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = node;
+}
+
+void chooser_take_lowest(Scores *scores, const Slot *slots, uint32_t slot_count, Chosen *lowest,
+                         uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        lowest[i] = (Chosen){scores ? scores_get(scores, slots[i]) : NAN, slots[i], i};
+    if (!scores || !count)
+        return;
+
+    for (uint32_t at = count / 2; at-- > 0;)
+        sift_down(lowest, count, at, lowest[at]);
+    for (uint32_t i = count; i < slot_count; i++) {
+        Chosen node = {scores_get(scores, slots[i]), slots[i], i};
+        if (comes_after(&lowest[0], &node))
+            sift_down(lowest, count, 0, node);
+    }
+    for (uint32_t left = count - 1; left > 0; left--) {
+        Chosen displaced = lowest[left];
+        lowest[left] = lowest[0];
+        sift_down(lowest, left, 0, displaced);
+        if (left % 65536 == 0)
+            ng_check_interrupts();
+    }
+}
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_choices(const void *left, const void *right, void *state) {
+    const Choice *a = left, *b = right;
+    const Chooser *chooser = state;
+    int order;
+
+    if (chooser->fit == FIT_TIGHTEST)
+        order = ORDER(a->eligible, b->eligible);
+    else if (chooser->fit == FIT_LARGEST)
+        order = ORDER(b->eligible, a->eligible);
+    else if (a->null_scores != b->null_scores)
+        order = ORDER(a->null_scores, b->null_scores);
+    else
+        order = ORDER(a->score, b->score);
+    return order ? order : fleet_compare_keys(chooser->fleet, a->key, b->key, chooser->key_width);
+}
+
+static bool beats_best(const Chooser *chooser, const Choice *choice) {
+    return compare_choices(choice, chooser->choices, unconstify(Chooser *, chooser)) < 0;
+}
+
+bool chooser_wants(const Chooser *chooser, const Ref *key, uint32_t eligible) {
+    return eligible >= chooser->node_count &&
+           (chooser->keeps_all || !chooser->count || chooser->fit == FIT_RANK ||
+            beats_best(chooser, &(Choice){unconstify(Ref *, key), eligible}));
+}
+
+/*
+ * One pass gives a lower bound on the sum of the lowest scores: all of them, less the highest once
+ * for each node too many. It rules out most groups without a selection.
+ */
+static bool is_surely_worse(const Chooser *chooser, const Slot *slots, uint32_t eligible) {
+    double sum = 0, highest = -INFINITY, lowest = INFINITY;
+
+    if (chooser->keeps_all || !chooser->count || chooser->choices->null_scores)
+        return false;
+    for (uint32_t i = 0; i < eligible; i++) {
+        double score = scores_get(chooser->scores, slots[i]);
+        sum += score;
+        highest = score > highest ? score : highest;
+        lowest = score < lowest ? score : lowest;
+    }
+    double rounding = 1e-15 * eligible * eligible * Max(fabs(highest), fabs(lowest));
+    double bound = sum - (eligible - chooser->node_count) * highest;
+    return isfinite(bound) &&
+           Max(bound, chooser->node_count * lowest) - rounding > chooser->choices->score;
+}
+
+void chooser_offer(Chooser *chooser, const Ref *key, const Slot *slots, uint32_t eligible) {
+    Choice *choice = &chooser->spare;
+
+    if (!chooser_wants(chooser, key, eligible) ||
+        (chooser->fit == FIT_RANK && is_surely_worse(chooser, slots, eligible)))
+        return;
+    if (!choice->nodes) {
+        choice->key = NG_NEW(Ref, chooser->key_width);
+        choice->nodes = ng_alloc(chooser->node_count * sizeof(Chosen));
+    }
+    *choice = (Choice){choice->key, eligible, .nodes = choice->nodes};
+    for (int i = 0; i < chooser->key_width; i++)
+        choice->key[i] = key[i];
+    chooser_take_lowest(chooser->scores, slots, eligible, choice->nodes, chooser->node_count);
+    for (uint32_t i = 0; i < chooser->node_count; i++) {
+        if (isnan(choice->nodes[i].score))
+            choice->null_scores++;
+        else
+            choice->score += choice->nodes[i].score;
+    }
+
+    if (chooser->keeps_all || !chooser->count) {
+        NG_PUSH(chooser->choices, chooser->count, chooser->capacity, *choice);
+        *choice = (Choice){0};
+    } else if (beats_best(chooser, choice)) {
+        Choice beaten = chooser->choices[0];
+        chooser->choices[0] = *choice;
+        *choice = beaten;
+    }
+}
+
+void chooser_sort(Chooser *chooser) {
+    if (chooser->count > 1)
+        qsort_interruptible(chooser->choices, (size_t)chooser->count, sizeof(Choice),
+                            compare_choices, chooser);
+}

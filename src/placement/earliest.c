@@ -1,0 +1,290 @@
+/*
+ * Each group gets the starts at which enough of its nodes have the least room that the request
+ * needs. For a plain request with one window, the first of them is the answer. Otherwise they are
+ * only candidates: the group with the earliest one is searched at that time, and if that fails it
+ * moves on to the next time at which anything about its nodes changes.
+ */
+#include "placement/earliest.h"
+
+#include "common/int.h"
+#include "lib/binaryheap.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "core/heap_cache.h"
+#include "placement/eligibility.h"
+#include "placement/least_demand.h"
+#include "placement/plain.h"
+#include "placement/series_shift.h"
+
+typedef struct Group {
+    Slot *members;
+    uint32_t member_count;
+    Spans starts;
+    Instant next;
+} Group;
+
+typedef struct Earliest {
+    const Search *search;
+    const RequestTime *time;
+    LeastDemand least;
+    Room room;
+    Need need;
+    Eligibility *timeless;
+    bool needs_checking;
+    Span range; /* of the starts that can still win */
+
+    int group_count, group_capacity;
+    Group *groups;
+    Spans blocked, clear; /* scratch */
+    Mask *allowed;        /* all clear between checks */
+} Earliest;
+
+static Instant plus(Instant instant, int64 duration) {
+    Instant sum;
+    return duration == INSTANT_MAX || pg_add_s64_overflow(instant, duration, &sum) ? INSTANT_MAX
+                                                                                   : sum;
+}
+
+static int64 time_until(Instant from, Instant to) {
+    return to == INSTANT_MAX ? INSTANT_MAX : to - from;
+}
+
+static void add_group(Earliest *earliest, const Slot *members, uint32_t count) {
+    const RequestTime *time = earliest->time;
+    Span range = earliest->range, reach = {range.start, plus(range.end, time->duration)};
+
+    /* A clock change can cut an occurrence short, but never the first to nothing. */
+    int64 duration = time->recurs ? Max(1, time->duration - 2 * USECS_PER_HOUR) : time->duration;
+
+    if (count < earliest->least.node_count)
+        return;
+    CHECK_FOR_INTERRUPTS();
+    earliest->clear.count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        room_blocked_spans(&earliest->room, &earliest->need, members[i], reach, &earliest->blocked);
+        spans_add_clear_starts(&earliest->clear, &earliest->blocked, duration, range);
+    }
+    Spans starts = spans_deep_enough(&earliest->clear, (uint32_t)earliest->least.node_count, range,
+                                     !earliest->needs_checking);
+    if (!starts.count)
+        return;
+    if (!earliest->needs_checking) {
+        earliest->range.end = starts.items[0].start;
+        return;
+    }
+    Slot *kept = memcpy(ng_alloc(count * sizeof(Slot)), members, count * sizeof(Slot));
+    NG_PUSH(earliest->groups, earliest->group_count, earliest->group_capacity,
+            (Group){kept, count, starts, starts.items[0].start});
+}
+
+static void add_groups(Earliest *earliest) {
+    const Fleet *fleet = earliest->search->fleet;
+    Slot *slots = ng_alloc(fleet->root->nodes.count * sizeof(Slot));
+    Partition groups;
+    Subset subset;
+    NgError error = {0};
+
+    if (!subset_find(fleet, &earliest->search->shape->same, &subset))
+        return;
+    const BucketHeap *heap = heap_cache_closest(fleet, &subset);
+    if (heap && heap->subset.width == subset.width) {
+        for (BucketId id = 1; id < heap->id_limit; id++)
+            add_group(earliest, slots,
+                      eligibility_gather(earliest->timeless, &bucket_at(fleet, heap, id)->members,
+                                         UINT32_MAX, slots));
+        return;
+    }
+
+    uint32_t count = eligibility_gather(earliest->timeless, &fleet->root->nodes, UINT32_MAX, slots);
+    if (!partition_nodes(fleet, &subset, NULL, slots, count, &groups, &error))
+        ng_raise(&error);
+    for (uint32_t i = 0; i < groups.keys.count; i++)
+        add_group(earliest, &groups.members[groups.starts[i]],
+                  groups.starts[i + 1] - groups.starts[i]);
+}
+
+static int compare_delays(const void *a, const void *b) {
+    int64 left = *(const int64 *)a, right = *(const int64 *)b;
+    return (left > right) - (left < right);
+}
+
+/* How far a series must move before enough members can have room in all its windows. */
+static int64 series_delay(const Earliest *earliest, const Group *group, const Windows *windows) {
+    Span reach = {windows->spans[0].start, windows->spans[windows->count - 1].end};
+    int64 *delays = NG_NEW(int64, group->member_count);
+    Spans blocked = {0};
+
+    for (uint32_t i = 0; i < group->member_count; i++) {
+        CHECK_FOR_INTERRUPTS();
+        room_blocked_spans(&earliest->room, &earliest->need, group->members[i], reach, &blocked);
+        for (const Span *window = windows->spans; window < windows->spans + windows->count;
+             window++) {
+            const Span *block = spans_ending_after(&blocked, window->start);
+            if (block && block->start < window->end) /* pushed past `until`, it drops out */
+                delays[i] = Max(delays[i], Min(block->end, earliest->time->until) - window->start);
+        }
+    }
+    qsort(delays, group->member_count, sizeof(int64), compare_delays);
+    return delays[(size_t)earliest->least.node_count - 1];
+}
+
+/* The first time after `instant` at which anything about a member's room changes. */
+static Instant next_change(const Earliest *earliest, const Group *group, Instant instant) {
+    const Search *search = earliest->search;
+    const Fences *fences[] = {search_room(search, NULL).fences,
+                              search_room(search, &earliest->least.claimed).fences};
+    Instant next = INSTANT_MAX;
+
+    CHECK_FOR_INTERRUPTS();
+    for (uint32_t i = 0; i < group->member_count && !search->pretend_idle; i++) {
+        Calendar calendar = fleet_calendar(search->fleet, group->members[i]);
+        Instant change = calendar_step_end(&calendar, calendar_step_at(&calendar, instant));
+
+        next = Min(next, change);
+        for (size_t k = 0; k < lengthof(fences); k++) {
+            change = fences[k] ? fences_next_change(fences[k], group->members[i], instant) : next;
+            next = Min(next, change);
+        }
+    }
+    return next;
+}
+
+static int64 delay_to_drop_last(const RequestTime *time, const Windows *windows) {
+    return time->recurs ? time->until - windows->spans[windows->count - 1].start : INSTANT_MAX;
+}
+
+static int64 delay_to_next_change(const Earliest *earliest, const Group *group,
+                                  const Windows *windows) {
+    int64 delay = delay_to_drop_last(earliest->time, windows);
+
+    for (const Span *window = windows->spans; window < windows->spans + windows->count; window++) {
+        int64 at_start = time_until(window->start, next_change(earliest, group, window->start));
+        delay = Min(delay, at_start);
+        if (earliest->least.gains_from_bookings && window->end != INSTANT_MAX) {
+            int64 at_end =
+                time_until(window->end - 1, next_change(earliest, group, window->end - 1));
+            delay = Min(delay, at_end);
+        }
+    }
+    return delay;
+}
+
+static void allow(const Earliest *earliest, const Group *group, bool allowed) {
+    for (uint32_t i = 0; i < group->member_count; i++)
+        mask_set(&earliest->allowed[group->members[i] / BLOCK_SLOTS], group->members[i], allowed);
+}
+
+/* If the group does not fit at its next start, sets for how long it certainly will not. */
+static Verdict check(const Earliest *earliest, const Group *group, int64 *delay) {
+    const RequestTime *time = earliest->time;
+    Search search = *earliest->search;
+    Found found = {0};
+
+    search.windows = request_windows(time, group->next);
+    *delay = INSTANT_MAX;
+    if (!search.windows.count)
+        return VERDICT_NO_FIT;
+    if (search.windows.spans[search.windows.count - 1].end > time->deadline) {
+        *delay = delay_to_drop_last(time, &search.windows);
+        return VERDICT_NO_FIT;
+    }
+    *delay = time->recurs ? series_delay(earliest, group, &search.windows) : 0;
+    if (*delay)
+        return VERDICT_NO_FIT;
+
+    search.wanted = WANT_VERDICT;
+    search.allowed = earliest->allowed;
+    allow(earliest, group, true);
+    Verdict verdict = search_run(&search, &found);
+    allow(earliest, group, false);
+    if (verdict == VERDICT_NO_FIT)
+        *delay = delay_to_next_change(earliest, group, &search.windows);
+    return verdict;
+}
+
+static int earlier_on_top(Datum a, Datum b, void *unused) {
+    return compare_delays(&((Group *)DatumGetPointer(b))->next,
+                          &((Group *)DatumGetPointer(a))->next);
+}
+
+static Verdict check_groups(Earliest *earliest, Instant *start) {
+    binaryheap *queue = binaryheap_allocate(earliest->group_count, earlier_on_top, NULL);
+    MemoryContext scratch =
+        AllocSetContextCreate(CurrentMemoryContext, "nodegroup start", ALLOCSET_DEFAULT_SIZES);
+    Verdict verdict = VERDICT_NO_FIT;
+
+    earliest->allowed = NG_NEW(Mask, fleet_block_count(earliest->search->fleet));
+    for (int i = 0; i < earliest->group_count; i++)
+        binaryheap_add(queue, PointerGetDatum(&earliest->groups[i]));
+    while (verdict == VERDICT_NO_FIT && !binaryheap_empty(queue)) {
+        Group *group = (Group *)DatumGetPointer(binaryheap_remove_first(queue));
+        MemoryContext caller = MemoryContextSwitchTo(scratch);
+        int64 delay;
+
+        CHECK_FOR_INTERRUPTS();
+        *start = group->next;
+        verdict = check(earliest, group, &delay);
+        if (verdict == VERDICT_NO_FIT) {
+            Instant next = series_shift(earliest->time, group->next, delay);
+            const Span *starts = spans_ending_after(&group->starts, next);
+            if (starts) {
+                group->next = Max(next, starts->start);
+                binaryheap_add(queue, PointerGetDatum(group));
+            }
+        }
+        MemoryContextSwitchTo(caller);
+        MemoryContextReset(scratch);
+    }
+    MemoryContextDelete(scratch);
+    return verdict;
+}
+
+static Span possible_starts(const RequestTime *time) {
+    Span range = {time->start, time->recurs ? Min(time->until, END_TIMESTAMP) : END_TIMESTAMP};
+
+    if (time->deadline != INSTANT_MAX)
+        range.end = time->duration == INSTANT_MAX
+                        ? range.start
+                        : Min(range.end, time->deadline - time->duration + 1);
+    return range;
+}
+
+static Verdict find_start(const Search *search, const RequestTime *time, Instant *start) {
+    const RequestPart *shape = search->shape;
+    Earliest earliest = {search, time, least_demand(search->fleet, shape),
+                         search_room(search, &shape->exclusive_groups)};
+    Span range = earliest.range = possible_starts(time);
+
+    if (range.start >= range.end)
+        return VERDICT_NO_FIT;
+    earliest.need = room_need(search->fleet, &earliest.least.share, earliest.least.exclusive);
+    earliest.timeless =
+        eligibility_create(search, &(Rules){1, &shape, &earliest.least.share, .timeless = true});
+    earliest.needs_checking =
+        time->recurs || earliest.least.gains_from_bookings || !plain_serves(shape);
+    add_groups(&earliest);
+    if (earliest.needs_checking)
+        return check_groups(&earliest, start);
+    *start = earliest.range.end;
+    return *start < range.end ? VERDICT_FITS : VERDICT_NO_FIT;
+}
+
+Verdict earliest_search(Search *search, const RequestTime *time, Instant *start, Found *found) {
+    Verdict verdict = VERDICT_NO_FIT;
+
+    *start = time->start;
+    search->windows = request_windows(time, *start);
+    if (!search->windows.count)
+        return VERDICT_NO_FIT;
+    if (search->windows.spans[search->windows.count - 1].end <= time->deadline)
+        verdict = search_run(search, found);
+    if (verdict != VERDICT_NO_FIT)
+        return verdict;
+
+    verdict = find_start(search, time, start);
+    if (verdict != VERDICT_FITS)
+        return verdict;
+    search->windows = request_windows(time, *start);
+    return search->wanted == WANT_VERDICT ? verdict : search_run(search, found);
+}

@@ -1,0 +1,65 @@
+/* Which nodes may serve a part, and their scores. Each block is worked out when first asked for. */
+#ifndef NODEGROUP_ELIGIBILITY_H
+#define NODEGROUP_ELIGIBILITY_H
+
+#include "placement/search.h"
+
+/* Beside these, a node must be available and among the search's allowed ones. */
+typedef struct Rules {
+    /* Their match, filter, hosts and exclusive all hold: a part, and those around it. */
+    int part_count;
+    const RequestPart *const *parts;
+
+    const Resources *share;   /* what must be free; may be NULL */
+    const TermList *required; /* properties that it must have; may be NULL */
+
+    /* Leaves out all that depends on bookings. The share must then fit the capacity. */
+    bool timeless;
+} Rules;
+
+typedef struct Eligibility {
+    const Search *search;
+    Room room;
+    Need need;
+    const struct Tests *tests;
+    bool *known; /* for each block */
+    Mask *masks;
+} Eligibility;
+
+Eligibility *eligibility_create(const Search *search, const Rules *rules);
+void eligibility_work_out(Eligibility *eligibility, uint32_t block);
+
+static inline const Mask *eligibility_block(Eligibility *eligibility, uint32_t block) {
+    if (unlikely(!eligibility->known[block]))
+        eligibility_work_out(eligibility, block);
+    return &eligibility->masks[block];
+}
+
+static inline bool eligibility_has(Eligibility *eligibility, Slot slot) {
+    return mask_has(eligibility_block(eligibility, slot / BLOCK_SLOTS), slot);
+}
+
+/* Writes the eligible among the members in their order, up to `limit`, and returns how many. */
+uint32_t eligibility_gather(Eligibility *eligibility, const SlotList *members, uint32_t limit,
+                            Slot *eligible);
+
+typedef struct Scores {
+    FormulaBinding *binding;
+    Eligibility *of; /* NULL for all nodes */
+    const Fleet *fleet;
+    bool *known;    /* for each block */
+    double *values; /* for each slot */
+} Scores;
+
+/* NULL if there is no formula. Only the scores of eligible nodes are right. */
+Scores *scores_create(const Search *search, const RequestFormula *rank, Eligibility *of);
+void scores_work_out(Scores *scores, uint32_t block);
+
+/* NaN for NULL. */
+static inline double scores_get(Scores *scores, Slot slot) {
+    if (unlikely(!scores->known[slot / BLOCK_SLOTS]))
+        scores_work_out(scores, slot / BLOCK_SLOTS);
+    return scores->values[slot];
+}
+
+#endif

@@ -1,0 +1,188 @@
+#include "placement/fleet_terms.h"
+
+#include "inventory/vocabulary.h"
+
+#define LOAD_PER_CPU_PREFIX "np_load_"
+
+static const char *const kind_nouns[] = {
+    [TERM_UNDECLARED] = "term",
+    [TERM_PROPERTY] = "property",
+    [TERM_RESOURCE] = "resource",
+    [TERM_METRIC] = "metric",
+};
+
+/* TERM_UNDECLARED stands for any kind. */
+static bool is_carried(const Fleet *fleet, Ref ref, TermKind kind) {
+    if (!ref)
+        return false;
+    const FleetTerm *term = fleet_term(fleet, ref);
+    return ((!kind || kind == TERM_PROPERTY) && term->property_nodes) ||
+           ((!kind || kind == TERM_RESOURCE) && term->resource_nodes) ||
+           ((!kind || kind == TERM_METRIC) && term->metric_nodes);
+}
+
+/* Only formulas, for which `kind` is TERM_UNDECLARED, have the fleet's metrics up to date. */
+static NgError unknown_term(const Fleet *fleet, const char *name, TermKind kind, const char *key) {
+    List *known = kind ? NIL : list_make3("name", "metrics_age", "num_proc");
+    NgError error = {0};
+    ListCell *cell;
+
+    foreach (cell, vocabulary_names())
+        if (!kind || vocabulary_kind(lfirst(cell)) == kind)
+            known = lappend(known, lfirst(cell));
+    for (Ref term = fleet->root->terms; term; term = fleet_term(fleet, term)->next)
+        if (is_carried(fleet, term, kind))
+            known = lappend(known, unconstify(char *, fleet_term_name(fleet, term)));
+
+    const char *closest = ng_closest_word(name, known);
+    ng_fail(&error, NG_INVALID, "unknown %s \"%s\"%s", kind_nouns[kind],
+            ng_excerpt(name, strlen(name)), key ? psprintf(" in request key \"%s\"", key) : "");
+    if (closest)
+        ng_hint(&error, "Did you mean \"%s\"?", closest);
+    else
+        ng_hint(&error, "No node has it, and nodegroup.terms does not declare it.");
+    return error;
+}
+
+static Meaning special_meaning(const char *name) {
+    if (strcmp(name, "name") == 0)
+        return MEANS_NAME;
+    if (strcmp(name, "metrics_age") == 0)
+        return MEANS_METRICS_AGE;
+    if (strcmp(name, "slots") == 0)
+        return MEANS_SLOTS;
+    if (strncmp(name, LOAD_PER_CPU_PREFIX, strlen(LOAD_PER_CPU_PREFIX)) == 0)
+        return MEANS_LOAD_PER_CPU;
+    return MEANS_TERM;
+}
+
+static bool is_known(const Fleet *fleet, const char *name) {
+    return is_carried(fleet, fleet_find_term(fleet, name), TERM_UNDECLARED) ||
+           vocabulary_kind(name) != TERM_UNDECLARED;
+}
+
+Resolved fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, int number) {
+    const FormulaTerm *written = formula_term(formula->compiled, number);
+    Resolved resolved = {.name = written->name, .unit = 1, .measure = written->measure};
+    const TermAlias *alias =
+        is_known(fleet, written->name) ? NULL : vocabulary_alias(written->name);
+    NgError error = {0};
+
+    if (strcmp(written->name, "num_proc") == 0) {
+        resolved.name = "cpus";
+        resolved.measure = written->measure == MEASURE_USED ? MEASURE_USED : MEASURE_TOTAL;
+    } else if (alias) {
+        resolved.name = alias->term;
+        resolved.unit = quantity_to_double(alias->unit);
+    }
+    resolved.meaning = special_meaning(resolved.name);
+    resolved.term = fleet_find_term(fleet, resolved.name);
+    resolved.is_resource = is_carried(fleet, resolved.term, TERM_RESOURCE) ||
+                           resolved.meaning == MEANS_SLOTS ||
+                           (vocabulary_kind(resolved.name) == TERM_RESOURCE &&
+                            !is_carried(fleet, resolved.term, TERM_UNDECLARED));
+
+    bool is_derived = resolved.meaning == MEANS_LOAD_PER_CPU
+                          ? is_known(fleet, resolved.name + strlen("np_"))
+                          : resolved.meaning != MEANS_TERM;
+    if (!is_derived && !is_known(fleet, resolved.name)) {
+        error = unknown_term(fleet, resolved.name, TERM_UNDECLARED, NULL);
+    } else if (resolved.measure != MEASURE_PLAIN && !resolved.is_resource &&
+               vocabulary_kind(resolved.name) != TERM_RESOURCE) {
+        ng_fail(&error, NG_INVALID, "\"%s\" is not a resource", resolved.name);
+        ng_hint(&error, "total() and used() take a term of the nodes' capacity.");
+    }
+    if (error.code) {
+        error.position = written->position;
+        request_formula_raise(formula, &error);
+    }
+    return resolved;
+}
+
+bool fleet_terms_reads_room(const Fleet *fleet, const RequestFormula *formula) {
+    for (int i = 0; i < formula_term_count(formula->compiled); i++) {
+        Resolved resolved = fleet_terms_resolve(fleet, formula, i);
+        if (resolved.is_resource && resolved.measure != MEASURE_TOTAL)
+            return true;
+    }
+    return false;
+}
+
+static void check_name(const Fleet *fleet, const char *name, TermKind kind, const char *key) {
+    Ref term = fleet_find_term(fleet, name);
+    if (is_carried(fleet, term, kind))
+        return;
+    TermKind actual = vocabulary_kind(name);
+    if (actual == kind)
+        return;
+
+    NgError error = {0};
+    if (is_carried(fleet, term, TERM_PROPERTY))
+        actual = TERM_PROPERTY;
+    if (is_carried(fleet, term, TERM_RESOURCE))
+        actual = TERM_RESOURCE;
+    if (actual == TERM_UNDECLARED) {
+        error = unknown_term(fleet, name, kind, key);
+    } else {
+        ng_fail(&error, NG_INVALID, "request key \"%s\" takes a %s, but \"%s\" is a %s", key,
+                kind_nouns[kind], name, kind_nouns[actual]);
+        ng_hint(&error, "A formula in \"filter\" can test any kind of term.");
+    }
+    ng_raise(&error);
+}
+
+static void check_properties(const Fleet *fleet, const TermList *properties, const char *key) {
+    for (int i = 0; i < properties->count; i++)
+        check_name(fleet, properties->names[i], TERM_PROPERTY, key);
+}
+
+static void check_limits(const Fleet *fleet, const PropertyLimits *limits, const char *key) {
+    for (int i = 0; i < limits->count; i++)
+        check_name(fleet, limits->items[i].property, TERM_PROPERTY, key);
+}
+
+static void check_demands(const Fleet *fleet, const Demands *demands, const char *key) {
+    for (int i = 0; i < demands->count; i++)
+        check_name(fleet, demands->items[i].term, TERM_RESOURCE, key);
+}
+
+static int count_terms(const RequestFormula *formula) {
+    return formula->compiled ? formula_term_count(formula->compiled) : 0;
+}
+
+static void check_formula(const Fleet *fleet, const RequestFormula *formula) {
+    for (int i = 0; i < count_terms(formula); i++)
+        fleet_terms_resolve(fleet, formula, i);
+}
+
+void fleet_terms_check(const Fleet *fleet, const RequestPart *part) {
+    check_properties(fleet, &part->same, "same");
+    check_properties(fleet, &part->exclusive_groups, "exclusive");
+    check_properties(fleet, &part->apart, "apart");
+    check_limits(fleet, &part->max_per, "max_per");
+    check_limits(fleet, &part->max_groups, "max_groups");
+    if (part->compact)
+        check_name(fleet, part->compact, TERM_PROPERTY, "compact");
+    for (int i = 0; i < part->match_count; i++)
+        check_name(fleet, part->matches[i].property, TERM_PROPERTY, "match");
+
+    check_demands(fleet, &part->per_node, "per_node");
+    check_demands(fleet, &part->total, "total");
+    for (int i = 0; i < part->per_task.count; i++)
+        check_name(fleet, part->per_task.items[i].term, TERM_RESOURCE, "per_task");
+
+    for (int i = 0; i < part->filter_count; i++)
+        check_formula(fleet, &part->filters[i]);
+    check_formula(fleet, &part->rank);
+    for (int i = 0; i < part->part_count; i++)
+        fleet_terms_check(fleet, &part->parts[i]);
+}
+
+bool fleet_terms_need_metrics(const RequestPart *part) {
+    bool needed = count_terms(&part->rank) > 0;
+    for (int i = 0; i < part->filter_count; i++)
+        needed |= count_terms(&part->filters[i]) > 0;
+    for (int i = 0; i < part->part_count; i++)
+        needed |= fleet_terms_need_metrics(&part->parts[i]);
+    return needed;
+}

@@ -1,0 +1,38 @@
+/* What the names in a request mean on a fleet, and the errors for those that mean nothing. */
+#ifndef NODEGROUP_FLEET_TERMS_H
+#define NODEGROUP_FLEET_TERMS_H
+
+#include "placement/request.h"
+
+#include "core/fleet.h"
+
+typedef enum Meaning {
+    MEANS_TERM,
+    MEANS_NAME,
+    MEANS_METRICS_AGE,
+    MEANS_SLOTS,        /* cpus on a node with no slots of its own */
+    MEANS_LOAD_PER_CPU, /* np_load_avg and its like, computed unless reported */
+} Meaning;
+
+typedef struct Resolved {
+    Meaning meaning;
+    const char *name; /* with any alias resolved */
+    Ref term;         /* zero if the fleet never had it */
+    double unit;      /* of the alias, or 1 */
+    FormulaMeasure measure;
+    bool is_resource; /* zero, not NULL, where a node lacks it */
+} Resolved;
+
+/* Raises 22023 for an unknown term. */
+Resolved fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, int term);
+
+/* Whether the formula reads amounts that bookings change. */
+bool fleet_terms_reads_room(const Fleet *fleet, const RequestFormula *formula);
+
+/* Raises 22023 for the first name in the part, or in those within, that is unknown or misused. */
+void fleet_terms_check(const Fleet *fleet, const RequestPart *part);
+
+/* Whether the part, or one within, has a formula that might read a metric. */
+bool fleet_terms_need_metrics(const RequestPart *part);
+
+#endif

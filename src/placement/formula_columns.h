@@ -1,0 +1,10 @@
+/* Serves a formula's terms from the fleet's columns. */
+#ifndef NODEGROUP_FORMULA_COLUMNS_H
+#define NODEGROUP_FORMULA_COLUMNS_H
+
+#include "placement/search.h"
+
+/* Resources read as what is free throughout the search's windows. */
+FormulaBinding *formula_columns_bind(const Search *search, const RequestFormula *formula);
+
+#endif

@@ -1,0 +1,21 @@
+/* What any placement of a request takes at the least. It rules out starts without a search. */
+#ifndef NODEGROUP_LEAST_DEMAND_H
+#define NODEGROUP_LEAST_DEMAND_H
+
+#include "placement/search.h"
+
+typedef struct LeastDemand {
+    Quantity node_count; /* a plain count; never more than a fleet can hold, plus one */
+    Resources share;     /* free on each of them */
+    bool exclusive;
+
+    /* Whether more bookings in the window could make the request fit. */
+    bool gains_from_bookings;
+
+    /* The properties whose groups any part would hold. */
+    TermList claimed;
+} LeastDemand;
+
+LeastDemand least_demand(const Fleet *fleet, const RequestPart *shape);
+
+#endif

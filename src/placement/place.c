@@ -1,0 +1,194 @@
+#include "placement/place.h"
+
+#include <math.h>
+
+#include "access/xact.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+
+#include "core/partition.h"
+#include "index/view.h"
+#include "inventory/vocabulary.h"
+#include "inventory/window_datum.h"
+#include "placement/earliest.h"
+#include "placement/fleet_terms.h"
+#include "types/resources_datum.h"
+
+StaticAssertDecl(REQUEST_MAX_PROPERTIES <= SUBSET_MAX_PROPERTIES, "any `same` is a subset");
+
+Jsonb *place_text_document(Datum argument) {
+    return DatumGetJsonbP(
+        DirectFunctionCall1(jsonb_in, CStringGetDatum(TextDatumGetCString(argument))));
+}
+
+RequestFormula place_formula(Datum argument, const char *name) {
+    const char *formula = TextDatumGetCString(argument);
+    return request_formula(formula, strlen(formula), name);
+}
+
+Question place_question(Jsonb *document, Wanted wanted) {
+    Instant now = GetCurrentStatementStartTimestamp();
+
+    vocabulary_refresh();
+    return (Question){request_parse(document, now), GetActiveSnapshot(), now, wanted};
+}
+
+typedef struct Attempt {
+    const Question *question;
+    int choice;
+    bool checks_terms;
+    LoadAdjustments adjustments;
+    int64 steps;
+    SearchUser use;
+    void *state;
+} Attempt;
+
+static const Mask *all_but(const Fleet *fleet, const int64 *ids, int count) {
+    size_t size = fleet_block_count(fleet) * sizeof(Mask);
+    Mask *allowed = memset(ng_alloc(size), 0xFF, size);
+
+    for (int i = 0; i < count; i++) {
+        Slot slot = fleet_find_id(fleet, ids[i]);
+        if (slot != NO_SLOT)
+            mask_set(&allowed[slot / BLOCK_SLOTS], slot, false);
+    }
+    return allowed;
+}
+
+static void on_fleet(const Fleet *fleet, void *state) {
+    Attempt *attempt = state;
+    const Question *question = attempt->question;
+    const Request *request = &question->choices.choices[attempt->choice];
+    const RequestTime *time = &request->time;
+    Windows windows = request_windows(time, time->earliest ? time->start : time->origin);
+    Instant end =
+        time->earliest || !windows.count ? INSTANT_MAX : windows.spans[windows.count - 1].end;
+    SearchMemo memo = {CurrentMemoryContext, {time->start, end}, NIL, &attempt->steps};
+    Search search = {.fleet = fleet,
+                     .shape = &request->shape,
+                     .wanted = question->wanted,
+                     .windows = windows,
+                     .now = question->now,
+                     .adjustments = attempt->adjustments,
+                     .load_time = time->start,
+                     .pretend_idle = question->pretend_idle,
+                     .memo = &memo};
+
+    for (int i = 0; i < question->choices.count && attempt->checks_terms; i++)
+        fleet_terms_check(fleet, &question->choices.choices[i].shape);
+    if (question->avoided_count)
+        search.allowed = all_but(fleet, question->avoided, question->avoided_count);
+    attempt->use(&search, attempt->state);
+}
+
+static void run(Attempt *attempt) {
+    const Question *question = attempt->question;
+    View view = {question->snapshot, question->now, false,
+                 &question->choices.choices[attempt->choice].shape.same};
+
+    for (int i = 0; i < question->choices.count; i++)
+        view.metrics |= fleet_terms_need_metrics(&question->choices.choices[i].shape);
+    if (view.metrics && attempt->checks_terms)
+        attempt->adjustments = load_adjustments_read(question->snapshot);
+    view_read(&view, on_fleet, attempt);
+    attempt->checks_terms = false;
+}
+
+void place_with_search(const Question *question, int choice, SearchUser use, void *state) {
+    run(&(Attempt){question, choice, .checks_terms = true, .use = use, .state = state});
+}
+
+typedef struct Placing {
+    const Question *question;
+    Answer answer;
+} Placing;
+
+static void search_choice(Search *search, void *state) {
+    Answer *answer = &((Placing *)state)->answer;
+    const RequestTime *time = &((Placing *)state)->question->choices.choices[answer->choice].time;
+
+    answer->start = time->origin;
+    if (time->earliest)
+        answer->verdict = earliest_search(search, time, &answer->start, &answer->found);
+    else if (search->windows.count)
+        answer->verdict = search_run(search, &answer->found);
+    answer->windows = search->windows;
+}
+
+Answer place_request(const Question *question) {
+    Placing placing = {question};
+    Attempt attempt = {question, .checks_terms = true, .use = search_choice, .state = &placing};
+
+    for (; attempt.choice < question->choices.count; attempt.choice++) {
+        placing.answer = (Answer){VERDICT_NO_FIT, attempt.choice};
+        run(&attempt);
+        if (placing.answer.verdict != VERDICT_NO_FIT)
+            break;
+    }
+    if (!question->choices.choices[placing.answer.choice].time.has_duration)
+        placing.answer.looks_at_instant = true;
+    return placing.answer;
+}
+
+void place_raise_undecided(void) {
+    ereport(ERROR, errcode(ERRCODE_NG_UNDECIDED),
+            errmsg("the search ran out of steps before it could tell whether the request fits"),
+            errhint("Raise nodegroup.search_budget, or simplify the request."));
+}
+
+enum {
+    RESERVATION,
+    NODE,
+    GROUP_KEY,
+    SHARE,
+    SCORE,
+    DURING,
+    PART,
+    TASKS,
+    CHOICE,
+    COLUMNS
+};
+
+/* One part's nodes in one window. Neighbours mostly have the very same share. */
+static void put_nodes(ReturnSetInfo *result, const PlacedNode *nodes, int count, Datum *values,
+                      int first_column) {
+    bool nulls[COLUMNS] = {false};
+
+    for (const PlacedNode *node = nodes; node < nodes + count; node++) {
+        if (node == nodes || node->share.items != node[-1].share.items ||
+            node->share.count != node[-1].share.count)
+            values[SHARE] = resources_to_datum(&node->share);
+        values[NODE] = CStringGetTextDatum(node->name);
+        values[GROUP_KEY] = JsonbPGetDatum(node->group_key);
+        values[SCORE] = Float8GetDatum(node->score);
+        values[PART] = Int32GetDatum(node->part);
+        values[TASKS] = Int32GetDatum(node->tasks);
+        nulls[SCORE] = isnan(node->score);
+        nulls[TASKS] = !node->tasks;
+        tuplestore_putvalues(result->setResult, result->setDesc, values + first_column,
+                             nulls + first_column);
+        pfree(DatumGetPointer(values[NODE]));
+        CHECK_FOR_INTERRUPTS();
+    }
+}
+
+void place_put_rows(FunctionCallInfo fcinfo, const Answer *answer, int64 reservation) {
+    const Placement *placement = &answer->found.placement;
+    Datum values[COLUMNS] = {
+        [RESERVATION] = Int64GetDatum(reservation), [CHOICE] = Int32GetDatum(answer->choice)};
+
+    InitMaterializedSRF(fcinfo, 0);
+    for (int first = 0, end = 0; first < placement->count; first = end) {
+        while (end < placement->count && placement->nodes[end].part == placement->nodes[first].part)
+            end++;
+        for (int i = 0; i < answer->windows.count; i++) {
+            Span window = answer->windows.spans[i];
+            values[DURING] = answer->looks_at_instant ? window_instant_to_datum(window.start)
+                                                      : window_to_datum(window);
+            put_nodes((ReturnSetInfo *)fcinfo->resultinfo, &placement->nodes[first], end - first,
+                      values, reservation ? RESERVATION : NODE);
+        }
+    }
+}

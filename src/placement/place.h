@@ -1,0 +1,52 @@
+/* From a parsed request to its answer under a snapshot. */
+#ifndef NODEGROUP_PLACE_H
+#define NODEGROUP_PLACE_H
+
+#include "placement/search.h"
+
+typedef struct Question {
+    RequestChoices choices;
+    Snapshot snapshot;
+    Instant now;
+    Wanted wanted;
+    bool pretend_idle;
+
+    /* Nodes to do without, by id. */
+    int avoided_count;
+    const int64 *avoided;
+} Question;
+
+typedef struct Answer {
+    Verdict verdict;
+    int choice;
+    Instant start; /* what request_windows made the windows from */
+    Windows windows;
+    bool looks_at_instant; /* the request has no duration */
+    Found found;
+} Answer;
+
+/* A question about the statement's start, under the active snapshot. */
+Question place_question(Jsonb *document, Wanted wanted);
+
+/* Tries the choices in order, and stops at one that fits or is undecided. */
+Answer place_request(const Question *question);
+
+/*
+ * Calls `use` with a search of one choice, at the first start that it allows, while the fleet can
+ * be read. The terms of all choices have been checked.
+ */
+typedef void (*SearchUser)(Search *search, void *state);
+void place_with_search(const Question *question, int choice, SearchUser use, void *state);
+
+__attribute__((noreturn)) void place_raise_undecided(void);
+
+/* The rows of a placement, behind `reservation` if that is not zero. */
+void place_put_rows(FunctionCallInfo fcinfo, const Answer *answer, int64 reservation);
+
+/* A request that was passed as text. */
+Jsonb *place_text_document(Datum argument);
+
+/* A formula that was passed as the argument `name`. */
+RequestFormula place_formula(Datum argument, const char *name);
+
+#endif

@@ -1,0 +1,295 @@
+#include "placement/plain.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+
+#include "core/heap_cache.h"
+#include "placement/chooser.h"
+
+/* The probe for an exact fit gives up after this share of the fleet, or when far from one. */
+#define PROBE_SHARE 16
+#define PROBE_MIN_NODES 2048
+#define PROBE_HOPELESS_BUCKETS 8
+
+typedef struct Plain {
+    const Search *search;
+    const Fleet *fleet;
+    Subset subset;
+    const BucketHeap *heap; /* of the subset, or of a coarser one; or NULL */
+    Eligibility *eligibility;
+    Chooser chooser;
+
+    Slot *slots; /* the eligible members of one bucket */
+    uint32_t slot_capacity;
+
+    uint32_t probed_nodes, probed_buckets, probed_most;
+} Plain;
+
+bool plain_serves(const RequestPart *shape) {
+    for (int i = 0; i < shape->per_node.count; i++)
+        if (!rangeset_is_single(&shape->per_node.items[i].amounts))
+            return false;
+    return shape->node_count == NODES_AMONG && rangeset_is_single(&shape->nodes) &&
+           !shape->total.given && !shape->tasks && !shape->part_count && !shape->compact &&
+           !shape->max_per.count && !shape->max_groups.count;
+}
+
+Resources plain_least_share(const Demands *demands) {
+    Resources share = {0, demands->count ? NG_NEW(ResourceAmount, demands->count) : NULL};
+
+    for (const Demand *demand = demands->items; demand < demands->items + demands->count; demand++)
+        if (demand->amounts.count && demand->amounts.ranges[0].low > 0)
+            share.items[share.count++] =
+                (ResourceAmount){demand->term, demand->amounts.ranges[0].low};
+    return share;
+}
+
+static uint32_t gather(Plain *plain, const SlotList *members, uint32_t limit) {
+    limit = Min(limit, members->count);
+    if (limit > plain->slot_capacity) {
+        ng_free(plain->slots);
+        plain->slot_capacity = Max(limit, 2 * plain->slot_capacity);
+        plain->slots = ng_alloc(plain->slot_capacity * sizeof(Slot));
+    }
+    return eligibility_gather(plain->eligibility, members, limit, plain->slots);
+}
+
+/* Without scores, the first few eligible members are all that is needed of a counted bucket. */
+static void offer_counted(Plain *plain, const Bucket *bucket, uint32_t eligible) {
+    if (!chooser_wants(&plain->chooser, bucket->key, eligible))
+        return;
+    gather(plain, &bucket->members, plain->chooser.scores ? eligible : plain->chooser.node_count);
+    chooser_offer(&plain->chooser, bucket->key, plain->slots, eligible);
+}
+
+static uint32_t offer(Plain *plain, const Bucket *bucket) {
+    if (bucket->members.count < plain->chooser.node_count)
+        return 0;
+    uint32_t eligible = gather(plain, &bucket->members, UINT32_MAX);
+    chooser_offer(&plain->chooser, bucket->key, plain->slots, eligible);
+    return eligible;
+}
+
+static bool is_answered(const Plain *plain) {
+    return plain->search->wanted == WANT_VERDICT && plain->chooser.count;
+}
+
+static bool idle_is_upper_bound(const Plain *plain) {
+    return plain->eligibility->need.exclusive && room_is_within_idleness(&plain->eligibility->room);
+}
+
+static bool idle_is_eligible(const Plain *plain) {
+    const RequestPart *shape = plain->search->shape;
+    return shape->exclusive && !plain->eligibility->need.count && !shape->match_count &&
+           !shape->filter_count && !shape->hosts && !shape->exclusive_groups.count &&
+           !plain->search->allowed && room_is_idleness(&plain->eligibility->room);
+}
+
+static void look_up(Plain *plain) {
+    const Bucket *bucket =
+        plain->chooser.fit == FIT_LARGEST
+            ? bucket_heap_largest(plain->fleet, plain->heap)
+            : bucket_heap_at_least(plain->fleet, plain->heap, plain->chooser.node_count);
+    if (bucket)
+        offer_counted(plain, bucket, bucket->idle);
+}
+
+static bool fits_exactly(const Chooser *chooser) {
+    return chooser->count && chooser->choices->eligible == chooser->node_count;
+}
+
+/* Nothing is tighter than the first exact fit by key, and on a large fleet one comes early. */
+static bool probe(void *state, const Bucket *bucket) {
+    Plain *plain = state;
+    uint32_t eligible = offer(plain, bucket);
+
+    plain->probed_most = Max(plain->probed_most, eligible);
+    plain->probed_nodes += bucket->members.count;
+    return !fits_exactly(&plain->chooser) &&
+           plain->probed_nodes <= PROBE_MIN_NODES + plain->fleet->root->nodes.count / PROBE_SHARE &&
+           (++plain->probed_buckets < PROBE_HOPELESS_BUCKETS ||
+            2 * plain->probed_most >= plain->chooser.node_count);
+}
+
+/* Costs nothing for nodes that are not eligible, however the buckets lie in the columns. */
+static uint32_t *count_eligible(Plain *plain) {
+    uint32_t *counts = NG_NEW(uint32_t, plain->heap->id_limit);
+
+    for (uint32_t block = 0; block < fleet_block_count(plain->fleet); block++) {
+        const BucketId *buckets = column_page(plain->fleet->arena, &plain->heap->bucket_of, block);
+        if (!buckets)
+            continue;
+        Mask eligible = *eligibility_block(plain->eligibility, block);
+        MASK_FOREACH (at, eligible)
+            counts[buckets[at]]++;
+    }
+    return counts;
+}
+
+static void sweep(Plain *plain) {
+    const BucketHeap *heap = plain->heap;
+    const uint32_t *counts = heap->nodes_in_several ? NULL : count_eligible(plain);
+    uint32_t node_count = plain->chooser.node_count;
+
+    for (BucketId id = 1; id < heap->id_limit; id++) {
+        if (counts && counts[id] < node_count)
+            continue;
+        CHECK_FOR_INTERRUPTS();
+        if (counts)
+            offer_counted(plain, bucket_at(plain->fleet, heap, id), counts[id]);
+        else
+            offer(plain, bucket_at(plain->fleet, heap, id));
+        if (is_answered(plain))
+            return;
+    }
+}
+
+static void choose_from_heap(Plain *plain) {
+    bool takes_one = !plain->chooser.keeps_all && plain->chooser.fit != FIT_RANK;
+
+    if (takes_one && idle_is_eligible(plain)) {
+        look_up(plain);
+        return;
+    }
+    if (takes_one && plain->chooser.fit == FIT_TIGHTEST && !plain->search->allowed &&
+        (bucket_heap_walk(plain->fleet, plain->heap, BY_KEY, probe, plain) ||
+         fits_exactly(&plain->chooser)))
+        return;
+    sweep(plain);
+}
+
+/* Offers the groups that the eligible members fall into. */
+static void split(Plain *plain, const SlotList *members, const Ref *fixed) {
+    uint32_t eligible = gather(plain, members, UINT32_MAX);
+    Partition pieces;
+    NgError error = {0};
+
+    if (eligible < plain->chooser.node_count)
+        return;
+    if (!partition_nodes(plain->fleet, &plain->subset, fixed, plain->slots, eligible, &pieces,
+                         &error))
+        ng_raise(&error);
+    for (uint32_t piece = 0; piece < pieces.keys.count; piece++)
+        chooser_offer(&plain->chooser, key_table_key(&pieces.keys, piece),
+                      &pieces.members[pieces.starts[piece]],
+                      pieces.starts[piece + 1] - pieces.starts[piece]);
+    partition_free(&pieces);
+}
+
+/* Visits a coarser heap's buckets largest first, and stops once no piece of the rest can win. */
+static bool derive(void *state, const Bucket *bucket) {
+    Plain *plain = state;
+    const Chooser *chooser = &plain->chooser;
+    const Subset *coarse = &plain->heap->subset;
+    bool bounded = idle_is_upper_bound(plain);
+    uint32_t most = bounded ? bucket->idle : bucket->members.count;
+    Ref fixed[SUBSET_MAX_PROPERTIES];
+
+    if (most < chooser->node_count || (chooser->fit == FIT_LARGEST && !chooser->keeps_all &&
+                                       chooser->count && most < chooser->choices->eligible))
+        return !bounded;
+    for (int i = 0, next = 0; i < plain->subset.width; i++)
+        fixed[i] = next < coarse->width && coarse->terms[next] == plain->subset.terms[i]
+                       ? bucket->key[next++]
+                       : 0;
+    split(plain, &bucket->members, fixed);
+    return !is_answered(plain);
+}
+
+static void choose_from_all(Plain *plain) {
+    const Chooser *chooser = &plain->chooser;
+    uint32_t limit = chooser->keeps_all || chooser->scores ? UINT32_MAX : chooser->node_count;
+    uint32_t eligible = gather(plain, &plain->fleet->root->nodes, limit);
+    chooser_offer(&plain->chooser, NULL, plain->slots, eligible);
+}
+
+static void choose(Plain *plain) {
+    if (!plain->subset.width) {
+        choose_from_all(plain);
+        return;
+    }
+
+    BucketHeap *heap = heap_cache_closest(plain->fleet, &plain->subset);
+    plain->heap = heap;
+    if (!heap) {
+        split(plain, &plain->fleet->root->nodes, NULL);
+        return;
+    }
+    heap_cache_touch(heap, &plain->subset, plain->search->now);
+    if (heap->subset.width == plain->subset.width)
+        choose_from_heap(plain);
+    else
+        bucket_heap_walk(plain->fleet, heap, BY_IDLE, derive, plain);
+}
+
+static Placement place_choice(const Plain *plain, const Choice *choice, Resources share) {
+    const Search *search = plain->search;
+    const RequestPart *shape = search->shape;
+    int count = (int)plain->chooser.node_count;
+    Placement placement = {count, ng_alloc(count * sizeof(PlacedNode))};
+    Jsonb *key = search_group_key(search, &shape->same, choice->key);
+    const TermAmount *capacity = NULL;
+
+    for (int i = 0; i < count; i++) {
+        Slot slot = choice->nodes[i].slot;
+        if (shape->whole && fleet_capacity(plain->fleet, slot).items != capacity) {
+            capacity = fleet_capacity(plain->fleet, slot).items;
+            share = fleet_capacity_resources(plain->fleet, slot);
+        }
+        placement.nodes[i] = (PlacedNode){.id = fleet_id(plain->fleet, slot),
+                                          .name = search_node_name(search, slot),
+                                          .part = 1,
+                                          .share = share,
+                                          .score = choice->nodes[i].score,
+                                          .group_key = key,
+                                          .exclusive = shape->exclusive,
+                                          .exclusive_groups = shape->exclusive_groups};
+    }
+    return placement;
+}
+
+static PlacedGroup describe_choice(const Plain *plain, const Choice *choice) {
+    uint32_t count = plain->chooser.node_count;
+    PlacedGroup group = {search_group_key(plain->search, &plain->search->shape->same, choice->key),
+                         (int)choice->eligible, choice->null_scores == count ? NAN : choice->score,
+                         (int)count, NG_NEW(const char *, count)};
+
+    CHECK_FOR_INTERRUPTS();
+    for (uint32_t i = 0; i < count; i++)
+        group.nodes[i] = search_node_name(plain->search, choice->nodes[i].slot);
+    return group;
+}
+
+Verdict plain_search(const Search *search, Found *found) {
+    const RequestPart *shape = search->shape;
+    Resources share = plain_least_share(&shape->per_node);
+    Quantity node_count = shape->nodes.ranges[0].low / QUANTITY_ONE;
+    bool ranks = search->wanted != WANT_VERDICT;
+    Plain plain = {search, search->fleet};
+
+    if (node_count > search->fleet->root->nodes.count ||
+        !subset_find(search->fleet, &shape->same, &plain.subset))
+        return VERDICT_NO_FIT;
+    plain.eligibility = eligibility_create(search, &(Rules){1, &shape, &share});
+    plain.chooser = (Chooser){search->fleet,
+                              plain.subset.width,
+                              (uint32_t)node_count,
+                              ranks ? shape->fit : FIT_LARGEST,
+                              ranks ? scores_create(search, &shape->rank, plain.eligibility) : NULL,
+                              search->wanted == WANT_GROUPS};
+    choose(&plain);
+    if (!plain.chooser.count)
+        return VERDICT_NO_FIT;
+
+    if (search->wanted == WANT_PLACEMENT) {
+        found->placement = place_choice(&plain, plain.chooser.choices, share);
+    } else if (search->wanted == WANT_GROUPS) {
+        chooser_sort(&plain.chooser);
+        found->group_count = plain.chooser.count;
+        found->groups = NG_NEW(PlacedGroup, found->group_count);
+        for (int i = 0; i < found->group_count; i++)
+            found->groups[i] = describe_choice(&plain, &plain.chooser.choices[i]);
+    }
+    return VERDICT_FITS;
+}

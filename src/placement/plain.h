@@ -1,0 +1,13 @@
+/* Requests for a fixed number of nodes, each whole or with the same share. */
+#ifndef NODEGROUP_PLAIN_H
+#define NODEGROUP_PLAIN_H
+
+#include "placement/search.h"
+
+bool plain_serves(const RequestPart *shape);
+Verdict plain_search(const Search *search, Found *found);
+
+/* The least of each term that the demands allow. */
+Resources plain_least_share(const Demands *demands);
+
+#endif
