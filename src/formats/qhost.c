@@ -100,7 +100,7 @@ static bool read_row(NodeReader *reader, Chars header, Chars row, Attributes *at
         return ng_fail(&reader->error, NG_SYNTAX, "row has %s columns than the header",
                        row.length ? "more" : "fewer");
 
-    Chars name = attributes->items[0].value;
+    Chars name = attributes_get(attributes, "HOSTNAME");
     reader_start_node(reader);
     return chars_is(name, "global") ||
            (read_attributes(reader, attributes) && reader_emit(reader, name));
