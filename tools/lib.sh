@@ -18,10 +18,18 @@ major_of() {
     "$1" --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/'
 }
 
+# A library built with a later minor release's headers may call functions that the server lacks.
+has_usable_headers() {
+    local server headers
+    server=$("$("$1" --bindir)/postgres" --version | cut -d' ' -f3)
+    headers=$(sed -n 's/^#define PG_VERSION "\([^ "]*\).*/\1/p' "$("$1" --includedir-server)/pg_config.h")
+    printf '%s\n' "$headers" "$server" | sort --version-sort --check=quiet
+}
+
 # Whether a pg_config leads to a supported server and all that building for it takes.
 is_complete() {
     has "$1" && [ -e "$("$1" --pgxs 2>/dev/null)" ] && [ -x "$("$1" --bindir)/postgres" ] &&
-        [ -e "$("$1" --includedir-server)/postgres.h" ] &&
+        [ -e "$("$1" --includedir-server)/postgres.h" ] && has_usable_headers "$1" &&
         [[ " ${supported_majors[*]} " == *" $(major_of "$1") "* ]]
 }
 
@@ -44,7 +52,7 @@ find_pg_config() {
 choose_postgres() {
     local found
     found=$(find_pg_config) ||
-        die "${PG_CONFIG:-pg_config} does not lead to a PostgreSQL server, 15 to 18, with its headers." \
+        die "${PG_CONFIG:-pg_config} does not lead to a PostgreSQL server, 15 to 18, with matching headers." \
             "Run tools/setup, or name another with PG_CONFIG."
     export PG_CONFIG=$found
 }

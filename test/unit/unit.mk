@@ -15,7 +15,7 @@ $(UNIT_TESTS): build/unit/%: build/unit/test/unit/%.o $(UNIT_SOURCES:$(ROOT)/%.c
 
 build/fuzz/%.o: $(ROOT)/%.c
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(UNIT_CFLAGS) -fsanitize=fuzzer-no-link -c -o $@ $<
+	$(FUZZ_CC) $(UNIT_CFLAGS) -w -fsanitize=fuzzer-no-link -c -o $@ $<
 
 $(FUZZERS): build/fuzz/%: build/fuzz/test/fuzz/%.o $(UNIT_SOURCES:$(ROOT)/%.c=build/fuzz/%.o)
 	$(FUZZ_CC) $(UNIT_CFLAGS) -fsanitize=fuzzer -o $@ $^ -lm
