@@ -2,7 +2,7 @@
 
 /* Nothing reads the floating-point exception flags, and keeping them exact forbids vectors. */
 #ifndef __clang__
-#pragma GCC optimize("no-trapping-math")
+#pragma GCC optimize("no-trapping-math", "fp-contract=off")
 #endif
 
 #include <math.h>
@@ -38,7 +38,7 @@ KERNEL_INLINE bool is_true(double x) {
     X(FORMULA_MIN, min, strict(a, b, a < b ? a : b) + 0.0)                                         \
     X(FORMULA_MAX, max, strict(a, b, a > b ? a : b) + 0.0)                                         \
     X(FORMULA_AND, and, (a == 0) | (b == 0) ? 0.0 : strict(a, b, 1.0))                             \
-    X(FORMULA_OR, or, is_true(a) | is_true(b) ? 1.0 : strict(a, b, 0.0))                           \
+    X(FORMULA_OR, or, (fabs(a) > 0) | (fabs(b) > 0) ? 1.0 : strict(a, b, 0.0))                     \
     X(FORMULA_EQUAL, equal, strict(a, b, truth(a == b)))                                           \
     X(FORMULA_NOT_EQUAL, not_equal, strict(a, b, truth(a != b)))                                   \
     X(FORMULA_LESS, less, strict(a, b, truth(a < b)))                                              \
