@@ -5,6 +5,7 @@
 
 #include "index/view.h"
 #include "placement/request.h"
+#include "placement/shaped.h"
 
 PG_MODULE_MAGIC;
 
@@ -12,6 +13,7 @@ PGDLLEXPORT void _PG_init(void);
 
 void _PG_init(void) {
     request_define_settings();
+    shaped_define_settings();
     view_install();
     MarkGUCPrefixReserved("nodegroup");
 }

@@ -5,8 +5,8 @@
 
 typedef struct Search {
     Plan *plan;
-    Arena arena;
-    Partition groups;
+    Bump memory;
+    Groups groups;
     Preferences *preferences;
 } Search;
 
@@ -55,22 +55,22 @@ static bool beats(const Search *search, const Standing *standing, const Leader *
 
 /* False if the group is undecided. */
 static bool challenge(const Search *search, const Scope *group, Standing standing, Leader *leader) {
-    Found found = {.wants_placement = true};
-    ShapeVerdict verdict = shape_solve(search->plan, group, &found);
-    standing.score = found.placement.score;
+    Outcome outcome = {.wants_placement = true};
+    ShapeVerdict verdict = shape_solve(search->plan, group, &outcome);
+    standing.score = outcome.placement.score;
     if (verdict == SHAPE_FITS && beats(search, &standing, leader)) {
         shape_discard(&leader->placement);
-        *leader = (Leader){found.placement, standing};
+        *leader = (Leader){outcome.placement, standing};
         leader->placement.eligible = standing.eligible;
     } else {
-        shape_discard(&found.placement);
+        shape_discard(&outcome.placement);
     }
     return verdict != SHAPE_UNDECIDED;
 }
 
-static Standing *best_standings(Search *search, Partition groups, int *favourite) {
+static Standing *best_standings(Search *search, Groups groups, int *favourite) {
     Plan *plan = search->plan;
-    Standing *standings = ARENA_NEW(&search->arena, Standing, groups.count);
+    Standing *standings = BUMP_NEW(&search->memory, Standing, groups.count);
     for (int g = 0; g < groups.count; g++) {
         NodeList members = groups.groups[g].members;
         ng_check_interrupts();
@@ -84,7 +84,7 @@ static Standing *best_standings(Search *search, Partition groups, int *favourite
 }
 
 /* The favourite usually wins, and then the others need not even be sorted. */
-static ShapeVerdict find_best(Search *search, Partition groups, Leader *leader) {
+static ShapeVerdict find_best(Search *search, Groups groups, Leader *leader) {
     Plan *plan = search->plan;
     if (search->preferences) {
         ShapeVerdict verdict = shape_settle(plan, search->preferences, groups);
@@ -97,34 +97,34 @@ static ShapeVerdict find_best(Search *search, Partition groups, Leader *leader) 
     if (!challenge(search, &groups.groups[favourite], standings[favourite], leader))
         return SHAPE_UNDECIDED;
 
-    int *rivals = ARENA_NEW(&search->arena, int, groups.count);
+    int *rivals = BUMP_NEW(&search->memory, int, groups.count);
     for (int g = 0; g < groups.count; g++) {
         if (g != favourite && beats(search, &standings[g], leader)) {
             standings[count] = standings[g];
             rivals[count++] = g;
         }
     }
-    int *order = shape_fit_order(plan, &search->arena, plan->root, standings, count);
+    int *order = shape_fit_order(plan, &search->memory, plan->root, standings, count);
     for (int i = 0; i < count && beats(search, &standings[order[i]], leader); i++)
         if (!challenge(search, &groups.groups[rivals[order[i]]], standings[order[i]], leader))
             return SHAPE_UNDECIDED;
     return leader->placement.pieces ? SHAPE_FITS : SHAPE_NO_FIT;
 }
 
-typedef struct Entry {
+typedef struct Listed {
     Leader leader;
     const Quantity *ranks;
-} Entry;
+} Listed;
 
 typedef struct Listing {
     const Plan *plan;
     int count, rank_count;
-    Entry *entries;
+    Listed *entries;
 } Listing;
 
 static int by_goals(const void *context, int first, int second) {
     const Listing *listing = context;
-    const Entry *a = &listing->entries[first], *b = &listing->entries[second];
+    const Listed *a = &listing->entries[first], *b = &listing->entries[second];
     for (int i = 0; i < listing->rank_count; i++)
         if (a->ranks[i] != b->ranks[i])
             return COMPARE(a->ranks[i], b->ranks[i]);
@@ -133,19 +133,19 @@ static int by_goals(const void *context, int first, int second) {
 }
 
 static ShapeAnswer list_every(Search *search) {
-    Listing listing = {.plan = search->plan, .entries = NG_NEW(Entry, search->groups.count)};
+    Listing listing = {.plan = search->plan, .entries = NG_NEW(Listed, search->groups.count)};
     for (int g = 0; g < search->groups.count; g++) {
-        Entry *entry = &listing.entries[listing.count];
+        Listed *entry = &listing.entries[listing.count];
         ShapeVerdict verdict =
-            find_best(search, (Partition){1, &search->groups.groups[g]}, &entry->leader);
+            find_best(search, (Groups){1, &search->groups.groups[g]}, &entry->leader);
         if (verdict == SHAPE_UNDECIDED)
             return (ShapeAnswer){.verdict = verdict};
         if (verdict == SHAPE_FITS && search->preferences)
             entry->ranks =
-                shape_settled_ranks(&search->arena, search->preferences, &listing.rank_count);
+                shape_settled_ranks(&search->memory, search->preferences, &listing.rank_count);
         listing.count += verdict == SHAPE_FITS;
     }
-    int *order = shape_sorted_indexes(&search->arena, listing.count, by_goals, &listing);
+    int *order = shape_sorted_indexes(&search->memory, listing.count, by_goals, &listing);
     ShapeAnswer answer = {listing.count ? SHAPE_FITS : SHAPE_NO_FIT, listing.count,
                           NG_NEW(ShapePlacement, listing.count)};
     for (int i = 0; i < listing.count; i++)
@@ -153,13 +153,13 @@ static ShapeAnswer list_every(Search *search) {
     return answer;
 }
 
-static Partition groups_large_enough(Search *search) {
+static Groups groups_large_enough(Search *search) {
     Plan *plan = search->plan;
-    int count = plan->fleet->node_count, *nodes = ARENA_NEW(&search->arena, int, count);
+    int count = plan->fleet->node_count, *nodes = BUMP_NEW(&search->memory, int, count);
     for (int node = 0; node < count; node++)
         nodes[node] = node;
-    Partition all = shape_partition(&search->arena, plan->root, (NodeList){count, nodes});
-    Partition kept = {0, all.groups};
+    Groups all = shape_partition(&search->memory, plan->root, (NodeList){count, nodes});
+    Groups kept = {0, all.groups};
     for (int g = 0; g < all.count; g++)
         if (all.groups[g].members.count >= plan->copies->least)
             kept.groups[kept.count++] = all.groups[g];
@@ -174,7 +174,7 @@ ShapeAnswer shape_search(const RequestPart *request, const ShapeFleet *fleet,
     if (!search.groups.count)
         return (ShapeAnswer){.verdict = SHAPE_NO_FIT};
     if (question == SHAPE_ANY)
-        return (ShapeAnswer){.verdict = shape_solve_any(search.plan, search.groups, &(Found){0})};
+        return (ShapeAnswer){.verdict = shape_solve_any(search.plan, search.groups, &(Outcome){0})};
     search.preferences = shape_preferences(search.plan);
     if (question == SHAPE_EVERY)
         return list_every(&search);

@@ -62,7 +62,7 @@ static bool withdraw(Plan *plan, Step *step) {
 
 static bool choose_group(Plan *plan, Step *step, int from) {
     Copy *copy = step->copy;
-    const Partition *groups = shape_subgroups(plan, copy->parent->scope, copy);
+    const Groups *groups = shape_subgroups(plan, copy->parent->scope, copy);
     for (step->choice = from; step->choice < groups->count && shape_spend(plan, 1);
          step->choice++) {
         if (groups->groups[step->choice].members.count >= copy->least) {
@@ -183,7 +183,7 @@ static bool prepare(Plan *plan, const Scope *group) {
     return true;
 }
 
-static bool search(Plan *plan, const Scope *group, Found *found) {
+static bool search(Plan *plan, const Scope *group, Outcome *outcome) {
     Scope outermost = {.members = group->members, .key = group->key};
     int count, deepest = 0;
     Step *steps = shape_lay_steps(plan, &count);
@@ -199,7 +199,7 @@ static bool search(Plan *plan, const Scope *group, Found *found) {
         forward = false;
         fits = !plan->attempt.deferred || shape_split_jointly(plan);
         if (fits) {
-            shape_record(plan, found);
+            shape_record(plan, outcome);
             plan->stopped = true;
         }
     }
@@ -211,12 +211,12 @@ static bool search(Plan *plan, const Scope *group, Found *found) {
     return fits;
 }
 
-ShapeVerdict shape_attempt(Plan *plan, const Scope *group, Attempt attempt, Found *found) {
+ShapeVerdict shape_attempt(Plan *plan, const Scope *group, Attempt attempt, Outcome *outcome) {
     plan->attempt = attempt;
     plan->spent = plan->next_interrupt_check = 0;
     plan->stopped = plan->inexact = false;
-    shape_arena_reset(&plan->arena);
-    if (prepare(plan, group) && search(plan, group, found))
+    shape_bump_reset(&plan->memory);
+    if (prepare(plan, group) && search(plan, group, outcome))
         return SHAPE_FITS;
     return plan->stopped || plan->inexact ? SHAPE_UNDECIDED : SHAPE_NO_FIT;
 }

@@ -3,7 +3,7 @@
 
 /* Of the active leaf. */
 typedef struct Bounds {
-    Arena arena;
+    Bump memory;
     Quantity *missing; /* per measure */
     Quantity *weights; /* per measure; scratch */
     NodeList pool;
@@ -39,7 +39,7 @@ static bool covers_accept(Plan *plan, const Part *part, int node, bool commit) {
 static bool parent_holds(Plan *plan, const Copy *copy) {
     const Part *part = copy->part;
     NodeList members = copy->scope->members;
-    int *nodes = ARENA_NEW(&plan->scratch, int, members.count);
+    int *nodes = BUMP_NEW(&plan->scratch, int, members.count);
     NodeList pool = {0, nodes};
     for (int i = 0; i < members.count; i++) {
         int node = members.nodes[i];
@@ -60,10 +60,10 @@ static Bounds *start_leaf(Plan *plan, const Copy *leaf) {
         plan->bounds = NG_NEW(Bounds, 1);
     Bounds *bounds = plan->bounds;
     int measures = leaf->part->measure_count;
-    shape_arena_reset(&bounds->arena);
+    shape_bump_reset(&bounds->memory);
     bounds->reach_count = 0;
-    bounds->weights = ARENA_NEW(&bounds->arena, Quantity, measures);
-    bounds->missing = ARENA_NEW(&bounds->arena, Quantity, measures);
+    bounds->weights = BUMP_NEW(&bounds->memory, Quantity, measures);
+    bounds->missing = BUMP_NEW(&bounds->memory, Quantity, measures);
     for (int m = 0; m < measures; m++) {
         bounds->missing[m] = leaf->needs[m];
         for (int i = leaf->first_use; i < plan->use_count; i++)
@@ -76,7 +76,7 @@ static Bounds *start_leaf(Plan *plan, const Copy *leaf) {
 /* Leaves in the pool only the nodes that the covers accept. */
 static bool cover_pool(Plan *plan, Bounds *bounds, const Copy *leaf) {
     NodeList all = bounds->pool;
-    int *nodes = ARENA_NEW(&bounds->arena, int, all.count), count = 0;
+    int *nodes = BUMP_NEW(&bounds->memory, int, all.count), count = 0;
     for (int i = 0; i < all.count; i++)
         if (shape_allowed(plan, leaf, all.nodes[i]))
             nodes[count++] = all.nodes[i];
@@ -126,7 +126,7 @@ static bool add_reach(Plan *plan, const Copy *leaf, int measure, const Limit *li
     Reach *reach = &bounds->reaches[bounds->reach_count++];
     reach->measure = measure;
     reach->limit = limit;
-    return shape_reach_build(plan, &bounds->arena, reach, leaf, bounds->pool,
+    return shape_reach_build(plan, &bounds->memory, reach, leaf, bounds->pool,
                              bounds->missing[measure]);
 }
 
@@ -174,7 +174,7 @@ bool shape_bounds_hold(Plan *plan, Copy *copy, int from) {
         return true;
     for (int i = 0; i < part->own_limits; i++)
         shape_covers_clear(part->limits[i]);
-    ArenaMark mark = plan->scratch.top;
+    BumpMark mark = plan->scratch.top;
     plan->values_wanted = 0;
     bool holds = copy->child_count ? !part->own_limits || parent_holds(plan, copy)
                                    : leaf_holds(plan, copy, from);
@@ -218,7 +218,7 @@ bool shape_bounds_met(const Plan *plan, const Copy *leaf) {
 /* What the bounds rule out before any node is taken need not be scanned again and again. */
 void shape_bounds_narrow(Plan *plan, Copy *leaf) {
     NodeList pool = plan->bounds->pool;
-    int *nodes = ARENA_NEW(&plan->arena, int, pool.count), count = 0;
+    int *nodes = BUMP_NEW(&plan->memory, int, pool.count), count = 0;
     for (int i = 0; i < pool.count; i++) {
         for (int m = 0; m < leaf->part->measure_count; m++)
             plan->bounds->weights[m] = shape_weight(leaf, m, pool.nodes[i]);

@@ -36,7 +36,7 @@ typedef struct Reach {
     int64_t serial;
 } Reach;
 
-bool shape_reach_build(Plan *plan, Arena *arena, Reach *reach, const Copy *leaf, NodeList pool,
+bool shape_reach_build(Plan *plan, Bump *memory, Reach *reach, const Copy *leaf, NodeList pool,
                        Quantity missing);
 bool shape_reach_accept(Reach *reach, int node, Quantity weight, bool commit);
 

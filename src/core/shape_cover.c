@@ -19,8 +19,8 @@ typedef enum BucketState {
 } BucketState;
 
 typedef struct Covers {
-    Arena arena;
-    Partition buckets;
+    Bump memory;
+    Groups buckets;
     int *bucket_of;  /* per code */
     uint8_t *states; /* per bucket */
     int count;
@@ -62,8 +62,8 @@ static Quantity supply(Plan *plan, const Limit *limit, const Cover *cover, const
     bool arrays = limit->property->column.first != NULL;
     if (cover->measure == MEASURE_NODES && !arrays)
         return (Quantity)room * PARTS_OF_A_NODE;
-    ArenaMark mark = plan->scratch.top;
-    Weighted *heap = ARENA_NEW(&plan->scratch, Weighted, count);
+    BumpMark mark = plan->scratch.top;
+    Weighted *heap = BUMP_NEW(&plan->scratch, Weighted, count);
     Quantity sum = 0;
     for (int i = 0; i < count; i++) {
         int node = bucket->members.nodes[i];
@@ -112,8 +112,8 @@ static bool add_cover(Plan *plan, Limit *limit, int measure, int per_value, Quan
     Cover *cover = &covers->items[covers->count++];
     *cover = (Cover){.measure = measure,
                      .per_value = per_value,
-                     .closed = ARENA_NEW(&covers->arena, Weighted, covers->buckets.count),
-                     .place = ARENA_NEW(&covers->arena, int, covers->buckets.count),
+                     .closed = BUMP_NEW(&covers->memory, Weighted, covers->buckets.count),
+                     .place = BUMP_NEW(&covers->memory, int, covers->buckets.count),
                      .slack = -missing * PARTS_OF_A_NODE};
     int count = 0;
     for (int b = 0; b < covers->buckets.count; b++) {
@@ -129,7 +129,8 @@ static bool add_cover(Plan *plan, Limit *limit, int measure, int per_value, Quan
         cover->slack += cover->closed[i].weight;
     if (cover->slack >= 0)
         return true;
-    if (limit->compact) {
+    /* With arrays, more values would also let more nodes into the pool. */
+    if (limit->compact && !limit->property->column.first) {
         int wanted = cover->end;
         for (Quantity slack = cover->slack; slack < 0 && wanted < count; wanted++)
             slack += cover->closed[wanted].weight;
@@ -150,9 +151,9 @@ static void sort_into_buckets(Plan *plan, Limit *limit, NodeList pool) {
         limit->covers->items = NG_NEW(Cover, limit->owner->measure_count + 2);
     }
     Covers *covers = limit->covers;
-    shape_arena_reset(&covers->arena);
-    covers->buckets = shape_split(&covers->arena, limit->property, pool);
-    covers->states = ARENA_NEW(&covers->arena, uint8_t, covers->buckets.count);
+    shape_bump_reset(&covers->memory);
+    covers->buckets = shape_split(&covers->memory, limit->property, pool);
+    covers->states = BUMP_NEW(&covers->memory, uint8_t, covers->buckets.count);
     for (int b = 0; b < covers->buckets.count; b++) {
         uint32_t code = *covers->buckets.groups[b].key;
         covers->bucket_of[code] = b;

@@ -249,13 +249,16 @@ void shape_tune_blend(Plan *plan, Copy *leaf, NodeList list) {
     if (blend < 1 || part->tuned_for == plan->group_serial)
         return;
     part->tuned_for = plan->group_serial;
-    ArenaMark mark = plan->scratch.top;
-    Weighted *heap = ARENA_NEW(&plan->scratch, Weighted, list.count);
-    double *best = ARENA_NEW(&plan->scratch, double, blend);
+    BumpMark mark = plan->scratch.top;
+    Weighted *heap = BUMP_NEW(&plan->scratch, Weighted, list.count);
+    double *best = BUMP_NEW(&plan->scratch, double, blend);
+    for (int i = 0; i < blend; i++)
+        best[i] = part->measures[i].emphasis = 1;
+    derive_blend(leaf);
     double most_nodes = -1, stride = 2;
     for (int round = 0; round < TUNING_ROUNDS; round++, stride = pow(stride, 0.75)) {
         ng_check_interrupts();
-        double *supplied = ARENA_ZERO(&plan->scratch, double, blend);
+        double *supplied = BUMP_ZERO(&plan->scratch, double, blend);
         double nodes = nodes_for_blend(leaf, list, heap, supplied);
         for (int i = 0; i < blend; i++) {
             double *emphasis = &part->measures[i].emphasis;

@@ -165,15 +165,15 @@ static bool next_ranges(const Flow *flow, int *chosen) {
 }
 
 static bool split_term(Plan *plan, Term *term) {
-    Arena *scratch = &plan->scratch;
+    Bump *scratch = &plan->scratch;
     Flow flow = {.plan = plan,
                  .term = term,
-                 .draws = ARENA_NEW(scratch, int, plan->copy_count),
-                 .missing = ARENA_NEW(scratch, Quantity, plan->copy_count),
-                 .ranges = ARENA_NEW(scratch, QuantityRange, plan->use_count),
-                 .queue = ARENA_NEW(scratch, int, plan->copy_count),
-                 .raised = ARENA_NEW(scratch, int, plan->copy_count),
-                 .lowered = ARENA_ZERO(scratch, int, plan->copy_count)};
+                 .draws = BUMP_NEW(scratch, int, plan->copy_count),
+                 .missing = BUMP_NEW(scratch, Quantity, plan->copy_count),
+                 .ranges = BUMP_NEW(scratch, QuantityRange, plan->use_count),
+                 .queue = BUMP_NEW(scratch, int, plan->copy_count),
+                 .raised = BUMP_NEW(scratch, int, plan->copy_count),
+                 .lowered = BUMP_ZERO(scratch, int, plan->copy_count)};
     for (int copy = 0; copy < plan->copy_count; copy++) {
         const Part *part = plan->copies[copy].part;
         flow.draws[copy] = -1;
@@ -181,7 +181,7 @@ static bool split_term(Plan *plan, Term *term) {
             if (part->draws[d].term == term && part->draws[d].spread)
                 flow.draws[copy] = d;
     }
-    int *chosen = ARENA_ZERO(scratch, int, plan->use_count);
+    int *chosen = BUMP_ZERO(scratch, int, plan->use_count);
     do {
         if (start_flow(&flow, chosen) && meet_totals(&flow))
             return true;
@@ -192,7 +192,7 @@ static bool split_term(Plan *plan, Term *term) {
 static bool split_all_totals(Plan *plan) {
     bool splits = true;
     for (int t = 0; t < plan->term_count && splits; t++) {
-        ArenaMark mark = plan->scratch.top;
+        BumpMark mark = plan->scratch.top;
         splits = split_term(plan, plan->terms[t]);
         plan->scratch.top = mark;
     }
@@ -242,8 +242,8 @@ static void add_tasks(Tasks *tasks, Slot *slot, int count) {
 
 static Tasks list_slots(Plan *plan) {
     Tasks tasks = {.plan = plan,
-                   .slots = ARENA_NEW(&plan->scratch, Slot, plan->use_count),
-                   .left = ARENA_NEW(&plan->scratch, int, plan->copy_count)};
+                   .slots = BUMP_NEW(&plan->scratch, Slot, plan->use_count),
+                   .left = BUMP_NEW(&plan->scratch, int, plan->copy_count)};
     for (int copy = 0; copy < plan->copy_count; copy++) {
         const Part *part = plan->copies[copy].part;
         tasks.left[copy] = part->source->tasks;
@@ -258,7 +258,7 @@ static Tasks list_slots(Plan *plan) {
             if (plan->uses[use].leaf->part->source->tasks)
                 tasks.slots[tasks.count++] = (Slot){.use = use};
     }
-    int64_t *later = ARENA_ZERO(&plan->scratch, int64_t, plan->copy_count);
+    int64_t *later = BUMP_ZERO(&plan->scratch, int64_t, plan->copy_count);
     for (int i = tasks.count - 1; i >= 0; i--) {
         int use = tasks.slots[i].use, copy = index_of(plan, plan->uses[use].leaf);
         tasks.slots[i].later = later[copy];
@@ -306,7 +306,7 @@ static bool lower_slot(Tasks *tasks, Slot *slot) {
 }
 
 bool shape_split_jointly(Plan *plan) {
-    ArenaMark mark = plan->scratch.top;
+    BumpMark mark = plan->scratch.top;
     Tasks tasks = list_slots(plan);
     int at = 0;
     for (bool forward = true; at >= 0 && at <= tasks.count; at += forward ? 1 : -1) {

@@ -113,10 +113,10 @@ typedef struct Scope {
     struct Derived *derived;
 } Scope;
 
-typedef struct Partition {
+typedef struct Groups {
     int count;
     Scope *groups;
-} Partition;
+} Groups;
 
 /* In the order in which they are settled. Each is a ceiling. */
 typedef enum Goal {
@@ -196,8 +196,8 @@ typedef struct Plan {
     int64_t spent, next_interrupt_check;
     bool stopped; /* every step is being undone */
     bool inexact; /* something was left untried, so failure proves nothing */
-    Arena arena;  /* lasts for one attempt */
-    Arena scratch;
+    Bump memory;  /* lasts for one attempt */
+    Bump scratch;
 
     int use_count, use_capacity, pooled_uses;
     Use *uses;
@@ -212,12 +212,12 @@ typedef struct Plan {
 } Plan;
 
 /* What a successful attempt found. */
-typedef struct Found {
+typedef struct Outcome {
     bool wants_placement;
     ShapePlacement placement;
     Levels levels;
     Quantity *values; /* if not NULL: per copy, what it took of each window */
-} Found;
+} Outcome;
 
 static inline int shape_window_count(const Plan *plan) {
     return plan->share_width + 1;
@@ -281,9 +281,9 @@ bool shape_total_at_least(const Copy *leaf, int draw, Quantity bound, Quantity *
 void shape_tune_blend(Plan *plan, Copy *leaf, NodeList list);
 
 /* shape_scope.c: groups, and the order of nodes. */
-Partition shape_split(Arena *arena, Property *property, NodeList list);
-Partition shape_partition(Arena *arena, const Part *part, NodeList list);
-const Partition *shape_subgroups(Plan *plan, Scope *scope, const Copy *copy);
+Groups shape_split(Bump *memory, Property *property, NodeList list);
+Groups shape_partition(Bump *memory, const Part *part, NodeList list);
+const Groups *shape_subgroups(Plan *plan, Scope *scope, const Copy *copy);
 NodeList shape_candidates(Plan *plan, Scope *scope, Copy *leaf);
 ShapeScore shape_lowest_score(Plan *plan, const double *scores, NodeList list, int count);
 
@@ -294,7 +294,7 @@ typedef struct Standing {
 } Standing;
 
 int shape_compare_fit(const Plan *plan, const Part *part, const Standing *a, const Standing *b);
-int *shape_fit_order(Plan *plan, Arena *arena, const Part *part, const Standing *standings,
+int *shape_fit_order(Plan *plan, Bump *memory, const Part *part, const Standing *standings,
                      int count);
 
 /* shape_state.c: the rules, against the nodes taken so far. */
@@ -372,22 +372,22 @@ typedef struct Step {
 } Step;
 
 Step *shape_lay_steps(Plan *plan, int *count);
-ShapeVerdict shape_attempt(Plan *plan, const Scope *group, Attempt attempt, Found *found);
+ShapeVerdict shape_attempt(Plan *plan, const Scope *group, Attempt attempt, Outcome *outcome);
 
 /* shape_result.c */
-void shape_record(Plan *plan, Found *found);
+void shape_record(Plan *plan, Outcome *outcome);
 void shape_discard(ShapePlacement *placement);
 
 /* shape_solve.c: all attempts on one outer group. */
-ShapeVerdict shape_solve(Plan *plan, const Scope *group, Found *found);
-ShapeVerdict shape_solve_any(Plan *plan, Partition groups, Found *found);
+ShapeVerdict shape_solve(Plan *plan, const Scope *group, Outcome *outcome);
+ShapeVerdict shape_solve_any(Plan *plan, Groups groups, Outcome *outcome);
 
 /* shape_prefer.c: narrows each window to the best value that any of the groups allows. */
 typedef struct Preferences Preferences;
 Preferences *shape_preferences(Plan *plan); /* NULL without range sets */
-ShapeVerdict shape_settle(Plan *plan, Preferences *preferences, Partition groups);
+ShapeVerdict shape_settle(Plan *plan, Preferences *preferences, Groups groups);
 
 /* One number per range set, lower where the settled value is better. */
-Quantity *shape_settled_ranks(Arena *arena, const Preferences *preferences, int *count);
+Quantity *shape_settled_ranks(Bump *memory, const Preferences *preferences, int *count);
 
 #endif

@@ -64,7 +64,7 @@ static bool children_are_disjoint(const Part *part) {
 static bool enough_nodes(const Outlook *outlook) {
     Plan *plan = outlook->plan;
     NodeList pool = outlook->pool;
-    uint8_t *claims = ARENA_ZERO(&plan->scratch, uint8_t, pool.count);
+    uint8_t *claims = BUMP_ZERO(&plan->scratch, uint8_t, pool.count);
     Hall hall = {0};
     for (const Run *run = outlook->runs; run < outlook->runs + outlook->run_count; run++) {
         if (outlook->parent->part->overlaps ? !is_child(outlook, run) : run->copy->child_count > 0)
@@ -90,8 +90,8 @@ static int most_per_value(const Part *part, const Property *property) {
 
 static bool enough_values(const Outlook *outlook, Property *property) {
     Plan *plan = outlook->plan;
-    Partition values = shape_split(&plan->scratch, property, outlook->pool);
-    uint8_t *claims = ARENA_ZERO(&plan->scratch, uint8_t, values.count);
+    Groups values = shape_split(&plan->scratch, property, outlook->pool);
+    uint8_t *claims = BUMP_ZERO(&plan->scratch, uint8_t, values.count);
     Hall hall = {0};
     for (const Run *run = outlook->runs; run < outlook->runs + outlook->run_count; run++) {
         if (!is_child(outlook, run))
@@ -147,7 +147,7 @@ static bool enough_groups(const Outlook *outlook, const Run *run) {
             wanted += other->count;
     }
     shape_spend(outlook->plan, outlook->run_count / 4);
-    const Partition *groups = shape_subgroups(outlook->plan, outlook->parent->scope, copy);
+    const Groups *groups = shape_subgroups(outlook->plan, outlook->parent->scope, copy);
     int64_t most = is_alone_in_group(outlook, run) ? 1 : NO_LIMIT;
     for (int g = 0; g < groups->count && hosted < wanted; g++) {
         NodeList members = groups->groups[g].members;
@@ -218,8 +218,8 @@ static bool pieces_fit(const Outlook *outlook, const Claim *claims, int count, Q
 static bool enough_of_term(const Outlook *outlook, const Term *term) {
     Plan *plan = outlook->plan;
     NodeList pool = outlook->pool;
-    Claim *claims = ARENA_NEW(&plan->scratch, Claim, outlook->run_count);
-    Quantity *rooms = ARENA_ZERO(&plan->scratch, Quantity, pool.count), missing = 0;
+    Claim *claims = BUMP_NEW(&plan->scratch, Claim, outlook->run_count);
+    Quantity *rooms = BUMP_ZERO(&plan->scratch, Quantity, pool.count), missing = 0;
     int count = 0;
     for (const Run *run = outlook->runs; run < outlook->runs + outlook->run_count; run++) {
         const Copy *leaf = run->copy;
@@ -246,7 +246,7 @@ static bool enough_of_term(const Outlook *outlook, const Term *term) {
 
 static void gather_runs(Outlook *outlook, int first) {
     const Copy *parent = outlook->parent;
-    outlook->runs = ARENA_NEW(&outlook->plan->scratch, Run, parent->end - parent);
+    outlook->runs = BUMP_NEW(&outlook->plan->scratch, Run, parent->end - parent);
     for (int c = first; c < parent->child_count; c++) {
         const Copy *child = parent->children[c];
         for (const Copy *copy = child; copy < child->end; copy++) {
@@ -289,9 +289,9 @@ static bool is_possible(const Outlook *outlook) {
 }
 
 bool shape_outlook(Plan *plan, Copy *parent, int first) {
-    ArenaMark mark = plan->scratch.top;
+    BumpMark mark = plan->scratch.top;
     NodeList members = parent->scope->members;
-    int *nodes = ARENA_NEW(&plan->scratch, int, members.count);
+    int *nodes = BUMP_NEW(&plan->scratch, int, members.count);
     Outlook outlook = {.plan = plan, .parent = parent, .pool = {0, nodes}};
     for (int i = 0; i < members.count; i++)
         if (parent->part->eligible[members.nodes[i]] && is_left(&outlook, members.nodes[i]))

@@ -14,7 +14,7 @@ typedef struct Preference {
 struct Preferences {
     int count, capacity;
     Preference *items; /* in the order in which they are settled */
-    Found witness;     /* a placement that meets all that is settled so far */
+    Outcome witness;   /* a placement that meets all that is settled so far */
 };
 
 static const char *term_of(const Preference *preference) {
@@ -45,7 +45,7 @@ Preferences *shape_preferences(Plan *plan) {
     }
     if (!written.count)
         return NULL;
-    int *order = shape_sorted_indexes(&plan->arena, written.count, by_term, written.items);
+    int *order = shape_sorted_indexes(&plan->memory, written.count, by_term, written.items);
     Preferences *sorted = NG_NEW(Preferences, 1);
     sorted->items = NG_NEW(Preference, written.count);
     for (; sorted->count < written.count; sorted->count++)
@@ -135,7 +135,7 @@ static void pin(const Plan *plan, const Preferences *all, const Preference *pref
     preference->leaf->windows[preference->window] = (QuantityRange){value, value};
 }
 
-ShapeVerdict shape_settle(Plan *plan, Preferences *all, Partition groups) {
+ShapeVerdict shape_settle(Plan *plan, Preferences *all, Groups groups) {
     /* Greedily, since if it fails, nothing depends on knowing why. */
     ShapeBudget *budget = plan->budget, nothing = {0};
     for (int i = 0; i < all->count; i++)
@@ -158,8 +158,8 @@ ShapeVerdict shape_settle(Plan *plan, Preferences *all, Partition groups) {
     return verdict;
 }
 
-Quantity *shape_settled_ranks(Arena *arena, const Preferences *all, int *count) {
-    Quantity *ranks = ARENA_NEW(arena, Quantity, all->count);
+Quantity *shape_settled_ranks(Bump *memory, const Preferences *all, int *count) {
+    Quantity *ranks = BUMP_NEW(memory, Quantity, all->count);
     for (int i = 0; i < all->count; i++) {
         const Preference *preference = &all->items[i];
         ranks[i] = -preference->leaf->windows[preference->window].low * preference->sign;

@@ -52,15 +52,15 @@ static void prepare(const Plan *plan, Reach *reach) {
     reach->count = 0;
 }
 
-bool shape_reach_build(Plan *plan, Arena *arena, Reach *reach, const Copy *leaf, NodeList pool,
+bool shape_reach_build(Plan *plan, Bump *memory, Reach *reach, const Copy *leaf, NodeList pool,
                        Quantity missing) {
     int room = NG_MIN(shape_most_nodes(plan, leaf) - leaf->held, pool.count);
     prepare(plan, reach);
-    reach->members = ARENA_NEW(arena, ReachMember, room);
+    reach->members = BUMP_NEW(memory, ReachMember, room);
     reach->slack = -missing;
 
-    ArenaMark mark = plan->scratch.top;
-    Weighted *lighter = ARENA_NEW(&plan->scratch, Weighted, pool.count);
+    BumpMark mark = plan->scratch.top;
+    Weighted *lighter = BUMP_NEW(&plan->scratch, Weighted, pool.count);
     Quantity heaviest = shape_heaviest(leaf, reach->measure);
     int count = 0, seen = 0;
     for (; seen < pool.count && reach->count < room; seen++) {

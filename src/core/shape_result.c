@@ -82,8 +82,8 @@ static ShapeRow record_row(const Plan *plan, int index, ResourceAmount **next) {
 }
 
 static ShapeScore add_scores(Plan *plan, const ShapeRow *rows, int count) {
-    double *scores = ARENA_NEW(&plan->scratch, double, count);
-    int *indexes = ARENA_NEW(&plan->scratch, int, count);
+    double *scores = BUMP_NEW(&plan->scratch, double, count);
+    int *indexes = BUMP_NEW(&plan->scratch, int, count);
     for (int i = 0; i < count; i++) {
         scores[i] = rows[i].score;
         indexes[i] = i;
@@ -106,7 +106,7 @@ static ShapePlacement record_placement(Plan *plan) {
     ResourceAmount *amount = (ResourceAmount *)(value + key_values);
 
     ShapePlacement placement = {.key = record_key(plan->copies, &value), .pieces = pieces};
-    ArenaMark mark = plan->scratch.top;
+    BumpMark mark = plan->scratch.top;
     for (const Copy *leaf = plan->copies; leaf < plan->copies->end; leaf++) {
         if (leaf->child_count)
             continue;
@@ -130,12 +130,12 @@ void shape_discard(ShapePlacement *placement) {
     *placement = (ShapePlacement){0};
 }
 
-void shape_record(Plan *plan, Found *found) {
-    if (found->values)
-        record_values(plan, found->values);
-    if (!found->wants_placement)
+void shape_record(Plan *plan, Outcome *outcome) {
+    if (outcome->values)
+        record_values(plan, outcome->values);
+    if (!outcome->wants_placement)
         return;
-    measure_levels(plan, &found->levels);
-    shape_discard(&found->placement);
-    found->placement = record_placement(plan);
+    measure_levels(plan, &outcome->levels);
+    shape_discard(&outcome->placement);
+    outcome->placement = record_placement(plan);
 }

@@ -10,17 +10,17 @@ typedef struct Derived {
     const void *from; /* a part, or an array of scores */
     bool is_partition;
     NodeList list;
-    Partition partition;
+    Groups partition;
 } Derived;
 
 /* In order of first appearance. Each group's key is its one code. */
-Partition shape_split(Arena *arena, Property *property, NodeList list) {
+Groups shape_split(Bump *memory, Property *property, NodeList list) {
     int *tally = property->tally, total = 0;
     size_t most = property->column.code_limit;
     if (!property->column.first)
         most = NG_MIN(most, (size_t)list.count);
-    uint32_t *codes = ARENA_NEW(arena, uint32_t, most);
-    Partition result = {0};
+    uint32_t *codes = BUMP_NEW(memory, uint32_t, most);
+    Groups result = {0};
     for (int i = 0; i < list.count; i++) {
         Values values = shape_values(property, list.nodes[i]);
         for (int v = 0; v < values.count; v++)
@@ -28,8 +28,8 @@ Partition shape_split(Arena *arena, Property *property, NodeList list) {
                 codes[result.count++] = values.codes[v];
         total += values.count;
     }
-    int *members = ARENA_NEW(arena, int, total);
-    result.groups = ARENA_NEW(arena, Scope, result.count);
+    int *members = BUMP_NEW(memory, int, total);
+    result.groups = BUMP_NEW(memory, Scope, result.count);
     for (int g = 0, start = 0; g < result.count; g++) {
         int size = tally[codes[g]];
         result.groups[g] = (Scope){.members = {size, members + start}, .key = &codes[g]};
@@ -46,8 +46,8 @@ Partition shape_split(Arena *arena, Property *property, NodeList list) {
     return result;
 }
 
-static NodeList eligible_among(Arena *arena, const Part *part, NodeList list) {
-    int *nodes = ARENA_NEW(arena, int, list.count), count = 0;
+static NodeList eligible_among(Bump *memory, const Part *part, NodeList list) {
+    int *nodes = BUMP_NEW(memory, int, list.count), count = 0;
     for (int i = 0; i < list.count; i++) {
         nodes[count] = list.nodes[i];
         count += part->eligible[list.nodes[i]];
@@ -55,17 +55,17 @@ static NodeList eligible_among(Arena *arena, const Part *part, NodeList list) {
     return (NodeList){count, nodes};
 }
 
-static Partition refine(Arena *arena, Partition coarse, Property *property, int depth) {
-    Partition *pieces = ARENA_NEW(arena, Partition, coarse.count), fine = {0};
+static Groups refine(Bump *memory, Groups coarse, Property *property, int depth) {
+    Groups *pieces = BUMP_NEW(memory, Groups, coarse.count), fine = {0};
     for (int g = 0; g < coarse.count; g++) {
         ng_check_interrupts();
-        pieces[g] = shape_split(arena, property, coarse.groups[g].members);
+        pieces[g] = shape_split(memory, property, coarse.groups[g].members);
         fine.count += pieces[g].count;
     }
-    Scope *next = fine.groups = ARENA_NEW(arena, Scope, fine.count);
+    Scope *next = fine.groups = BUMP_NEW(memory, Scope, fine.count);
     for (int g = 0; g < coarse.count; g++) {
         for (int p = 0; p < pieces[g].count; p++) {
-            uint32_t *key = ARENA_NEW(arena, uint32_t, depth + 1);
+            uint32_t *key = BUMP_NEW(memory, uint32_t, depth + 1);
             memcpy(key, coarse.groups[g].key, sizeof(uint32_t) * depth);
             key[depth] = *pieces[g].groups[p].key;
             *next++ = (Scope){.members = pieces[g].groups[p].members, .key = key};
@@ -75,16 +75,16 @@ static Partition refine(Arena *arena, Partition coarse, Property *property, int 
 }
 
 /* The part's eligible nodes, by its `same`. */
-Partition shape_partition(Arena *arena, const Part *part, NodeList list) {
-    list = eligible_among(arena, part, list);
+Groups shape_partition(Bump *memory, const Part *part, NodeList list) {
+    list = eligible_among(memory, part, list);
     if (!part->same_count) {
-        Scope *all = ARENA_NEW(arena, Scope, 1);
+        Scope *all = BUMP_NEW(memory, Scope, 1);
         *all = (Scope){.members = list};
-        return (Partition){1, all};
+        return (Groups){1, all};
     }
-    Partition groups = shape_split(arena, part->same[0], list);
+    Groups groups = shape_split(memory, part->same[0], list);
     for (int i = 1; i < part->same_count; i++)
-        groups = refine(arena, groups, part->same[i], i);
+        groups = refine(memory, groups, part->same[i], i);
     return groups;
 }
 
@@ -115,8 +115,8 @@ ShapeScore shape_lowest_score(Plan *plan, const double *scores, NodeList list, i
         result.nulls -= kept;
         return result;
     }
-    ArenaMark mark = plan->scratch.top;
-    int *nodes = ARENA_NEW(&plan->scratch, int, list.count);
+    BumpMark mark = plan->scratch.top;
+    int *nodes = BUMP_NEW(&plan->scratch, int, list.count);
     memcpy(nodes, list.nodes, sizeof(int) * list.count);
     shape_sort_by(&plan->scratch, nodes, list.count, scores);
     for (int i = 0; i < NG_MIN(count, list.count) && !isnan(scores[nodes[i]]); i++) {
@@ -159,9 +159,9 @@ static int by_fit(const void *context, int a, int b) {
                              &contest->standings[b]);
 }
 
-int *shape_fit_order(Plan *plan, Arena *arena, const Part *part, const Standing *standings,
+int *shape_fit_order(Plan *plan, Bump *memory, const Part *part, const Standing *standings,
                      int count) {
-    return shape_sorted_indexes(arena, count, by_fit, &(Contest){plan, part, standings});
+    return shape_sorted_indexes(memory, count, by_fit, &(Contest){plan, part, standings});
 }
 
 /* Finds the entry, or adds an empty one and returns false. */
@@ -169,7 +169,7 @@ static bool recall(Plan *plan, Scope *scope, const void *from, bool is_partition
     for (*entry = scope->derived; *entry; *entry = (*entry)->next)
         if ((*entry)->from == from && (*entry)->is_partition == is_partition)
             return true;
-    *entry = ARENA_NEW(&plan->arena, Derived, 1);
+    *entry = BUMP_NEW(&plan->memory, Derived, 1);
     **entry = (Derived){.next = scope->derived, .from = from, .is_partition = is_partition};
     scope->derived = *entry;
     shape_spend(plan, scope->members.count);
@@ -177,14 +177,14 @@ static bool recall(Plan *plan, Scope *scope, const void *from, bool is_partition
 }
 
 /* In the order of the part's `fit`, which is the same for all its copies. */
-const Partition *shape_subgroups(Plan *plan, Scope *scope, const Copy *copy) {
+const Groups *shape_subgroups(Plan *plan, Scope *scope, const Copy *copy) {
     const Part *part = copy->part;
     Derived *entry;
     if (recall(plan, scope, part, true, &entry))
         return &entry->partition;
-    Partition groups = shape_partition(&plan->arena, part, scope->members);
-    ArenaMark mark = plan->scratch.top;
-    Standing *standings = ARENA_NEW(&plan->scratch, Standing, groups.count);
+    Groups groups = shape_partition(&plan->memory, part, scope->members);
+    BumpMark mark = plan->scratch.top;
+    Standing *standings = BUMP_NEW(&plan->scratch, Standing, groups.count);
     for (int g = 0; g < groups.count; g++) {
         const Scope *group = &groups.groups[g];
         standings[g] = (Standing){.key = group->key, .eligible = group->members.count};
@@ -194,7 +194,7 @@ const Partition *shape_subgroups(Plan *plan, Scope *scope, const Copy *copy) {
                                    part->has_all ? group->members.count : copy->least);
     }
     int *order = shape_fit_order(plan, &plan->scratch, part, standings, groups.count);
-    entry->partition = (Partition){groups.count, ARENA_NEW(&plan->arena, Scope, groups.count)};
+    entry->partition = (Groups){groups.count, BUMP_NEW(&plan->memory, Scope, groups.count)};
     for (int g = 0; g < groups.count; g++)
         entry->partition.groups[g] = groups.groups[order[g]];
     plan->scratch.top = mark;
@@ -206,7 +206,7 @@ static NodeList ranked(Plan *plan, Scope *scope, const double *scores) {
     if (!scores)
         return scope->members;
     if (!recall(plan, scope, scores, false, &entry)) {
-        int count = scope->members.count, *nodes = ARENA_NEW(&plan->arena, int, count);
+        int count = scope->members.count, *nodes = BUMP_NEW(&plan->memory, int, count);
         memcpy(nodes, scope->members.nodes, sizeof(int) * count);
         shape_sort_by(&plan->scratch, nodes, count, scores);
         entry->list = (NodeList){count, nodes};
@@ -244,10 +244,10 @@ static double worth(const Copy *leaf, int node) {
 
 static void sort_by_richest_value(Plan *plan, const Copy *leaf, Property *property, int *nodes,
                                   int count) {
-    ArenaMark mark = plan->scratch.top;
-    Partition values = shape_split(&plan->scratch, property, (NodeList){count, nodes});
-    double *poverty = ARENA_ZERO(&plan->scratch, double, values.count);
-    int *order = ARENA_NEW(&plan->scratch, int, values.count);
+    BumpMark mark = plan->scratch.top;
+    Groups values = shape_split(&plan->scratch, property, (NodeList){count, nodes});
+    double *poverty = BUMP_ZERO(&plan->scratch, double, values.count);
+    int *order = BUMP_NEW(&plan->scratch, int, values.count);
     for (int g = 0; g < values.count; g++) {
         order[g] = g;
         for (int i = 0; i < values.groups[g].members.count; i++)
@@ -267,7 +267,7 @@ static void sort_by_richest_value(Plan *plan, const Copy *leaf, Property *proper
 static NodeList most_promising_first(Plan *plan, const Copy *leaf, NodeList list) {
     if (!plan->sort_keys)
         plan->sort_keys = NG_NEW(double, plan->fleet->node_count);
-    int *nodes = ARENA_NEW(&plan->arena, int, list.count);
+    int *nodes = BUMP_NEW(&plan->memory, int, list.count);
     memcpy(nodes, list.nodes, sizeof(int) * list.count);
     sort_by_rivals(plan, leaf->part, nodes, list.count);
     for (int i = 0; i < list.count; i++)
@@ -289,7 +289,7 @@ NodeList shape_candidates(Plan *plan, Scope *scope, Copy *leaf) {
     if (attempt->ranked || !attempt->greedy)
         list = ranked(plan, scope, part->scores);
     if (part->parent && !part->same_count)
-        list = eligible_among(&plan->arena, part, list);
+        list = eligible_among(&plan->memory, part, list);
     if (!attempt->greedy) {
         list = shape_symmetry_thin(plan, list);
         shape_tune_blend(plan, leaf, list);

@@ -30,8 +30,8 @@ static Quantity pour(Plan *plan, Vessels vessels, Quantity extra, Quantity grain
 }
 
 static Vessels vessels_for(Plan *plan, const Copy *leaf, const Measure *measure) {
-    Vessels vessels = {leaf->held, ARENA_NEW(&plan->scratch, Quantity, leaf->held),
-                       ARENA_NEW(&plan->scratch, Quantity, leaf->held)};
+    Vessels vessels = {leaf->held, BUMP_NEW(&plan->scratch, Quantity, leaf->held),
+                       BUMP_NEW(&plan->scratch, Quantity, leaf->held)};
     for (int i = 0; i < leaf->held; i++)
         vessels.highs[i] =
             shape_capacity(leaf->part, leaf->bases, measure, plan->uses[leaf->first_use + i].node);
@@ -75,9 +75,9 @@ static bool choose_ranges(Plan *plan, const Copy *leaf, int draw, Vessels vessel
     const RangeSet *set = leaf->part->draws[draw].per_node;
     int count = vessels.count;
     int *order = shape_sorted_indexes(&plan->scratch, count, by_falling_high, vessels.highs);
-    int *chosen = ARENA_NEW(&plan->scratch, int, count + 1);
-    QuantityRange *sums = ARENA_ZERO(&plan->scratch, QuantityRange, count + 1);
-    Quantity *room_from = ARENA_ZERO(&plan->scratch, Quantity, count + 1);
+    int *chosen = BUMP_NEW(&plan->scratch, int, count + 1);
+    QuantityRange *sums = BUMP_ZERO(&plan->scratch, QuantityRange, count + 1);
+    Quantity *room_from = BUMP_ZERO(&plan->scratch, Quantity, count + 1);
     for (int i = count - 1; i >= 0; i--)
         room_from[i] = room_from[i + 1] + vessels.highs[order[i]];
 
@@ -166,7 +166,7 @@ bool shape_gets_nothing(const Plan *plan, int use) {
 bool shape_split_shares(Plan *plan, Copy *leaf) {
     if (!meets_fixed_totals(leaf))
         return false;
-    ArenaMark mark = plan->scratch.top;
+    BumpMark mark = plan->scratch.top;
     split_tasks(plan, leaf);
     bool splits = split_totals(plan, leaf, false), starved = false;
     for (int i = leaf->first_use; i < plan->use_count && splits && leaf->part->flexible; i++)
@@ -179,9 +179,9 @@ bool shape_split_shares(Plan *plan, Copy *leaf) {
 }
 
 static bool splits_over_ideal_nodes(Plan *plan, const Copy *leaf, const Measure *measure) {
-    ArenaMark mark = plan->scratch.top;
-    Vessels vessels = {leaf->least, ARENA_NEW(&plan->scratch, Quantity, leaf->least),
-                       ARENA_NEW(&plan->scratch, Quantity, leaf->least)};
+    BumpMark mark = plan->scratch.top;
+    Vessels vessels = {leaf->least, BUMP_NEW(&plan->scratch, Quantity, leaf->least),
+                       BUMP_NEW(&plan->scratch, Quantity, leaf->least)};
     for (int i = 0; i < vessels.count; i++)
         vessels.highs[i] = measure->heaviest;
     bool splits =

@@ -16,7 +16,7 @@ static const Levels no_ceilings = {{NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT}};
 typedef struct Solver {
     Plan *plan;
     const Scope *group;
-    Found *found;
+    Outcome *outcome;
     Levels ceilings;
 } Solver;
 
@@ -26,11 +26,11 @@ static int64_t size_of(const Solver *solver) {
 
 static ShapeVerdict try_greedily(const Solver *solver, bool goals) {
     Attempt attempt = {.greedy = true,
-                       .ranked = solver->found->wants_placement,
+                       .ranked = solver->outcome->wants_placement,
                        .goals = goals,
                        .ceilings = solver->ceilings,
                        .allowance = GREEDY_STEPS * size_of(solver)};
-    return shape_attempt(solver->plan, solver->group, attempt, solver->found);
+    return shape_attempt(solver->plan, solver->group, attempt, solver->outcome);
 }
 
 static ShapeVerdict try_within(const Solver *solver, Attempt attempt, int64_t *budget,
@@ -41,7 +41,7 @@ static ShapeVerdict try_within(const Solver *solver, Attempt attempt, int64_t *b
         return SHAPE_UNDECIDED;
     attempt.ceilings = solver->ceilings;
     attempt.allowance = NG_MIN(most, *budget * discount);
-    ShapeVerdict verdict = shape_attempt(plan, solver->group, attempt, solver->found);
+    ShapeVerdict verdict = shape_attempt(plan, solver->group, attempt, solver->outcome);
     *budget -= (plan->spent + discount - 1) / discount;
     return verdict;
 }
@@ -80,10 +80,10 @@ static bool fits_under(Solver *solver, Goal goal, int level) {
 
 /* The placement at hand is often the best already, so the level just below it is tried first. */
 static bool lower(Solver *solver, Goal goal, int low) {
-    int start = solver->found->levels.of[goal], best = start;
+    int start = solver->outcome->levels.of[goal], best = start;
     for (int level = best - 1; low < best; level = low + (best - low) / 2) {
         if (fits_under(solver, goal, level))
-            best = NG_MIN(level, solver->found->levels.of[goal]);
+            best = NG_MIN(level, solver->outcome->levels.of[goal]);
         else
             low = level + 1;
     }
@@ -103,24 +103,24 @@ static void improve(Solver *solver, bool settled) {
         try_improving(solver, (Attempt){.ranked = true, .goals = true});
 }
 
-ShapeVerdict shape_solve(Plan *plan, const Scope *group, Found *found) {
-    Solver solver = {plan, group, found, no_ceilings};
+ShapeVerdict shape_solve(Plan *plan, const Scope *group, Outcome *outcome) {
+    Solver solver = {plan, group, outcome, no_ceilings};
     plan->group_serial++;
-    ShapeVerdict verdict = try_greedily(&solver, found->wants_placement);
+    ShapeVerdict verdict = try_greedily(&solver, outcome->wants_placement);
     bool settled = verdict == SHAPE_FITS;
-    if (verdict == SHAPE_UNDECIDED && found->wants_placement)
+    if (verdict == SHAPE_UNDECIDED && outcome->wants_placement)
         verdict = try_greedily(&solver, false);
     if (verdict == SHAPE_UNDECIDED)
         verdict = decide(&solver);
-    if (verdict == SHAPE_FITS && found->wants_placement && (!settled || plan->root->child_count))
+    if (verdict == SHAPE_FITS && outcome->wants_placement && (!settled || plan->root->child_count))
         improve(&solver, settled);
     return verdict;
 }
 
-ShapeVerdict shape_solve_any(Plan *plan, Partition groups, Found *found) {
+ShapeVerdict shape_solve_any(Plan *plan, Groups groups, Outcome *outcome) {
     ShapeVerdict verdict = SHAPE_NO_FIT;
     for (int g = 0; g < groups.count && verdict != SHAPE_FITS; g++) {
-        ShapeVerdict here = shape_solve(plan, &groups.groups[g], found);
+        ShapeVerdict here = shape_solve(plan, &groups.groups[g], outcome);
         if (here != SHAPE_NO_FIT)
             verdict = here;
     }

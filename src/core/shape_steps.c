@@ -45,7 +45,7 @@ static int by_turn(const void *context, int first, int second) {
 }
 
 static void order_children(Plan *plan, Copy *copy) {
-    int *indexes = ARENA_NEW(&plan->arena, int, copy->child_count);
+    int *indexes = BUMP_NEW(&plan->memory, int, copy->child_count);
     for (int i = 0; i < copy->child_count; i++)
         indexes[i] = (int)(copy->children[i] - plan->copies);
     shape_sort(&plan->scratch, indexes, copy->child_count, by_turn, plan);
@@ -116,7 +116,7 @@ static void lay(Layout *layout, Copy *copy, int sibling) {
 }
 
 Step *shape_lay_steps(Plan *plan, int *count) {
-    Layout layout = {plan, 0, ARENA_NEW(&plan->arena, Step, (GOAL_COUNT + 4) * plan->copy_count)};
+    Layout layout = {plan, 0, BUMP_NEW(&plan->memory, Step, (GOAL_COUNT + 4) * plan->copy_count)};
     lay(&layout, plan->copies, 0);
     int64_t later = 0;
     for (int at = layout.count - 1; at >= 0; at--) {

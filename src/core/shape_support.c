@@ -6,20 +6,20 @@
 #define INSERTION_SORT_MAX 48
 #define TABLE_MAX_ENTRIES (1 << 19)
 
-typedef struct ArenaChunk {
+typedef struct BumpChunk {
     char *data;
     size_t size;
-} ArenaChunk;
+} BumpChunk;
 
-void *shape_arena_alloc(Arena *arena, size_t size) {
+void *shape_bump_alloc(Bump *memory, size_t size) {
     size = (size + 7) & ~(size_t)7;
-    for (ArenaMark *top = &arena->top;; *top = (ArenaMark){.chunk = top->chunk + 1}) {
-        if (top->chunk == arena->count) {
-            size_t bytes = NG_MAX(size, (size_t)FIRST_CHUNK_BYTES << NG_MIN(arena->count, 12));
-            NG_PUSH(arena->chunks, arena->count, arena->capacity,
-                    (ArenaChunk){ng_alloc(bytes), bytes});
+    for (BumpMark *top = &memory->top;; *top = (BumpMark){.chunk = top->chunk + 1}) {
+        if (top->chunk == memory->count) {
+            size_t bytes = NG_MAX(size, (size_t)FIRST_CHUNK_BYTES << NG_MIN(memory->count, 12));
+            NG_PUSH(memory->chunks, memory->count, memory->capacity,
+                    (BumpChunk){ng_alloc(bytes), bytes});
         }
-        const ArenaChunk *chunk = &arena->chunks[top->chunk];
+        const BumpChunk *chunk = &memory->chunks[top->chunk];
         if (size <= chunk->size - top->used) {
             top->used += size;
             return chunk->data + top->used - size;
@@ -27,9 +27,9 @@ void *shape_arena_alloc(Arena *arena, size_t size) {
     }
 }
 
-void shape_sort(Arena *scratch, int *items, int count, ShapeOrder order, const void *context) {
-    ArenaMark mark = scratch->top;
-    int *left = ARENA_NEW(scratch, int, count);
+void shape_sort(Bump *scratch, int *items, int count, ShapeOrder order, const void *context) {
+    BumpMark mark = scratch->top;
+    int *left = BUMP_NEW(scratch, int, count);
     for (int width = 1; width < count; width *= 2) {
         ng_check_interrupts();
         for (int start = 0; start + width < count; start += 2 * width) {
@@ -46,11 +46,11 @@ void shape_sort(Arena *scratch, int *items, int count, ShapeOrder order, const v
     scratch->top = mark;
 }
 
-int *shape_sorted_indexes(Arena *arena, int count, ShapeOrder order, const void *context) {
-    int *indexes = ARENA_NEW(arena, int, count);
+int *shape_sorted_indexes(Bump *memory, int count, ShapeOrder order, const void *context) {
+    int *indexes = BUMP_NEW(memory, int, count);
     for (int i = 0; i < count; i++)
         indexes[i] = i;
-    shape_sort(arena, indexes, count, order, context);
+    shape_sort(memory, indexes, count, order, context);
     return indexes;
 }
 
@@ -103,9 +103,9 @@ static void radix_sort(Keyed *pairs, Keyed *spare, int count) { /* NOLINT(misc-n
             radix_sort(pairs + start, spare, ends[digit] - start);
 }
 
-void shape_sort_by(Arena *scratch, int *items, int count, const double *keys) {
-    ArenaMark mark = scratch->top;
-    Keyed *pairs = ARENA_NEW(scratch, Keyed, 2 * (size_t)count);
+void shape_sort_by(Bump *scratch, int *items, int count, const double *keys) {
+    BumpMark mark = scratch->top;
+    Keyed *pairs = BUMP_NEW(scratch, Keyed, 2 * (size_t)count);
     for (int i = 0; i < count; i++)
         pairs[i] = (Keyed){ordered_bits(keys[items[i]]), items[i]};
     radix_sort(pairs, pairs + count, count);

@@ -4,41 +4,41 @@
 
 #include "core/quantity.h"
 
-typedef struct ArenaMark {
+typedef struct BumpMark {
     int chunk;
     size_t used;
-} ArenaMark;
+} BumpMark;
 
 /* Starts zeroed. Assigning an earlier `top` frees all that came after it. */
-typedef struct Arena {
-    ArenaMark top;
+typedef struct Bump {
+    BumpMark top;
     int count, capacity;
-    struct ArenaChunk *chunks;
-} Arena;
+    struct BumpChunk *chunks;
+} Bump;
 
-void *shape_arena_alloc(Arena *arena, size_t size);
+void *shape_bump_alloc(Bump *memory, size_t size);
 
-static inline void shape_arena_reset(Arena *arena) {
-    arena->top = (ArenaMark){0};
+static inline void shape_bump_reset(Bump *memory) {
+    memory->top = (BumpMark){0};
 }
 
 /* Not zeroed. */
-#define ARENA_NEW(arena, type, count)                                                              \
-    ((type *)shape_arena_alloc(arena, sizeof(type) * (size_t)(count)))
-#define ARENA_ZERO(arena, type, count)                                                             \
-    ((type *)memset(ARENA_NEW(arena, type, count), 0, sizeof(type) * (size_t)(count)))
+#define BUMP_NEW(memory, type, count)                                                              \
+    ((type *)shape_bump_alloc(memory, sizeof(type) * (size_t)(count)))
+#define BUMP_ZERO(memory, type, count)                                                             \
+    ((type *)memset(BUMP_NEW(memory, type, count), 0, sizeof(type) * (size_t)(count)))
 
 typedef int (*ShapeOrder)(const void *context, int a, int b);
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-void shape_sort(Arena *scratch, int *items, int count, ShapeOrder order, const void *context);
+void shape_sort(Bump *scratch, int *items, int count, ShapeOrder order, const void *context);
 
-/* The numbers below `count`, in that order. The result lies in `arena`. */
-int *shape_sorted_indexes(Arena *arena, int count, ShapeOrder order, const void *context);
+/* The numbers below `count`, in that order. The result lies in `memory`. */
+int *shape_sorted_indexes(Bump *memory, int count, ShapeOrder order, const void *context);
 
 /* Ascending by keys[item], NaN last. */
-void shape_sort_by(Arena *scratch, int *items, int count, const double *keys);
+void shape_sort_by(Bump *scratch, int *items, int count, const double *keys);
 
 typedef struct Weighted {
     Quantity weight;

@@ -77,7 +77,7 @@ NodeList shape_symmetry_thin(Plan *plan, NodeList list) {
         (root->overlaps && root->mixed_scores))
         return list;
     PrintTable seen = {0};
-    int *nodes = ARENA_NEW(&plan->arena, int, list.count), count = 0;
+    int *nodes = BUMP_NEW(&plan->memory, int, list.count), count = 0;
     for (int i = 0; i < list.count; i++) {
         Fingerprint kind = plan->symmetry->kinds[list.nodes[i]];
         int kept = shape_table_get(&seen, kind);

@@ -1,6 +1,157 @@
 #include "placement/shaped.h"
 
+#include <math.h>
+
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "placement/shaped_nodes.h"
+
+static int search_budget = SHAPE_DEFAULT_STEPS;
+
+void shaped_define_settings(void) {
+    DefineCustomIntVariable(
+        "nodegroup.search_budget", "Steps that the search for one request may take.",
+        "A request that is still undecided after so many raises NG003.", &search_budget,
+        SHAPE_DEFAULT_STEPS, 0, PG_INT32_MAX, PGC_USERSET, 0, NULL, NULL, NULL);
+}
+
+static Jsonb *key_of(const ShapedNodes *nodes, ShapeKey key) {
+    TermList names = {key.count, NG_NEW(const char *, key.count)};
+    Ref *values = NG_NEW(Ref, key.count);
+
+    for (int i = 0; i < key.count; i++) {
+        names.names[i] = key.values[i].property;
+        values[i] = shaped_nodes_value(nodes, &key.values[i]);
+    }
+    return search_group_key(nodes->search, &names, values);
+}
+
+static void add_name(TermList *list, const char *name) {
+    int at = 0;
+
+    while (at < list->count && strcmp(list->names[at], name) < 0)
+        at++;
+    if (at < list->count && strcmp(list->names[at], name) == 0)
+        return;
+    memmove((void *)&list->names[at + 1], (const void *)&list->names[at],
+            sizeof(char *) * (list->count++ - at));
+    list->names[at] = name;
+}
+
+/* What all the nodes of a piece have in common. */
+static PlacedNode pattern_of(const ShapedNodes *nodes, const ShapePiece *piece) {
+    const ShapedLeaf *leaf = shaped_nodes_leaf(nodes, piece->part);
+    PlacedNode pattern = {.group_key = key_of(nodes, piece->key)};
+    int names = 0;
+
+    for (int i = 0; i < leaf->depth; i++)
+        names += leaf->path[i]->exclusive_groups.count;
+    pattern.exclusive_groups.names = NG_NEW(const char *, names);
+    for (int i = 0; i < leaf->depth; i++) {
+        const TermList *groups = &leaf->path[i]->exclusive_groups;
+        pattern.exclusive |= leaf->path[i]->exclusive;
+        for (int k = 0; k < groups->count; k++)
+            add_name(&pattern.exclusive_groups, groups->names[k]);
+    }
+    return pattern;
+}
+
+static bool repeats_share(const ShapedNodes *nodes, const ShapePiece *piece, const ShapeRow *row) {
+    const Fleet *fleet = nodes->search->fleet;
+    size_t size = sizeof(ResourceAmount) * row->share.count;
+
+    if (row == piece->rows)
+        return false;
+    if (piece->part->whole)
+        return fleet_capacity(fleet, nodes->slots[row->node]).items ==
+               fleet_capacity(fleet, nodes->slots[row[-1].node]).items;
+    return row->share.count == row[-1].share.count &&
+           memcmp(row->share.items, row[-1].share.items, size) == 0;
+}
+
+static Resources share_of(const ShapedNodes *nodes, const ShapePiece *piece, const ShapeRow *row) {
+    size_t size = sizeof(ResourceAmount) * row->share.count;
+
+    if (piece->part->whole)
+        return fleet_capacity_resources(nodes->search->fleet, nodes->slots[row->node]);
+    return (Resources){row->share.count, memcpy(palloc(size), row->share.items, size)};
+}
+
+static int count_rows(const ShapePlacement *chosen) {
+    int count = 0;
+    for (int i = 0; i < chosen->piece_count; i++)
+        count += chosen->pieces[i].row_count;
+    return count;
+}
+
+static Placement place(const ShapedNodes *nodes, const ShapePlacement *chosen) {
+    Placement placement = {0, ng_alloc(sizeof(PlacedNode) * count_rows(chosen))};
+
+    for (int i = 0; i < chosen->piece_count; i++) {
+        const ShapePiece *piece = &chosen->pieces[i];
+        PlacedNode node = pattern_of(nodes, piece);
+        node.part = i + 1;
+        for (const ShapeRow *row = piece->rows; row < piece->rows + piece->row_count; row++) {
+            CHECK_FOR_INTERRUPTS();
+            if (!repeats_share(nodes, piece, row))
+                node.share = share_of(nodes, piece, row);
+            node.id = fleet_id(nodes->search->fleet, nodes->slots[row->node]);
+            node.name = search_node_name(nodes->search, nodes->slots[row->node]);
+            node.tasks = row->tasks;
+            node.score = row->score;
+            placement.nodes[placement.count++] = node;
+        }
+    }
+    return placement;
+}
+
+static PlacedGroup describe(const ShapedNodes *nodes, const ShapePlacement *chosen) {
+    int rows = count_rows(chosen);
+    PlacedGroup group = {key_of(nodes, chosen->key), chosen->eligible,
+                         chosen->score.nulls == rows ? NAN : chosen->score.sum, 0,
+                         NG_NEW(const char *, rows)};
+
+    CHECK_FOR_INTERRUPTS();
+    for (const ShapePiece *piece = chosen->pieces; group.node_count < rows; piece++)
+        for (int i = 0; i < piece->row_count; i++)
+            group.nodes[group.node_count++] =
+                search_node_name(nodes->search, nodes->slots[piece->rows[i].node]);
+    return group;
+}
+
+static ShapeAnswer ask(const ShapedNodes *nodes) {
+    static const ShapeQuestion questions[] = {
+        [WANT_PLACEMENT] = SHAPE_BEST, [WANT_GROUPS] = SHAPE_EVERY, [WANT_VERDICT] = SHAPE_ANY};
+    const Search *search = nodes->search;
+    ShapeBudget budget = shape_budget(search_budget);
+
+    budget.deciding -= *search->memo->steps;
+    ShapeAnswer answer =
+        shape_search(search->shape, &nodes->flat, questions[search->wanted], &budget);
+    *search->memo->steps = search_budget - budget.deciding;
+    return answer;
+}
+
 Verdict shaped_search(const Search *search, Found *found) {
-    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("only requests for a fixed number of like nodes can be placed"));
+    MemoryContext work =
+        AllocSetContextCreate(CurrentMemoryContext, "nodegroup shape", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(work);
+    const ShapedNodes *nodes = shaped_nodes_gather(search);
+    ShapeAnswer answer = ask(nodes);
+
+    MemoryContextSwitchTo(caller);
+    if (answer.count && search->wanted == WANT_PLACEMENT) {
+        found->placement = place(nodes, answer.placements);
+    } else if (answer.count) {
+        found->group_count = answer.count;
+        found->groups = NG_NEW(PlacedGroup, answer.count);
+        for (int i = 0; i < answer.count; i++)
+            found->groups[i] = describe(nodes, &answer.placements[i]);
+    }
+    MemoryContextDelete(work);
+    return answer.verdict == SHAPE_FITS     ? VERDICT_FITS
+           : answer.verdict == SHAPE_NO_FIT ? VERDICT_NO_FIT
+                                            : VERDICT_UNDECIDED;
 }

@@ -14,4 +14,6 @@
  */
 Verdict shaped_search(const Search *search, Found *found);
 
+void shaped_define_settings(void);
+
 #endif
