@@ -180,12 +180,10 @@ DECLARE
                           nullif(current_setting('nodegroup.default_rank', true), ''));
     hosts text[] := oracle.hosts(request ->> 'hosts');
     need jsonb := (request -> 'per_node')::nodegroup.resources::jsonb;
-    closed text[] := '{}';
-    shared text[] := '{}';
+    closed text[];
+    shared text[];
 BEGIN
-    IF to_regclass('nodegroup.allocations') IS NOT NULL THEN
-        SELECT * INTO closed, shared FROM oracle.taken(request, windows);
-    END IF;
+    SELECT * INTO closed, shared FROM oracle.taken(request, windows);
     RETURN QUERY
     SELECT n.id, n.name, n.properties, oracle.evaluate(rank, n, coalesce(m.metrics, '{}'), free)
     FROM nodegroup.nodes n LEFT JOIN nodegroup.metrics m ON m.node_id = n.id,
@@ -198,6 +196,9 @@ BEGIN
           SELECT FROM jsonb_each(request -> 'match') AS rule
           WHERE NOT EXISTS (SELECT FROM jsonb_array_elements(oracle.listed(rule.value)) AS allowed
                             WHERE oracle.listed(n.properties -> rule.key) @> allowed)))
+      AND (jsonb_typeof(request -> 'exclusive') IS DISTINCT FROM 'array' OR NOT EXISTS (
+          SELECT FROM jsonb_array_elements_text(request -> 'exclusive') AS property
+          WHERE oracle.listed(n.properties -> property) = '[]'))
       AND (NOT request ? 'filter' OR NOT EXISTS (
           SELECT FROM jsonb_array_elements_text(oracle.listed(request -> 'filter')) AS filter
           WHERE coalesce(oracle.evaluate(filter, n, coalesce(m.metrics, '{}'), free), 0) = 0));

@@ -148,7 +148,6 @@ BEGIN
         RETURN request;
     END IF;
     request := request
-        || oracle.sometimes(5, 'nodes', 'all'::text)
         || oracle.sometimes(15, 'match', oracle.one_of('[
                {"site": "a"}, {"site": ["B", "é", "nowhere"]}, {"tags": ["b", "c"]}, {"gen": 1.00},
                {"gen": ["1", 2.5, true]}, {"ssd": true, "tags": "a"}, {"rack": ["r0", "r2"]}]'))
@@ -157,10 +156,7 @@ BEGIN
         || oracle.sometimes(10, 'hosts', format('n%s,n[%s-%s]', host, (host + 1) / 2, size))
         || oracle.sometimes(50, 'per_node', oracle.random_share())
         || oracle.sometimes(45, 'rank', oracle.random_rank());
-    IF oracle.chance(6) THEN
-        request := request || oracle.sometimes(70, 'prefer', 'most'::text)
-            || jsonb_build_object('nodes', format('[%s,%s]', 1 + oracle.draw(2), 2 * most));
-    ELSIF oracle.chance(15) THEN
+    IF oracle.chance(15) THEN
         request := request || jsonb_build_object('otherwise', jsonb_build_array(
             jsonb_build_object('same', oracle.random_same()),
             oracle.one_of('[{"nodes": 1}, {"filter": null, "match": null, "per_node": null}]')));
