@@ -95,6 +95,9 @@ static void read_node_count(const Field *nodes, RequestPart *part) {
         part->node_count = NODES_ALL;
     } else if (nodes->value.type == jbvNumeric) {
         part->nodes = rangeset_of(field_count(nodes, NODES_HINT) * QUANTITY_ONE);
+    } else if (nodes->value.type == jbvString &&
+               !strpbrk(field_text(nodes, NODES_HINT), ",0123456789")) {
+        field_expected(nodes, "a number, a range set or \"all\"", NODES_HINT);
     } else {
         part->nodes = request_read_amounts(nodes, QUANTITY_ONE, NODES_HINT);
         rangeset_restrict(&part->nodes, QUANTITY_ONE, QUANTITY_ONE);

@@ -212,6 +212,8 @@ static Field read_entry(const Field *field, TextScan *scan) {
     item.value.val.string.val = unconstify(char *, scan->at);
     scan->at = end_of_entry(scan->at, scan->end);
     item.value.val.string.len = (int)(scan->at - item.value.val.string.val);
+    if (memchr(item.value.val.string.val, '=', item.value.val.string.len))
+        field_expected(field, "term=amount pairs with commas between them", DEMAND_HINT);
     return item;
 }
 
