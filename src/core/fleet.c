@@ -19,7 +19,12 @@ Slot fleet_find_id(const Fleet *fleet, int64_t id) {
 
 Slot fleet_find_name(const Fleet *fleet, const char *name) {
     Ref code = find(fleet, ENTRY_NODE_NAME, name, strlen(name));
-    return code ? fleet_entry(fleet, code)->payload.link : NO_SLOT;
+    if (!code)
+        return NO_SLOT;
+
+    /* A saved node keeps its name alive, and the slot may have another name meanwhile. */
+    Slot slot = fleet_entry(fleet, code)->payload.link;
+    return column_word(fleet->arena, &fleet->root->names, slot) == code ? slot : NO_SLOT;
 }
 
 int fleet_compare_values(const Fleet *fleet, Ref a, Ref b) {
