@@ -244,7 +244,7 @@ BEGIN
     SELECT row_number() OVER (
                ORDER BY CASE fit WHEN 'tightest' THEN eligible WHEN 'largest' THEN -eligible
                                  ELSE nulls END,
-                        CASE fit WHEN 'rank' THEN total END, texts COLLATE "C", kinds),
+                        CASE fit WHEN 'rank' THEN coalesce(total, 0) END, texts COLLATE "C", kinds),
            group_key, eligible, total, nodes[:wanted], scores[:wanted]
     FROM sized, LATERAL (SELECT count(*) - count(s), sum(s)
                          FROM unnest(scores[:wanted]) AS s) AS chosen (nulls, total)

@@ -156,7 +156,12 @@ BEGIN
         || oracle.sometimes(10, 'hosts', format('n%s,n[%s-%s]', host, (host + 1) / 2, size))
         || oracle.sometimes(50, 'per_node', oracle.random_share())
         || oracle.sometimes(45, 'rank', oracle.random_rank());
-    IF oracle.chance(15) THEN
+    -- The shape search puts "1" before 1 ahead of the next property, so gen is kept from it.
+    IF oracle.chance(12) AND NOT request -> 'same' ? 'gen' THEN
+        request := request || oracle.sometimes(70, 'prefer', 'most'::text)
+            || jsonb_build_object('nodes', format('[%s,%s]', 1 + oracle.draw(2), 2 * most))
+            || oracle.sometimes(40, 'nodes', 'all'::text);
+    ELSIF oracle.chance(15) THEN
         request := request || jsonb_build_object('otherwise', jsonb_build_array(
             jsonb_build_object('same', oracle.random_same()),
             oracle.one_of('[{"nodes": 1}, {"filter": null, "match": null, "per_node": null}]')));
