@@ -39,7 +39,30 @@ FROM (VALUES
         </Resources></JobDescription></JobDefinition>')) AS jobs (dialect, body),
     pick(translate_job(body))
 GROUP BY dialect ORDER BY dialect;
+-- Shapes, on small (2 cpus, 4 GiB) and four nodes of 8 cpus and 32 GiB
+SELECT body, (SELECT string_agg(node || ' ' || share::text, '; ') FROM pick(translate_job(body)))
+FROM unnest(ARRAY[
+    '#SBATCH -n 12 --mem=8G',
+    '#SBATCH -N 2 -n 4 -c 4 --mem-per-cpu=1G',
+    '#SBATCH -n 7 --ntasks-per-node=4',
+    '#SBATCH -N 2-9 -c 4',
+    '#SBATCH -N 2 -w n3 -c 3',
+    '#SBATCH -c 4 --mem=0',
+    '#PBS -l select=1:ncpus=2:host=n2+3:ncpus=2:host=n2',
+    '#$ -pe smp 4-16',
+    '#$ -pe mpi 30-',
+    '#$ -pe smp 2-9 -l h_vmem=6G',
+    '#$ -soft -l os=windows',
+    'rank = Arch == "aarch64"']) AS body;
+-- A range value against what the fleet offers
+CREATE FUNCTION public.cpus_between(low int, high int) RETURNS jsonb RETURN translate_job(format(
+    '<JobDescription xmlns="http://schemas.ggf.org/jsdl/2005/11/jsdl"><Resources><IndividualCPUCount><Range>'
+    '<LowerBound>%s</LowerBound><UpperBound>%s</UpperBound></Range></IndividualCPUCount></Resources></JobDescription>',
+    low, high)) || '{"duration": "1 hour"}';
+SELECT share FROM pick(cpus_between(3, 64));
+SELECT share FROM pick(cpus_between(3, 64) || '{"prefer": "most"}');
 \set VERBOSITY sqlstate
+SELECT count(*) FROM pick(cpus_between(9, 64));
 -- What a size means to Kubernetes
 CREATE FUNCTION public.kubernetes(size text) RETURNS numeric RETURN (
     SELECT amount(capacity, 'memory') FROM read_nodes(jsonb_build_object('kind', 'NodeList', 'items', jsonb_build_array(
@@ -48,5 +71,5 @@ CREATE FUNCTION public.kubernetes(size text) RETURNS numeric RETURN (
 SELECT kubernetes('4G'), kubernetes('500m'), kubernetes('4096');
 SELECT kubernetes('4g');
 SELECT kubernetes('4gb');
-DROP FUNCTION kubernetes;
+DROP FUNCTION cpus_between, kubernetes;
 DROP EXTENSION nodegroup;
