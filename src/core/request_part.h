@@ -25,6 +25,13 @@ typedef struct TermList {
     const char **names;
 } TermList;
 
+static inline bool term_lists_equal(const TermList *a, const TermList *b) {
+    for (int i = 0; i < a->count && a->count == b->count; i++)
+        if (strcmp(a->names[i], b->names[i]) != 0)
+            return false;
+    return a->count == b->count;
+}
+
 typedef struct MatchRule {
     const char *property;
     int count;

@@ -26,14 +26,15 @@
 
 typedef struct Layout {
     const char *name, *by_key;
-    Oid types[10]; /* of the leading columns, up to a zero */
+    Oid types[12]; /* of the leading columns, up to a zero */
 } Layout;
 
 static const Layout layouts[TABLE_COUNT] = {
     {"nodes", "nodes_pkey", {INT8OID, TEXTOID, JSONBOID, RESOURCES_TYPE, JSONBOID, BOOLOID}},
     {"allocations",
      "allocations_by_node",
-     {INT8OID, TEXTOID, RESOURCES_TYPE, TSTZRANGEOID, BOOLOID, INT8OID, BOOLOID, TEXTARRAYOID}},
+     {INT8OID, TEXTOID, RESOURCES_TYPE, TSTZRANGEOID, BOOLOID, INT8OID, BOOLOID, TEXTARRAYOID,
+      INT4OID, INT4OID, JSONBOID}},
     {"metrics", "metrics_pkey", {INT8OID, TIMESTAMPTZOID, JSONBOID}},
     {"_node_changes", "_node_changes_by_xid", {INT8OID, INT8OID, BYTEAOID}},
     {"_metric_changes", "_metric_changes_by_xid", {INT8OID, INT8OID, BYTEAOID}},

@@ -17,6 +17,8 @@ enum AllocationsColumn {
     ALLOCATIONS_COLUMN_EXCLUSIVE_GROUPS,
     ALLOCATIONS_COLUMN_PART,
     ALLOCATIONS_COLUMN_TASKS,
+    ALLOCATIONS_COLUMN_GROUP_KEY,
+    ALLOCATIONS_COLUMNS = ALLOCATIONS_COLUMN_GROUP_KEY,
 };
 
 /* The names in a text[] such as exclusive_groups, in lower case and without its NULLs. */

@@ -42,17 +42,21 @@ CREATE TABLE nodegroup.allocations (
     exclusive_groups text[],
     part integer NOT NULL DEFAULT 1,
     tasks integer,
+    group_key jsonb,
     PRIMARY KEY (reservation, node_id, part, during)
 );
 CREATE INDEX allocations_by_node ON nodegroup.allocations
     (node_id, coalesce(pg_catalog.upper(during), 'infinity'));
 CREATE INDEX allocations_by_end ON nodegroup.allocations
     (coalesce(pg_catalog.upper(during), 'infinity'));
+CREATE INDEX allocations_holding_groups ON nodegroup.allocations
+    (coalesce(pg_catalog.upper(during), 'infinity')) WHERE exclusive_groups IS NOT NULL;
 COMMENT ON TABLE nodegroup.allocations IS 'what each reservation holds: a row per part, node and occurrence';
 COMMENT ON COLUMN nodegroup.allocations.node IS 'the node''s name, which stays as history when the node is gone';
 COMMENT ON COLUMN nodegroup.allocations.exclusive IS 'no other reservation may use the node';
 COMMENT ON COLUMN nodegroup.allocations.node_id IS 'the id in nodegroup.nodes';
 COMMENT ON COLUMN nodegroup.allocations.maintenance IS 'closes the node, even over other reservations';
 COMMENT ON COLUMN nodegroup.allocations.exclusive_groups IS 'properties: no other reservation may use a node that shares a value with this one';
+COMMENT ON COLUMN nodegroup.allocations.group_key IS 'the values that the node was chosen for';
 SELECT pg_catalog.pg_extension_config_dump('nodegroup.allocations', '');
 

@@ -82,18 +82,13 @@ END
 $$;
 COMMENT ON FUNCTION nodegroup.unregister_node(text) IS 'removes a node and its load values';
 
-CREATE FUNCTION nodegroup.set_available(nodes text, available boolean, reason text DEFAULT NULL)
-    RETURNS integer
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION nodegroup._lock_hosts(nodes text) RETURNS bigint[]
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     wanted text[] COLLATE "C" := ARRAY[nodes];
     ids bigint[];
     missing text;
 BEGIN
-    IF nodes IS NULL OR available IS NULL THEN
-        RAISE null_value_not_allowed USING MESSAGE = 'nodes and available must not be null';
-    END IF;
-
     -- No hostlist can spell a name that has brackets or spaces in it.
     IF NOT EXISTS (SELECT FROM nodegroup.nodes n WHERE n.name = wanted[1]) THEN
         wanted := ARRAY(SELECT DISTINCT nodegroup.hostlist(nodes));
@@ -110,7 +105,21 @@ BEGIN
             DETAIL = format('%s of the %s hosts are not registered.',
                             cardinality(wanted) - cardinality(ids), cardinality(wanted));
     END IF;
+    RETURN ids;
+END
+$$;
+COMMENT ON FUNCTION nodegroup._lock_hosts(text) IS 'locks the nodes of a hostlist and returns their ids';
 
+CREATE FUNCTION nodegroup.set_available(nodes text, available boolean, reason text DEFAULT NULL)
+    RETURNS integer
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    ids bigint[];
+BEGIN
+    IF nodes IS NULL OR available IS NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'nodes and available must not be null';
+    END IF;
+    ids := nodegroup._lock_hosts(nodes);
     UPDATE nodegroup.nodes n SET available = set_available.available, reason = set_available.reason
     WHERE n.id = ANY (ids)
       AND (n.available, n.reason) IS DISTINCT FROM (set_available.available, set_available.reason);

@@ -117,6 +117,13 @@ static void search_choice(Search *search, void *state) {
     answer->windows = search->windows;
 }
 
+void place_check_size(int nodes, int occurrences) {
+    if ((int64)nodes * occurrences > PLACEMENT_MAX_ROWS)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("%d occurrences on %d nodes are past the limit of %d rows for a placement",
+                       occurrences, nodes, PLACEMENT_MAX_ROWS));
+}
+
 Answer place_request(const Question *question) {
     Placing placing = {question};
     Attempt attempt = {question, .checks_terms = true, .use = search_choice, .state = &placing};
@@ -127,8 +134,10 @@ Answer place_request(const Question *question) {
         if (placing.answer.verdict != VERDICT_NO_FIT)
             break;
     }
-    if (!question->choices.choices[placing.answer.choice].time.has_duration)
-        placing.answer.looks_at_instant = true;
+    placing.answer.looks_at_instant =
+        !question->choices.choices[placing.answer.choice].time.has_duration;
+    if (placing.answer.verdict == VERDICT_FITS)
+        place_check_size(placing.answer.found.placement.count, placing.answer.windows.count);
     return placing.answer;
 }
 

@@ -40,6 +40,9 @@ void place_with_search(const Question *question, int choice, SearchUser use, voi
 
 __attribute__((noreturn)) void place_raise_undecided(void);
 
+#define PLACEMENT_MAX_ROWS 2000000
+void place_check_size(int nodes, int occurrences);
+
 /* The rows of a placement, behind `reservation` if that is not zero. */
 void place_put_rows(FunctionCallInfo fcinfo, const Answer *answer, int64 reservation);
 

@@ -10,20 +10,13 @@ typedef struct KnownFences {
     const Fences *fences;
 } KnownFences;
 
-static bool same_terms(const TermList *a, const TermList *b) {
-    for (int i = 0; i < a->count && a->count == b->count; i++)
-        if (strcmp(a->names[i], b->names[i]) != 0)
-            return false;
-    return a->count == b->count;
-}
-
 static const Fences *find_fences(const Search *search, const TermList *claimed) {
     SearchMemo *memo = search->memo;
     ListCell *cell;
 
     foreach (cell, memo->fences) {
         const KnownFences *known = lfirst(cell);
-        if (same_terms(&known->claimed, claimed))
+        if (term_lists_equal(&known->claimed, claimed))
             return known->fences;
     }
 

@@ -1,0 +1,65 @@
+#include "reservation/allocation.h"
+
+#include "utils/builtins.h"
+
+#include "inventory/window_datum.h"
+#include "types/resources_datum.h"
+
+#define AT(column) (ALLOCATIONS_COLUMN_##column - 1)
+
+Allocation allocation_from_columns(const Datum *values, const bool *nulls) {
+    Allocation allocation = {
+        .reservation = DatumGetInt64(values[AT(RESERVATION)]),
+        .node_id = DatumGetInt64(values[AT(NODE_ID)]),
+        .node = nulls[AT(NODE)] ? "" : TextDatumGetCString(values[AT(NODE)]),
+        .exclusive = DatumGetBool(values[AT(EXCLUSIVE)]),
+        .maintenance = DatumGetBool(values[AT(MAINTENANCE)]),
+        .part = DatumGetInt32(values[AT(PART)]),
+        .tasks = nulls[AT(TASKS)] ? 0 : DatumGetInt32(values[AT(TASKS)]),
+        .group_key = nulls[AT(GROUP_KEY)] ? NULL : DatumGetJsonbPCopy(values[AT(GROUP_KEY)]),
+    };
+
+    if (!nulls[AT(SHARE)])
+        allocation.share =
+            resources_from_datum(PointerGetDatum(PG_DETOAST_DATUM_COPY(values[AT(SHARE)])));
+    if (!nulls[AT(DURING)])
+        allocation.during = window_from_datum(values[AT(DURING)]);
+    if (!nulls[AT(EXCLUSIVE_GROUPS)])
+        allocation.exclusive_groups = term_list_from_array(values[AT(EXCLUSIVE_GROUPS)]);
+    return allocation;
+}
+
+void allocation_to_columns(const Allocation *allocation, Datum *values, bool *nulls) {
+    memset(nulls, 0, ALLOCATIONS_COLUMNS * sizeof(bool));
+    values[AT(RESERVATION)] = Int64GetDatum(allocation->reservation);
+    values[AT(NODE)] = CStringGetTextDatum(allocation->node);
+    values[AT(SHARE)] = resources_to_datum(&allocation->share);
+    values[AT(DURING)] = window_to_datum(allocation->during);
+    values[AT(EXCLUSIVE)] = BoolGetDatum(allocation->exclusive);
+    values[AT(NODE_ID)] = Int64GetDatum(allocation->node_id);
+    values[AT(MAINTENANCE)] = BoolGetDatum(allocation->maintenance);
+    values[AT(PART)] = Int32GetDatum(allocation->part);
+    values[AT(TASKS)] = Int32GetDatum(allocation->tasks);
+    nulls[AT(TASKS)] = !allocation->tasks;
+    values[AT(GROUP_KEY)] = PointerGetDatum(allocation->group_key);
+    nulls[AT(GROUP_KEY)] = !allocation->group_key;
+    nulls[AT(EXCLUSIVE_GROUPS)] = !allocation->exclusive_groups.count;
+    values[AT(EXCLUSIVE_GROUPS)] =
+        nulls[AT(EXCLUSIVE_GROUPS)] ? (Datum)0 : term_list_to_array(&allocation->exclusive_groups);
+}
+
+bool allocations_hold_groups(const Allocations *allocations) {
+    ALLOCATIONS_FOREACH (row, allocations)
+        if (row->exclusive_groups.count)
+            return true;
+    return false;
+}
+
+Span allocations_range(const Allocations *allocations) {
+    Span range = {INSTANT_MAX, INSTANT_MIN};
+    ALLOCATIONS_FOREACH (row, allocations) {
+        range.start = Min(range.start, row->during.start);
+        range.end = Max(range.end, row->during.end);
+    }
+    return range;
+}

@@ -1,0 +1,45 @@
+/* A row of the table allocations. */
+#ifndef NODEGROUP_ALLOCATION_H
+#define NODEGROUP_ALLOCATION_H
+
+#include "inventory/booking_tables.h"
+
+#include "executor/tuptable.h"
+#include "utils/jsonb.h"
+
+typedef struct Allocation {
+    int64 reservation, node_id;
+    const char *node;
+    Resources share;
+    Span during;
+    bool exclusive, maintenance;
+    TermList exclusive_groups;
+    int part;
+    int tasks;        /* 0 for NULL */
+    Jsonb *group_key; /* may be NULL */
+} Allocation;
+
+/* Starts zeroed. */
+typedef struct Allocations {
+    size_t count, capacity;
+    Allocation *items;
+} Allocations;
+
+static inline void allocations_add(Allocations *allocations, Allocation allocation) {
+    NG_PUSH(allocations->items, allocations->count, allocations->capacity, allocation);
+}
+
+#define ALLOCATIONS_FOREACH(row, allocations)                                                      \
+    for (Allocation * (row) = (allocations)->items;                                                \
+         (row) && (row) < (allocations)->items + (allocations)->count; (row)++)
+
+/* Copies all that it needs. */
+Allocation allocation_from_columns(const Datum *values, const bool *nulls);
+void allocation_to_columns(const Allocation *allocation, Datum *values, bool *nulls);
+
+bool allocations_hold_groups(const Allocations *allocations);
+
+/* From the first start to the last end. */
+Span allocations_range(const Allocations *allocations);
+
+#endif

@@ -1,0 +1,13 @@
+/* The last word on overbooking. Every write that adds to a node's bookings passes through here. */
+#ifndef NODEGROUP_GUARD_H
+#define NODEGROUP_GUARD_H
+
+#include "reservation/allocation.h"
+
+/* Waits for the nodes that the allocations concern, and locks them. */
+void guard_lock(const Allocations *allocations);
+
+/* Does that, then raises NG002 unless there is room for these rows, which are in the table. */
+void guard_check(Allocations *added);
+
+#endif

@@ -1,0 +1,319 @@
+#include "reservation/ledger.h"
+
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "inventory/run_as.h"
+#include "inventory/window_datum.h"
+
+#define MAX_ARGUMENTS 10
+#define ALLOCATION_COLUMNS                                                                         \
+    "reservation, node, share, during, exclusive, node_id, maintenance, exclusive_groups, part, "  \
+    "tasks, group_key"
+
+typedef struct Statement {
+    const char *text;
+    Oid types[MAX_ARGUMENTS + 1]; /* up to a zero */
+    SPIPlanPtr plan;
+} Statement;
+
+typedef struct Session {
+    MemoryContext caller;
+    RunAs before;
+    Relation allocations;
+} Session;
+
+static bool giving_back;
+
+static Session begin(void) {
+    Session session = {CurrentMemoryContext};
+
+    table_close(table_open(run_as_relation("nodes"), AccessShareLock), NoLock); /* always first */
+    session.allocations = table_open(run_as_relation("allocations"), AccessShareLock);
+    session.before = run_as_begin(session.allocations->rd_rel->relowner,
+                                  SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
+    SPI_connect();
+    return session;
+}
+
+static void finish(Session *session) {
+    SPI_finish();
+    run_as_end(session->before);
+    table_close(session->allocations, NoLock);
+}
+
+/* Returns in the caller's memory context, so that what is read from the rows lasts. */
+static uint64 run(const Session *session, Statement *statement, Datum *values, const char *nulls,
+                  Snapshot snapshot) {
+    if (!statement->plan) {
+        int count = 0;
+        while (statement->types[count])
+            count++;
+        SPIPlanPtr plan =
+            SPI_prepare_cursor(statement->text, count, statement->types, CURSOR_OPT_GENERIC_PLAN);
+        if (!plan || SPI_keepplan(plan) != 0)
+            elog(ERROR, "could not prepare \"%s\"", statement->text);
+        statement->plan = plan;
+    }
+    if (SPI_execute_snapshot(statement->plan, values, nulls, snapshot, InvalidSnapshot, false, true,
+                             0) < 0)
+        elog(ERROR, "could not run \"%s\"", statement->text);
+    MemoryContextSwitchTo(session->caller);
+    return SPI_processed;
+}
+
+static void run_alone(Statement *statement, Datum *values) {
+    Session session = begin();
+    run(&session, statement, values, NULL, InvalidSnapshot);
+    finish(&session);
+}
+
+/* The bigint that the statement returns, or zero. */
+static int64 run_for_id(Statement *statement, Datum *values, const char *nulls) {
+    Session session = begin();
+    bool null;
+    int64 id =
+        run(&session, statement, values, nulls, InvalidSnapshot)
+            ? DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &null))
+            : 0;
+    finish(&session);
+    return id;
+}
+
+void ledger_check_owner(const char *owner) {
+    Oid user = GetUserId();
+    if (strcmp(owner, GetUserNameFromId(user, false)) == 0)
+        return;
+
+    Oid table = run_as_relation("reservations");
+    if (pg_class_aclcheck(table, user, ACL_UPDATE) != ACLCHECK_OK &&
+        pg_attribute_aclcheck(table, get_attnum(table, "owner"), user, ACL_UPDATE) != ACLCHECK_OK)
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied for a reservation of another owner"),
+                errhint("That takes the access level \"portal\"."));
+}
+
+void ledger_claim_name(const char *owner, const char *name, Instant now) {
+    static Statement statement = {
+        "WITH freed AS (UPDATE nodegroup.reservations SET holds_name = false"
+        "  WHERE owner = $1 AND name = $2 AND holds_name AND NOT during && tstzrange($3, NULL))"
+        " SELECT id FROM nodegroup.reservations"
+        " WHERE owner = $1 AND name = $2 AND holds_name AND during && tstzrange($3, NULL)",
+        {TEXTOID, TEXTOID, TIMESTAMPTZOID}};
+    int64 holder = run_for_id(
+        &statement,
+        (Datum[]){CStringGetTextDatum(owner), CStringGetTextDatum(name), TimestampTzGetDatum(now)},
+        NULL);
+
+    if (holder)
+        ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+                errmsg("\"%s\" already has an unfinished reservation named \"%s\"", owner, name),
+                errdetail("It is reservation %lld.", (long long)holder),
+                errhint("If this call is a retry, the first one went through."));
+}
+
+int64 ledger_insert_reservation(const Reservation *reservation) {
+    static Statement statement = {
+        "INSERT INTO nodegroup.reservations (name, owner, request, choice, during, series_start,"
+        " series_every, series_duration, series_until, series_time_zone)"
+        " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING id",
+        {TEXTOID, TEXTOID, JSONBOID, INT4OID, TSTZRANGEOID, TIMESTAMPTZOID, INTERVALOID,
+         INTERVALOID, TIMESTAMPTZOID, TEXTOID}};
+    const RequestTime *series = &reservation->series;
+    Interval duration = {.time = series->duration};
+    Datum values[] = {
+        CStringGetTextDatum(reservation->name ? reservation->name : ""),
+        CStringGetTextDatum(reservation->owner),
+        JsonbPGetDatum(reservation->request),
+        Int32GetDatum(reservation->choice),
+        window_to_datum(reservation->during),
+        TimestampTzGetDatum(series->origin),
+        IntervalPGetDatum(&series->every),
+        IntervalPGetDatum(&duration),
+        TimestampTzGetDatum(series->until),
+        CStringGetTextDatum(series->recurs ? pg_get_timezone_name(series->zone) : "")};
+    char nulls[] = "     nnnnn";
+
+    if (series->recurs)
+        memset(nulls, ' ', lengthof(values));
+    nulls[0] = reservation->name ? ' ' : 'n';
+    return run_for_id(&statement, values, nulls);
+}
+
+static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) {
+    enum {
+        OWNER,
+        MAINTENANCE,
+        REQUEST,
+        CHOICE,
+        DURING,
+        START,
+        EVERY,
+        DURATION,
+        UNTIL,
+        ZONE,
+        COUNT
+    };
+    Datum values[COUNT];
+    bool nulls[COUNT];
+
+    heap_deform_tuple(row, columns, values, nulls);
+    Reservation reservation = {.id = id,
+                               .owner = TextDatumGetCString(values[OWNER]),
+                               .maintenance = DatumGetBool(values[MAINTENANCE]),
+                               .request =
+                                   nulls[REQUEST] ? NULL : DatumGetJsonbPCopy(values[REQUEST]),
+                               .choice = DatumGetInt32(values[CHOICE]),
+                               .during = window_from_datum(values[DURING])};
+    if (memchr(&nulls[START], true, COUNT - START))
+        return reservation;
+
+    const char *zone = TextDatumGetCString(values[ZONE]);
+    reservation.series = (RequestTime){.recurs = true,
+                                       .origin = DatumGetTimestampTz(values[START]),
+                                       .start = DatumGetTimestampTz(values[START]),
+                                       .every = *DatumGetIntervalP(values[EVERY]),
+                                       .duration = DatumGetIntervalP(values[DURATION])->time,
+                                       .until = DatumGetTimestampTz(values[UNTIL]),
+                                       .zone = pg_tzset(zone)};
+    if (!reservation.series.zone)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("time zone \"%s\" of reservation %lld is not known", zone, (long long)id));
+    return reservation;
+}
+
+Reservation ledger_lock_reservation(int64 id) {
+#define SELECT_RESERVATION                                                                         \
+    "SELECT owner, kind = 'maintenance', request, choice, during, series_start, series_every,"     \
+    " series_duration, series_until, series_time_zone FROM nodegroup.reservations WHERE id = $1"
+    /* The owner is checked first too, so that nobody can hold up another's reservation. */
+    static Statement statements[] = {{SELECT_RESERVATION, {INT8OID}},
+                                     {SELECT_RESERVATION " FOR NO KEY UPDATE", {INT8OID}}};
+    Reservation reservation = {0};
+
+    for (size_t i = 0; i < lengthof(statements); i++) {
+        Session session = begin();
+        if (!run(&session, &statements[i], (Datum[]){Int64GetDatum(id)}, NULL, InvalidSnapshot))
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("reservation %lld does not exist", (long long)id));
+        reservation = read_reservation(id, SPI_tuptable->vals[0], SPI_tuptable->tupdesc);
+        finish(&session);
+        ledger_check_owner(reservation.owner);
+    }
+    return reservation;
+}
+
+Allocations ledger_allocations(int64 reservation, Instant now) {
+    static Statement statement = {"SELECT " ALLOCATION_COLUMNS " FROM nodegroup.allocations"
+                                  " WHERE reservation = $1 AND during && tstzrange($2, NULL)"
+                                  " ORDER BY part, lower(during), node_id",
+                                  {INT8OID, TIMESTAMPTZOID}};
+    Session session = begin();
+    Allocations allocations = {0};
+    uint64 count =
+        run(&session, &statement, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(now)},
+            NULL, InvalidSnapshot);
+
+    for (uint64 i = 0; i < count; i++) {
+        Datum values[ALLOCATIONS_COLUMNS];
+        bool nulls[ALLOCATIONS_COLUMNS];
+        heap_deform_tuple(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, values, nulls);
+        allocations_add(&allocations, allocation_from_columns(values, nulls));
+        CHECK_FOR_INTERRUPTS();
+    }
+    finish(&session);
+    return allocations;
+}
+
+void ledger_insert_allocations(const Allocations *allocations) {
+    static Statement statement = {"INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ")"
+                                  " SELECT * FROM placed"};
+    Session session = begin();
+    TupleDesc columns = CreateTemplateTupleDesc(ALLOCATIONS_COLUMNS);
+    Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
+
+    for (AttrNumber column = 1; column <= ALLOCATIONS_COLUMNS; column++)
+        TupleDescCopyEntry(columns, column, RelationGetDescr(session.allocations), column);
+    ALLOCATIONS_FOREACH (row, allocations) {
+        Datum values[ALLOCATIONS_COLUMNS];
+        bool nulls[ALLOCATIONS_COLUMNS];
+        allocation_to_columns(row, values, nulls);
+        tuplestore_putvalues(rows, columns, values, nulls);
+        CHECK_FOR_INTERRUPTS();
+    }
+    run_with_rows("placed", columns, rows);
+    run(&session, &statement, NULL, NULL, InvalidSnapshot);
+    tuplestore_end(rows);
+    finish(&session);
+}
+
+void ledger_move_end(int64 reservation, Instant end, Instant new_end) {
+    static Statement statement = {
+        "UPDATE nodegroup.allocations SET during = tstzrange(lower(during), nullif($3, 'infinity'))"
+        " WHERE reservation = $1 AND upper(during) = $2",
+        {INT8OID, TIMESTAMPTZOID, TIMESTAMPTZOID}};
+    run_alone(&statement, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(end),
+                                    TimestampTzGetDatum(new_end)});
+}
+
+void ledger_give_back(int64 reservation, int64 node_id, Span stretch) {
+    static Statement statement = {
+        "WITH cut AS (DELETE FROM nodegroup.allocations"
+        "  WHERE reservation = $1 AND $2 IN (0, node_id) AND during && $3 RETURNING *)"
+        " INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ")"
+        " SELECT reservation, node, share, rest, exclusive, node_id, maintenance, exclusive_groups,"
+        "  part, tasks, group_key FROM cut, unnest(multirange(during) - multirange($3)) rest",
+        {INT8OID, INT8OID, TSTZRANGEOID}};
+
+    giving_back = true;
+    PG_TRY();
+    run_alone(&statement, (Datum[]){Int64GetDatum(reservation), Int64GetDatum(node_id),
+                                    window_to_datum(stretch)});
+    PG_FINALLY();
+    giving_back = false;
+    PG_END_TRY();
+}
+
+bool ledger_is_giving_back(void) {
+    return giving_back;
+}
+
+void ledger_update_during(int64 reservation) {
+    static Statement statement = {
+        "UPDATE nodegroup.reservations SET during = coalesce((SELECT "
+        "range_merge(range_agg(a.during))"
+        "  FROM nodegroup.allocations a WHERE reservation = $1), 'empty') WHERE id = $1",
+        {INT8OID}};
+    run_alone(&statement, (Datum[]){Int64GetDatum(reservation)});
+}
+
+void ledger_update_until(int64 reservation, Instant until) {
+    static Statement statement = {
+        "UPDATE nodegroup.reservations SET series_until = $2 WHERE id = $1",
+        {INT8OID, TIMESTAMPTZOID}};
+    run_alone(&statement, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(until)});
+}
+
+void ledger_rename_node(int64 id, Datum old_name, Datum new_name) {
+    static Statement statement = {
+        "UPDATE nodegroup.allocations SET node = $3 WHERE node_id = $1 AND node = $2",
+        {INT8OID, TEXTOID, TEXTOID}};
+    Session session = begin();
+
+    /* An older snapshot would miss bookings that committed since. */
+    run(&session, &statement, (Datum[]){Int64GetDatum(id), old_name, new_name}, NULL,
+        GetLatestSnapshot());
+    finish(&session);
+}
+
+int64 ledger_find_node(Datum name) {
+    static Statement statement = {"SELECT id FROM nodegroup.nodes WHERE name = $1", {TEXTOID}};
+    return run_for_id(&statement, &name, NULL);
+}

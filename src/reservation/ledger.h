@@ -1,0 +1,58 @@
+/*
+ * Reads and writes of the two tables of reservations, made with their owner's rights. A booker
+ * has none of its own, so callers check ledger_check_owner first.
+ */
+#ifndef NODEGROUP_LEDGER_H
+#define NODEGROUP_LEDGER_H
+
+#include "reservation/allocation.h"
+
+#include "placement/request.h"
+
+typedef struct Reservation {
+    int64 id;
+    const char *name; /* may be NULL */
+    const char *owner;
+    bool maintenance;
+    Jsonb *request; /* may be NULL */
+    int choice;
+    Span during;
+    RequestTime series; /* origin, duration, every, until and zone, if it recurs */
+} Reservation;
+
+/* Raises unless the user is `owner`, or may act for any owner. */
+void ledger_check_owner(const char *owner);
+
+/* Raises 23505 if an unfinished reservation has the name. A finished one gives it up. */
+void ledger_claim_name(const char *owner, const char *name, Instant now);
+
+/* Returns its id. Waits for a concurrent transaction that used the same name. */
+int64 ledger_insert_reservation(const Reservation *reservation);
+
+/* Locks it against other changes, and raises if it does not exist or is not the user's. */
+Reservation ledger_lock_reservation(int64 id);
+
+/* Those that end after `now`, ordered by part, start and node. */
+Allocations ledger_allocations(int64 reservation, Instant now);
+
+/* Raises NG002 if that would overbook. */
+void ledger_insert_allocations(const Allocations *allocations);
+void ledger_move_end(int64 reservation, Instant end, Instant new_end);
+
+/* Cuts a stretch out of a reservation's allocations, on all nodes or on the one with this id. */
+#define ALL_NODES 0
+void ledger_give_back(int64 reservation, int64 node_id, Span stretch);
+
+/* Whether the rows being inserted are what is left of those that were just deleted. */
+bool ledger_is_giving_back(void);
+
+/* After its allocations have changed. */
+void ledger_update_during(int64 reservation);
+void ledger_update_until(int64 reservation, Instant until);
+
+void ledger_rename_node(int64 id, Datum old_name, Datum new_name);
+
+/* Zero if there is none. */
+int64 ledger_find_node(Datum name);
+
+#endif
