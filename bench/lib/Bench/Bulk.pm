@@ -1,0 +1,85 @@
+# Jobs that go over many rows at once.
+package Bench::Bulk;
+
+use strict;
+use warnings;
+
+use Exporter 'import';
+
+use Bench::Picks 'load_fleet';
+use Bench::Timing;
+
+our @EXPORT = qw(timelines priorities scheduling_cycle attach_table);
+
+sub warm { my ($sql) = @_; fastest_of(2, sub { once($sql, $sql) }) }
+
+sub timelines {
+    my $steps = <<~'SQL';
+        SELECT count(*), max(cpus), max(gib) FROM (
+            SELECT at, sum(cpus) OVER so_far AS cpus, sum(gib) OVER so_far AS gib FROM (
+                SELECT at, sum(cpus)::int AS cpus, sum(gib)::int AS gib FROM (
+                    (SELECT starts AS at, cpus, gib FROM plain_interval ORDER BY starts)
+                    UNION ALL (SELECT ends, -cpus, -gib FROM plain_interval ORDER BY ends) ORDER BY at) events
+                GROUP BY at) changes
+            WINDOW so_far AS (ORDER BY at ROWS UNBOUNDED PRECEDING)) levels
+        SQL
+
+    heading('Intervals summed into a step function');
+    for my $size (100_000, 1_000_000) {
+        new_database();
+        script('intervals', n => $size);
+        faster("timeline_agg of $size",
+            warm("SELECT max_capacity(timeline_agg(during, amount), '(,)') FROM typed_interval"), warm($steps), 5);
+    }
+}
+
+sub priorities {
+    heading('Priorities of 1000000 jobs');
+    for my $shape (qw(chain wide)) {
+        new_database();
+        script('dag', n => 1_000_000, fan_out => $shape eq 'chain' ? 1 : 1000);
+        costs($shape, warm("SELECT max(effective) FROM job_priorities('big', 'max')"), 'reading', warm(<<~'SQL'), 5);
+            SELECT (SELECT (max(name), max(priority)) FROM (SELECT * FROM jobs WHERE dag = 'big' OFFSET 0) j),
+                   (SELECT (max(parent), max(child)) FROM (SELECT * FROM dependencies WHERE dag = 'big' OFFSET 0) d)
+            SQL
+    }
+}
+
+sub scheduling_cycle {
+    heading('A scheduling cycle on 10000 nodes');
+    my ($few, $many) = map { cycle_over($_) } 1000, 10_000;
+    costs('10000 ready jobs', $many, '1000 jobs', $few, 12);
+}
+
+sub cycle_over {
+    my ($jobs) = @_;
+    load_fleet(10_000, idle => 'true');
+    query("SELECT add_dag('ready')", <<~"SQL", 'SELECT FROM pick(1)');
+        INSERT INTO jobs (dag, name, priority, request)
+        SELECT 'ready', 'j' || i, i % 97, jsonb_build_object('nodes', 1 + i % 4, 'same', '["switch"]'::jsonb,
+               'per_node', 'cpus=' || 16 * (1 + i % 3), 'duration', 10 + i % 50 || ' minutes')
+        FROM generate_series(1, $jobs) i
+        SQL
+    my $time = once('SELECT count(*) FROM schedule()');
+    query('SELECT count(*) FROM reservations') == $jobs or die "The cycle did not book every job.\n";
+    return $time;
+}
+
+sub attach_table {
+    heading('An attached table');
+    my ($few, $many) = map { attach_rows($_) } 100_000, 1_000_000;
+    costs('attaching 1000000 rows', $many, '100000 rows', $few, 12);
+    my ($attached, $plain) = race(map { "\\set i random(1, 1000000)\nUPDATE $_ SET visits = visits + 1 WHERE id = :i;" }
+          qw(inventory unattached));
+    costs('updating an unmapped column', $attached, 'unattached', $plain);
+}
+
+sub attach_rows {
+    my ($rows) = @_;
+    new_database();
+    script('inventory', n => $rows);
+    return once(q(SELECT attach('inventory',
+        '{"name": "host", "key": "id", "properties": {"rack": "rack"}, "capacity": {"cpus": "cores"}}')));
+}
+
+1;
