@@ -32,6 +32,22 @@ $$, jsonb_build_object('./pair.dag', E'JOB a x\nJOB b x\nPARENT a CHILD b'));
 SELECT name, state, kind, request FROM jobs WHERE dag = 'kinds' ORDER BY id;
 SELECT parent, child, weak FROM dependencies WHERE dag = 'kinds' ORDER BY parent;
 
+-- Submit descriptions become requests.
+SELECT import_dag('requests', $$
+JOB inline {
+    request_cpus = 2
+    request_memory = 512
+}
+JOB named gpu
+JOB filed big.sub DIR run
+JOB skipped big.sub DIR run NOOP
+JOB absent other.sub
+SUBMIT-DESCRIPTION gpu @=end
+    request_gpus = 1
+@end
+$$, jsonb_build_object('run/big.sub', E'executable = big\nrequest_cpus = 16\nqueue'));
+SELECT name, request FROM jobs WHERE dag = 'requests' ORDER BY id;
+
 -- A file that is refused leaves nothing behind.
 SELECT import_dag('bad', E'JOB a x\nJOB b x\nPARENT a CHILD b\nPARENT b CHILD a');
 SELECT import_dag('bad', E'JOB a x\nINCLUDE more', '{"more": "\n\nPARNET a CHILD a"}');
@@ -40,6 +56,15 @@ SELECT import_dag('bad', 'SUBDAG EXTERNAL s s.dag', '{"s.dag": "SUBDAG EXTERNAL 
 SELECT import_dag('bad', 'JOB a x', '[]');
 SELECT import_dag('bad', 'JOB a x', '{"x": 1}');
 SELECT import_dag('bad', NULL);
+DO $$
+DECLARE
+    context text;
+BEGIN
+    PERFORM import_dag('bad', 'JOB a a.sub', '{"a.sub": "request_cpus = many"}');
+EXCEPTION WHEN OTHERS THEN
+    GET STACKED DIAGNOSTICS context = PG_EXCEPTION_CONTEXT;
+    RAISE NOTICE '%', substring(context FROM 'submit file[^\n]*');
+END $$;
 SELECT import_dag('p', 'JOB a x');
 \set VERBOSITY sqlstate
 SELECT import_dag('bad', 'INCLUDE 0', jsonb_object_agg(n, repeat(format(E'INCLUDE %s\n', n + 1), 2))

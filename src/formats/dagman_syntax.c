@@ -229,7 +229,8 @@ static bool read_arguments(Splitter *splitter, const Syntax *syntax, Stretch lin
         command->words++;
         command->word_count--;
     }
-    if (command->word_count < syntax->least_words || command->word_count > syntax->most_words)
+    if (!command->words || command->word_count < syntax->least_words ||
+        command->word_count > syntax->most_words)
         return fail_on_form(syntax, splitter->error);
 
     switch (command->keyword) {

@@ -64,9 +64,9 @@ static void dependencies(void) {
 }
 
 static void priorities(void) {
-    CHECK_TEXT(READ("JOB a x\nPRIORITY a 1\nINCLUDE all\nJOB b x\nJOB c x\nPRIORITY c -3\n"
-                    "FINAL f x\nSPLICE s one\nSUBDAG EXTERNAL d one",
-                    "all", "priority all_nodes 2", "one", "JOB j x"),
+    const char *top = "JOB a x\nPRIORITY a 1\nINCLUDE all\nJOB b x\nJOB c x\nPRIORITY c -3\n"
+                      "FINAL f x\nSPLICE s one\nSUBDAG EXTERNAL d one";
+    CHECK_TEXT(READ(top, "all", "priority all_nodes 2", "one", "JOB j x"),
                "a=2 b=2 c=-3 f s+j d d/j");
     CHECK_TEXT(READ("JOB a x\nPRIORITY a 1.5"), "2: \"1.5\" is not a whole number");
     CHECK_TEXT(READ("JOB a x\nPRIORITY a 9223372036854775808"),
