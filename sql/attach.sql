@@ -87,6 +87,15 @@ SELECT name, capacity FROM fleet ORDER BY name;
 TABLE errors;
 DROP FUNCTION count_cores CASCADE;
 
+-- On a subscriber, no statement trigger fires.
+ALTER TABLE hosts ENABLE ALWAYS TRIGGER nodegroup_rows;
+SET session_replication_role = replica;
+INSERT INTO hosts (id, hostname, load) VALUES (7, 'replicated', 1);
+SELECT name FROM nodes JOIN metrics ON node_id = id WHERE metrics <> '{}';
+DELETE FROM hosts WHERE id = 7;
+SELECT count(*), current_setting('session_replication_role') FROM metrics WHERE metrics <> '{}';
+RESET session_replication_role;
+
 -- The table can be altered freely.
 ALTER TABLE hosts RENAME TO machines;
 ALTER TABLE machines ALTER cores TYPE bigint;
@@ -116,7 +125,7 @@ TABLE errors;
 SELECT refresh('machines');
 SELECT detach('machines');
 DELETE FROM machines;
-SELECT count(*) AS nodes, (SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'nodegroup%') AS triggers FROM nodes;
+SELECT count(*) AS nodes, (SELECT count(*) FROM pg_trigger WHERE tgname ~ '^nodegroup_(rows|statements)') AS triggers FROM nodes;
 SELECT detach('machines');
 SELECT attach('machines', '{"name": "hostname"}');
 DROP TABLE machines;
@@ -198,6 +207,6 @@ DROP VIEW fleet, errors;
 DROP EXTENSION nodegroup;
 INSERT INTO parts VALUES (1, 'p1', 'n');
 DELETE FROM dcim_device;
-SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'nodegroup%';
+SELECT count(*) FROM pg_trigger WHERE tgname ~ '^nodegroup_(rows|statements)';
 DROP TABLE parts, cmdb, nameless, dcim_device CASCADE;
 DROP TYPE tier;

@@ -83,7 +83,7 @@ static void refuse_attached_relatives(Relation source) {
 static Jsonb *require_attached(Oid source) {
     Jsonb *mapping = attach_stored_mapping(source);
     if (!mapping)
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("%s is not attached", name_of(source)));
     return mapping;
 }

@@ -36,6 +36,7 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Everyone may execute it, since the owner of an attached table needs that to add a partition.
 CREATE FUNCTION nodegroup._mirror() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'attach_mirror';
 COMMENT ON FUNCTION nodegroup._mirror() IS 'internal: keeps nodes in step with an attached table';

@@ -4,11 +4,13 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "commands/trigger.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -35,7 +37,13 @@ RunAs attach_as_owner(void) {
     Relation attachments = table_open(run_as_relation("attachments"), AccessShareLock);
     Oid owner = attachments->rd_rel->relowner;
     table_close(attachments, NoLock);
-    return run_as_begin(owner, SECURITY_NOFORCE_RLS);
+
+    /* These writes come from no publisher, so the triggers on nodes must see them. */
+    RunAs before = run_as_begin(owner, SECURITY_NOFORCE_RLS);
+    if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
+        set_config_option("session_replication_role", "origin", PGC_SUSET, PGC_S_SESSION,
+                          GUC_ACTION_SAVE, true, 0, false);
+    return before;
 }
 
 Snapshot attach_register_snapshot(void) {
@@ -71,20 +79,30 @@ Jsonb *attach_stored_mapping(Oid source) {
     return mapping;
 }
 
-/* Planned anew each time: a plan made for an empty table would make a long load quadratic. */
-static void run(const char *command, int count, Oid *types, Datum *values, const char *nulls) {
-    MemoryContext context = CurrentMemoryContext;
-    SPIPlanPtr plan = SPI_prepare(command, count, types);
-
+static void run(SPIPlanPtr plan, Datum *values, const char *nulls) {
     if (SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot, false, true,
                              0) < 0)
-        elog(ERROR, "could not run \"%s\"", command);
+        elog(ERROR, "could not run a command of the mirror");
     SPI_freeplan(plan);
-    MemoryContextSwitchTo(context);
+}
+
+/* A scan of a table for each chunk would be quadratic. Triggers plan their own queries freely. */
+static SPIPlanPtr plan_with_lookups(const char *command, Oid *types) {
+    static const char *const scans[] = {"enable_seqscan", "enable_hashjoin", "enable_mergejoin",
+                                        "jit"};
+    int level = NewGUCNestLevel();
+
+    for (size_t i = 0; i < lengthof(scans); i++)
+        set_config_option(scans[i], "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+                          false);
+    SPIPlanPtr plan = SPI_prepare_cursor(command, PARAMETERS, types, CURSOR_OPT_GENERIC_PLAN);
+    ReleaseCachedPlan(SPI_plan_get_cached_plan(plan), NULL);
+    AtEOXact_GUC(true, level);
+    return plan;
 }
 
 void attach_run(const char *command, Oid source, const char *text) {
-    run(command, text ? 2 : 1, (Oid[]){REGCLASSOID, TEXTOID},
+    run(SPI_prepare(command, text ? 2 : 1, (Oid[]){REGCLASSOID, TEXTOID}),
         (Datum[]){ObjectIdGetDatum(source), text ? CStringGetTextDatum(text) : 0}, NULL);
 }
 
@@ -135,6 +153,7 @@ void attach_run_entries(const char *command, const AttachBatch *batch, List *ent
     Oid types[PARAMETERS] = {REGCLASSOID};
     Datum values[PARAMETERS] = {ObjectIdGetDatum(batch->source)};
     char nulls[PARAMETERS];
+    MemoryContext context = CurrentMemoryContext;
     ListCell *cell;
 
     if (!entries)
@@ -155,7 +174,8 @@ void attach_run_entries(const char *command, const AttachBatch *batch, List *ent
         nulls[1 + ENTRY_COLUMNS + i] = fields->whole ? 'n' : ' ';
     }
     SPI_freetuptable(SPI_tuptable);
-    run(command, PARAMETERS, types, values, nulls);
+    run(plan_with_lookups(command, types), values, nulls);
+    MemoryContextSwitchTo(context);
 }
 
 AttachLookup attach_lookup_begin(void) {

@@ -1,0 +1,38 @@
+# The writer of an attached table against those who book its nodes or change them.
+
+setup
+{
+    SET client_min_messages = warning;
+    CREATE EXTENSION nodegroup;
+    CREATE TABLE hosts (id int PRIMARY KEY, name text, cpus int);
+    INSERT INTO hosts VALUES (1, 'a', 4);
+    DO $$ BEGIN PERFORM nodegroup.attach('hosts'); END $$;
+}
+
+teardown { DROP TABLE hosts; DROP EXTENSION nodegroup; }
+
+session other
+setup { BEGIN; }
+step book { SELECT node FROM nodegroup.reserve(jsonb_build_object('duration', '1 hour')); }
+step label { UPDATE nodegroup.nodes SET properties = jsonb_build_object('color', 'red'); }
+step insert_too { INSERT INTO hosts VALUES (2, 'b', 2); }
+step other_commit { COMMIT; }
+
+session writer
+step committed { BEGIN; }
+step repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM hosts; }
+step delete { DELETE FROM hosts; }
+step update { UPDATE hosts SET cpus = 8; }
+step insert { INSERT INTO hosts VALUES (3, 'b', 3); }
+step commit { COMMIT; }
+step show {
+    SELECT name, properties, capacity, available FROM nodegroup.nodes ORDER BY name;
+    SELECT key, error FROM nodegroup.attach_errors;
+}
+
+permutation committed book delete other_commit commit show
+permutation repeatable book delete other_commit commit show
+permutation committed label update other_commit commit show
+permutation repeatable label update other_commit commit show
+permutation committed insert_too insert other_commit commit show
+permutation repeatable insert_too insert other_commit commit show
