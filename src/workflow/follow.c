@@ -11,22 +11,22 @@
 
 #define MAX_NAMES 3
 
-static bool is_running;
+static Oid initiator; /* of the cascade that is running */
 
 bool follow_is_running(void) {
-    return is_running;
+    return OidIsValid(initiator);
 }
 
 /* As the table's owner, on the latest rows. The arguments are names. */
 static void cascade(TriggerData *trigger, const char *command, List *arguments) {
     Oid types[MAX_NAMES] = {TEXTOID, TEXTOID, TEXTOID};
     Datum values[MAX_NAMES] = {0};
-    bool was_running = is_running;
+    Oid outer_initiator = initiator;
 
     for (int i = 0; i < list_length(arguments); i++)
         values[i] = CStringGetTextDatum(list_nth(arguments, i));
     RunAs before = run_as_begin(trigger->tg_relation->rd_rel->relowner, SECURITY_NOFORCE_RLS);
-    is_running = true;
+    initiator = follow_is_running() ? initiator : before.user;
     PG_TRY();
     {
         SPIPlanPtr plan = SPI_prepare(command, list_length(arguments), types);
@@ -35,7 +35,7 @@ static void cascade(TriggerData *trigger, const char *command, List *arguments) 
             elog(ERROR, "could not run \"%s\"", command);
     }
     PG_FINALLY();
-    { is_running = was_running; }
+    { initiator = outer_initiator; }
     PG_END_TRY();
     run_as_end(before);
 }
@@ -100,7 +100,8 @@ static void follow_renamed_job(TriggerData *trigger) {
     char *before = column_text(trigger, trigger->tg_trigtuple, JOBS_NAME);
     char *after = column_text(trigger, trigger->tg_newtuple, JOBS_NAME);
 
-    if (!is_running && (column_changed(trigger, JOBS_DAG) || column_changed(trigger, JOBS_SUBDAG)))
+    if (!follow_is_running() &&
+        (column_changed(trigger, JOBS_DAG) || column_changed(trigger, JOBS_SUBDAG)))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("job \"%s\" cannot move to another DAG or sub-DAG", before),
                 errhint("Delete it and add it again."));
@@ -134,5 +135,29 @@ Datum workflow_follow_jobs(PG_FUNCTION_ARGS) {
     else if (trigger->tg_newtuple)
         follow_renamed_job(trigger);
     SPI_finish();
+    return PointerGetDatum(NULL);
+}
+
+/* Even within a cascade, this takes the rights of whoever began it. */
+PG_FUNCTION_INFO_V1(workflow_release_job);
+Datum workflow_release_job(PG_FUNCTION_ARGS) {
+    TriggerData *trigger = latest_trigger(fcinfo, "jobs");
+    bool is_null = true;
+    Datum reservation =
+        trigger->tg_trigtuple
+            ? SPI_getbinval(trigger->tg_trigtuple, RelationGetDescr(trigger->tg_relation),
+                            JOBS_RESERVATION, &is_null)
+            : 0;
+
+    if (is_null)
+        return PointerGetDatum(NULL);
+    RunAs before = run_as_begin(follow_is_running() ? initiator : GetUserId(), 0);
+    SPI_connect();
+    if (SPI_execute_with_args(
+            "SELECT nodegroup.release(id) FROM nodegroup.reservations WHERE id = $1", 1,
+            (Oid[]){INT8OID}, &reservation, NULL, false, 0) < 0)
+        elog(ERROR, "could not release a job's reservation");
+    SPI_finish();
+    run_as_end(before);
     return PointerGetDatum(NULL);
 }

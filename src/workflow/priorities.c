@@ -47,7 +47,7 @@ Datum workflow_job_priorities(PG_FUNCTION_ARGS) {
         return (Datum)0;
     const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
     if (!load_dag(name, &loaded))
-        latest_raise_no_dag(ERRCODE_UNDEFINED_OBJECT, name);
+        latest_raise_no_dag(ERRCODE_INVALID_PARAMETER_VALUE, name);
     DagScheme scheme = PG_ARGISNULL(1) ? loaded.scheme : scheme_named(PG_GETARG_TEXT_PP(1));
 
     const int64_t *effective = dag_sort(&loaded.dag, &error)

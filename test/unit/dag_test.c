@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "core/dag.h"
+#include "core/dag_progress.h"
 
 #define JOBS 7
 
@@ -119,9 +119,55 @@ static void only_the_result_can_overflow(void) {
     CHECK_TEXT(error.message, "effective priority of job \"up\" is out of range for type bigint");
 }
 
+/* States by letter: unstarted, running, succeeded, failed. In the result, * marks a ready job. */
+static const char *progress_from(const char *states) {
+    enum {
+        A,
+        SUB,
+        X,
+        Y,
+        LAST,
+        WATCH,
+        B,
+        WEAK,
+        COUNT
+    };
+    static const char letters[] = "ursf";
+    DagProgress jobs[COUNT] = {{0}};
+    Dag dag = {0};
+    char *result = ng_copy_text(states, COUNT);
+
+    for (int job = 0; job < COUNT; job++) {
+        DagJobKind kind = job == LAST ? DAG_FINAL : job == WATCH ? DAG_SERVICE : DAG_JOB;
+        dag_add_job(&dag, "", 0, (DagJob){0, job >= X && job <= WATCH ? SUB : -1, kind});
+        jobs[job].state = (DagState)(strchr(letters, states[job]) - letters);
+    }
+    dag_add_edge(&dag, (DagEdge){A, SUB, false});
+    dag_add_edge(&dag, (DagEdge){X, Y, false});
+    dag_add_edge(&dag, (DagEdge){SUB, B, false});
+    dag_add_edge(&dag, (DagEdge){SUB, WEAK, true});
+    dag_sort(&dag, &(NgError){0});
+    dag_progress(&dag, jobs);
+    for (int job = 0; job < COUNT; job++)
+        result[job] = jobs[job].is_ready ? '*' : letters[jobs[job].state];
+    return result;
+}
+
+static void a_subdag_runs_its_course(void) {
+    CHECK_TEXT(progress_from("uuuuuuuu"), "*uuuuuuu");
+    CHECK_TEXT(progress_from("fuuuuuuu"), "fuuuuuuu");
+    CHECK_TEXT(progress_from("suuuuuuu"), "sr*uu*uu");
+    CHECK_TEXT(progress_from("srsuuruu"), "srs*uruu");
+    CHECK_TEXT(progress_from("srfuuruu"), "srfu*ruu");
+    CHECK_TEXT(progress_from("srfusruu"), "ssfusr**");
+    CHECK_TEXT(progress_from("srssfuuu"), "sfssfuu*");
+    CHECK_TEXT(progress_from("sfssuuus"), "srss**us");
+}
+
 int main(void) {
     RUN(random_graphs_follow_the_definitions);
     RUN(a_deep_chain_needs_no_stack);
     RUN(only_the_result_can_overflow);
+    RUN(a_subdag_runs_its_course);
     return unit_finish();
 }

@@ -1,0 +1,19 @@
+/* The jobs that a scheduling cycle may book. */
+#ifndef NODEGROUP_QUEUE_H
+#define NODEGROUP_QUEUE_H
+
+#include "types/host.h"
+
+typedef struct QueuedJob {
+    const char *dag, *name;
+    int64 priority, id;
+    const char *flaw; /* why its DAG has no priorities, or NULL */
+} QueuedJob;
+
+/*
+ * The ready jobs of all DAGs, highest first. Also brings the states of the jobs that stand for
+ * sub-DAGs up to date. Needs SPI and a pinned search_path.
+ */
+List *queue_ready_jobs(void);
+
+#endif

@@ -1,0 +1,200 @@
+/* The scheduling cycle. Each job is booked before any lower one is looked at. */
+#include "workflow/queue.h"
+
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/jsonb.h"
+#include "utils/memutils.h"
+
+#include "core/dag_names.h"
+#include "inventory/run_as.h"
+
+typedef enum Outcome {
+    OUTCOME_STARTED,
+    OUTCOME_PLANNED,
+    OUTCOME_WAITING,
+    OUTCOME_IMPOSSIBLE,
+} Outcome;
+
+static const char *const outcome_names[] = {"started", "planned", "waiting", "impossible"};
+static const char *const state_after[] = {"running", "planned", "waiting", "impossible"};
+
+typedef struct Verdict {
+    Outcome outcome;
+    const char *reason;
+    bool is_booked;
+    Datum reservation, during;
+} Verdict;
+
+typedef struct Cycle {
+    MemoryContext context;
+    SPIPlanPtr claim, reserve, store;
+
+    /* A cycle only adds bookings, so a request that was refused would be refused again. */
+    DagNames refused_requests;
+    List *refusals;
+} Cycle;
+
+typedef struct Booking {
+    const Cycle *cycle;
+    Datum request;
+    Verdict verdict;
+} Booking;
+
+/* The trigger that releases them fires once all these rows are locked. */
+static const char give_back_plans[] =
+    "UPDATE nodegroup.jobs SET state = 'waiting', reservation = NULL WHERE state = 'planned'";
+
+static const char claim_job[] =
+    "SELECT CASE WHEN jsonb_typeof(request) = 'object' THEN request || jsonb_build_object("
+    "'start', CASE WHEN lower(request ->> 'start') <> 'now' THEN request -> 'start' "
+    "ELSE '\"earliest\"' END, "
+    "'duration', coalesce(nullif(request -> 'duration', 'null'), '\"infinity\"')) "
+    "ELSE nullif(request, 'null') END "
+    "FROM nodegroup.jobs WHERE dag = $1 AND name = $2 AND state IN ('waiting', 'impossible') "
+    "FOR NO KEY UPDATE";
+
+static const char reserve_job[] =
+    "SELECT min(reservation), tstzrange(min(lower(during)), "
+    "CASE WHEN NOT bool_or(upper_inf(during)) THEN max(upper(during)) END), "
+    "min(lower(during)) <= statement_timestamp() FROM nodegroup.reserve($1)";
+
+static const char store_verdict[] =
+    "UPDATE nodegroup.jobs SET state = $3, reason = $4, reservation = $5 "
+    "WHERE dag = $1 AND name = $2 AND (state, reason, reservation) IS DISTINCT FROM ($3, $4, $5)";
+
+static void execute(SPIPlanPtr plan, Datum *values, const char *nulls) {
+    MemoryContext context = CurrentMemoryContext;
+    SPI_freetuptable(SPI_tuptable);
+    if (SPI_execute_plan(plan, values, nulls, false, 0) < 0)
+        elog(ERROR, "could not run a command of the scheduling cycle");
+    MemoryContextSwitchTo(context);
+}
+
+static Datum result_column(int column, bool *is_null) {
+    return SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, column, is_null);
+}
+
+static void reserve(void *argument) {
+    Booking *booking = argument;
+    bool is_null;
+
+    execute(booking->cycle->reserve, &booking->request, NULL);
+    booking->verdict = (Verdict){
+        .is_booked = true,
+        .reservation = result_column(1, &is_null),
+        .during = datumCopy(result_column(2, &is_null), false, -1),
+        .outcome = DatumGetBool(result_column(3, &is_null)) ? OUTCOME_STARTED : OUTCOME_PLANNED,
+    };
+}
+
+/* Errors that are not the request's fault end the cycle. */
+static Outcome outcome_of(ErrorData *error) {
+    int code = error->sqlerrcode, category = ERRCODE_TO_CATEGORY(code);
+
+    if (code == ERRCODE_NG_BUSY || code == ERRCODE_NG_UNDECIDED)
+        return OUTCOME_WAITING;
+    if (code != ERRCODE_NG_IMPOSSIBLE && category != ERRCODE_DATA_EXCEPTION &&
+        category != ERRCODE_PROGRAM_LIMIT_EXCEEDED && category != ERRCODE_FEATURE_NOT_SUPPORTED)
+        ReThrowError(error);
+    return OUTCOME_IMPOSSIBLE;
+}
+
+static Verdict book(Cycle *cycle, Jsonb *request) {
+    Booking booking = {.cycle = cycle, .request = JsonbPGetDatum(request)};
+    MemoryContext before = MemoryContextSwitchTo(cycle->context);
+    int refused = dag_names_find(&cycle->refused_requests, (char *)request, VARSIZE(request));
+
+    MemoryContextSwitchTo(before);
+    if (refused >= 0)
+        return *(Verdict *)list_nth(cycle->refusals, refused);
+    ErrorData *error = run_caught(reserve, &booking);
+    if (!error)
+        return booking.verdict;
+
+    MemoryContextSwitchTo(cycle->context);
+    Verdict *refusal = NG_NEW(Verdict, 1);
+    refusal->outcome = outcome_of(error);
+    refusal->reason =
+        error->detail ? psprintf("%s: %s", error->message, error->detail) : pstrdup(error->message);
+    dag_names_add(&cycle->refused_requests, (char *)request, VARSIZE(request));
+    cycle->refusals = lappend(cycle->refusals, refusal);
+    MemoryContextSwitchTo(before);
+    return *refusal;
+}
+
+/* Tells whether the job counts toward max_jobs, as an impossible one must not: it would block. */
+static bool schedule_job(Cycle *cycle, const QueuedJob *job, ReturnSetInfo *result) {
+    Datum names[] = {CStringGetTextDatum(job->dag), CStringGetTextDatum(job->name)};
+    Verdict verdict = {.outcome = OUTCOME_STARTED};
+    bool needs_no_nodes;
+
+    execute(cycle->claim, names, NULL);
+    if (!SPI_processed) /* finished or removed meanwhile */
+        return false;
+    Datum request = result_column(1, &needs_no_nodes);
+    if (job->flaw)
+        verdict = (Verdict){.outcome = OUTCOME_IMPOSSIBLE, .reason = job->flaw};
+    else if (!needs_no_nodes)
+        verdict = book(cycle, DatumGetJsonbPCopy(request));
+
+    execute(cycle->store,
+            (Datum[]){names[0], names[1], CStringGetTextDatum(state_after[verdict.outcome]),
+                      verdict.reason ? CStringGetTextDatum(verdict.reason) : 0,
+                      verdict.reservation},
+            (char[]){' ', ' ', ' ', verdict.reason ? ' ' : 'n', verdict.is_booked ? ' ' : 'n'});
+    tuplestore_putvalues(result->setResult, result->setDesc,
+                         (Datum[]){names[0], names[1],
+                                   CStringGetTextDatum(outcome_names[verdict.outcome]),
+                                   verdict.reservation, verdict.during},
+                         (bool[]){false, false, false, !verdict.is_booked, !verdict.is_booked});
+    return verdict.outcome != OUTCOME_IMPOSSIBLE;
+}
+
+static Cycle begin_cycle(void) {
+    return (Cycle){
+        .context = CurrentMemoryContext,
+        .claim =
+            SPI_prepare_cursor(claim_job, 2, (Oid[]){TEXTOID, TEXTOID}, CURSOR_OPT_GENERIC_PLAN),
+        .reserve = SPI_prepare_cursor(reserve_job, 1, (Oid[]){JSONBOID}, CURSOR_OPT_GENERIC_PLAN),
+        .store = SPI_prepare_cursor(store_verdict, 5,
+                                    (Oid[]){TEXTOID, TEXTOID, TEXTOID, TEXTOID, INT8OID},
+                                    CURSOR_OPT_GENERIC_PLAN),
+    };
+}
+
+PG_FUNCTION_INFO_V1(workflow_schedule);
+Datum workflow_schedule(PG_FUNCTION_ARGS) {
+    int64 room = PG_ARGISNULL(0) ? PG_INT64_MAX : PG_GETARG_INT32(0);
+
+    if (room < 0)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("max_jobs must not be negative"));
+    InitMaterializedSRF(fcinfo, 0);
+
+    /* Cycles take turns. One whose snapshot is older than the last fails on a job's row. */
+    PreventCommandIfReadOnly("schedule()");
+    LockDatabaseObject(run_as_relation("jobs"), InvalidOid, 0, ExclusiveLock);
+    RunAs before = run_as_begin(GetUserId(), 0);
+    SPI_connect();
+    if (SPI_execute(give_back_plans, false, 0) != SPI_OK_UPDATE)
+        elog(ERROR, "could not give back the planned jobs' reservations");
+
+    List *queue = queue_ready_jobs();
+    Cycle cycle = begin_cycle();
+    MemoryContext per_job = AllocSetContextCreate(cycle.context, "job", ALLOCSET_DEFAULT_SIZES);
+    for (int i = 0; i < list_length(queue) && room > 0; i++) {
+        MemoryContextSwitchTo(per_job);
+        room -= schedule_job(&cycle, list_nth(queue, i), (ReturnSetInfo *)fcinfo->resultinfo);
+        MemoryContextSwitchTo(cycle.context);
+        MemoryContextReset(per_job);
+    }
+    SPI_finish();
+    run_as_end(before);
+    return (Datum)0;
+}

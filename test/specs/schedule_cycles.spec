@@ -1,0 +1,35 @@
+# Two cycles at once book no job twice, and a job that ends meanwhile is not booked.
+
+setup
+{
+    SET client_min_messages = warning;
+    CREATE EXTENSION nodegroup;
+    INSERT INTO nodegroup.nodes (name) VALUES ('n1'), ('n2');
+    INSERT INTO nodegroup.dags VALUES ('d');
+    INSERT INTO nodegroup.jobs (dag, name, request)
+    SELECT 'd', name, jsonb_build_object('duration', '1 hour') FROM unnest(ARRAY['a', 'b', 'c']) AS name;
+}
+
+teardown { DROP EXTENSION nodegroup; }
+
+session one
+setup { BEGIN; }
+step one_cycle { SELECT job, outcome FROM nodegroup.schedule(); }
+step one_finish { SELECT nodegroup.finish_job('d', 'b'); }
+step one_commit { COMMIT; }
+step one_rollback { ROLLBACK; }
+
+session two
+step two_committed { BEGIN; }
+step two_repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; }
+step two_cycle { SELECT job, outcome FROM nodegroup.schedule(); }
+step two_commit { COMMIT; }
+step show {
+    SELECT string_agg(name || '=' || state, ' ' ORDER BY name) AS jobs,
+           (SELECT count(*) FROM nodegroup.allocations) AS allocations FROM nodegroup.jobs;
+}
+
+permutation two_committed one_cycle two_cycle one_commit two_commit show
+permutation two_committed one_cycle two_cycle one_rollback two_commit show
+permutation two_repeatable one_cycle two_cycle one_commit two_commit show
+permutation two_committed one_finish two_cycle one_commit two_commit show
