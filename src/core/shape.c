@@ -1,5 +1,5 @@
 /* Chooses among the outer groups, solving as few of them as it can. */
-#include "core/shape_model.h"
+#include "core/shape_rules.h"
 
 #include <math.h>
 

@@ -40,10 +40,10 @@ typedef struct ShapeBudget {
     int64_t improving; /* running out leaves a placement as it is */
 } ShapeBudget;
 
-#define SHAPE_DEFAULT_STEPS 50000000
+#define SHAPE_DEFAULT_STEPS 30000000
 
 static inline ShapeBudget shape_budget(int64_t steps) {
-    return (ShapeBudget){.deciding = steps, .improving = steps / 2};
+    return (ShapeBudget){.deciding = steps, .improving = steps / 3};
 }
 
 typedef enum ShapeVerdict {

@@ -203,9 +203,8 @@ static bool search(Plan *plan, const Scope *group, Outcome *outcome) {
             plan->stopped = true;
         }
     }
-    plan->blame_serial++;
     for (Part *part = steps[NG_MIN(deepest, count - 1)].copy->part; part; part = part->parent)
-        part->blame = plan->blame_serial;
+        part->blame = plan->attempt_serial;
     /* The outermost part failing before it took a node is a proof, however shares are split. */
     plan->inexact |= plan->entangled && !plan->attempt.deferred && deepest > 1;
     return fits;
@@ -213,6 +212,7 @@ static bool search(Plan *plan, const Scope *group, Outcome *outcome) {
 
 ShapeVerdict shape_attempt(Plan *plan, const Scope *group, Attempt attempt, Outcome *outcome) {
     plan->attempt = attempt;
+    plan->attempt_serial++;
     plan->spent = plan->next_interrupt_check = 0;
     plan->stopped = plan->inexact = false;
     shape_bump_reset(&plan->memory);

@@ -18,10 +18,11 @@ static bool limits_values(const Part *part) {
     return false;
 }
 
-static bool build_covers(Plan *plan, const Part *part, NodeList pool, const Quantity *missing) {
+static bool build_covers(Plan *plan, const Part *part, NodeList pool, bool lasting,
+                         const Quantity *missing) {
     for (int i = 0; i < part->own_limits; i++)
         if (shape_limit_values(part->limits[i]) != NO_LIMIT &&
-            !shape_covers_build(plan, part->limits[i], pool, missing))
+            !shape_covers_build(plan, part->limits[i], pool, lasting, missing))
             return false;
     return true;
 }
@@ -52,7 +53,7 @@ static bool parent_holds(Plan *plan, const Copy *copy) {
     for (int i = 0; i < part->own_limits; i++)
         if (shape_capped_count(plan, part->limits[i], pool, NULL, missing) < missing)
             return false;
-    return build_covers(plan, part, pool, NULL);
+    return build_covers(plan, part, pool, false, NULL);
 }
 
 static Bounds *start_leaf(Plan *plan, const Copy *leaf) {
@@ -75,22 +76,26 @@ static Bounds *start_leaf(Plan *plan, const Copy *leaf) {
 
 /* Leaves in the pool only the nodes that the covers accept. */
 static bool cover_pool(Plan *plan, Bounds *bounds, const Copy *leaf) {
+    bool untouched = !leaf->parent && !leaf->held && !leaf->refuted && !leaf->raised;
     NodeList all = bounds->pool;
-    int *nodes = BUMP_NEW(&bounds->memory, int, all.count), count = 0;
-    for (int i = 0; i < all.count; i++)
-        if (shape_allowed(plan, leaf, all.nodes[i]))
-            nodes[count++] = all.nodes[i];
-    shape_spend(plan, 2 * (int64_t)all.count);
-    bounds->pool = (NodeList){count, nodes};
-    if (!build_covers(plan, leaf->part, bounds->pool, bounds->missing))
+    int *nodes = BUMP_NEW(&bounds->memory, int, all.count);
+    if (!untouched) {
+        bounds->pool = (NodeList){0, nodes};
+        for (int i = 0; i < all.count; i++)
+            if (shape_allowed(plan, leaf, all.nodes[i]))
+                nodes[bounds->pool.count++] = all.nodes[i];
+        shape_spend(plan, 2 * (int64_t)all.count);
+        all = bounds->pool;
+    }
+    if (!build_covers(plan, leaf->part, all, untouched, bounds->missing))
         return false;
     if (leaf->held || (plan->attempt.greedy && !leaf->part->flexible))
         return true;
-    bounds->pool.count = 0;
-    for (int i = 0; i < count; i++)
-        if (covers_accept(plan, leaf->part, nodes[i], false))
-            nodes[bounds->pool.count++] = nodes[i];
-    shape_spend(plan, count);
+    bounds->pool = (NodeList){0, nodes};
+    for (int i = 0; i < all.count; i++)
+        if (covers_accept(plan, leaf->part, all.nodes[i], false))
+            nodes[bounds->pool.count++] = all.nodes[i];
+    shape_spend(plan, all.count);
     return true;
 }
 

@@ -6,7 +6,7 @@
 #ifndef NODEGROUP_SHAPE_BOUNDS_H
 #define NODEGROUP_SHAPE_BOUNDS_H
 
-#include "core/shape_model.h"
+#include "core/shape_rules.h"
 
 /* Stands where a measure is expected, for the number of nodes. */
 #define MEASURE_NODES (-1)
@@ -15,9 +15,13 @@
 int shape_capped_count(const Plan *plan, const Limit *limit, NodeList list, const Copy *leaf,
                        int enough);
 
-/* The richest values that max_groups or compact leaves room for. */
+/*
+ * The richest values that max_groups or compact leaves room for. A lasting pool stays as it is
+ * throughout the attempt, so it is split only once.
+ */
 void shape_covers_clear(Limit *limit);
-bool shape_covers_build(Plan *plan, Limit *limit, NodeList pool, const Quantity *missing);
+bool shape_covers_build(Plan *plan, Limit *limit, NodeList pool, bool lasting,
+                        const Quantity *missing);
 bool shape_covers_accept(Plan *plan, Limit *limit, int node, bool commit);
 
 /* The heaviest nodes that the node count, and one max_per, leave room for. */

@@ -3,9 +3,12 @@
 /* A node with several values supplies an equal part to each, since it needs them all. */
 #define PARTS_OF_A_NODE 60
 
+#define TOLLS 3
+
 typedef struct Cover {
     int measure;
     int per_value;
+    Quantity toll;    /* taken off each node's weight */
     Weighted *closed; /* the values not in use when it was built, richest first */
     int *place;       /* per bucket, in `closed` */
     int end;          /* the best completion opens those before this place */
@@ -20,6 +23,9 @@ typedef enum BucketState {
 
 typedef struct Covers {
     Bump memory;
+    BumpMark after_buckets;
+    const int *lasting_pool; /* what the buckets were made of, or NULL */
+    int64_t attempt;
     Groups buckets;
     int *bucket_of;  /* per code */
     uint8_t *states; /* per bucket */
@@ -68,14 +74,16 @@ static Quantity supply(Plan *plan, const Limit *limit, const Cover *cover, const
     for (int i = 0; i < count; i++) {
         int node = bucket->members.nodes[i];
         Quantity weight = PARTS_OF_A_NODE;
-        if (cover->measure != MEASURE_NODES)
-            weight *= shape_weight(limit->owner->active, cover->measure, node);
+        if (cover->measure != MEASURE_NODES) {
+            Quantity left = shape_weight(limit->owner->active, cover->measure, node) - cover->toll;
+            weight *= NG_MAX(left, 0);
+        }
         if (arrays)
             weight = shape_divide_up(weight, shape_values(limit->property, node).count);
         heap[i] = (Weighted){weight, i};
         sum += weight;
     }
-    shape_spend(plan, count);
+    shape_spend(plan, 2 * (int64_t)count);
     if (room < count) {
         shape_heap_build(heap, count);
         for (sum = 0; room > 0; room--)
@@ -105,13 +113,15 @@ static void order_closed(Plan *plan, Cover *cover, int count, int wanted) {
     shape_spend(plan, 2 * (int64_t)count);
 }
 
-static bool add_cover(Plan *plan, Limit *limit, int measure, int per_value, Quantity missing) {
+static bool add_cover(Plan *plan, Limit *limit, int measure, int per_value, Quantity toll,
+                      Quantity missing) {
     Covers *covers = limit->covers;
     if (missing <= 0)
         return true;
     Cover *cover = &covers->items[covers->count++];
     *cover = (Cover){.measure = measure,
                      .per_value = per_value,
+                     .toll = toll,
                      .closed = BUMP_NEW(&covers->memory, Weighted, covers->buckets.count),
                      .place = BUMP_NEW(&covers->memory, int, covers->buckets.count),
                      .slack = -missing * PARTS_OF_A_NODE};
@@ -144,37 +154,65 @@ void shape_covers_clear(Limit *limit) {
         limit->covers->count = 0;
 }
 
-static void sort_into_buckets(Plan *plan, Limit *limit, NodeList pool) {
+static void sort_into_buckets(Plan *plan, Limit *limit, NodeList pool, bool lasting) {
     if (!limit->covers) {
         limit->covers = NG_NEW(Covers, 1);
         limit->covers->bucket_of = NG_NEW(int, limit->property->column.code_limit);
-        limit->covers->items = NG_NEW(Cover, limit->owner->measure_count + 2);
+        limit->covers->items = NG_NEW(Cover, limit->owner->measure_count * (TOLLS + 1) + 2);
     }
     Covers *covers = limit->covers;
-    shape_bump_reset(&covers->memory);
-    covers->buckets = shape_split(&covers->memory, limit->property, pool);
+    if (covers->lasting_pool != pool.nodes || covers->attempt != plan->attempt_serial) {
+        shape_bump_reset(&covers->memory);
+        covers->buckets = shape_split(&covers->memory, limit->property, pool);
+        covers->after_buckets = covers->memory.top;
+        shape_spend(plan, pool.count);
+    }
+    covers->lasting_pool = lasting ? pool.nodes : NULL;
+    covers->attempt = plan->attempt_serial;
+    covers->memory.top = covers->after_buckets;
     covers->states = BUMP_NEW(&covers->memory, uint8_t, covers->buckets.count);
     for (int b = 0; b < covers->buckets.count; b++) {
         uint32_t code = *covers->buckets.groups[b].key;
         covers->bucket_of[code] = b;
         covers->states[b] = limit->nodes_at[code] ? BUCKET_OPEN : BUCKET_CLOSED;
     }
-    shape_spend(plan, pool.count + 8);
+    shape_spend(plan, 8);
 }
 
-bool shape_covers_build(Plan *plan, Limit *limit, NodeList pool, const Quantity *missing) {
+/*
+ * A cover alone ignores the node count. But r nodes that supply w still supply w - r * toll when
+ * each pays a toll, and then light nodes no longer make a value look rich.
+ */
+static bool add_weighted_covers(Plan *plan, Limit *limit, int measure, int pool, Quantity missing) {
+    const Copy *leaf = limit->owner->active;
+    int per_value = shape_limit_per_value(limit), nodes = shape_most_nodes(plan, leaf) - leaf->held;
+    if (!add_cover(plan, limit, measure, per_value, 0, missing))
+        return false;
+    if (plan->attempt.greedy || nodes < 1 || nodes >= pool || missing <= nodes ||
+        shape_limit_values(limit) == 1)
+        return true;
+    for (int i = TOLLS; i > 0; i--) {
+        Quantity toll = (missing - 1) / nodes * i / TOLLS;
+        if (!add_cover(plan, limit, measure, per_value, toll, missing - toll * nodes))
+            return false;
+    }
+    return true;
+}
+
+bool shape_covers_build(Plan *plan, Limit *limit, NodeList pool, bool lasting,
+                        const Quantity *missing) {
     const Copy *copy = limit->owner->active;
     int per_value = shape_limit_per_value(limit), nodes = copy->least - copy->held;
-    sort_into_buckets(plan, limit, pool);
-    if (!add_cover(plan, limit, MEASURE_NODES, per_value, nodes))
+    sort_into_buckets(plan, limit, pool, lasting);
+    if (!add_cover(plan, limit, MEASURE_NODES, per_value, 0, nodes))
         return false;
     /* All but one node of each further peak must find room below the peak. */
     if (limit->compact && copy->levels[GOAL_PEAKS] != NO_LIMIT &&
-        !add_cover(plan, limit, MEASURE_NODES, NG_MIN(per_value, copy->levels[GOAL_PEAK] - 1),
+        !add_cover(plan, limit, MEASURE_NODES, NG_MIN(per_value, copy->levels[GOAL_PEAK] - 1), 0,
                    nodes - (copy->levels[GOAL_PEAKS] - limit->peaks)))
         return false;
     for (int i = 0; i < copy->part->measure_count; i++)
-        if (!add_cover(plan, limit, i, per_value, missing[i]))
+        if (!add_weighted_covers(plan, limit, i, pool.count, missing[i]))
             return false;
     return true;
 }

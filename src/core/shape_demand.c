@@ -1,44 +1,10 @@
 /* What a leaf asks of each node and of its nodes together. */
-#include "core/shape_model.h"
+#include "core/shape_rules.h"
 
 #include <math.h>
 
 #define BLEND_SCALE 1e12
 #define TUNING_ROUNDS 14
-
-bool shape_has_room(const Part *part, const Quantity *bases, int node) {
-    bool asks = false, gets = part->source->tasks > 0;
-    for (int i = 0; i < part->draw_count; i++) {
-        const Draw *draw = &part->draws[i];
-        Quantity least = bases[i] + draw->per_task, room = shape_room(draw->term, node);
-        if (least > 0 && room < least)
-            return false;
-        bool spreads = draw->spread && shape_highest(draw->total) > 0;
-        asks |= spreads;
-        gets |= least > 0 || (spreads && room > 0);
-    }
-    return gets || !asks;
-}
-
-Quantity shape_capacity(const Part *part, const Quantity *bases, const Measure *measure, int node) {
-    if (measure->kind == MEASURE_TERM) {
-        const Draw *draw = &part->draws[measure->draw];
-        Quantity room = NG_MIN(shape_room(draw->term, node), shape_highest(draw->total));
-        if (room < 0 || (draw->per_node && !rangeset_at_most(draw->per_node, room, &room)))
-            return 0;
-        return room;
-    }
-    Quantity tasks = part->source->tasks;
-    for (int i = 0; i < part->draw_count; i++) {
-        const Draw *draw = &part->draws[i];
-        if (!draw->per_task)
-            continue;
-        Quantity room = shape_room(draw->term, node) - bases[i];
-        Quantity fitting = room > 0 ? shape_divide(room, draw->per_task) : 0;
-        tasks = NG_MIN(tasks, fitting);
-    }
-    return tasks;
-}
 
 static double to_double(Quantity amount) {
     return amount >> 63 ? (double)amount : (double)(int64_t)amount;

@@ -1,5 +1,5 @@
 /* Goes through the sets of nodes that one leaf could take, in the order of its list. */
-#include "core/shape_model.h"
+#include "core/shape_rules.h"
 
 static bool is_complete(Plan *plan, Copy *leaf) {
     return leaf->held >= leaf->least && leaf->held <= shape_most_nodes(plan, leaf) &&

@@ -100,9 +100,9 @@ struct Part {
     bool overlaps, flexible, has_all, has_whole;
 
     Copy *active;
-    bool stale; /* its bounds do not describe the active copy as it stands */
-    int blame;  /* how lately it was where an attempt got stuck */
-    int tuned_for;
+    bool stale;    /* its bounds do not describe the active copy as it stands */
+    int64_t blame; /* how lately it was where an attempt got stuck */
+    int64_t tuned_for;
     int slot; /* scratch */
 };
 
@@ -190,7 +190,7 @@ typedef struct Plan {
     int share_width; /* the most draws of any leaf */
     bool entangled;  /* how one leaf splits its tasks or total may matter to a later one */
     int pooled_least;
-    int group_serial, blame_serial;
+    int64_t group_serial, attempt_serial;
 
     Attempt attempt;
     int64_t spent, next_interrupt_check;
@@ -271,8 +271,6 @@ bool shape_alike(const Copy *a, const Copy *b);
 
 /* shape_demand.c: what a leaf asks of its nodes. */
 bool shape_derive_demands(Plan *plan); /* false if the windows contradict the rules */
-bool shape_has_room(const Part *part, const Quantity *bases, int node);
-Quantity shape_capacity(const Part *part, const Quantity *bases, const Measure *measure, int node);
 Quantity shape_weight(const Copy *leaf, int measure, int node);
 Quantity shape_heaviest(const Copy *leaf, int measure);
 int shape_count_at_least(const Copy *leaf, int count); /* NO_LIMIT if none is allowed */
@@ -298,31 +296,9 @@ int *shape_fit_order(Plan *plan, Bump *memory, const Part *part, const Standing 
                      int count);
 
 /* shape_state.c: the rules, against the nodes taken so far. */
-bool shape_blocked(const Plan *plan, const Part *part, int node);
-bool shape_within_limits(const Plan *plan, const Part *part, int node);
-bool shape_allowed(const Plan *plan, const Copy *leaf, int node);
 void shape_take(Plan *plan, Copy *leaf, int position);
 void shape_untake(Plan *plan);
 void shape_leave(Plan *plan, Copy *copy, int sign); /* -1 undoes 1 */
-
-static inline bool shape_holds(const Plan *plan, const Part *part, int node) {
-    return part->child_count && plan->last_use[node] > part->active->first_use;
-}
-
-static inline int shape_limit_values(const Limit *limit) {
-    return limit->compact ? NG_MIN(limit->values, limit->owner->active->levels[GOAL_VALUES])
-                          : limit->values;
-}
-
-static inline int shape_limit_per_value(const Limit *limit) {
-    return limit->compact ? NG_MIN(limit->per_value, limit->owner->active->levels[GOAL_PEAK])
-                          : limit->per_value;
-}
-
-/* Whether every further node uses up some of a max_per. One that is shared may not. */
-static inline bool shape_limit_caps(const Limit *limit) {
-    return !limit->owner->overlaps && shape_limit_per_value(limit) != NO_LIMIT;
-}
 
 /* shape_bounds.c: proofs that a choice leads nowhere. */
 bool shape_bounds_hold(Plan *plan, Copy *copy, int from);

@@ -1,5 +1,5 @@
 /* Counting arguments that show early that the parts still to come cannot all be placed. */
-#include "core/shape_model.h"
+#include "core/shape_rules.h"
 
 /* Parts beyond so many are lumped together, which only weakens the test. */
 #define HALL_BITS 6

@@ -1,5 +1,5 @@
 /* Turns a request into parts and copies. Recursion follows the request's bounded nesting. */
-#include "core/shape_model.h"
+#include "core/shape_rules.h"
 
 static Term *find_term(Plan *plan, const char *name) {
     for (int i = 0; i < plan->term_count; i++)

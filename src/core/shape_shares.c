@@ -1,5 +1,5 @@
 /* Splits one leaf's tasks and totals over the nodes it has chosen. */
-#include "core/shape_model.h"
+#include "core/shape_rules.h"
 
 #define COUNTS_TRIED 256
 

@@ -5,7 +5,8 @@
 #define GREEDY_STEPS 2048
 #define SHORT_TRY_STEPS 48
 #define SHORT_TRY_FIXED_STEPS 200000
-#define IMPROVING_FIXED_STEPS 1000000
+#define IMPROVING_STEPS 32
+#define IMPROVING_FIXED_STEPS 500000
 
 /* A request over so few eligible nodes must be decided, so its steps count for less. */
 #define FEW_NODES 12
@@ -63,7 +64,7 @@ static ShapeVerdict decide(const Solver *solver) {
 /* Best effort: only success counts. */
 static bool try_improving(const Solver *solver, Attempt attempt) {
     Plan *plan = solver->plan;
-    int64_t most = IMPROVING_FIXED_STEPS + SHORT_TRY_STEPS * size_of(solver);
+    int64_t most = IMPROVING_FIXED_STEPS + IMPROVING_STEPS * size_of(solver);
     ShapeVerdict verdict = try_within(solver, attempt, &plan->budget->improving, most);
     attempt.deferred = true;
     if (verdict == SHAPE_UNDECIDED && plan->entangled)

@@ -1,52 +1,5 @@
 /* The rules between nodes, kept as counters over the nodes taken so far. */
-#include "core/shape_model.h"
-
-bool shape_blocked(const Plan *plan, const Part *part, int node) {
-    if (!plan->barred)
-        return false;
-    if (plan->barred[node] || (part->source->whole && plan->last_use[node]))
-        return true;
-    for (int i = 0; i < part->apart_count; i++) {
-        Values values = shape_values(part->aparts[i]->property, node);
-        for (int v = 0; v < values.count; v++)
-            if (part->aparts[i]->taken[values.codes[v]])
-                return true;
-    }
-    return false;
-}
-
-static bool limit_takes(const Limit *limit, int node) {
-    const int *levels = limit->owner->active->levels;
-    Values values = shape_values(limit->property, node);
-    int per_value = shape_limit_per_value(limit), open = limit->open, peaks = limit->peaks;
-    for (int v = 0; v < values.count; v++) {
-        int nodes = limit->nodes_at[values.codes[v]];
-        if (nodes >= per_value)
-            return false;
-        open += nodes == 0;
-        peaks += nodes + 1 == levels[GOAL_PEAK];
-    }
-    return open <= shape_limit_values(limit) && (!limit->compact || peaks <= levels[GOAL_PEAKS]);
-}
-
-bool shape_within_limits(const Plan *plan, const Part *part, int node) {
-    for (int i = 0; i < part->limit_count; i++) {
-        const Limit *limit = part->limits[i];
-        if (!shape_holds(plan, limit->owner, node) && !limit_takes(limit, node))
-            return false;
-    }
-    return true;
-}
-
-bool shape_allowed(const Plan *plan, const Copy *leaf, int node) {
-    const Part *part = leaf->part;
-    if (shape_blocked(plan, part, node) || !shape_within_limits(plan, part, node))
-        return false;
-    bool shared = plan->last_use && plan->last_use[node];
-    if ((leaf->raised || shared) && !shape_has_room(part, leaf->bases, node))
-        return false;
-    return !leaf->refuted || !shape_is_refuted(plan, leaf, node);
-}
+#include "core/shape_rules.h"
 
 static void count_node(const Part *part, int node, int sign) {
     for (int i = 0; i < part->own_limits; i++) {

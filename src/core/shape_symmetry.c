@@ -1,5 +1,5 @@
 /* Nodes that no rule tells apart, and states that have been seen to lead nowhere. */
-#include "core/shape_model.h"
+#include "core/shape_rules.h"
 
 typedef struct Refuted {
     Fingerprint key;
