@@ -223,11 +223,12 @@ BEGIN
     WITH RECURSIVE member (depth, id, name, properties, score, group_key, texts, kinds) AS (
         SELECT 0, e.*, '{}'::jsonb, '{}'::text[], '{}'::boolean[]
         FROM oracle.eligible(request, windows) AS e
-        UNION
+        UNION ALL
         SELECT depth + 1, id, name, properties, score,
                group_key || jsonb_build_object(same[depth + 1], value),
                texts || oracle.as_text(value), kinds || (jsonb_typeof(value) <> 'string')
-        FROM member, jsonb_array_elements(oracle.listed(properties -> same[depth + 1])) AS value
+        FROM member, LATERAL (SELECT DISTINCT jsonb_array_elements(
+                                  oracle.listed(properties -> same[depth + 1]))) AS held (value)
     ), grouped AS (
         SELECT group_key, texts, kinds, count(*)::int AS eligible,
                array_agg(name ORDER BY score, id) AS nodes,
@@ -258,13 +259,15 @@ DECLARE
     first timestamptz := statement_timestamp();
 BEGIN
     IF request ->> 'start' IS DISTINCT FROM 'earliest' THEN
-        RETURN NEXT coalesce(oracle.instant(request, 'start'), first);
+        RETURN NEXT CASE WHEN request ? 'duration' THEN coalesce(oracle.instant(request, 'start'), first)
+                         ELSE greatest(oracle.instant(request, 'start'), first) END;
         RETURN;
     END IF;
     first := greatest(first, oracle.instant(request, 'not_before'));
     RETURN QUERY
     SELECT hour + slip
-    FROM (SELECT greatest(first, max(coalesce(upper(during), lower(during))))
+    FROM (SELECT greatest(first, max(coalesce(upper(during), lower(during))),
+                          oracle.instant(request, 'until'))
           FROM nodegroup.allocations) AS horizon (last),
          generate_series(first, last, '1 hour') AS hour,
          unnest('{0, 1 microsecond}'::interval[]) AS slip
@@ -275,7 +278,8 @@ END $$;
 -- The first choice and start at which any group serves, with those groups.
 CREATE FUNCTION oracle.solve(original jsonb, OUT choice int, OUT request jsonb,
                              OUT windows tstzrange[], OUT groups oracle.candidate[])
-LANGUAGE plpgsql STABLE SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql STABLE
+SET jit = off SET plan_cache_mode = force_generic_plan SET enable_hashagg = off AS $$
 DECLARE
     start timestamptz;
 BEGIN
@@ -285,8 +289,10 @@ BEGIN
             original || CASE step WHEN 0 THEN '{}' ELSE original -> 'otherwise' -> (step - 1) END);
         FOR start IN SELECT oracle.starts(request) LOOP
             windows := oracle.windows(request, start);
-            EXIT WHEN windows = '{}' OR oracle.instant(request, 'deadline')
-                                        < coalesce(upper(windows[cardinality(windows)]), 'infinity');
+            EXIT WHEN windows = '{}';
+            -- A series that starts later may have lost its last occurrence, and so end sooner.
+            CONTINUE WHEN oracle.instant(request, 'deadline')
+                          < coalesce(upper(windows[cardinality(windows)]), 'infinity');
             groups := ARRAY(SELECT g FROM oracle.groups_during(request, windows) g ORDER BY place);
             IF groups <> '{}' THEN
                 RETURN;

@@ -4,7 +4,7 @@ RETURN count * interval '1 hour';
 
 CREATE FUNCTION oracle.random_window(base timestamptz) RETURNS tstzrange LANGUAGE plpgsql AS $$
 DECLARE
-    start timestamptz := base + oracle.hours(oracle.draw(12));
+    start timestamptz := base + oracle.hours(oracle.draw(10));
 BEGIN
     RETURN tstzrange(start, start + oracle.hours(1 + oracle.draw(5)));
 END $$;
@@ -29,7 +29,7 @@ BEGIN
     ELSE
         times := times || oracle.sometimes(4, 'duration', 'infinity'::text);
     END IF;
-    IF oracle.chance(35) THEN
+    IF oracle.chance(50) THEN
         times := times || jsonb_build_object('start', 'earliest', 'not_before', start);
         IF times ->> 'duration' <> 'infinity' THEN
             times := times || oracle.sometimes(30, 'deadline',
@@ -88,7 +88,7 @@ BEGIN
             (SELECT jsonb_agg(jsonb_build_array(node, share::jsonb, during) ORDER BY node, during)
              FROM nodegroup.allocations WHERE reservation = id),
             (SELECT jsonb_agg(jsonb_build_array(e -> 0, e -> 2, e -> 4)
-                              ORDER BY e ->> 0 COLLATE "C", (e ->> 4)::tstzrange)
+                              ORDER BY (e ->> 0) COLLATE "C", (e ->> 4)::tstzrange)
              FROM jsonb_array_elements(expected) AS e)));
     IF fault IS NOT NULL THEN
         RAISE '%', fault;
@@ -168,7 +168,7 @@ BEGIN
         PERFORM oracle.check_timed(request);
     ELSIF kind < 82 THEN
         PERFORM oracle.check(oracle.random_booking(size, most)
-                             || oracle.sometimes(70, 'start', request -> 'not_before'));
+                             || oracle.sometimes(70, 'start', lower(oracle.random_window(base))));
     ELSIF kind < 87 THEN
         PERFORM nodegroup.maintenance('n' || 1 + oracle.draw(size),
                                       oracle.random_window(greatest(base, statement_timestamp())));

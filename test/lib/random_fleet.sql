@@ -177,12 +177,18 @@ CREATE SEQUENCE oracle.fitted MINVALUE 0;
 CREATE SEQUENCE oracle.fell_back MINVALUE 0;
 CREATE SEQUENCE oracle.refused MINVALUE 0;
 
+-- The first nodes with their bookings, to go with a mismatch.
+CREATE FUNCTION oracle.state() RETURNS text LANGUAGE sql STABLE
+RETURN (SELECT string_agg(concat_ws(E'\n    ', n, (SELECT string_agg(a::text, E'\n    ' ORDER BY during)
+                                                   FROM nodegroup.allocations a WHERE a.node = n.name)), E'\n')
+        FROM (SELECT * FROM nodegroup.nodes ORDER BY id LIMIT 20) AS n);
+
 CREATE FUNCTION oracle.check(request jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     compared record := oracle.compare(request);
 BEGIN
     IF compared.mismatch IS NOT NULL THEN
-        RAISE '%', compared.mismatch;
+        RAISE '%', compared.mismatch USING DETAIL = oracle.state();
     END IF;
     PERFORM nextval(CASE WHEN compared.expected = '[]' THEN 'oracle.refused'
                          WHEN compared.expected -> 0 -> 5 = '0' THEN 'oracle.fitted'
