@@ -237,6 +237,9 @@ static bool has_properties(const Fleet *fleet, Slot slot, const NodeImage *node)
         if (column_word(fleet->arena, &fleet_term(fleet, property->term)->codes, slot) !=
             property->code)
             return false;
+        for (int k = 0; k < i; k++) /* a row written past the checks may spell one name twice */
+            if (node->properties[k].term == property->term)
+                return false;
     }
     return count == node->property_count;
 }

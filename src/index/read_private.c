@@ -57,7 +57,8 @@ static bool advance(const Reading *reading, Changes *changes) {
         return false;
 
     bool has_moved = !frontier_equals(reading->frontier, mirror_frontier(own, STREAM_NODES));
-    if (follows_log ? has_moved && !tables_match_snapshot(&reading->tables, snapshot)
+    bool may_not_match = has_moved || reading->tables.altered;
+    if (follows_log ? may_not_match && !tables_match_snapshot(&reading->tables, snapshot)
                     : has_moved || snapshot->curcid != built_at)
         return false;
     if (!collect_stream(reading, STREAM_NODES, changes))

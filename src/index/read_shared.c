@@ -178,6 +178,7 @@ static Mirror *prepare(const Reading *reading, Changes *overlay) {
 static bool change_and_read(const Reading *reading, bool asked_for_heap, bool wants_heap) {
     Changes overlay = {0};
 
+    tables_lock_btrees(&reading->tables);
     lock(ExclusiveLock);
     Mirror *mirror = prepare(reading, &overlay);
     if (!mirror) {
@@ -206,6 +207,7 @@ static bool change_and_read(const Reading *reading, bool asked_for_heap, bool wa
 }
 
 bool read_shared(Reading *reading) {
+    shared_sweep_if_due();
     lock(ShareLock);
     const Mirror *mirror = shared_mirror();
     bool usable = reading_can_use(reading, mirror);

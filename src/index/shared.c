@@ -6,6 +6,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
@@ -36,6 +37,7 @@ static struct {
     bool spilled;
 } mapped;
 
+static bool sweep_is_due = true;
 static object_access_hook_type next_access_hook;
 
 static void unmap(void) {
@@ -210,11 +212,26 @@ static void discard_database(Oid database) {
 void shared_sweep(void) {
     Registration *entries = registry_entries();
 
+    sweep_is_due = false;
     for (int i = 0; entries && i < REGISTRY_DATABASES; i++) {
         Oid database = pg_atomic_read_u32(&entries[i].database);
         if (OidIsValid(database) && !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(database)))
             discard_database(database);
     }
+}
+
+static void hear_of_database(Datum unused, int cache, uint32 hash) {
+    sweep_is_due = true;
+}
+
+void shared_sweep_if_due(void) {
+    static bool listening;
+
+    if (!listening)
+        CacheRegisterSyscacheCallback(DATABASEOID, hear_of_database, (Datum)0);
+    listening = true;
+    if (sweep_is_due)
+        shared_sweep();
 }
 
 static bool is_nodes_table(Oid relation) {

@@ -28,4 +28,7 @@ void shared_end_change(Mirror *mirror);
 /* Frees the indexes of databases that were dropped. Needs no lock. */
 void shared_sweep(void);
 
+/* The same, once in a session and then whenever pg_database has changed. */
+void shared_sweep_if_due(void);
+
 #endif

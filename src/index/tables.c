@@ -6,6 +6,7 @@
 #include "catalog/namespace.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_trigger.h"
+#include "commands/extension.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -144,7 +145,7 @@ static void read_database(void) {
 static bool read_catalogs(void) {
     Oid schema = get_namespace_oid("nodegroup", true);
 
-    if (!OidIsValid(get_relname_relid(layouts[TABLE_METRIC_LOG].name, schema)))
+    if (!OidIsValid(get_extension_oid("nodegroup", true)))
         return false;
     memset(&known, 0, sizeof(known));
     known.captured = true;
@@ -187,6 +188,12 @@ bool tables_lock(Tables *tables) {
     }
     *tables = known;
     return true;
+}
+
+void tables_lock_btrees(const Tables *tables) {
+    for (IndexTable i = 0; i < TABLE_COUNT; i++)
+        LockRelationOid(tables->by_key[i], AccessShareLock);
+    LockRelationOid(tables->allocations_by_end, AccessShareLock);
 }
 
 bool tables_check_access(const Tables *tables, IndexTable source) {

@@ -47,6 +47,9 @@ typedef struct Tables {
 /* Locks them all for reading. False if the extension is gone. */
 bool tables_lock(Tables *tables);
 
+/* Before the index's own lock: REINDEX may hold these, and then ask for that. */
+void tables_lock_btrees(const Tables *tables);
+
 /* Raises unless the user may read the source. True if row security applies to it. */
 bool tables_check_access(const Tables *tables, IndexTable source);
 
