@@ -40,6 +40,12 @@ TABLE plan;
 DELETE FROM dags;
 TABLE holding;
 
+-- Like jobs queue up behind one another.
+INSERT INTO dags VALUES ('queue');
+INSERT INTO jobs (dag, name, request) SELECT 'queue', n, pg_temp.need(1, 2) FROM generate_series(1, 8) AS n;
+SELECT string_agg(starts::text, ' ') AS starts FROM plan;
+DELETE FROM dags;
+
 -- Bad requests and failures hold up only their descendants.
 INSERT INTO dags VALUES ('c');
 INSERT INTO jobs (dag, name, request) VALUES

@@ -1,6 +1,7 @@
 /* The scheduling cycle. Each job is booked before any lower one is looked at. */
 #include "workflow/queue.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -10,6 +11,7 @@
 #include "utils/datum.h"
 #include "utils/jsonb.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "core/dag_names.h"
 #include "inventory/run_as.h"
@@ -28,21 +30,22 @@ typedef struct Verdict {
     Outcome outcome;
     const char *reason;
     bool is_booked;
-    Datum reservation, during;
+    Datum reservation, during, start;
 } Verdict;
 
 typedef struct Cycle {
     MemoryContext context;
     SPIPlanPtr claim, reserve, store;
 
-    /* A cycle only adds bookings, so a request that was refused would be refused again. */
-    DagNames refused_requests;
-    List *refusals;
+    /* A cycle only adds bookings, so a request fares no better than the same one did before. */
+    DagNames requests;
+    List *precedents;
 } Cycle;
 
 typedef struct Booking {
     const Cycle *cycle;
     Datum request;
+    const Verdict *precedent;
     Verdict verdict;
 } Booking;
 
@@ -59,10 +62,13 @@ static const char claim_job[] =
     "FROM nodegroup.jobs WHERE dag = $1 AND name = $2 AND state IN ('waiting', 'impossible') "
     "FOR NO KEY UPDATE";
 
+/* $2 spares a long queue the search of times that are known to be full. A filter may seek load. */
 static const char reserve_job[] =
     "SELECT min(reservation), tstzrange(min(lower(during)), "
-    "CASE WHEN NOT bool_or(upper_inf(during)) THEN max(upper(during)) END), "
-    "min(lower(during)) <= statement_timestamp() FROM nodegroup.reserve($1)";
+    "CASE WHEN NOT bool_or(upper_inf(during)) THEN max(upper(during)) END), min(lower(during)) "
+    "FROM nodegroup.reserve(CASE WHEN $2 IS NOT NULL AND $1 ->> 'start' = 'earliest' "
+    "AND NOT $1 ?| '{filter,otherwise,parts}' "
+    "THEN $1 || jsonb_build_object('not_before', $2) ELSE $1 END)";
 
 static const char store_verdict[] =
     "UPDATE nodegroup.jobs SET state = $3, reason = $4, reservation = $5 "
@@ -84,12 +90,18 @@ static void reserve(void *argument) {
     Booking *booking = argument;
     bool is_null;
 
-    execute(booking->cycle->reserve, &booking->request, NULL);
+    const Verdict *precedent = booking->precedent;
+    execute(booking->cycle->reserve, (Datum[]){booking->request, precedent->start},
+            precedent->outcome == OUTCOME_PLANNED ? "  " : " n");
+    Datum start = result_column(3, &is_null);
     booking->verdict = (Verdict){
+        .outcome = DatumGetTimestampTz(start) > GetCurrentStatementStartTimestamp()
+                       ? OUTCOME_PLANNED
+                       : OUTCOME_STARTED,
         .is_booked = true,
         .reservation = result_column(1, &is_null),
         .during = datumCopy(result_column(2, &is_null), false, -1),
-        .outcome = DatumGetBool(result_column(3, &is_null)) ? OUTCOME_STARTED : OUTCOME_PLANNED,
+        .start = start,
     };
 }
 
@@ -105,27 +117,33 @@ static Outcome outcome_of(ErrorData *error) {
     return OUTCOME_IMPOSSIBLE;
 }
 
-static Verdict book(Cycle *cycle, Jsonb *request) {
-    Booking booking = {.cycle = cycle, .request = JsonbPGetDatum(request)};
+static Verdict *precedent_of(Cycle *cycle, const Jsonb *request) {
     MemoryContext before = MemoryContextSwitchTo(cycle->context);
-    int refused = dag_names_find(&cycle->refused_requests, (char *)request, VARSIZE(request));
+    int number = dag_names_intern(&cycle->requests, (const char *)request, VARSIZE(request));
 
+    if (number == list_length(cycle->precedents))
+        cycle->precedents = lappend(cycle->precedents, NG_NEW(Verdict, 1));
     MemoryContextSwitchTo(before);
-    if (refused >= 0)
-        return *(Verdict *)list_nth(cycle->refusals, refused);
+    return list_nth(cycle->precedents, number);
+}
+
+static Verdict book(Cycle *cycle, Jsonb *request) {
+    Verdict *precedent = precedent_of(cycle, request);
+    Booking booking = {.cycle = cycle, .request = JsonbPGetDatum(request), .precedent = precedent};
+
+    if (precedent->reason)
+        return *precedent;
     ErrorData *error = run_caught(reserve, &booking);
-    if (!error)
+    if (!error) {
+        precedent->outcome = booking.verdict.outcome;
+        precedent->start = booking.verdict.start;
         return booking.verdict;
-
-    MemoryContextSwitchTo(cycle->context);
-    Verdict *refusal = NG_NEW(Verdict, 1);
-    refusal->outcome = outcome_of(error);
-    refusal->reason =
-        error->detail ? psprintf("%s: %s", error->message, error->detail) : pstrdup(error->message);
-    dag_names_add(&cycle->refused_requests, (char *)request, VARSIZE(request));
-    cycle->refusals = lappend(cycle->refusals, refusal);
-    MemoryContextSwitchTo(before);
-    return *refusal;
+    }
+    precedent->outcome = outcome_of(error);
+    precedent->reason = MemoryContextStrdup(
+        cycle->context,
+        error->detail ? psprintf("%s: %s", error->message, error->detail) : error->message);
+    return *precedent;
 }
 
 /* Tells whether the job counts toward max_jobs, as an impossible one must not: it would block. */
@@ -161,7 +179,8 @@ static Cycle begin_cycle(void) {
         .context = CurrentMemoryContext,
         .claim =
             SPI_prepare_cursor(claim_job, 2, (Oid[]){TEXTOID, TEXTOID}, CURSOR_OPT_GENERIC_PLAN),
-        .reserve = SPI_prepare_cursor(reserve_job, 1, (Oid[]){JSONBOID}, CURSOR_OPT_GENERIC_PLAN),
+        .reserve = SPI_prepare_cursor(reserve_job, 2, (Oid[]){JSONBOID, TIMESTAMPTZOID},
+                                      CURSOR_OPT_GENERIC_PLAN),
         .store = SPI_prepare_cursor(store_verdict, 5,
                                     (Oid[]){TEXTOID, TEXTOID, TEXTOID, TEXTOID, INT8OID},
                                     CURSOR_OPT_GENERIC_PLAN),
