@@ -1,0 +1,63 @@
+CREATE FUNCTION nodegroup._html(plain text) RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN replace(replace(replace(replace(replace(left(plain, 120),
+           '&', '&amp;'), '<', '&lt;'), '>', '&gt;'), '"', '&quot;'), '''', '&#39;')
+       || CASE WHEN length(plain) > 120 THEN '&hellip;' ELSE '' END;
+COMMENT ON FUNCTION nodegroup._html(text) IS 'internal: a label, shortened and escaped for an element or an attribute';
+
+CREATE FUNCTION nodegroup._report_grouping() RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    SELECT key
+    FROM (SELECT key, count(*) AS nodes, count(DISTINCT value) AS groups
+          FROM nodegroup.nodes, jsonb_each(properties) GROUP BY key) AS candidates,
+         (SELECT count(*) FROM nodegroup.nodes) AS fleet (size)
+    ORDER BY groups BETWEEN 2 AND least(400, nodes - 1) DESC, nodes * 2 > size DESC,
+             array_position('{rack,switch,infiniband,chassis,zone,partition}', key),
+             abs(ln(groups / sqrt(size))), key COLLATE "C"
+    LIMIT 1
+$$;
+COMMENT ON FUNCTION nodegroup._report_grouping() IS 'internal: the property that divides the fleet into the most legible map';
+
+-- A small fleet gets a cell for each node, and a large one a bar for each group.
+CREATE FUNCTION nodegroup._report_map(group_by text) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    WITH states (state, place) AS (
+        SELECT * FROM unnest('{exclusive,shared,idle,maintenance,unavailable}'::text[]) WITH ORDINALITY
+    ), labelled AS (
+        SELECT n.id, s.*, n.properties ->> group_by COLLATE "C" AS value
+        FROM nodegroup.node_status s JOIN nodegroup.nodes n ON n.name = s.node
+    ), tiles AS (
+        SELECT *, least(dense_rank() OVER (ORDER BY value IS NULL, substring(value FROM '^\D*'),
+                                           substring(value FROM '\d{1,18}')::bigint, value), 401) AS tile,
+               count(*) OVER () <= 1500 AS has_cells
+        FROM labelled
+    ), bars AS (
+        SELECT tile, string_agg(format('<i class="%s" style="flex:%s"></i>', state, nodes), '' ORDER BY place) AS bar,
+               string_agg(nodes || ' ' || state, ', ' ORDER BY place) AS counts
+        FROM (SELECT tile, state, count(*) AS nodes FROM tiles GROUP BY tile, state) AS t
+             JOIN states USING (state)
+        GROUP BY tile
+    ), drawn AS (
+        SELECT tile, count(*) AS nodes, count(*) FILTER (WHERE state = 'idle') AS idle,
+               CASE WHEN tile = 401 AND count(value) > 0 THEN '<em>all others</em>'
+                    WHEN group_by IS NULL THEN '<em>all nodes</em>'
+                    ELSE coalesce(nodegroup._html(min(value)), '<em>none</em>') END AS label,
+               string_agg(format('<i class="%s" title="%s"></i>', state,
+                                 concat_ws('&#10;', nodegroup._html(node) || ': ' || state,
+                                           'free: ' || nodegroup._html(nullif(free::text, '')),
+                                           nodegroup._html(reason))), '' ORDER BY id)
+                   FILTER (WHERE has_cells) AS cells
+        FROM tiles GROUP BY tile
+    )
+    SELECT format(E'<p class="legend">%s</p>\n<div class="map %s">\n%s\n</div>',
+        (SELECT string_agg(format('<span><i class="%s"></i>%s <b>%s</b></span>', state, state,
+                                  (SELECT count(*) FROM labelled l WHERE l.state = s.state)), '' ORDER BY place)
+         FROM states s),
+        CASE WHEN count(cells) > 0 THEN 'cells' ELSE 'bars' END,
+        string_agg(format('<div title="%s"%s><h3><span>%s</span><small>%s/%s</small></h3><p>%s</p></div>',
+                          counts, CASE WHEN cells IS NOT NULL AND nodes > 100 THEN ' class="wide"' END,
+                          label, idle, nodes, coalesce(cells, bar)), E'\n' ORDER BY tile))
+    FROM drawn JOIN bars USING (tile)
+$$;
+COMMENT ON FUNCTION nodegroup._report_map(text) IS 'internal: the report''s map of the fleet';
+
