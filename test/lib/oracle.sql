@@ -360,24 +360,25 @@ END $$;
 CREATE FUNCTION oracle.mismatch(request jsonb) RETURNS text LANGUAGE sql STABLE
 RETURN (oracle.compare(request)).mismatch;
 
--- The value of capacity(filter, measure => measure) at one instant.
+-- The value of capacity(filter, measure => measure) at one instant. A node that is closed to
+-- others counts as wholly used, and among `nodes` so does one with any booking.
 CREATE FUNCTION oracle.capacity_at(filter text, measure text, at timestamptz) RETURNS jsonb
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    closed text[] := (oracle.taken('{"per_node": {}}', ARRAY[tstzrange(at, at + '1 microsecond')])).closed;
 BEGIN
     RETURN (
         WITH counted AS (
-            SELECT n.capacity::jsonb || '{"nodes": 1}' AS total, booked.*
+            SELECT n.name, n.capacity::jsonb || '{"nodes": 1}' AS total, shares
             FROM nodegroup.nodes n LEFT JOIN nodegroup.metrics m ON m.node_id = n.id,
-                 LATERAL (SELECT bool_or(a.exclusive OR r.kind = 'maintenance'),
-                                 array_agg(a.share::jsonb)
-                          FROM nodegroup.allocations a
-                          JOIN nodegroup.reservations r ON r.id = a.reservation
-                          WHERE a.node = n.name AND a.during @> at) AS booked (closed, shares)
+                 LATERAL (SELECT array_agg(a.share::jsonb) FROM nodegroup.allocations a
+                          WHERE a.node = n.name AND a.during @> at) AS booked (shares)
             WHERE n.available AND (filter IS NULL OR
                   oracle.evaluate(filter, n, coalesce(m.metrics, '{}'), n.capacity::jsonb) <> 0)
         ), terms AS (
             SELECT term, amount::numeric AS total,
-                   CASE WHEN closed OR (term = 'nodes' AND shares IS NOT NULL) THEN amount::numeric
+                   CASE WHEN name = ANY (closed) OR (term = 'nodes' AND shares IS NOT NULL)
+                        THEN amount::numeric
                         ELSE (SELECT least(coalesce(sum(oracle.amount(s, term)), 0), amount::numeric)
                               FROM unnest(shares) AS s) END AS used
             FROM counted, jsonb_each(total) AS t (term, amount)

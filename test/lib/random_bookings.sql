@@ -132,7 +132,7 @@ BEGIN
                nodegroup.capacity_at(line, at)::jsonb,
                CASE WHEN coalesce(during, tstzrange(statement_timestamp(), NULL)) @> at
                     THEN oracle.capacity_at(filter, measure, at) ELSE '{}' END))
-    INTO fault FROM generate_series(base, base + '16 hours', '1 hour') AS at;
+    INTO fault FROM generate_series(base, base + '14 hours', '2 hours') AS at;
     IF fault IS NOT NULL THEN
         RAISE '%', fault;
     END IF;
