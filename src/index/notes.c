@@ -103,6 +103,8 @@ static void log_notes(bool may_prune) {
 
     if (!notes.count)
         return;
+    /* A procedure's COMMIT runs in a context that lasts as long as the procedure. */
+    MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
     PushActiveSnapshot(GetTransactionSnapshot());
     if (tables_lock(&tables)) {
         notes_collect_all(true, &changes);
@@ -110,6 +112,7 @@ static void log_notes(bool may_prune) {
         change_log_write(&tables, &changes, may_prune);
     }
     PopActiveSnapshot();
+    MemoryContextSwitchTo(caller);
 }
 
 static void on_transaction(XactEvent event, void *unused) {

@@ -140,7 +140,8 @@ Datum nodegroup_rank_nodes(PG_FUNCTION_ARGS) {
     }
     place_with_search(&question, 0, rank, &ranking);
 
-    InitMaterializedSRF(fcinfo, 0);
+    /* Deriving the row type from OUT arguments would leak until the end of the query. */
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     for (uint32_t i = 0; i < ranking.count; i++) {
         Datum values[] = {Int32GetDatum(i + 1), CStringGetTextDatum(ranking.names[i]),
                           Float8GetDatum(ranking.nodes[i].score)};

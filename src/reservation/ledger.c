@@ -14,6 +14,7 @@
 #include "inventory/window_datum.h"
 
 #define MAX_ARGUMENTS 10
+#define MAX_RENAME_PASSES 100 /* a site's own trigger could undo every one */
 #define ALLOCATION_COLUMNS                                                                         \
     "reservation, node, share, during, exclusive, node_id, maintenance, exclusive_groups, part, "  \
     "tasks, group_key"
@@ -305,11 +306,21 @@ void ledger_rename_node(int64 id, Datum old_name, Datum new_name) {
     static Statement statement = {
         "UPDATE nodegroup.allocations SET node = $3 WHERE node_id = $1 AND node = $2",
         {INT8OID, TEXTOID, TEXTOID}};
+    static Statement leftover = {
+        "SELECT FROM nodegroup.allocations WHERE node_id = $1 AND node = $2 LIMIT 1",
+        {INT8OID, TEXTOID}};
+    Datum values[] = {Int64GetDatum(id), old_name, new_name};
     Session session = begin();
 
-    /* An older snapshot would miss bookings that committed since. */
-    run(&session, &statement, (Datum[]){Int64GetDatum(id), old_name, new_name}, NULL,
-        GetLatestSnapshot());
+    /*
+     * An older snapshot would miss bookings that committed since. A release that the update waited
+     * for has left new rows with the old name.
+     */
+    for (int pass = 0; pass < MAX_RENAME_PASSES; pass++) {
+        run(&session, &statement, values, NULL, GetLatestSnapshot());
+        if (!run(&session, &leftover, values, NULL, GetLatestSnapshot()))
+            break;
+    }
     finish(&session);
 }
 
