@@ -10,7 +10,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 our @EXPORT = qw(fleet_server fleet_standby fill_database session send_sql run error_of await_waiter
-  agrees run_scripts);
+  agrees run_scripts fill_every_table works_as_before);
 
 my $plain = slurp_file(dirname(__FILE__) . '/plain.sql');
 
@@ -118,6 +118,33 @@ sub run_scripts {
             (map { "--file=$folder/$_" } sort keys %scripts), $connection ],
         '>', \$output, '2>', \$errors);
     return sub { $pgbench->finish; return ($pgbench->full_result(0), $output . $errors) };
+}
+
+# Returns what works_as_before expects.
+sub fill_every_table {
+    my ($server) = @_;
+    $server->safe_psql('postgres', slurp_file(dirname(__FILE__) . '/everything.sql'));
+    is($server->safe_psql('postgres', 'SELECT name FROM plain.contents() WHERE contents IS NULL'),
+        '', 'every table has rows to dump');
+    is($server->safe_psql('postgres', 'SELECT node FROM plain.overbooked'), 'n1', 'a shrunken node is overbooked');
+    return $server->safe_psql('postgres', 'SELECT * FROM plain.contents()');
+}
+
+sub works_as_before {
+    my ($server, $database, $contents) = @_;
+    my $session = session($server, $database);
+    local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+    is(run($session, 'SELECT * FROM plain.contents()'), $contents, '  the same rows and sequences');
+    agrees($session, '  the same answers');
+    my $build = run($session, 'SELECT plain.build()');
+    like(error_of($session, q{SELECT nodegroup.reserve('{"hosts": "n5", "start": "2100-01-01", "duration": "1 hour"}')}) .
+          error_of($session, q{UPDATE nodegroup.allocations SET share = 'cpus=4' WHERE node = 'n1'}),
+        qr/\AERROR: .*ERROR: .* has no room/s, '  bookings and guards still hold');
+    run($session, q{SELECT nodegroup.reserve('{"duration": "1 hour"}'); INSERT INTO hosts VALUES ('added', 1)});
+    agrees($session, '  new writes are followed');
+    is(run($session, q{SELECT plain.build() FROM nodegroup.pick('{"hosts": "added"}')}),
+        $build || 'a build', '  in shared memory');
 }
 
 1;

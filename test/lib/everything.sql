@@ -1,0 +1,48 @@
+-- Rows in every table of the extension, on top of plain.sql and its twelve nodes.
+INSERT INTO nodegroup.aliases (name, term) VALUES ('cabinet', 'rack');
+INSERT INTO nodegroup.load_adjustments VALUES ('np_load_avg', 0.5, '5 minutes');
+
+CREATE TABLE hosts (name text PRIMARY KEY, cpus int);
+INSERT INTO hosts VALUES ('attached', 2), ('unusable', -1);
+CREATE TABLE broken AS SELECT 'broken' AS name, 1 AS cpus;
+SELECT nodegroup.attach('hosts'), nodegroup.attach('broken');
+ALTER TABLE broken DROP COLUMN cpus CASCADE;
+INSERT INTO broken VALUES ('too late');
+
+SELECT nodegroup.add_dag('dag');
+SELECT nodegroup.add_job('dag', 'first', request => '{"hosts": "n12", "duration": "1 day"}');
+SELECT nodegroup.add_job('dag', 'second', parents => '{first}');
+
+SELECT nodegroup.reserve('{"hosts": "n1", "per_node": "cpus=3", "duration": "infinity"}', 'shrunk');
+SELECT nodegroup.reserve('{"hosts": "n2", "duration": "1 day"}', 'drained');
+SELECT nodegroup.reserve('{"hosts": "n4", "exclusive": ["rack"], "start": "2100-01-01", "duration": "1 day"}', 'rack');
+SELECT nodegroup.reserve('{"hosts": "n8", "start": "2100-01-01", "duration": "1 hour", "every": "1 day",
+                           "until": "2100-01-05", "time_zone": "Europe/Paris"}', 'series');
+SELECT nodegroup.release(min(reservation)) FROM nodegroup.reserve('{"hosts": "n9", "duration": "1 day"}');
+
+-- States that no booking could be made in, and that a restore must load all the same.
+SELECT nodegroup.maintenance('n8', '[2100-01-02, 2100-01-03)');
+UPDATE nodegroup.nodes SET capacity = 'cpus=2' WHERE name = 'n1';
+SELECT nodegroup.set_available('n2', false);
+SELECT nodegroup.unregister_node('n9');
+
+-- The rows that a dump holds of each table, and each sequence's position.
+CREATE FUNCTION plain.contents(OUT name text, OUT contents text) RETURNS SETOF record
+    LANGUAGE plpgsql AS $$
+DECLARE
+    relation record;
+BEGIN
+    FOR relation IN
+        SELECT c.oid::regclass AS name, relkind, extcondition[array_position(extconfig, c.oid)] AS filter
+        FROM pg_class c, pg_extension
+        WHERE extname = 'nodegroup' AND relnamespace = extnamespace AND relkind IN ('r', 'S')
+        ORDER BY relname
+    LOOP
+        name := relation.name;
+        EXECUTE CASE relation.relkind
+            WHEN 'S' THEN format('SELECT last_value FROM %s', name)
+            ELSE format('SELECT string_agg(t::text, '' '' ORDER BY t::text) FROM %s t %s', name, relation.filter)
+        END INTO contents;
+        RETURN NEXT;
+    END LOOP;
+END $$;

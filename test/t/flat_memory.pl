@@ -1,0 +1,69 @@
+# A backend's memory does not grow with the number of calls, nor does the index with changes.
+use strict;
+use warnings;
+use Fleet;
+use Test::More;
+
+my $server = fleet_server('flat');
+my $session = session($server);
+
+run($session, <<'SQL');
+CREATE FUNCTION used() RETURNS numeric LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN sum(used_bytes) FROM pg_backend_memory_contexts;
+END $$;
+
+-- Both return the growth after the first tenth of the calls.
+CREATE FUNCTION growth_in_statement(call text, calls int, OUT growth numeric) LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('SELECT sum(CASE i WHEN %s THEN -used() WHEN %s THEN used() END + 0 * found)
+                    FROM (SELECT generate_series(1, %2$s) AS i) s, LATERAL (SELECT count(*) AS found FROM %s) c',
+                   calls / 10, calls, call) INTO growth;
+END $$;
+
+CREATE PROCEDURE growth_over_transactions(command text, calls int, INOUT growth numeric DEFAULT used())
+    LANGUAGE plpgsql AS $$
+BEGIN
+    FOR i IN 1..calls LOOP
+        EXECUTE command USING i;
+        COMMIT;
+        IF i = calls / 10 THEN
+            growth := used();
+        END IF;
+    END LOOP;
+    growth := used() - growth;
+END $$;
+
+SELECT growth_in_statement('abs(i)', 10);
+SQL
+
+# One leaked allocation a call would take at least 16 bytes each time.
+sub is_flat {
+    my ($sql, $calls, $name) = @_;
+    my $growth = run($session, $sql);
+    return ok($growth ne '' && $growth < 8 * $calls && $growth < 65536, "$calls times $name")
+      || diag "it grew by $growth bytes";
+}
+
+my %calls = (
+    q{nodegroup.pick(1 + i % 2, '{rack}')} => 1_000_000,
+    q{nodegroup.groups(1 + i % 2, '{rack,site}')} => 5000,
+    q{nodegroup.rank_nodes('load_avg + ' || i)} => 5000,
+    q{nodegroup.pick(nodegroup.request(nodes => 3, max_per => '{"rack": 1}', filter => 'cpus < ' || i))} => 5000,
+    q{nodegroup.pick(nodegroup.request(start => 'earliest', duration => i * interval '1 s'))} => 5000,
+);
+is_flat("SELECT growth_in_statement(\$\$$_\$\$, $calls{$_})", $calls{$_}, $_) for sort keys %calls;
+
+my $change = q{SELECT nodegroup.register_node('n1', jsonb_build_object('rack', 'r' || $1), metrics => jsonb_build_object('load_avg', $1)),
+                      nodegroup.rank_nodes('load_avg'), nodegroup.pick(1, '{rack}')};
+is_flat("CALL growth_over_transactions(\$\$$change\$\$, 500)", 500, 'a change and a read');
+my $size = 'SELECT plain.check(); SELECT build, bytes_in_use FROM nodegroup.shared_indexes';
+my $before = run($session, $size);
+run($session, "CALL growth_over_transactions(\$\$$change\$\$, 500)");
+is(run($session, $size), $before, 'the shared index keeps its size');
+
+my $booking = q{SELECT nodegroup.release(min(reservation))
+                FROM nodegroup.reserve('{"nodes": 2, "start": "2100-01-01", "duration": "1 hour"}')};
+is_flat("CALL growth_over_transactions(\$\$$booking\$\$, 500)", 500, 'reserve and release');
+
+done_testing();

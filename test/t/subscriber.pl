@@ -1,0 +1,42 @@
+# A logical subscriber keeps its own index of the rows that it is sent.
+use strict;
+use warnings;
+use Fleet;
+use Test::More;
+
+my $publisher = fleet_server('publisher', init => [ allows_streaming => 'logical' ]);
+my $subscriber = fleet_server('subscriber', nodes => 0);
+my $reader = session($subscriber);
+my $answers = q{SELECT * FROM nodegroup.groups(1, '{rack}'); SELECT * FROM nodegroup.rank_nodes('load_avg + cpus')};
+my $connection = $publisher->connstr('postgres');
+
+sub follows {
+    my ($name, $sql) = @_;
+    $publisher->safe_psql('postgres', $sql);
+    $publisher->wait_for_catchup('fleet');
+    agrees($reader, $name);
+    is(run($reader, $answers), $publisher->safe_psql('postgres', $answers), '  with the answers of the publisher');
+}
+
+agrees($reader, 'an empty subscriber');
+my $build = run($reader, 'SELECT plain.build()');
+$publisher->safe_psql('postgres', <<'SQL');
+SELECT nodegroup.reserve('{"nodes": 2, "per_node": "cpus=3", "duration": "1 day"}');
+CREATE PUBLICATION fleet FOR TABLE nodegroup.nodes, nodegroup.metrics, nodegroup.reservations, nodegroup.allocations;
+CREATE PUBLICATION everything FOR ALL TABLES;
+SQL
+$subscriber->safe_psql('postgres', "CREATE SUBSCRIPTION fleet CONNECTION \$\$$connection\$\$ PUBLICATION fleet");
+$subscriber->wait_for_subscription_sync($publisher, 'fleet');
+
+follows('the first copy', 'SELECT');
+follows('changed nodes', q{SELECT plain.move('n3', 'moved'), nodegroup.unregister_node('n12'), plain.add_nodes(13, 14)});
+follows('load reports', q{SELECT nodegroup.report_load('n4', '{"load_avg": 20}')});
+follows('bookings', q{SELECT nodegroup.release(1); SELECT nodegroup.reserve('{"nodes": 3, "duration": "1 day"}')});
+follows('a shrunken node with a new name', q{UPDATE nodegroup.nodes SET name = 'x', capacity = 'cpus=1' WHERE id = 1});
+is(run($reader, 'SELECT plain.build()'), $build, 'all applied to the index in place');
+follows('TRUNCATE', 'DELETE FROM nodegroup.reservations; TRUNCATE nodegroup.nodes; SELECT plain.add_nodes(1, 3)');
+
+is($publisher->safe_psql('postgres', q{SELECT tablename FROM pg_publication_tables WHERE tablename ~ '_changes'}),
+    '', 'FOR ALL TABLES leaves the change logs out');
+
+done_testing();
