@@ -66,7 +66,7 @@ sub expect_rows {
 # The time of each of so many calls, in microseconds, as a client sees it.
 sub latencies {
     my ($file, $calls) = @_;
-    output_of(qw(pgbench -n -M prepared --random-seed=rand -l), "--log-prefix=$folder/log", '-t', $calls, '-f', $file);
+    output_of(qw(pgbench -n -M prepared -l), "--log-prefix=$folder/log", '-t', $calls, '-f', $file);
     my ($log) = glob "$folder/log.*";
     open my $lines, '<', $log or die "Cannot read $log: $!\n";
     my @times = map { (split)[2] } <$lines>;
