@@ -51,14 +51,17 @@ int fleet_compare_keys(const Fleet *fleet, const Ref *a, const Ref *b, int width
     return by_kind;
 }
 
-Resources fleet_capacity_resources(const Fleet *fleet, Slot slot) {
+Resources fleet_capacity_resources(const Fleet *fleet, Slot slot, const Resources *like) {
     Capacity capacity = fleet_capacity(fleet, slot);
-    Resources resources = {capacity.count, NG_NEW(ResourceAmount, capacity.count)};
+    Resources resources = {capacity.count,
+                           ng_alloc((size_t)capacity.count * sizeof(ResourceAmount))};
 
     for (int i = 0; i < capacity.count; i++) {
         const char *name = fleet_term_name(fleet, capacity.items[i].term);
+        bool is_known = like && i < like->count && strcmp(like->items[i].term, name) == 0;
         resources.items[i] =
-            (ResourceAmount){ng_copy_text(name, strlen(name)), capacity.items[i].amount};
+            (ResourceAmount){is_known ? like->items[i].term : ng_copy_text(name, strlen(name)),
+                             capacity.items[i].amount};
     }
     return resources;
 }

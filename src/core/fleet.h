@@ -166,6 +166,13 @@ static inline Calendar fleet_calendar(const Fleet *fleet, Slot slot) {
     return code ? calendar_open(fleet_entry(fleet, code)->bytes) : (Calendar){0};
 }
 
+static inline void fleet_prefetch_calendar(const Fleet *fleet, Slot slot) {
+    const char *entry =
+        arena_at(fleet->arena, column_word(fleet->arena, &fleet->root->calendars, slot));
+    for (size_t line = 0; line < 4; line++)
+        __builtin_prefetch(entry + 64 * line);
+}
+
 /* Zero or NO_SLOT if there is none. */
 Ref fleet_find_term(const Fleet *fleet, const char *name);
 Ref fleet_find_value(const Fleet *fleet, const PropertyValue *value);
@@ -176,8 +183,8 @@ Slot fleet_find_name(const Fleet *fleet, const char *name);
 int fleet_compare_values(const Fleet *fleet, Ref a, Ref b);
 int fleet_compare_keys(const Fleet *fleet, const Ref *a, const Ref *b, int width);
 
-/* The capacity by name, in local memory. */
-Resources fleet_capacity_resources(const Fleet *fleet, Slot slot);
+/* The capacity by name, in local memory. It borrows names from `like`, which may be NULL. */
+Resources fleet_capacity_resources(const Fleet *fleet, Slot slot, const Resources *like);
 
 /*
  * An amount rounded down to nine significant bits, in a form that keeps its order. Scanning these

@@ -121,6 +121,9 @@ static bool is_fenced(const Room *room, Slot slot) {
 Mask room_fitting(const Room *room, const Need *need, uint32_t number, Mask candidates) {
     const Fleet *fleet = room->fleet;
     const FleetBlock *block = fleet_block(fleet, number);
+
+    if (!room->window_count && !need->count)
+        return candidates;
     Doubt doubt = doubt_in(room, block, number);
     Mask likely = mask_without(candidates, need->exclusive ? block->occupied : block->closed);
     Mask unsure = doubt.shrinking;
@@ -186,36 +189,97 @@ const double *room_free_page(const Room *room, uint32_t number, Ref term, double
     return scratch;
 }
 
-static bool step_has_room(const Room *room, const Need *need, Slot slot, const Calendar *calendar,
-                          int step) {
-    if (calendar->flags[step] & forbidden_flags(need))
-        return false;
-    for (int i = 0; i < need->count && calendar->flags[step]; i++) {
-        const NeededAmount *needed = &need->amounts[i];
-        if (fleet_total(room->fleet, slot, needed->term) - needed->amount <
-            calendar_used(calendar, step, calendar_term(calendar, needed->term)))
-            return false;
+/* For each step, flags that are set where the node has no room. */
+static const uint8_t *lack_of_room(const Room *room, const Need *need, Slot slot,
+                                   const Calendar *calendar, uint8_t *scratch) {
+    if (!need->count || !calendar->term_count)
+        return calendar->flags;
+
+    memcpy(scratch, calendar->flags, (size_t)calendar->step_count);
+    for (const NeededAmount *needed = need->amounts; needed < need->amounts + need->count;
+         needed++) {
+        Quantity most_used = fleet_total(room->fleet, slot, needed->term) - needed->amount;
+        int term = calendar_term(calendar, needed->term);
+        for (int step = 0; step < calendar->step_count && term >= 0; step++)
+            scratch[step] |= calendar_used(calendar, step, term) > most_used ? STEP_CLOSED : 0;
     }
-    return true;
+    return scratch;
+}
+
+/* The steps of a calendar that lie in a range. */
+typedef struct Steps {
+    Calendar calendar;
+    int first, forbidden;
+    const uint8_t *flags;
+    uint8_t *allocated;
+    uint8_t few[256];
+} Steps;
+
+static void open_steps(Steps *steps, const Room *room, const Need *need, Slot slot, Span range) {
+    steps->calendar = room->window_count ? fleet_calendar(room->fleet, slot) : (Calendar){0};
+    size_t count = (size_t)steps->calendar.step_count;
+    int first = calendar_step_at(&steps->calendar, range.start);
+
+    steps->first = NG_MAX(first, 0);
+    steps->forbidden = forbidden_flags(need);
+    steps->allocated = count > sizeof(steps->few) ? ng_alloc(count) : NULL;
+    steps->flags = lack_of_room(room, need, slot, &steps->calendar,
+                                steps->allocated ? steps->allocated : steps->few);
 }
 
 void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked) {
-    blocked->count = 0;
-    if (!room->window_count)
-        return;
+    Steps steps;
 
-    Calendar calendar = fleet_calendar(room->fleet, slot);
-    int step = calendar_step_at(&calendar, range.start);
-    for (step = NG_MAX(step, 0); step < calendar.step_count && calendar.at[step] < range.end;
-         step++) {
-        if (step_has_room(room, need, slot, &calendar, step))
+    blocked->count = 0;
+    open_steps(&steps, room, need, slot, range);
+    for (int step = steps.first;
+         step < steps.calendar.step_count && steps.calendar.at[step] < range.end; step++) {
+        if (!(steps.flags[step] & steps.forbidden))
             continue;
-        Span span = {calendar.at[step], calendar_step_end(&calendar, step)};
+        Span span = {steps.calendar.at[step], calendar_step_end(&steps.calendar, step)};
         if (blocked->count && blocked->items[blocked->count - 1].end == span.start)
             blocked->items[blocked->count - 1].end = span.end;
         else
             spans_add(blocked, span);
     }
+    ng_free(steps.allocated);
     if (room->fences && fences_add_spans(room->fences, slot, blocked))
         spans_merge(blocked);
+}
+
+/* The inner loop of an earliest start. Whether a gap is long enough is too random to branch on. */
+static void add_starts_by_calendar(const Steps *steps, int64_t duration, Span range,
+                                   Spans *starts) {
+    const Calendar calendar = steps->calendar;
+    const uint8_t *flags = steps->flags;
+    Span *next = spans_reserve(starts, (size_t)calendar.step_count + 1);
+    Instant from = range.start;
+
+    for (int step = steps->first; step < calendar.step_count && from < range.end; step++) {
+        if (!(flags[step] & steps->forbidden))
+            continue;
+        Instant last_start = NG_MAX(calendar.at[step], from) - duration;
+        *next = (Span){from, NG_MIN(last_start + 1, range.end)};
+        next += last_start >= from;
+        from = calendar_step_end(&calendar, step);
+    }
+    *next = (Span){from, range.end};
+    starts->count = (size_t)(next - starts->items) + (from < range.end);
+}
+
+void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t duration, Span range,
+                     Spans *starts) {
+    if (room->fences) {
+        Spans blocked = {0};
+        room_blocked_spans(room, need, slot, (Span){range.start, INSTANT_MAX}, &blocked);
+        spans_add_clear_starts(starts, &blocked, duration, range);
+        ng_free(blocked.items);
+        return;
+    }
+
+    Steps steps;
+    open_steps(&steps, room, need, slot, range);
+    add_starts_by_calendar(&steps, duration, range, starts);
+    if (steps.allocated)
+        ng_free(steps.allocated);
 }

@@ -45,4 +45,8 @@ const double *room_free_page(const Room *room, uint32_t block, Ref term, double 
 /* Replaces `blocked` by the merged times in `range` at which a large enough node has no room. */
 void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked);
 
+/* Adds the starts in `range`, which is after the year 2000, from which it has room for so long. */
+void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t duration, Span range,
+                     Spans *starts);
+
 #endif

@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#define BINS 256
+#define BIN_BITS 7
+#define BINS (1 << BIN_BITS)
 
 static int compare_instants(const void *a, const void *b) {
     Instant left = *(const Instant *)a, right = *(const Instant *)b;
@@ -50,34 +51,38 @@ void spans_add_clear_starts(Spans *starts, const Spans *blocked, int64_t duratio
         spans_add(starts, (Span){from, range.end});
 }
 
+static size_t bin_of(Instant instant, Instant first, Instant last, int shift) {
+    return (size_t)((NG_MIN(instant, last) - first) >> shift);
+}
+
 /* Drops the spans that a histogram rules out, since sorting them is most of the cost. */
-static void drop_shallow(Spans *spans, uint32_t depth, Span range) {
+static void drop_shallow(Spans *spans, uint32_t depth, Instant first) {
+    const Span *items = spans->items;
     int32_t changes[BINS + 1] = {0};
-    uint32_t deep_before[BINS + 1] = {0};
-    Instant last_start = range.start;
-    size_t kept = 0;
-    int shift = 0;
+    uint32_t deep_before[BINS + 1];
+    Instant last = first;
+    size_t kept = 0, count = spans->count;
 
-    for (size_t i = 0; i < spans->count; i++)
-        last_start = NG_MAX(last_start, spans->items[i].start);
-    while ((last_start - range.start) >> shift >= BINS)
-        shift++;
+    for (size_t i = 0; i < count; i++)
+        last = NG_MAX(last, items[i].start);
+    int shift = 64 - __builtin_clzll((uint64_t)(last - first) | (BINS - 1)) - BIN_BITS;
+    size_t bins = bin_of(last, first, last, shift) + 1;
 
-#define BIN(instant) ((NG_MIN(instant, last_start) - range.start) >> shift)
-    for (size_t i = 0; i < spans->count; i++) {
-        changes[BIN(spans->items[i].start)]++;
-        changes[BIN(spans->items[i].end - 1) + 1]--;
+    for (size_t i = 0; i < count; i++) {
+        changes[(items[i].start - first) >> shift]++;
+        changes[bin_of(items[i].end - 1, first, last, shift) + 1]--;
     }
-    for (int64_t bin = 0, touching = 0; bin < BINS; bin++) {
-        touching += changes[bin];
-        deep_before[bin + 1] = deep_before[bin] + (touching >= depth);
+    uint32_t touching = 0, deep = deep_before[0] = 0;
+    for (size_t bin = 0; bin < bins; bin++) {
+        touching += (uint32_t)changes[bin];
+        deep_before[bin + 1] = deep += touching >= depth;
     }
-    for (size_t i = 0; i < spans->count; i++) {
-        Span span = spans->items[i];
+    for (size_t i = 0; i < count && deep; i++) {
+        Span span = items[i];
         spans->items[kept] = span;
-        kept += deep_before[BIN(span.end - 1) + 1] > deep_before[BIN(span.start)];
+        kept += deep_before[bin_of(span.end - 1, first, last, shift) + 1] >
+                deep_before[(span.start - first) >> shift];
     }
-#undef BIN
     spans->count = kept;
 }
 
@@ -85,7 +90,7 @@ Spans spans_deep_enough(Spans *spans, uint32_t depth, Span range, bool first_onl
     Spans deep = {0};
 
     if (spans->count >= depth)
-        drop_shallow(spans, depth, range);
+        drop_shallow(spans, depth, range.start);
     size_t count = spans->count;
     if (count < depth)
         return deep;

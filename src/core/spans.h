@@ -14,6 +14,15 @@ static inline void spans_add(Spans *spans, Span span) {
     NG_PUSH(spans->items, spans->count, spans->capacity, span);
 }
 
+/* Where so many more can be written. */
+static inline Span *spans_reserve(Spans *spans, size_t more) {
+    if (spans->count + more > spans->capacity) {
+        spans->capacity = 2 * (spans->count + more);
+        spans->items = ng_realloc(spans->items, spans->capacity * sizeof(Span));
+    }
+    return spans->items + spans->count;
+}
+
 /* Sorts, and joins those that overlap or touch. */
 void spans_merge(Spans *spans);
 

@@ -23,7 +23,7 @@ static struct {
     bool truncated;
 } notes;
 
-static void add_note(int64 id, IndexTable source) {
+void notes_add(int64 id, IndexTable source) {
     MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
     Note note = {id, source, GetCurrentCommandId(false), GetCurrentSubTransactionId()};
 
@@ -49,11 +49,11 @@ Datum nodegroup_note_change(PG_FUNCTION_ARGS) {
     if (source < 0 || source >= SOURCE_COUNT || !TransactionIdIsValid(GetTopTransactionIdIfAny()))
         PG_RETURN_BOOL(false);
     if (old_id > 0)
-        add_note(old_id, source);
+        notes_add(old_id, source);
     if (new_id > 0 && new_id != old_id) {
-        add_note(new_id, source);
+        notes_add(new_id, source);
         if (source == TABLE_NODES) /* a restore may have loaded its metrics first */
-            add_note(new_id, TABLE_METRICS);
+            notes_add(new_id, TABLE_METRICS);
     }
     PG_RETURN_BOOL(false);
 }

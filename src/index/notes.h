@@ -6,6 +6,9 @@
 
 void notes_install(void);
 
+/* For a write that fires no trigger. */
+void notes_add(int64 id, IndexTable source);
+
 size_t notes_count(Stream stream);
 void notes_collect_all(bool with_metrics, Changes *changes);
 

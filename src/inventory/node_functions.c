@@ -1,5 +1,5 @@
 /* register_node and report_load. They write through SQL, so triggers and privileges apply. */
-#include "inventory/node_tables.h"
+#include "inventory/node_functions.h"
 
 #include "access/table.h"
 #include "access/tableam.h"
@@ -9,6 +9,7 @@
 #include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 
+#include "inventory/node_tables.h"
 #include "inventory/node_values.h"
 #include "inventory/vocabulary.h"
 
@@ -181,17 +182,19 @@ static bool hold_node(Oid nodes, Parameters *parameters) {
     }
 }
 
-PG_FUNCTION_INFO_V1(nodegroup_report_load);
-Datum nodegroup_report_load(PG_FUNCTION_ARGS) {
+void node_report_load(FunctionCallInfo fcinfo, bool (*shortcut)(Datum name, Jsonb *report)) {
     Parameters parameters = parameters_with_name(fcinfo);
-    Oid nodes = node_tables_nodes();
 
     vocabulary_refresh();
     set_document(&parameters, METRICS,
                  PG_ARGISNULL(1) ? node_empty_document() : PG_GETARG_JSONB_P(1),
                  DOCUMENT_LOAD_REPORT);
 
+    if (shortcut(parameters.values[NAME], DatumGetJsonbP(parameters.values[METRICS])))
+        return;
+
     /* The statements would lock metrics first, and so deadlock with a TRUNCATE of nodes. */
+    Oid nodes = node_tables_nodes();
     LockRelationOid(nodes, AccessShareLock);
     SPI_connect();
     if (!run(&merge_metrics, nodes, &parameters)) {
@@ -205,5 +208,4 @@ Datum nodegroup_report_load(PG_FUNCTION_ARGS) {
         run(&start_metrics, nodes, &parameters);
     }
     SPI_finish();
-    PG_RETURN_VOID();
 }

@@ -63,11 +63,6 @@ CREATE FUNCTION nodegroup.register_node(
 COMMENT ON FUNCTION nodegroup.register_node(text, jsonb, nodegroup.resources, jsonb) IS
     'adds a node, or replaces the values given for it, and returns its id';
 
-CREATE FUNCTION nodegroup.report_load(name text, metrics jsonb) RETURNS void
-    LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_report_load';
-COMMENT ON FUNCTION nodegroup.report_load(text, jsonb) IS
-    'merges load values into those of a node; a null deletes one';
-
 CREATE FUNCTION nodegroup.unregister_node(name text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

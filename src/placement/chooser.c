@@ -1,7 +1,5 @@
 #include "placement/chooser.h"
 
-#include <math.h>
-
 static bool comes_after(const Chosen *a, const Chosen *b) {
     if (a->score < b->score)
         return false;
@@ -73,33 +71,43 @@ bool chooser_wants(const Chooser *chooser, const Ref *key, uint32_t eligible) {
             beats_best(chooser, &(Choice){unconstify(Ref *, key), eligible}));
 }
 
-/*
- * One pass gives a lower bound on the sum of the lowest scores: all of them, less the highest once
- * for each node too many. It rules out most groups without a selection.
- */
-static bool is_surely_worse(const Chooser *chooser, const Slot *slots, uint32_t eligible) {
-    double sum = 0, highest = -INFINITY, lowest = INFINITY;
+bool chooser_might_want(const Chooser *chooser, const Ref *key, const ScoreSummary *summary) {
+    const Choice *best = chooser->choices;
 
-    if (chooser->keeps_all || !chooser->count || chooser->choices->null_scores)
+    if (chooser->keeps_all || !chooser->count || best->null_scores)
+        return true;
+    if (summary->count < chooser->node_count)
         return false;
-    for (uint32_t i = 0; i < eligible; i++) {
-        double score = scores_get(chooser->scores, slots[i]);
-        sum += score;
-        highest = score > highest ? score : highest;
-        lowest = score < lowest ? score : lowest;
+
+    /* With no score below the best group's highest, it can at most tie. Idle fleets are like that.
+     */
+    if (summary->lowest >= best->nodes[chooser->node_count - 1].score &&
+        fleet_compare_keys(chooser->fleet, key, best->key, chooser->key_width) > 0)
+        return false;
+    return !(chooser_least_sum(summary, chooser->node_count) > best->score);
+}
+
+static ScoreSummary summarize(Scores *scores, const Slot *slots, uint32_t count) {
+    ScoreSummary summary = NO_SCORES;
+
+    for (uint32_t i = 0; i < count; i++) {
+        double score = scores_get(scores, slots[i]);
+        if (!isnan(score))
+            score_summary_add(&summary, score);
     }
-    double rounding = 1e-15 * eligible * eligible * Max(fabs(highest), fabs(lowest));
-    double bound = sum - (eligible - chooser->node_count) * highest;
-    return isfinite(bound) &&
-           Max(bound, chooser->node_count * lowest) - rounding > chooser->choices->score;
+    return summary;
 }
 
 void chooser_offer(Chooser *chooser, const Ref *key, const Slot *slots, uint32_t eligible) {
     Choice *choice = &chooser->spare;
 
-    if (!chooser_wants(chooser, key, eligible) ||
-        (chooser->fit == FIT_RANK && is_surely_worse(chooser, slots, eligible)))
+    if (!chooser_wants(chooser, key, eligible))
         return;
+    if (chooser->fit == FIT_RANK && !chooser->keeps_all && chooser->count) {
+        ScoreSummary summary = summarize(chooser->scores, slots, eligible);
+        if (!chooser_might_want(chooser, key, &summary))
+            return;
+    }
     if (!choice->nodes) {
         choice->key = NG_NEW(Ref, chooser->key_width);
         choice->nodes = ng_alloc(chooser->node_count * sizeof(Chosen));

@@ -6,7 +6,6 @@
  */
 #include "placement/earliest.h"
 
-#include "common/int.h"
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
@@ -36,15 +35,9 @@ typedef struct Earliest {
 
     int group_count, group_capacity;
     Group *groups;
-    Spans blocked, clear; /* scratch */
-    Mask *allowed;        /* all clear between checks */
+    Spans clear;   /* scratch */
+    Mask *allowed; /* all clear between checks */
 } Earliest;
-
-static Instant plus(Instant instant, int64 duration) {
-    Instant sum;
-    return duration == INSTANT_MAX || pg_add_s64_overflow(instant, duration, &sum) ? INSTANT_MAX
-                                                                                   : sum;
-}
 
 static int64 time_until(Instant from, Instant to) {
     return to == INSTANT_MAX ? INSTANT_MAX : to - from;
@@ -52,18 +45,20 @@ static int64 time_until(Instant from, Instant to) {
 
 static void add_group(Earliest *earliest, const Slot *members, uint32_t count) {
     const RequestTime *time = earliest->time;
-    Span range = earliest->range, reach = {range.start, plus(range.end, time->duration)};
+    Span range = earliest->range;
 
     /* A clock change can cut an occurrence short, but never the first to nothing. */
     int64 duration = time->recurs ? Max(1, time->duration - 2 * USECS_PER_HOUR) : time->duration;
 
-    if (count < earliest->least.node_count)
+    if (count < earliest->least.node_count || range.start >= range.end)
         return;
     CHECK_FOR_INTERRUPTS();
     earliest->clear.count = 0;
     for (uint32_t i = 0; i < count; i++) {
-        room_blocked_spans(&earliest->room, &earliest->need, members[i], reach, &earliest->blocked);
-        spans_add_clear_starts(&earliest->clear, &earliest->blocked, duration, range);
+        if (i + 2 < count)
+            fleet_prefetch_calendar(earliest->search->fleet, members[i + 2]);
+        room_add_starts(&earliest->room, &earliest->need, members[i], duration, range,
+                        &earliest->clear);
     }
     Spans starts = spans_deep_enough(&earliest->clear, (uint32_t)earliest->least.node_count, range,
                                      !earliest->needs_checking);

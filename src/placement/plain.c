@@ -145,6 +145,72 @@ static void sweep(Plain *plain) {
     }
 }
 
+/* Neighbours are mostly in one bucket, whose summary then stays in registers. */
+static NG_VECTORIZED void summarize_block(ScoreSummary *summaries, const BucketId *buckets,
+                                          const double *scores, Mask eligible) {
+    BucketId current = 0;
+    ScoreSummary summary = summaries[current];
+
+    MASK_FOREACH (at, eligible) {
+        if (buckets[at] != current) {
+            summaries[current] = summary;
+            current = buckets[at];
+            summary = summaries[current];
+        }
+        if (likely(!isnan(scores[at])))
+            score_summary_add(&summary, scores[at]);
+    }
+    summaries[current] = summary;
+}
+
+/* One pass in the order of the columns, which keeps no score. */
+static ScoreSummary *summarize_scores(Plain *plain) {
+    ScoreSummary *summaries = ng_alloc(plain->heap->id_limit * sizeof(ScoreSummary));
+    double scores[BLOCK_SLOTS];
+
+    for (BucketId id = 0; id < plain->heap->id_limit; id++)
+        summaries[id] = NO_SCORES;
+    for (uint32_t block = 0; block < fleet_block_count(plain->fleet); block++) {
+        const BucketId *buckets = column_page(plain->fleet->arena, &plain->heap->bucket_of, block);
+        const Mask *eligible = buckets ? eligibility_block(plain->eligibility, block) : NULL;
+        if (!eligible || !mask_any(*eligible))
+            continue;
+        formula_evaluate(plain->chooser.scores->binding, block, eligible->words, scores);
+        summarize_block(summaries, buckets, scores, *eligible);
+    }
+    return summaries;
+}
+
+/* Starts from the bucket with the lowest bound. False if every group would have NULL scores. */
+static bool choose_by_rank(Plain *plain) {
+    const ScoreSummary *summaries = summarize_scores(plain);
+    const BucketHeap *heap = plain->heap;
+    uint32_t node_count = plain->chooser.node_count, count = 0, first = 0;
+    BucketId *ids = ng_alloc(heap->id_limit * sizeof(BucketId));
+    double *bounds = ng_alloc(heap->id_limit * sizeof(double));
+
+    for (BucketId id = 1; id < heap->id_limit; id++) {
+        ids[count] = id;
+        count += summaries[id].count >= node_count;
+    }
+    if (!count)
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        bounds[i] = chooser_least_sum(&summaries[ids[i]], node_count);
+        first = bounds[i] < bounds[first] ? i : first;
+    }
+    offer(plain, bucket_at(plain->fleet, heap, ids[first]));
+    for (uint32_t i = 0; i < count; i++) {
+        if (i == first || bounds[i] > plain->chooser.choices->score)
+            continue;
+        const Bucket *bucket = bucket_at(plain->fleet, heap, ids[i]);
+        CHECK_FOR_INTERRUPTS();
+        if (chooser_might_want(&plain->chooser, bucket->key, &summaries[ids[i]]))
+            offer(plain, bucket);
+    }
+    return true;
+}
+
 static void choose_from_heap(Plain *plain) {
     bool takes_one = !plain->chooser.keeps_all && plain->chooser.fit != FIT_RANK;
 
@@ -155,6 +221,9 @@ static void choose_from_heap(Plain *plain) {
     if (takes_one && plain->chooser.fit == FIT_TIGHTEST && !plain->search->allowed &&
         (bucket_heap_walk(plain->fleet, plain->heap, BY_KEY, probe, plain) ||
          fits_exactly(&plain->chooser)))
+        return;
+    if (plain->chooser.fit == FIT_RANK && !plain->chooser.keeps_all &&
+        !plain->heap->nodes_in_several && choose_by_rank(plain))
         return;
     sweep(plain);
 }
@@ -235,7 +304,7 @@ static Placement place_choice(const Plain *plain, const Choice *choice, Resource
         Slot slot = choice->nodes[i].slot;
         if (shape->whole && fleet_capacity(plain->fleet, slot).items != capacity) {
             capacity = fleet_capacity(plain->fleet, slot).items;
-            share = fleet_capacity_resources(plain->fleet, slot);
+            share = fleet_capacity_resources(plain->fleet, slot, &share);
         }
         placement.nodes[i] = (PlacedNode){.id = fleet_id(plain->fleet, slot),
                                           .name = search_node_name(search, slot),

@@ -75,7 +75,7 @@ static Resources share_of(const ShapedNodes *nodes, const ShapePiece *piece, con
     size_t size = sizeof(ResourceAmount) * row->share.count;
 
     if (piece->part->whole)
-        return fleet_capacity_resources(nodes->search->fleet, nodes->slots[row->node]);
+        return fleet_capacity_resources(nodes->search->fleet, nodes->slots[row->node], NULL);
     return (Resources){row->share.count, memcpy(palloc(size), row->share.items, size)};
 }
 

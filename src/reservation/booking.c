@@ -110,7 +110,7 @@ static Outcome attempt(Round *round) {
     }
     if (has_news(round, &ids))
         return OUTDATED;
-    ledger_insert_allocations(&round->rows);
+    ledger_insert_allocations(&round->rows, &ids);
     return BOOKED;
 }
 

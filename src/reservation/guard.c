@@ -22,9 +22,10 @@ typedef struct Guard {
     Site *neighbours;
 } Guard;
 
-void guard_lock(const Allocations *allocations) {
+NodeIds guard_lock(const Allocations *allocations) {
     NodeIds ids = truth_nodes_concerned(allocations);
     node_locks_take(&ids);
+    return ids;
 }
 
 static __attribute__((noreturn)) void refuse(const Allocation *row, const char *why) {
@@ -198,18 +199,16 @@ static void read_groups(Guard *guard, const Allocations *added, const NodeIds *c
         guard->neighbours[i] = read_site(guard, concerned->items[i]);
 }
 
-void guard_check(Allocations *added) {
+void guard_check(Allocations *added, const NodeIds *locked) {
     Guard guard = {0};
 
     if (!added->count)
         return;
     qsort(added->items, added->count, sizeof(Allocation), compare_by_node);
-    NodeIds concerned = truth_nodes_concerned(added);
-    node_locks_take(&concerned);
 
     /* Whoever booked these nodes before has committed by now, so a new snapshot sees it all. */
     truth_open(&guard.truth, allocations_range(added));
-    read_groups(&guard, added, &concerned);
+    read_groups(&guard, added, locked);
 
     MemoryContext caller = CurrentMemoryContext;
     guard.truth.context = AllocSetContextCreate(caller, "nodegroup guard", ALLOCSET_DEFAULT_SIZES);

@@ -2,12 +2,12 @@
 #ifndef NODEGROUP_GUARD_H
 #define NODEGROUP_GUARD_H
 
-#include "reservation/allocation.h"
+#include "reservation/truth.h"
 
 /* Waits for the nodes that the allocations concern, and locks them. */
-void guard_lock(const Allocations *allocations);
+NodeIds guard_lock(const Allocations *allocations);
 
-/* Does that, then raises NG002 unless there is room for these rows, which are in the table. */
-void guard_check(Allocations *added);
+/* Raises NG002 unless there is room for these rows, which are in the table. Reorders them. */
+void guard_check(Allocations *added, const NodeIds *locked);
 
 #endif

@@ -10,8 +10,11 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "index/direct_write.h"
+#include "index/view.h"
 #include "inventory/run_as.h"
 #include "inventory/window_datum.h"
+#include "reservation/guard.h"
 
 #define MAX_ARGUMENTS 10
 #define MAX_RENAME_PASSES 100 /* a site's own trigger could undo every one */
@@ -233,7 +236,7 @@ Allocations ledger_allocations(int64 reservation, Instant now) {
     return allocations;
 }
 
-void ledger_insert_allocations(const Allocations *allocations) {
+static void insert_through_sql(const Allocations *allocations) {
     static Statement statement = {"INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ")"
                                   " SELECT * FROM placed"};
     Session session = begin();
@@ -253,6 +256,28 @@ void ledger_insert_allocations(const Allocations *allocations) {
     run(&session, &statement, NULL, NULL, InvalidSnapshot);
     tuplestore_end(rows);
     finish(&session);
+}
+
+void ledger_insert_allocations(Allocations *allocations, const NodeIds *locked) {
+    DirectWrite write;
+    Tables tables;
+
+    view_lock_tables(&tables);
+    if (!direct_write_begin(&write, &tables, TABLE_ALLOCATIONS, ALLOCATIONS_COLUMNS)) {
+        insert_through_sql(allocations);
+        return;
+    }
+
+    /* Constraints and indexes that the site has added run with the same rights as through SQL. */
+    RunAs before = run_as_begin(write.table->rd_rel->relowner, SECURITY_RESTRICTED_OPERATION);
+    ALLOCATIONS_FOREACH (row, allocations) {
+        allocation_to_columns(row, write.row->tts_values, write.row->tts_isnull);
+        direct_write_insert(&write, row->node_id);
+        CHECK_FOR_INTERRUPTS();
+    }
+    run_as_end(before);
+    direct_write_end(&write);
+    guard_check(allocations, locked);
 }
 
 void ledger_move_end(int64 reservation, Instant end, Instant new_end) {

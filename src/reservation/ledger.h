@@ -5,7 +5,7 @@
 #ifndef NODEGROUP_LEDGER_H
 #define NODEGROUP_LEDGER_H
 
-#include "reservation/allocation.h"
+#include "reservation/truth.h"
 
 #include "placement/request.h"
 
@@ -35,8 +35,8 @@ Reservation ledger_lock_reservation(int64 id);
 /* Those that end after `now`, ordered by part, start and node. */
 Allocations ledger_allocations(int64 reservation, Instant now);
 
-/* Raises NG002 if that would overbook. */
-void ledger_insert_allocations(const Allocations *allocations);
+/* For a reservation that is locked, on nodes that are. Raises NG002 if that would overbook. */
+void ledger_insert_allocations(Allocations *allocations, const NodeIds *locked);
 void ledger_move_end(int64 reservation, Instant end, Instant new_end);
 
 /* Cuts a stretch out of a reservation's allocations, on all nodes or on the one with this id. */

@@ -53,7 +53,7 @@ static void add_occurrences(const Reservation *reservation, const Span *spans, i
     Allocations nodes = final_rows(reservation), rows = {0};
 
     place_check_size((int)nodes.count, count);
-    guard_lock(&nodes);
+    NodeIds locked = guard_lock(&nodes);
     nodes = final_rows(reservation); /* a node may have been renamed while we waited */
     ALLOCATIONS_FOREACH (row, &nodes) {
         for (int i = 0; i < count; i++) {
@@ -62,7 +62,7 @@ static void add_occurrences(const Reservation *reservation, const Span *spans, i
                 allocations_add(&rows, *row);
         }
     }
-    ledger_insert_allocations(&rows);
+    ledger_insert_allocations(&rows, &locked);
     ledger_update_during(reservation->id);
 }
 

@@ -102,6 +102,13 @@ static bool next_row(Tuplestorestate *rows, TupleTableSlot *slot) {
     return false;
 }
 
+static void lock_and_check(Allocations *added) {
+    if (!added->count)
+        return;
+    NodeIds locked = guard_lock(added);
+    guard_check(added, &locked);
+}
+
 PG_FUNCTION_INFO_V1(nodegroup_guard_inserted);
 Datum nodegroup_guard_inserted(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_ALLOCATIONS);
@@ -112,7 +119,7 @@ Datum nodegroup_guard_inserted(PG_FUNCTION_ARGS) {
     for (TupleTableSlot *slot = start_rows(trigger, trigger->tg_newtable);
          next_row(trigger->tg_newtable, slot);)
         allocations_add(&added, allocation_in(slot));
-    guard_check(&added);
+    lock_and_check(&added);
     return PointerGetDatum(NULL);
 }
 
@@ -139,7 +146,7 @@ Datum nodegroup_guard_updated(PG_FUNCTION_ARGS) {
     } else {
         allocations_add(&added, row);
     }
-    guard_check(&added);
+    lock_and_check(&added);
     return PointerGetDatum(NULL);
 }
 

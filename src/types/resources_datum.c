@@ -4,9 +4,11 @@
 
 #include "core/resources_packed.h"
 
+#define USUAL_SIZE 128
+
 Datum resources_to_datum(const Resources *resources) {
     static const char header[VARHDRSZ];
-    NgText bytes = {0};
+    NgText bytes = {palloc(USUAL_SIZE), 0, USUAL_SIZE};
 
     ng_text_append(&bytes, header, sizeof(header));
     resources_pack(&bytes, resources);

@@ -1,0 +1,70 @@
+#include "index/direct_write.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "index/notes.h"
+
+/* The one foreign key, to reservations, is met by callers that have just locked their row. */
+static bool is_own(const Trigger *trigger, Oid schema) {
+    return OidIsValid(trigger->tgconstrrelid) && trigger->tgisinternal
+               ? get_rel_namespace(trigger->tgconstrrelid) == schema
+               : get_func_namespace(trigger->tgfoid) == schema;
+}
+
+static bool is_as_installed(Relation table, int columns) {
+    for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++)
+        if (!is_own(&table->trigdesc->triggers[i], RelationGetNamespace(table)))
+            return false;
+    return RelationGetNumberOfAttributes(table) == columns && !table->rd_rules &&
+           !table->rd_rel->relrowsecurity && !table->rd_rel->relispartition;
+}
+
+bool direct_write_begin(DirectWrite *write, const Tables *tables, IndexTable source, int columns) {
+    if (XactReadOnly)
+        return false;
+
+    Relation table = table_open(tables->identity.tables[source], RowExclusiveLock);
+    if (!is_as_installed(table, columns)) {
+        table_close(table, NoLock);
+        return false;
+    }
+    *write = (DirectWrite){
+        source, table, CreateExecutorState(), makeNode(ResultRelInfo),
+        MakeSingleTupleTableSlot(RelationGetDescr(table), table_slot_callbacks(table))};
+    InitResultRelInfo(write->target, table, 0, NULL, 0);
+    write->target->ri_TrigDesc = NULL;
+    ExecOpenIndices(write->target, false);
+    return true;
+}
+
+static void written(DirectWrite *write, int64 node_id) {
+    notes_add(node_id, write->source);
+    ExecClearTuple(write->row);
+    ResetPerTupleExprContext(write->state);
+}
+
+void direct_write_insert(DirectWrite *write, int64 node_id) {
+    ExecSimpleRelationInsert(write->target, write->state, ExecStoreVirtualTuple(write->row));
+    written(write, node_id);
+}
+
+void direct_write_update(DirectWrite *write, TupleTableSlot *old_row, int64 node_id) {
+    write->state->es_snapshot = GetActiveSnapshot();
+    ExecSimpleRelationUpdate(write->target, write->state, NULL, old_row,
+                             ExecStoreVirtualTuple(write->row));
+    written(write, node_id);
+}
+
+void direct_write_end(DirectWrite *write) {
+    ExecCloseIndices(write->target);
+    ExecDropSingleTupleTableSlot(write->row);
+    FreeExecutorState(write->state);
+    table_close(write->table, NoLock);
+    CommandCounterIncrement();
+}

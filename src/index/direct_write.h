@@ -1,0 +1,33 @@
+/*
+ * Writes rows without planning a statement or firing triggers, for the two hot writes. The caller
+ * does what the extension's own triggers would have done, apart from noting the change.
+ */
+#ifndef NODEGROUP_DIRECT_WRITE_H
+#define NODEGROUP_DIRECT_WRITE_H
+
+#include "index/tables.h"
+
+#include "nodes/execnodes.h"
+
+typedef struct DirectWrite {
+    IndexTable source;
+    Relation table;
+    EState *state;
+    ResultRelInfo *target;
+    TupleTableSlot *row; /* the caller fills its values and nulls before each write */
+} DirectWrite;
+
+/*
+ * False if the site has added a column, a trigger, a rule or row security to the table, which only
+ * SQL would honour. Added constraints and indexes hold either way. Checks no privileges.
+ */
+bool direct_write_begin(DirectWrite *write, const Tables *tables, IndexTable source, int columns);
+
+void direct_write_insert(DirectWrite *write, int64 node_id);
+
+/* The old row is locked. */
+void direct_write_update(DirectWrite *write, TupleTableSlot *old_row, int64 node_id);
+
+void direct_write_end(DirectWrite *write);
+
+#endif
