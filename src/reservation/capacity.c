@@ -45,7 +45,7 @@ typedef struct Census {
 } Census;
 
 static Model describe_model(const Fleet *fleet, Slot slot) {
-    Resources own = fleet_capacity_resources(fleet, slot);
+    Resources own = fleet_capacity_resources(fleet, slot, NULL);
     Model model = {{0, NG_NEW(ResourceAmount, own.count + 1)}, NG_NEW(Ref, own.count + 1)};
     int next = 0;
 
