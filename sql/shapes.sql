@@ -138,6 +138,10 @@ RESET statement_timeout;
 RESET nodegroup.search_budget;
 SELECT picked(:'three_racks');
 
+INSERT INTO nodes (name) SELECT 'extra' || i FROM generate_series(1, 10000) AS i;
+SELECT * FROM pick((SELECT jsonb_build_object('parts', jsonb_agg('{}'::jsonb)) FROM generate_series(1, 10000)));
+SELECT count(*) FROM pick('{"parts": [{"copies": 10000}]}');
+
 DROP TABLE items;
 DROP FUNCTION fleet, picked;
 DROP EXTENSION nodegroup;

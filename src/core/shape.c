@@ -20,6 +20,7 @@ static int count_eligible(const Plan *plan, NodeList group) {
     int count = 0;
     for (int i = 0; i < group.count; i++) {
         const Copy *leaf = plan->copies;
+        ng_check_interrupts();
         while (leaf < plan->copies->end &&
                (leaf->child_count || !leaf->part->eligible[group.nodes[i]] ||
                 !shape_has_room(leaf->part, leaf->bases, group.nodes[i])))

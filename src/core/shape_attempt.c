@@ -138,6 +138,14 @@ static bool note_first_node(const Plan *plan, Step *step, bool filled) {
     return filled;
 }
 
+static bool leave(Plan *plan, Copy *copy) {
+    shape_leave(plan, copy, 1);
+    if (!plan->attempt.deferred || copy->child_count || shape_split_jointly(plan, false))
+        return true;
+    shape_leave(plan, copy, -1);
+    return false;
+}
+
 static bool choose_first(Plan *plan, Step *step, Scope *outermost) {
     switch (step->kind) {
     case STEP_ENTER:
@@ -149,9 +157,9 @@ static bool choose_first(Plan *plan, Step *step, Scope *outermost) {
     case STEP_FILL:
         return note_first_node(plan, step, shape_fill_first(plan, step->copy, first_choice(step)));
     case STEP_LEAVE:
-        shape_leave(plan, step->copy, 1);
+        break;
     }
-    return true;
+    return leave(plan, step->copy);
 }
 
 /* Undoes the step if it has no other choice, or the attempt has stopped. */
@@ -197,7 +205,7 @@ static bool search(Plan *plan, const Scope *group, Outcome *outcome) {
             continue;
         }
         forward = false;
-        fits = !plan->attempt.deferred || shape_split_jointly(plan);
+        fits = !plan->attempt.deferred || shape_split_jointly(plan, true);
         if (fits) {
             shape_record(plan, outcome);
             plan->stopped = true;

@@ -1,6 +1,6 @@
 /*
- * Splits the tasks and totals of all leaves at once, when they compete for the same nodes. Every
- * use starts with the least it can take. Tasks are searched node by node; totals are a flow.
+ * Splits the tasks and totals of all placed leaves at once, when they compete for the same nodes.
+ * Every use starts with the least it can take. Tasks are searched node by node; totals are a flow.
  */
 #include "core/shape_model.h"
 
@@ -178,7 +178,7 @@ static bool split_term(Plan *plan, Term *term) {
         const Part *part = plan->copies[copy].part;
         flow.draws[copy] = -1;
         for (int d = 0; d < part->draw_count; d++)
-            if (part->draws[d].term == term && part->draws[d].spread)
+            if (plan->copies[copy].held && part->draws[d].term == term && part->draws[d].spread)
                 flow.draws[copy] = d;
     }
     int *chosen = BUMP_ZERO(scratch, int, plan->use_count);
@@ -189,14 +189,14 @@ static bool split_term(Plan *plan, Term *term) {
     return false;
 }
 
-static bool split_all_totals(Plan *plan) {
+static bool split_all_totals(Plan *plan, bool keep) {
     bool splits = true;
     for (int t = 0; t < plan->term_count && splits; t++) {
         BumpMark mark = plan->scratch.top;
         splits = split_term(plan, plan->terms[t]);
         plan->scratch.top = mark;
     }
-    for (int use = 0; use < plan->use_count && !splits; use++) {
+    for (int use = 0; use < plan->use_count && !(splits && keep); use++) {
         const Copy *leaf = plan->uses[use].leaf;
         for (int d = 0; d < leaf->part->draw_count; d++)
             if (leaf->part->draws[d].spread)
@@ -246,8 +246,9 @@ static Tasks list_slots(Plan *plan) {
                    .left = BUMP_NEW(&plan->scratch, int, plan->copy_count)};
     for (int copy = 0; copy < plan->copy_count; copy++) {
         const Part *part = plan->copies[copy].part;
-        tasks.left[copy] = part->source->tasks;
-        tasks.has_totals |= part->measure_count > (part->source->tasks > 0);
+        bool placed = plan->copies[copy].held > 0;
+        tasks.left[copy] = placed ? part->source->tasks : 0;
+        tasks.has_totals |= placed && part->measure_count > (part->source->tasks > 0);
     }
     for (int i = 0; i < plan->use_count; i++) {
         tasks.left[index_of(plan, plan->uses[i].leaf)] -= plan->uses[i].tasks;
@@ -305,7 +306,7 @@ static bool lower_slot(Tasks *tasks, Slot *slot) {
     return can;
 }
 
-bool shape_split_jointly(Plan *plan) {
+bool shape_split_jointly(Plan *plan, bool keep) {
     BumpMark mark = plan->scratch.top;
     Tasks tasks = list_slots(plan);
     int at = 0;
@@ -316,8 +317,10 @@ bool shape_split_jointly(Plan *plan) {
         else if (at < tasks.count)
             forward = fill_slot(&tasks, at);
         else
-            forward = split_all_totals(plan);
+            forward = split_all_totals(plan, keep);
     }
+    for (int i = 0; i < tasks.count && !keep; i++)
+        add_tasks(&tasks, &tasks.slots[i], -tasks.slots[i].extra);
     shape_table_clear(&tasks.seen);
     plan->scratch.top = mark;
     return at > 0;

@@ -84,6 +84,7 @@ struct Part {
 
     int same_count; /* without those that an outer part fixes */
     Property **same;
+    const Part *kin; /* the first of the neighbours that have the same groups of the same nodes */
 
     /* Its own come first, then those of the parts around it. */
     int own_limits, limit_count;
@@ -323,7 +324,7 @@ bool shape_split_shares(Plan *plan, Copy *leaf);
 bool shape_raise_least(Plan *plan, Copy *leaf);
 void shape_reserve_least(Plan *plan, const Copy *leaf);
 bool shape_gets_nothing(const Plan *plan, int use);
-bool shape_split_jointly(Plan *plan);
+bool shape_split_jointly(Plan *plan, bool keep); /* or only tell whether it can be done */
 
 /* shape_fill.c: the leaf's first set of nodes from a position on, and its next. */
 bool shape_fill_first(Plan *plan, Copy *leaf, int from);
@@ -361,9 +362,9 @@ ShapeVerdict shape_solve_any(Plan *plan, Groups groups, Outcome *outcome);
 /* shape_prefer.c: narrows each window to the best value that any of the groups allows. */
 typedef struct Preferences Preferences;
 Preferences *shape_preferences(Plan *plan); /* NULL without range sets */
-ShapeVerdict shape_settle(Plan *plan, Preferences *preferences, Groups groups);
+ShapeVerdict shape_settle(Plan *plan, Preferences *all, Groups groups);
 
 /* One number per range set, lower where the settled value is better. */
-Quantity *shape_settled_ranks(Bump *memory, const Preferences *preferences, int *count);
+Quantity *shape_settled_ranks(Bump *memory, const Preferences *all, int *count);
 
 #endif

@@ -88,6 +88,13 @@ static int most_per_value(const Part *part, const Property *property) {
     return NO_LIMIT;
 }
 
+static bool keeps_same(const Part *part, const Property *property) {
+    for (int i = 0; i < part->same_count; i++)
+        if (part->same[i] == property)
+            return true;
+    return false;
+}
+
 static bool enough_values(const Outlook *outlook, Property *property) {
     Plan *plan = outlook->plan;
     Groups values = shape_split(&plan->scratch, property, outlook->pool);
@@ -97,11 +104,12 @@ static bool enough_values(const Outlook *outlook, Property *property) {
         if (!is_child(outlook, run))
             continue;
         int bit = hall.claimants++ % HALL_BITS, biggest = 1;
+        int useful = keeps_same(run->copy->part, property) ? run->copy->least : 1;
         for (int g = 0; g < values.count; g++) {
             int size = 0;
             for (int i = 0; i < values.groups[g].members.count; i++)
                 size += could_use(run->copy, values.groups[g].members.nodes[i]);
-            claims[g] |= (size > 0) << bit;
+            claims[g] |= (size >= useful) << bit;
             biggest = NG_MAX(biggest, size);
         }
         biggest = NG_MIN(biggest, most_per_value(run->copy->part, property));
@@ -117,9 +125,8 @@ static bool enough_values(const Outlook *outlook, Property *property) {
 static bool is_alone_in_group(const Outlook *outlook, const Run *run) {
     const Part *parent = outlook->parent->part, *part = run->copy->part;
     for (int a = 0; a < parent->own_aparts && is_child(outlook, run); a++)
-        for (int i = 0; i < part->same_count; i++)
-            if (part->same[i] == parent->aparts[a]->property)
-                return true;
+        if (keeps_same(part, parent->aparts[a]->property))
+            return true;
     return false;
 }
 
@@ -143,7 +150,8 @@ static bool enough_groups(const Outlook *outlook, const Run *run) {
     int64_t wanted = run->count, hosted = 0;
     for (int i = 0; i < outlook->run_count && !copy->raised && !copy->part->flexible; i++) {
         const Run *other = &outlook->runs[i];
-        if (other != run && other->copy->part == copy->part && other->copy->least >= copy->least)
+        if (other != run && other->copy->part->kin == copy->part->kin &&
+            other->copy->least >= copy->least)
             wanted += other->count;
     }
     shape_spend(outlook->plan, outlook->run_count / 4);

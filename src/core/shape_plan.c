@@ -204,7 +204,15 @@ static void build_leaf(Plan *plan, Part *part) {
     mark_eligible(plan, part, candidates.passes);
 }
 
-static void absorb_child(const Plan *plan, Part *part, const Part *child) {
+static bool has_same_groups(const Plan *plan, const Part *a, const Part *b) {
+    return a->same_count == b->same_count &&
+           memcmp((void *)a->same, (void *)b->same, sizeof(Property *) * a->same_count) == 0 &&
+           memcmp(a->eligible, b->eligible, plan->fleet->node_count) == 0;
+}
+
+static void absorb_child(const Plan *plan, Part *part, Part *child) {
+    bool follows_kin = child > part->children && has_same_groups(plan, child - 1, child);
+    child->kin = follows_kin ? child[-1].kin : child;
     if (child == part->children)
         part->scores = child->scores;
     part->mixed_scores |= child->mixed_scores || child->scores != part->scores;

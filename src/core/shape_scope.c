@@ -105,7 +105,7 @@ static int select_lowest(const double *scores, NodeList list, double *lowest, in
 
 ShapeScore shape_lowest_score(Plan *plan, const double *scores, NodeList list, int count) {
     ShapeScore result = {.nulls = count};
-    if (!scores || !count)
+    if (!scores || count < 1)
         return result;
     if (count <= SHORT_SELECTION) {
         double lowest[SHORT_SELECTION];

@@ -15,11 +15,11 @@ static void count_node(const Part *part, int node, int sign) {
 }
 
 static void count_use(Plan *plan, const Use *use, int sign) {
+    plan->pooled_uses += use->leaf->pooled ? sign : 0;
     for (Copy *copy = use->leaf; copy && use->previous < copy->first_use; copy = copy->parent) {
         copy->held += sign;
         count_node(copy->part, use->node, sign);
     }
-    plan->pooled_uses += use->leaf->pooled ? sign : 0;
 }
 
 void shape_take(Plan *plan, Copy *leaf, int position) {

@@ -15,7 +15,8 @@ void *shape_bump_alloc(Bump *memory, size_t size) {
     size = (size + 7) & ~(size_t)7;
     for (BumpMark *top = &memory->top;; *top = (BumpMark){.chunk = top->chunk + 1}) {
         if (top->chunk == memory->count) {
-            size_t bytes = NG_MAX(size, (size_t)FIRST_CHUNK_BYTES << NG_MIN(memory->count, 12));
+            size_t bytes =
+                NG_MAX(size, (size_t)FIRST_CHUNK_BYTES << NG_MIN((unsigned)memory->count, 12U));
             NG_PUSH(memory->chunks, memory->count, memory->capacity,
                     (BumpChunk){ng_alloc(bytes), bytes});
         }

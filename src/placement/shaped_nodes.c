@@ -13,6 +13,9 @@
 /* Up to here, an amount can be read back from its double. */
 #define EXACT_AS_DOUBLE 1.1e12
 
+/* The search keeps a few bytes for each pair of a written part and a node. */
+#define MAX_PARTS_TIMES_NODES 100000000
+
 typedef struct ShapedProperty {
     const char *name;
     KeyTable values; /* numbered from 0, where the search's codes count from 1 */
@@ -101,9 +104,8 @@ static const Quantity *free_amounts(void *state, const char *name) {
             scratch = pages[block] == scratch ? NULL : scratch;
         }
         double amount = pages ? pages[block][slot % BLOCK_SLOTS] : NAN;
-        amounts[i] = amount >= 0 && amount < EXACT_AS_DOUBLE
-                         ? (int64)(amount * (double)QUANTITY_ONE + 0.5)
-                         : room_free(&room, slot, term);
+        amounts[i] = amount >= 0 && amount < EXACT_AS_DOUBLE ? llrint(amount * (double)QUANTITY_ONE)
+                                                             : room_free(&room, slot, term);
     }
     return amounts;
 }
@@ -213,6 +215,15 @@ static void check_group_counts(const ShapedNodes *nodes, const RequestPart *part
     }
 }
 
+static void check_size(const ShapedNodes *nodes) {
+    if ((int64)list_length(nodes->leaves) * nodes->flat.node_count > MAX_PARTS_TIMES_NODES)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("a request with %d written parts is too large for %d eligible nodes",
+                       list_length(nodes->leaves), nodes->flat.node_count),
+                errdetail("Their product may be at most %d.", MAX_PARTS_TIMES_NODES),
+                errhint("Use \"copies\" for parts that are alike."));
+}
+
 ShapedNodes *shaped_nodes_gather(const Search *search) {
     ShapedNodes *nodes = palloc(sizeof(ShapedNodes));
     uint32_t blocks = fleet_block_count(search->fleet);
@@ -230,6 +241,7 @@ ShapedNodes *shaped_nodes_gather(const Search *search) {
                 masks[block], *eligibility_block(((ShapedLeaf *)lfirst(cell))->eligibility, block));
         nodes->flat.node_count += (int)mask_count(masks[block]);
     }
+    check_size(nodes);
     list_slots(nodes, masks);
     check_group_counts(nodes, search->shape);
     return nodes;

@@ -15,8 +15,8 @@
 #define MAX_AMOUNT 40
 #define MAX_GOALS 96
 #define EACH_NODE(node, set)                                                                       \
-    for (int node = 0; node < MAX_NODES; node++)                                                   \
-        if ((set) >> node & 1)
+    for (int(node) = 0; (node) < MAX_NODES; (node)++)                                              \
+        if ((set) >> (node)&1)
 
 /* One way to serve a leaf. `settled` is the amount per node, or the total if there is one. */
 typedef struct Option {

@@ -268,7 +268,7 @@ static bool check_case(Oracle *oracle) {
     list_leaves(oracle, &oracle->request, ~0U, true);
     double combinations = 1;
     for (int i = 0; i < oracle->leaf_count; i++)
-        combinations *= oracle->leaves[i].count;
+        combinations *= NG_MAX(oracle->leaves[i].count, 1);
     if (combinations > MAX_COMBINATIONS * (oracle->shares ? 1 : 20))
         return true;
     oracle->orders_nodes = true;

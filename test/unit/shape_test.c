@@ -223,6 +223,12 @@ static void ordinary_requests_are_decided(void) {
     CHECK(rows_within(&fleet, copies_of(100, in_one("a", whole("24")), ""), steps) == 0);
     CHECK(rows_within(&fleet, copies_of(100, total_of("128"), ""), steps) == 200);
 
+    /* Parts that are written out one by one compete for groups as copies do. */
+    RequestPart written[100];
+    for (size_t i = 0; i < NG_LENGTH(written); i++)
+        written[i] = in_one("a", whole(i % 2 ? "19" : "20"));
+    CHECK(rows_within(&fleet, parts_of(NG_LENGTH(written), written), steps) == 0);
+
     /* The first part's favourite nodes are the only ones that the second can use. */
     fleet.passes[1] = NG_NEW(bool, fleet.count);
     for (int node = 0; node < fleet.count; node++)
