@@ -214,6 +214,27 @@ Reservation ledger_lock_reservation(int64 id) {
     return reservation;
 }
 
+void ledger_keep_reservation(int64 id) {
+    static Statement statement = {
+        "SELECT 1::bigint FROM nodegroup.reservations WHERE id = $1 FOR KEY SHARE", {INT8OID}};
+
+    if (!run_for_id(&statement, (Datum[]){Int64GetDatum(id)}, NULL))
+        ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+                errmsg("reservation %lld does not exist", (long long)id));
+}
+
+void ledger_delete_allocations(int64 first, int64 last) {
+    static Statement statement = {
+        "DELETE FROM nodegroup.allocations WHERE reservation BETWEEN $1 AND $2",
+        {INT8OID, INT8OID}};
+    Session session = begin();
+
+    /* An older snapshot would miss rows that were added since. */
+    run(&session, &statement, (Datum[]){Int64GetDatum(first), Int64GetDatum(last)}, NULL,
+        GetLatestSnapshot());
+    finish(&session);
+}
+
 Allocations ledger_allocations(int64 reservation, Instant now) {
     static Statement statement = {"SELECT " ALLOCATION_COLUMNS " FROM nodegroup.allocations"
                                   " WHERE reservation = $1 AND during && tstzrange($2, NULL)"

@@ -32,6 +32,12 @@ int64 ledger_insert_reservation(const Reservation *reservation);
 /* Locks it against other changes, and raises if it does not exist or is not the user's. */
 Reservation ledger_lock_reservation(int64 id);
 
+/* Keeps it from being deleted until the transaction ends. Raises 23503 if it does not exist. */
+void ledger_keep_reservation(int64 id);
+
+/* Of the reservations with ids from `first` to `last`, which have been deleted. */
+void ledger_delete_allocations(int64 first, int64 last);
+
 /* Those that end after `now`, ordered by part, start and node. */
 Allocations ledger_allocations(int64 reservation, Instant now);
 

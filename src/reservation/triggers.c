@@ -13,21 +13,25 @@
 #include "index/view.h"
 #include "inventory/node_tables.h"
 #include "inventory/restore.h"
+#include "inventory/run_as.h"
 #include "inventory/window_datum.h"
 #include "reservation/ledger.h"
 #include "reservation/truth.h"
 
 /* Rows are read by position, so no other table may borrow these functions. */
+static TriggerData *trigger_on_relation(FunctionCallInfo fcinfo, Oid relation) {
+    if (!CALLED_AS_TRIGGER(fcinfo) ||
+        RelationGetRelid(((TriggerData *)fcinfo->context)->tg_relation) != relation)
+        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+                errmsg("function must be called by its own trigger"));
+    return (TriggerData *)fcinfo->context;
+}
+
 static TriggerData *trigger_on(FunctionCallInfo fcinfo, IndexTable table) {
     Tables tables;
 
     view_lock_tables(&tables);
-    if (!CALLED_AS_TRIGGER(fcinfo) ||
-        RelationGetRelid(((TriggerData *)fcinfo->context)->tg_relation) !=
-            tables.identity.tables[table])
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-                errmsg("function must be called by its own trigger"));
-    return (TriggerData *)fcinfo->context;
+    return trigger_on_relation(fcinfo, tables.identity.tables[table]);
 }
 
 /*
@@ -119,6 +123,9 @@ Datum nodegroup_guard_inserted(PG_FUNCTION_ARGS) {
     for (TupleTableSlot *slot = start_rows(trigger, trigger->tg_newtable);
          next_row(trigger->tg_newtable, slot);)
         allocations_add(&added, allocation_in(slot));
+    ALLOCATIONS_FOREACH (row, &added)
+        if (row == added.items || row->reservation != row[-1].reservation)
+            ledger_keep_reservation(row->reservation);
     lock_and_check(&added);
     return PointerGetDatum(NULL);
 }
@@ -137,6 +144,8 @@ Datum nodegroup_guard_updated(PG_FUNCTION_ARGS) {
                row = allocation_in(trigger->tg_newslot);
     Allocations added = {0};
 
+    if (row.reservation != before.reservation)
+        ledger_keep_reservation(row.reservation);
     if (row.reservation == before.reservation && row.node_id == before.node_id &&
         row.maintenance == before.maintenance && row.exclusive <= before.exclusive &&
         term_lists_equal(&row.exclusive_groups, &before.exclusive_groups) &&
@@ -187,5 +196,22 @@ Datum nodegroup_follow_rename(PG_FUNCTION_ARGS) {
     ledger_rename_node(DatumGetInt64(slot_getattr(trigger->tg_newslot, NODES_COLUMN_ID, &null)),
                        slot_getattr(trigger->tg_trigslot, NODES_COLUMN_NAME, &null),
                        slot_getattr(trigger->tg_newslot, NODES_COLUMN_NAME, &null));
+    return PointerGetDatum(NULL);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_follow_reservation);
+Datum nodegroup_follow_reservation(PG_FUNCTION_ARGS) {
+    TriggerData *trigger = trigger_on_relation(fcinfo, run_as_relation("reservations"));
+    bool null;
+
+    if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
+        ereport(ERROR, errcode(ERRCODE_RESTRICT_VIOLATION),
+                errmsg("the id of a reservation cannot be changed"));
+    if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event)) {
+        ledger_delete_allocations(PG_INT64_MIN, PG_INT64_MAX);
+    } else {
+        int64 id = DatumGetInt64(slot_getattr(trigger->tg_trigslot, 1, &null));
+        ledger_delete_allocations(id, id);
+    }
     return PointerGetDatum(NULL);
 }

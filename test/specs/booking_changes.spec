@@ -32,6 +32,7 @@ step a_remove { SELECT nodegroup.unregister_node('n1'); }
 step a_drain { SELECT nodegroup.set_available('n1', false); }
 step a_shrink { UPDATE nodegroup.nodes SET capacity = 'cpus=1' WHERE name = 'n1'; }
 step a_maintain { SELECT nodegroup.maintenance('n1', '[2100-01-01,)'); }
+step a_delete { DELETE FROM nodegroup.reservations; }
 step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -50,6 +51,10 @@ step b_release { SELECT nodegroup.release(1); }
 step b_remove { SELECT nodegroup.unregister_node('n1'); }
 step b_truncate { TRUNCATE nodegroup.nodes; }
 step b_rename { UPDATE nodegroup.nodes SET name = 'renamed' WHERE name = 'n6'; }
+step b_delete { DELETE FROM nodegroup.reservations; }
+step b_renumber { UPDATE nodegroup.reservations SET id = DEFAULT; }
+step b_move { UPDATE nodegroup.allocations SET reservation = 2; }
+step b_forget { TRUNCATE nodegroup.reservations; }
 step b_commit { COMMIT; }
 step rows { SELECT string_agg(node || to_char(upper(during), ' "to" HH24:MI'), ', ' ORDER BY node, during) FROM nodegroup.allocations; }
 
@@ -89,3 +94,9 @@ permutation a_drain b_n1 a_commit rows
 permutation a_shrink b_n1 a_commit rows
 permutation a_maintain b_n1 a_commit rows
 permutation b_repeatable a_drain a_commit b_n1 b_commit rows
+
+# No allocation is left without its reservation.
+permutation a_delete b_insert a_commit rows
+permutation a_insert b_delete a_commit rows
+permutation b_repeatable a_insert a_commit b_delete b_commit rows
+permutation a_commit b_move b_renumber b_forget rows

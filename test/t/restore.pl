@@ -1,0 +1,39 @@
+# Every table comes back from a dump, in whatever order it is loaded.
+use strict;
+use warnings;
+use Fleet;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $server = fleet_server('restore');
+my $contents = fill_every_table($server);
+my $folder = PostgreSQL::Test::Utils::tempdir;
+my @restore = ('pg_restore', '--exit-on-error', '--dbname');
+
+$server->command_ok([ 'pg_dump', '-Fd', '-j2', '-f', "$folder/dump", 'postgres' ], 'a parallel dump');
+$server->safe_psql('postgres', "CREATE DATABASE $_") for qw(concurrent script untriggered);
+
+$server->command_ok([ @restore, 'concurrent', '-j4', "$folder/dump" ], 'a parallel restore');
+works_as_before($server, 'concurrent', $contents);
+
+# A parallel restore may load the tables in any order, so this one takes the reverse.
+my @entries = split /^/, (run_command([ 'pg_restore', '--list', "$folder/dump" ]))[0] . "\n";
+my @data = grep { / TABLE DATA / } @entries;
+append_to_file("$folder/reversed", join '', map { / TABLE DATA / ? pop @data : $_ } @entries);
+$server->command_ok([ 'pg_restore', '-L', "$folder/reversed", '-f', "$folder/script", "$folder/dump" ],
+    'a script with the tables in reverse');
+$server->command_ok([ 'psql', '-Xq1', '-v', 'ON_ERROR_STOP=1', '-f', "$folder/script", 'script' ],
+    'a restore in one transaction');
+works_as_before($server, 'script', $contents);
+
+$server->command_ok([ @restore, 'untriggered', '--schema-only', "$folder/dump" ], 'the schema alone');
+my $session = session($server, 'untriggered');
+is(run($session, 'SELECT count(*) FROM nodegroup.pick(1)'), 0, 'has an empty index');
+$server->command_ok([ @restore, 'untriggered', '--data-only', '--disable-triggers', "$folder/dump" ],
+    'the data with --disable-triggers');
+like(error_of($session, 'SELECT plain.check()'), qr/\AWARNING: .*not all enabled.*enable_index\(\)\.\z/s,
+    'gives right answers and a warning');
+run($session, 'SELECT nodegroup.enable_index()');
+works_as_before($server, 'untriggered', $contents);
+
+done_testing();
