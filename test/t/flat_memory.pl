@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 use Fleet;
+use List::Util qw(min);
 use Test::More;
 
 my $server = fleet_server('flat');
@@ -21,17 +22,16 @@ BEGIN
                    calls / 10, calls, call) INTO growth;
 END $$;
 
-CREATE PROCEDURE growth_over_transactions(command text, calls int, INOUT growth numeric DEFAULT used())
+CREATE PROCEDURE growth_over_transactions(command text, calls int, INOUT growth numeric DEFAULT 0)
     LANGUAGE plpgsql AS $$
 BEGIN
     FOR i IN 1..calls LOOP
         EXECUTE command USING i;
         COMMIT;
-        IF i = calls / 10 THEN
-            growth := used();
+        IF i IN (1, calls / 10, calls) THEN
+            growth := used() - CASE i WHEN calls THEN growth ELSE 0 END;
         END IF;
     END LOOP;
-    growth := used() - growth;
 END $$;
 
 SELECT growth_in_statement('abs(i)', 10);
@@ -39,10 +39,13 @@ SQL
 
 # One leaked allocation a call would take at least 16 bytes each time.
 sub is_flat {
-    my ($sql, $calls, $name) = @_;
-    my $growth = run($session, $sql);
-    return ok($growth ne '' && $growth < 8 * $calls && $growth < 65536, "$calls times $name")
-      || diag "it grew by $growth bytes";
+    my ($growth, $calls, $name) = @_;
+    return cmp_ok($growth, '<', min(8 * $calls, 65536), "$calls times $name");
+}
+
+sub in_transactions {
+    my ($command) = @_;
+    return run($session, "CALL growth_over_transactions(\$\$$command\$\$, 500)");
 }
 
 my %calls = (
@@ -52,18 +55,26 @@ my %calls = (
     q{nodegroup.pick(nodegroup.request(nodes => 3, max_per => '{"rack": 1}', filter => 'cpus < ' || i))} => 5000,
     q{nodegroup.pick(nodegroup.request(start => 'earliest', duration => i * interval '1 s'))} => 5000,
 );
-is_flat("SELECT growth_in_statement(\$\$$_\$\$, $calls{$_})", $calls{$_}, $_) for sort keys %calls;
+is_flat(run($session, "SELECT growth_in_statement(\$\$$_\$\$, $calls{$_})"), $calls{$_}, $_) for sort keys %calls;
 
-my $change = q{SELECT nodegroup.register_node('n1', jsonb_build_object('rack', 'r' || $1), metrics => jsonb_build_object('load_avg', $1)),
-                      nodegroup.rank_nodes('load_avg'), nodegroup.pick(1, '{rack}')};
-is_flat("CALL growth_over_transactions(\$\$$change\$\$, 500)", 500, 'a change and a read');
+# The server itself keeps a few bytes for each commit of a procedure.
+run($session, 'CREATE TABLE ordinary (i int)');
+my $of_any_commit = in_transactions('INSERT INTO ordinary VALUES ($1)');
+
+my $change = <<'SQL';
+SELECT nodegroup.register_node('n1', jsonb_build_object('rack', 'r' || $1),
+                               metrics => jsonb_build_object('load_avg', $1)),
+       nodegroup.rank_nodes('load_avg'), nodegroup.pick(1, '{rack}')
+SQL
+is_flat(in_transactions($change) - $of_any_commit, 500, 'a change and a read');
 my $size = 'SELECT plain.check(); SELECT build, bytes_in_use FROM nodegroup.shared_indexes';
 my $before = run($session, $size);
-run($session, "CALL growth_over_transactions(\$\$$change\$\$, 500)");
+in_transactions($change);
 is(run($session, $size), $before, 'the shared index keeps its size');
 
-my $booking = q{SELECT nodegroup.release(min(reservation))
-                FROM nodegroup.reserve('{"nodes": 2, "start": "2100-01-01", "duration": "1 hour"}')};
-is_flat("CALL growth_over_transactions(\$\$$booking\$\$, 500)", 500, 'reserve and release');
+is_flat(in_transactions(<<'SQL') - $of_any_commit, 500, 'reserve and release');
+SELECT nodegroup.release(min(reservation))
+FROM nodegroup.reserve('{"nodes": 2, "start": "2100-01-01", "duration": "1 hour"}')
+SQL
 
 done_testing();
