@@ -11,7 +11,7 @@
 #include "core/partition.h"
 #include "index/view.h"
 #include "inventory/vocabulary.h"
-#include "inventory/window_datum.h"
+#include "types/window_datum.h"
 #include "placement/earliest.h"
 #include "placement/fleet_terms.h"
 #include "types/resources_datum.h"

@@ -1,9 +1,7 @@
 #include "types/timeline_datum.h"
 
 #include "access/detoast.h"
-#include "catalog/pg_type.h"
 #include "common/int.h"
-#include "utils/rangetypes.h"
 #include "utils/timestamp.h"
 
 /* Below this, one fetch of everything costs less than several of pieces. */
@@ -83,42 +81,6 @@ Datum timeline_to_datum(const Timeline *timeline) {
 
 Datum periodic_to_datum(const PeriodicTimeline *periodic) {
     return add_header(periodic_store(periodic));
-}
-
-/*
- * range_deserialize would copy every range that has a short header. The stored form is the type's
- * OID, the bounds that there are, and the flags.
- */
-Span timeline_span_from_range(Datum range) {
-    struct varlena *stored = PG_DETOAST_DATUM_PACKED(range);
-    const char *bound = VARDATA_ANY(stored) + sizeof(Oid);
-    char flags = VARDATA_ANY(stored)[VARSIZE_ANY_EXHDR(stored) - 1];
-    Span span = ALL_TIME;
-
-    if (flags & RANGE_EMPTY)
-        return (Span){0, 0};
-    if (RANGE_HAS_LBOUND(flags)) {
-        memcpy(&span.start, bound, sizeof(Instant));
-        bound += sizeof(Instant);
-    }
-    if (RANGE_HAS_UBOUND(flags))
-        memcpy(&span.end, bound, sizeof(Instant));
-    return span;
-}
-
-Datum timeline_span_to_range(Span span) {
-    TypeCacheEntry *type = lookup_type_cache(TSTZRANGEOID, TYPECACHE_RANGE_INFO);
-    RangeBound lower = {.val = TimestampTzGetDatum(span.start),
-                        .infinite = span.start == INSTANT_MIN,
-                        .inclusive = span.start != INSTANT_MIN,
-                        .lower = true};
-    RangeBound upper = {.val = TimestampTzGetDatum(span.end), .infinite = span.end == INSTANT_MAX};
-
-#if PG_VERSION_NUM >= 160000
-    return RangeTypePGetDatum(make_range(type, &lower, &upper, span.start >= span.end, NULL));
-#else
-    return RangeTypePGetDatum(make_range(type, &lower, &upper, span.start >= span.end));
-#endif
 }
 
 int64 timeline_interval_length(const Interval *interval, const char *argument) {

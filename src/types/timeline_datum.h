@@ -15,6 +15,7 @@
 
 #include "core/timeline_builder.h"
 #include "core/timeline_periodic.h"
+#include "types/window_datum.h"
 
 /* Copies what it needs into the current memory context. An empty span adds nothing. */
 void timeline_accumulate(TimelineBuilder *builder, Span span, const Resources *amount);
@@ -28,10 +29,6 @@ PeriodicTimeline periodic_from_datum(Datum datum);
 Datum timeline_to_datum(const Timeline *timeline);
 Datum periodic_to_datum(const PeriodicTimeline *periodic);
 
-/* A tstzrange, read as [). An empty one has start >= end; infinite bounds are no bounds. */
-Span timeline_span_from_range(Datum range);
-Datum timeline_span_to_range(Span span);
-
 /* In microseconds, a day being 24 hours; INSTANT_MAX for infinity. Months are an error. */
 int64 timeline_interval_length(const Interval *interval, const char *argument);
 int64 timeline_finite_length(const Interval *interval, const char *argument);
@@ -39,6 +36,6 @@ Instant timeline_require_finite(Instant instant, const char *argument);
 
 #define PG_GETARG_TIMELINE(n) timeline_from_datum(PG_GETARG_DATUM(n))
 #define PG_GETARG_PERIODIC(n) periodic_from_datum(PG_GETARG_DATUM(n))
-#define PG_GETARG_TIMELINE_SPAN(n) timeline_span_from_range(PG_GETARG_DATUM(n))
+#define PG_GETARG_TIMELINE_SPAN(n) window_from_datum(PG_GETARG_DATUM(n))
 
 #endif

@@ -33,7 +33,7 @@ static bool parse_range(void *state, const char *text, Span *span, NgError *erro
     range = InputFunctionCall(&ranges->function, unconstify(char *, text), TSTZRANGEOID, -1);
 #endif
     if (parsed)
-        *span = timeline_span_from_range(range);
+        *span = window_from_datum(range);
     MemoryContextSwitchTo(caller);
     MemoryContextReset(ranges->scratch);
     return parsed;
@@ -42,7 +42,7 @@ static bool parse_range(void *state, const char *text, Span *span, NgError *erro
 static void print_range(void *state, NgText *out, Span span) {
     RangeNotation *ranges = state;
     MemoryContext caller = MemoryContextSwitchTo(ranges->scratch);
-    const char *text = OutputFunctionCall(&ranges->function, timeline_span_to_range(span));
+    const char *text = OutputFunctionCall(&ranges->function, window_to_datum(span));
 
     MemoryContextSwitchTo(caller);
     ng_text_append(out, text, strlen(text));

@@ -182,8 +182,8 @@ Datum ng_timeline_steps(PG_FUNCTION_ARGS) {
     if (!found)
         SRF_RETURN_DONE(call);
 
-    Datum values[] = {timeline_span_to_range(span), resources_result(timeline_resources(
-                                                        &steps->timeline, steps->cursor.amounts))};
+    Datum values[] = {window_to_datum(span), resources_result(timeline_resources(
+                                                 &steps->timeline, steps->cursor.amounts))};
     bool nulls[lengthof(values)] = {false};
     SRF_RETURN_NEXT(call, HeapTupleGetDatum(heap_form_tuple(call->tuple_desc, values, nulls)));
 }

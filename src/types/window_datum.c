@@ -1,4 +1,4 @@
-#include "inventory/window_datum.h"
+#include "types/window_datum.h"
 
 #include "catalog/pg_type.h"
 #include "utils/rangetypes.h"
@@ -12,19 +12,30 @@ static TypeCacheEntry *range_type(void) {
     return entry;
 }
 
+/*
+ * range_deserialize would copy every range that has a short header. The stored form is the type's
+ * OID, the bounds that there are, and the flags.
+ */
 Span window_from_datum(Datum range) {
-    RangeBound lower, upper;
-    bool empty;
+    struct varlena *stored = PG_DETOAST_DATUM_PACKED(range);
+    const char *bound = VARDATA_ANY(stored) + sizeof(Oid);
+    char flags = VARDATA_ANY(stored)[VARSIZE_ANY_EXHDR(stored) - 1];
+    Span span = {INSTANT_MIN, INSTANT_MAX};
 
-    range_deserialize(range_type(), DatumGetRangeTypeP(range), &lower, &upper, &empty);
-    if (empty)
+    if (flags & RANGE_EMPTY)
         return (Span){0, 0};
-    return (Span){lower.infinite ? INSTANT_MIN : DatumGetTimestampTz(lower.val),
-                  upper.infinite ? INSTANT_MAX : DatumGetTimestampTz(upper.val)};
+    if (RANGE_HAS_LBOUND(flags)) {
+        memcpy(&span.start, bound, sizeof(Instant));
+        bound += sizeof(Instant);
+    }
+    if (RANGE_HAS_UBOUND(flags))
+        memcpy(&span.end, bound, sizeof(Instant));
+    return span;
 }
 
 static Datum serialize(Span span, bool includes_end, bool empty) {
-    RangeBound lower = {TimestampTzGetDatum(span.start), span.start == INSTANT_MIN, true, true};
+    RangeBound lower = {TimestampTzGetDatum(span.start), span.start == INSTANT_MIN,
+                        span.start != INSTANT_MIN, true};
     RangeBound upper = {TimestampTzGetDatum(span.end), span.end == INSTANT_MAX, includes_end,
                         false};
 

@@ -1,0 +1,14 @@
+/* A span of time as a tstzrange. */
+#ifndef NODEGROUP_WINDOW_DATUM_H
+#define NODEGROUP_WINDOW_DATUM_H
+
+#include "types/host.h"
+
+/* Read as [). Unbounded ends are INSTANT_MIN and INSTANT_MAX, and an empty range is {0, 0}. */
+Span window_from_datum(Datum range);
+Datum window_to_datum(Span window);
+
+/* The range that holds just this instant. */
+Datum window_instant_to_datum(Instant instant);
+
+#endif
