@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "inventory/node_values.h"
+#include "types/xml_text.h"
 
 /* What _json_nodes and _xml_nodes return. */
 enum {
@@ -25,18 +26,18 @@ bool node_documents_recognize(Chars body) {
     return chars_take_prefix(&body, "{") || chars_take_prefix(&body, "<");
 }
 
-static Chars chars_from_datum(Datum datum, bool is_null) {
+static Chars chars_from_datum(Datum datum, bool is_null, bool is_xml) {
     if (is_null)
         return chars_of("");
 
-    text *value = DatumGetTextPP(datum);
-    return chars_trim((Chars){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)});
+    const char *value = TextDatumGetCString(datum);
+    return chars_trim(chars_of(is_xml ? xml_text_decode(value) : value));
 }
 
-static Chars text_column(const SPITupleTable *table, HeapTuple row, int column) {
+static Chars text_column(const SPITupleTable *table, HeapTuple row, int column, bool is_xml) {
     bool is_null;
     Datum datum = SPI_getbinval(row, table->tupdesc, column, &is_null);
-    return chars_from_datum(datum, is_null);
+    return chars_from_datum(datum, is_null, is_xml);
 }
 
 static int array_column(const SPITupleTable *table, HeapTuple row, int column, Datum **elements,
@@ -51,25 +52,25 @@ static int array_column(const SPITupleTable *table, HeapTuple row, int column, D
     return count;
 }
 
-static bool read_attributes(const SPITupleTable *table, HeapTuple row, Attributes *attributes,
-                            NgError *error) {
+static bool read_attributes(const SPITupleTable *table, HeapTuple row, bool is_xml,
+                            Attributes *attributes, NgError *error) {
     Datum *keys = NULL, *values = NULL;
     bool *null_keys = NULL, *null_values = NULL;
     int key_count = array_column(table, row, COLUMN_KEYS, &keys, &null_keys);
     int value_count = array_column(table, row, COLUMN_VALUES, &values, &null_values);
 
     for (int i = 0; i < Min(key_count, value_count); i++)
-        if (!attributes_add(attributes, chars_from_datum(keys[i], null_keys[i]),
-                            chars_from_datum(values[i], null_values[i]), error))
+        if (!attributes_add(attributes, chars_from_datum(keys[i], null_keys[i], is_xml),
+                            chars_from_datum(values[i], null_values[i], is_xml), error))
             return false;
     return true;
 }
 
 static bool read_row(NodeReader *reader, const SPITupleTable *table, HeapTuple row,
-                     const NodeFormat *named) {
+                     const NodeFormat *named, bool is_xml) {
     const NodeFormat *format =
         node_format_named(SPI_getvalue(row, table->tupdesc, COLUMN_FORMAT), &reader->error);
-    Chars name = text_column(table, row, COLUMN_NAME);
+    Chars name = text_column(table, row, COLUMN_NAME, is_xml);
     Attributes attributes = {0};
 
     if (named && named != format)
@@ -77,13 +78,13 @@ static bool read_row(NodeReader *reader, const SPITupleTable *table, HeapTuple r
                        format->name, named->name);
     reader->record = (NodeRecord){0};
     reader_start_node(reader);
-    if (read_attributes(table, row, &attributes, &reader->error) &&
+    if (read_attributes(table, row, is_xml, &attributes, &reader->error) &&
         format->read_attributes(reader, &attributes))
         return reader_emit(reader, name);
     return node_blame(&reader->error, name.text, name.length);
 }
 
-static void read_rows(NodeReader *reader, Portal rows, const NodeFormat *format) {
+static void read_rows(NodeReader *reader, Portal rows, const NodeFormat *format, bool is_xml) {
     MemoryContext row_memory =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup import", ALLOCSET_DEFAULT_SIZES);
 
@@ -93,7 +94,7 @@ static void read_rows(NodeReader *reader, Portal rows, const NodeFormat *format)
         MemoryContext outer = MemoryContextSwitchTo(row_memory);
 
         for (uint64 i = 0; i < table->numvals; i++)
-            if (!read_row(reader, table, table->vals[i], format))
+            if (!read_row(reader, table, table->vals[i], format, is_xml))
                 ng_raise(&reader->error);
         MemoryContextSwitchTo(outer);
         MemoryContextReset(row_memory);
@@ -104,15 +105,16 @@ static void read_rows(NodeReader *reader, Portal rows, const NodeFormat *format)
 void node_documents_read(NodeReader *reader, Chars body, const NodeFormat *format) {
     body = chars_trim(body);
 
-    const char *query = body.text[0] == '<'
-                            ? "SELECT * FROM nodegroup._xml_nodes($1)"
-                            : "SELECT * FROM nodegroup._json_nodes($1::pg_catalog.json)";
+    bool is_xml = body.text[0] == '<';
+    const char *document = pnstrdup(body.text, body.length);
+    const char *query = is_xml ? "SELECT * FROM nodegroup._xml_nodes($1)"
+                               : "SELECT * FROM nodegroup._json_nodes($1::pg_catalog.json)";
     Oid type = TEXTOID;
-    Datum argument = PointerGetDatum(cstring_to_text_with_len(body.text, (int)body.length));
+    Datum argument = CStringGetTextDatum(is_xml ? xml_text_encode(document) : document);
 
     SPI_connect();
     Portal rows = SPI_cursor_open_with_args(NULL, query, 1, &type, &argument, NULL, true, 0);
-    read_rows(reader, rows, format);
+    read_rows(reader, rows, format, is_xml);
     SPI_cursor_close(rows);
     SPI_finish();
 }

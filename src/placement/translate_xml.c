@@ -5,6 +5,8 @@
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 
+#include "types/xml_text.h"
+
 #define MAX_PREFIXES 100
 #define MAX_TAGS 100000
 
@@ -71,7 +73,7 @@ static const char *with_own_root(const char *document) {
 
 static const char *column(uint64 row, int number) {
     const char *text = SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, number);
-    return text ? text : "";
+    return text ? xml_text_decode(text) : "";
 }
 
 static JsdlElement *build_tree(MemoryContext context) {
@@ -101,7 +103,7 @@ static JsdlElement *build_tree(MemoryContext context) {
 
 const JsdlElement *translate_xml_description(const char *document) {
     MemoryContext caller = CurrentMemoryContext;
-    Datum text = CStringGetTextDatum(with_own_root(document));
+    Datum text = CStringGetTextDatum(with_own_root(xml_text_encode(document)));
     Oid type = TEXTOID;
 
     SPI_connect();
