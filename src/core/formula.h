@@ -22,7 +22,8 @@ typedef enum FormulaMeasure {
 typedef struct FormulaTerm {
     const char *name; /* in lower case */
     FormulaMeasure measure;
-    int position; /* of its first use, as in NgError */
+    int position;    /* of its first use, as in NgError */
+    bool meets_unit; /* somewhere it stands right beside a number with a unit, as in x > 2GiB */
 } FormulaTerm;
 
 /* NULL on error. The result is never changed, so it can be cached and shared. */

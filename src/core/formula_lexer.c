@@ -90,6 +90,7 @@ static bool read_number(FormulaLexer *lexer, NgError *error) {
     }
     lexer->kind = LEXED_CONSTANT;
     lexer->value = (FormulaValue){.kind = VALUE_NUMBER, .number = number};
+    lexer->has_unit = multiplier > 1;
     return true;
 }
 

@@ -26,6 +26,7 @@ typedef struct FormulaLexer {
     FormulaTokenKind kind;
     FormulaOp op;
     FormulaValue value; /* a constant, or a name's text */
+    bool has_unit;      /* of a constant */
 } FormulaLexer;
 
 bool formula_next_token(FormulaLexer *lexer, NgError *error);

@@ -192,6 +192,9 @@ static Level infix_level(const Parser *parser) {
 
 static bool take_constant(Parser *parser, FormulaValue value) {
     formula_push_constant(parser->formula, value, position(parser));
+    parser->formula->parts[parser->formula->part_count - 1].has_unit =
+        parser->lexer.kind == LEXED_CONSTANT && value.kind == VALUE_NUMBER &&
+        parser->lexer.has_unit;
     return advance(parser);
 }
 
@@ -227,6 +230,7 @@ static bool parse_list(Parser *parser, int at) {
     int types = last_part(parser)->types;
     FormulaValue *constants = NULL;
     int count = 0, capacity = 0, operand_count = 1;
+    bool has_unit = false;
 
     if (parser->lexer.kind != LEXED_OPEN)
         return unexpected(parser, "Put the list in parentheses, as in rack in ('r1', 'r2').");
@@ -236,14 +240,15 @@ static bool parse_list(Parser *parser, int at) {
             return false;
         if (last_part(parser)->op == FORMULA_CONSTANT) {
             NG_PUSH(constants, count, capacity, last_part(parser)->constant);
+            has_unit |= last_part(parser)->has_unit;
             parser->formula->part_count--;
         } else {
             operand_count++;
         }
     } while (parser->lexer.kind == LEXED_COMMA);
     return expect_close(parser) &&
-           formula_push_in(parser->formula, operand_count, formula_make_set(constants, count), at,
-                           parser->error);
+           formula_push_in(parser->formula, operand_count, formula_make_set(constants, count),
+                           has_unit, at, parser->error);
 }
 
 static bool parse_right_operand(Parser *parser, FormulaOp op, Level level, int at) {

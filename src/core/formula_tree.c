@@ -118,9 +118,24 @@ static bool is_foldable(const Formula *formula, const FormulaPart *part) {
     return true;
 }
 
+/* Multiplying by a unit converts, so only the other operations take it for the term's own. */
+static bool note_units(Formula *formula, const FormulaPart *part) {
+    const FormulaPart *parts = formula->parts;
+    bool has_unit = part->has_unit;
+    int last = formula->part_count - 1;
+
+    for (int at = last; at >= part->first; at = formula_previous_operand(parts, at))
+        has_unit |= parts[at].op == FORMULA_CONSTANT && parts[at].has_unit;
+    for (int at = last; at >= part->first; at = formula_previous_operand(parts, at))
+        if (has_unit && part->op != FORMULA_MULTIPLY && parts[at].op == FORMULA_TERM)
+            formula->terms[parts[at].term].meets_unit = true;
+    return has_unit;
+}
+
 static bool push_operation(Formula *formula, FormulaPart part, NgError *error) {
     if (!adopt_operands(formula, &part, error))
         return false;
+    part.has_unit = note_units(formula, &part);
     if (is_foldable(formula, &part)) {
         FormulaValue operands[FOLDED_MAX_OPERANDS] = {0};
         for (int i = 0; i < part.operand_count; i++)
@@ -140,11 +155,12 @@ bool formula_push_operation(Formula *formula, FormulaOp op, int operand_count, i
     return push_operation(formula, part, error);
 }
 
-bool formula_push_in(Formula *formula, int operand_count, FormulaValue constants, int position,
-                     NgError *error) {
+bool formula_push_in(Formula *formula, int operand_count, FormulaValue constants, bool has_unit,
+                     int position, NgError *error) {
     FormulaPart part = {.op = FORMULA_IN,
                         .operand_count = operand_count,
                         .position = position,
+                        .has_unit = has_unit,
                         .constant = constants};
     return push_operation(formula, part, error);
 }

@@ -56,6 +56,7 @@ typedef struct FormulaPart {
     int position;
     int types;
     int term;
+    bool has_unit; /* a constant that was written with one, or a list with such a constant */
 
     /* For FORMULA_IN, the sorted constants of its list; the other items follow as operands. */
     FormulaValue constant;
@@ -78,8 +79,8 @@ void formula_push_constant(Formula *formula, FormulaValue value, int position);
 bool formula_push_term(Formula *formula, FormulaTerm term, NgError *error);
 bool formula_push_operation(Formula *formula, FormulaOp op, int operand_count, int position,
                             NgError *error);
-bool formula_push_in(Formula *formula, int operand_count, FormulaValue constants, int position,
-                     NgError *error);
+bool formula_push_in(Formula *formula, int operand_count, FormulaValue constants, bool has_unit,
+                     int position, NgError *error);
 bool formula_check_comparable(int types, const FormulaPart *other, NgError *error);
 bool formula_check_number(const FormulaPart *part, NgError *error);
 

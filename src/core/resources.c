@@ -67,13 +67,16 @@ bool resources_parse(const char *text, size_t length, Resources *result, NgError
     return resources_normalize(result, error);
 }
 
+/* By its last whole word: RealMemory and TmpDisk count in MiB, and 2048 of them are not 2KiB. */
 static bool names_a_size(const char *term) {
-    static const char *const endings[] = {"bytes",   "disk",  "hbm",     "mem",  "memory", "ram",
-                                          "scratch", "space", "storage", "swap", "tmp"};
+    static const char *const endings[] = {"bytes", "disk",    "hbm",   "mem",     "memory",
+                                          "ram",   "scratch", "space", "storage", "swap",
+                                          "tmp",   "vmem",    "vram"};
     size_t length = strlen(term);
     for (size_t i = 0; i < NG_LENGTH(endings); i++) {
         size_t ending = strlen(endings[i]);
-        if (length >= ending && strcmp(term + length - ending, endings[i]) == 0)
+        if (length >= ending && strcmp(term + length - ending, endings[i]) == 0 &&
+            (length == ending || strchr(" ./:_-", term[length - ending - 1])))
             return true;
     }
     return strstr(term, "hugepages-") == term;

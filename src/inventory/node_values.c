@@ -334,7 +334,8 @@ bool node_normalize_capacity(Datum *capacity, const Datum *previous, NgError *er
             use_aliases ? vocabulary_alias_as(item->term, TERM_RESOURCE) : NULL;
         if (!alias || is_amount_carried_over(item, previous))
             continue;
-        if (!quantity_multiply(item->amount, alias->unit, &item->amount, error))
+        if (!vocabulary_check_bare(item, error) ||
+            !quantity_multiply(item->amount, alias->unit, &item->amount, error))
             return false;
         item->term = alias->term;
         changed = true;

@@ -203,6 +203,21 @@ const TermAlias *vocabulary_alias_as(const char *name, TermKind kind) {
     return declared == TERM_UNDECLARED || declared == kind ? alias : NULL;
 }
 
+bool vocabulary_check_bare(const ResourceAmount *item, NgError *error) {
+    const Quantity mebi = QUANTITY_ONE << 20;
+    const TermAlias *alias = vocabulary_alias_as(item->term, TERM_RESOURCE);
+    NgText amount = {0};
+
+    /* Counts of MiB never get this large. Counts of KiB do, but are seldom so round. */
+    if (!alias || alias->unit <= QUANTITY_ONE || item->amount < 64 * mebi ||
+        (alias->unit < mebi && item->amount % mebi != 0))
+        return true;
+    quantity_print(&amount, item->amount);
+    ng_fail(error, NG_INVALID, "%s=%s is ambiguous, since \"%s\" has a unit of its own", item->term,
+            amount.data, item->term);
+    return ng_hint(error, "Write the amount with its unit under \"%s\".", alias->term);
+}
+
 const char *vocabulary_value(const char *term, const char *value) {
     const Word *word = find_word(term, value);
     return word ? word->spelling : value;

@@ -36,6 +36,12 @@ const TermAlias *vocabulary_alias(const char *name);
  */
 const TermAlias *vocabulary_alias_as(const char *name, TermKind kind);
 
+/*
+ * A `resources` value does not remember whether an amount had a unit. Fails for one that seems to
+ * have had one, under an alias that brings its own: RealMemory=2GiB.
+ */
+bool vocabulary_check_bare(const ResourceAmount *item, NgError *error);
+
 /* The canonical spelling of a term's value, or the value itself. */
 const char *vocabulary_value(const char *term, const char *value);
 

@@ -37,7 +37,9 @@ static NgError unknown_term(const Fleet *fleet, const char *name, TermKind kind,
     const char *closest = ng_closest_word(name, known);
     ng_fail(&error, NG_INVALID, "unknown %s \"%s\"%s", kind_nouns[kind],
             ng_excerpt(name, strlen(name)), key ? psprintf(" in request key \"%s\"", key) : "");
-    if (closest)
+    if (kind == TERM_PROPERTY && strcmp(name, "name") == 0)
+        ng_hint(&error, "To choose nodes by name, use \"hosts\" or \"filter\".");
+    else if (closest)
         ng_hint(&error, "Did you mean \"%s\"?", closest);
     else
         ng_hint(&error, "No node has it, and nodegroup.terms does not declare it.");
@@ -91,6 +93,10 @@ Resolved fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, 
                vocabulary_kind(resolved.name) != TERM_RESOURCE) {
         ng_fail(&error, NG_INVALID, "\"%s\" is not a resource", resolved.name);
         ng_hint(&error, "total() and used() take a term of the nodes' capacity.");
+    } else if (resolved.unit != 1 && written->meets_unit) {
+        ng_fail(&error, NG_INVALID, "\"%s\" has a unit of its own, and meets a number with another",
+                written->name);
+        ng_hint(&error, "Write \"%s\" instead, or a bare number.", resolved.name);
     }
     if (error.code) {
         error.position = written->position;

@@ -1,6 +1,8 @@
 /* request(...): the JSON document for typed arguments, which come in the order of RequestKey. */
 #include "placement/request_field.h"
 
+#include "access/transam.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "common/jsonapi.h"
 #include "miscadmin.h"
@@ -11,6 +13,9 @@
 #include "utils/fmgroids.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "types/resources_datum.h"
 
 static void push_string(JsonbParseState **state, JsonbIteratorToken token, const char *text) {
     JsonbValue value = {.type = jbvString};
@@ -118,6 +123,30 @@ static void push_literal(JsonbParseState **state, RequestKey key, const char *te
         push_string(state, WJB_VALUE, text);
 }
 
+static bool is_resources(Oid type) {
+    return type == GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("resources"),
+                                   ObjectIdGetDatum(get_namespace_oid("nodegroup", false)));
+}
+
+/* Under an alias with a unit, only a bare number means what the value does in a capacity. */
+static void push_resources(JsonbParseState **state, Datum datum, Oid type) {
+    Resources resources = resources_from_datum(datum);
+    NgError error = {0};
+    bool scaled = false;
+
+    vocabulary_refresh();
+    for (int i = 0; i < resources.count; i++) {
+        const TermAlias *alias = vocabulary_alias_as(resources.items[i].term, TERM_RESOURCE);
+        if (!vocabulary_check_bare(&resources.items[i], &error))
+            ng_raise(&error);
+        scaled |= alias && alias->unit != QUANTITY_ONE;
+    }
+    if (scaled)
+        push_jsonb(state, WJB_VALUE, JsonbPGetDatum(resources_to_jsonb(&resources)));
+    else
+        push_scalar(state, WJB_VALUE, datum, type);
+}
+
 PG_FUNCTION_INFO_V1(ng_request);
 Datum ng_request(PG_FUNCTION_ARGS) {
     JsonbParseState *state = NULL;
@@ -132,6 +161,8 @@ Datum ng_request(PG_FUNCTION_ARGS) {
             push_literal(&state, key, output_text(argument, type));
         else if (type_is_array(type))
             push_array(&state, argument);
+        else if (type >= FirstNormalObjectId && is_resources(type))
+            push_resources(&state, argument, type);
         else
             push_scalar(&state, WJB_VALUE, argument, type);
     }
