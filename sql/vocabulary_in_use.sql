@@ -63,6 +63,7 @@ SELECT share FROM pick(cpus_between(3, 64));
 SELECT share FROM pick(cpus_between(3, 64) || '{"prefer": "most"}');
 \set VERBOSITY sqlstate
 SELECT count(*) FROM pick(cpus_between(9, 64));
+SELECT count(*) FROM reserve(cpus_between(9, 64));
 -- What a size means to Kubernetes
 CREATE FUNCTION public.kubernetes(size text) RETURNS numeric RETURN (
     SELECT amount(capacity, 'memory') FROM read_nodes(jsonb_build_object('kind', 'NodeList', 'items', jsonb_build_array(
