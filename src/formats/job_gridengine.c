@@ -203,6 +203,12 @@ static SlotRange read_slot_range(JobReader *reader, const char *text) {
 
 /* The site's aliases of the values of "pe" give each environment's slots per node. */
 static int64_t allocation_rule(JobReader *reader, const char *environment) {
+    size_t length = strlen(environment);
+
+    /* smp* is how scripts ask for any of a site's variants of smp. */
+    if (length > 1 && environment[length - 1] == '*')
+        environment = ng_copy_text(environment, length - 1);
+
     const char *rule = reader->site->value("pe", environment);
     if (job_is(rule, "$pe_slots"))
         return ON_ONE_NODE;

@@ -49,9 +49,15 @@ int64_t job_pbs_duration(JobReader *reader, const char *text) {
     int64_t fields[3];
     int count = read_fields(whole, false, fields);
     int64_t seconds = in_seconds(fields, count, count == 3 ? HOUR : count == 2 ? MINUTE : 1);
+    const char *clock, *days = job_cut(whole, ':', &clock);
+    int64_t day_count[3];
+
+    /* Torque takes days in a fourth field. */
+    if (clock && read_fields(days, false, day_count) && read_fields(clock, false, fields) == 3)
+        seconds = day_count[0] * DAY + in_seconds(fields, 3, HOUR);
 
     if (!seconds || (fraction && !job_all_of(fraction, JOB_DIGITS)))
-        job_bad_value(reader, text, "a time above zero as [[hours:]minutes:]seconds");
+        job_bad_value(reader, text, "a time above zero as [[[days:]hours:]minutes:]seconds");
     return seconds + (fraction && *fraction >= '5');
 }
 

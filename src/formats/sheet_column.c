@@ -23,8 +23,12 @@ static char *join_words(Chars heading, const char *separators) {
 }
 
 static char *simplify(Chars heading) {
+    static const char *const counting[] = {"# of ", "#", "number of ", "no. of "};
     NgText plain = {0};
 
+    for (size_t i = 0; i < NG_LENGTH(counting); i++)
+        if (heading.length > strlen(counting[i]) && chars_take_prefix(&heading, counting[i]))
+            break;
     while (heading.length) {
         /* The brackets of Chinese and Japanese keyboards. */
         if (chars_take_prefix(&heading, "\xEF\xBC\x88") ||

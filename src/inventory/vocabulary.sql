@@ -68,7 +68,7 @@ SELECT *, true FROM (VALUES
 
 INSERT INTO nodegroup.aliases (name, term, unit, system, core)
 SELECT unnest(names), term, unit, system, true FROM (VALUES
-    ('cpus', NULL, NULL, '{cores,ncores,num_cpus,cpu_count,processor,processors,vcpu,vcpus}'::text[]),
+    ('cpus', NULL, NULL, '{cores,cpu_cores,core_count,ncores,num_cpus,cpu_count,processor,processors,vcpu,vcpus}'::text[]),
     ('cpus', '0.001', NULL, '{cpu_milli,millicores}'),
     ('cpus', NULL, 'jsdl', '{individualcpucount}'),
     ('cpus', NULL, 'slurm', '{procs,cputot}'),

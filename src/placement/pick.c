@@ -4,8 +4,10 @@
 #include <math.h>
 
 #include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
@@ -15,10 +17,16 @@
 
 static Question simple_question(FunctionCallInfo fcinfo, Wanted wanted) {
     Instant now = GetCurrentStatementStartTimestamp();
+    Datum same =
+        PG_ARGISNULL(1) ? PointerGetDatum(construct_empty_array(TEXTOID)) : PG_GETARG_DATUM(1);
 
+    /* No rows would say that nothing fits. */
+    if (PG_ARGISNULL(0))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("\"nodes\" must not be null"), errhint("Say how many nodes are wanted."));
     vocabulary_refresh();
-    return (Question){request_simple(PG_GETARG_INT32(0), PG_GETARG_DATUM(1), now),
-                      GetActiveSnapshot(), now, wanted};
+    return (Question){request_simple(PG_GETARG_INT32(0), same, now), GetActiveSnapshot(), now,
+                      wanted};
 }
 
 static void put_groups(FunctionCallInfo fcinfo, const Found *found) {

@@ -18,7 +18,7 @@ CREATE FUNCTION nodegroup.pick(request text) RETURNS SETOF nodegroup.placement
 COMMENT ON FUNCTION nodegroup.pick(text) IS 'the placement of a request given as text, or no rows';
 
 CREATE FUNCTION nodegroup.pick(nodes integer, same text[] DEFAULT '{}') RETURNS SETOF nodegroup.placement
-    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 16
+    LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 16
     AS 'MODULE_PATHNAME', 'nodegroup_pick_simple';
 COMMENT ON FUNCTION nodegroup.pick(integer, text[]) IS 'the placement of so many whole nodes that share properties, or no rows';
 
@@ -33,7 +33,7 @@ CREATE FUNCTION nodegroup.groups(request text) RETURNS SETOF nodegroup.node_grou
 COMMENT ON FUNCTION nodegroup.groups(text) IS 'every group that could serve a request given as text, the best first';
 
 CREATE FUNCTION nodegroup.groups(nodes integer, same text[] DEFAULT '{}') RETURNS SETOF nodegroup.node_group
-    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 16
+    LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 16
     AS 'MODULE_PATHNAME', 'nodegroup_groups_simple';
 COMMENT ON FUNCTION nodegroup.groups(integer, text[]) IS 'every group that could serve so many whole nodes that share properties, the best first';
 
