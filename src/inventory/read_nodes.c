@@ -168,10 +168,19 @@ static bool take_node(NodeReader *reader, Chars name) {
     return is_valid || node_blame(error, name.text, name.length);
 }
 
-static void read_body(NodeReader *reader, Chars body, const NodeFormat *format) {
+/* Most encodings have a no-break space, each at its own code, so the cleaning is done in UTF-8. */
+static Chars cleaned(Chars body) {
     int encoding = GetDatabaseEncoding();
 
-    body = pasted_text_clean(body, encoding == PG_UTF8 || encoding == PG_SQL_ASCII);
+    if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII || encoding == PG_MULE_INTERNAL)
+        return pasted_text_clean(body, encoding != PG_MULE_INTERNAL);
+    char *text = pg_server_to_any(pnstrdup(body.text, body.length), (int)body.length, PG_UTF8);
+    body = pasted_text_clean(chars_of(text), true);
+    return chars_of(pg_any_to_server(pnstrdup(body.text, body.length), (int)body.length, PG_UTF8));
+}
+
+static void read_body(NodeReader *reader, Chars body, const NodeFormat *format) {
+    body = cleaned(body);
     if (chars_trim(body).length == 0) {
         if (!format)
             ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -1,4 +1,4 @@
-# XML inventories and jobs with letters beyond ASCII, in databases of any encoding.
+# Inventories and jobs with letters beyond ASCII, in databases of any encoding.
 use strict;
 use warnings;
 
@@ -29,5 +29,13 @@ for my $encoding (qw(UTF8 LATIN1 EUC_JP SQL_ASCII)) {
     });
     is($found, qq{$name|["a$e_acute", "b$e_acute"]\nname in ('$name')}, $encoding);
 }
+
+is( $node->safe_psql(
+        "latin1", qq{
+        SET client_encoding = 'UTF8';
+        SELECT name, properties, capacity
+        FROM nodegroup.read_nodes(E'name;room;cpus\\nn1\\u00A0;$e_acute\\u00A0;1\\u00A0000')}),
+    qq{n1|{"room": "$e_acute"}|cpus=1000},
+    "no-break spaces in LATIN1");
 
 done_testing();
