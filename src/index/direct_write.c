@@ -10,16 +10,9 @@
 
 #include "index/notes.h"
 
-/* The one foreign key, to reservations, is met by callers that have just locked their row. */
-static bool is_own(const Trigger *trigger, Oid schema) {
-    return OidIsValid(trigger->tgconstrrelid) && trigger->tgisinternal
-               ? get_rel_namespace(trigger->tgconstrrelid) == schema
-               : get_func_namespace(trigger->tgfoid) == schema;
-}
-
 static bool is_as_installed(Relation table, int columns) {
     for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++)
-        if (!is_own(&table->trigdesc->triggers[i], RelationGetNamespace(table)))
+        if (get_func_namespace(table->trigdesc->triggers[i].tgfoid) != RelationGetNamespace(table))
             return false;
     return RelationGetNumberOfAttributes(table) == columns && !table->rd_rules &&
            !table->rd_rel->relrowsecurity && !table->rd_rel->relispartition;
