@@ -6,7 +6,10 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 # With mmap each segment is a file in the data directory, so the test can count them.
-my $server = fleet_server('memory', nodes => 2000, conf => ['dynamic_shared_memory_type = mmap']);
+my $server = fleet_server(
+    'memory',
+    nodes => 2000,
+    conf  => [ 'dynamic_shared_memory_type = mmap', 'wal_buffers = 16MB' ]);
 my $segments = sub { scalar(() = glob $server->data_dir . '/pg_dynshmem/*') };
 my $session = session($server);
 my $heaps = q{SELECT string_agg(concat_ws(' ', properties, hits, derivations), '; ' ORDER BY properties)
@@ -95,11 +98,13 @@ for my $end ('COMMIT', 'ROLLBACK') {
 SKIP: {
     my $starved = session($server);
     my $pid = run($starved, 'SELECT pg_backend_pid()');
-    skip 'prlimit is missing', 5 unless eval { run_log([ 'prlimit', "--pid=$pid", '--fsize=16384' ]) };
 
     run($session, 'RESET nodegroup.shared_memory; SELECT plain.check()');
     run($starved, 'SELECT plain.check()');
-    run($session, "$grow; CHECKPOINT");
+
+    # It could not write a page or WAL either, so it must find nothing to prune, hint or flush.
+    run($session, "$grow; VACUUM FREEZE; CHECKPOINT");
+    skip 'prlimit is missing', 5 unless eval { run_log([ 'prlimit', "--pid=$pid", '--fsize=16384' ]) };
     like(error_of($starved, 'SET client_min_messages = log; SELECT plain.check(); RESET client_min_messages'),
         qr/\ALOG: +nodegroup could not get \d+ more bytes/, 'the system has no more shared memory');
     agrees($starved, 'and the answers are right');

@@ -17,6 +17,12 @@ SQL
 
 my $churn = 'UPDATE nodegroup.nodes SET available = NOT available WHERE id <= 900';
 my $series = '"nodes": 10, "per_node": "cpus=1", "duration": "1 hour", "every": "1 day"';
+my $jobs = <<'SQL';
+INSERT INTO nodegroup.dags VALUES ('dag') ON CONFLICT DO NOTHING;
+INSERT INTO nodegroup.jobs (dag, name, request)
+SELECT 'dag', 'job' || i, '{"nodes": 4, "duration": "1 hour"}' FROM generate_series(1, 50) i
+ON CONFLICT DO NOTHING
+SQL
 
 # Each has what must come before it, in another session.
 my @operations = (
@@ -30,6 +36,8 @@ my @operations = (
     [ 'extend', '', q{SELECT nodegroup.extend(max(id), now() + '400 days') FROM nodegroup.reservations} ],
     [ 'release', '', 'SELECT nodegroup.release(max(id)) FROM nodegroup.reservations' ],
     [ 'maintenance', '', q{SELECT nodegroup.maintenance('n[1-2000]', '[2100-01-01,)')} ],
+    [ 'capacity', '', 'SELECT nodegroup.capacity() IS NULL' ],
+    [ 'schedule', $jobs, 'SELECT count(*) FROM nodegroup.schedule()' ],
     [ 'import_nodes', '', q{SELECT nodegroup.import_nodes('NodeName=m[1-1000] CPUs=4', 'slurm_conf')} ],
 );
 
