@@ -194,7 +194,7 @@ static void suggest_column(const char *name, TupleDesc layout, NgError *error) {
             candidates = lappend(candidates, NameStr(TupleDescAttr(layout, i)->attname));
     const char *closest = ng_closest_word(name, candidates);
     if (closest)
-        ng_hint(error, "Perhaps you meant \"%s\".", closest);
+        ng_hint(error, "Did you mean \"%s\"?", closest);
 }
 
 AttrNumber *attach_mapping_bind(const AttachMapping *mapping, Relation relation, NgError *error) {

@@ -100,7 +100,7 @@ static const char *suggest_key(const Field *field) {
     }
     const char *closest =
         ng_closest_word(ng_copy_lower(field->name, (size_t)field->name_length), names);
-    return closest ? psprintf("Perhaps you meant \"%s\".", closest)
+    return closest ? psprintf("Did you mean \"%s\"?", closest)
                    : psprintf("The keys are %s.", all.data);
 }
 
