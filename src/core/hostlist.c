@@ -44,7 +44,7 @@ static bool is_separator(char c) {
 }
 
 static bool at_item_end(const TextScan *scan) {
-    return !text_left(scan) || is_separator(*scan->at);
+    return !text_rest(scan) || is_separator(*scan->at);
 }
 
 static bool fail_syntax(const TextScan *scan, const Pattern *pattern, const char *cause,
@@ -61,7 +61,7 @@ static bool take_number(TextScan *scan, const Pattern *pattern, uint64_t *number
                         NgError *error) {
     text_skip_space(scan);
     *number = 0;
-    for (*digits = 0; text_left(scan) && text_is_digit(*scan->at); scan->at++) {
+    for (*digits = 0; text_rest(scan) && text_is_digit(*scan->at); scan->at++) {
         if (++*digits > HOSTLIST_MAX_DIGITS)
             return ng_fail(error, NG_LIMIT, "a number in a hostlist has more than %d digits",
                            HOSTLIST_MAX_DIGITS);
@@ -149,9 +149,9 @@ static bool take_pattern(TextScan *scan, Pattern *pattern, NgError *error) {
 
 static bool more_items(TextScan *scan) {
     ng_check_interrupts();
-    while (text_left(scan) && is_separator(*scan->at))
+    while (text_rest(scan) && is_separator(*scan->at))
         scan->at++;
-    return text_left(scan) > 0;
+    return text_rest(scan) > 0;
 }
 
 static char *write_number(char *to, uint64_t number, int width) {

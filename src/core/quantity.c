@@ -140,8 +140,8 @@ bool quantity_parse(const char *text, size_t length, Quantity *result, NgError *
     if (!take_decimal(&scan, &number))
         return fail_syntax(text, length, error);
     text_skip_space(&scan);
-    if (text_left(&scan) && !quantity_unit(scan.at, text_left(&scan), &unit, error)) {
-        if (text_left(&scan) != 1 || *scan.at != 'm')
+    if (text_rest(&scan) && !quantity_unit(scan.at, text_rest(&scan), &unit, error)) {
+        if (text_rest(&scan) != 1 || *scan.at != 'm')
             return fail_syntax(text, length, error);
         return ng_fail(error, NG_SYNTAX, "ambiguous unit \"m\" in quantity \"%s\"",
                        ng_excerpt(text, length));

@@ -183,7 +183,7 @@ bool rangeset_parse_in(const char *text, size_t length, Quantity unit, RangeSet 
     if (!read_set(&reader))
         return false;
     text_skip_space(&reader.scan);
-    if (text_left(&reader.scan))
+    if (text_rest(&reader.scan))
         return malformed(&reader, "There is text after the end of the set.");
 
     if (reader.count > 1)

@@ -34,7 +34,7 @@ bool resources_parse(const char *text, size_t length, Resources *result, NgError
 
     *result = (Resources){0};
     text_skip_space(&scan);
-    if (!text_left(&scan))
+    if (!text_rest(&scan))
         return true;
     do {
         ResourceAmount item;
@@ -51,7 +51,7 @@ bool resources_parse(const char *text, size_t length, Resources *result, NgError
                 error);
 
         const char *amount = scan.at;
-        const char *comma = memchr(amount, ',', text_left(&scan));
+        const char *comma = memchr(amount, ',', text_rest(&scan));
         scan.at = comma ? comma : scan.end;
         if (memchr(amount, '=', (size_t)(scan.at - amount)))
             return fail_syntax(text, length, "A comma is missing between two terms.", error);

@@ -3,7 +3,7 @@
 char *text_take_quoted(TextScan *scan) {
     NgText name = {0};
     for (;;) {
-        const char *quote = memchr(scan->at, '"', text_left(scan));
+        const char *quote = memchr(scan->at, '"', text_rest(scan));
         if (!quote)
             return NULL;
         ng_text_append(&name, scan->at, (size_t)(quote - scan->at));

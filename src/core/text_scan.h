@@ -28,7 +28,7 @@ static inline void text_skip_space(TextScan *scan) {
         scan->at++;
 }
 
-static inline size_t text_left(const TextScan *scan) {
+static inline size_t text_rest(const TextScan *scan) {
     return (size_t)(scan->end - scan->at);
 }
 

@@ -27,8 +27,8 @@ static bool fail_syntax(const Reader *reader, const char *expected) {
 
     ng_fail(reader->error, NG_SYNTAX, "invalid input syntax for type %s: \"%s\"", reader->type,
             ng_excerpt(reader->text, scan->end - reader->text));
-    reader->error->detail = text_left(scan) ? ng_format("Expected %s at \"%s\".", expected,
-                                                        ng_excerpt(scan->at, text_left(scan)))
+    reader->error->detail = text_rest(scan) ? ng_format("Expected %s at \"%s\".", expected,
+                                                        ng_excerpt(scan->at, text_rest(scan)))
                                             : ng_format("Expected %s at the end.", expected);
     return ng_hint(reader->error, "Write %s[start,end) cpus=8; [start,end) cpus=4.",
                    periodic ? CYCLE_WORD " [start,end): " : "");
@@ -39,7 +39,7 @@ static bool parse_span(Reader *reader, Span *span) {
 
     text_skip_space(scan);
     size_t length = strcspn(scan->at, ")]") + 1;
-    if ((*scan->at != '[' && *scan->at != '(') || length > text_left(scan))
+    if ((*scan->at != '[' && *scan->at != '(') || length > text_rest(scan))
         return fail_syntax(reader, "a range of time");
     char *range = ng_copy_text(scan->at, length);
     scan->at += length;
@@ -66,7 +66,7 @@ static bool parse_runs(Reader *reader, Timeline *result) {
     TextScan *scan = &reader->scan;
     TimelineBuilder builder = {0};
 
-    for (text_skip_space(scan); text_left(scan); text_skip_space(scan)) {
+    for (text_skip_space(scan); text_rest(scan); text_skip_space(scan)) {
         Span span;
         Resources amount;
 
@@ -112,7 +112,7 @@ bool periodic_parse(const char *text, const TimelineNotation *notation, Periodic
     if (__builtin_sub_overflow(cycle.end, cycle.start, &period))
         period = INT64_MAX;
     text_skip_space(&reader.scan);
-    if (!text_take(&reader.scan, ':') && text_left(&reader.scan))
+    if (!text_take(&reader.scan, ':') && text_rest(&reader.scan))
         return fail_syntax(&reader, "a colon");
     return parse_runs(&reader, &runs) && periodic_fold(&runs, cycle.start, period, result, error);
 }
@@ -220,7 +220,7 @@ static bool fail_binary(const Reader *reader, const char *detail) {
 static bool receive_number(Reader *reader, size_t width, int64_t *number) {
     uint64_t value = 0;
 
-    if (text_left(&reader->scan) < width)
+    if (text_rest(&reader->scan) < width)
         return fail_binary(reader, "It ends too soon.");
     while (width-- > 0)
         value = value << 8 | (uint8_t)*reader->scan.at++;
@@ -251,7 +251,7 @@ static bool receive_resources(Reader *reader, Resources *amount) {
 
     if (!receive_number(reader, 4, &length))
         return false;
-    if ((size_t)length > text_left(&reader->scan))
+    if ((size_t)length > text_rest(&reader->scan))
         return fail_binary(reader, "It ends too soon.");
     if (!resources_unpack(reader->scan.at, length, amount, reader->error))
         return false;
@@ -264,7 +264,7 @@ static bool receive_resources(Reader *reader, Resources *amount) {
 static bool receive_runs(Reader *reader, Span within, Timeline *result) {
     TimelineBuilder builder = {0};
 
-    while (text_left(&reader->scan)) {
+    while (text_rest(&reader->scan)) {
         Span span = {0};
         Resources amount = {0};
 

@@ -22,7 +22,7 @@ static bool take_quoted(CsvScan *scan, Chars *cell, NgError *error) {
         if (!unescaped)
             return ng_fail(error, NG_SYNTAX, "a quoted cell is never closed");
         plain = chars_of(unescaped);
-        scan->rest = (Chars){inside.at, text_left(&inside)};
+        scan->rest = (Chars){inside.at, text_rest(&inside)};
     }
     scan->lines_passed += count_line_ends(plain);
     *cell = chars_trim(plain);

@@ -117,7 +117,7 @@ const char *job_trim(const char *text, size_t length) {
     text_skip_space(&scan);
     while (scan.end > scan.at && text_is_space(scan.end[-1]))
         scan.end--;
-    return scan.at == scan.end ? "" : ng_copy_text(scan.at, text_left(&scan));
+    return scan.at == scan.end ? "" : ng_copy_text(scan.at, text_rest(&scan));
 }
 
 const char *job_excerpt(const char *text) {

@@ -51,7 +51,7 @@ static bool take_quoted_value(Chars *rest, Pair *pair, NgError *error) {
     if (!value)
         return ng_fail(error, NG_SYNTAX, "a quoted value is never closed");
     pair->value = chars_of(value);
-    *rest = (Chars){scan.at, text_left(&scan)};
+    *rest = (Chars){scan.at, text_rest(&scan)};
 
     Chars stray = chars_take_item(rest, ",;");
     return stray.length == 0 || fail_syntax(error, "a comma", stray);

@@ -201,7 +201,7 @@ static Field read_entry(const Field *field, TextScan *scan) {
         item.name_length = item.name ? (int)strlen(item.name) : 0;
     } else {
         item.name = scan->at;
-        while (text_left(scan) && !text_is_space(*scan->at) && !strchr(",=\"", *scan->at))
+        while (text_rest(scan) && !text_is_space(*scan->at) && !strchr(",=\"", *scan->at))
             scan->at++;
         item.name_length = (int)(scan->at - item.name);
     }
@@ -223,7 +223,7 @@ static void read_demand_text(const Field *field, Demands *demands) {
     TextScan scan = {text, text + field->value.val.string.len};
     int capacity = 0;
     text_skip_space(&scan);
-    if (!text_left(&scan))
+    if (!text_rest(&scan))
         return;
     do {
         if (demands->count == RESOURCES_MAX_TERMS)
