@@ -112,6 +112,15 @@ SELECT extend(1, 'infinity');
 SELECT unregister_node('bare');
 SELECT reservation, node FROM allocations;
 
+-- release and extend go by the allocations, which plain SQL may have moved.
+SELECT reservation AS moved FROM reserve('{"hosts": "b1", "start": "2200-01-01", "duration": "1 day"}') \gset
+UPDATE allocations SET during = '[2200-01-01,2200-01-05)' WHERE reservation = :moved;
+SELECT release(:moved, '[2200-01-04,)');
+SELECT during FROM allocations WHERE reservation = :moved;
+UPDATE allocations SET during = '[2200-01-01,2200-01-02)' WHERE reservation = :moved;
+SELECT extend(:moved, '2200-01-03');
+SELECT during FROM allocations WHERE reservation = :moved;
+
 SELECT * FROM reserve('{}');
 SELECT release(99);
 SELECT maintenance('a[1-4]', '[2100-01-01,)');

@@ -12,7 +12,7 @@
 /* What has passed stays, as history. */
 static void give_back(const Reservation *reservation, Span stretch) {
     stretch.start = Max(stretch.start, GetCurrentStatementStartTimestamp());
-    if (stretch.start >= stretch.end || stretch.start >= reservation->during.end)
+    if (stretch.start >= stretch.end)
         return;
     ledger_give_back(reservation->id, ALL_NODES, stretch);
     ledger_update_during(reservation->id);
@@ -95,11 +95,12 @@ Datum nodegroup_extend(PG_FUNCTION_ARGS) {
     PreventCommandIfReadOnly("extend()");
 
     Reservation reservation = ledger_lock_reservation(PG_GETARG_INT64(0));
-    if (reservation.during.start >= reservation.during.end ||
-        reservation.during.end <= GetCurrentStatementStartTimestamp())
+    Allocations left = ledger_allocations(reservation.id, GetCurrentStatementStartTimestamp());
+    if (!left.count)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("reservation %lld has finished", (long long)reservation.id),
                 errhint("Make a new one."));
+    reservation.during.end = allocations_range(&left).end; /* plain SQL may have moved it */
     if (reservation.series.recurs)
         extend_series(&reservation, PG_GETARG_TIMESTAMPTZ(1));
     else
