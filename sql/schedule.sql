@@ -33,6 +33,7 @@ TABLE plan;
 TABLE holding;
 SELECT job, outcome FROM schedule(1);
 SELECT name, state, reservation IS NOT NULL AS booked FROM jobs ORDER BY id;
+SELECT count(*) AS plans_left_behind FROM reservations WHERE isempty(during);
 
 -- Finishing early brings the rest forward.
 SELECT finish_job('a', 'first'), finish_job('b', 'short'), finish_job('b', 'short');

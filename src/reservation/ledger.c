@@ -348,6 +348,12 @@ void ledger_update_until(int64 reservation, Instant until) {
     run_alone(&statement, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(until)});
 }
 
+void ledger_forget_if_empty(int64 reservation) {
+    static Statement statement = {
+        "DELETE FROM nodegroup.reservations WHERE id = $1 AND isempty(during)", {INT8OID}};
+    run_alone(&statement, (Datum[]){Int64GetDatum(reservation)});
+}
+
 void ledger_rename_node(int64 id, Datum old_name, Datum new_name) {
     static Statement statement = {
         "UPDATE nodegroup.allocations SET node = $3 WHERE node_id = $1 AND node = $2",

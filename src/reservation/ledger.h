@@ -56,6 +56,9 @@ bool ledger_is_giving_back(void);
 void ledger_update_during(int64 reservation);
 void ledger_update_until(int64 reservation, Instant until);
 
+/* Deletes a reservation that never held anything. */
+void ledger_forget_if_empty(int64 reservation);
+
 void ledger_rename_node(int64 id, Datum old_name, Datum new_name);
 
 /* Zero if there is none. */

@@ -7,6 +7,7 @@
 #include "utils/snapmgr.h"
 
 #include "inventory/run_as.h"
+#include "reservation/ledger.h"
 #include "workflow/follow.h"
 
 #define MAX_NAMES 3
@@ -157,6 +158,10 @@ Datum workflow_release_job(PG_FUNCTION_ARGS) {
             "SELECT nodegroup.release(id) FROM nodegroup.reservations WHERE id = $1", 1,
             (Oid[]){INT8OID}, &reservation, NULL, false, 0) < 0)
         elog(ERROR, "could not release a job's reservation");
+
+    /* Or else every cycle would leave a row behind for each planned job. */
+    if (SPI_processed && trigger->tg_newtuple && column_changed(trigger, JOBS_RESERVATION))
+        ledger_forget_if_empty(DatumGetInt64(reservation));
     SPI_finish();
     run_as_end(before);
     return PointerGetDatum(NULL);
