@@ -4,7 +4,8 @@
 
 #include "placement/place.h"
 
-/* For a request that was found not to fit: raises NG001 or NG002. */
+/* For a request that was found not to fit: raises NG001 or NG002. Its snapshot is the active one.
+ */
 __attribute__((noreturn)) void explain_raise_refusal(const Question *question);
 
 #endif
