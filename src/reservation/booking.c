@@ -29,7 +29,7 @@ typedef struct Round {
 } Round;
 
 /* The callee's locks and writes stay only if it returns BOOKED. */
-static Outcome in_subtransaction(Outcome (*callee)(Round *), Round *round) {
+static Outcome in_subtransaction(Outcome (*callee)(void *), void *state) {
     MemoryContext context = CurrentMemoryContext;
     ResourceOwner owner = CurrentResourceOwner;
     volatile Outcome outcome = NO_WAY;
@@ -37,7 +37,7 @@ static Outcome in_subtransaction(Outcome (*callee)(Round *), Round *round) {
     BeginInternalSubTransaction(NULL);
     MemoryContextSwitchTo(context);
     PG_TRY();
-    outcome = callee(round);
+    outcome = callee(state);
     PG_CATCH();
     {
         MemoryContextSwitchTo(context);
@@ -95,7 +95,8 @@ static void avoid(Round *round, const NodeIds *ids) {
         NG_PUSH(round->avoided.items, round->avoided.count, round->avoided.capacity, ids->items[i]);
 }
 
-static Outcome attempt(Round *round) {
+static Outcome attempt(void *state) {
+    Round *round = state;
     NodeIds held = {0};
 
     if (round->booker->prepare)
@@ -114,7 +115,9 @@ static Outcome attempt(Round *round) {
     return BOOKED;
 }
 
-static Outcome await_holder(Round *round) {
+static Outcome await_holder(void *state) {
+    Round *round = state;
+
     node_locks_take(&(NodeIds){1, 1, &round->awaited});
     return LOCKED;
 }
@@ -158,4 +161,20 @@ bool booking_run(const Booker *booker) {
                 errhint("The transaction might succeed if retried."));
         MemoryContextReset(context);
     }
+}
+
+typedef struct Undone {
+    void (*action)(void *state);
+    void *state;
+} Undone;
+
+static Outcome run_undone(void *state) {
+    const Undone *undone = state;
+
+    undone->action(undone->state);
+    return NO_WAY;
+}
+
+void booking_undone(void (*action)(void *state), void *state) {
+    in_subtransaction(run_undone, &(Undone){action, state});
 }

@@ -23,4 +23,7 @@ typedef struct Booker {
 /* Inserts the rows of the decision that went through. False if there is no way. */
 bool booking_run(const Booker *booker);
 
+/* Runs the action and then takes back its writes and locks. What it allocated stays. */
+void booking_undone(void (*action)(void *state), void *state);
+
 #endif
