@@ -20,15 +20,20 @@ COMMENT ON FUNCTION nodegroup._report_grouping() IS 'internal: the property that
 
 -- A small fleet gets a cell for each node, and a large one a bar for each group.
 CREATE FUNCTION nodegroup._report_map(group_by text) RETURNS text
-    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+    SET jit = off SET enable_nestloop = off AS $$
     WITH states (state, place) AS (
         SELECT * FROM unnest('{exclusive,shared,idle,maintenance,unavailable}'::text[]) WITH ORDINALITY
     ), labelled AS (
-        SELECT n.id, s.*, n.properties ->> group_by COLLATE "C" AS value
+        SELECT n.id, s.*,
+               CASE jsonb_typeof(n.properties -> group_by) WHEN 'array'
+                    THEN (SELECT string_agg(e, ', ' ORDER BY e COLLATE "C")
+                          FROM jsonb_array_elements_text(n.properties -> group_by) AS e)
+                    ELSE n.properties ->> group_by END COLLATE "C" AS value
         FROM nodegroup.node_status s JOIN nodegroup.nodes n ON n.name = s.node
     ), tiles AS (
-        SELECT *, least(dense_rank() OVER (ORDER BY value IS NULL, substring(value FROM '^\D*'),
-                                           substring(value FROM '\d{1,18}')::bigint, value), 401) AS tile,
+        SELECT *, least(dense_rank() OVER (ORDER BY value IS NULL, substring(value FROM '^[^0-9]*'),
+                                           substring(value FROM '[0-9]{1,18}')::bigint, value), 401) AS tile,
                count(*) OVER () <= 1500 AS has_cells
         FROM labelled
     ), bars AS (

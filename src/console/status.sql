@@ -1,5 +1,10 @@
 -- Both views find allocations by the expression of allocations_by_end, which skips history.
-CREATE VIEW nodegroup.node_status WITH (security_invoker) AS
+-- This part is a function because the planner expects thousands of values of each property, and
+-- would compile for seconds.
+CREATE FUNCTION nodegroup._held_nodes()
+    RETURNS TABLE (node_id bigint, used nodegroup.resources, is_closed boolean, in_maintenance boolean,
+                   reason text, reservations bigint[], until timestamptz)
+    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 WITH unfinished AS MATERIALIZED (
     SELECT a.*, a.during @> statement_timestamp() AS is_current
     FROM nodegroup.allocations a
@@ -26,9 +31,16 @@ WITH unfinished AS MATERIALIZED (
            min(CASE WHEN is_current THEN upper(during) ELSE lower(during) END) AS until
     FROM claims GROUP BY node_id
 )
+SELECT node_id, used, is_closed, maintenance IS NOT NULL,
+       (SELECT r.reason FROM nodegroup.reservations r WHERE r.id = maintenance), reservations, until
+FROM held
+$$;
+COMMENT ON FUNCTION nodegroup._held_nodes() IS 'internal: what holds each node that has an unfinished reservation';
+
+CREATE VIEW nodegroup.node_status WITH (security_invoker) AS
 SELECT n.name AS node,
        CASE WHEN NOT n.available THEN 'unavailable'
-            WHEN h.maintenance IS NOT NULL THEN 'maintenance'
+            WHEN h.in_maintenance THEN 'maintenance'
             WHEN h.is_closed THEN 'exclusive'
             WHEN h.used IS NOT NULL THEN 'shared'
             ELSE 'idle' END AS state,
@@ -40,10 +52,8 @@ SELECT n.name AS node,
                   WHERE value > '0') END AS free,
        h.reservations,
        date_trunc('second', h.until) AS until,
-       CASE WHEN n.available AND h.maintenance IS NOT NULL
-            THEN (SELECT r.reason FROM nodegroup.reservations r WHERE r.id = h.maintenance)
-            ELSE n.reason END AS reason
-FROM nodegroup.nodes n LEFT JOIN held h ON h.node_id = n.id
+       CASE WHEN n.available AND h.in_maintenance THEN h.reason ELSE n.reason END AS reason
+FROM nodegroup.nodes n LEFT JOIN nodegroup._held_nodes() h ON h.node_id = n.id
 ORDER BY n.id;
 COMMENT ON VIEW nodegroup.node_status IS 'what each node is doing now';
 COMMENT ON COLUMN nodegroup.node_status.state IS 'idle, shared, exclusive, maintenance or unavailable';

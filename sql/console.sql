@@ -1,0 +1,65 @@
+CREATE EXTENSION nodegroup;
+SET search_path = nodegroup;
+SET timezone = 'UTC';
+SET datestyle = 'ISO';
+\set SHOW_CONTEXT never
+SELECT report() ~ 'No nodes are registered' AS says_so;
+SELECT FROM register_node('bare');
+SELECT report() ~ 'all nodes.*Nothing is reserved.*1 of 1 free now' AS says_so;
+SELECT set_available('bare', false, 'no power');
+SELECT report() ~ 'No node is available' AS says_so;
+
+INSERT INTO nodes (name, properties, capacity) VALUES
+    ('a1', '{"rack": "a"}', 'cpus=8,memory=8GiB'), ('a2', '{"rack": "a"}', 'cpus=8,memory=8GiB'),
+    ('a3', '{"rack": "a"}', 'cpus=8'), ('a4', '{"rack": "a"}', 'cpus=8'), ('a5', '{"rack": "a"}', 'cpus=8'),
+    ('b1', '{"rack": "b"}', 'cpus=4'), ('b2', '{"rack": ["b", "c"]}', 'cpus=4'), ('c1', '{"rack": "c"}', 'cpus=4');
+SELECT node FROM reserve('{"hosts": "a[1-2]", "nodes": 2, "per_node": "cpus=3,memory=1GiB", "duration": "infinity"}', 'web', 'ana');
+SELECT node FROM reserve('{"hosts": "b1", "exclusive": ["rack"], "duration": "infinity"}', 'rack', 'bo');
+SELECT node FROM reserve('{"hosts": "a3", "start": "2100-01-01", "duration": "1 hour", "every": "1 day", "until": "2100-01-03"}', 'nightly', 'ci');
+SELECT maintenance('a4', '(, 2100-01-01)', 'new disks');
+SELECT release(reservation) FROM reserve('{"hosts": "a5", "duration": "1 hour"}');
+UPDATE nodes SET capacity = 'cpus=2,memory=8GiB' WHERE name = 'a2';
+TABLE node_status;
+SELECT id, name, state, starts <= now() AS begun, ends, nodes, hosts FROM reservation_status;
+SELECT sum(free) + ('nodes=' || count(*) FILTER (WHERE state = 'idle'))::resources
+       = capacity_at(capacity(), statement_timestamp()) AS agrees_with_capacity FROM node_status;
+SELECT (regexp_matches(report(), '<h3><span>(.*?)</span><small>(.*?)</small>', 'g')) AS tiles;
+SELECT (regexp_matches(report(ahead => '31 days'), '<b>(\w+)</b><br>([^<]*) free now', 'g')) AS charts;
+SELECT report('rakc');
+SELECT report(ahead => '1 minute');
+
+-- History is not read.
+WITH made AS (INSERT INTO reservations (during) SELECT tstzrange(t, t + '1 hour')
+              FROM generate_series(timestamptz '2001-01-01', '2001-07-01', '1 hour') t RETURNING *)
+INSERT INTO allocations (reservation, node, during) SELECT id, 'a5', during FROM made;
+ANALYZE nodes, reservations, allocations;
+CREATE TEMP VIEW rows_read AS
+SELECT sum(seq_tup_read + idx_tup_fetch) AS n FROM pg_stat_xact_user_tables WHERE relname IN ('allocations', 'reservations');
+BEGIN;
+SELECT n AS before FROM rows_read \gset
+SELECT (SELECT count(s::text) FROM node_status s) AS nodes, (SELECT count(s::text) FROM reservation_status s) AS reservations;
+SELECT n - :before BETWEEN 1 AND 100 AS read_few FROM rows_read;
+COMMIT;
+DROP VIEW rows_read;
+
+-- Text stays text wherever it appears.
+TRUNCATE nodes, reservations, allocations;
+\set hostile '<x y="1" z=''2''>&lt;%s</style>'
+SELECT FROM register_node(:'hostile', jsonb_build_object(:'hostile', :'hostile'), 'cpus=2');
+SELECT FROM register_node('plain', jsonb_build_object(:'hostile', 'v'), jsonb_build_object(:'hostile', 1)::resources);
+SELECT FROM reserve('{"duration": "1 hour"}', :'hostile', :'hostile');
+SELECT FROM maintenance(:'hostile', '(,)', :'hostile');
+SELECT page ~ '<x|y="1|z=''2|>&lt;%s</' AS leaks, page ~* '<script|src=|href=|url\(|@import' AS needs_more,
+       regexp_count(page, '&lt;x y=&quot;1&quot; z=&#39;2&#39;&gt;&amp;lt;%s&lt;/style&gt;') AS escaped
+FROM report() AS page;
+SELECT hosts FROM reservation_status;
+
+-- A large fleet makes a small page, even with a group for each node.
+TRUNCATE nodes, reservations, allocations;
+INSERT INTO nodes (name, properties, capacity)
+SELECT 'n' || i, jsonb_build_object('pdu', i / 40, 'serial', i), 'cpus=8' FROM generate_series(0, 9999) i;
+SELECT count(*) FROM generate_series(1, 30) i, reserve(request(nodes => i, duration => '1 hour'));
+SELECT page ~ 'Nodes by pdu' AS by_pdu, page ~ 'The 24 largest of 30' AS cut, length(page) < 100000 AS small FROM report() AS page;
+SELECT page ~ 'all others</em></span><small>\d+/9600' AS lumped, length(page) < 100000 AS small FROM report('Serial') AS page;
+
+DROP EXTENSION nodegroup;
