@@ -29,9 +29,11 @@ SELECT report('rakc');
 SELECT report(ahead => '1 minute');
 
 -- History is not read.
+SET session_replication_role = replica;
 WITH made AS (INSERT INTO reservations (during) SELECT tstzrange(t, t + '1 hour')
               FROM generate_series(timestamptz '2001-01-01', '2001-07-01', '1 hour') t RETURNING *)
-INSERT INTO allocations (reservation, node, during) SELECT id, 'a5', during FROM made;
+INSERT INTO allocations (reservation, node, node_id, during) SELECT id, 'a5', 6, during FROM made;
+RESET session_replication_role;
 ANALYZE nodes, reservations, allocations;
 CREATE TEMP VIEW rows_read AS
 SELECT sum(seq_tup_read + idx_tup_fetch) AS n FROM pg_stat_xact_user_tables WHERE relname IN ('allocations', 'reservations');
