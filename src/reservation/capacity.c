@@ -103,8 +103,10 @@ static void add_step(Census *census, const Model *model, const Calendar *calenda
 }
 
 static void add_bookings(Census *census, const Model *model, const Calendar *calendar, Span span) {
-    for (int step = Max(calendar_step_at(calendar, span.start), 0);
-         step < calendar->step_count && calendar->at[step] < span.end; step++)
+    int first = calendar->step_count ? calendar_step_at(calendar, span.start) : 0;
+
+    for (int step = Max(first, 0); step < calendar->step_count && calendar->at[step] < span.end;
+         step++)
         if (calendar->flags[step])
             add_step(census, model, calendar, step,
                      (Span){Max(span.start, calendar->at[step]),
