@@ -2,6 +2,7 @@ CREATE EXTENSION nodegroup;
 SET search_path = nodegroup;
 SET timezone = 'UTC';
 SET datestyle = 'ISO';
+SET jit = off;
 \pset format unaligned
 \pset tuples_only on
 
