@@ -64,6 +64,7 @@ WITH unfinished AS NOT MATERIALIZED (
 ), broken (reservation, node, times, cause) AS (
     SELECT b.reservation, b.node, multirange(b.during) * c.times, 'maintenance'
     FROM booked b JOIN closed c ON c.node_id = b.node_id AND c.times && b.during
+    JOIN present n ON n.id = b.node_id
     UNION ALL
     SELECT b.reservation, b.node, multirange(b.during), 'unavailable'
     FROM booked b JOIN present n ON n.id = b.node_id
