@@ -113,7 +113,7 @@ static bool push_term(Parser *parser, const FormulaLexer *token, FormulaMeasure 
         return ng_hint(parser->error, "Double quotes make a term. The empty string is ''.");
     }
     FormulaTerm term = {ng_copy_lower(token->value.string, token->value.length), measure,
-                        token->start + 1};
+                        token->start + 1, false};
     return formula_push_term(parser->formula, term, parser->error);
 }
 
