@@ -61,7 +61,9 @@ INSERT INTO allocations (reservation, node, node_id, share, during)
 SELECT r.id, n.name, n.id, 'cpus=1', r.during FROM reservations r, nodes n WHERE n.name = 'd';
 DELETE FROM hosts WHERE hostname = 'd';
 SELECT name, available, reason FROM fleet;
+SELECT node, cause FROM conflicts;
 INSERT INTO hosts (id, hostname, cores) VALUES (30, 'd', 1);
+SELECT node, cause FROM conflicts;
 SELECT name, available, reason, id IN (SELECT node_id FROM allocations) AS booked FROM fleet;
 TRUNCATE hosts;
 SELECT name, available, reason FROM fleet;
