@@ -40,7 +40,8 @@ typedef struct Capture {
 /* What the row trigger keeps for a statement. */
 typedef struct Watch {
     bool is_batched, is_batched_known;
-    int column_count;
+    bool lacks_column;
+    int column_count, last_column;
     int columns[FLEXIBLE_ARRAY_MEMBER];
 } Watch;
 
@@ -302,25 +303,33 @@ static Watch *watch_of(FunctionCallInfo fcinfo, const TriggerData *data) {
         return watch;
     watch = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt,
                                    sizeof(Watch) + sizeof(int) * (size_t)trigger->tgnargs);
-    for (int i = 1; i < trigger->tgnargs; i++)
-        watch->columns[watch->column_count++] =
-            SPI_fnumber(RelationGetDescr(data->tg_relation), trigger->tgargs[i]);
+    for (int i = 1; i < trigger->tgnargs; i++) {
+        int column = SPI_fnumber(RelationGetDescr(data->tg_relation), trigger->tgargs[i]);
+        watch->columns[watch->column_count++] = column;
+        watch->last_column = Max(watch->last_column, column);
+        watch->lacks_column |= column <= 0;
+    }
     fcinfo->flinfo->fn_extra = watch;
     return watch;
 }
 
 /* Goes by the bytes, since another trigger may have set a column that the UPDATE did not. */
 static bool changes_mapped_column(const Watch *watch, const TriggerData *data) {
+    TupleTableSlot *before = data->tg_trigslot, *after = data->tg_newslot;
+
+    if (watch->lacks_column)
+        return true;
+    slot_getsomeattrs(before, watch->last_column);
+    slot_getsomeattrs(after, watch->last_column);
     for (int i = 0; i < watch->column_count; i++) {
-        int column = watch->columns[i];
-        bool was_null, is_null;
-        if (column <= 0)
+        int at = watch->columns[i] - 1;
+        if (before->tts_isnull[at] != after->tts_isnull[at])
             return true;
-        Form_pg_attribute type = TupleDescAttr(RelationGetDescr(data->tg_relation), column - 1);
-        Datum before = slot_getattr(data->tg_trigslot, column, &was_null);
-        Datum after = slot_getattr(data->tg_newslot, column, &is_null);
-        if (was_null != is_null ||
-            (!is_null && !datumIsEqual(before, after, type->attbyval, type->attlen)))
+        if (after->tts_isnull[at] || before->tts_values[at] == after->tts_values[at])
+            continue;
+        Form_pg_attribute type = TupleDescAttr(RelationGetDescr(data->tg_relation), at);
+        if (!datumIsEqual(before->tts_values[at], after->tts_values[at], type->attbyval,
+                          type->attlen))
             return true;
     }
     return false;

@@ -1,5 +1,6 @@
 /*
  * The triggers on an attached table. They name no column, so the table can be altered freely.
+ * A WHEN clause would spare large UPDATEs some work, but double the cost of a one-row UPDATE.
  * The row trigger's arguments are the mapping and its columns. The mirror needs that mapping and
  * the stored one to agree, so neither side can widen it without the other.
  */
