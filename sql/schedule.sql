@@ -94,6 +94,15 @@ INSERT INTO jobs (dag, name, priority) VALUES ('e', 'over', 1), ('c', 'fine', 0)
 SELECT job, outcome FROM schedule();
 SELECT reason FROM jobs WHERE name = 'over';
 
+-- A job does not release another's reservation that has come by the id of its own.
+TRUNCATE dags, jobs, dependencies, reservations, allocations RESTART IDENTITY;
+SELECT add_dag('d'), add_job('d', 'a', request => pg_temp.need(1, 1));
+SELECT job, reservation FROM schedule();
+TRUNCATE reservations, allocations RESTART IDENTITY;
+SELECT reservation FROM reserve(pg_temp.need(1, 1));
+SELECT finish_job('d', 'a');
+TABLE holding;
+
 SELECT * FROM schedule(-1);
 SELECT finish_job('d', 'nobody');
 SELECT finish_job('d', 'a', NULL);

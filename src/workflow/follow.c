@@ -139,6 +139,15 @@ Datum workflow_follow_jobs(PG_FUNCTION_ARGS) {
     return PointerGetDatum(NULL);
 }
 
+/* RESTART IDENTITY hands the old ids to other reservations, which a job must not release. */
+PG_FUNCTION_INFO_V1(workflow_unlink_jobs);
+Datum workflow_unlink_jobs(PG_FUNCTION_ARGS) {
+    cascade(begin_following(fcinfo, "reservations"),
+            "UPDATE nodegroup.jobs SET reservation = NULL WHERE reservation IS NOT NULL", NIL);
+    SPI_finish();
+    return PointerGetDatum(NULL);
+}
+
 /* Even within a cascade, this takes the rights of whoever began it. */
 PG_FUNCTION_INFO_V1(workflow_release_job);
 Datum workflow_release_job(PG_FUNCTION_ARGS) {

@@ -21,6 +21,14 @@ COMMENT ON FUNCTION nodegroup._release_jobs() IS 'Releases the reservations of a
 CREATE TRIGGER release_truncated BEFORE TRUNCATE ON nodegroup.jobs
 FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._release_jobs();
 
+CREATE FUNCTION nodegroup._unlink_jobs() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'workflow_unlink_jobs';
+COMMENT ON FUNCTION nodegroup._unlink_jobs() IS 'Unlinks jobs from truncated reservations';
+REVOKE ALL ON FUNCTION nodegroup._unlink_jobs() FROM PUBLIC;
+
+CREATE TRIGGER unlink_jobs AFTER TRUNCATE ON nodegroup.reservations
+FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._unlink_jobs();
+
 CREATE FUNCTION nodegroup.schedule(max_jobs int DEFAULT NULL)
 RETURNS TABLE (dag text, job text, outcome text, reservation bigint, during tstzrange)
 LANGUAGE c AS 'MODULE_PATHNAME', 'workflow_schedule';
