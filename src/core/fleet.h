@@ -57,7 +57,8 @@ typedef struct FleetRoot {
     Ref terms, heaps; /* the heads of two lists */
     SlotList nodes;
     uint32_t slot_count, fencing_nodes;
-    Slot free_slots; /* chained through `ids` */
+    int64_t highest_id; /* that any node ever had */
+    Slot free_slots;    /* chained through `ids` */
 
     /* The instant that the columns describe. Only readers move it, and only forwards. */
     Instant clock;

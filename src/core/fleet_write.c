@@ -116,7 +116,7 @@ static int replace_number(Fleet *fleet, Column *column, Slot slot, double number
     return has - had;
 }
 
-static void count_property(Fleet *fleet, FleetTerm *term, Ref code, int change) {
+static inline void count_property(Fleet *fleet, FleetTerm *term, Ref code, int change) {
     if (!code)
         return;
     EntryKind kind = fleet_entry(fleet, code)->kind;
@@ -125,10 +125,17 @@ static void count_property(Fleet *fleet, FleetTerm *term, Ref code, int change) 
     term->array_nodes += kind == ENTRY_ARRAY ? change : 0;
 }
 
-static void put_property(Fleet *fleet, FleetTerm *term, Slot slot, Ref code) {
-    count_property(fleet, term, column_word(fleet->arena, &term->codes, slot), -1);
+static inline void put_property(Fleet *fleet, FleetTerm *term, Slot slot, Ref code) {
+    if (!code && !column_word(fleet->arena, &term->codes, slot))
+        return;
+
+    Ref *cell = &COLUMN_CELL(Ref, fleet->arena, &term->codes, slot, 0), old = *cell;
+    *cell = code;
     count_property(fleet, term, code, 1);
-    replace_code(fleet, &term->codes, slot, code);
+    if (old) {
+        count_property(fleet, term, old, -1);
+        fleet_release(fleet, old);
+    }
 }
 
 static void put_free(Fleet *fleet, FleetTerm *term, Slot slot, double amount) {
@@ -222,6 +229,7 @@ static Slot add_slot(Fleet *fleet, int64_t id) {
             block->stability = ALWAYS_STABLE;
         }
     }
+    root->highest_id = NG_MAX(root->highest_id, id);
     COLUMN_CELL(int64_t, fleet->arena, &root->ids, slot, 0) = id;
     mask_set(&fleet_block(fleet, slot / BLOCK_SLOTS)->live, slot, true);
     slot_list_insert(fleet->arena, &root->nodes, &root->ids, slot);
@@ -252,7 +260,7 @@ static void clear_terms(Fleet *fleet, Slot slot) {
 }
 
 Slot fleet_put_node(Fleet *fleet, const NodeImage *node) {
-    Slot slot = fleet_find_id(fleet, node->id);
+    Slot slot = node->id > fleet->root->highest_id ? NO_SLOT : fleet_find_id(fleet, node->id);
     bool regroups = slot == NO_SLOT || !has_properties(fleet, slot, node);
 
     if (slot == NO_SLOT) {

@@ -13,12 +13,18 @@
 #include "inventory/window_datum.h"
 #include "types/resources_datum.h"
 
-#define REMEMBERED_TERMS 64
+#define REMEMBERED_TERMS 128
 #define REMEMBERED_BYTES 256
 
-/* Rows mostly repeat the keys of the row before, in the same places. */
+/* Rows mostly repeat the keys of the row before in the same places, and many of its values. */
+typedef struct Remembered {
+    const Entry *name;
+    Ref term;
+    Ref value; /* of which this holds a use */
+} Remembered;
+
 typedef struct TermMemo {
-    Ref terms[REMEMBERED_TERMS];
+    Remembered places[REMEMBERED_TERMS];
 } TermMemo;
 
 /* The same for a whole value of the type resources. */
@@ -33,7 +39,7 @@ typedef struct AmountsMemo {
 typedef struct Loader {
     Fleet *fleet;
     MemoryContext context; /* outlives a row */
-    TermMemo properties, metrics;
+    TermMemo properties, metrics, resources;
     AmountsMemo amounts;
     Slot slot; /* of the node last read or asked for */
 
@@ -52,22 +58,41 @@ static bool has_column(const TupleTableSlot *row, int number) {
 
 /* None for anything but an object. */
 static StoredMembers members_of(const TupleTableSlot *row, int number) {
-    Jsonb *document = has_column(row, number) ? DatumGetJsonbP(column(row, number)) : NULL;
-    return document && JB_ROOT_IS_OBJECT(document) ? stored_members(&document->root)
-                                                   : (StoredMembers){0};
+    const struct varlena *stored = (struct varlena *)DatumGetPointer(column(row, number));
+
+    if (!has_column(row, number) ||
+        (!VARATT_IS_EXTERNAL(stored) && VARSIZE_ANY_EXHDR(stored) == sizeof(JsonbContainer)))
+        return (StoredMembers){0};
+    Jsonb *document = DatumGetJsonbP(column(row, number));
+    return JB_ROOT_IS_OBJECT(document) ? stored_members(&document->root) : (StoredMembers){0};
 }
 
-static Ref term_for(Fleet *fleet, TermMemo *memo, uint32 place, const JsonbValue *key) {
-    const char *name = key->val.string.val;
-    size_t length = (size_t)key->val.string.len;
-    Ref *remembered = &memo->terms[place % REMEMBERED_TERMS];
+/* Short texts are compared faster without a call. */
+static inline bool has_text(const Entry *entry, const char *text, size_t length) {
+    if (entry->length != length)
+        return false;
+    if (length < 4 || length > 8)
+        return memcmp(entry->bytes, text, length) == 0;
+    return memcmp(entry->bytes, text, 4) == 0 &&
+           memcmp(entry->bytes + length - 4, text + length - 4, 4) == 0;
+}
 
-    if (*remembered) {
-        const Entry *entry = fleet_entry(fleet, fleet_term(fleet, *remembered)->name);
-        if (entry->length == length && memcmp(entry->bytes, name, length) == 0)
-            return *remembered;
+static inline Remembered *recall(Fleet *fleet, TermMemo *memo, uint32 place, const char *name,
+                                 size_t length) {
+    Remembered *remembered = &memo->places[place % REMEMBERED_TERMS];
+
+    if (!remembered->name || !has_text(remembered->name, name, length)) {
+        remembered->term = fleet_add_term(fleet, ng_copy_lower(name, length), length);
+        remembered->name = fleet_entry(fleet, fleet_term(fleet, remembered->term)->name);
     }
-    return *remembered = fleet_add_term(fleet, ng_copy_lower(name, length), length);
+    return remembered;
+}
+
+static Remembered *recall_key(Fleet *fleet, TermMemo *memo, const StoredMembers *members,
+                              const JsonbValue *key) {
+    /* Rows with one key fewer have their own places. */
+    return recall(fleet, memo, members->count * (members->count - 1) / 2 + members->next,
+                  key->val.string.val, (size_t)key->val.string.len);
 }
 
 /* Zero for a value that counts as absent. */
@@ -95,7 +120,7 @@ static Ref acquire_property(Fleet *fleet, const JsonbValue *json) {
 
     StoredMembers members = stored_members(json->val.binary.data);
     Ref *elements = ng_alloc(members.count * sizeof(Ref));
-    JsonbValue no_key, element;
+    JsonbValue no_key = {0}, element;
     int count = 0;
     while (stored_members_next(&members, &no_key, &element)) {
         elements[count] = acquire_scalar(fleet, &element);
@@ -104,16 +129,30 @@ static Ref acquire_property(Fleet *fleet, const JsonbValue *json) {
     return fleet_acquire_array(fleet, elements, count);
 }
 
+static Ref acquire_remembered(Fleet *fleet, Remembered *remembered, const JsonbValue *json) {
+    Entry *last = dictionary_entry(fleet->arena, remembered->value);
+
+    if (json->type != jbvString)
+        return acquire_property(fleet, json);
+    if (remembered->value && has_text(last, json->val.string.val, (size_t)json->val.string.len)) {
+        last->uses++;
+        return remembered->value;
+    }
+    fleet_release(fleet, remembered->value);
+    remembered->value = acquire_scalar(fleet, json);
+    return fleet_retain(fleet, remembered->value);
+}
+
 static TermNumber *read_numbers(Loader *loader, StoredMembers members, int *count) {
-    TermNumber *numbers = ng_alloc(members.count * sizeof(TermNumber));
-    JsonbValue key, value;
+    TermNumber *numbers = members.count ? ng_alloc(members.count * sizeof(TermNumber)) : NULL;
+    JsonbValue key = {0}, value;
 
     *count = 0;
     while (stored_members_next(&members, &key, &value)) {
         if (value.type != jbvNumeric && value.type != jbvBool)
             continue;
         numbers[(*count)++] = (TermNumber){
-            term_for(loader->fleet, &loader->metrics, members.next, &key),
+            recall_key(loader->fleet, &loader->metrics, &members, &key)->term,
             value.type == jbvBool ? value.val.boolean : stored_number_to_double(value.val.numeric)};
     }
     return numbers;
@@ -140,8 +179,12 @@ static const AmountsMemo *read_amounts(Loader *loader, const TupleTableSlot *row
     for (int i = 0; i < resources.count; i++) {
         const ResourceAmount *item = &resources.items[i];
         if (item->amount > 0)
-            memo->items[memo->count++] = (TermAmount){
-                item->amount, fleet_add_term(loader->fleet, item->term, strlen(item->term)), 0};
+            memo->items[memo->count++] = (TermAmount){item->amount,
+                                                      recall(loader->fleet, &loader->resources,
+                                                             (uint32)(resources.count * 8 + i),
+                                                             item->term, strlen(item->term))
+                                                          ->term,
+                                                      0};
     }
     return memo;
 }
@@ -162,11 +205,11 @@ static void read_node(void *state, TupleTableSlot *row) {
         .available = DatumGetBool(column(row, NODES_COLUMN_AVAILABLE)),
         .properties = ng_alloc(properties.count * sizeof(TermCode)),
     };
-    JsonbValue key, value;
+    JsonbValue key = {0}, value;
 
     while (stored_members_next(&properties, &key, &value)) {
-        TermCode property = {term_for(fleet, &loader->properties, properties.next, &key),
-                             acquire_property(fleet, &value)};
+        Remembered *remembered = recall_key(fleet, &loader->properties, &properties, &key);
+        TermCode property = {remembered->term, acquire_remembered(fleet, remembered, &value)};
         if (property.code)
             node.properties[node.property_count++] = property;
     }
@@ -262,6 +305,9 @@ static MemoryContext begin(Loader *loader, Fleet *fleet) {
 }
 
 static void finish(Loader *loader, Rows *rows, MemoryContext caller) {
+    for (int i = 0; i < REMEMBERED_TERMS; i++)
+        if (loader->properties.places[i].value)
+            fleet_release(loader->fleet, loader->properties.places[i].value);
     rows_close(rows);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(loader->context);

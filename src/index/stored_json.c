@@ -7,49 +7,6 @@
 
 #include "core/quantity.h"
 
-StoredMembers stored_members(JsonbContainer *container) {
-    uint32 count = JsonContainerSize(container);
-    uint32 first_value = JsonContainerIsObject(container) ? count : 0;
-    return (StoredMembers){.entries = container->children,
-                           .data = (char *)&container->children[first_value + count],
-                           .count = count,
-                           .first_value = first_value,
-                           .value_offset = getJsonbOffset(container, (int)first_value)};
-}
-
-static void read_entry(JEntry entry, char *data, uint32 *offset, JsonbValue *value) {
-    uint32 start = *offset;
-
-    JBE_ADVANCE_OFFSET(*offset, entry);
-    if (JBE_ISSTRING(entry)) {
-        value->type = jbvString;
-        value->val.string.val = data + start;
-        value->val.string.len = (int)(*offset - start);
-    } else if (JBE_ISNUMERIC(entry)) {
-        value->type = jbvNumeric;
-        value->val.numeric = (Numeric)(data + INTALIGN(start));
-    } else if (JBE_ISBOOL(entry)) {
-        value->type = jbvBool;
-        value->val.boolean = JBE_ISBOOL_TRUE(entry);
-    } else if (JBE_ISCONTAINER(entry)) {
-        value->type = jbvBinary;
-        value->val.binary.data = (JsonbContainer *)(data + INTALIGN(start));
-    } else {
-        value->type = jbvNull;
-    }
-}
-
-bool stored_members_next(StoredMembers *members, JsonbValue *key, JsonbValue *value) {
-    if (members->next == members->count)
-        return false;
-    if (members->first_value)
-        read_entry(members->entries[members->next], members->data, &members->key_offset, key);
-    read_entry(members->entries[members->first_value + members->next], members->data,
-               &members->value_offset, value);
-    members->next++;
-    return true;
-}
-
 /* digits / divisor, both at most 10^20. */
 typedef struct Fraction {
     bool negative;
