@@ -89,7 +89,8 @@ static void drop_shallow(Spans *spans, uint32_t depth, Instant first) {
 Spans spans_deep_enough(Spans *spans, uint32_t depth, Span range, bool first_only) {
     Spans deep = {0};
 
-    if (spans->count >= depth)
+    /* From the year 2000 on, the distance between two instants cannot overflow. */
+    if (spans->count >= depth && range.start >= 0)
         drop_shallow(spans, depth, range.start);
     size_t count = spans->count;
     if (count < depth)

@@ -10,7 +10,7 @@
 #include "index/stored_json.h"
 #include "inventory/booking_tables.h"
 #include "inventory/node_tables.h"
-#include "inventory/window_datum.h"
+#include "types/window_datum.h"
 #include "types/resources_datum.h"
 
 #define REMEMBERED_TERMS 128

@@ -7,7 +7,7 @@
 #include "utils/builtins.h"
 
 #include "inventory/run_as.h"
-#include "inventory/window_datum.h"
+#include "types/window_datum.h"
 
 #define MAX_RESERVATIONS_SHOWN 10
 #define MAX_RESERVATIONS_BRIEF 3

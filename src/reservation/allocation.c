@@ -2,7 +2,7 @@
 
 #include "utils/builtins.h"
 
-#include "inventory/window_datum.h"
+#include "types/window_datum.h"
 #include "types/resources_datum.h"
 
 #define AT(column) (ALLOCATIONS_COLUMN_##column - 1)

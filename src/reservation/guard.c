@@ -6,6 +6,7 @@
 #include "utils/timestamp.h"
 
 #include "core/calendar.h"
+#include "core/spans.h"
 #include "reservation/node_locks.h"
 
 /* A node and what is booked on it. */
@@ -89,28 +90,85 @@ static void check_amounts(const Site *site, const Allocation *rows, size_t count
     }
 }
 
-/* The rows are of one reservation, whose own parts never exclude each other. */
+typedef struct Presence {
+    int64 reservation;
+    Span during;
+} Presence;
+
+/* Who is on a node or holds one of its groups, and when any of them wants it alone. */
+typedef struct Company {
+    size_t count, capacity;
+    Presence *items;
+    Spans closed;
+} Company;
+
+static void add_presence(Company *company, const Allocation *row, bool closes) {
+    NG_PUSH(company->items, company->count, company->capacity,
+            (Presence){row->reservation, row->during});
+    if (closes)
+        spans_add(&company->closed, row->during);
+}
+
+static int compare_presences(const void *left, const void *right) {
+    const Presence *a = left, *b = right;
+    if (a->reservation != b->reservation)
+        return a->reservation > b->reservation ? 1 : -1;
+    return (a->during.start > b->during.start) - (a->during.start < b->during.start);
+}
+
+/* When two reservations are present. The parts of one never exclude each other. */
+static Spans times_shared(Company *company) {
+    Spans stays = {0};
+    Span range = {INSTANT_MAX, INSTANT_MAX};
+
+    if (company->count < 2)
+        return stays;
+    qsort(company->items, company->count, sizeof(Presence), compare_presences);
+    for (size_t i = 0; i < company->count; i++) {
+        Span during = company->items[i].during, *last = i ? &stays.items[stays.count - 1] : NULL;
+        if (last && company->items[i].reservation == company->items[i - 1].reservation &&
+            during.start <= last->end)
+            last->end = Max(last->end, during.end);
+        else
+            spans_add(&stays, during);
+        range.start = Min(range.start, during.start);
+    }
+    return spans_deep_enough(&stays, 2, range, false);
+}
+
+/* When one wants the node alone, and another is there. */
+static Spans times_of_clash(const Guard *guard, const Site *site) {
+    Company company = {0};
+    Spans clashes = {0};
+
+    ALLOCATIONS_FOREACH (row, &site->allocations)
+        add_presence(&company, row, row->maintenance || row->exclusive);
+    for (size_t i = 0; i < guard->holders.count; i++)
+        if (truth_holds_group(&guard->holders.items[i], &guard->holder_nodes[i], &site->node))
+            add_presence(&company, &guard->holders.items[i], true);
+
+    Spans shared = times_shared(&company);
+    spans_merge(&company.closed);
+    for (size_t i = 0, k = 0; i < shared.count && k < company.closed.count;) {
+        Span a = shared.items[i], b = company.closed.items[k];
+        if (Max(a.start, b.start) < Min(a.end, b.end))
+            spans_add(&clashes, (Span){Max(a.start, b.start), Min(a.end, b.end)});
+        i += a.end <= b.end;
+        k += b.end <= a.end;
+    }
+    return clashes;
+}
+
 static void check_others(const Guard *guard, const Site *site, const Allocation *rows,
                          size_t count) {
-    Bookings bookings = {0};
+    Spans clashes = times_of_clash(guard, site);
 
-    ALLOCATIONS_FOREACH (other, &site->allocations)
-        if (other->reservation != rows->reservation)
-            add_booking(&bookings, (Booking){other->during, other->maintenance, other->exclusive});
-    for (size_t i = 0; i < guard->holders.count; i++) {
-        const Allocation *holder = &guard->holders.items[i];
-        if (holder->reservation != rows->reservation &&
-            truth_holds_group(holder, &guard->holder_nodes[i], &site->node))
-            add_booking(&bookings, (Booking){holder->during, .exclusive = true});
-    }
-
-    Calendar others = calendar_of(&bookings);
     for (const Allocation *row = rows; row < rows + count; row++) {
-        int flags = row->maintenance ? 0 : calendar_flags_in(&others, &row->during, 1);
-        if (flags & STEP_CLOSED)
-            refuse(row, "It is closed for maintenance or held exclusively at that time.");
-        if (flags && row->exclusive)
-            refuse(row, "Another reservation uses it, so it cannot be held exclusively.");
+        const Span *clash = spans_ending_after(&clashes, row->during.start);
+        if (clash && clash->start < row->during.end && !row->maintenance)
+            refuse(row, row->exclusive
+                            ? "It cannot be held exclusively: it is booked or closed at that time."
+                            : "It is closed for maintenance or held exclusively at that time.");
     }
 }
 
@@ -170,10 +228,10 @@ static Site read_site(Guard *guard, int64 id) {
 static void check_site(const Guard *guard, const Site *site, const Allocation *rows, size_t count) {
     if (!check_node(&site->node, rows, count))
         return;
+    check_others(guard, site, rows, count);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && rows[end].reservation == rows[first].reservation)
             end++;
-        check_others(guard, site, &rows[first], end - first);
         check_groups(guard, site, &rows[first], end - first);
         CHECK_FOR_INTERRUPTS();
     }

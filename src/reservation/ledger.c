@@ -13,7 +13,7 @@
 #include "index/direct_write.h"
 #include "index/view.h"
 #include "inventory/run_as.h"
-#include "inventory/window_datum.h"
+#include "types/window_datum.h"
 #include "reservation/guard.h"
 
 #define MAX_ARGUMENTS 10

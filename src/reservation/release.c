@@ -5,7 +5,7 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
-#include "inventory/window_datum.h"
+#include "types/window_datum.h"
 #include "placement/place.h"
 #include "reservation/guard.h"
 

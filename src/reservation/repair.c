@@ -11,7 +11,7 @@
 #include "utils/snapmgr.h"
 
 #include "inventory/vocabulary.h"
-#include "inventory/window_datum.h"
+#include "types/window_datum.h"
 #include "placement/eligibility.h"
 #include "placement/place.h"
 #include "placement/request_stored.h"

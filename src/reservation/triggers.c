@@ -14,7 +14,7 @@
 #include "inventory/node_tables.h"
 #include "inventory/restore.h"
 #include "inventory/run_as.h"
-#include "inventory/window_datum.h"
+#include "types/window_datum.h"
 #include "reservation/ledger.h"
 #include "reservation/truth.h"
 

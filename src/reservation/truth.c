@@ -15,7 +15,7 @@
 #include "inventory/node_tables.h"
 #include "inventory/node_values.h"
 #include "inventory/run_as.h"
-#include "inventory/window_datum.h"
+#include "types/window_datum.h"
 
 void truth_open(Truth *truth, Span range) {
     *truth = (Truth){.context = CurrentMemoryContext, .range = range};

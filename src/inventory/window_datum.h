@@ -1,1 +1,0 @@
-#include "types/window_datum.h"
