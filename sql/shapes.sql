@@ -55,6 +55,12 @@ SELECT node, group_key FROM pick('{"nodes": 4, "same": ["fabric"], "compact": "s
 SELECT * FROM groups('{"nodes": "all", "same": ["switch"], "fit": "largest"}');
 SELECT * FROM groups('{"nodes": "[1,2]", "same": ["switch"], "prefer": "most"}');
 
+-- Kinds only part keys that are the same text throughout.
+DELETE FROM nodes;
+INSERT INTO nodes (name, properties)
+VALUES ('text', '{"fabric": "1", "rack": "b"}'), ('number', '{"fabric": 1, "rack": "a"}');
+SELECT picked('{"nodes": "all", "same": ["fabric", "rack"]}');
+
 -- Spread.
 SELECT fleet('rack', '{A,A,B}');
 SELECT count(report_load(name, jsonb_build_object('load', load)))

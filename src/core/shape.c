@@ -10,24 +10,22 @@ typedef struct Search {
     Preferences *preferences;
 } Search;
 
-/* Counted at the shares that `prefer` has settled on. */
+/* Counted at the shares that `prefer` has settled on. Zero if they are too few. */
 static int count_eligible(const Plan *plan, NodeList group) {
     bool raised = false;
     for (const Copy *copy = plan->copies; copy < plan->copies->end; copy++)
         raised |= copy->raised;
-    if (!raised)
-        return group.count;
-    int count = 0;
-    for (int i = 0; i < group.count; i++) {
+    int count = group.count;
+    for (int i = 0; raised && i < group.count && count >= plan->copies->least; i++) {
         const Copy *leaf = plan->copies;
         ng_check_interrupts();
         while (leaf < plan->copies->end &&
                (leaf->child_count || !leaf->part->eligible[group.nodes[i]] ||
                 !shape_has_room(leaf->part, leaf->bases, group.nodes[i])))
             leaf++;
-        count += leaf < plan->copies->end;
+        count -= leaf == plan->copies->end;
     }
-    return count;
+    return count >= plan->copies->least ? count : 0;
 }
 
 /* No placement in the group scores better. */
@@ -76,9 +74,12 @@ static Standing *best_standings(Search *search, Groups groups, int *favourite) {
         NodeList members = groups.groups[g].members;
         ng_check_interrupts();
         standings[g] = (Standing){groups.groups[g].key, count_eligible(plan, members), {0}};
+        if (!standings[g].eligible)
+            continue;
         if (plan->root->source->fit == FIT_RANK && groups.count > 1)
             standings[g].score = score_floor(plan, members);
-        if (shape_compare_fit(plan, plan->root, &standings[g], &standings[*favourite]) < 0)
+        if (!standings[*favourite].eligible ||
+            shape_compare_fit(plan, plan->root, &standings[g], &standings[*favourite]) < 0)
             *favourite = g;
     }
     return standings;
@@ -100,7 +101,7 @@ static ShapeVerdict find_best(Search *search, Groups groups, Leader *leader) {
 
     int *rivals = BUMP_NEW(&search->memory, int, groups.count);
     for (int g = 0; g < groups.count; g++) {
-        if (g != favourite && beats(search, &standings[g], leader)) {
+        if (g != favourite && standings[g].eligible && beats(search, &standings[g], leader)) {
             standings[count] = standings[g];
             rivals[count++] = g;
         }
@@ -159,7 +160,7 @@ static Groups groups_large_enough(Search *search) {
     int count = plan->fleet->node_count, *nodes = BUMP_NEW(&search->memory, int, count);
     for (int node = 0; node < count; node++)
         nodes[node] = node;
-    Groups all = shape_partition(&search->memory, plan->root, (NodeList){count, nodes});
+    Groups all = shape_partition(plan, &search->memory, plan->root, (NodeList){count, nodes});
     Groups kept = {0, all.groups};
     for (int g = 0; g < all.count; g++)
         if (all.groups[g].members.count >= plan->copies->least)

@@ -13,6 +13,7 @@ typedef struct ShapeProperty {
     const uint32_t *codes;
     const uint32_t *first;
     uint32_t code_limit;
+    bool everywhere; /* every node is known to have a value */
 } ShapeProperty;
 
 typedef struct ShapeCandidates {
@@ -30,8 +31,8 @@ typedef struct ShapeFleet {
     /* For a part without parts. The path runs from the outermost part to that one. */
     ShapeCandidates (*candidates)(void *state, const RequestPart *const *path, int length);
 
-    /* Orders two values of a property by their text. */
-    int (*compare)(void *state, const char *property, uint32_t a, uint32_t b);
+    /* Orders two values of a property by their text, and with `kinds` also "1" before 1. */
+    int (*compare)(void *state, const char *property, uint32_t a, uint32_t b, bool kinds);
 } ShapeFleet;
 
 /* Steps left, shared by all the searches for one request. A greedy first try is free. */

@@ -87,7 +87,7 @@ bool shape_total_at_least(const Copy *leaf, int draw, Quantity bound, Quantity *
     const Draw *rules = &leaf->part->draws[draw];
     const QuantityRange *window = &leaf->windows[draw + 1];
     /* Both are a thousandth, or else whole multiples of the larger one are sought. */
-    Quantity stride = rules->unit;
+    Quantity stride = rules->unit == 1 ? rules->total->step : rules->unit;
     while (stride % rules->total->step)
         stride += rules->unit;
     for (bound = NG_MAX(bound, window->low);; bound = *total) {

@@ -77,7 +77,7 @@ struct Part {
     int child_count; /* 0 for a leaf */
     Part *children;
 
-    bool *eligible; /* per node; for a part with parts, to any of them */
+    bool *eligible; /* per node, in whole words; for a part with parts, to any of them */
     int eligible_count;
     const double *scores;
     bool mixed_scores; /* its leaves rank differently, and `scores` is the first one's */
@@ -281,7 +281,7 @@ void shape_tune_blend(Plan *plan, Copy *leaf, NodeList list);
 
 /* shape_scope.c: groups, and the order of nodes. */
 Groups shape_split(Bump *memory, Property *property, NodeList list);
-Groups shape_partition(Bump *memory, const Part *part, NodeList list);
+Groups shape_partition(const Plan *plan, Bump *memory, const Part *part, NodeList list);
 const Groups *shape_subgroups(Plan *plan, Scope *scope, const Copy *copy);
 NodeList shape_candidates(Plan *plan, Scope *scope, Copy *leaf);
 ShapeScore shape_lowest_score(Plan *plan, const double *scores, NodeList list, int count);
@@ -350,6 +350,9 @@ typedef struct Step {
 
 Step *shape_lay_steps(Plan *plan, int *count);
 ShapeVerdict shape_attempt(Plan *plan, const Scope *group, Attempt attempt, Outcome *outcome);
+
+/* shape_shortlist.c: some of the group's nodes, among which its best placement lies. */
+NodeList shape_shortlist(Plan *plan, Bump *memory, NodeList group);
 
 /* shape_result.c */
 void shape_record(Plan *plan, Outcome *outcome);

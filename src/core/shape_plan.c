@@ -151,8 +151,71 @@ static void add_measures(Part *part) {
 }
 
 static void require_property(bool *eligible, int count, const Property *property) {
-    for (int node = 0; node < count; node++)
+    for (int node = 0; node < count && !property->column.everywhere; node++)
         eligible[node] &= shape_values(property, node).count > 0;
+}
+
+/* What shape_has_room says while nothing is taken, a term at a time. */
+static void require_room(const Part *part, const Quantity *bases, int count) {
+    bool *eligible = part->eligible, gets = part->source->tasks > 0;
+    for (int i = 0; i < part->draw_count; i++) {
+        const Quantity *free = part->draws[i].term->free;
+        Quantity least = bases[i] + part->draws[i].per_task;
+        if (least <= 0)
+            continue;
+        gets = true;
+        for (int node = 0; node < count; node++)
+            if (free[node] < least)
+                eligible[node] = false;
+    }
+    if (gets || !part->measure_count)
+        return;
+    /* Room in the first total is enough, and most nodes have some. */
+    const Draw *first = &part->draws[part->measures[0].draw];
+    const Quantity *free = shape_highest(first->total) > 0 ? first->term->free : NULL;
+    for (int node = 0; node < count; node++)
+        if (!free || free[node] <= 0)
+            eligible[node] = eligible[node] && shape_has_room(part, bases, node);
+}
+
+static Quantity most_of_term(const Part *part, const Quantity *bases, const Measure *measure,
+                             int count) {
+    const Quantity *free = part->draws[measure->draw].term->free;
+    Quantity most = -1;
+    int roomiest = -1;
+    for (int node = 0; node < count; node++) {
+        if (free[node] > most && part->eligible[node]) {
+            most = free[node];
+            roomiest = node;
+        }
+    }
+    return roomiest < 0 ? 0 : shape_capacity(part, bases, measure, roomiest);
+}
+
+/* Division is slow, so it is kept for the nodes that have room for one task more than any before.
+ */
+static Quantity most_tasks(const Part *part, const Quantity *bases, const Measure *measure,
+                           int count) {
+    const Quantity *free = NULL; /* of a term that has lately stood in the way */
+    Quantity most = 0, wanted = 0;
+    for (int node = 0; node < count; node++) {
+        if ((free && free[node] < wanted) || !part->eligible[node])
+            continue;
+        Quantity tasks = shape_capacity(part, bases, measure, node);
+        most = NG_MAX(most, tasks);
+        if (most == part->source->tasks)
+            break;
+        for (int i = 0; i < part->draw_count; i++) {
+            const Draw *draw = &part->draws[i];
+            Quantity next = bases[i] + draw->per_task * (most + 1);
+            if (draw->per_task && draw->term->free[node] < next) {
+                free = draw->term->free;
+                wanted = next;
+                break;
+            }
+        }
+    }
+    return most;
 }
 
 static void mark_eligible(Plan *plan, Part *part, const bool *passes) {
@@ -173,14 +236,13 @@ static void mark_eligible(Plan *plan, Part *part, const bool *passes) {
     Quantity *bases = NG_NEW(Quantity, part->draw_count);
     for (int i = 0; i < part->draw_count; i++)
         bases[i] = part->draws[i].per_node ? part->draws[i].per_node->ranges[0].low : 0;
-    for (int node = 0; node < count && part->draw_count; node++)
-        eligible[node] = eligible[node] && shape_has_room(part, bases, node);
+    require_room(part, bases, count);
     for (int i = 0; i < part->measure_count; i++) {
         Measure *measure = &part->measures[i];
-        for (int node = 0; node < count && measure->kind != MEASURE_BLEND; node++) {
-            Quantity capacity = eligible[node] ? shape_capacity(part, bases, measure, node) : 0;
-            measure->heaviest = NG_MAX(measure->heaviest, capacity);
-        }
+        if (measure->kind == MEASURE_TASKS)
+            measure->heaviest = most_tasks(part, bases, measure, count);
+        else if (measure->kind == MEASURE_TERM)
+            measure->heaviest = most_of_term(part, bases, measure, count);
     }
 }
 
@@ -210,6 +272,17 @@ static bool has_same_groups(const Plan *plan, const Part *a, const Part *b) {
            memcmp(a->eligible, b->eligible, plan->fleet->node_count) == 0;
 }
 
+/* Flags are merged and counted eight at a time. */
+static int flag_words(const Plan *plan) {
+    return (plan->fleet->node_count + 7) / 8;
+}
+
+static uint64_t flag_word(const bool *flags, int word) {
+    uint64_t eight;
+    memcpy(&eight, flags + sizeof(eight) * word, sizeof(eight));
+    return eight;
+}
+
 static void absorb_child(const Plan *plan, Part *part, Part *child) {
     bool follows_kin = child > part->children && has_same_groups(plan, child - 1, child);
     child->kin = follows_kin ? child[-1].kin : child;
@@ -220,8 +293,10 @@ static void absorb_child(const Plan *plan, Part *part, Part *child) {
     part->flexible |= child->flexible;
     part->has_all |= child->has_all;
     part->has_whole |= child->has_whole;
-    for (int node = 0; node < plan->fleet->node_count; node++)
-        part->eligible[node] |= child->eligible[node];
+    for (int word = 0; word < flag_words(plan); word++) {
+        uint64_t either = flag_word(part->eligible, word) | flag_word(child->eligible, word);
+        memcpy(part->eligible + sizeof(either) * word, &either, sizeof(either));
+    }
 }
 
 static bool is_entangled(const Part *part) {
@@ -240,7 +315,7 @@ static int build_part(Plan *plan, Part *part, Part *parent, const RequestPart *s
                    .parent = parent,
                    .child_count = source->part_count,
                    .children = NG_NEW(Part, source->part_count),
-                   .eligible = NG_NEW(bool, plan->fleet->node_count)};
+                   .eligible = ng_alloc_zero(sizeof(uint64_t) * flag_words(plan))};
     add_same(plan, part);
     add_limits(plan, part);
     add_aparts(plan, part);
@@ -253,8 +328,9 @@ static int build_part(Plan *plan, Part *part, Part *parent, const RequestPart *s
         absorb_child(plan, part, &part->children[i]);
     }
     plan->entangled |= is_entangled(part);
-    for (int node = 0; node < plan->fleet->node_count; node++)
-        part->eligible_count += part->eligible[node];
+    for (int word = 0; word < flag_words(plan); word++)
+        part->eligible_count +=
+            (int)(flag_word(part->eligible, word) * UINT64_C(0x0101010101010101) >> 56);
     return copies;
 }
 

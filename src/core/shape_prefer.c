@@ -77,6 +77,24 @@ static Quantity witnessed(const Plan *plan, const Preferences *all, const Prefer
            preference->sign;
 }
 
+/* False if the group has too few nodes, or too few with that much room, for such a merit. */
+static bool may_reach(const Preference *preference, NodeList group, Quantity merit) {
+    const Copy *leaf = preference->leaf;
+    if (preference->sign < 0)
+        return true;
+    if (!preference->window)
+        return group.count * QUANTITY_ONE >= merit;
+    const Draw *draw = &leaf->part->draws[preference->window - 1];
+    const RangeSet *counts = set_of(leaf->part, 0);
+    if (draw->total || !counts || merit <= 0)
+        return true;
+    Quantity least = NG_MAX(counts->ranges[0].low, leaf->windows[0].low);
+    int spare = group.count - (int)NG_MIN(shape_divide(least, QUANTITY_ONE), NO_LIMIT);
+    for (int i = 0; i < group.count && spare >= 0; i++)
+        spare -= draw->term->free[group.nodes[i]] < merit;
+    return spare >= 0;
+}
+
 /* The best merit up to `limit` that a glance at the group's nodes leaves possible. */
 static Quantity ceiling(const Preference *preference, NodeList group, Quantity limit) {
     const Copy *leaf = preference->leaf;
@@ -104,8 +122,10 @@ static Quantity ceiling(const Preference *preference, NodeList group, Quantity l
 /* Most groups cannot beat the best so far, and most that can reach their ceiling. */
 static bool improve_in(Plan *plan, Preferences *all, const Preference *preference,
                        const Scope *group, Quantity limit) {
-    limit = ceiling(preference, group->members, limit);
     Quantity best = witnessed(plan, all, preference);
+    if (!may_reach(preference, group->members, best + 1))
+        return true;
+    limit = ceiling(preference, group->members, limit);
     for (int round = 0; limit > best; round++) {
         Quantity gain = round == 0 ? 1 : round == 1 ? limit - best : (limit - best + 1) / 2;
         Quantity target = nearest(preference, best + gain, 1);
@@ -135,14 +155,27 @@ static void pin(const Plan *plan, const Preferences *all, const Preference *pref
     preference->leaf->windows[preference->window] = (QuantityRange){value, value};
 }
 
-ShapeVerdict shape_settle(Plan *plan, Preferences *all, Groups groups) {
-    /* Greedily, since if it fails, nothing depends on knowing why. */
+/* Asks for the best of every set at once. Greedily, since nothing depends on why it fails. */
+static ShapeVerdict try_for_the_best(Plan *plan, Preferences *all, Groups groups) {
     ShapeBudget *budget = plan->budget, nothing = {0};
+    ShapeVerdict verdict = SHAPE_NO_FIT;
     for (int i = 0; i < all->count; i++)
         require(&all->items[i], highest_merit(&all->items[i]));
     plan->budget = &nothing;
-    ShapeVerdict verdict = shape_solve_any(plan, groups, &all->witness);
+    for (int g = 0; g < groups.count && verdict != SHAPE_FITS; g++) {
+        const Preference *next = all->items, *end = next + all->count;
+        ng_check_interrupts();
+        while (next < end && may_reach(next, groups.groups[g].members, highest_merit(next)))
+            next++;
+        if (next == end)
+            verdict = shape_solve(plan, &groups.groups[g], &all->witness);
+    }
     plan->budget = budget;
+    return verdict;
+}
+
+ShapeVerdict shape_settle(Plan *plan, Preferences *all, Groups groups) {
+    ShapeVerdict verdict = try_for_the_best(plan, all, groups);
     shape_open_windows(plan);
     if (verdict != SHAPE_FITS)
         verdict = shape_solve_any(plan, groups, &all->witness);

@@ -13,6 +13,47 @@ typedef struct Derived {
     Groups partition;
 } Derived;
 
+/* Counts the nodes of each value, and lists the values as they appear. Returns how many. */
+static int tally_values(Property *property, NodeList list, uint32_t *codes) {
+    const uint32_t *column = property->column.codes;
+    int *tally = property->tally, count = 0;
+    if (!property->column.first) {
+        for (int i = 0; i < list.count; i++) {
+            uint32_t code = column[list.nodes[i]];
+            if (!tally[code]++ && code)
+                codes[count++] = code;
+        }
+        tally[0] = 0;
+        return count;
+    }
+    for (int i = 0; i < list.count; i++) {
+        Values values = shape_values(property, list.nodes[i]);
+        for (int v = 0; v < values.count; v++)
+            if (!tally[values.codes[v]]++)
+                codes[count++] = values.codes[v];
+    }
+    return count;
+}
+
+/* The tally says where each value's next node goes. */
+static void deal_out(Property *property, NodeList list, int *members) {
+    const uint32_t *column = property->column.codes;
+    int *tally = property->tally;
+    if (!property->column.first) {
+        for (int i = 0; i < list.count; i++) {
+            int node = list.nodes[i];
+            if (column[node])
+                members[tally[column[node]]++] = node;
+        }
+        return;
+    }
+    for (int i = 0; i < list.count; i++) {
+        Values values = shape_values(property, list.nodes[i]);
+        for (int v = 0; v < values.count; v++)
+            members[tally[values.codes[v]]++] = list.nodes[i];
+    }
+}
+
 /* In order of first appearance. Each group's key is its one code. */
 Groups shape_split(Bump *memory, Property *property, NodeList list) {
     int *tally = property->tally, total = 0;
@@ -20,14 +61,9 @@ Groups shape_split(Bump *memory, Property *property, NodeList list) {
     if (!property->column.first)
         most = NG_MIN(most, (size_t)list.count);
     uint32_t *codes = BUMP_NEW(memory, uint32_t, most);
-    Groups result = {0};
-    for (int i = 0; i < list.count; i++) {
-        Values values = shape_values(property, list.nodes[i]);
-        for (int v = 0; v < values.count; v++)
-            if (!tally[values.codes[v]]++)
-                codes[result.count++] = values.codes[v];
-        total += values.count;
-    }
+    Groups result = {.count = tally_values(property, list, codes)};
+    for (int g = 0; g < result.count; g++)
+        total += tally[codes[g]];
     int *members = BUMP_NEW(memory, int, total);
     result.groups = BUMP_NEW(memory, Scope, result.count);
     for (int g = 0, start = 0; g < result.count; g++) {
@@ -36,17 +72,15 @@ Groups shape_split(Bump *memory, Property *property, NodeList list) {
         tally[codes[g]] = start;
         start += size;
     }
-    for (int i = 0; i < list.count; i++) {
-        Values values = shape_values(property, list.nodes[i]);
-        for (int v = 0; v < values.count; v++)
-            members[tally[values.codes[v]]++] = list.nodes[i];
-    }
+    deal_out(property, list, members);
     for (int g = 0; g < result.count; g++)
         tally[codes[g]] = 0;
     return result;
 }
 
-static NodeList eligible_among(Bump *memory, const Part *part, NodeList list) {
+static NodeList eligible_among(const Plan *plan, Bump *memory, const Part *part, NodeList list) {
+    if (part->eligible_count == plan->fleet->node_count)
+        return list;
     int *nodes = BUMP_NEW(memory, int, list.count), count = 0;
     for (int i = 0; i < list.count; i++) {
         nodes[count] = list.nodes[i];
@@ -75,8 +109,8 @@ static Groups refine(Bump *memory, Groups coarse, Property *property, int depth)
 }
 
 /* The part's eligible nodes, by its `same`. */
-Groups shape_partition(Bump *memory, const Part *part, NodeList list) {
-    list = eligible_among(memory, part, list);
+Groups shape_partition(const Plan *plan, Bump *memory, const Part *part, NodeList list) {
+    list = eligible_among(plan, memory, part, list);
     if (!part->same_count) {
         Scope *all = BUMP_NEW(memory, Scope, 1);
         *all = (Scope){.members = list};
@@ -140,10 +174,12 @@ int shape_compare_fit(const Plan *plan, const Part *part, const Standing *a, con
     int order = fit == FIT_RANK       ? compare_scores(a->score, b->score)
                 : fit == FIT_TIGHTEST ? COMPARE(a->eligible, b->eligible)
                                       : COMPARE(b->eligible, a->eligible);
-    for (int i = 0; i < part->same_count && !order; i++)
-        if (a->key[i] != b->key[i])
-            order =
-                plan->fleet->compare(plan->fleet->state, part->same[i]->name, a->key[i], b->key[i]);
+    /* Kinds only part keys that are the same text throughout. */
+    for (int kinds = 0; kinds < 2 && !order; kinds++)
+        for (int i = 0; i < part->same_count && !order; i++)
+            if (a->key[i] != b->key[i])
+                order = plan->fleet->compare(plan->fleet->state, part->same[i]->name, a->key[i],
+                                             b->key[i], kinds);
     return order;
 }
 
@@ -182,7 +218,7 @@ const Groups *shape_subgroups(Plan *plan, Scope *scope, const Copy *copy) {
     Derived *entry;
     if (recall(plan, scope, part, true, &entry))
         return &entry->partition;
-    Groups groups = shape_partition(&plan->memory, part, scope->members);
+    Groups groups = shape_partition(plan, &plan->memory, part, scope->members);
     BumpMark mark = plan->scratch.top;
     Standing *standings = BUMP_NEW(&plan->scratch, Standing, groups.count);
     for (int g = 0; g < groups.count; g++) {
@@ -289,7 +325,7 @@ NodeList shape_candidates(Plan *plan, Scope *scope, Copy *leaf) {
     if (attempt->ranked || !attempt->greedy)
         list = ranked(plan, scope, part->scores);
     if (part->parent && !part->same_count)
-        list = eligible_among(&plan->memory, part, list);
+        list = eligible_among(plan, &plan->memory, part, list);
     if (!attempt->greedy) {
         list = shape_symmetry_thin(plan, list);
         shape_tune_blend(plan, leaf, list);

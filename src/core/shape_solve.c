@@ -105,7 +105,11 @@ static void improve(Solver *solver, bool settled) {
 }
 
 ShapeVerdict shape_solve(Plan *plan, const Scope *group, Outcome *outcome) {
-    Solver solver = {plan, group, outcome, no_ceilings};
+    BumpMark mark = plan->scratch.top;
+    Scope shortlist = *group;
+    if (outcome->wants_placement)
+        shortlist.members = shape_shortlist(plan, &plan->scratch, group->members);
+    Solver solver = {plan, &shortlist, outcome, no_ceilings};
     plan->group_serial++;
     ShapeVerdict verdict = try_greedily(&solver, outcome->wants_placement);
     bool settled = verdict == SHAPE_FITS;
@@ -115,6 +119,7 @@ ShapeVerdict shape_solve(Plan *plan, const Scope *group, Outcome *outcome) {
         verdict = decide(&solver);
     if (verdict == SHAPE_FITS && outcome->wants_placement && (!settled || plan->root->child_count))
         improve(&solver, settled);
+    plan->scratch.top = mark;
     return verdict;
 }
 

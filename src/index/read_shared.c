@@ -189,7 +189,8 @@ static bool change_and_read(const Reading *reading, bool asked_for_heap, bool wa
         reading_add_heap(reading, mirror);
 
     size_t overlaid = overlay.count + own_change_count(reading->view);
-    if (overlaid && overlay_is_worthwhile(mirror, overlaid)) {
+    bool copies = overlaid || reading->view->lengthy;
+    if (overlaid && !reading->view->lengthy && overlay_is_worthwhile(mirror, overlaid)) {
         notes_collect_all(reading->view->metrics, &overlay);
         read_with_overlay(reading, mirror, &overlay);
         unlock(ExclusiveLock);
@@ -198,12 +199,12 @@ static bool change_and_read(const Reading *reading, bool asked_for_heap, bool wa
 
     lock(ShareLock);
     unlock(ExclusiveLock);
-    if (overlaid)
+    if (copies)
         read_private_adopt(reading, mirror_copy(mirror));
     else
         reading->read(&mirror->fleet, reading->state);
     unlock(ShareLock);
-    return !overlaid;
+    return !copies;
 }
 
 bool read_shared(Reading *reading) {
@@ -214,7 +215,7 @@ bool read_shared(Reading *reading) {
     bool at_frontier = usable && is_at_frontier(reading, mirror);
     bool wants_heap = usable && reading_wants_heap(reading, mirror);
 
-    if (at_frontier && !wants_heap && needs_no_change(reading, mirror)) {
+    if (at_frontier && !wants_heap && !reading->view->lengthy && needs_no_change(reading, mirror)) {
         reading->read(&mirror->fleet, reading->state);
         unlock(ShareLock);
         return true;

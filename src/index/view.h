@@ -13,6 +13,7 @@ typedef struct View {
     Instant now;          /* nothing before it may be asked about */
     bool metrics;         /* otherwise the fleet's metrics must not be read */
     const TermList *same; /* the subset that will be grouped on, or NULL */
+    bool lengthy;         /* the reader takes long, so it gets a copy that nobody waits for */
 } View;
 
 /*

@@ -41,6 +41,8 @@ typedef struct Attempt {
     bool checks_terms;
     LoadAdjustments adjustments;
     int64 steps;
+    bool *cut_short; /* see SearchMemo */
+    bool lengthy;    /* see View */
     SearchUser use;
     void *state;
 } Attempt;
@@ -65,7 +67,8 @@ static void on_fleet(const Fleet *fleet, void *state) {
     Windows windows = request_windows(time, time->earliest ? time->start : time->origin);
     Instant end =
         time->earliest || !windows.count ? INSTANT_MAX : windows.spans[windows.count - 1].end;
-    SearchMemo memo = {CurrentMemoryContext, {time->start, end}, NIL, &attempt->steps};
+    SearchMemo memo = {
+        CurrentMemoryContext, {time->start, end}, NIL, &attempt->steps, attempt->cut_short};
     Search search = {.fleet = fleet,
                      .shape = &request->shape,
                      .wanted = question->wanted,
@@ -86,7 +89,7 @@ static void on_fleet(const Fleet *fleet, void *state) {
 static void run(Attempt *attempt) {
     const Question *question = attempt->question;
     View view = {question->snapshot, question->now, false,
-                 &question->choices.choices[attempt->choice].shape.same};
+                 &question->choices.choices[attempt->choice].shape.same, attempt->lengthy};
 
     for (int i = 0; i < question->choices.count; i++)
         view.metrics |= fleet_terms_need_metrics(&question->choices.choices[i].shape);
@@ -124,13 +127,29 @@ void place_check_size(int nodes, int occurrences) {
                        occurrences, nodes, PLACEMENT_MAX_ROWS));
 }
 
+/* A search that turns out to be long starts over on a copy of the index, and holds nobody up. */
+static void place_choice(Attempt *attempt, Answer *answer) {
+    int64 steps = attempt->steps;
+    bool cut_short = false;
+
+    *answer = (Answer){VERDICT_NO_FIT, attempt->choice};
+    attempt->cut_short = attempt->lengthy ? NULL : &cut_short;
+    run(attempt);
+    attempt->cut_short = NULL;
+    if (!cut_short)
+        return;
+    *answer = (Answer){VERDICT_NO_FIT, attempt->choice};
+    attempt->steps = steps;
+    attempt->lengthy = true;
+    run(attempt);
+}
+
 Answer place_request(const Question *question) {
     Placing placing = {question};
     Attempt attempt = {question, .checks_terms = true, .use = search_choice, .state = &placing};
 
     for (; attempt.choice < question->choices.count; attempt.choice++) {
-        placing.answer = (Answer){VERDICT_NO_FIT, attempt.choice};
-        run(&attempt);
+        place_choice(&attempt, &placing.answer);
         if (placing.answer.verdict != VERDICT_NO_FIT)
             break;
     }

@@ -22,9 +22,10 @@ typedef enum Wanted {
 /* What lasts through all the starts that are tried for one request. */
 typedef struct SearchMemo {
     MemoryContext context;
-    Span range;   /* holds every window that will be tried */
-    List *fences; /* see search_room */
-    int64 *steps; /* of the search budget that the whole call has spent */
+    Span range;      /* holds every window that will be tried */
+    List *fences;    /* see search_room */
+    int64 *steps;    /* of the search budget that the whole call has spent */
+    bool *cut_short; /* unless NULL, searches are brief, and one that needs longer sets this */
 } SearchMemo;
 
 typedef struct Search {

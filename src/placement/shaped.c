@@ -8,6 +8,9 @@
 
 #include "placement/shaped_nodes.h"
 
+/* What a search may take while other sessions may be waiting for the index. */
+#define BRIEF_STEPS (SHAPE_DEFAULT_STEPS / 100)
+
 static int search_budget = SHAPE_DEFAULT_STEPS;
 
 void shaped_define_settings(void) {
@@ -125,12 +128,18 @@ static ShapeAnswer ask(const ShapedNodes *nodes) {
     static const ShapeQuestion questions[] = {
         [WANT_PLACEMENT] = SHAPE_BEST, [WANT_GROUPS] = SHAPE_EVERY, [WANT_VERDICT] = SHAPE_ANY};
     const Search *search = nodes->search;
-    ShapeBudget budget = shape_budget(search_budget);
+    bool brief = search->memo->cut_short && search_budget > BRIEF_STEPS;
+    int steps = brief ? BRIEF_STEPS : search_budget;
+    ShapeBudget budget = shape_budget(steps);
 
     budget.deciding -= *search->memo->steps;
     ShapeAnswer answer =
         shape_search(search->shape, &nodes->flat, questions[search->wanted], &budget);
-    *search->memo->steps = search_budget - budget.deciding;
+    *search->memo->steps = steps - budget.deciding;
+    if (brief && (budget.deciding <= 0 || budget.improving <= 0)) {
+        *search->memo->cut_short = true;
+        return (ShapeAnswer){.verdict = SHAPE_UNDECIDED};
+    }
     return answer;
 }
 

@@ -1,7 +1,5 @@
 #include "placement/shaped_nodes.h"
 
-#include <math.h>
-
 #include "miscadmin.h"
 
 #include "core/partition.h"
@@ -64,7 +62,8 @@ static int by_id(const void *a, const void *b, void *fleet) {
     return (first > second) - (first < second);
 }
 
-static void list_slots(ShapedNodes *nodes, const Mask *masks) {
+static void list_slots(ShapedNodes *nodes) {
+    const Mask *masks = nodes->masks;
     const Fleet *fleet = nodes->search->fleet;
     int count = 0;
 
@@ -76,68 +75,116 @@ static void list_slots(ShapedNodes *nodes, const Mask *masks) {
         qsort_arg(nodes->slots, count, sizeof(Slot), by_id, unconstify(Fleet *, fleet));
         return;
     }
-    nodes->slots = ng_alloc(sizeof(Slot) * fleet->root->nodes.count);
-    slot_list_copy(fleet->arena, &fleet->root->nodes, nodes->slots);
-    for (uint32_t i = 0; i < fleet->root->nodes.count; i++) {
-        Slot slot = nodes->slots[count] = nodes->slots[i];
-        count += mask_has(&masks[slot / BLOCK_SLOTS], slot);
+
+    const SlotRun *runs = slot_list_runs(fleet->arena, &fleet->root->nodes);
+    Slot *next = nodes->slots = ng_alloc(sizeof(Slot) * (nodes->flat.node_count + 1));
+    for (uint32_t r = 0; r < fleet->root->nodes.run_count; r++) {
+        const Slot *run = arena_at(fleet->arena, runs[r].slots), *end = run + runs[r].count;
+        for (; run < end; run++) {
+            Slot slot = *next = *run;
+            next += mask_has(&masks[slot / BLOCK_SLOTS], slot);
+        }
     }
+}
+
+/* For each block, what is free of the term. */
+static const double **free_pages(const ShapedNodes *nodes, const Room *room, Ref term) {
+    uint32_t blocks = fleet_block_count(room->fleet);
+    const double **pages = NG_NEW(const double *, blocks);
+    double *scratch = NULL;
+
+    for (uint32_t block = 0; block < blocks; block++) {
+        if (!mask_any(nodes->masks[block]))
+            continue;
+        CHECK_FOR_INTERRUPTS();
+        scratch = scratch ? scratch : palloc(sizeof(double) * BLOCK_SLOTS);
+        pages[block] = room_free_page(room, block, term, scratch);
+        scratch = pages[block] == scratch ? NULL : scratch;
+    }
+    return pages;
 }
 
 static const Quantity *free_amounts(void *state, const char *name) {
     const ShapedNodes *nodes = state;
-    const Fleet *fleet = nodes->search->fleet;
     Room room = search_room(nodes->search, NULL);
-    Ref term = fleet_find_term(fleet, name);
-    Quantity *amounts = ng_alloc(sizeof(Quantity) * nodes->flat.node_count);
-    const double **pages =
-        is_sparse(nodes) ? NULL : NG_NEW(const double *, fleet_block_count(fleet));
-    double *scratch = NULL;
+    Ref term = fleet_find_term(room.fleet, name);
+    int count = nodes->flat.node_count;
+    const Slot *slots = nodes->slots;
+    Quantity *amounts = ng_alloc(sizeof(Quantity) * count);
 
-    for (int i = 0; i < nodes->flat.node_count; i++) {
-        Slot slot = nodes->slots[i];
-        uint32_t block = slot / BLOCK_SLOTS;
-        if (pages && !pages[block]) {
-            CHECK_FOR_INTERRUPTS();
-            scratch = scratch ? scratch : palloc(sizeof(double) * BLOCK_SLOTS);
-            pages[block] = room_free_page(&room, block, term, scratch);
-            scratch = pages[block] == scratch ? NULL : scratch;
-        }
-        double amount = pages ? pages[block][slot % BLOCK_SLOTS] : NAN;
-        amounts[i] = amount >= 0 && amount < EXACT_AS_DOUBLE ? llrint(amount * (double)QUANTITY_ONE)
-                                                             : room_free(&room, slot, term);
+    if (is_sparse(nodes)) {
+        for (int i = 0; i < count; i++)
+            amounts[i] = room_free(&room, slots[i], term);
+        return amounts;
+    }
+
+    const double **pages = free_pages(nodes, &room, term);
+    for (int i = 0; i < count; i++) {
+        double amount = pages[slots[i] / BLOCK_SLOTS][slots[i] % BLOCK_SLOTS];
+        /* NOLINTNEXTLINE(bugprone-incorrect-roundings): it is within a quarter of a whole number */
+        amounts[i] = likely(amount >= 0 && amount < EXACT_AS_DOUBLE)
+                         ? (int64)(amount * (double)QUANTITY_ONE + 0.5)
+                         : room_free(&room, slots[i], term);
     }
     return amounts;
+}
+
+/* For a property that is an array on no node. Neighbours mostly have the same value. */
+static ShapeProperty read_scalars(const ShapedNodes *nodes, Ref term, KeyTable *values) {
+    static const Ref no_values[BLOCK_SLOTS];
+    const Fleet *fleet = nodes->search->fleet;
+    const Ref **pages = NG_NEW(const Ref *, fleet_block_count(fleet));
+    int count = nodes->flat.node_count;
+    const Slot *slots = nodes->slots;
+    uint32_t *codes = ng_alloc(sizeof(uint32_t) * count);
+    bool everywhere = true;
+
+    for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
+        const Ref *page =
+            term ? column_page(fleet->arena, &fleet_term(fleet, term)->codes, block) : NULL;
+        pages[block] = page ? page : no_values;
+    }
+    for (int i = 0; i < count;) {
+        const Ref *cell = &pages[slots[i] / BLOCK_SLOTS][slots[i] % BLOCK_SLOTS];
+        Ref value = *cell;
+        uint32_t code = value ? key_table_add(values, cell) + 1 : 0;
+        everywhere &= code != 0;
+        do
+            codes[i++] = code;
+        while (i < count && pages[slots[i] / BLOCK_SLOTS][slots[i] % BLOCK_SLOTS] == value);
+    }
+    return (ShapeProperty){codes, NULL, values->count + 1, everywhere};
+}
+
+static ShapeProperty read_arrays(const ShapedNodes *nodes, Ref term, KeyTable *values) {
+    const Fleet *fleet = nodes->search->fleet;
+    int count = nodes->flat.node_count;
+    uint32_t *first = NG_NEW(uint32_t, count + 1);
+
+    for (int i = 0; i < count; i++)
+        first[i + 1] = first[i] + fleet_values(fleet, term, nodes->slots[i]).count;
+
+    uint32_t *codes = NG_NEW(uint32_t, first[count]);
+    for (int i = 0; i < count; i++) {
+        Codes own = fleet_values(fleet, term, nodes->slots[i]);
+        for (int v = 0; v < own.count; v++)
+            codes[first[i] + v] = key_table_add(values, &own.items[v]) + 1;
+    }
+    return (ShapeProperty){codes, first, values->count + 1};
 }
 
 static ShapeProperty read_property(void *state, const char *name) {
     ShapedNodes *nodes = state;
     const Fleet *fleet = nodes->search->fleet;
-    Ref term = fleet_find_term(fleet, name), last_value = 0;
-    int count = nodes->flat.node_count;
+    Ref term = fleet_find_term(fleet, name);
     ShapedProperty *property = palloc(sizeof(ShapedProperty));
-    uint32_t *first = NULL, last_code = 0;
 
     CHECK_FOR_INTERRUPTS();
     *property = (ShapedProperty){name, {.width = 1}};
     nodes->properties = lappend(nodes->properties, property);
-    if (term && fleet_term(fleet, term)->array_nodes) {
-        first = NG_NEW(uint32_t, count + 1);
-        for (int i = 0; i < count; i++)
-            first[i + 1] = first[i] + fleet_values(fleet, term, nodes->slots[i]).count;
-    }
-
-    uint32_t *codes = NG_NEW(uint32_t, first ? first[count] : (uint32_t)count);
-    for (int i = 0; i < count; i++) {
-        Codes values = fleet_values(fleet, term, nodes->slots[i]);
-        for (int v = 0; v < values.count; v++) {
-            if (values.items[v] != last_value)
-                last_code = key_table_add(&property->values, &values.items[v]) + 1;
-            last_value = values.items[v];
-            codes[first ? first[i] + v : (uint32_t)i] = last_code;
-        }
-    }
-    return (ShapeProperty){codes, first, property->values.count + 1};
+    return term && fleet_term(fleet, term)->array_nodes
+               ? read_arrays(nodes, term, &property->values)
+               : read_scalars(nodes, term, &property->values);
 }
 
 Ref shaped_nodes_value(const ShapedNodes *nodes, const ShapeValue *value) {
@@ -148,11 +195,14 @@ Ref shaped_nodes_value(const ShapedNodes *nodes, const ShapeValue *value) {
     }
 }
 
-static int compare_values(void *state, const char *property, uint32_t a, uint32_t b) {
+static int compare_values(void *state, const char *property, uint32_t a, uint32_t b, bool kinds) {
     const ShapedNodes *nodes = state;
-    return fleet_compare_values(nodes->search->fleet,
-                                shaped_nodes_value(nodes, &(ShapeValue){property, a}),
-                                shaped_nodes_value(nodes, &(ShapeValue){property, b}));
+    const Fleet *fleet = nodes->search->fleet;
+    Ref first = shaped_nodes_value(nodes, &(ShapeValue){property, a});
+    Ref second = shaped_nodes_value(nodes, &(ShapeValue){property, b});
+
+    return kinds ? fleet_compare_values(fleet, first, second)
+                 : strcmp(fleet_entry(fleet, first)->bytes, fleet_entry(fleet, second)->bytes);
 }
 
 static const double *scores_by(ShapedNodes *nodes, const RequestFormula *formula) {
@@ -175,6 +225,26 @@ static const double *scores_by(ShapedNodes *nodes, const RequestFormula *formula
     return ranking->scores;
 }
 
+/* NULL if they all pass. */
+static const bool *passing(const ShapedNodes *nodes, Eligibility *eligibility) {
+    uint32_t blocks = fleet_block_count(nodes->search->fleet);
+    Mask *masks = NG_NEW(Mask, blocks);
+    int count = nodes->flat.node_count;
+    const Slot *slots = nodes->slots;
+    bool *passes = NULL;
+
+    for (uint32_t block = 0; block < blocks; block++)
+        if (mask_any(nodes->masks[block]))
+            masks[block] = *eligibility_block(eligibility, block);
+    if (memcmp(masks, nodes->masks, sizeof(Mask) * blocks) != 0) {
+        passes = ng_alloc(count);
+        for (int i = 0; i < count; i++)
+            passes[i] = mask_has(&masks[slots[i] / BLOCK_SLOTS], slots[i]);
+    }
+    pfree(masks);
+    return passes;
+}
+
 static ShapeCandidates read_candidates(void *state, const RequestPart *const *path, int length) {
     ShapedNodes *nodes = state;
     ShapeCandidates candidates = {0};
@@ -182,13 +252,8 @@ static ShapeCandidates read_candidates(void *state, const RequestPart *const *pa
     for (int i = length - 1; i >= 0 && !candidates.scores; i--)
         if (path[i]->rank.compiled && nodes->search->wanted != WANT_VERDICT)
             candidates.scores = scores_by(nodes, &path[i]->rank);
-    if (list_length(nodes->leaves) > 1) {
-        Eligibility *eligibility = shaped_nodes_leaf(nodes, path[length - 1])->eligibility;
-        bool *passes = ng_alloc(nodes->flat.node_count);
-        for (int i = 0; i < nodes->flat.node_count; i++)
-            passes[i] = eligibility_has(eligibility, nodes->slots[i]);
-        candidates.passes = passes;
-    }
+    if (list_length(nodes->leaves) > 1)
+        candidates.passes = passing(nodes, shaped_nodes_leaf(nodes, path[length - 1])->eligibility);
     return candidates;
 }
 
@@ -242,7 +307,8 @@ ShapedNodes *shaped_nodes_gather(const Search *search) {
         nodes->flat.node_count += (int)mask_count(masks[block]);
     }
     check_size(nodes);
-    list_slots(nodes, masks);
+    nodes->masks = masks;
+    list_slots(nodes);
     check_group_counts(nodes, search->shape);
     return nodes;
 }

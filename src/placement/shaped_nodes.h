@@ -16,7 +16,8 @@ typedef struct ShapedLeaf {
 typedef struct ShapedNodes {
     ShapeFleet flat;
     const Search *search;
-    Slot *slots; /* for each node of `flat` */
+    const Mask *masks; /* for each block, the nodes of `flat` */
+    Slot *slots;       /* for each node of `flat` */
     List *leaves, *properties, *rankings;
 } ShapedNodes;
 

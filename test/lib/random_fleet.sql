@@ -156,8 +156,7 @@ BEGIN
         || oracle.sometimes(10, 'hosts', format('n%s,n[%s-%s]', host, (host + 1) / 2, size))
         || oracle.sometimes(50, 'per_node', oracle.random_share())
         || oracle.sometimes(45, 'rank', oracle.random_rank());
-    -- The shape search puts "1" before 1 ahead of the next property, so gen is kept from it.
-    IF oracle.chance(12) AND NOT request -> 'same' ? 'gen' THEN
+    IF oracle.chance(12) THEN
         request := request || oracle.sometimes(70, 'prefer', 'most'::text)
             || jsonb_build_object('nodes', format('[%s,%s]', 1 + oracle.draw(2), 2 * most))
             || oracle.sometimes(40, 'nodes', 'all'::text);

@@ -35,8 +35,10 @@ static inline ShapeCandidates fixture_candidates(void *state, const RequestPart 
     return (ShapeCandidates){fleet->passes[path[length - 1]->filter_count], fleet->scores};
 }
 
-static inline int fixture_compare(void *fleet, const char *property, uint32_t a, uint32_t b) {
+static inline int fixture_compare(void *fleet, const char *property, uint32_t a, uint32_t b,
+                                  bool kinds) {
     (void)fleet;
+    (void)kinds;
     (void)property;
     return (a > b) - (a < b);
 }
@@ -46,7 +48,7 @@ static inline TestFleet new_fleet(int count) {
     TestFleet fleet = {.count = count};
     for (int p = 0; p < PROPERTIES; p++) {
         fleet.codes[p] = NG_NEW(uint32_t, 4 * count);
-        fleet.properties[p] = (ShapeProperty){fleet.codes[p], NULL, count + 8};
+        fleet.properties[p] = (ShapeProperty){fleet.codes[p], NULL, count + 8, false};
     }
     for (int t = 0; t < TERMS; t++)
         fleet.free[t] = NG_NEW(Quantity, count);

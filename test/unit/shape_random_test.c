@@ -317,9 +317,27 @@ static void sharing_parts_agree(void) {
     run_cases(1500, 5, 4, true);
 }
 
+static void compact_tasks_agree(void) {
+    int fitted = fitting;
+    for (int i = 0; i < 600; i++) {
+        Oracle oracle = {0};
+        const RequestPart *request = &oracle.request;
+        random_fleet(&oracle, MAX_NODES);
+        do
+            oracle.request = random_leaf(false, true);
+        while (!request->tasks || !request->compact || request->node_count != NODES_OPEN);
+        if (!check_case(&oracle))
+            printf("# in case %d\n", i);
+        unit_free_all();
+    }
+    printf("# %d fit\n", fitting - fitted);
+    CHECK(fitting - fitted > 60);
+}
+
 int main(void) {
     RUN(single_parts_agree);
     RUN(disjoint_parts_agree);
     RUN(sharing_parts_agree);
+    RUN(compact_tasks_agree);
     return unit_finish();
 }
