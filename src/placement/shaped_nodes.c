@@ -121,9 +121,10 @@ static const Quantity *free_amounts(void *state, const char *name) {
     const double **pages = free_pages(nodes, &room, term);
     for (int i = 0; i < count; i++) {
         double amount = pages[slots[i] / BLOCK_SLOTS][slots[i] % BLOCK_SLOTS];
-        /* NOLINTNEXTLINE(bugprone-incorrect-roundings): it is within a quarter of a whole number */
+        /* This rounds amounts that are not negative, at a fraction of the cost of llrint. */
+        double halfway = amount * (double)QUANTITY_ONE + 0.5;
         amounts[i] = likely(amount >= 0 && amount < EXACT_AS_DOUBLE)
-                         ? (int64)(amount * (double)QUANTITY_ONE + 0.5)
+                         ? (int64)halfway
                          : room_free(&room, slots[i], term);
     }
     return amounts;
