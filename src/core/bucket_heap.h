@@ -46,7 +46,7 @@ static inline size_t bucket_size(int width) {
 }
 
 static inline Bucket *bucket_at(const Fleet *fleet, const BucketHeap *heap, BucketId id) {
-    char *page = column_page(fleet->arena, &heap->buckets, id / BLOCK_SLOTS);
+    char *page = column_written_page(fleet->arena, &heap->buckets, id / BLOCK_SLOTS);
     return (Bucket *)(page + id % BLOCK_SLOTS * bucket_size(heap->subset.width));
 }
 

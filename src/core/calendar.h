@@ -82,7 +82,8 @@ static inline int calendar_step_at(const Calendar *calendar, Instant instant) {
 }
 
 static inline Instant calendar_step_end(const Calendar *calendar, int step) {
-    return step + 1 < calendar->step_count ? calendar->at[step + 1] : INSTANT_MAX;
+    return calendar->step_count && step + 1 < calendar->step_count ? calendar->at[step + 1]
+                                                                   : INSTANT_MAX;
 }
 
 /* The term's place in `terms`, or -1 if nothing of it is ever booked. */

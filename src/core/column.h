@@ -14,6 +14,11 @@ typedef struct Column {
     uint32_t page_capacity;
 } Column;
 
+/* For a page that is known to be there. */
+static inline void *column_written_page(const Arena *arena, const Column *column, uint32_t block) {
+    return arena_at(arena, ((const Ref *)arena_at(arena, column->pages))[block]);
+}
+
 static inline void *column_page(const Arena *arena, const Column *column, uint32_t block) {
     if (block >= column->page_capacity)
         return NULL;

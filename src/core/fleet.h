@@ -82,7 +82,7 @@ static inline uint32_t fleet_block_count(const Fleet *fleet) {
 }
 
 static inline FleetBlock *fleet_block(const Fleet *fleet, uint32_t block) {
-    return column_page(fleet->arena, &fleet->root->blocks, block);
+    return column_written_page(fleet->arena, &fleet->root->blocks, block);
 }
 
 static inline const Entry *fleet_entry(const Fleet *fleet, Ref code) {
@@ -98,7 +98,7 @@ static inline const char *fleet_term_name(const Fleet *fleet, Ref term) {
 }
 
 static inline int64_t fleet_id(const Fleet *fleet, Slot slot) {
-    const int64_t *ids = column_page(fleet->arena, &fleet->root->ids, slot / BLOCK_SLOTS);
+    const int64_t *ids = column_written_page(fleet->arena, &fleet->root->ids, slot / BLOCK_SLOTS);
     return ids[slot % BLOCK_SLOTS];
 }
 

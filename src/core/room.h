@@ -29,8 +29,8 @@ typedef struct Need {
 /* `share` may be NULL. */
 Need room_need(const Fleet *fleet, const Resources *share, bool exclusive);
 
-/* Those of a block's candidates that have room. */
-Mask room_fitting(const Room *room, const Need *need, uint32_t block, Mask candidates);
+/* Those of the candidates in the block with this number that have room. */
+Mask room_fitting(const Room *room, const Need *need, uint32_t number, Mask candidates);
 
 /* Whether the bucket-heaps' idle nodes are exactly, or include all, that can be taken whole. */
 bool room_is_idleness(const Room *room);
@@ -40,7 +40,7 @@ bool room_is_within_idleness(const Room *room);
 Quantity room_free(const Room *room, Slot slot, Ref term);
 
 /* The same for a block, in whole units. The result is a column's own page, or `scratch`. */
-const double *room_free_page(const Room *room, uint32_t block, Ref term, double *scratch);
+const double *room_free_page(const Room *room, uint32_t number, Ref term, double *scratch);
 
 /* Replaces `blocked` by the merged times in `range` at which a large enough node has no room. */
 void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked);

@@ -7,7 +7,8 @@ typedef struct Place {
 } Place;
 
 static int64_t id_of(const Arena *arena, const Column *ids, Slot slot) {
-    return ((const int64_t *)column_page(arena, ids, slot / BLOCK_SLOTS))[slot % BLOCK_SLOTS];
+    return (
+        (const int64_t *)column_written_page(arena, ids, slot / BLOCK_SLOTS))[slot % BLOCK_SLOTS];
 }
 
 static Slot *slots_of(const Arena *arena, const SlotRun *run) {

@@ -52,7 +52,7 @@ static bool collect_stream(const Reading *reading, Stream stream, Changes *chang
 static bool advance(const Reading *reading, Changes *changes) {
     Snapshot snapshot = reading->view->snapshot;
 
-    if (!reading_can_use(reading, own) ||
+    if (!own || !reading_can_use(reading, own) ||
         memcmp(own_witnesses, reading->tables.witnesses, sizeof(own_witnesses)) != 0)
         return false;
 

@@ -166,7 +166,7 @@ static Mirror *prepare(const Reading *reading, Changes *overlay) {
 
     if (mirror && mirror->state->horizon > reading->view->now)
         return NULL;
-    Progress progress = reading_can_use(reading, mirror) && fits_setting(mirror)
+    Progress progress = mirror && reading_can_use(reading, mirror) && fits_setting(mirror)
                             ? catch_up(reading, mirror, &committed, overlay)
                             : FAR_BEHIND;
     if (progress == OUT_OF_REACH)
@@ -211,7 +211,7 @@ bool read_shared(Reading *reading) {
     shared_sweep_if_due();
     lock(ShareLock);
     const Mirror *mirror = shared_mirror();
-    bool usable = reading_can_use(reading, mirror);
+    bool usable = mirror && reading_can_use(reading, mirror);
     bool at_frontier = usable && is_at_frontier(reading, mirror);
     bool wants_heap = usable && reading_wants_heap(reading, mirror);
 

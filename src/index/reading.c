@@ -51,7 +51,7 @@ size_t reading_change_limit(const Mirror *mirror) {
 }
 
 bool reading_can_use(const Reading *reading, const Mirror *mirror) {
-    return mirror && mirror->state->valid && mirror->state->horizon <= reading->view->now &&
+    return mirror->state->valid && mirror->state->horizon <= reading->view->now &&
            memcmp(&mirror->state->identity, &reading->tables.identity, sizeof(Identity)) == 0;
 }
 

@@ -82,11 +82,8 @@ static void check_layout(Relation table, const Layout *layout) {
 }
 
 static Witness witness_of(HeapTuple row) {
-    Witness witness;
+    Witness witness = {row->t_self, .xmin = HeapTupleHeaderGetRawXmin(row->t_data)};
 
-    memset(&witness, 0, sizeof(witness)); /* its padding is compared too */
-    witness.place = row->t_self;
-    witness.xmin = HeapTupleHeaderGetRawXmin(row->t_data);
     known.altered |= TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
     return witness;
 }

@@ -32,6 +32,7 @@ typedef struct Identity {
 /* A row of pg_class or pg_trigger that the identity was read from. */
 typedef struct Witness {
     ItemPointerData place;
+    uint16 zero; /* no padding: these are compared as bytes */
     TransactionId xmin;
 } Witness;
 

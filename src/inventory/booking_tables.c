@@ -25,5 +25,6 @@ Datum term_list_to_array(const TermList *terms) {
     Datum *elements = NG_NEW(Datum, terms->count);
     for (int i = 0; i < terms->count; i++)
         elements[i] = CStringGetTextDatum(terms->names[i]);
-    return PointerGetDatum(construct_array(elements, terms->count, TEXTOID, -1, false, TYPALIGN_INT));
+    return PointerGetDatum(
+        construct_array(elements, terms->count, TEXTOID, -1, false, TYPALIGN_INT));
 }

@@ -114,10 +114,10 @@ static void *array_without(const void *items, int *count, int index, size_t size
     return rest;
 }
 
-/* Sets *term to that member of the item, and points `items` at a copy of the others. */
-#define REMOVE(items, count, member)                                                               \
+/* Sets *term to `name`, which names the item, and points `items` at a copy of the others. */
+#define REMOVE(items, count, name)                                                                 \
     (index < (count) &&                                                                            \
-     (*term = (items)[index] member,                                                               \
+     (*term = (name),                                                                              \
       (items) = array_without((const void *)(items), &(count), index, sizeof(*(items))), true))
 
 /* False if the part has no such rule. Nothing that it points to is changed. */
@@ -126,21 +126,24 @@ static bool remove_rule(RequestPart *part, RuleKind kind, int index, const char 
 
     switch (kind) {
     case RULE_MAX_PER:
-        return REMOVE(part->max_per.items, part->max_per.count, .property);
+        return REMOVE(part->max_per.items, part->max_per.count,
+                      part->max_per.items[index].property);
     case RULE_MAX_GROUPS:
-        return REMOVE(part->max_groups.items, part->max_groups.count, .property);
+        return REMOVE(part->max_groups.items, part->max_groups.count,
+                      part->max_groups.items[index].property);
     case RULE_APART:
-        return REMOVE(part->apart.names, part->apart.count, );
+        return REMOVE(part->apart.names, part->apart.count, part->apart.names[index]);
     case RULE_SAME:
-        return REMOVE(part->same.names, part->same.count, );
+        return REMOVE(part->same.names, part->same.count, part->same.names[index]);
     case RULE_EXCLUSIVE_GROUP:
-        return REMOVE(part->exclusive_groups.names, part->exclusive_groups.count, );
+        return REMOVE(part->exclusive_groups.names, part->exclusive_groups.count,
+                      part->exclusive_groups.names[index]);
     case RULE_FILTER:
-        return REMOVE(part->filters, part->filter_count, .text);
+        return REMOVE(part->filters, part->filter_count, part->filters[index].text);
     case RULE_MATCH:
-        return REMOVE(part->matches, part->match_count, .property);
+        return REMOVE(part->matches, part->match_count, part->matches[index].property);
     case RULE_PER_NODE:
-        return REMOVE(part->per_node.items, part->per_node.count, .term);
+        return REMOVE(part->per_node.items, part->per_node.count, part->per_node.items[index].term);
     case RULE_EXCLUSIVE:
         part->exclusive = false;
         part->exclusive_groups.count = 0;

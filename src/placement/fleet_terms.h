@@ -24,7 +24,7 @@ typedef struct Resolved {
 } Resolved;
 
 /* Raises 22023 for an unknown term. */
-Resolved fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, int term);
+Resolved fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, int number);
 
 /* Whether the formula reads amounts that bookings change. */
 bool fleet_terms_reads_room(const Fleet *fleet, const RequestFormula *formula);

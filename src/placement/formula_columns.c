@@ -291,12 +291,12 @@ FormulaBinding *formula_columns_bind(const Search *search, const RequestFormula 
     int count = formula_term_count(formula->compiled);
     FormulaColumn *columns = NG_NEW(FormulaColumn, count);
     Source *sources = NG_NEW(Source, count);
-    Source common = {search, search->fleet, search_room(search, NULL),
-                     .cpus = fleet_find_term(search->fleet, "cpus")};
+    Room room = search_room(search, NULL);
+    Ref cpus = fleet_find_term(search->fleet, "cpus");
 
     for (int i = 0; i < count; i++) {
-        sources[i] = common;
-        sources[i].resolved = fleet_terms_resolve(search->fleet, formula, i);
+        sources[i] = (Source){search, search->fleet, room,
+                              fleet_terms_resolve(search->fleet, formula, i), cpus};
         columns[i] = column_for(&sources[i]);
     }
     return formula_bind(formula->compiled, columns, GetDatabaseEncoding() == PG_UTF8);

@@ -264,7 +264,7 @@ static void insert_through_sql(const Allocations *allocations) {
     TupleDesc columns = CreateTemplateTupleDesc(ALLOCATIONS_COLUMNS);
     Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
 
-    for (AttrNumber column = 1; column <= ALLOCATIONS_COLUMNS; column++)
+    for (int column = 1; column <= ALLOCATIONS_COLUMNS; column++)
         TupleDescCopyEntry(columns, column, RelationGetDescr(session.allocations), column);
     ALLOCATIONS_FOREACH (row, allocations) {
         Datum values[ALLOCATIONS_COLUMNS];

@@ -116,7 +116,7 @@ sub under_writer {
     my @names = sort keys %scripts;
     my $node = "\\set i random(1, $size)\n\\set load random(0, 64)\n";
     my @times = in_background(
-        sub { race({ calls => 500 }, @scripts{@names}), race({ calls => 2 }, @sql{@names}) },
+        sub { return (race({ calls => 500 }, @scripts{@names}), race({ calls => 2 }, @sql{@names})) },
         "${node}SELECT report_load('n' || :i, jsonb_build_object('load_avg', :load::int));" => 1000,
         qq(${node}SELECT FROM try_reserve('{"hosts": "n' || :i || '", "per_node": "cpus=1", "duration": "5 seconds"}');) => 100,
     );
