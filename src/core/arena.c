@@ -72,7 +72,7 @@ bool arena_reserve(Arena *arena, size_t bytes) {
     return true;
 }
 
-Ref arena_alloc(Arena *arena, size_t size) {
+Ref arena_alloc_run(Arena *arena, size_t size, uint32_t *count) {
     ArenaHeader *header = header_of(arena);
 
     if (size > MAX_CHUNK_SIZE)
@@ -81,14 +81,26 @@ Ref arena_alloc(Arena *arena, size_t size) {
     Ref ref = *free_list;
     if (ref) {
         *free_list = *(Ref *)arena_at(arena, ref);
+        *count = 1;
     } else {
         if (!arena_reserve(arena, size))
             arena->exhausted(arena);
+        size_t left = header->chunk_sizes[header->chunk_count - 1] - header->taken;
+        if (*count * size > left)
+            *count = (uint32_t)(left / size);
         ref = (Ref)((header->chunk_count - 1) << ARENA_OFFSET_BITS | header->taken / 8);
-        header->taken += size;
+        header->taken += *count * size;
     }
-    header->in_use += size;
+    header->in_use += *count * size;
     return ref;
+}
+
+Ref arena_stride(size_t size) {
+    return (Ref)(arena_block_size(size) / 8);
+}
+
+Ref arena_alloc(Arena *arena, size_t size) {
+    return arena_alloc_run(arena, size, &(uint32_t){1});
 }
 
 void arena_free(Arena *arena, Ref ref, size_t size) {

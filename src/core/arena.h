@@ -38,6 +38,13 @@ void *arena_root(const Arena *arena);
 Ref arena_alloc(Arena *arena, size_t size);
 void arena_free(Arena *arena, Ref ref, size_t size);
 
+/*
+ * Up to `count` blocks of one size, one right after the other, each to be freed on its own. Gives
+ * just one while freed blocks are left. Block i is the result plus i times arena_stride.
+ */
+Ref arena_alloc_run(Arena *arena, size_t size, uint32_t *count);
+Ref arena_stride(size_t size);
+
 /* Moves a block, which may be absent, to a larger one. The added bytes are zero. */
 Ref arena_grow(Arena *arena, Ref ref, size_t size, size_t new_size);
 

@@ -99,11 +99,35 @@ static Bucket *new_bucket(Fleet *fleet, BucketHeap *heap, const Ref *key, Bucket
     }
     Bucket *bucket = memset(bucket_at(fleet, heap, *id), 0, size);
     memcpy(bucket->key, key, size - sizeof(Bucket));
+    bucket->lowest = NO_SLOT;
     heap->bucket_count++;
     return bucket;
 }
 
+static void mark_spread(Fleet *fleet, BucketHeap *heap, Slot slot) {
+    mask_set(column_page_to_write(fleet->arena, &heap->spread, slot / BLOCK_SLOTS, sizeof(Mask), 0),
+             slot, true);
+}
+
+/* Marks are never taken back: one too many only costs time. */
+static void widen(Fleet *fleet, BucketHeap *heap, Bucket *bucket, Slot slot) {
+    bool was_spread = bucket_is_spread(bucket);
+    const SlotRun *runs = slot_list_runs(fleet->arena, &bucket->members);
+
+    bucket->lowest = NG_MIN(bucket->lowest, slot);
+    bucket->highest = NG_MAX(bucket->highest, slot);
+    if (was_spread)
+        mark_spread(fleet, heap, slot);
+    else if (bucket_is_spread(bucket))
+        for (const SlotRun *run = runs; run < runs + bucket->members.run_count; run++)
+            for (int i = 0; i < run->count; i++)
+                mark_spread(fleet, heap, ((const Slot *)arena_at(fleet->arena, run->slots))[i]);
+}
+
+/* The slot is among the bucket's members. */
 static void note_membership(Fleet *fleet, BucketHeap *heap, Slot slot, BucketId id) {
+    widen(fleet, heap, bucket_at(fleet, heap, id), slot);
+
     BucketId *cell = &COLUMN_CELL(BucketId, fleet->arena, &heap->bucket_of, slot, 0);
     heap->nodes_in_several += *cell && *cell != SEVERAL_BUCKETS;
     *cell = *cell ? SEVERAL_BUCKETS : id;
@@ -112,6 +136,7 @@ static void note_membership(Fleet *fleet, BucketHeap *heap, Slot slot, BucketId 
 size_t bucket_heap_size(const Fleet *fleet, const Partition *partition) {
     size_t size = arena_block_size(sizeof(BucketHeap)) +
                   column_size(fleet_block_count(fleet), BLOCK_SLOTS * sizeof(BucketId)) +
+                  column_size(fleet_block_count(fleet), sizeof(Mask)) +
                   column_size(partition->keys.count / BLOCK_SLOTS + 1,
                               BLOCK_SLOTS * bucket_size(partition->keys.width));
     for (uint32_t group = 0; group < partition->keys.count; group++)
@@ -172,6 +197,7 @@ void bucket_heap_destroy(Fleet *fleet, BucketHeap *heap) {
         slot_list_free(fleet->arena, &bucket_at(fleet, heap, id)->members);
     column_free(fleet->arena, &heap->buckets, BLOCK_SLOTS * bucket_size(heap->subset.width));
     column_free(fleet->arena, &heap->bucket_of, BLOCK_SLOTS * sizeof(BucketId));
+    column_free(fleet->arena, &heap->spread, sizeof(Mask));
     arena_free(fleet->arena, ref, sizeof(BucketHeap));
 }
 

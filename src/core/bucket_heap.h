@@ -20,6 +20,7 @@ typedef enum BucketOrder {
 typedef struct Bucket {
     SlotList members; /* available or not; empty in a bucket that is not in use */
     uint32_t idle;
+    Slot lowest, highest;    /* of all that were ever members */
     BucketId children[2][2]; /* for each order, the lower and the higher */
     Ref key[];
 } Bucket;
@@ -34,12 +35,18 @@ typedef struct BucketHeap {
     uint32_t nodes_in_several;
     Column buckets;
     Column bucket_of; /* for each slot: a BucketId, 0 or SEVERAL_BUCKETS */
+    Column spread;    /* a Mask a page: the members of buckets that are spread */
     size_t bytes;
 
     /* Readers that share the fleet update these, with relaxed atomics. */
     uint64_t hits, derivations;
     Instant last_use;
 } BucketHeap;
+
+/* Whether its members may lie outside two neighbouring words of the blocks' masks. */
+static inline bool bucket_is_spread(const Bucket *bucket) {
+    return bucket->highest / 64 > bucket->lowest / 64 + 1;
+}
 
 static inline size_t bucket_size(int width) {
     return sizeof(Bucket) + (size_t)width * sizeof(Ref);

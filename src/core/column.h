@@ -12,6 +12,8 @@
 typedef struct Column {
     Ref pages;
     uint32_t page_capacity;
+    Ref spare; /* the first of the pages that were allocated ahead */
+    uint32_t spare_count, page_count;
 } Column;
 
 /* For a page that is known to be there. */

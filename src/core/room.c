@@ -1,14 +1,12 @@
 #include "core/room.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
+#include "core/masks.h"
 
 /* From here on, different quantities can share a double. */
 #define DISTINCT_AS_DOUBLE ((Quantity)1 << 51)
 
 Need room_need(const Fleet *fleet, const Resources *share, bool exclusive) {
-    Need need = {exclusive, share ? share->count : 0, NULL};
+    Need need = {exclusive, true, share ? share->count : 0, NULL};
 
     if (need.count)
         need.amounts = NG_NEW(NeededAmount, need.count);
@@ -18,6 +16,9 @@ Need room_need(const Fleet *fleet, const Resources *share, bool exclusive) {
         needed->term = fleet_find_term(fleet, share->items[i].term);
         needed->sketch = fleet_sketch(quantity_to_double(needed->amount), &needed->sketch_is_exact);
         needed->sketch_is_exact &= needed->amount < DISTINCT_AS_DOUBLE;
+        if (needed->term)
+            needed->sketches = fleet_term(fleet, needed->term)->sketch;
+        need.sketches_decide &= needed->sketch_is_exact;
     }
     return need;
 }
@@ -40,45 +41,20 @@ bool room_is_idleness(const Room *room) {
            end_of(room) <= room->fleet->root->stability.next_drop;
 }
 
-static NG_VECTORIZED Mask instants_below(const Instant *instants, Instant bound) {
-    Mask mask;
-    for (int word = 0; word < BLOCK_WORDS; word++) {
-        uint64_t bits = 0;
-        for (uint64_t bit = 0; bit < 64; bit++)
-            bits |= (uint64_t)(instants[(size_t)word * 64 + bit] < bound) << bit;
-        mask.words[word] = bits;
-    }
-    return mask;
-}
-
-static Mask sketches_above(const int16_t *sketches, int16_t bound) {
-    Mask mask = {0};
-#ifdef __SSE2__
-    __m128i bounds = _mm_set1_epi16(bound);
-    uint16_t bits[BLOCK_SLOTS / 16];
-#pragma GCC unroll 16
-    for (size_t i = 0; i < NG_LENGTH(bits); i++) {
-        const __m128i *sixteen = (const __m128i *)&sketches[i * 16];
-        bits[i] = (uint16_t)_mm_movemask_epi8(
-            _mm_packs_epi16(_mm_cmpgt_epi16(_mm_loadu_si128(sixteen), bounds),
-                            _mm_cmpgt_epi16(_mm_loadu_si128(sixteen + 1), bounds)));
-    }
-    memcpy(&mask, bits, sizeof(mask));
-#else
-    for (uint32_t at = 0; at < BLOCK_SLOTS; at++)
-        mask.words[at / 64] |= (uint64_t)(sketches[at] > bound) << at % 64;
-#endif
-    return mask;
-}
-
 /* The nodes whose columns do not give the answer. */
 typedef struct Doubt {
     Mask stale;     /* they say nothing about the windows */
     Mask shrinking; /* they are only an upper bound */
 } Doubt;
 
+static Mask booked_below(const Room *room, const Column *instants, uint32_t number, Instant bound) {
+    Mask mask = fleet_block(room->fleet, number)->booked;
+    masks_keep_below(&mask, column_written_page(room->fleet->arena, instants, number), bound);
+    return mask;
+}
+
 static Doubt doubt_in(const Room *room, const FleetBlock *block, uint32_t number) {
-    const Fleet *fleet = room->fleet;
+    const FleetRoot *root = room->fleet->root;
     Doubt doubt = {0};
 
     if (!mask_any(block->booked))
@@ -86,14 +62,9 @@ static Doubt doubt_in(const Room *room, const FleetBlock *block, uint32_t number
     if (!room->window_count || room->windows[0].start < block->stability.last_change)
         return (Doubt){.stale = block->booked};
     if (room->windows[0].start >= block->stability.next_change)
-        doubt.stale =
-            mask_and(block->booked,
-                     instants_below(column_page(fleet->arena, &fleet->root->changes_at, number),
-                                    room->windows[0].start + 1));
+        doubt.stale = booked_below(room, &root->changes_at, number, room->windows[0].start + 1);
     if (end_of(room) > block->stability.next_drop)
-        doubt.shrinking = mask_and(
-            block->booked, instants_below(column_page(fleet->arena, &fleet->root->drops_at, number),
-                                          end_of(room)));
+        doubt.shrinking = booked_below(room, &root->drops_at, number, end_of(room));
     return doubt;
 }
 
@@ -118,40 +89,70 @@ static bool is_fenced(const Room *room, Slot slot) {
     return room->fences && fences_meet(room->fences, slot, room->windows, room->window_count);
 }
 
-Mask room_fitting(const Room *room, const Need *need, uint32_t number, Mask candidates) {
-    const Fleet *fleet = room->fleet;
-    const FleetBlock *block = fleet_block(fleet, number);
-
-    if (!room->window_count && !need->count)
-        return candidates;
-    Doubt doubt = doubt_in(room, block, number);
-    Mask likely = mask_without(candidates, need->exclusive ? block->occupied : block->closed);
-    Mask unsure = doubt.shrinking;
-
+/* Keeps those whose sketches allow the amounts, and adds to `unsure` where they only just do. */
+static inline void keep_by_sketches(const Fleet *fleet, const Need *need, uint32_t number,
+                                    Mask *likely, Mask *unsure) {
     for (int i = 0; i < need->count; i++) {
         const NeededAmount *needed = &need->amounts[i];
-        const int16_t *sketches =
-            needed->term
-                ? column_page(fleet->arena, &fleet_term(fleet, needed->term)->sketch, number)
-                : NULL;
-        if (!sketches)
-            return (Mask){0};
-        if (!mask_any(likely))
-            break;
-        likely = mask_and(likely, sketches_above(sketches, (int16_t)(needed->sketch - 1)));
-        if (!needed->sketch_is_exact)
-            unsure =
-                mask_or(unsure, mask_without(likely, sketches_above(sketches, needed->sketch)));
-    }
+        const int16_t *sketches = column_page(fleet->arena, &needed->sketches, number);
 
-    Mask fitting = mask_or(likely, mask_and(candidates, doubt.stale));
-    unsure = mask_and(fitting, mask_or(unsure, doubt.stale));
+        if (!sketches) {
+            *likely = (Mask){0};
+            return;
+        }
+        masks_keep_above(likely, sketches, (int16_t)(needed->sketch - 1));
+        if (!needed->sketch_is_exact) {
+            Mask certain = *likely;
+            masks_keep_above(&certain, sketches, needed->sketch);
+            *unsure = mask_or(*unsure, mask_without(*likely, certain));
+        }
+    }
+}
+
+static __attribute__((noinline)) void keep_with_doubts(const Room *room, const Need *need,
+                                                       uint32_t number, Mask *fitting) {
+    const FleetBlock *block = fleet_block(room->fleet, number);
+    Doubt doubt = doubt_in(room, block, number);
+    Mask likely = mask_without(*fitting, need->exclusive ? block->occupied : block->closed);
+    Mask unsure = mask_or(doubt.shrinking, doubt.stale);
+
+    keep_by_sketches(room->fleet, need, number, &likely, &unsure);
+    *fitting = mask_or(likely, mask_and(*fitting, doubt.stale));
+    unsure = mask_and(*fitting, unsure);
     MASK_FOREACH (at, unsure)
-        mask_set(&fitting, at, fits_by_calendar(room, need, number * BLOCK_SLOTS + (Slot)at));
+        mask_set(fitting, at, fits_by_calendar(room, need, number * BLOCK_SLOTS + (Slot)at));
     if (room->fences)
-        MASK_FOREACH (at, fitting)
-            mask_set(&fitting, at, !is_fenced(room, number * BLOCK_SLOTS + (Slot)at));
-    return fitting;
+        MASK_FOREACH (at, *fitting)
+            mask_set(fitting, at, !is_fenced(room, number * BLOCK_SLOTS + (Slot)at));
+}
+
+/* As if nothing were booked. Neighbours mostly have the very same capacity. */
+static void keep_by_capacity(const Room *room, const Need *need, uint32_t number, Mask *mask) {
+    const Ref *capacities = column_page(room->fleet->arena, &room->fleet->root->capacities, number);
+    Ref last = 0;
+    bool fits = false;
+
+    MASK_FOREACH (at, *mask) {
+        if (capacities && capacities[at] != last) {
+            last = capacities[at];
+            fits = fits_by_calendar(room, need, number * BLOCK_SLOTS + (Slot)at);
+        }
+        if (!fits)
+            mask_set(mask, at, false);
+    }
+}
+
+void room_keep_fitting(const Room *room, const Need *need, uint32_t number, Mask *mask) {
+    bool is_booked = mask_any(fleet_block(room->fleet, number)->booked);
+
+    if (!room->window_count && !need->count)
+        return;
+    if (!room->window_count && is_booked)
+        keep_by_capacity(room, need, number, mask);
+    else if (is_booked || room->fences || !need->sketches_decide)
+        keep_with_doubts(room, need, number, mask);
+    else
+        keep_by_sketches(room->fleet, need, number, mask, &(Mask){0});
 }
 
 Quantity room_free(const Room *room, Slot slot, Ref term) {
@@ -218,9 +219,9 @@ typedef struct Steps {
 static void open_steps(Steps *steps, const Room *room, const Need *need, Slot slot, Span range) {
     steps->calendar = room->window_count ? fleet_calendar(room->fleet, slot) : (Calendar){0};
     size_t count = (size_t)steps->calendar.step_count;
-    int first = calendar_step_at(&steps->calendar, range.start);
+    bool has_past = count > 1 && steps->calendar.at[1] <= range.start;
 
-    steps->first = NG_MAX(first, 0);
+    steps->first = has_past ? calendar_step_at(&steps->calendar, range.start) : 0;
     steps->forbidden = forbidden_flags(need);
     steps->allocated = count > sizeof(steps->few) ? ng_alloc(count) : NULL;
     steps->flags = lack_of_room(room, need, slot, &steps->calendar,
@@ -250,25 +251,52 @@ void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span rang
 /* The inner loop of an earliest start. Whether a gap is long enough is too random to branch on. */
 static void add_starts_by_calendar(const Steps *steps, int64_t duration, Span range,
                                    Spans *starts) {
-    const Calendar calendar = steps->calendar;
-    const uint8_t *flags = steps->flags;
-    Span *next = spans_reserve(starts, (size_t)calendar.step_count + 1);
+    const Instant *at = steps->calendar.at;
+    const uint8_t *flags = steps->flags, forbidden = (uint8_t)steps->forbidden;
+    size_t count = (size_t)steps->calendar.step_count;
+    Span *first = spans_reserve(starts, count + 1), *next = first;
     Instant from = range.start;
 
-    for (int step = steps->first; step < calendar.step_count && from < range.end; step++) {
-        if (!(flags[step] & steps->forbidden))
+    for (size_t step = (size_t)steps->first; step < count; step++) {
+        if (!(flags[step] & forbidden))
             continue;
-        Instant last_start = NG_MAX(calendar.at[step], from) - duration;
-        *next = (Span){from, NG_MIN(last_start + 1, range.end)};
-        next += last_start >= from;
-        from = calendar_step_end(&calendar, step);
+        *next = (Span){from, (Instant)((uint64_t)at[step] - (uint64_t)duration + 1)};
+        next += at[step] - from >= duration;
+        from = step + 1 < count ? at[step + 1] : INSTANT_MAX;
+        if (from >= range.end)
+            break;
     }
-    *next = (Span){from, range.end};
-    starts->count = (size_t)(next - starts->items) + (from < range.end);
+    if (from < range.end)
+        *next++ = (Span){from, range.end};
+    else if (next > first)
+        next[-1].end = NG_MIN(next[-1].end, range.end);
+    starts->count += (size_t)(next - first);
+}
+
+/* By its columns alone, whether the node has no room at any time in the range. */
+static bool stays_full(const Room *room, const Need *need, Slot slot, Span range) {
+    const Fleet *fleet = room->fleet;
+    uint32_t number = slot / BLOCK_SLOTS, at = slot % BLOCK_SLOTS;
+    const FleetBlock *block = fleet_block(fleet, number);
+
+    if (!room->window_count || !mask_has(&block->occupied, slot) ||
+        range.start < block->stability.last_change ||
+        ((const Instant *)column_written_page(fleet->arena, &fleet->root->changes_at, number))[at] <
+            range.end)
+        return false;
+
+    bool full = need->exclusive || mask_has(&block->closed, slot);
+    for (int i = 0; i < need->count && !full; i++) {
+        const int16_t *sketches = column_page(fleet->arena, &need->amounts[i].sketches, number);
+        full = !sketches || sketches[at] < need->amounts[i].sketch;
+    }
+    return full;
 }
 
 void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t duration, Span range,
                      Spans *starts) {
+    if (stays_full(room, need, slot, range))
+        return;
     if (room->fences) {
         Spans blocked = {0};
         room_blocked_spans(room, need, slot, (Span){range.start, INSTANT_MAX}, &blocked);

@@ -15,6 +15,7 @@ typedef struct Room {
 typedef struct NeededAmount {
     Quantity amount;
     Ref term; /* zero if no node ever had it */
+    Column sketches;
     int16_t sketch;
     bool sketch_is_exact;
 } NeededAmount;
@@ -22,6 +23,7 @@ typedef struct NeededAmount {
 /* What one node must offer. */
 typedef struct Need {
     bool exclusive;
+    bool sketches_decide;
     int count;
     NeededAmount *amounts;
 } Need;
@@ -29,8 +31,8 @@ typedef struct Need {
 /* `share` may be NULL. */
 Need room_need(const Fleet *fleet, const Resources *share, bool exclusive);
 
-/* Those of the candidates in the block with this number that have room. */
-Mask room_fitting(const Room *room, const Need *need, uint32_t number, Mask candidates);
+/* Keeps those nodes of the block with this number that have room. */
+void room_keep_fitting(const Room *room, const Need *need, uint32_t number, Mask *mask);
 
 /* Whether the bucket-heaps' idle nodes are exactly, or include all, that can be taken whole. */
 bool room_is_idleness(const Room *room);
@@ -45,7 +47,7 @@ const double *room_free_page(const Room *room, uint32_t number, Ref term, double
 /* Replaces `blocked` by the merged times in `range` at which a large enough node has no room. */
 void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked);
 
-/* Adds the starts in `range`, which is after the year 2000, from which it has room for so long. */
+/* Adds the starts in `range` from which a large enough node has room for so long. */
 void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t duration, Span range,
                      Spans *starts);
 

@@ -16,6 +16,8 @@
 #include "placement/plain.h"
 #include "placement/series_shift.h"
 
+#define PREFETCHED 6
+
 typedef struct Group {
     Slot *members;
     uint32_t member_count;
@@ -55,8 +57,9 @@ static void add_group(Earliest *earliest, const Slot *members, uint32_t count) {
     CHECK_FOR_INTERRUPTS();
     earliest->clear.count = 0;
     for (uint32_t i = 0; i < count; i++) {
-        if (i + 2 < count)
-            fleet_prefetch_calendar(earliest->search->fleet, members[i + 2]);
+        for (uint32_t ahead = i ? i + PREFETCHED : 1; ahead <= i + PREFETCHED && ahead < count;
+             ahead++)
+            fleet_prefetch_calendar(earliest->search->fleet, members[ahead]);
         room_add_starts(&earliest->room, &earliest->need, members[i], duration, range,
                         &earliest->clear);
     }

@@ -1,10 +1,9 @@
 #include "placement/eligibility.h"
 
-#include <math.h>
-
 #include "miscadmin.h"
 
 #include "core/key_table.h"
+#include "core/masks.h"
 #include "placement/fleet_terms.h"
 #include "placement/formula_columns.h"
 
@@ -97,17 +96,6 @@ static bool has_listed_value(const Fleet *fleet, const PropertyTest *test, Slot 
     return false;
 }
 
-static NG_VECTORIZED Mask codes_other_than(const Ref *codes, Ref code) {
-    Mask mask;
-    for (size_t word = 0; word < BLOCK_WORDS; word++) {
-        uint64_t bits = 0;
-        for (uint64_t bit = 0; bit < 64; bit++)
-            bits |= (uint64_t)(codes[word * 64 + bit] != code) << bit;
-        mask.words[word] = bits;
-    }
-    return mask;
-}
-
 static Mask pass_property(const Fleet *fleet, const PropertyTest *test, uint32_t block, Mask mask) {
     const FleetTerm *term = test->term ? fleet_term(fleet, test->term) : NULL;
     const Ref *codes = term ? column_page(fleet->arena, &term->codes, block) : NULL;
@@ -116,10 +104,15 @@ static Mask pass_property(const Fleet *fleet, const PropertyTest *test, uint32_t
 
     if (!codes)
         return (Mask){0};
-    if (test->any_value)
-        return mask_and(mask, codes_other_than(codes, 0));
-    if (test->values.count == 1 && !term->array_nodes)
-        return mask_without(mask, codes_other_than(codes, test->values.keys[0]));
+    if (test->any_value) {
+        masks_keep_other_than(&mask, codes, 0);
+        return mask;
+    }
+    if (test->values.count == 1 && !term->array_nodes) {
+        Mask others = mask;
+        masks_keep_other_than(&others, codes, test->values.keys[0]);
+        return mask_without(mask, others);
+    }
     MASK_FOREACH (at, mask) {
         if (codes[at] != last_code)
             last_passed = has_listed_value(fleet, test, block * BLOCK_SLOTS + (Slot)at);
@@ -129,39 +122,27 @@ static Mask pass_property(const Fleet *fleet, const PropertyTest *test, uint32_t
     return mask;
 }
 
-/* Neither zero nor NULL. */
-static NG_VECTORIZED Mask true_results(const double *results) {
-    Mask mask;
-    for (size_t word = 0; word < BLOCK_WORDS; word++) {
-        uint64_t bits = 0;
-        for (uint64_t bit = 0; bit < 64; bit++)
-            bits |= (uint64_t)(fabs(results[word * 64 + bit]) > 0) << bit;
-        mask.words[word] = bits;
-    }
-    return mask;
-}
-
 void eligibility_work_out(Eligibility *eligibility, uint32_t block) {
     const Search *search = eligibility->search;
     const Tests *tests = eligibility->tests;
     const FleetBlock *nodes = fleet_block(search->fleet, block);
-    Mask mask = search->pretend_idle ? nodes->live : nodes->available;
+    Mask *mask = &eligibility->masks[block];
 
     CHECK_FOR_INTERRUPTS();
+    *mask = *(search->pretend_idle ? &nodes->live : &nodes->available);
     if (search->allowed)
-        mask = mask_and(mask, search->allowed[block]);
+        *mask = mask_and(*mask, search->allowed[block]);
     if (tests->hosts)
-        mask = mask_and(mask, tests->hosts[block]);
-    for (int i = 0; i < tests->property_count && mask_any(mask); i++)
-        mask = pass_property(search->fleet, &tests->properties[i], block, mask);
-    if (mask_any(mask))
-        mask = room_fitting(&eligibility->room, &eligibility->need, block, mask);
-    for (int i = 0; i < tests->filter_count && mask_any(mask); i++) {
+        *mask = mask_and(*mask, tests->hosts[block]);
+    for (int i = 0; i < tests->property_count && mask_any(*mask); i++)
+        *mask = pass_property(search->fleet, &tests->properties[i], block, *mask);
+    if (mask_any(*mask))
+        room_keep_fitting(&eligibility->room, &eligibility->need, block, mask);
+    for (int i = 0; i < tests->filter_count && mask_any(*mask); i++) {
         double results[BLOCK_SLOTS];
-        formula_evaluate(tests->filters[i], block, mask.words, results);
-        mask = mask_and(mask, true_results(results));
+        formula_evaluate(tests->filters[i], block, mask->words, results);
+        masks_keep_true(mask, results);
     }
-    eligibility->masks[block] = mask;
     eligibility->known[block] = true;
 }
 

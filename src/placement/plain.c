@@ -5,6 +5,7 @@
 #include "miscadmin.h"
 
 #include "core/heap_cache.h"
+#include "core/masks.h"
 #include "placement/chooser.h"
 
 /* The probe for an exact fit gives up after this share of the fleet, or when far from one. */
@@ -112,17 +113,46 @@ static bool probe(void *state, const Bucket *bucket) {
             2 * plain->probed_most >= plain->chooser.node_count);
 }
 
-/* Costs nothing for nodes that are not eligible, however the buckets lie in the columns. */
-static uint32_t *count_eligible(Plain *plain) {
-    uint32_t *counts = NG_NEW(uint32_t, plain->heap->id_limit);
+/* For each word of the masks, and one before and after, how many of its nodes are eligible. */
+static NG_VECTORIZED uint8_t *count_words(Plain *plain) {
+    size_t blocks = fleet_block_count(plain->fleet);
+    uint8_t *counts = NG_NEW(uint8_t, blocks * BLOCK_WORDS + 2);
 
-    for (uint32_t block = 0; block < fleet_block_count(plain->fleet); block++) {
-        const BucketId *buckets = column_page(plain->fleet->arena, &plain->heap->bucket_of, block);
+    for (size_t block = 0; block < blocks; block++) {
+        const Mask *eligible = eligibility_block(plain->eligibility, (uint32_t)block);
+        for (size_t word = 0; word < BLOCK_WORDS; word++)
+            counts[1 + block * BLOCK_WORDS + word] =
+                (uint8_t)__builtin_popcountll(eligible->words[word]);
+    }
+    return counts;
+}
+
+/*
+ * Right for the buckets that have enough eligible nodes, and too low at worst for the others. Most
+ * buckets lie within two words, and are passed over where those have too few.
+ */
+static uint32_t *count_eligible(Plain *plain) {
+    const Arena *arena = plain->fleet->arena;
+    const uint8_t *around = count_words(plain);
+    uint32_t *counts = NG_NEW(uint32_t, plain->heap->id_limit);
+    uint32_t places[BLOCK_SLOTS + MASKS_OVERRUN], enough = plain->chooser.node_count;
+
+    for (uint32_t block = 0; block < fleet_block_count(plain->fleet);
+         block++, around += BLOCK_WORDS) {
+        const Mask *spread = column_page(arena, &plain->heap->spread, block);
+        Mask counted = spread ? *spread : (Mask){0};
+
+        for (int word = 0; word < BLOCK_WORDS; word++)
+            counted.words[word] |=
+                -(uint64_t)((uint32_t)around[word + 1] + Max(around[word], around[word + 2]) >=
+                            enough);
+        const BucketId *buckets =
+            mask_any(counted) ? column_page(arena, &plain->heap->bucket_of, block) : NULL;
         if (!buckets)
             continue;
-        Mask eligible = *eligibility_block(plain->eligibility, block);
-        MASK_FOREACH (at, eligible)
-            counts[buckets[at]]++;
+        counted = mask_and(counted, plain->eligibility->masks[block]);
+        for (uint32_t i = masks_list(&counted, 0, places); i-- > 0;)
+            counts[buckets[places[i]]]++;
     }
     return counts;
 }
@@ -151,6 +181,7 @@ static NG_VECTORIZED void summarize_block(ScoreSummary *summaries, const BucketI
     BucketId current = 0;
     ScoreSummary summary = summaries[current];
 
+    masks_keep_other_than(&eligible, buckets, 0);
     MASK_FOREACH (at, eligible) {
         if (buckets[at] != current) {
             summaries[current] = summary;

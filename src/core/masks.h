@@ -1,0 +1,22 @@
+/* Compares a block's page with one value. These loops are most of a sweep. */
+#ifndef NODEGROUP_MASKS_H
+#define NODEGROUP_MASKS_H
+
+#include "core/column.h"
+
+/* Each clears the bits of the slots that fail the test. */
+void masks_keep_above(Mask *mask, const int16_t *values, int16_t bound);
+void masks_keep_below(Mask *mask, const Instant *values, Instant bound);
+void masks_keep_other_than(Mask *mask, const uint32_t *values, uint32_t value);
+
+/* Neither zero nor NaN. */
+void masks_keep_true(Mask *mask, const double *values);
+
+/* Writes `first` plus the place of each set bit, and up to MASKS_OVERRUN more. Returns how many. */
+#define MASKS_OVERRUN 6
+uint32_t masks_list(const Mask *mask, uint32_t first, uint32_t *slots);
+
+/* Tests turn this off to run the portable loops on any CPU. */
+extern bool masks_use_wide;
+
+#endif

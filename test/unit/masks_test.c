@@ -1,0 +1,54 @@
+#include "unit.h"
+
+#include <math.h>
+
+#include "core/masks.h"
+
+static void check_one_block(void) {
+    static const double doubles[] = {0, -0.0, NAN, 1, -2.5, 1e-320};
+    int16_t shorts[BLOCK_SLOTS];
+    Instant instants[BLOCK_SLOTS];
+    uint32_t codes[BLOCK_SLOTS];
+    double results[BLOCK_SLOTS];
+    uint64_t kinds[BLOCK_SLOTS];
+    Mask given = {0};
+
+    for (uint32_t at = 0; at < BLOCK_SLOTS; at++) {
+        shorts[at] = (int16_t)(unit_random(5) * 8000);
+        instants[at] = (Instant[]){INSTANT_MIN, -1, 7, 8, INSTANT_MAX}[unit_random(5)];
+        codes[at] = (uint32_t)unit_random(3) << 30;
+        kinds[at] = unit_random(NG_LENGTH(doubles));
+        results[at] = doubles[kinds[at]];
+        mask_set(&given, at, unit_random(8) > 0);
+    }
+
+    Mask above = given, below = given, other = given, truths = given;
+    masks_keep_above(&above, shorts, 16000);
+    masks_keep_below(&below, instants, 8);
+    masks_keep_other_than(&other, codes, 1U << 31);
+    masks_keep_true(&truths, results);
+    uint32_t listed[BLOCK_SLOTS + MASKS_OVERRUN], count = masks_list(&above, 512, listed);
+    CHECK(count == mask_count(above));
+    for (uint32_t i = 0; i < count; i++)
+        CHECK(mask_has(&above, listed[i]) && listed[i] / BLOCK_SLOTS == 2 &&
+              (!i || listed[i - 1] < listed[i]));
+    for (uint32_t at = 0; at < BLOCK_SLOTS; at++) {
+        bool was = mask_has(&given, at);
+        CHECK(mask_has(&above, at) == (was && shorts[at] >= 24000));
+        CHECK(mask_has(&below, at) == (was && instants[at] <= 7));
+        CHECK(mask_has(&other, at) == (was && codes[at] <= 1U << 30));
+        CHECK(mask_has(&truths, at) == (was && kinds[at] >= 3));
+    }
+}
+
+static void wide_and_portable_loops_are_right(void) {
+    for (int round = 0; round < 100; round++) {
+        masks_use_wide = round % 2;
+        check_one_block();
+    }
+}
+
+int main(void) {
+    RUN(wide_and_portable_loops_are_right);
+    return unit_finish();
+}
