@@ -85,6 +85,10 @@ Ref arena_alloc_run(Arena *arena, size_t size, uint32_t *count) {
     } else {
         if (!arena_reserve(arena, size))
             arena->exhausted(arena);
+        size_t aligned =
+            (header->taken + ARENA_RUN_ALIGNMENT - 1) & ~(size_t)(ARENA_RUN_ALIGNMENT - 1);
+        if (*count > 1 && aligned + size <= header->chunk_sizes[header->chunk_count - 1])
+            header->taken = aligned;
         size_t left = header->chunk_sizes[header->chunk_count - 1] - header->taken;
         if (*count * size > left)
             *count = (uint32_t)(left / size);

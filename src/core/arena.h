@@ -42,6 +42,7 @@ void arena_free(Arena *arena, Ref ref, size_t size);
  * Up to `count` blocks of one size, one right after the other, each to be freed on its own. Gives
  * just one while freed blocks are left. Block i is the result plus i times arena_stride.
  */
+#define ARENA_RUN_ALIGNMENT 64 /* a cache line, which a run may skip to */
 Ref arena_alloc_run(Arena *arena, size_t size, uint32_t *count);
 Ref arena_stride(size_t size);
 

@@ -24,15 +24,13 @@ char *ng_copy_lower(const char *text, size_t length) {
     return copy;
 }
 
-static void make_room(NgText *text, size_t more) {
-    if (text->length + more < text->capacity)
-        return;
+void ng_text_grow(NgText *text, size_t more) {
     text->capacity = NG_MAX(text->capacity * 2, text->length + more + 32);
     text->data = ng_realloc(text->data, text->capacity);
 }
 
 void ng_text_append(NgText *text, const char *bytes, size_t length) {
-    make_room(text, length);
+    ng_text_reserve(text, length);
     if (length)
         memcpy(text->data + text->length, bytes, length);
     text->length += length;
@@ -44,7 +42,7 @@ static NG_PRINTF(2, 0) void append_formatted(NgText *text, const char *format, v
     va_copy(measuring, arguments);
     int length = vsnprintf(NULL, 0, format, measuring);
     va_end(measuring);
-    make_room(text, (size_t)length);
+    ng_text_reserve(text, (size_t)length);
     text->length += vsnprintf(text->data + text->length, (size_t)length + 1, format, arguments);
 }
 

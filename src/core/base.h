@@ -79,6 +79,15 @@ typedef struct NgText {
     size_t length, capacity;
 } NgText;
 
+void ng_text_grow(NgText *text, size_t more);
+
+/* Where so many more bytes and a NUL can be written. */
+static inline char *ng_text_reserve(NgText *text, size_t more) {
+    if (text->length + more >= text->capacity)
+        ng_text_grow(text, more);
+    return text->data + text->length;
+}
+
 void ng_text_append(NgText *text, const char *bytes, size_t length);
 void ng_text_printf(NgText *text, const char *format, ...) NG_PRINTF(2, 3);
 

@@ -45,5 +45,6 @@ void column_free(Arena *arena, Column *column, size_t page_size) {
 size_t column_size(uint32_t page_count, size_t page_size) {
     /* The directories that were outgrown add up to less than the last one. */
     return (page_count + pages_ahead(page_count) - 1) * arena_block_size(page_size) +
+           (size_t)page_count * ARENA_RUN_ALIGNMENT +
            2 * sizeof(Ref) * directory_capacity(page_count);
 }

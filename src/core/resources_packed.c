@@ -7,19 +7,21 @@
 #define TAG_MAX_LENGTH 15
 #define SCALE_BITS 10
 
-static void pack_amount(NgText *out, Quantity amount) {
-    uint8_t buffer[1 + sizeof(Magnitude)];
-    uint8_t *end = buffer + sizeof(buffer), *first = end;
+/* Returns the end of what it wrote. */
+static uint8_t *pack_amount(uint8_t *out, Quantity amount) {
     Magnitude magnitude = quantity_magnitude(amount);
-    int scale = 0;
+    int zeros = (uint64_t)magnitude ? __builtin_ctzll((uint64_t)magnitude)
+                : magnitude         ? 64 + __builtin_ctzll((uint64_t)(magnitude >> 64))
+                                    : 128;
+    int scale = NG_MIN(zeros / SCALE_BITS, TAG_MAX_SCALE), length = 0;
 
-    for (; scale < TAG_MAX_SCALE && magnitude % (1 << SCALE_BITS) == 0; scale++)
-        magnitude >>= SCALE_BITS;
-    for (; magnitude; magnitude >>= 8)
-        *--first = (uint8_t)magnitude;
-    int length = (int)(end - first);
-    *--first = (uint8_t)((amount < 0 ? TAG_NEGATIVE : 0) | scale << 4 | length);
-    ng_text_append(out, (const char *)first, (size_t)length + 1);
+    magnitude >>= scale * SCALE_BITS;
+    for (Magnitude rest = magnitude; rest; rest >>= 8)
+        length++;
+    out[0] = (uint8_t)((amount < 0 ? TAG_NEGATIVE : 0) | scale << 4 | length);
+    for (int at = length; at > 0; at--, magnitude >>= 8)
+        out[at] = (uint8_t)magnitude;
+    return out + 1 + length;
 }
 
 void resources_pack(NgText *out, const Resources *resources) {
@@ -27,9 +29,13 @@ void resources_pack(NgText *out, const Resources *resources) {
                                  (char)resources->count};
     ng_text_append(out, header, sizeof(header));
     for (int i = 0; i < resources->count; i++) {
-        ng_text_append(out, resources->items[i].term, strlen(resources->items[i].term) + 1);
-        pack_amount(out, resources->items[i].amount);
+        size_t name_size = strlen(resources->items[i].term) + 1;
+        uint8_t *name = (uint8_t *)ng_text_reserve(out, name_size + 1 + sizeof(Magnitude));
+
+        memcpy(name, resources->items[i].term, name_size);
+        out->length += (size_t)(pack_amount(name + name_size, resources->items[i].amount) - name);
     }
+    out->data[out->length] = '\0';
 }
 
 static bool fail_framing(NgError *error) {

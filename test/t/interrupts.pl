@@ -12,6 +12,8 @@ my $state = 'SELECT (SELECT count(*) FROM nodegroup.nodes), (SELECT count(*) FRO
 run($session, <<'SQL');
 UPDATE nodegroup.nodes SET properties = properties || jsonb_build_object(
     'a', ARRAY[id % 11, id % 13, id % 17, id % 19], 'b', ARRAY[id % 23, id % 29, id % 31, id % 37]);
+SELECT count(*) FROM nodegroup.reserve(
+    '{"nodes": 200, "hosts": "n[3501-4000]", "per_node": "cpus=1", "duration": "1 hour"}', 'broken');
 ANALYZE
 SQL
 
@@ -36,6 +38,10 @@ my @operations = (
     [ 'extend', '', q{SELECT nodegroup.extend(max(id), now() + '400 days') FROM nodegroup.reservations} ],
     [ 'release', '', 'SELECT nodegroup.release(max(id)) FROM nodegroup.reservations' ],
     [ 'maintenance', '', q{SELECT nodegroup.maintenance('n[1-2000]', '[2100-01-01,)')} ],
+    [ 'repair', 'UPDATE nodegroup.nodes SET available = false WHERE available AND id BETWEEN 3501 AND 3540',
+        q{SELECT count(*) FROM nodegroup.reservations r, nodegroup.repair(r.id) WHERE r.name = 'broken'} ],
+    [ 'explain', '', q{SELECT count(*) FROM nodegroup.explain('{"nodes": 3000, "same": ["a", "b"]}')} ],
+    [ 'report', '', 'SELECT length(nodegroup.report())' ],
     [ 'capacity', '', 'SELECT nodegroup.capacity() IS NULL' ],
     [ 'schedule', $jobs, 'SELECT count(*) FROM nodegroup.schedule()' ],
     [ 'import_nodes', '', q{SELECT nodegroup.import_nodes('NodeName=m[1-1000] CPUs=4', 'slurm_conf')} ],

@@ -274,7 +274,7 @@ static size_t column_bytes(const World *world, const Column *column, size_t page
     size_t bytes = column->pages ? arena_block_size(column->page_capacity * sizeof(Ref)) : 0;
     for (uint32_t block = 0; block < column->page_capacity; block++)
         bytes += column_page(&world->arena, column, block) ? arena_block_size(page_size) : 0;
-    return bytes;
+    return bytes + column->spare_count * arena_block_size(page_size);
 }
 
 /* What a fleet keeps for its next nodes: the columns' pages and the dictionary's chains. */

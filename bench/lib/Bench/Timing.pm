@@ -12,8 +12,9 @@ use List::Util qw(max min);
 our @EXPORT = qw(query new_database script expect_rows race in_background once fastest_of restart
   heading faster costs note);
 
-my $ROUNDS = 5;
-my $SECONDS_A_ROUND = 0.15;
+# The machine's speed drifts, so quick calls get many short rounds.
+my ($ROUNDS, $QUICK_ROUNDS, $QUICK_MICROSECONDS) = (5, 20, 20_000);
+my $SECONDS_A_ROUND = 0.05;
 my $folder = tempdir(DIR => $ENV{SCRATCH} // '/tmp', CLEANUP => 1);
 
 $ENV{PGOPTIONS} = '-c search_path=nodegroup,public -c jit=off -c client_min_messages=warning';  ## no critic
@@ -88,11 +89,13 @@ sub race {
     my %options = ref $scripts[0] ? %{ shift @scripts } : ();
     my @runners = map { +{ file => file_with($_), medians => [], all => [] } } @scripts;
 
+    my $rounds = $options{calls} ? $ROUNDS : $QUICK_ROUNDS;
     for my $runner (@runners) {
         my $warm = min(latencies($runner->{file}, 3));
+        $rounds = $ROUNDS if $warm > $QUICK_MICROSECONDS;
         $runner->{calls} = $options{calls} // max(2, int($SECONDS_A_ROUND * 1e6 / max($warm, 50)));
     }
-    for (1 .. $ROUNDS) {
+    for (1 .. $rounds) {
         for my $runner (@runners) {
             my (undef, @times) = latencies($runner->{file}, $runner->{calls} + 1);    # the first loads caches
             push @{ $runner->{medians} }, percentile(0.5, @times);
