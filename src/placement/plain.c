@@ -17,8 +17,9 @@ typedef struct Plain {
     const Search *search;
     const Fleet *fleet;
     Subset subset;
-    const BucketHeap *heap; /* of the subset, or of a coarser one; or NULL */
-    Eligibility *eligibility;
+    const BucketHeap *heap;   /* of the subset, or of a coarser one; or NULL */
+    bool idle_is_eligible;    /* the heaps count just the nodes that could serve */
+    Eligibility *eligibility; /* NULL if that is all there is to know */
     Chooser chooser;
 
     Slot *slots; /* the eligible members of one bucket */
@@ -46,6 +47,21 @@ Resources plain_least_share(const Demands *demands) {
     return share;
 }
 
+static uint32_t gather_idle(const Fleet *fleet, const SlotList *members, uint32_t limit,
+                            Slot *idle) {
+    const SlotRun *runs = slot_list_runs(fleet->arena, members);
+    uint32_t count = 0;
+
+    for (uint32_t run = 0; run < members->run_count && count < limit; run++) {
+        const Slot *slots = arena_at(fleet->arena, runs[run].slots);
+        for (uint32_t i = 0; i < runs[run].count && count < limit; i++) {
+            idle[count] = slots[i];
+            count += fleet_is_idle(fleet, slots[i]);
+        }
+    }
+    return count;
+}
+
 static uint32_t gather(Plain *plain, const SlotList *members, uint32_t limit) {
     limit = Min(limit, members->count);
     if (limit > plain->slot_capacity) {
@@ -53,7 +69,8 @@ static uint32_t gather(Plain *plain, const SlotList *members, uint32_t limit) {
         plain->slot_capacity = Max(limit, 2 * plain->slot_capacity);
         plain->slots = ng_alloc(plain->slot_capacity * sizeof(Slot));
     }
-    return eligibility_gather(plain->eligibility, members, limit, plain->slots);
+    return plain->eligibility ? eligibility_gather(plain->eligibility, members, limit, plain->slots)
+                              : gather_idle(plain->fleet, members, limit, plain->slots);
 }
 
 /* Without scores, the first few eligible members are all that is needed of a counted bucket. */
@@ -77,14 +94,18 @@ static bool is_answered(const Plain *plain) {
 }
 
 static bool idle_is_upper_bound(const Plain *plain) {
-    return plain->eligibility->need.exclusive && room_is_within_idleness(&plain->eligibility->room);
+    return !plain->eligibility || (plain->eligibility->need.exclusive &&
+                                   room_is_within_idleness(&plain->eligibility->room));
 }
 
-static bool idle_is_eligible(const Plain *plain) {
-    const RequestPart *shape = plain->search->shape;
-    return shape->exclusive && !plain->eligibility->need.count && !shape->match_count &&
-           !shape->filter_count && !shape->hosts && !shape->exclusive_groups.count &&
-           !plain->search->allowed && room_is_idleness(&plain->eligibility->room);
+static bool idle_is_eligible(const Search *search, const Resources *share) {
+    const RequestPart *shape = search->shape;
+    if (!shape->exclusive || share->count || shape->match_count || shape->filter_count ||
+        shape->hosts || shape->exclusive_groups.count || search->allowed)
+        return false;
+
+    Room room = search_room(search, NULL);
+    return room_is_idleness(&room);
 }
 
 static void look_up(Plain *plain) {
@@ -245,7 +266,7 @@ static bool choose_by_rank(Plain *plain) {
 static void choose_from_heap(Plain *plain) {
     bool takes_one = !plain->chooser.keeps_all && plain->chooser.fit != FIT_RANK;
 
-    if (takes_one && idle_is_eligible(plain)) {
+    if (!plain->eligibility || (takes_one && plain->idle_is_eligible)) {
         look_up(plain);
         return;
     }
@@ -371,7 +392,9 @@ Verdict plain_search(const Search *search, Found *found) {
     if (node_count > search->fleet->root->nodes.count ||
         !subset_find(search->fleet, &shape->same, &plain.subset))
         return VERDICT_NO_FIT;
-    plain.eligibility = eligibility_create(search, &(Rules){1, &shape, &share});
+    plain.idle_is_eligible = idle_is_eligible(search, &share);
+    if (!plain.idle_is_eligible || shape->rank.compiled || search->wanted == WANT_GROUPS)
+        plain.eligibility = eligibility_create(search, &(Rules){1, &shape, &share});
     plain.chooser = (Chooser){search->fleet,
                               plain.subset.width,
                               (uint32_t)node_count,
