@@ -107,4 +107,9 @@ RESET ROLE;
 DROP FUNCTION public.why;
 DROP OWNED BY regress_explain_reader;
 DROP ROLE regress_explain_reader;
+-- Beside a total or tasks, the number of nodes is a rule that can be left out.
+SELECT count(nodegroup.register_node('roomy' || i, capacity => 'seats=8')) FROM generate_series(1, 3) i;
+SELECT detail FROM nodegroup.explain('{"nodes": 2, "total": "seats=20"}') WHERE step = 'relax';
+SELECT detail FROM nodegroup.explain('{"nodes": 1, "tasks": 9, "per_task": "seats=1"}') WHERE step = 'relax';
+
 DROP EXTENSION nodegroup;

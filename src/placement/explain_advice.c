@@ -98,13 +98,14 @@ typedef enum RuleKind {
     RULE_FILTER,
     RULE_MATCH,
     RULE_HOSTS,
+    RULE_NODE_COUNT,
     RULE_PER_NODE,
     RULE_KINDS,
 } RuleKind;
 
 static const char *const rule_keys[RULE_KINDS] = {"max_per",   "max_groups", "apart",   "same",
                                                   "exclusive", "exclusive",  "compact", "filter",
-                                                  "match",     "hosts",      "per_node"};
+                                                  "match",     "hosts",      "nodes",   "per_node"};
 
 static void *array_without(const void *items, int *count, int index, size_t size) {
     char *rest = palloc(size * --*count);
@@ -148,6 +149,9 @@ static bool remove_rule(RequestPart *part, RuleKind kind, int index, const char 
         part->exclusive = false;
         part->exclusive_groups.count = 0;
         return !index && before.exclusive && !before.whole;
+    case RULE_NODE_COUNT:
+        part->node_count = NODES_OPEN;
+        return !index && before.node_count != NODES_OPEN && (before.total.given || before.tasks);
     case RULE_COMPACT:
         part->compact = NULL;
         part->balance = false;
