@@ -338,6 +338,8 @@ static bool changes_mapped_column(const Watch *watch, const TriggerData *data) {
 static void note_row(Watch *watch, const TriggerData *data) {
     bool is_insert = TRIGGER_FIRED_BY_INSERT(data->tg_event);
 
+    if (attach_is_being_restored(data->tg_relation))
+        return;
     begin_capture();
     MemoryContext before = MemoryContextSwitchTo(TopTransactionContext);
     RowEvent *event = palloc(sizeof(RowEvent));

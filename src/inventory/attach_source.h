@@ -38,4 +38,10 @@ bool attach_has_row_trigger(Relation relation, const AttachMapping *mapping);
 /* Whether a statement trigger will follow the row triggers, whichever table was written to. */
 bool attach_has_statement_triggers(Relation relation);
 
+/*
+ * A parallel restore may load a partition after its parent has got the triggers, but always before
+ * the partition gets its own. That dump holds the nodes of these rows too.
+ */
+bool attach_is_being_restored(Relation relation);
+
 #endif

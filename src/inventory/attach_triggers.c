@@ -22,6 +22,8 @@
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+
+#include "inventory/restore.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
@@ -77,6 +79,11 @@ bool attach_has_statement_triggers(Relation relation) {
         table_close(ancestor, NoLock);
     }
     return has_all;
+}
+
+bool attach_is_being_restored(Relation relation) {
+    return session_is_restoring() && relation->rd_rel->relispartition &&
+           !find_trigger(relation, STATEMENT_TRIGGER);
 }
 
 /* It goes when the extension is dropped, with no need for CASCADE. */

@@ -39,7 +39,11 @@ my @entries = split /\n/, $listing;
 my @data = grep { / TABLE DATA / } @entries;
 append_to_file("$folder/reversed", join '', map { (/ TABLE DATA / ? pop @data : $_) . "\n" } @entries);
 
-my %ways = (serial => [], parallel => ['-j4'], reversed => [ '-L', "$folder/reversed" ]);
+# A partitioned table has no data of its own, so its triggers need not wait for its partitions'.
+my $is_late = qr/ TABLE DATA public all_hosts | TRIGGER public all_hosts /;
+append_to_file("$folder/triggers_first", join '', map { "$_\n" } (grep { !/$is_late/ } @entries), grep { /$is_late/ } @entries);
+
+my %ways = (serial => [], parallel => ['-j4'], map { $_ => [ '-L', "$folder/$_" ] } qw(reversed triggers_first));
 foreach my $way (sort keys %ways) {
     $server->safe_psql('postgres', "CREATE DATABASE $way");
     $server->command_ok([ 'pg_restore', @{ $ways{$way} }, '-d', $way, "$folder/dump" ], "$way restore");
@@ -56,5 +60,13 @@ foreach my $way (sort keys %ways) {
         "1|0\nrenamed spare old\n5\nrenamed",
         "$way: the links hold, and go with the extension");
 }
+
+# Rows that a dump adds to a source that is attached already are another matter.
+$server->command_ok([ 'pg_dump', '-a', '-t', 'all_hosts', '-f', "$folder/rows.sql", 'postgres' ], 'dumped the rows alone');
+$server->safe_psql('postgres', 'TRUNCATE hosts');
+$server->safe_psql('postgres', slurp_file("$folder/rows.sql"));
+is( $server->safe_psql('postgres', q{SELECT error FROM nodegroup.attach_errors WHERE source = 'hosts'::regclass}),
+    'changes were missed (rows were loaded from a dump); call refresh',
+    'the source is listed');
 
 done_testing();
