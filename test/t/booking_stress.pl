@@ -17,7 +17,7 @@ CREATE FUNCTION book(nodes int, rules jsonb) RETURNS bigint LANGUAGE sql AS $$
 $$;
 
 CREATE FUNCTION some_reservation(n int) RETURNS SETOF bigint LANGUAGE sql AS $$
-    SELECT id FROM nodegroup.reservations WHERE NOT isempty(during) ORDER BY id OFFSET n LIMIT 1
+    SELECT id FROM nodegroup.reservations WHERE upper(during) > statement_timestamp() ORDER BY id OFFSET n LIMIT 1
 $$;
 
 CREATE PROCEDURE unless_busy(command text) LANGUAGE plpgsql AS $$
@@ -88,8 +88,10 @@ for my $run (@runs) {
 }
 like($outputs[0], qr/^number of serialization failures: 0 /m, 'no serialization failure under READ COMMITTED');
 is($server->safe_psql('postgres', 'TABLE faults'), '', 'no fault at the end');
+
+# The bookings for the earliest start alone come to this many, however the races go.
 cmp_ok($server->safe_psql('postgres', 'SELECT count(*) FROM nodegroup.reservations'),
-    '>', $transactions, 'of many bookings');
+    '>', $transactions / 10, 'of many bookings');
 agrees($server, 'the index has followed');
 
 # Eight clients that hold two nodes at most always leave each other room among sixteen.

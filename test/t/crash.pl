@@ -12,7 +12,9 @@ SELECT min(reservation) FROM nodegroup.reserve(
     '{"nodes": 3, "per_node": "cpus=3", "start": "earliest", "duration": "1 hour"}');
 SQL
 my $script = PostgreSQL::Test::Utils::tempdir . '/bookings.sql';
-append_to_file($script, $book x 5000);
+
+# More than a pipe holds of their ids, so no client can get to the end while another is awaited.
+append_to_file($script, $book x 30_000);
 
 sub crash_during_bookings {
     my ($kill) = @_;

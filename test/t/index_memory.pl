@@ -4,6 +4,7 @@ use warnings;
 use Fleet;
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes qw(usleep);
 
 # With mmap each segment is a file in the data directory, so the test can count them.
 my $server = fleet_server(
@@ -16,11 +17,14 @@ my $heaps = q{SELECT string_agg(concat_ws(' ', properties, hits, derivations), '
               FROM nodegroup.bucket_heaps};
 my $ask = sub { run($session, join '', map { "SELECT FROM nodegroup.pick(2, '{$_}');" } @_) };
 
+# A segment lasts until each backend that mapped it has left or ended a transaction.
 sub segments_come_to {
     my ($expected, $name) = @_;
-    $server->poll_query_until('template1',
-        q{SELECT count(*) <= 2 FROM pg_stat_activity WHERE backend_type = 'client backend'});
-    run($session, 'SELECT');
+    for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default) {
+        run($session, 'SELECT');
+        last if $segments->() == $expected;
+        usleep(100_000);
+    }
     return is($segments->(), $expected, $name);
 }
 

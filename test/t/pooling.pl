@@ -29,8 +29,11 @@ pool_mode = transaction
 INI
 my $pooler = IPC::Run::start([ $program, "$folder/pgbouncer.ini" ], '>&', "$folder/log");
 END { local $? = 0; $pooler->kill_kill if $pooler }
-for (1 .. 600) { -S "$folder/.s.PGSQL.$port" ? last : usleep(100_000) }
 my $pool = "host=$folder port=$port user=$user dbname";
+for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default) {
+    last if run_log([ 'pg_isready', '--dbname', "$pool=one" ]);
+    usleep(100_000);
+}
 
 my ($one, $two) = map { session("$pool=one") } 1 .. 2;
 is(run($one, 'SELECT pg_backend_pid()'), run($two, 'SELECT pg_backend_pid()'), 'two clients share a backend');
