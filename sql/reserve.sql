@@ -121,6 +121,13 @@ UPDATE allocations SET during = '[2200-01-01,2200-01-02)' WHERE reservation = :m
 SELECT extend(:moved, '2200-01-03');
 SELECT during FROM allocations WHERE reservation = :moved;
 
+-- A site's trigger that skips the reservation leaves no allocations without one.
+CREATE FUNCTION pg_temp.skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+CREATE TRIGGER skip BEFORE INSERT ON reservations FOR EACH ROW EXECUTE FUNCTION pg_temp.skip();
+SELECT node FROM reserve(:ten);
+SELECT node FROM reserve(:ten, 'skipped');
+DROP TRIGGER skip ON reservations;
+
 SELECT * FROM reserve('{}');
 SELECT release(99);
 SELECT maintenance('a[1-4]', '[2100-01-01,)');

@@ -4,13 +4,12 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
 #include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 
 #include "inventory/node_tables.h"
 #include "inventory/node_values.h"
+#include "inventory/statement.h"
 #include "inventory/vocabulary.h"
 
 #define EQUALS " OPERATOR(pg_catalog.=) "
@@ -30,12 +29,6 @@ typedef struct Parameters {
     Datum values[PARAMETER_COUNT];
     char nulls[PARAMETER_COUNT];
 } Parameters;
-
-typedef struct Statement {
-    const char *text;
-    SPIPlanPtr plan;
-    Oid nodes; /* the plan holds the OID of resources, which changes along with this one */
-} Statement;
 
 static Statement update_node = {
     .text = "UPDATE nodegroup.nodes"
@@ -65,31 +58,15 @@ static Statement start_metrics = {
             " ON CONFLICT (node_id) DO UPDATE"
             " SET metrics = m.metrics" MERGED_WITH "$4, reported_at = " NOW};
 
-static void prepare(Statement *statement, Oid nodes) {
-    Oid types[] = {TEXTOID, JSONBOID, node_tables_resources_type(), JSONBOID};
-    SPIPlanPtr plan =
-        SPI_prepare_cursor(statement->text, PARAMETER_COUNT, types, CURSOR_OPT_GENERIC_PLAN);
+/* Tells whether it met a row. The type resources gets another OID with each CREATE EXTENSION. */
+static bool run(Statement *statement, Parameters *parameters) {
+    Oid types[PARAMETER_COUNT] = {TEXTOID, JSONBOID, node_tables_resources_type(), JSONBOID};
 
-    if (!plan || SPI_keepplan(plan) != 0)
-        elog(ERROR, "could not prepare %s", statement->text);
-    if (statement->plan)
-        SPI_freeplan(statement->plan);
-    statement->plan = plan;
-    statement->nodes = nodes;
-}
-
-/* Tells whether it met a row. */
-static bool run(Statement *statement, Oid nodes, Parameters *parameters) {
-    if (statement->nodes != nodes)
-        prepare(statement, nodes);
-    if (SPI_execute_plan(statement->plan, parameters->values, parameters->nulls, false, 0) < 0)
-        elog(ERROR, "could not run %s", statement->text);
-    return SPI_processed > 0;
-}
-
-static Datum first_result(void) {
-    bool is_null;
-    return SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
+    if (statement->types[CAPACITY] != types[CAPACITY]) {
+        statement_forget(statement);
+        memcpy(statement->types, types, sizeof(types));
+    }
+    return statement_run(statement, parameters->values, parameters->nulls, InvalidSnapshot) > 0;
 }
 
 static void set_parameter(Parameters *parameters, int which, Datum value) {
@@ -132,7 +109,6 @@ static void set_capacity(Parameters *parameters, Datum capacity) {
 PG_FUNCTION_INFO_V1(nodegroup_register_node);
 Datum nodegroup_register_node(PG_FUNCTION_ARGS) {
     Parameters parameters = parameters_with_name(fcinfo);
-    Oid nodes = node_tables_nodes();
 
     /* The triggers would spare a term that is stored already from aliases added since. */
     vocabulary_refresh();
@@ -145,13 +121,13 @@ Datum nodegroup_register_node(PG_FUNCTION_ARGS) {
 
     /* An INSERT draws an id even where it ends as an UPDATE, so it comes second. */
     SPI_connect();
-    if (!run(&update_node, nodes, &parameters) && !run(&insert_node, nodes, &parameters)) {
+    if (!run(&update_node, &parameters) && !run(&insert_node, &parameters)) {
         SPI_finish(); /* a trigger of the site's has skipped the row */
         PG_RETURN_NULL();
     }
-    int64 id = DatumGetInt64(first_result());
+    int64 id = DatumGetInt64(statement_result(1, NULL));
     if (!PG_ARGISNULL(METRICS))
-        run(&replace_metrics, nodes, &parameters);
+        run(&replace_metrics, &parameters);
     SPI_finish();
     PG_RETURN_INT64(id);
 }
@@ -162,15 +138,15 @@ Datum nodegroup_register_node(PG_FUNCTION_ARGS) {
  */
 static bool hold_node(Oid nodes, Parameters *parameters) {
     for (;;) {
-        if (!run(&find_node, nodes, parameters))
+        if (!run(&find_node, parameters))
             return false;
 
         Relation table = table_open(nodes, RowShareLock);
         TupleTableSlot *slot = table_slot_create(table, NULL);
         TM_FailureData failure;
-        TM_Result result = table_tuple_lock(table, (ItemPointer)DatumGetPointer(first_result()),
-                                            GetActiveSnapshot(), slot, GetCurrentCommandId(true),
-                                            LockTupleKeyShare, LockWaitBlock, 0, &failure);
+        TM_Result result = table_tuple_lock(
+            table, (ItemPointer)DatumGetPointer(statement_result(1, NULL)), GetActiveSnapshot(),
+            slot, GetCurrentCommandId(true), LockTupleKeyShare, LockWaitBlock, 0, &failure);
         ExecDropSingleTupleTableSlot(slot);
         table_close(table, NoLock);
 
@@ -197,7 +173,7 @@ void node_report_load(FunctionCallInfo fcinfo, bool (*shortcut)(Datum name, Json
     Oid nodes = node_tables_nodes();
     LockRelationOid(nodes, AccessShareLock);
     SPI_connect();
-    if (!run(&merge_metrics, nodes, &parameters)) {
+    if (!run(&merge_metrics, &parameters)) {
         if (!hold_node(nodes, &parameters)) {
             text *name = PG_GETARG_TEXT_PP(0);
             NgError error = {.hint = "Register it first with nodegroup.register_node."};
@@ -205,7 +181,7 @@ void node_report_load(FunctionCallInfo fcinfo, bool (*shortcut)(Datum name, Json
                     ng_excerpt(VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name)));
             ng_raise(&error);
         }
-        run(&start_metrics, nodes, &parameters);
+        run(&start_metrics, &parameters);
     }
     SPI_finish();
 }

@@ -2,24 +2,16 @@
 
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
-#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-static Oid find_table(const char *name) {
-    Oid table = get_relname_relid(name, get_namespace_oid("nodegroup", false));
-
-    if (!OidIsValid(table))
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-                errmsg("relation \"nodegroup.%s\" does not exist", name));
-    return table;
-}
+#include "inventory/run_as.h"
 
 Oid node_tables_nodes(void) {
-    return find_table("nodes");
+    return run_as_relation("nodes");
 }
 
 Oid node_tables_metrics(void) {
-    return find_table("metrics");
+    return run_as_relation("metrics");
 }
 
 Oid node_tables_resources_type(void) {

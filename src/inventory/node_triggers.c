@@ -2,15 +2,15 @@
 #include "inventory/node_tables.h"
 
 #include "access/table.h"
-#include "catalog/pg_type.h"
-#include "commands/trigger.h"
-#include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/datum.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "inventory/node_values.h"
+#include "inventory/run_as.h"
+#include "inventory/statement.h"
+#include "inventory/trigger_call.h"
 #include "inventory/vocabulary.h"
 
 typedef struct RowChange {
@@ -22,26 +22,14 @@ typedef struct RowChange {
     Datum values[NODES_COLUMN_REASON];
 } RowChange;
 
-static __attribute__((noreturn)) void refuse_call(void) {
-    ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-            errmsg("function was not called by the trigger that it is made for"));
-}
-
-static TriggerData *trigger_on(FunctionCallInfo fcinfo, Oid table) {
-    if (!CALLED_AS_TRIGGER(fcinfo) ||
-        RelationGetRelid(((TriggerData *)fcinfo->context)->tg_relation) != table)
-        refuse_call();
-    return (TriggerData *)fcinfo->context;
-}
-
 /* Once per statement. A column that was dropped or given another type must not be misread. */
 static void check_row_trigger(FunctionCallInfo fcinfo, Oid table, const Oid *types, int count) {
-    TriggerData *trigger = trigger_on(fcinfo, table);
+    TriggerData *trigger = trigger_call_on(fcinfo, table);
     TupleDesc layout = RelationGetDescr(trigger->tg_relation);
 
     if (!TRIGGER_FIRED_BEFORE(trigger->tg_event) || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
         TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
-        refuse_call();
+        trigger_call_refuse();
     for (int i = 0; i < count; i++)
         if (i >= layout->natts || TupleDescAttr(layout, i)->atttypid != types[i])
             ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -174,8 +162,7 @@ Datum nodegroup_normalize_metrics(PG_FUNCTION_ARGS) {
 
 static const char *cascading_command(const TriggerData *trigger, Relation metrics) {
     if (!TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
-        return "DELETE FROM nodegroup.metrics m USING removed r"
-               " WHERE m.node_id OPERATOR(pg_catalog.=) r.id";
+        return "DELETE FROM nodegroup.metrics m USING removed r WHERE m.node_id = r.id";
 
     /* The server refuses to truncate a table in use, as it is in TRUNCATE nodes, metrics. */
     if (metrics->rd_refcnt > 1 || AfterTriggerPendingOnRel(RelationGetRelid(metrics)))
@@ -186,11 +173,11 @@ static const char *cascading_command(const TriggerData *trigger, Relation metric
 /* Like a foreign key's ON DELETE CASCADE, this acts as the owner of the table that it clears. */
 PG_FUNCTION_INFO_V1(nodegroup_forget_metrics);
 Datum nodegroup_forget_metrics(PG_FUNCTION_ARGS) {
-    TriggerData *trigger = trigger_on(fcinfo, node_tables_nodes());
+    TriggerData *trigger = trigger_call_on(fcinfo, node_tables_nodes());
 
     if (!TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event)) {
         if (!TRIGGER_FIRED_BY_DELETE(trigger->tg_event) || !trigger->tg_oldtable)
-            refuse_call();
+            trigger_call_refuse();
         if (tuplestore_tuple_count(trigger->tg_oldtable) == 0)
             return PointerGetDatum(NULL);
     }
@@ -200,15 +187,11 @@ Datum nodegroup_forget_metrics(PG_FUNCTION_ARGS) {
     Oid owner = metrics->rd_rel->relowner;
     table_close(metrics, NoLock);
 
-    Oid caller;
-    int security;
-    GetUserIdAndSecContext(&caller, &security);
-    SetUserIdAndSecContext(owner, security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
+    RunAs before = run_as_begin(owner, SECURITY_NOFORCE_RLS);
     SPI_connect();
     SPI_register_trigger_data(trigger);
-    if (SPI_execute(command, false, 0) < 0)
-        elog(ERROR, "could not run %s", command);
+    statement_run_once((Statement){command}, NULL, InvalidSnapshot);
     SPI_finish();
-    SetUserIdAndSecContext(caller, security);
+    run_as_end(before);
     return PointerGetDatum(NULL);
 }

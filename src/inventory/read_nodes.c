@@ -210,7 +210,7 @@ Datum nodegroup_read_nodes(PG_FUNCTION_ARGS) {
     NodeReader reader = {.look_up = look_up, .take_node = take_node, .warn = warn, .state = &rows};
     const NodeFormat *format = NULL;
 
-    InitMaterializedSRF(fcinfo, 0);
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     if (PG_ARGISNULL(0))
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
                 errmsg("the text of an inventory must not be null"));

@@ -7,6 +7,7 @@
 #include "utils/snapmgr.h"
 
 #include "index/frontier.h"
+#include "reservation/held_groups.h"
 #include "reservation/ledger.h"
 #include "reservation/node_locks.h"
 
@@ -59,20 +60,24 @@ static Outcome in_subtransaction(Outcome (*callee)(void *), void *state) {
     return outcome;
 }
 
-static bool holds_a_group_of(Truth *truth, const Allocation *holder, const NodeIds *ids) {
-    TrueNode its_node = truth_node(truth, holder->node_id);
+static bool is_any_in_held_group(Truth *truth, const NodeIds *ids) {
+    Allocations holders = {0};
+    HeldGroups groups = {0};
 
-    for (size_t i = 0; i < ids->count; i++) {
-        TrueNode node = truth_node(truth, ids->items[i]);
-        if (truth_holds_group(holder, &its_node, &node))
-            return true;
+    truth_group_holders(truth, &holders);
+    ALLOCATIONS_FOREACH (holder, &holders) {
+        TrueNode its_node = truth_node(truth, holder->node_id);
+        held_groups_add(&groups, holder, &its_node);
     }
+    for (size_t i = 0; i < ids->count && holders.count; i++)
+        if (held_groups_around(&groups, truth_node(truth, ids->items[i]).properties))
+            return true;
     return false;
 }
 
 /* Whether bookings that the decision did not see have come to bear on the nodes. */
 static bool has_news(const Round *round, const NodeIds *ids) {
-    Allocations found = {0}, holders = {0};
+    Allocations found = {0};
     Truth truth;
     bool news = false;
 
@@ -81,10 +86,7 @@ static bool has_news(const Round *round, const NodeIds *ids) {
     if (!frontier_equals(frontier_of(round->snapshot), frontier_of(truth.rows.snapshot))) {
         for (size_t i = 0; i < ids->count && !found.count; i++)
             truth_allocations(&truth, ids->items[i], &found);
-        truth_group_holders(&truth, &holders);
-        news = found.count > 0;
-        ALLOCATIONS_FOREACH (holder, &holders)
-            news = news || holds_a_group_of(&truth, holder, ids);
+        news = found.count || is_any_in_held_group(&truth, ids);
     }
     truth_close(&truth);
     return news;
@@ -92,7 +94,7 @@ static bool has_news(const Round *round, const NodeIds *ids) {
 
 static void avoid(Round *round, const NodeIds *ids) {
     for (size_t i = 0; i < ids->count; i++)
-        NG_PUSH(round->avoided.items, round->avoided.count, round->avoided.capacity, ids->items[i]);
+        node_ids_add(&round->avoided, ids->items[i]);
 }
 
 static Outcome attempt(void *state) {
@@ -101,7 +103,7 @@ static Outcome attempt(void *state) {
 
     if (round->booker->prepare)
         round->booker->prepare(round->booker->state, &round->rows);
-    NodeIds ids = truth_nodes_concerned(&round->rows);
+    NodeIds ids = held_groups_nodes_concerned(&round->rows);
     if (!node_locks_try(&ids, round->snapshot, &held))
         return OUTDATED;
     if (held.count) {

@@ -71,7 +71,7 @@ Datum nodegroup_match_rules(PG_FUNCTION_ARGS) {
     RequestPart shape;
 
     vocabulary_refresh();
-    InitMaterializedSRF(fcinfo, 0);
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     if (try_shape(PG_GETARG_JSONB_P(0), PG_GETARG_INT32(1), &shape))
         put_rules((ReturnSetInfo *)fcinfo->resultinfo, &shape, 1);
     return (Datum)0;

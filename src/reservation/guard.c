@@ -7,6 +7,7 @@
 
 #include "core/calendar.h"
 #include "core/spans.h"
+#include "reservation/held_groups.h"
 #include "reservation/node_locks.h"
 
 /* A node and what is booked on it. */
@@ -15,16 +16,33 @@ typedef struct Site {
     Allocations allocations;
 } Site;
 
+typedef struct Presence {
+    int64 reservation;
+    Span during;
+} Presence;
+
+typedef struct Presences {
+    size_t count, capacity;
+    Presence *items;
+} Presences;
+
+/* A group that some allocation holds. */
+typedef struct HeldGroup {
+    Presences holders;
+    Presences users; /* complete only if an added row is among the holders */
+
+    const Allocation *asked_for; /* a row, and when other reservations than its own are users */
+    Spans used_by_others;
+} HeldGroup;
+
 typedef struct Guard {
+    MemoryContext context;
     Truth truth;
-    Allocations holders;    /* all that hold groups */
-    TrueNode *holder_nodes; /* one for each */
-    size_t neighbour_count; /* the nodes of the groups that the added rows hold */
-    Site *neighbours;
+    HeldGroups groups;
 } Guard;
 
 NodeIds guard_lock(const Allocations *allocations) {
-    NodeIds ids = truth_nodes_concerned(allocations);
+    NodeIds ids = held_groups_nodes_concerned(allocations);
     node_locks_take(&ids);
     return ids;
 }
@@ -37,23 +55,6 @@ static __attribute__((noreturn)) void refuse(const Allocation *row, const char *
             errhint("nodegroup.reserve finds nodes and times that have room."));
 }
 
-/* Bookings on their way into a calendar. */
-typedef struct Bookings {
-    int count, capacity;
-    Booking *items;
-} Bookings;
-
-static void add_booking(Bookings *bookings, Booking booking) {
-    if (booking.during.start < booking.during.end)
-        NG_PUSH(bookings->items, bookings->count, bookings->capacity, booking);
-}
-
-static Calendar calendar_of(const Bookings *bookings) {
-    size_t size;
-    return bookings->count ? calendar_open(calendar_build(bookings->items, bookings->count, &size))
-                           : (Calendar){0};
-}
-
 /* Here a term is known by its place in the node's capacity, from 1. */
 static Ref term_in(const Resources *capacity, const char *name) {
     for (int i = 0; i < capacity->count; i++)
@@ -63,17 +64,20 @@ static Ref term_in(const Resources *capacity, const char *name) {
 }
 
 static Calendar amounts_booked(const Site *site) {
-    Bookings bookings = {0};
+    Booking *bookings = NG_NEW(Booking, site->allocations.count);
+    int count = 0;
+    size_t size;
 
     ALLOCATIONS_FOREACH (row, &site->allocations) {
         TermAmount *share = NG_NEW(TermAmount, row->share.count);
         for (int i = 0; i < row->share.count; i++)
             share[i] = (TermAmount){Max(row->share.items[i].amount, 0),
                                     term_in(&site->node.capacity, row->share.items[i].term)};
-        add_booking(&bookings,
-                    (Booking){row->during, .share_count = row->share.count, .share = share});
+        if (row->during.start < row->during.end)
+            bookings[count++] =
+                (Booking){row->during, .share_count = row->share.count, .share = share};
     }
-    return calendar_of(&bookings);
+    return count ? calendar_open(calendar_build(bookings, count, &size)) : (Calendar){0};
 }
 
 static void check_amounts(const Site *site, const Allocation *rows, size_t count) {
@@ -90,23 +94,9 @@ static void check_amounts(const Site *site, const Allocation *rows, size_t count
     }
 }
 
-typedef struct Presence {
-    int64 reservation;
-    Span during;
-} Presence;
-
-/* Who is on a node or holds one of its groups, and when any of them wants it alone. */
-typedef struct Company {
-    size_t count, capacity;
-    Presence *items;
-    Spans closed;
-} Company;
-
-static void add_presence(Company *company, const Allocation *row, bool closes) {
-    NG_PUSH(company->items, company->count, company->capacity,
-            (Presence){row->reservation, row->during});
-    if (closes)
-        spans_add(&company->closed, row->during);
+static void add_presence(Presences *presences, int64 reservation, Span during) {
+    NG_PUSH(presences->items, presences->count, presences->capacity,
+            (Presence){reservation, during});
 }
 
 static int compare_presences(const void *left, const void *right) {
@@ -116,41 +106,61 @@ static int compare_presences(const void *left, const void *right) {
     return (a->during.start > b->during.start) - (a->during.start < b->during.start);
 }
 
-/* When two reservations are present. The parts of one never exclude each other. */
-static Spans times_shared(Company *company) {
+/* Joins those of one reservation that overlap or touch. Its parts never exclude each other. */
+static void merge_presences(Presences *presences) {
+    Presence *last = presences->items;
+
+    if (presences->count < 2)
+        return;
+    qsort(presences->items, presences->count, sizeof(Presence), compare_presences);
+    for (const Presence *next = last + 1; next < presences->items + presences->count; next++) {
+        if (next->reservation == last->reservation && next->during.start <= last->during.end)
+            last->during.end = Max(last->during.end, next->during.end);
+        else
+            *++last = *next;
+    }
+    presences->count = (size_t)(last - presences->items) + 1;
+}
+
+/* When two reservations are present. */
+static Spans times_shared(Presences *company) {
     Spans stays = {0};
     Span range = {INSTANT_MAX, INSTANT_MAX};
 
+    merge_presences(company);
     if (company->count < 2)
         return stays;
-    qsort(company->items, company->count, sizeof(Presence), compare_presences);
     for (size_t i = 0; i < company->count; i++) {
-        Span during = company->items[i].during, *last = i ? &stays.items[stays.count - 1] : NULL;
-        if (last && company->items[i].reservation == company->items[i - 1].reservation &&
-            during.start <= last->end)
-            last->end = Max(last->end, during.end);
-        else
-            spans_add(&stays, during);
-        range.start = Min(range.start, during.start);
+        spans_add(&stays, company->items[i].during);
+        range.start = Min(range.start, company->items[i].during.start);
     }
     return spans_deep_enough(&stays, 2, range, false);
 }
 
-/* When one wants the node alone, and another is there. */
+/* When one wants the node alone, and another is there or holds one of its groups. */
 static Spans times_of_clash(const Guard *guard, const Site *site) {
-    Company company = {0};
-    Spans clashes = {0};
+    List *groups = held_groups_around(&guard->groups, site->node.properties);
+    Presences company = {0};
+    Spans closed = {0}, clashes = {0};
+    ListCell *cell;
 
-    ALLOCATIONS_FOREACH (row, &site->allocations)
-        add_presence(&company, row, row->maintenance || row->exclusive);
-    for (size_t i = 0; i < guard->holders.count; i++)
-        if (truth_holds_group(&guard->holders.items[i], &guard->holder_nodes[i], &site->node))
-            add_presence(&company, &guard->holders.items[i], true);
+    ALLOCATIONS_FOREACH (row, &site->allocations) {
+        add_presence(&company, row->reservation, row->during);
+        if (row->maintenance || row->exclusive)
+            spans_add(&closed, row->during);
+    }
+    foreach (cell, groups) {
+        const Presences *holders = &((HeldGroup *)lfirst(cell))->holders;
+        for (size_t i = 0; i < holders->count; i++) {
+            add_presence(&company, holders->items[i].reservation, holders->items[i].during);
+            spans_add(&closed, holders->items[i].during);
+        }
+    }
 
     Spans shared = times_shared(&company);
-    spans_merge(&company.closed);
-    for (size_t i = 0, k = 0; i < shared.count && k < company.closed.count;) {
-        Span a = shared.items[i], b = company.closed.items[k];
+    spans_merge(&closed);
+    for (size_t i = 0, k = 0; i < shared.count && k < closed.count;) {
+        Span a = shared.items[i], b = closed.items[k];
         if (Max(a.start, b.start) < Min(a.end, b.end))
             spans_add(&clashes, (Span){Max(a.start, b.start), Min(a.end, b.end)});
         i += a.end <= b.end;
@@ -159,47 +169,45 @@ static Spans times_of_clash(const Guard *guard, const Site *site) {
     return clashes;
 }
 
+static bool meets(const Spans *merged, Span span) {
+    const Span *next = spans_ending_after(merged, span.start);
+    return next && next->start < span.end;
+}
+
 static void check_others(const Guard *guard, const Site *site, const Allocation *rows,
                          size_t count) {
     Spans clashes = times_of_clash(guard, site);
 
     for (const Allocation *row = rows; row < rows + count; row++) {
-        const Span *clash = spans_ending_after(&clashes, row->during.start);
-        if (clash && clash->start < row->during.end && !row->maintenance)
+        if (meets(&clashes, row->during) && !row->maintenance)
             refuse(row, row->exclusive
                             ? "It cannot be held exclusively: it is booked or closed at that time."
                             : "It is closed for maintenance or held exclusively at that time.");
     }
 }
 
-static Calendar booked_in_groups(const Guard *guard, const Site *site, const Allocation *holder) {
-    Bookings bookings = {0};
+static const Spans *used_by_others(const Guard *guard, HeldGroup *group, const Allocation *row) {
+    if (group->asked_for && group->asked_for->reservation == row->reservation)
+        return &group->used_by_others;
 
-    for (const Site *near = guard->neighbours; near < guard->neighbours + guard->neighbour_count;
-         near++) {
-        if (!near->allocations.count || !truth_holds_group(holder, &site->node, &near->node))
-            continue;
-        ALLOCATIONS_FOREACH (other, &near->allocations)
-            if (other->reservation != holder->reservation && !other->maintenance)
-                add_booking(&bookings, (Booking){other->during});
-    }
-    return calendar_of(&bookings);
+    MemoryContext caller = MemoryContextSwitchTo(guard->context);
+    group->asked_for = row;
+    group->used_by_others.count = 0;
+    for (size_t i = 0; i < group->users.count; i++)
+        if (group->users.items[i].reservation != row->reservation)
+            spans_add(&group->used_by_others, group->users.items[i].during);
+    spans_merge(&group->used_by_others);
+    MemoryContextSwitchTo(caller);
+    return &group->used_by_others;
 }
 
-static void check_groups(const Guard *guard, const Site *site, const Allocation *rows,
-                         size_t count) {
-    const TermList *known = NULL;
-    Calendar booked = {0};
+static void check_groups(const Guard *guard, const Site *site, const Allocation *row) {
+    List *groups = held_groups_by(&guard->groups, row, &site->node);
+    ListCell *cell;
 
-    for (const Allocation *row = rows; row < rows + count; row++) {
-        if (!row->exclusive_groups.count)
-            continue;
-        if (!known || !term_lists_equal(known, &row->exclusive_groups))
-            booked = booked_in_groups(guard, site, row);
-        known = &row->exclusive_groups;
-        if (calendar_flags_in(&booked, &row->during, 1))
+    foreach (cell, groups)
+        if (meets(used_by_others(guard, lfirst(cell), row), row->during))
             refuse(row, "Another reservation uses a group that it would hold exclusively.");
-    }
 }
 
 /* False for history on a node that is gone. */
@@ -229,12 +237,8 @@ static void check_site(const Guard *guard, const Site *site, const Allocation *r
     if (!check_node(&site->node, rows, count))
         return;
     check_others(guard, site, rows, count);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && rows[end].reservation == rows[first].reservation)
-            end++;
-        check_groups(guard, site, &rows[first], end - first);
-        CHECK_FOR_INTERRUPTS();
-    }
+    for (size_t i = 0; i < count; i++)
+        check_groups(guard, site, &rows[i]);
     check_amounts(site, rows, count);
 }
 
@@ -245,20 +249,39 @@ static int compare_by_node(const void *left, const void *right) {
     return (a->reservation > b->reservation) - (a->reservation < b->reservation);
 }
 
-static void read_groups(Guard *guard, const Allocations *added, const NodeIds *concerned) {
-    truth_group_holders(&guard->truth, &guard->holders);
-    guard->holder_nodes = NG_NEW(TrueNode, guard->holders.count);
-    for (size_t i = 0; i < guard->holders.count; i++)
-        guard->holder_nodes[i] = truth_node(&guard->truth, guard->holders.items[i].node_id);
+static void read_holders(Guard *guard) {
+    Allocations holders = {0};
+    List *all = NIL;
+    ListCell *cell;
 
-    guard->neighbour_count = allocations_hold_groups(added) ? concerned->count : 0;
-    guard->neighbours = NG_NEW(Site, guard->neighbour_count);
-    for (size_t i = 0; i < guard->neighbour_count; i++)
-        guard->neighbours[i] = read_site(guard, concerned->items[i]);
+    truth_group_holders(&guard->truth, &holders);
+    ALLOCATIONS_FOREACH (row, &holders) {
+        TrueNode node = truth_node(&guard->truth, row->node_id);
+        List *groups = held_groups_add(&guard->groups, row, &node);
+
+        foreach (cell, groups) {
+            HeldGroup *group = lfirst(cell);
+            all = group->holders.count ? all : lappend(all, group);
+            add_presence(&group->holders, row->reservation, row->during);
+        }
+    }
+    foreach (cell, all)
+        merge_presences(&((HeldGroup *)lfirst(cell))->holders);
+}
+
+static void read_users(Guard *guard, int64 node_id) {
+    Site site = read_site(guard, node_id);
+    List *groups = held_groups_around(&guard->groups, site.node.properties);
+    ListCell *cell;
+
+    foreach (cell, groups)
+        ALLOCATIONS_FOREACH (row, &site.allocations)
+            if (!row->maintenance)
+                add_presence(&((HeldGroup *)lfirst(cell))->users, row->reservation, row->during);
 }
 
 void guard_check(Allocations *added, const NodeIds *locked) {
-    Guard guard = {0};
+    Guard guard = {CurrentMemoryContext, .groups.payload_size = sizeof(HeldGroup)};
 
     if (!added->count)
         return;
@@ -266,17 +289,20 @@ void guard_check(Allocations *added, const NodeIds *locked) {
 
     /* Whoever booked these nodes before has committed by now, so a new snapshot sees it all. */
     truth_open(&guard.truth, allocations_range(added));
-    read_groups(&guard, added, locked);
+    read_holders(&guard);
+    if (allocations_hold_groups(added))
+        for (size_t i = 0; i < locked->count; i++)
+            read_users(&guard, locked->items[i]);
 
-    MemoryContext caller = CurrentMemoryContext;
-    guard.truth.context = AllocSetContextCreate(caller, "nodegroup guard", ALLOCSET_DEFAULT_SIZES);
+    guard.truth.context =
+        AllocSetContextCreate(guard.context, "nodegroup guard", ALLOCSET_DEFAULT_SIZES);
     for (size_t first = 0, end = 0; first < added->count; first = end) {
         while (end < added->count && added->items[end].node_id == added->items[first].node_id)
             end++;
         Site site = read_site(&guard, added->items[first].node_id);
         MemoryContextSwitchTo(guard.truth.context);
         check_site(&guard, &site, &added->items[first], end - first);
-        MemoryContextSwitchTo(caller);
+        MemoryContextSwitchTo(guard.context);
         MemoryContextReset(guard.truth.context);
     }
     MemoryContextDelete(guard.truth.context);

@@ -1,9 +1,9 @@
 #include "reservation/ledger.h"
 
 #include "access/table.h"
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -13,37 +13,33 @@
 #include "index/direct_write.h"
 #include "index/view.h"
 #include "inventory/run_as.h"
+#include "inventory/statement.h"
 #include "types/window_datum.h"
 #include "reservation/guard.h"
 
-#define MAX_ARGUMENTS 10
-#define MAX_RENAME_PASSES 100 /* a site's own trigger could undo every one */
+#define MAX_PASSES 100 /* a site's own trigger could undo every one */
 #define ALLOCATION_COLUMNS                                                                         \
     "reservation, node, share, during, exclusive, node_id, maintenance, exclusive_groups, part, "  \
     "tasks, group_key"
 
-typedef struct Statement {
-    const char *text;
-    Oid types[MAX_ARGUMENTS + 1]; /* up to a zero */
-    SPIPlanPtr plan;
-} Statement;
-
 typedef struct Session {
-    MemoryContext caller;
     RunAs before;
     Relation allocations;
 } Session;
 
 static bool giving_back;
 
+/* Stays in the caller's memory context, so that what is read from the rows lasts. */
 static Session begin(void) {
-    Session session = {CurrentMemoryContext};
+    MemoryContext caller = CurrentMemoryContext;
+    Session session;
 
     table_close(table_open(run_as_relation("nodes"), AccessShareLock), NoLock); /* always first */
     session.allocations = table_open(run_as_relation("allocations"), AccessShareLock);
     session.before = run_as_begin(session.allocations->rd_rel->relowner,
                                   SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
     SPI_connect();
+    MemoryContextSwitchTo(caller);
     return session;
 }
 
@@ -53,40 +49,18 @@ static void finish(Session *session) {
     table_close(session->allocations, NoLock);
 }
 
-/* Returns in the caller's memory context, so that what is read from the rows lasts. */
-static uint64 run(const Session *session, Statement *statement, Datum *values, const char *nulls,
-                  Snapshot snapshot) {
-    if (!statement->plan) {
-        int count = 0;
-        while (statement->types[count])
-            count++;
-        SPIPlanPtr plan =
-            SPI_prepare_cursor(statement->text, count, statement->types, CURSOR_OPT_GENERIC_PLAN);
-        if (!plan || SPI_keepplan(plan) != 0)
-            elog(ERROR, "could not prepare \"%s\"", statement->text);
-        statement->plan = plan;
-    }
-    if (SPI_execute_snapshot(statement->plan, values, nulls, snapshot, InvalidSnapshot, false, true,
-                             0) < 0)
-        elog(ERROR, "could not run \"%s\"", statement->text);
-    MemoryContextSwitchTo(session->caller);
-    return SPI_processed;
-}
-
 static void run_alone(Statement *statement, Datum *values) {
     Session session = begin();
-    run(&session, statement, values, NULL, InvalidSnapshot);
+    statement_run(statement, values, NULL, InvalidSnapshot);
     finish(&session);
 }
 
 /* The bigint that the statement returns, or zero. */
 static int64 run_for_id(Statement *statement, Datum *values, const char *nulls) {
     Session session = begin();
-    bool null;
-    int64 id =
-        run(&session, statement, values, nulls, InvalidSnapshot)
-            ? DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &null))
-            : 0;
+    int64 id = statement_run(statement, values, nulls, InvalidSnapshot)
+                   ? DatumGetInt64(statement_result(1, NULL))
+                   : 0;
     finish(&session);
     return id;
 }
@@ -123,13 +97,22 @@ void ledger_claim_name(const char *owner, const char *name, Instant now) {
                 errhint("If this call is a retry, the first one went through."));
 }
 
-int64 ledger_insert_reservation(const Reservation *reservation) {
-    static Statement statement = {
-        "INSERT INTO nodegroup.reservations (name, owner, request, choice, during, series_start,"
-        " series_every, series_duration, series_until, series_time_zone)"
-        " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING id",
-        {TEXTOID, TEXTOID, JSONBOID, INT4OID, TSTZRANGEOID, TIMESTAMPTZOID, INTERVALOID,
-         INTERVALOID, TIMESTAMPTZOID, TEXTOID}};
+#define INSERT_RESERVATION(on_conflict)                                                            \
+    {                                                                                              \
+        "INSERT INTO nodegroup.reservations (name, owner, request, choice, during, series_start,"  \
+        " series_every, series_duration, series_until, series_time_zone)"                          \
+        " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)" on_conflict " RETURNING id",           \
+        {                                                                                          \
+            TEXTOID, TEXTOID, JSONBOID, INT4OID, TSTZRANGEOID, TIMESTAMPTZOID, INTERVALOID,        \
+                INTERVALOID, TIMESTAMPTZOID, TEXTOID                                               \
+        }                                                                                          \
+    }
+
+/* Zero if a concurrent transaction has taken the name, or a site's trigger has skipped the row. */
+static int64 try_insert_reservation(const Reservation *reservation) {
+    static Statement unnamed = INSERT_RESERVATION("");
+    static Statement named = INSERT_RESERVATION(
+        " ON CONFLICT (owner, name) WHERE name IS NOT NULL AND holds_name DO NOTHING");
     const RequestTime *series = &reservation->series;
     Interval duration = {.time = series->duration};
     Datum values[] = {
@@ -148,7 +131,21 @@ int64 ledger_insert_reservation(const Reservation *reservation) {
     if (series->recurs)
         memset(nulls, ' ', lengthof(values));
     nulls[0] = reservation->name ? ' ' : 'n';
-    return run_for_id(&statement, values, nulls);
+    return run_for_id(reservation->name ? &named : &unnamed, values, nulls);
+}
+
+int64 ledger_insert_reservation(const Reservation *reservation, Instant now) {
+    int64 id = try_insert_reservation(reservation);
+
+    for (int pass = 0; !id && reservation->name && pass < MAX_PASSES; pass++) {
+        ledger_claim_name(reservation->owner, reservation->name, now);
+        id = try_insert_reservation(reservation);
+    }
+    if (!id)
+        ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+                errmsg("a trigger on nodegroup.reservations has skipped the new reservation"),
+                errhint("To refuse a reservation, have the trigger raise an error."));
+    return id;
 }
 
 static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) {
@@ -204,7 +201,7 @@ Reservation ledger_lock_reservation(int64 id) {
 
     for (size_t i = 0; i < lengthof(statements); i++) {
         Session session = begin();
-        if (!run(&session, &statements[i], (Datum[]){Int64GetDatum(id)}, NULL, InvalidSnapshot))
+        if (!statement_run(&statements[i], (Datum[]){Int64GetDatum(id)}, NULL, InvalidSnapshot))
             ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                     errmsg("reservation %lld does not exist", (long long)id));
         reservation = read_reservation(id, SPI_tuptable->vals[0], SPI_tuptable->tupdesc);
@@ -230,8 +227,8 @@ void ledger_delete_allocations(int64 first, int64 last) {
     Session session = begin();
 
     /* An older snapshot would miss rows that were added since. */
-    run(&session, &statement, (Datum[]){Int64GetDatum(first), Int64GetDatum(last)}, NULL,
-        GetLatestSnapshot());
+    statement_run(&statement, (Datum[]){Int64GetDatum(first), Int64GetDatum(last)}, NULL,
+                  GetLatestSnapshot());
     finish(&session);
 }
 
@@ -243,8 +240,8 @@ Allocations ledger_allocations(int64 reservation, Instant now) {
     Session session = begin();
     Allocations allocations = {0};
     uint64 count =
-        run(&session, &statement, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(now)},
-            NULL, InvalidSnapshot);
+        statement_run(&statement, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(now)},
+                      NULL, InvalidSnapshot);
 
     for (uint64 i = 0; i < count; i++) {
         Datum values[ALLOCATIONS_COLUMNS];
@@ -274,7 +271,7 @@ static void insert_through_sql(const Allocations *allocations) {
         CHECK_FOR_INTERRUPTS();
     }
     run_with_rows("placed", columns, rows);
-    run(&session, &statement, NULL, NULL, InvalidSnapshot);
+    statement_run(&statement, NULL, NULL, InvalidSnapshot);
     tuplestore_end(rows);
     finish(&session);
 }
@@ -310,19 +307,33 @@ void ledger_move_end(int64 reservation, Instant end, Instant new_end) {
                                     TimestampTzGetDatum(new_end)});
 }
 
-void ledger_give_back(int64 reservation, int64 node_id, Span stretch) {
-    static Statement statement = {
-        "WITH cut AS (DELETE FROM nodegroup.allocations"
-        "  WHERE reservation = $1 AND $2 IN (0, node_id) AND during && $3 RETURNING *)"
-        " INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ")"
-        " SELECT reservation, node, share, rest, exclusive, node_id, maintenance, exclusive_groups,"
-        "  part, tasks, group_key FROM cut, unnest(multirange(during) - multirange($3)) rest",
-        {INT8OID, INT8OID, TSTZRANGEOID}};
+#define GIVE_BACK(on_nodes)                                                                        \
+    "WITH cut AS (DELETE FROM nodegroup.allocations"                                               \
+    "  WHERE reservation = $1 AND during && $2" on_nodes " RETURNING *)"                           \
+    " INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ")"                                  \
+    " SELECT reservation, node, share, rest, exclusive, node_id, maintenance, exclusive_groups,"   \
+    "  part, tasks, group_key FROM cut, unnest(multirange(during) - multirange($2)) rest"
+
+static Datum id_array(const NodeIds *ids) {
+    Datum *elements = NG_NEW(Datum, ids->count);
+
+    for (size_t i = 0; i < ids->count; i++)
+        elements[i] = Int64GetDatum(ids->items[i]);
+    return PointerGetDatum(construct_array(elements, (int)ids->count, INT8OID, sizeof(int64),
+                                           FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+}
+
+void ledger_give_back(int64 reservation, const NodeIds *nodes, Span stretch) {
+    static Statement on_all = {GIVE_BACK(""), {INT8OID, TSTZRANGEOID}};
+    /* Unlike = ANY ($3), a subquery that is no join is hashed, whatever the statistics say. */
+    static Statement on_some = {GIVE_BACK(" AND (node_id IN (SELECT unnest($3))) IS TRUE"),
+                                {INT8OID, TSTZRANGEOID, INT8ARRAYOID}};
+    Datum values[] = {Int64GetDatum(reservation), window_to_datum(stretch),
+                      nodes ? id_array(nodes) : 0};
 
     giving_back = true;
     PG_TRY();
-    run_alone(&statement, (Datum[]){Int64GetDatum(reservation), Int64GetDatum(node_id),
-                                    window_to_datum(stretch)});
+    run_alone(nodes ? &on_some : &on_all, values);
     PG_FINALLY();
     giving_back = false;
     PG_END_TRY();
@@ -368,9 +379,9 @@ void ledger_rename_node(int64 id, Datum old_name, Datum new_name) {
      * An older snapshot would miss bookings that committed since. A release that the update waited
      * for has left new rows with the old name.
      */
-    for (int pass = 0; pass < MAX_RENAME_PASSES; pass++) {
-        run(&session, &statement, values, NULL, GetLatestSnapshot());
-        if (!run(&session, &leftover, values, NULL, GetLatestSnapshot()))
+    for (int pass = 0; pass < MAX_PASSES; pass++) {
+        statement_run(&statement, values, NULL, GetLatestSnapshot());
+        if (!statement_run(&leftover, values, NULL, GetLatestSnapshot()))
             break;
     }
     finish(&session);

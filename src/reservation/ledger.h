@@ -26,8 +26,8 @@ void ledger_check_owner(const char *owner);
 /* Raises 23505 if an unfinished reservation has the name. A finished one gives it up. */
 void ledger_claim_name(const char *owner, const char *name, Instant now);
 
-/* Returns its id. Waits for a concurrent transaction that used the same name. */
-int64 ledger_insert_reservation(const Reservation *reservation);
+/* Returns its id. Waits for a concurrent transaction that used the name, and claims it again. */
+int64 ledger_insert_reservation(const Reservation *reservation, Instant now);
 
 /* Locks it against other changes, and raises if it does not exist or is not the user's. */
 Reservation ledger_lock_reservation(int64 id);
@@ -45,9 +45,9 @@ Allocations ledger_allocations(int64 reservation, Instant now);
 void ledger_insert_allocations(Allocations *allocations, const NodeIds *locked);
 void ledger_move_end(int64 reservation, Instant end, Instant new_end);
 
-/* Cuts a stretch out of a reservation's allocations, on all nodes or on the one with this id. */
-#define ALL_NODES 0
-void ledger_give_back(int64 reservation, int64 node_id, Span stretch);
+/* Cuts a stretch out of a reservation's allocations, on these nodes or on all. */
+#define ALL_NODES NULL
+void ledger_give_back(int64 reservation, const NodeIds *nodes, Span stretch);
 
 /* Whether the rows being inserted are what is left of those that were just deleted. */
 bool ledger_is_giving_back(void);

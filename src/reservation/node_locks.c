@@ -65,7 +65,7 @@ bool node_locks_try(const NodeIds *ids, Snapshot snapshot, NodeIds *held) {
     for (size_t i = 0; i < ids->count && unchanged; i++) {
         TM_Result result = lock_node(&locker, ids->items[i]);
         if (result == TM_WouldBlock)
-            NG_PUSH(held->items, held->count, held->capacity, ids->items[i]);
+            node_ids_add(held, ids->items[i]);
         else
             unchanged = result == TM_Ok;
     }

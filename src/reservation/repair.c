@@ -229,13 +229,9 @@ static bool decide(void *state, Snapshot snapshot, const NodeIds *avoided, Alloc
 
 static void give_back_lost(void *state, Allocations *rows) {
     const Repair *repair = state;
-    const Damage *damage = &repair->damage;
-    Span rest = {repair->now, INSTANT_MAX};
 
-    if (!damage->keeps_any)
-        ledger_give_back(repair->reservation.id, ALL_NODES, rest);
-    for (size_t i = 0; i < damage->lost.count && damage->keeps_any; i++)
-        ledger_give_back(repair->reservation.id, damage->lost.items[i], rest);
+    ledger_give_back(repair->reservation.id, &repair->damage.lost,
+                     (Span){repair->now, INSTANT_MAX});
 }
 
 static __attribute__((noreturn)) void refuse(const Repair *repair) {

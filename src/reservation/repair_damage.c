@@ -55,10 +55,6 @@ static Loss *read_rows(int64 reservation, Allocations *rows) {
     return losses;
 }
 
-static void add_id(NodeIds *ids, int64 id) {
-    NG_PUSH(ids->items, ids->count, ids->capacity, id);
-}
-
 static int compare_spans(const void *left, const void *right) {
     const Span *a = left, *b = right;
     return (a->start > b->start) - (a->start < b->start);
@@ -96,11 +92,10 @@ Damage damage_survey(int64 reservation, Instant now) {
         if (i && row->part == row[-1].part && row->node_id == row[-1].node_id)
             continue;
         damage.holdings[damage.holding_count++] = (Holding){row, lost};
-        damage.keeps_any |= !lost;
         if (losses[i] == SHRUNKEN)
-            add_id(&damage.shrunken, row->node_id);
+            node_ids_add(&damage.shrunken, row->node_id);
         if (lost) {
-            add_id(&damage.lost, row->node_id);
+            node_ids_add(&damage.lost, row->node_id);
             names.names[names.count++] = unconstify(char *, row->node);
         }
     }

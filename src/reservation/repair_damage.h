@@ -12,7 +12,6 @@ typedef struct Damage {
     Windows windows; /* of the lost rows from now on, or of all if none is lost */
 
     NodeIds lost, shrunken; /* the second are among the first */
-    bool keeps_any;
     const char *lost_hosts;
 } Damage;
 

@@ -92,7 +92,7 @@ static void insert_reservation(void *state, Allocations *rows) {
     reservation->during = allocations_range(rows);
     reservation->series = reserving->result.question.choices.choices[answer->choice].time;
     reservation->series.origin = answer->start;
-    reservation->id = ledger_insert_reservation(reservation);
+    reservation->id = ledger_insert_reservation(reservation, reserving->result.question.now);
     ALLOCATIONS_FOREACH (row, rows)
         row->reservation = reservation->id;
 }

@@ -3,8 +3,6 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "commands/trigger.h"
-#include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -14,24 +12,16 @@
 #include "inventory/node_tables.h"
 #include "inventory/restore.h"
 #include "inventory/run_as.h"
+#include "inventory/trigger_call.h"
 #include "types/window_datum.h"
 #include "reservation/ledger.h"
 #include "reservation/truth.h"
-
-/* Rows are read by position, so no other table may borrow these functions. */
-static TriggerData *trigger_on_relation(FunctionCallInfo fcinfo, Oid relation) {
-    if (!CALLED_AS_TRIGGER(fcinfo) ||
-        RelationGetRelid(((TriggerData *)fcinfo->context)->tg_relation) != relation)
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-                errmsg("function must be called by its own trigger"));
-    return (TriggerData *)fcinfo->context;
-}
 
 static TriggerData *trigger_on(FunctionCallInfo fcinfo, IndexTable table) {
     Tables tables;
 
     view_lock_tables(&tables);
-    return trigger_on_relation(fcinfo, tables.identity.tables[table]);
+    return trigger_call_on(fcinfo, tables.identity.tables[table]);
 }
 
 /*
@@ -89,23 +79,6 @@ Datum nodegroup_normalize_allocation(PG_FUNCTION_ARGS) {
         RelationGetDescr(trigger->tg_relation), lengthof(columns), columns, values, nulls));
 }
 
-/* A slot for next_row, which steps through a transition table that others may be reading too. */
-static TupleTableSlot *start_rows(const TriggerData *trigger, Tuplestorestate *rows) {
-    if (!rows)
-        elog(ERROR, "trigger \"%s\" has no transition table", trigger->tg_trigger->tgname);
-    tuplestore_select_read_pointer(rows, tuplestore_alloc_read_pointer(rows, EXEC_FLAG_REWIND));
-    tuplestore_rescan(rows);
-    return MakeSingleTupleTableSlot(RelationGetDescr(trigger->tg_relation), &TTSOpsMinimalTuple);
-}
-
-static bool next_row(Tuplestorestate *rows, TupleTableSlot *slot) {
-    CHECK_FOR_INTERRUPTS();
-    if (tuplestore_gettupleslot(rows, true, false, slot))
-        return true;
-    ExecDropSingleTupleTableSlot(slot);
-    return false;
-}
-
 static void lock_and_check(Allocations *added) {
     if (!added->count)
         return;
@@ -120,9 +93,9 @@ Datum nodegroup_guard_inserted(PG_FUNCTION_ARGS) {
 
     if (ledger_is_giving_back() || is_restore(trigger))
         return PointerGetDatum(NULL);
-    for (TupleTableSlot *slot = start_rows(trigger, trigger->tg_newtable);
-         next_row(trigger->tg_newtable, slot);)
-        allocations_add(&added, allocation_in(slot));
+    for (TransitionRows rows = trigger_call_rows(trigger, trigger->tg_newtable);
+         trigger_call_next_row(&rows);)
+        allocations_add(&added, allocation_in(rows.row));
     ALLOCATIONS_FOREACH (row, &added)
         if (row == added.items || row->reservation != row[-1].reservation)
             ledger_keep_reservation(row->reservation);
@@ -172,17 +145,16 @@ PG_FUNCTION_INFO_V1(nodegroup_guard_removed_nodes);
 Datum nodegroup_guard_removed_nodes(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_NODES);
     Truth truth;
-    bool null;
 
     truth_open(&truth, (Span){GetCurrentStatementStartTimestamp(), INSTANT_MAX});
     if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event)) {
         rows_read_all(&truth.rows, TABLE_ALLOCATIONS, refuse_removal, NULL);
     } else {
-        for (TupleTableSlot *slot = start_rows(trigger, trigger->tg_oldtable);
-             next_row(trigger->tg_oldtable, slot);)
+        for (TransitionRows rows = trigger_call_rows(trigger, trigger->tg_oldtable);
+             trigger_call_next_row(&rows);)
             rows_read_node(&truth.rows, TABLE_ALLOCATIONS,
-                           DatumGetInt64(slot_getattr(slot, NODES_COLUMN_ID, &null)),
-                           refuse_removal, NULL);
+                           DatumGetInt64(rows.row->tts_values[NODES_COLUMN_ID - 1]), refuse_removal,
+                           NULL);
     }
     truth_close(&truth);
     return PointerGetDatum(NULL);
@@ -201,7 +173,7 @@ Datum nodegroup_follow_rename(PG_FUNCTION_ARGS) {
 
 PG_FUNCTION_INFO_V1(nodegroup_follow_reservation);
 Datum nodegroup_follow_reservation(PG_FUNCTION_ARGS) {
-    TriggerData *trigger = trigger_on_relation(fcinfo, run_as_relation("reservations"));
+    TriggerData *trigger = trigger_call_on(fcinfo, run_as_relation("reservations"));
     bool null;
 
     if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))

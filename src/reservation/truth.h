@@ -24,8 +24,8 @@ void truth_close(Truth *truth);
 
 typedef struct TrueNode {
     int64 id;
-    const char *name; /* NULL if there is no such node */
-    Jsonb *properties;
+    const char *name;  /* NULL if there is no such node */
+    Jsonb *properties; /* may be NULL */
     Resources capacity;
     bool available;
 } TrueNode;
@@ -36,16 +36,14 @@ TrueNode truth_node(Truth *truth, int64 id);
 void truth_allocations(Truth *truth, int64 node_id, Allocations *found);
 void truth_group_holders(Truth *truth, Allocations *found);
 
-/* Whether an allocation on `its_node` holds a group that `node` is in. */
-bool truth_holds_group(const Allocation *holder, const TrueNode *its_node, const TrueNode *node);
-
 /* Starts zeroed. */
 typedef struct NodeIds {
     size_t count, capacity;
     int64 *items;
 } NodeIds;
 
-/* The nodes that the allocations lie on, and all nodes of the groups they hold; ascending. */
-NodeIds truth_nodes_concerned(const Allocations *allocations);
+static inline void node_ids_add(NodeIds *ids, int64 id) {
+    NG_PUSH(ids->items, ids->count, ids->capacity, id);
+}
 
 #endif

@@ -1,10 +1,7 @@
 /* The triggers that check new jobs and dependencies, a statement at a time. */
 #include "workflow/latest.h"
 
-#include "executor/executor.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/rel.h"
 
 #include "inventory/restore.h"
 #include "workflow/cycles.h"
@@ -38,28 +35,19 @@ static int compare_dag_names(const ListCell *a, const ListCell *b) {
 
 /* A list of Mentions in name order, which is the order of locking. */
 static List *gather(const TriggerData *trigger, void (*note)(Mentions *, const TupleTableSlot *)) {
-    TupleTableSlot *row =
-        MakeSingleTupleTableSlot(RelationGetDescr(trigger->tg_relation), &TTSOpsMinimalTuple);
-    Tuplestorestate *rows = trigger->tg_newtable;
+    TransitionRows rows = trigger_call_rows(trigger, trigger->tg_newtable);
     DagNames dag_names = {0};
     List *dags = NIL;
 
-    if (!rows)
-        elog(ERROR, "trigger has no transition table");
-    tuplestore_select_read_pointer(rows, tuplestore_alloc_read_pointer(rows, EXEC_FLAG_REWIND));
-    tuplestore_rescan(rows);
-    while (tuplestore_gettupleslot(rows, true, false, row)) {
-        CHECK_FOR_INTERRUPTS();
-        slot_getallattrs(row);
-        const text *name = DatumGetTextPP(row->tts_values[JOBS_DAG - 1]);
+    while (trigger_call_next_row(&rows)) {
+        const text *name = DatumGetTextPP(rows.row->tts_values[JOBS_DAG - 1]);
         int dag = dag_names_intern(&dag_names, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
         if (dag == list_length(dags)) {
             dags = lappend(dags, NG_NEW(Mentions, 1));
             ((Mentions *)llast(dags))->dag_name = text_to_cstring(name);
         }
-        note(list_nth(dags, dag), row);
+        note(list_nth(dags, dag), rows.row);
     }
-    ExecDropSingleTupleTableSlot(row);
     list_sort(dags, compare_dag_names);
     return dags;
 }

@@ -1,12 +1,12 @@
 #include "workflow/latest.h"
 
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "inventory/run_as.h"
+#include "inventory/statement.h"
 #include "reservation/ledger.h"
 #include "workflow/follow.h"
 
@@ -20,23 +20,20 @@ bool follow_is_running(void) {
 
 /* As the table's owner, on the latest rows. The arguments are names. */
 static void cascade(TriggerData *trigger, const char *command, List *arguments) {
-    Oid types[MAX_NAMES] = {TEXTOID, TEXTOID, TEXTOID};
+    Statement statement = {command};
     Datum values[MAX_NAMES] = {0};
     Oid outer_initiator = initiator;
 
-    for (int i = 0; i < list_length(arguments); i++)
+    for (int i = 0; i < list_length(arguments); i++) {
+        statement.types[i] = TEXTOID;
         values[i] = CStringGetTextDatum(list_nth(arguments, i));
+    }
     RunAs before = run_as_begin(trigger->tg_relation->rd_rel->relowner, SECURITY_NOFORCE_RLS);
     initiator = follow_is_running() ? initiator : before.user;
     PG_TRY();
-    {
-        SPIPlanPtr plan = SPI_prepare(command, list_length(arguments), types);
-        if (SPI_execute_snapshot(plan, values, NULL, GetLatestSnapshot(), InvalidSnapshot, false,
-                                 true, 0) < 0)
-            elog(ERROR, "could not run \"%s\"", command);
-    }
+    statement_run_once(statement, values, GetLatestSnapshot());
     PG_FINALLY();
-    { initiator = outer_initiator; }
+    initiator = outer_initiator;
     PG_END_TRY();
     run_as_end(before);
 }
@@ -151,6 +148,8 @@ Datum workflow_unlink_jobs(PG_FUNCTION_ARGS) {
 /* Even within a cascade, this takes the rights of whoever began it. */
 PG_FUNCTION_INFO_V1(workflow_release_job);
 Datum workflow_release_job(PG_FUNCTION_ARGS) {
+    static Statement release = {
+        "SELECT nodegroup.release(id) FROM nodegroup.reservations WHERE id = $1", {INT8OID}};
     TriggerData *trigger = latest_trigger(fcinfo, "jobs");
     bool is_null = true;
     Datum reservation =
@@ -163,13 +162,10 @@ Datum workflow_release_job(PG_FUNCTION_ARGS) {
         return PointerGetDatum(NULL);
     RunAs before = run_as_begin(follow_is_running() ? initiator : GetUserId(), 0);
     SPI_connect();
-    if (SPI_execute_with_args(
-            "SELECT nodegroup.release(id) FROM nodegroup.reservations WHERE id = $1", 1,
-            (Oid[]){INT8OID}, &reservation, NULL, false, 0) < 0)
-        elog(ERROR, "could not release a job's reservation");
+    bool released = statement_run(&release, &reservation, NULL, InvalidSnapshot) > 0;
 
     /* Or else every cycle would leave a row behind for each planned job. */
-    if (SPI_processed && trigger->tg_newtuple && column_changed(trigger, JOBS_RESERVATION))
+    if (released && trigger->tg_newtuple && column_changed(trigger, JOBS_RESERVATION))
         ledger_forget_if_empty(DatumGetInt64(reservation));
     SPI_finish();
     run_as_end(before);

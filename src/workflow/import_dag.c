@@ -1,13 +1,13 @@
 /* import_dag. */
 #include "types/host.h"
 
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/memutils.h"
 
 #include "formats/dagman.h"
+#include "inventory/statement.h"
 #include "workflow/load_dag.h"
 
 #define MAX_COLUMNS 6
@@ -49,11 +49,6 @@ static DagmanFile *list_files(Jsonb *files, int *count) {
     return list;
 }
 
-static void run(const char *command, int count, Oid *types, Datum *values) {
-    if (SPI_execute_with_args(command, count, types, values, NULL, false, 0) < 0)
-        elog(ERROR, "could not run \"%s\"", command);
-}
-
 static void name_description(void *state) {
     const Import *import = state;
     const DagmanWorkflow *workflow = &import->workflow;
@@ -66,6 +61,7 @@ static void name_description(void *state) {
 }
 
 static void translate_descriptions(Import *import) {
+    static Statement translate = {"SELECT nodegroup.translate_job($1, 'htcondor')", {TEXTOID}};
     const DagmanWorkflow *workflow = &import->workflow;
     ErrorContextCallback context = {error_context_stack, name_description, import};
 
@@ -77,11 +73,9 @@ static void translate_descriptions(Import *import) {
             continue;
         const DagmanFile *file = &workflow->descriptions[number];
         Datum body = PointerGetDatum(cstring_to_text_with_len(file->text, (int)file->length));
-        bool is_null;
 
-        run("SELECT nodegroup.translate_job($1, 'htcondor')", 1, (Oid[]){TEXTOID}, &body);
-        Datum request = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
-        import->requests[number] = PointerGetDatum(DatumGetJsonbPCopy(request));
+        statement_run(&translate, &body, NULL, InvalidSnapshot);
+        import->requests[number] = PointerGetDatum(DatumGetJsonbPCopy(statement_result(1, NULL)));
         SPI_freetuptable(SPI_tuptable);
     }
     error_context_stack = context.previous;
@@ -148,8 +142,10 @@ static void insert_rows(Import *import, const char *table, const ImportedColumn 
         MemoryContextReset(per_row);
     }
     run_with_rows("imported", shape, rows);
-    run(psprintf("INSERT INTO nodegroup.%s (%s) SELECT $1, * FROM imported", table, names), 1,
-        (Oid[]){TEXTOID}, &import->dag_name);
+    Statement insert = {
+        psprintf("INSERT INTO nodegroup.%s (%s) SELECT $1, * FROM imported", table, names),
+        {TEXTOID}};
+    statement_run_once(insert, &import->dag_name, InvalidSnapshot);
     SPI_unregister_relation("imported");
     tuplestore_end(rows);
 }
@@ -172,9 +168,13 @@ Datum workflow_import_dag(PG_FUNCTION_ARGS) {
                      &import.workflow, &error))
         ng_raise(&error);
 
+    Statement insert = {"INSERT INTO nodegroup.dags (name, priority) VALUES ($1, $2)",
+                        {TEXTOID, INT8OID}};
+    int64 priority = PG_ARGISNULL(3) ? 0 : PG_GETARG_INT64(3);
+
     SPI_connect();
-    run("INSERT INTO nodegroup.dags (name, priority) VALUES ($1, $2)", 2, (Oid[]){TEXTOID, INT8OID},
-        (Datum[]){import.dag_name, Int64GetDatum(PG_ARGISNULL(3) ? 0 : PG_GETARG_INT64(3))});
+    statement_run_once(insert, (Datum[]){import.dag_name, Int64GetDatum(priority)},
+                       InvalidSnapshot);
     translate_descriptions(&import);
     insert_rows(&import, "jobs", job_columns, dag->job_count, write_job);
     insert_rows(&import, "dependencies", edge_columns, dag->edge_count, write_edge);

@@ -74,11 +74,10 @@ bool latest_lock_dag(const char *dag, LockTupleMode mode) {
 }
 
 TriggerData *latest_trigger(FunctionCallInfo fcinfo, const char *table) {
-    TriggerData *trigger = (TriggerData *)fcinfo->context;
-    if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(trigger->tg_event) ||
-        RelationGetRelid(trigger->tg_relation) != run_as_relation(table))
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-                errmsg("function must be called by an AFTER trigger on nodegroup.%s", table));
+    TriggerData *trigger = trigger_call_on(fcinfo, run_as_relation(table));
+
+    if (!TRIGGER_FIRED_AFTER(trigger->tg_event))
+        trigger_call_refuse();
     return trigger;
 }
 

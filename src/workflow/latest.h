@@ -10,8 +10,9 @@
 #include "types/host.h"
 
 #include "access/genam.h"
-#include "commands/trigger.h"
 #include "nodes/lockoptions.h"
+
+#include "inventory/trigger_call.h"
 
 #define DAGS_NAME 1
 #define JOBS_DAG 1

@@ -42,7 +42,7 @@ Datum workflow_job_priorities(PG_FUNCTION_ARGS) {
     LoadedDag loaded = {0};
     NgError error = {0};
 
-    InitMaterializedSRF(fcinfo, 0);
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     if (PG_ARGISNULL(0))
         return (Datum)0;
     const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));

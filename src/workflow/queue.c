@@ -1,12 +1,12 @@
 #include "workflow/queue.h"
 
 #include "access/xact.h"
-#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "core/dag_progress.h"
+#include "inventory/statement.h"
 #include "workflow/load_dag.h"
 
 enum {
@@ -68,14 +68,12 @@ static DagProgress *progress_of(const Survey *survey) {
 }
 
 static void store_state(const char *dag, const char *job, DagState state) {
+    static Statement store = {"UPDATE nodegroup.jobs SET state = $3 WHERE dag = $1 AND name = $2",
+                              {TEXTOID, TEXTOID, TEXTOID}};
     Datum values[] = {CStringGetTextDatum(dag), CStringGetTextDatum(job),
                       CStringGetTextDatum(state_names[state])};
-    MemoryContext context = CurrentMemoryContext;
 
-    if (SPI_execute_with_args("UPDATE nodegroup.jobs SET state = $3 WHERE dag = $1 AND name = $2",
-                              3, (Oid[]){TEXTOID, TEXTOID, TEXTOID}, values, NULL, false, 0) < 0)
-        elog(ERROR, "could not store the state of a sub-DAG");
-    MemoryContextSwitchTo(context);
+    statement_run(&store, values, NULL, InvalidSnapshot);
 }
 
 /* Works in the current memory context, and appends to the queue in `lasting`. */

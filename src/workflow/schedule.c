@@ -2,7 +2,6 @@
 #include "workflow/queue.h"
 
 #include "access/xact.h"
-#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -15,6 +14,7 @@
 
 #include "core/dag_names.h"
 #include "inventory/run_as.h"
+#include "inventory/statement.h"
 
 typedef enum Outcome {
     OUTCOME_STARTED,
@@ -35,7 +35,6 @@ typedef struct Verdict {
 
 typedef struct Cycle {
     MemoryContext context;
-    SPIPlanPtr claim, reserve, store;
 
     /* A cycle only adds bookings, so a request fares no better than the same one did before. */
     DagNames requests;
@@ -43,64 +42,58 @@ typedef struct Cycle {
 } Cycle;
 
 typedef struct Booking {
-    const Cycle *cycle;
     Datum request;
     const Verdict *precedent;
     Verdict verdict;
 } Booking;
 
 /* The trigger that releases them fires once all these rows are locked. */
-static const char give_back_plans[] =
-    "UPDATE nodegroup.jobs SET state = 'waiting', reservation = NULL WHERE state = 'planned'";
+static const Statement give_back_plans = {
+    "UPDATE nodegroup.jobs SET state = 'waiting', reservation = NULL WHERE state = 'planned'"};
 
-static const char claim_job[] =
+static Statement claim_job = {
     "SELECT CASE WHEN jsonb_typeof(request) = 'object' THEN request || jsonb_build_object("
     "'start', CASE WHEN lower(request ->> 'start') <> 'now' THEN request -> 'start' "
     "ELSE '\"earliest\"' END, "
     "'duration', coalesce(nullif(request -> 'duration', 'null'), '\"infinity\"')) "
     "ELSE nullif(request, 'null') END "
     "FROM nodegroup.jobs WHERE dag = $1 AND name = $2 AND state IN ('waiting', 'impossible') "
-    "FOR NO KEY UPDATE";
+    "FOR NO KEY UPDATE",
+    {TEXTOID, TEXTOID}};
 
 /* $2 spares a long queue the search of times that are known to be full. A filter may seek load. */
-static const char reserve_job[] =
+static Statement reserve_job = {
     "SELECT min(reservation), tstzrange(min(lower(during)), "
     "CASE WHEN NOT bool_or(upper_inf(during)) THEN max(upper(during)) END), min(lower(during)) "
     "FROM nodegroup.reserve(CASE WHEN $2 IS NOT NULL AND $1 ->> 'start' = 'earliest' "
     "AND NOT $1 ?| '{filter,otherwise,parts}' "
-    "THEN $1 || jsonb_build_object('not_before', $2) ELSE $1 END)";
+    "THEN $1 || jsonb_build_object('not_before', $2) ELSE $1 END)",
+    {JSONBOID, TIMESTAMPTZOID}};
 
-static const char store_verdict[] =
+static Statement store_verdict = {
     "UPDATE nodegroup.jobs SET state = $3, reason = $4, reservation = $5 "
-    "WHERE dag = $1 AND name = $2 AND (state, reason, reservation) IS DISTINCT FROM ($3, $4, $5)";
+    "WHERE dag = $1 AND name = $2 AND (state, reason, reservation) IS DISTINCT FROM ($3, $4, $5)",
+    {TEXTOID, TEXTOID, TEXTOID, TEXTOID, INT8OID}};
 
-static void execute(SPIPlanPtr plan, Datum *values, const char *nulls) {
-    MemoryContext context = CurrentMemoryContext;
+static uint64 execute(Statement *statement, Datum *values, const char *nulls) {
     SPI_freetuptable(SPI_tuptable);
-    if (SPI_execute_plan(plan, values, nulls, false, 0) < 0)
-        elog(ERROR, "could not run a command of the scheduling cycle");
-    MemoryContextSwitchTo(context);
-}
-
-static Datum result_column(int column, bool *is_null) {
-    return SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, column, is_null);
+    return statement_run(statement, values, nulls, InvalidSnapshot);
 }
 
 static void reserve(void *argument) {
     Booking *booking = argument;
-    bool is_null;
-
     const Verdict *precedent = booking->precedent;
-    execute(booking->cycle->reserve, (Datum[]){booking->request, precedent->start},
+
+    execute(&reserve_job, (Datum[]){booking->request, precedent->start},
             precedent->outcome == OUTCOME_PLANNED ? "  " : " n");
-    Datum start = result_column(3, &is_null);
+    Datum start = statement_result(3, NULL);
     booking->verdict = (Verdict){
         .outcome = DatumGetTimestampTz(start) > GetCurrentStatementStartTimestamp()
                        ? OUTCOME_PLANNED
                        : OUTCOME_STARTED,
         .is_booked = true,
-        .reservation = result_column(1, &is_null),
-        .during = datumCopy(result_column(2, &is_null), false, -1),
+        .reservation = statement_result(1, NULL),
+        .during = datumCopy(statement_result(2, NULL), false, -1),
         .start = start,
     };
 }
@@ -129,7 +122,7 @@ static Verdict *precedent_of(Cycle *cycle, const Jsonb *request) {
 
 static Verdict book(Cycle *cycle, Jsonb *request) {
     Verdict *precedent = precedent_of(cycle, request);
-    Booking booking = {.cycle = cycle, .request = JsonbPGetDatum(request), .precedent = precedent};
+    Booking booking = {.request = JsonbPGetDatum(request), .precedent = precedent};
 
     if (precedent->reason)
         return *precedent;
@@ -152,16 +145,15 @@ static bool schedule_job(Cycle *cycle, const QueuedJob *job, ReturnSetInfo *resu
     Verdict verdict = {.outcome = OUTCOME_STARTED};
     bool needs_no_nodes;
 
-    execute(cycle->claim, names, NULL);
-    if (!SPI_processed) /* finished or removed meanwhile */
+    if (!execute(&claim_job, names, NULL)) /* finished or removed meanwhile */
         return false;
-    Datum request = result_column(1, &needs_no_nodes);
+    Datum request = statement_result(1, &needs_no_nodes);
     if (job->flaw)
         verdict = (Verdict){.outcome = OUTCOME_IMPOSSIBLE, .reason = job->flaw};
     else if (!needs_no_nodes)
         verdict = book(cycle, DatumGetJsonbPCopy(request));
 
-    execute(cycle->store,
+    execute(&store_verdict,
             (Datum[]){names[0], names[1], CStringGetTextDatum(state_after[verdict.outcome]),
                       verdict.reason ? CStringGetTextDatum(verdict.reason) : 0,
                       verdict.reservation},
@@ -174,19 +166,6 @@ static bool schedule_job(Cycle *cycle, const QueuedJob *job, ReturnSetInfo *resu
     return verdict.outcome != OUTCOME_IMPOSSIBLE;
 }
 
-static Cycle begin_cycle(void) {
-    return (Cycle){
-        .context = CurrentMemoryContext,
-        .claim =
-            SPI_prepare_cursor(claim_job, 2, (Oid[]){TEXTOID, TEXTOID}, CURSOR_OPT_GENERIC_PLAN),
-        .reserve = SPI_prepare_cursor(reserve_job, 2, (Oid[]){JSONBOID, TIMESTAMPTZOID},
-                                      CURSOR_OPT_GENERIC_PLAN),
-        .store = SPI_prepare_cursor(store_verdict, 5,
-                                    (Oid[]){TEXTOID, TEXTOID, TEXTOID, TEXTOID, INT8OID},
-                                    CURSOR_OPT_GENERIC_PLAN),
-    };
-}
-
 PG_FUNCTION_INFO_V1(workflow_schedule);
 Datum workflow_schedule(PG_FUNCTION_ARGS) {
     int64 room = PG_ARGISNULL(0) ? PG_INT64_MAX : PG_GETARG_INT32(0);
@@ -194,18 +173,17 @@ Datum workflow_schedule(PG_FUNCTION_ARGS) {
     if (room < 0)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("max_jobs must not be negative"));
-    InitMaterializedSRF(fcinfo, 0);
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 
     /* Cycles take turns. One whose snapshot is older than the last fails on a job's row. */
     PreventCommandIfReadOnly("schedule()");
     LockDatabaseObject(run_as_relation("jobs"), InvalidOid, 0, ExclusiveLock);
     RunAs before = run_as_begin(GetUserId(), 0);
     SPI_connect();
-    if (SPI_execute(give_back_plans, false, 0) != SPI_OK_UPDATE)
-        elog(ERROR, "could not give back the planned jobs' reservations");
+    statement_run_once(give_back_plans, NULL, InvalidSnapshot);
 
     List *queue = queue_ready_jobs();
-    Cycle cycle = begin_cycle();
+    Cycle cycle = {CurrentMemoryContext};
     MemoryContext per_job = AllocSetContextCreate(cycle.context, "job", ALLOCSET_DEFAULT_SIZES);
     for (int i = 0; i < list_length(queue) && room > 0; i++) {
         MemoryContextSwitchTo(per_job);

@@ -10,7 +10,7 @@ setup
     CREATE FUNCTION book(rules jsonb, name text DEFAULT NULL) RETURNS text LANGUAGE sql AS $$
         SELECT coalesce(string_agg(node, ',') || to_char(min(lower(during)), ' "at" HH24:MI'), 'refused')
         FROM nodegroup.try_reserve(
-            jsonb_build_object('start', '2100-01-01 10:00', 'duration', '1 hour') || rules, name)
+            jsonb_build_object('start', '2100-01-01 10:00', 'duration', '1 hour') || rules, name, 'ana')
     $$;
 }
 
@@ -22,6 +22,7 @@ step a_two { SELECT book(jsonb_build_object('nodes', 2)); }
 step a_one { SELECT book(jsonb_build_object('nodes', 1)); }
 step a_share { SELECT book(jsonb_build_object('hosts', 'n1', 'per_node', 'cpus=2')); }
 step a_named { SELECT book(jsonb_build_object('nodes', 1), 'job'); }
+step a_release { SELECT nodegroup.release(1); }
 step a_twice { SELECT book(jsonb_build_object('nodes', 2)) FROM generate_series(1, 2); }
 step a_savepoint { SAVEPOINT s; }
 step a_undo { ROLLBACK TO s; }
@@ -66,6 +67,8 @@ permutation a_two b_fallback a_rollback
 # A retry that overtakes its first attempt does not book twice.
 permutation a_named b_named a_commit rows
 permutation a_named b_named a_rollback rows
+permutation a_named b_named a_release a_commit rows
+permutation b_repeatable a_named b_named a_commit b_commit rows
 
 # Above READ COMMITTED a lost race is a serialization failure.
 permutation b_repeatable a_two b_two a_commit b_commit rows
