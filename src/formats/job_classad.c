@@ -1,5 +1,4 @@
-/* What does not depend on the machine is worked out here, so that request_memory = 2 * 1024 works.
- */
+/* What does not depend on the machine, such as 2 * 1024, is worked out here. */
 #include "formats/job_classad.h"
 
 #include <math.h>

@@ -13,34 +13,37 @@
     "h_vmem s_vmem h_rss s_rss h_data s_data mem_free mf m_mem_free virtual_free vf"
 #define PROCESS_LIMITS "h_core s_core h_cpu s_cpu h_fsize s_fsize h_stack s_stack"
 
-typedef struct Setting {
-    const char *name, *value;
-    int line;
-    bool soft;
-} Setting;
+/* What -l and -q ask for: the last of each name. The queues are one setting, named -q. */
+typedef struct Wishes {
+    JobSetting *items;
+    int count, capacity;
+    NgText queues;
+} Wishes;
 
 typedef struct GridEngine {
     JobReader *reader;
-    Setting *settings; /* the last of each name; those of -q are named so */
-    int count, capacity;
-    Setting environment, start;
-    NgText queues[2]; /* hard and soft */
-    bool soft;
+    Wishes hard, soft;
+    bool is_soft;
+    JobSetting environment, start;
 } GridEngine;
 
-static void add_setting(GridEngine *job, const char *name, const char *value) {
-    Setting setting = {name, value, job->reader->line, job->soft};
+static Wishes *current_wishes(GridEngine *job) {
+    return job->is_soft ? &job->soft : &job->hard;
+}
 
-    for (int i = 0; i < job->count; i++) {
-        Setting *before = &job->settings[i];
-        if (before->soft != setting.soft || !job_is(before->name, name))
-            continue;
-        *before = setting;
-        return;
+static void add_setting(GridEngine *job, const char *name, const char *value) {
+    JobSetting setting = {name, value, job->reader->line};
+    Wishes *wishes = current_wishes(job);
+
+    for (int i = 0; i < wishes->count; i++) {
+        if (job_is(wishes->items[i].name, name)) {
+            wishes->items[i] = setting;
+            return;
+        }
     }
-    if (job->count == MAX_RESOURCES)
+    if (wishes->count == MAX_RESOURCES)
         job_too_many(job->reader, "resources", MAX_RESOURCES);
-    NG_PUSH(job->settings, job->count, job->capacity, setting);
+    NG_PUSH(wishes->items, wishes->count, wishes->capacity, setting);
 }
 
 static void read_resource_list(GridEngine *job, const char *text) {
@@ -57,16 +60,16 @@ static void read_option(GridEngine *job, JobWords *words, const char *option) {
     if (strcmp(option, "-l") == 0) {
         read_resource_list(job, job_argument(reader, words));
     } else if (strcmp(option, "-q") == 0) {
-        NgText *queues = &job->queues[job->soft];
+        NgText *queues = &current_wishes(job)->queues;
         ng_text_printf(queues, "%s%s", queues->data ? "," : "", job_argument(reader, words));
         add_setting(job, option, queues->data);
     } else if (strcmp(option, "-a") == 0) {
-        job->start = (Setting){option, job_argument(reader, words), reader->line, false};
+        job->start = (JobSetting){option, job_argument(reader, words), reader->line};
     } else if (job_is(option, "-pe")) {
         const char *name = job_argument(reader, words);
-        job->environment = (Setting){name, job_argument(reader, words), reader->line, false};
+        job->environment = (JobSetting){name, job_argument(reader, words), reader->line};
     } else if (job_among(option, "-soft -hard")) {
-        job->soft = job_is(option, "-soft");
+        job->is_soft = job_is(option, "-soft");
     } else if (job_is(option, "-clear")) {
         *job = (GridEngine){.reader = reader};
     } else if (job_is(option, "-binding")) {
@@ -137,43 +140,50 @@ static const char *condition_of(JobReader *reader, const char *name, const char 
     return job_condition(reader, *term, value, JOB_GRIDENGINE_UNITS);
 }
 
-static void read_settings(GridEngine *job, JobRequest *request, JobAmounts *per_slot) {
-    JobReader *reader = job->reader;
-    NgText rank = {0};
+static void read_hard(JobReader *reader, const Wishes *hard, JobRequest *request,
+                      JobAmounts *per_slot) {
+    for (int i = 0; i < hard->count && job_ok(reader); i++) {
+        const char *name = full_name(hard->items[i].name);
+        const char *value = job_use(reader, &hard->items[i]);
 
-    for (int i = 0; i < job->count && job_ok(reader); i++) {
-        const Setting *setting = &job->settings[i];
-        const char *name = full_name(setting->name), *value = setting->value;
-        JobTerm term;
-
-        reader->line = setting->line;
-        reader->rule = setting->name;
-        if (job_among(name, PROCESS_LIMITS))
-            continue;
-        if (job_among(name, "h_rt s_rt exclusive") && setting->soft) {
-            job_pass_over(reader, "it is soft, and no node is better for it");
-        } else if (job_among(name, "h_rt s_rt")) {
+        if (job_among(name, "h_rt s_rt")) {
             int64_t seconds = job_gridengine_duration(reader, value);
             if (job_is(name, "h_rt") || !job_has(request, "duration"))
                 job_set_duration(request, seconds);
         } else if (job_is(name, "exclusive")) {
             if (job_boolean(reader, value))
                 job_set_json(request, "exclusive", "true");
-        } else {
+        } else if (!job_among(name, PROCESS_LIMITS)) {
+            JobTerm term;
             const char *condition = condition_of(reader, name, value, &term);
-            Quantity size =
-                condition ? 0 : job_size(reader, value, JOB_GRIDENGINE_UNITS, term.unit);
-            if (setting->soft) {
-                ng_text_printf(
-                    &rank, "%scoalesce(%s, 0)", rank.data ? " - " : "-",
-                    condition ? condition
-                              : ng_format("%s >= %s", job_quote_term(term.name), job_number(size)));
-            } else if (condition) {
+            if (condition) {
                 job_add_text(request, "filter", condition);
-            } else {
-                Quantity *amount = job_amount(reader, per_slot, term.name);
-                *amount = NG_MAX(*amount, size);
+                continue;
             }
+            Quantity size = job_size(reader, value, JOB_GRIDENGINE_UNITS, term.unit);
+            Quantity *amount = job_amount(reader, per_slot, term.name);
+            *amount = NG_MAX(*amount, size);
+        }
+    }
+}
+
+static void read_soft(JobReader *reader, const Wishes *soft, JobRequest *request) {
+    NgText rank = {0};
+
+    for (int i = 0; i < soft->count && job_ok(reader); i++) {
+        const char *name = full_name(soft->items[i].name);
+        const char *value = job_use(reader, &soft->items[i]);
+
+        if (job_among(name, "h_rt s_rt exclusive")) {
+            job_pass_over(reader, "it is soft, and no node is better for it");
+        } else if (!job_among(name, PROCESS_LIMITS)) {
+            JobTerm term;
+            const char *condition = condition_of(reader, name, value, &term);
+            if (!condition)
+                condition =
+                    ng_format("%s >= %s", job_quote_term(term.name),
+                              job_number(job_size(reader, value, JOB_GRIDENGINE_UNITS, term.unit)));
+            ng_text_printf(&rank, "%scoalesce(%s, 0)", rank.data ? " - " : "-", condition);
         }
     }
     if (rank.data)
@@ -283,12 +293,10 @@ JobRequest *job_read_gridengine(JobReader *reader, const char *text) {
     for (const char *option; (option = job_next_option(reader, &words));)
         read_option(&job, &words, option);
     *job_amount(reader, &per_slot, "cpus") = QUANTITY_ONE;
-    read_settings(&job, request, &per_slot);
-    if (job.start.value) {
-        reader->line = job.start.line;
-        reader->rule = job.start.name;
+    read_hard(reader, &job.hard, request, &per_slot);
+    read_soft(reader, &job.soft, request);
+    if (job_use(reader, &job.start))
         job_set_not_before(request, job_qsub_time(reader, job.start.value));
-    }
     return job.environment.name ? with_environment(&job, request, &per_slot)
                                 : with_slots(reader, request, &per_slot, 1, ON_ONE_NODE);
 }

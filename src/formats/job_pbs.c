@@ -4,11 +4,6 @@
 #define MAX_CHUNKS 1000
 #define PROCESS_LIMITS "cput pcput pvmem file nice soft_walltime mpiprocs ompthreads"
 
-typedef struct Setting {
-    const char *name, *value;
-    int line;
-} Setting;
-
 /* So many equal pieces, each on one node. */
 typedef struct Chunk {
     int64_t count;
@@ -25,7 +20,7 @@ typedef enum Arrangement {
 typedef struct Pbs {
     JobReader *reader;
     JobRequest *request;
-    Setting *settings; /* of -l, the last of each name */
+    JobSetting *settings; /* of -l, the last of each name */
     int setting_count, setting_capacity;
     Chunk *chunks;
     int chunk_count, chunk_capacity;
@@ -33,13 +28,7 @@ typedef struct Pbs {
     JobList filters; /* for every chunk */
 } Pbs;
 
-static const char *use(Pbs *pbs, const Setting *setting) {
-    pbs->reader->line = setting->line;
-    pbs->reader->rule = setting->name;
-    return setting->value;
-}
-
-static Setting *find_setting(const Pbs *pbs, const char *name) {
+static JobSetting *find_setting(const Pbs *pbs, const char *name) {
     for (int i = 0; i < pbs->setting_count; i++)
         if (job_is(pbs->settings[i].name, name))
             return &pbs->settings[i];
@@ -47,17 +36,17 @@ static Setting *find_setting(const Pbs *pbs, const char *name) {
 }
 
 static const char *value_of(Pbs *pbs, const char *name) {
-    const Setting *setting = find_setting(pbs, name);
-    return setting ? use(pbs, setting) : NULL;
+    const JobSetting *setting = find_setting(pbs, name);
+    return setting ? job_use(pbs->reader, setting) : NULL;
 }
 
 static void read_resource_list(Pbs *pbs, const char *text) {
     JobList items = job_split(pbs->reader, text, ",");
 
     for (int i = 0; i < items.count && job_ok(pbs->reader); i++) {
-        Setting setting = {.line = pbs->reader->line};
+        JobSetting setting = {.line = pbs->reader->line};
         setting.name = job_cut(items.items[i], '=', &setting.value);
-        Setting *before = find_setting(pbs, setting.name);
+        JobSetting *before = find_setting(pbs, setting.name);
         if (!setting.value || !*setting.value)
             job_bad_value(pbs->reader, items.items[i], "resource=value");
         else if (before)
@@ -234,9 +223,9 @@ static void read_process_memory(Pbs *pbs, const char *value) {
     }
 }
 
-static void read_job_wide(Pbs *pbs, const Setting *setting, bool selected) {
+static void read_job_wide(Pbs *pbs, const JobSetting *setting, bool selected) {
     JobReader *reader = pbs->reader;
-    const char *name = setting->name, *value = use(pbs, setting);
+    const char *name = setting->name, *value = job_use(pbs->reader, setting);
 
     if (job_among(
             name,

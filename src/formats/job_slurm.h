@@ -42,16 +42,13 @@ typedef enum SlurmOption {
     SLURM_REFUSED,
 } SlurmOption;
 
-typedef struct SlurmSetting {
-    const char *value; /* NULL if not given */
-    const char *name;
-    int line;
-} SlurmSetting;
-
 typedef struct SlurmJob {
     JobReader *reader;
-    SlurmSetting settings[SLURM_OPTION_COUNT];
+    JobSetting settings[SLURM_OPTION_COUNT];
 } SlurmJob;
+
+/* Reads options into the job up to the end, or up to a `hetjob`, for which it returns true. */
+bool slurm_job_read_options(SlurmJob *job, JobWords *words);
 
 /* The option's value, or NULL. Later failures name the option, if it was given. */
 const char *slurm_job_option(const SlurmJob *job, SlurmOption option);
@@ -67,6 +64,20 @@ typedef struct SlurmSubsets {
     SlurmSubset *items;
     SlurmOption option; /* that asks for them */
 } SlurmSubsets;
+
+/* One way to meet a constraint. */
+typedef struct SlurmChoice {
+    JobList filters;
+    SlurmSubsets subsets;
+} SlurmChoice;
+
+typedef struct SlurmChoices {
+    int count, capacity;
+    SlurmChoice *items;
+} SlurmChoices;
+
+/* Those of --prefer and then of --constraint, in the order to try them. At least one. */
+SlurmChoices slurm_job_choices(const SlurmJob *job);
 
 /* Adds the node count and the shares to a request. */
 void slurm_job_shape(const SlurmJob *job, SlurmSubsets subsets, JobRequest *request);

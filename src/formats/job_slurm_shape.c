@@ -98,7 +98,7 @@ static void read_counts(Shape *shape) {
 }
 
 static void read_amounts(Shape *shape) {
-    const SlurmSetting *settings = shape->job->settings;
+    const JobSetting *settings = shape->job->settings;
     JobAmounts of_job = {0};
 
     read_gres_list(shape, SLURM_GRES, &shape->per_node);

@@ -36,6 +36,14 @@ void job_too_many(JobReader *reader, const char *things, int limit) {
     job_fail(reader, NG_LIMIT, ng_format("a job cannot have more than %d %s", limit, things));
 }
 
+const char *job_use(JobReader *reader, const JobSetting *setting) {
+    if (setting->value) {
+        reader->line = setting->line;
+        reader->rule = setting->name;
+    }
+    return setting->value;
+}
+
 void job_push(JobList *list, const char *item) {
     NG_PUSH(list->items, list->count, list->capacity, item);
 }

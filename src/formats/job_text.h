@@ -24,6 +24,16 @@ void job_bad_value(JobReader *reader, const char *value, const char *expected);
 void job_pass_over(JobReader *reader, const char *why);
 void job_too_many(JobReader *reader, const char *things, int limit);
 
+/* An option, a resource or a command, kept until the whole job has been read. */
+typedef struct JobSetting {
+    const char *name;
+    const char *value; /* NULL if not given */
+    int line;
+} JobSetting;
+
+/* Its value. If it has one, later failures name the setting and its line. */
+const char *job_use(JobReader *reader, const JobSetting *setting);
+
 /* Starts zeroed. */
 typedef struct JobList {
     int count, capacity;

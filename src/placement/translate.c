@@ -1,4 +1,5 @@
-#include "placement/translate.h"
+/* translate_job: gives the readers in formats/ the vocabulary and the clock. */
+#include "types/host.h"
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
@@ -6,6 +7,7 @@
 #include "utils/builtins.h"
 #include "utils/datetime.h"
 #include "utils/json.h"
+#include "utils/jsonb.h"
 #include "utils/timestamp.h"
 
 #include "formats/job_text.h"
@@ -49,19 +51,6 @@ static JobSite current_site(void) {
                      .local_now = timestamptz_to_time_t(DatumGetTimestamp(local_now)),
                      .timestamp = site_timestamp,
                      .warn = site_warn};
-}
-
-static Jsonb *to_jsonb_document(const char *json) {
-    return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
-}
-
-Jsonb *translate_htcondor(const char *text, size_t length, NgError *error) {
-    JobSite site = current_site();
-    JobReader reader = {.site = &site};
-    const char *json = job_translate(&reader, job_read_htcondor, job_text(&reader, text, length));
-
-    *error = reader.error;
-    return json ? to_jsonb_document(json) : NULL;
 }
 
 #define DIALECTS_HINT "The dialects are jsdl, slurm, pbs, gridengine and htcondor."
@@ -119,7 +108,7 @@ Datum translate_job(PG_FUNCTION_ARGS) {
         ng_raise(&reader.error);
 
     /* A request's own limits are reported now, not when it is first used. */
-    Jsonb *request = to_jsonb_document(json);
+    Jsonb *request = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
     request_parse(request, GetCurrentStatementStartTimestamp());
     PG_RETURN_JSONB_P(request);
 }
