@@ -2,6 +2,7 @@
 #include "formats/node_formats.h"
 
 #include "formats/slurm.h"
+#include "formats/slurm_partitions.h"
 
 static bool claims(Chars line) {
     return slurm_line_starts(line, "NodeName");
@@ -54,13 +55,33 @@ static void warn_of_other_nodes(NodeReader *reader, Chars line, bool *has_switch
     }
 }
 
+/* The nodes of one line differ only in their partitions. */
+static bool emit_nodes(NodeReader *reader, const SlurmPartitions *partitions, Chars hostlist) {
+    NodeFields *properties = &reader->record.properties;
+    int shared = properties->count;
+    Hostlist hosts;
+
+    if (!hostlist_expand(hostlist.text, hostlist.length, &hosts, &reader->error))
+        return false;
+    for (int i = 0; i < hosts.count; i++) {
+        properties->count = shared;
+        slurm_partitions_add(partitions, reader, hosts.names[i]);
+        if (!reader_emit(reader, chars_of(hosts.names[i])))
+            return false;
+    }
+    return hosts.count > 0 || reader_emit(reader, chars_of(""));
+}
+
 static bool read_text(NodeReader *reader, Chars body) {
+    const SlurmPartitions *partitions = slurm_partitions_read(reader, body);
     LineScan lines = {.rest = body};
     Attributes attributes = {0};
     int default_count = 0;
     bool has_switches = false;
     Chars line;
 
+    if (!partitions)
+        return false;
     while (slurm_take_line(reader, &lines, &line)) {
         if (!claims(line)) {
             warn_of_other_nodes(reader, line, &has_switches);
@@ -76,7 +97,7 @@ static bool read_text(NodeReader *reader, Chars body) {
         if (attributes_get(&attributes, "Name|File|AutoDetect").length)
             return ng_fail(&reader->error, NG_INVALID,
                            "this is a line of gres.conf, not slurm.conf");
-        if (attributes_get(&attributes, "CPUTot").length)
+        if (attributes_get(&attributes, "CPUTot|Partitions").length)
             return ng_fail(&reader->error, NG_INVALID,
                            "this is output of scontrol, not slurm.conf");
         if (chars_is(names, "DEFAULT")) {
@@ -85,7 +106,7 @@ static bool read_text(NodeReader *reader, Chars body) {
         }
         reader_start_node(reader);
         if (!read_cpus(reader, &attributes) || !slurm_read_node(reader, &attributes) ||
-            !reader_emit_hosts(reader, names))
+            !emit_nodes(reader, partitions, names))
             return false;
     }
     reader->line = 0;
