@@ -34,12 +34,25 @@ SELECT lines || E'\n    ' || job('slurm', '#SBATCH ', lines) FROM unnest(ARRAY[
     '-G 4 --cpus-per-gpu=2',
     '-G 8 --gpus-per-node=4',
     '-n 4 --gpus-per-task=1',
+    '-n 4 --tres-per-task=cpu=2,gres/gpu:a100=1',
+    '-c 3 --tres-per-task=cpu=2',
+    '--tres-per-task=license/x=1',
+    '-N 1k',
+    '--network=job_vni --batch=big --mem-update=20@10 --resv-ports --runtime=oci --requeue=expedite',
+    '-c 4 --hint=nomultithread --ntasks-per-core=2',
+    '--mem=4G#no space',
+    '-N 2 \ ; -c 3',
     '-N 2 --gpus-per-node=2 --ntasks-per-gpu=3',
     '-n 3 -G 2'
 ]) AS lines;
 -- Slurm: which nodes
 SELECT lines || E'\n    ' || job('slurm', '#SBATCH ', lines) FROM unnest(ARRAY[
     '-p short,long -x n[1-2]',
+    '-p short,long -N 2',
+    '-B 2:*:2',
+    '-B 1:2:3:4',
+    '--mem=1G ; hetjob ; -N 2 ; hetjob ; --mem-per-cpu=2G',
+    '-C [a|b] ; hetjob ; -N 2',
     '-w n[1-3],n1',
     '-w n[1-3] -N 2',
     '-w n1 -N 3',
@@ -66,6 +79,9 @@ SELECT lines || E'\n    ' || job('slurm', '#SBATCH ', lines) FROM unnest(ARRAY[
     '-J x ; --contiguous',
     '-L matlab:2',
     '--reservation=course',
+    '--resources=flat:2',
+    '--spread-segments',
+    '--cluster=east',
     '--exclusive=user',
     '--nodelist=./hosts',
     '--mem=1G --mem-per-cpu=1G',
@@ -91,6 +107,14 @@ SELECT lines || E'\n    ' || job('pbs', '#PBS ', lines) FROM unnest(ARRAY[
     '-l nodes=2:ppn=4:gpus=1:ib,mem=8gb',
     '-l nodes=n1:ppn=2+2:ppn=8,pmem=1gb -n',
     '-l procs=16,feature=a:b',
+    '-l nodes=3:ncpus=2:ppn=2+1:cpp=3#green#excl',
+    '-l nodes=bigmem:gpus=1:exclusive:reseterr',
+    '-l select=1:ncpus=4,pmem=1gb',
+    '-E -i 10 -t 0-99 -l epilogue=/x.sh,qos=high,cpuclock=1800,file=5gb',
+    '-W depend=afterok:1,x=QOS:high;NACCESSPOLICY:SINGLEJOB',
+    '-W group_list=lab,x=ADVRES:course',
+    '-W node_exclusive=True',
+    '-L tasks=2:lprocs=4',
     '-l max_walltime=10:00:00,min_walltime=1:00:00 -a 209007011230.15',
     '-q workq',
     '-l select=1:ncpus=2,mem=1gb',
@@ -116,6 +140,13 @@ SELECT lines || E'\n    ' || job('gridengine', '#$ ', lines) FROM unnest(ARRAY[
     '-l hostname=!(n1|n2),ssd,rack=r1',
     '-q all.q@n1,*@n2 -q fast.q',
     '-soft -l ssd=true,mem_free=4G -hard -l rack=r1',
+    '-soft -l ssd ; -l rack=r1',
+    '-soft ; -l ssd',
+    '-l h=a|b&c,core=8,socket=2,h_vmem=INFINITY',
+    '-pe mpi 8 -par 4',
+    '-pe smp 8 -par $round_robin',
+    '-pe mpi 8 -par some',
+    '-dept lab -bamount 2 -bunit T -suspend_remote y -X -l h_rt=60#no space',
     '-l h_rt=60 ; -clear -a 209007011230',
     '-N x ; -masterq all.q',
     '-ar 12',
@@ -150,7 +181,13 @@ SELECT lines || E'\n    ' || job('htcondor', '', lines) FROM unnest(ARRAY[
     'request_memory = Memory / 2',
     'log = x ; requirements = regexp("^n", Machine)',
     'requirements = (Memory > 1',
-    'require_gpus = Capability > 8',
+    'require_gpus = Capability > 8 ; request_gpus = 1',
+    'gpus_minimum_memory = 8G',
+    '+RequireGPUs = Capability > 8 ; request_gpus = 1',
+    'universe = parallel ; node_count = 3 ; MY.Requirements = TotalSlotMemory > 1024 && DetectedCpus > 2',
+    '+RequestDisk = 1 ; +RequestedChroot = "el9" ; +AllowedJobDuration = 60 ; +Project = "x" ; maxruntime = 5',
+    'universe = vm ; vm_memory = 512 ; vm_vcpus = 2',
+    'container_image = a.sif ; queue ; queue',
     'concurrency_limits = matlab',
     'include : common.sub',
     'a = $(b) ; b = $(a) ; rank = $(a)',
@@ -180,11 +217,18 @@ SELECT (job('slurm', '#SBATCH ', '--begin=now+2hours')::jsonb ->> 'not_before'):
 SELECT t::time, t - statement_timestamp() BETWEEN '-1 second' AND '49 hours'
 FROM unnest('{teatime,4:05PM,tomorrow}'::text[]) AS word,
      CAST(job('slurm', '#SBATCH ', '--begin=' || word)::jsonb ->> 'not_before' AS timestamptz) AS t;
+SELECT (job('htcondor', '', 'deferral_time = ' || now || ' + 60')::jsonb ->> 'start')::timestamptz
+       = date_trunc('second', statement_timestamp()) + '1 minute'
+FROM unnest('{time(),CurrentTime,QDate}'::text[]) AS now;
+-- Without a year, Grid Engine means this year's New Year and PBS the next.
+SELECT (job('gridengine', '#$ ', '-a 01010000')::jsonb ->> 'not_before')::timestamptz <= statement_timestamp(),
+       (job('pbs', '#PBS ', '-a 01010000')::jsonb ->> 'not_before')::timestamptz > statement_timestamp() - interval '1 second';
 -- Detection, and files as they are really saved
 SELECT nodegroup.translate_job(body) FROM unnest(ARRAY[
     E'\uFEFF#!/bin/sh\r\n\r\n##SBATCH -N 9\r\n  #SBATCH\t-N 2  \r\nsrun a.out\r\n#SBATCH -N 3\r\n',
     E'#!/bin/sh\r#PBS -l nodes=2\r',
     E'#!/bin/sh\n#$HOME is set\n#$ echo hello\nmodule load x\n#$ -pe smp 2\n',
+    E'#PBS -N x\\\r\n  -l select=2:ncpus=2:\\\r\n  mem=1kb\r\n#PBS -l place=scatter \\',
     E'Executable = a.out\nQueue']) AS body;
 SELECT nodegroup.translate_job(E'#!/bin/sh\nexecutable=a.out\n');
 SELECT nodegroup.translate_job(E'#!/bin/sh\nexecutable=a.out\n', 'Slurm');
@@ -193,11 +237,14 @@ SELECT nodegroup.translate_job(E'#SBATCH -N 2\n#PBS -l nodes=3', 'pbs');
 SELECT nodegroup.translate_job('#SBATCH -N 2', 'pbs');
 SELECT nodegroup.translate_job('#BSUB -n 2', 'lsf');
 SELECT nodegroup.translate_job(E'#SBATCH\u00A0-N 2');
+SELECT nodegroup.translate_job(E'#SBATCH -N 2 \\\n  --mem=1G');
+SELECT nodegroup.translate_job(E'#PBS -N x \\\n -j oe\n#PBS -y');
 SELECT nodegroup.translate_job(' ');
 SELECT nodegroup.translate_job(NULL) IS NULL;
 -- Limits
 SELECT job('slurm', '#SBATCH ', '-C ' || repeat('(', 100000));
 SELECT job('slurm', '#SBATCH ', repeat('-H ', 20000));
+SELECT job('slurm', '#SBATCH ', repeat('hetjob ', 64));
 SELECT job('htcondor', '', 'rank = ' || repeat('-(', 100000));
 SELECT job('htcondor', '', 'a = xx' || repeat(' ; a = $(a)$(a)', 60));
 SELECT job('pbs', '', repeat(' ', 9000000));

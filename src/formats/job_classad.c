@@ -213,6 +213,8 @@ static ClassAdValue call(Parser *parser, const char *name) {
 
     if (job_is(name, "ifthenelse") && count == 3)
         return choose(values[0], values[1], values[2]);
+    if (job_is(name, "time") && count == 0)
+        return number((double)parser->reader->site->now, false);
     if (job_is(name, "isundefined") && count == 1)
         return is_undefined(values[0]);
     if (job_among(name, "min max") && count > 1)
@@ -245,6 +247,13 @@ static ClassAdValue call(Parser *parser, const char *name) {
 static ClassAdValue machine_attribute(Parser *parser, const char *name) {
     if (job_among(name, "machine name"))
         return formula("name");
+
+    /* A node is one partitionable slot. */
+    if (job_among(name, "totalslotcpus totalslotmemory totalslotdisk totalslotgpus"))
+        name = ng_format("total%s", name + strlen("totalslot"));
+    else if (job_among(name, "detectedcpus detectedmemory detecteddisk"))
+        name = ng_format("total%s", name + strlen("detected"));
+
     JobTerm term = job_term(parser->reader, name);
     const char *text = job_quote_term(term.name);
 
@@ -280,6 +289,8 @@ static ClassAdValue read_name(Parser *parser) {
         return classad_read(parser->scope, own);
     if (!target && job_is(name, "numjobstarts"))
         return number(0, false);
+    if (!target && job_among(name, "currenttime qdate"))
+        return number((double)parser->reader->site->now, false);
     if (mine || job_among(name, "undefined " RUN_ATTRIBUTES))
         return UNDEFINED;
     return machine_attribute(parser, name);

@@ -4,9 +4,11 @@
 #define MAX_RESOURCES 1000
 
 #define IGNORED_WITH_VALUE                                                                         \
-    "-A -ac -b -c -C -ckpt -dc -display -dl -e -hold_jid -hold_jid_ad -i -j -js -jsv -m -M -N "    \
-    "-now -o -ot -p -P -pty -r -R -S -sc -shell -sync -t -tc -v -w -wd"
-#define IGNORED_FLAGS "-cwd -h -inherit -noshell -nostdin -notify -terse -V -verbose -verify"
+    "-A -ac -b -bamount -bfilter -binstance -bsort -bstart -bstop -bstrategy -btype -bunit -c -C " \
+    "-ckpt -dc -dept -display -dl -e -hold_jid -hold_jid_ad -i -j -js -jsv -m -M -N -now -o -ot "  \
+    "-p -P -pty -r -R -S -sc -shell -suspend_remote -sync -t -tc -v -w -wd"
+#define IGNORED_FLAGS                                                                              \
+    "-cwd -h -help -inherit -noshell -nostdin -notify -terse -V -verbose -verify -X"
 #define REFUSED "-@ -ar -jc -masterl -masterq -scope"
 
 #define MEMORY_PER_SLOT                                                                            \
@@ -23,12 +25,12 @@ typedef struct Wishes {
 typedef struct GridEngine {
     JobReader *reader;
     Wishes hard, soft;
-    bool is_soft;
-    JobSetting environment, start;
+    int soft_line; /* -soft lasts until -hard or the end of its line */
+    JobSetting environment, allocation, start;
 } GridEngine;
 
 static Wishes *current_wishes(GridEngine *job) {
-    return job->is_soft ? &job->soft : &job->hard;
+    return job->soft_line == job->reader->line ? &job->soft : &job->hard;
 }
 
 static void add_setting(GridEngine *job, const char *name, const char *value) {
@@ -69,7 +71,11 @@ static void read_option(GridEngine *job, JobWords *words, const char *option) {
         const char *name = job_argument(reader, words);
         job->environment = (JobSetting){name, job_argument(reader, words), reader->line};
     } else if (job_among(option, "-soft -hard")) {
-        job->is_soft = job_is(option, "-soft");
+        job->soft_line = job_is(option, "-soft") ? reader->line : 0;
+        if (job->soft_line && !job_has_argument(reader, words))
+            job_pass_over(reader, "it applies only to the rest of its line");
+    } else if (job_is(option, "-par")) {
+        job->allocation = (JobSetting){option, job_argument(reader, words), reader->line};
     } else if (job_is(option, "-clear")) {
         *job = (GridEngine){.reader = reader};
     } else if (job_is(option, "-binding")) {
@@ -110,7 +116,8 @@ static const char *full_name(const char *name) {
         {"q", "qname"},          {"s", "slots"},         {"la", "load_avg"},
         {"nla", "np_load_avg"},  {"mt", "mem_total"},    {"mu", "mem_used"},
         {"sf", "swap_free"},     {"st", "swap_total"},   {"su", "swap_used"},
-        {"vt", "virtual_total"}, {"vu", "virtual_used"}, {"excl", "exclusive"}};
+        {"vt", "virtual_total"}, {"vu", "virtual_used"}, {"excl", "exclusive"},
+        {"core", "m_core"},      {"socket", "m_socket"}};
     for (size_t i = 0; i < NG_LENGTH(shortcuts); i++)
         if (job_is(name, shortcuts[i][0]))
             return shortcuts[i][1];
@@ -131,13 +138,19 @@ static const char *condition_of(JobReader *reader, const char *name, const char 
     if (job_is(name, "mem_total"))
         return ng_format("total(memory) >= %s",
                          job_number(job_size(reader, value, JOB_GRIDENGINE_UNITS, QUANTITY_ONE)));
-    if (job_among(name, "m_socket socket"))
-        return ng_format("sockets >= %d", (int)job_count(reader, value, 0));
+    if (job_among(name, "m_socket m_core m_thread"))
+        return ng_format("%s >= %d", job_is(name, "m_socket") ? "sockets" : term->name,
+                         (int)job_count(reader, value, 0));
     if (job_is(name, "slots"))
         job_refuse(reader, "Ask for slots with -pe.");
     if (job_among(name, MEMORY_PER_SLOT) && !term->aliased)
         *term = job_term(reader, "memory");
     return job_condition(reader, *term, value, JOB_GRIDENGINE_UNITS);
+}
+
+static bool asks_for_nothing(const char *name, const char *value) {
+    return job_among(name, PROCESS_LIMITS) ||
+           (job_among(name, MEMORY_PER_SLOT) && job_is(value, "infinity"));
 }
 
 static void read_hard(JobReader *reader, const Wishes *hard, JobRequest *request,
@@ -153,7 +166,7 @@ static void read_hard(JobReader *reader, const Wishes *hard, JobRequest *request
         } else if (job_is(name, "exclusive")) {
             if (job_boolean(reader, value))
                 job_set_json(request, "exclusive", "true");
-        } else if (!job_among(name, PROCESS_LIMITS)) {
+        } else if (!asks_for_nothing(name, value)) {
             JobTerm term;
             const char *condition = condition_of(reader, name, value, &term);
             if (condition) {
@@ -176,7 +189,7 @@ static void read_soft(JobReader *reader, const Wishes *soft, JobRequest *request
 
         if (job_among(name, "h_rt s_rt exclusive")) {
             job_pass_over(reader, "it is soft, and no node is better for it");
-        } else if (!job_among(name, PROCESS_LIMITS)) {
+        } else if (!asks_for_nothing(name, value)) {
             JobTerm term;
             const char *condition = condition_of(reader, name, value, &term);
             if (!condition)
@@ -211,18 +224,22 @@ static SlotRange read_slot_range(JobReader *reader, const char *text) {
 #define ON_ONE_NODE 0
 #define ON_ANY_NODES (-1)
 
-/* The site's aliases of the values of "pe" give each environment's slots per node. */
-static int64_t allocation_rule(JobReader *reader, const char *environment) {
+/* The slots per node, from -par or else from the site's aliases of the values of "pe". */
+static int64_t allocation_rule(const GridEngine *job) {
+    JobReader *reader = job->reader;
+    const char *environment = job->environment.name;
     size_t length = strlen(environment);
 
     /* smp* is how scripts ask for any of a site's variants of smp. */
     if (length > 1 && environment[length - 1] == '*')
         environment = ng_copy_text(environment, length - 1);
 
-    const char *rule = reader->site->value("pe", environment);
+    const char *given = job_use(reader, &job->allocation);
+    const char *rule = given ? given : reader->site->value("pe", environment);
     if (job_is(rule, "$pe_slots"))
         return ON_ONE_NODE;
-    if (rule != environment && job_all_of(rule, JOB_DIGITS))
+    if (given ? !job_among(rule, "$fill_up $round_robin")
+              : rule != environment && job_all_of(rule, JOB_DIGITS))
         return job_count(reader, rule, 1);
     return ON_ANY_NODES;
 }
@@ -249,10 +266,11 @@ static const char *range_text(int64_t least, int64_t most, bool endless) {
 /* Of a range of slots, the job gets as many as it can. */
 static JobRequest *with_environment(GridEngine *job, JobRequest *rules, JobAmounts *per_slot) {
     JobReader *reader = job->reader;
+    int64_t per_node = allocation_rule(job);
+
     reader->line = job->environment.line;
     reader->rule = ng_format("-pe %s", job->environment.name);
     SlotRange slots = read_slot_range(reader, job->environment.value);
-    int64_t per_node = allocation_rule(reader, job->environment.name);
     bool endless = slots.most == JOB_MAX_COUNT;
     JobRequest *request = NULL;
 
@@ -285,7 +303,8 @@ static JobRequest *with_environment(GridEngine *job, JobRequest *rules, JobAmoun
 }
 
 JobRequest *job_read_gridengine(JobReader *reader, const char *text) {
-    JobWords words = job_directive_words(reader, text, "#$", true);
+    JobWords words =
+        job_directive_words(reader, text, (JobSyntax){.prefix = "#$", .anywhere = true});
     GridEngine job = {.reader = reader};
     JobRequest *request = job_request();
     JobAmounts per_slot = {0};
@@ -296,7 +315,7 @@ JobRequest *job_read_gridengine(JobReader *reader, const char *text) {
     read_hard(reader, &job.hard, request, &per_slot);
     read_soft(reader, &job.soft, request);
     if (job_use(reader, &job.start))
-        job_set_not_before(request, job_qsub_time(reader, job.start.value));
+        job_set_not_before(request, job_gridengine_time(reader, job.start.value));
     return job.environment.name ? with_environment(&job, request, &per_slot)
                                 : with_slots(reader, request, &per_slot, 1, ON_ONE_NODE);
 }

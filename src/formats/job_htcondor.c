@@ -9,17 +9,23 @@ typedef struct Submit {
     ClassAdScope scope; /* first, to find the rest from it */
     JobReader *reader;
     SubmitFile file;
-    bool parallel;
+    bool parallel, has_warned;
 } Submit;
 
 /* request_memory, RequestMemory and +RequestMemory all ask for "memory". NULL for the rest. */
-static const char *requested_resource(const char *name) {
+static const char *requested_resource(Submit *submit, const char *name) {
     const char *plain = name + (*name == '+');
+
     if (job_starts(name, "request_"))
         return name + strlen("request_");
-    if (job_among(plain, "requestcpus requestmemory requestdisk requestgpus"))
-        return plain + strlen("request");
-    return NULL;
+    if (job_is(name, "vm_memory") && !submit_find(&submit->file, "request_memory"))
+        return "memory";
+    if (job_is(name, "vm_vcpus") && !submit_find(&submit->file, "request_cpus"))
+        return "cpus";
+    if (!job_starts(plain, "request") || job_is(plain, "request"))
+        return NULL;
+    const char *resource = plain + strlen("request");
+    return job_term(submit->reader, resource).kind == JOB_RESOURCE ? resource : NULL;
 }
 
 static Quantity bare_unit(JobReader *reader, const char *resource) {
@@ -88,21 +94,66 @@ static void read_expression(Submit *submit, JobRequest *request, bool is_rank, c
         job_add_text(request, "filter", classad_formula(value));
 }
 
-#define DURATIONS "allowed_execute_duration allowed_job_duration +maxruntime"
+/* Most commands can also be written as the attribute that they set: +DeferralTime. */
+static const char *plain_name(const char *name) {
+    NgText plain = {0};
+
+    if (job_among(name, "+maxruntime +requireswholemachine +wantwholenode"))
+        return name; /* sites' conventions, which no command sets */
+    ng_text_append(&plain, "", 0);
+    for (; *name; name++)
+        ng_text_append(&plain, name, !strchr("+_", *name));
+    return plain.data;
+}
+
+#define DURATIONS "allowedexecuteduration allowedjobduration batchruntime +maxruntime"
 #define WHOLE_MACHINE "+requireswholemachine +wantwholenode"
 #define UNDERSTOOD                                                                                 \
-    "requirements rank preferences machine_count universe deferral_time "                          \
-    "+wantparallelschedulinggroups " DURATIONS " " WHOLE_MACHINE
+    "requirements rank preferences machinecount nodecount universe deferraltime "                  \
+    "wantparallelschedulinggroups " DURATIONS " " WHOLE_MACHINE
 
-static const char *why_refused(const char *name) {
-    if (job_among(name, "concurrency_limits concurrency_limits_expr"))
+static const char *why_refused(const char *name, bool has_gpus) {
+    if (job_among(name, "concurrencylimits concurrencylimitsexpr"))
         return "A request takes only what nodes hold, not counters of the whole pool.";
-    if (job_among(name, "cron_minute cron_hour cron_day_of_month cron_month cron_day_of_week"))
+    if (job_among(name, "cronminute cronhour crondayofmonth cronmonth crondayofweek"))
         return "A request recurs at a fixed interval only; add \"every\" to it.";
-    if (job_among(name, "require_gpus cuda_version gpus_minimum_capability gpus_minimum_memory "
-                        "gpus_maximum_capability gpus_minimum_runtime"))
+    if (job_is(name, "cudaversion") ||
+        (has_gpus && job_among(name, "requiregpus gpusminimumcapability gpusminimummemory "
+                                     "gpusmaximumcapability gpusminimumruntime")))
         return "A request counts GPUs and cannot tell one from another.";
     return NULL;
+}
+
+static void warn_once(Submit *submit, const char *why) {
+    if (!submit->has_warned)
+        job_pass_over(submit->reader, why);
+    submit->has_warned = true;
+}
+
+static void read_universe(Submit *submit, const char *universe) {
+    submit->parallel = job_is(universe, "parallel");
+    submit->reader->rule = ng_format("universe = %s", universe);
+    if (job_among(universe, "docker container java vm"))
+        warn_once(submit, "name what it needs of a node in requirements");
+    else if (job_among(universe, "local scheduler grid"))
+        warn_once(submit, "the job is placed on a node like any other");
+}
+
+/* The rules that a request lacks. Those about GPUs bind only a job that has some. */
+static void check_commands(Submit *submit, bool has_gpus) {
+    JobReader *reader = submit->reader;
+
+    for (int i = 0; i < submit->file.count && job_ok(reader); i++) {
+        const SubmitCommand *command = &submit->file.commands[i];
+        const char *why = why_refused(plain_name(command->name), has_gpus);
+
+        reader->line = command->line;
+        reader->rule = command->name;
+        if (*command->value && why)
+            job_refuse(reader, why);
+        if (*command->value && job_among(command->name, "docker_image container_image image_size"))
+            warn_once(submit, "name what it needs of a node in requirements");
+    }
 }
 
 static JobRequest *queued_request(Submit *submit) {
@@ -116,12 +167,11 @@ static JobRequest *queued_request(Submit *submit) {
     *job_amount(reader, &share, "cpus") = QUANTITY_ONE;
     for (int i = 0; i < submit->file.count && job_ok(reader); i++) {
         const SubmitCommand *command = &submit->file.commands[i];
-        const char *name = command->name, *resource = requested_resource(name);
+        const char *name = plain_name(command->name);
+        const char *resource = requested_resource(submit, command->name);
 
         reader->line = command->line;
-        reader->rule = name;
-        if (*command->value && why_refused(name))
-            job_refuse(reader, why_refused(name));
+        reader->rule = command->name;
         const char *text =
             resource || job_among(name, UNDERSTOOD) ? submit_value(&submit->file, command) : "";
         if (!*text)
@@ -130,11 +180,11 @@ static JobRequest *queued_request(Submit *submit) {
             read_request(submit, &share, resource, text);
         } else if (job_among(name, "requirements rank preferences")) {
             read_expression(submit, request, !job_is(name, "requirements"), text);
-        } else if (job_is(name, "machine_count")) {
+        } else if (job_among(name, "machinecount nodecount")) {
             job_set_count(request, "nodes", job_count(reader, text, 1));
         } else if (job_is(name, "universe")) {
-            submit->parallel = job_is(text, "parallel");
-        } else if (job_is(name, "deferral_time")) {
+            read_universe(submit, text);
+        } else if (job_is(name, "deferraltime")) {
             job_set_text(request, "start", reader->site->timestamp(constant(submit, text), false));
         } else if (job_among(name, DURATIONS)) {
             read_seconds(submit, text, &seconds);
@@ -145,6 +195,7 @@ static JobRequest *queued_request(Submit *submit) {
                 job_add_text(request, "same", job_term(reader, "parallelschedulinggroup").name);
         }
     }
+    check_commands(submit, *job_amount(reader, &share, "gpus") > 0);
     reader->line = line;
     job_set_amounts(request, "per_node", &share);
     if (seconds)

@@ -2,7 +2,11 @@
 #include "formats/job_script.h"
 
 #define MAX_CHUNKS 1000
-#define PROCESS_LIMITS "cput pcput pvmem file nice soft_walltime mpiprocs ompthreads"
+#define NOT_PLACEMENT                                                                              \
+    "cput pcput pvmem nice soft_walltime mpiprocs ompthreads preempt_targets prologue epilogue "   \
+    "cpuclock depend jgroup loglevel minpreempttime qos queuejob retrycc retrycount signal "       \
+    "spriority termsig trig var wcrequeue"
+#define GPU_MODES "default exclusive exclusive_process exclusive_thread prohibited reseterr shared"
 
 /* So many equal pieces, each on one node. */
 typedef struct Chunk {
@@ -40,21 +44,41 @@ static const char *value_of(Pbs *pbs, const char *name) {
     return setting ? job_use(pbs->reader, setting) : NULL;
 }
 
+static void add_setting(Pbs *pbs, const char *item, char separator) {
+    JobSetting setting = {.line = pbs->reader->line};
+    setting.name = job_cut(item, separator, &setting.value);
+    JobSetting *before = find_setting(pbs, setting.name);
+
+    if (!setting.value || !*setting.value)
+        job_bad_value(pbs->reader, item, "resource=value");
+    else if (before)
+        *before = setting;
+    else if (pbs->setting_count == MAX_CHUNKS)
+        job_too_many(pbs->reader, "resources", MAX_CHUNKS);
+    else
+        NG_PUSH(pbs->settings, pbs->setting_count, pbs->setting_capacity, setting);
+}
+
 static void read_resource_list(Pbs *pbs, const char *text) {
     JobList items = job_split(pbs->reader, text, ",");
+    for (int i = 0; i < items.count && job_ok(pbs->reader); i++)
+        add_setting(pbs, items.items[i], '=');
+}
+
+/* After x= come Moab's extensions, name:value;..., which mean what they do after -l. */
+static void read_attributes(Pbs *pbs, const char *text) {
+    JobList items = job_split(pbs->reader, text, ",;");
+    bool in_extensions = false;
 
     for (int i = 0; i < items.count && job_ok(pbs->reader); i++) {
-        JobSetting setting = {.line = pbs->reader->line};
-        setting.name = job_cut(items.items[i], '=', &setting.value);
-        JobSetting *before = find_setting(pbs, setting.name);
-        if (!setting.value || !*setting.value)
-            job_bad_value(pbs->reader, items.items[i], "resource=value");
-        else if (before)
-            *before = setting;
-        else if (pbs->setting_count == MAX_CHUNKS)
-            job_too_many(pbs->reader, "resources", MAX_CHUNKS);
-        else
-            NG_PUSH(pbs->settings, pbs->setting_count, pbs->setting_capacity, setting);
+        bool begins = job_starts(items.items[i], "x=");
+        const char *item = items.items[i] + (begins ? strlen("x=") : 0);
+
+        in_extensions |= begins;
+        if (job_is(item, "node_exclusive=true"))
+            job_set_json(pbs->request, "exclusive", "true");
+        else if (in_extensions)
+            add_setting(pbs, item, item[strcspn(item, ":=")] == ':' ? ':' : '=');
     }
 }
 
@@ -65,13 +89,15 @@ static void read_option(Pbs *pbs, JobWords *words, char letter, const char *valu
     if (letter == 'l') {
         read_resource_list(pbs, value);
     } else if (letter == 'a') {
-        job_set_not_before(pbs->request, job_qsub_time(reader, value));
+        job_set_not_before(pbs->request, job_pbs_time(reader, value));
     } else if (letter == 'q') {
         reader->rule = ng_format("-q %s", value);
         job_pass_over(reader, "nodes are not bound to queues");
-    } else if (letter == 'L' || (letter == 'W' && job_starts(value, "x="))) {
-        reader->rule = ng_format("-%c %s", letter, value);
-        job_refuse(reader, "A request has nothing like this extension of Torque or Moab.");
+    } else if (letter == 'W') {
+        read_attributes(pbs, value);
+    } else if (letter == 'L') {
+        reader->rule = ng_format("-L %s", value);
+        job_refuse(reader, "A request does not place tasks within a node.");
     }
 }
 
@@ -80,13 +106,13 @@ static void read_options(Pbs *pbs, JobWords *words) {
         if (word[0] != '-' || !word[1])
             job_unknown_option(pbs->reader);
         while (job_ok(pbs->reader) && *++word) {
-            if (strchr("aAbcCdDeFjJkKlLmMNopPqrRStTuvwW", *word)) {
+            if (strchr("aAbcCdDeFijJkKlLmMNopPqrRStTuvwW", *word)) {
                 read_option(pbs, words, *word, word + 1);
                 break;
             }
             if (*word == 'n')
                 job_set_json(pbs->request, "exclusive", "true");
-            else if (!strchr("fGhIVxXz", *word))
+            else if (!strchr("EfGhIVxXz", *word))
                 job_unknown_option(pbs->reader);
         }
     }
@@ -119,7 +145,7 @@ static bool add_rule(JobReader *reader, JobList *filters, const char *name, cons
 
 static void add_resource(JobReader *reader, Chunk *chunk, const char *name, const char *value) {
     reader->rule = name;
-    if (job_among(name, PROCESS_LIMITS) || add_rule(reader, &chunk->filters, name, value))
+    if (job_among(name, NOT_PLACEMENT) || add_rule(reader, &chunk->filters, name, value))
         return;
     JobTerm term = job_term(reader, name);
     *job_amount(reader, &chunk->share, term.name) =
@@ -146,31 +172,54 @@ static void read_select(Pbs *pbs, const char *text) {
     }
 }
 
-/* count|host[:ppn=n][:gpus=n][:feature]... + ... */
+static const char *has_feature(JobReader *reader, const char *feature) {
+    return job_one_of(reader, "features", job_list_of(feature));
+}
+
+/* count|host[:ppn=n][:gpus=n][:feature]... */
+static void read_node_kind(Pbs *pbs, const char *text) {
+    JobReader *reader = pbs->reader;
+    JobList fields = job_split(reader, text, ":");
+    bool counted = fields.count > 0 && job_all_of(fields.items[0], JOB_DIGITS "-.");
+    Chunk *chunk = add_chunk(pbs, counted ? job_count(reader, fields.items[0], 1) : 1);
+    int64_t processes = 1;
+
+    for (int i = counted; i < fields.count && job_ok(reader); i++) {
+        const char *value, *name = job_cut(fields.items[i], '=', &value);
+        if (value && job_is(name, "ppn")) {
+            reader->rule = name;
+            processes = job_count(reader, value, 1);
+        } else if (value) {
+            add_resource(reader, chunk, job_is(name, "cpp") ? "ncpus" : name, value);
+        } else if (i == 0) { /* only the server knows which it is */
+            job_push(&chunk->filters,
+                     ng_format("%s or %s", job_one_of(reader, "name", job_list_of(name)),
+                               has_feature(reader, name)));
+        } else if (!job_among(name, GPU_MODES)) {
+            job_push(&chunk->filters, has_feature(reader, name));
+        }
+        reader->rule = "nodes";
+    }
+    Quantity *cpus = job_amount(reader, &chunk->share, "cpus");
+    *cpus = job_times(reader, *cpus, processes);
+}
+
+/* kind+kind...[#excl|#shared|#feature]... */
 static void read_nodes(Pbs *pbs, const char *text) {
     JobReader *reader = pbs->reader;
-    const char *suffix;
-    JobList chunks = job_split(reader, job_cut(text, '#', &suffix), "+");
+    const char *rest;
+    JobList kinds = job_split(reader, job_cut(text, '#', &rest), "+");
+    JobList suffixes = rest ? job_split(reader, rest, "#") : (JobList){0};
 
     pbs->arrangement = SCATTER;
-    if (suffix && job_is(suffix, "excl"))
-        job_set_json(pbs->request, "exclusive", "true");
-    else if (suffix && !job_is(suffix, "shared"))
-        job_bad_value(reader, suffix, "#excl or #shared");
-    for (int i = 0; i < chunks.count && job_ok(reader); i++) {
-        JobList fields = job_split(reader, chunks.items[i], ":");
-        bool counted = fields.count > 0 && strchr(JOB_DIGITS "-", *fields.items[0]);
-        Chunk *chunk = add_chunk(pbs, counted ? job_count(reader, fields.items[0], 1) : 1);
-        for (int k = counted; k < fields.count && job_ok(reader); k++) {
-            const char *value, *name = job_cut(fields.items[k], '=', &value);
-            if (value)
-                add_resource(reader, chunk, job_is(name, "ppn") ? "ncpus" : name, value);
-            else if (!job_among(name, "exclusive_process exclusive_thread default shared"))
-                job_push(&chunk->filters,
-                         job_one_of(reader, k == 0 ? "name" : "features", job_list_of(name)));
-            reader->rule = "nodes";
-        }
+    for (int i = 0; i < suffixes.count; i++) {
+        if (job_is(suffixes.items[i], "excl"))
+            job_set_json(pbs->request, "exclusive", "true");
+        else if (!job_is(suffixes.items[i], "shared"))
+            job_push(&pbs->filters, has_feature(reader, suffixes.items[i]));
     }
+    for (int i = 0; i < kinds.count && job_ok(reader); i++)
+        read_node_kind(pbs, kinds.items[i]);
 }
 
 static void read_place(Pbs *pbs, const char *text) {
@@ -229,9 +278,11 @@ static void read_job_wide(Pbs *pbs, const JobSetting *setting, bool selected) {
 
     if (job_among(
             name,
-            "select nodes procs place walltime min_walltime max_walltime pmem " PROCESS_LIMITS))
+            "select nodes procs place walltime min_walltime max_walltime pmem " NOT_PLACEMENT))
         return;
-    if (job_is(name, "feature")) {
+    if (job_is(name, "file") && job_term(reader, name).kind == JOB_UNDECLARED) {
+        job_pass_over(reader, "it limits the size of a file, unless it is made an alias of disk");
+    } else if (job_is(name, "feature")) {
         job_push(&pbs->filters,
                  job_features_formula(reader, job_join(job_split(reader, value, ":"), "&")));
     } else if (job_is(name, "naccesspolicy") && job_among(value, "singlejob shared")) {
@@ -270,7 +321,7 @@ static void read_chunks(Pbs *pbs) {
     for (int i = 0; i < pbs->setting_count && job_ok(pbs->reader); i++)
         read_job_wide(pbs, &pbs->settings[i], selected);
     value = value_of(pbs, "pmem");
-    if (value)
+    if (value && !selected) /* there it only limits each process */
         read_process_memory(pbs, value);
 }
 
@@ -310,7 +361,8 @@ static void write_chunks(Pbs *pbs) {
 
 JobRequest *job_read_pbs(JobReader *reader, const char *text) {
     static const char *const durations[] = {"walltime", "max_walltime", "min_walltime"};
-    JobWords words = job_directive_words(reader, text, "#PBS", false);
+    JobWords words = job_directive_words(
+        reader, text, (JobSyntax){.prefix = "#PBS", .continues = true, .hash_in_words = true});
     Pbs pbs = {.reader = reader, .request = job_request()};
     JobRequest *first = NULL;
 

@@ -17,12 +17,14 @@ const char *job_directive(const char *line, const char *prefix) {
     return text_is_space(*line) || *line == '-' || job_starts(line, NO_BREAK_SPACE) ? line : NULL;
 }
 
-static const char *read_word(JobReader *reader, const char **text) {
+static const char *read_word(JobReader *reader, const char **text, JobSyntax syntax) {
     NgText word = {0};
     const char *at = *text;
     char quote = 0;
 
     for (; *at && (quote || !text_is_space(*at)); at++) {
+        if (*at == '#' && !quote && !syntax.hash_in_words)
+            break;
         if (quote ? *at == quote : *at == '"' || *at == '\'') {
             quote = (char)(quote ? 0 : *at);
             continue;
@@ -37,9 +39,9 @@ static const char *read_word(JobReader *reader, const char **text) {
     return word.data ? word.data : "";
 }
 
-static void add_words(JobReader *reader, JobWords *words, const char *text) {
+static void add_words(JobReader *reader, JobWords *words, const char *text, JobSyntax syntax) {
     while (*(text += strspn(text, JOB_SPACE)) && *text != '#' && job_ok(reader)) {
-        JobWord word = {read_word(reader, &text), reader->line};
+        JobWord word = {read_word(reader, &text, syntax), reader->line};
         if (strstr(word.text, NO_BREAK_SPACE))
             job_fail(reader, NG_INVALID, "the directive holds a no-break space (U+00A0)");
         if (words->count == JOB_MAX_ITEMS)
@@ -48,26 +50,55 @@ static void add_words(JobReader *reader, JobWords *words, const char *text) {
     }
 }
 
-JobWords job_directive_words(JobReader *reader, const char *text, const char *prefix,
-                             bool anywhere) {
+/* A directive with the lines that continue it. Before a comment, a backslash does nothing. */
+static const char *join_lines(JobReader *reader, const char *line, const char **text,
+                              JobSyntax syntax) {
+    NgText whole = {0};
+
+    for (;;) {
+        size_t length = strlen(line);
+        bool continued = line[length - 1] == '\\';
+        char next = (*text)[strspn(*text, " \t")];
+
+        ng_text_append(&whole, line, length - continued);
+        if (!continued || strchr("#\r\n", next))
+            break;
+        if (!syntax.continues)
+            job_fail(reader, NG_INVALID,
+                     ng_format("a %s directive cannot continue on the next line", syntax.prefix));
+        if (next == '-' && **text != '-')
+            ng_text_append(&whole, " ", 1);
+        line = job_next_line(reader, text);
+        if (!line || !*line)
+            break;
+    }
+    return whole.data;
+}
+
+JobWords job_directive_words(JobReader *reader, const char *text, JobSyntax syntax) {
     JobWords words = {0};
     bool after_command = false;
     size_t bytes = 0;
 
     for (const char *line; (line = job_next_line(reader, &text));) {
-        const char *directive = job_directive(line, prefix);
-        after_command |= *line && *line != '#' && *line != ':' && !anywhere;
-        if (!directive)
+        after_command |= *line && *line != '#' && *line != ':' && !syntax.anywhere;
+        if (!job_directive(line, syntax.prefix))
             continue;
         if (after_command) {
             reader->rule = line;
             job_pass_over(reader, "directives count only before the first command");
             break;
         }
+        int first_line = reader->line;
+        const char *directive = join_lines(reader, line, &text, syntax) + strlen(syntax.prefix);
+        int last_line = reader->line;
+
+        reader->line = first_line;
         bytes += strlen(directive);
         if (bytes > JOB_MAX_RULE_BYTES)
             job_too_many(reader, "bytes of directives", JOB_MAX_RULE_BYTES);
-        add_words(reader, &words, directive);
+        add_words(reader, &words, directive, syntax);
+        reader->line = last_line;
     }
     return words;
 }

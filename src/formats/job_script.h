@@ -18,9 +18,15 @@ typedef struct JobWords {
 /* What follows `prefix` on a line, or NULL if the line is no such directive. */
 const char *job_directive(const char *line, const char *prefix);
 
-/* The words of the directives, unquoted. Unless `anywhere`, they end at the first command. */
-JobWords job_directive_words(JobReader *reader, const char *text, const char *prefix,
-                             bool anywhere);
+typedef struct JobSyntax {
+    const char *prefix;
+    bool anywhere;      /* else directives end at the first command */
+    bool continues;     /* a final backslash joins the next line */
+    bool hash_in_words; /* else a # begins a comment even there */
+} JobSyntax;
+
+/* The words of the directives, unquoted. */
+JobWords job_directive_words(JobReader *reader, const char *text, JobSyntax syntax);
 
 /* NULL at the end or after a failure. Sets the reader's line and rule. */
 const char *job_next_option(JobReader *reader, JobWords *words);
@@ -35,9 +41,10 @@ int64_t job_slurm_duration(JobReader *reader, const char *text);
 int64_t job_pbs_duration(JobReader *reader, const char *text);
 int64_t job_gridengine_duration(JobReader *reader, const char *text);
 
-/* Timestamps from Slurm's forms, and from qsub's [[[[CC]YY]MM]DD]hhmm[.SS]. */
+/* Each dialect's points in time, as timestamps. */
 const char *job_slurm_time(JobReader *reader, const char *text);
-const char *job_qsub_time(JobReader *reader, const char *text);
+const char *job_pbs_time(JobReader *reader, const char *text);
+const char *job_gridengine_time(JobReader *reader, const char *text);
 
 /* The formula for Slurm's a&(b|c), or for Grid Engine's patterns, which also have ! and *. */
 const char *job_features_formula(JobReader *reader, const char *text);

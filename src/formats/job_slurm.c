@@ -30,31 +30,57 @@ JobList slurm_job_hosts(JobReader *reader, const char *hostlist) {
     return names;
 }
 
-static void require_at_least(const SlurmJob *job, JobRequest *request, SlurmOption option,
-                             const char *property) {
-    const char *value = slurm_job_option(job, option);
-    int64_t least = value ? job_count(job->reader, value, 1) : 1;
+/* In the order of --extra-node-info. */
+static const struct {
+    SlurmOption option;
+    const char *property;
+} LEVELS[] = {{SLURM_SOCKETS_PER_NODE, "sockets"},
+              {SLURM_CORES_PER_SOCKET, "cores_per_socket"},
+              {SLURM_THREADS_PER_CORE, "threads_per_core"}};
+
+static void require_at_least(JobReader *reader, JobRequest *request, const char *property,
+                             const char *value) {
+    int64_t least = value && !job_is(value, "*") ? job_count(reader, value, 1) : 1;
     if (least > 1)
         job_add_text(request, "filter", ng_format("%s >= %d", property, (int)least));
+}
+
+static void require_levels(const SlurmJob *job, JobRequest *request) {
+    JobReader *reader = job->reader;
+    const char *all = slurm_job_option(job, SLURM_EXTRA_NODE_INFO);
+    JobList counts = all ? job_split(reader, all, ":") : (JobList){0};
+
+    if (counts.count > (int)NG_LENGTH(LEVELS))
+        job_bad_value(reader, all, "sockets[:cores[:threads]]");
+    for (int i = 0; i < counts.count && job_ok(reader); i++)
+        require_at_least(reader, request, LEVELS[i].property, counts.items[i]);
+    for (size_t i = 0; i < NG_LENGTH(LEVELS); i++)
+        require_at_least(reader, request, LEVELS[i].property,
+                         slurm_job_option(job, LEVELS[i].option));
+}
+
+/* With these, Slurm also sets aside the other threads of each core that the job uses. */
+static void warn_of_idle_threads(const SlurmJob *job) {
+    static const SlurmOption options[] = {SLURM_HINT, SLURM_NTASKS_PER_CORE,
+                                          SLURM_THREADS_PER_CORE};
+    for (size_t i = 0; i < NG_LENGTH(options); i++) {
+        const char *value = slurm_job_option(job, options[i]);
+        if (value && job_among(value, "1 nomultithread compute_bound memory_bound"))
+            job_pass_over(job->reader, "a request counts cpus, and leaves none of a core's idle");
+    }
 }
 
 static JobRequest *common_rules(const SlurmJob *job) {
     JobReader *reader = job->reader;
     JobRequest *request = job_request();
-    const char *value = slurm_job_option(job, SLURM_PARTITION);
-
-    if (value)
-        job_match(reader, request, job_term(reader, "partitions").name,
-                  job_split(reader, value, ","));
-    value = slurm_job_option(job, SLURM_EXCLUDE);
+    const char *value = slurm_job_option(job, SLURM_EXCLUDE);
     JobList excluded = value ? slurm_job_hosts(reader, value) : (JobList){0};
     if (excluded.count)
         job_add_text(request, "filter",
                      ng_format("not (%s)", job_one_of(reader, "name", excluded)));
 
-    require_at_least(job, request, SLURM_SOCKETS_PER_NODE, "sockets");
-    require_at_least(job, request, SLURM_CORES_PER_SOCKET, "cores_per_socket");
-    require_at_least(job, request, SLURM_THREADS_PER_CORE, "threads_per_core");
+    require_levels(job, request);
+    warn_of_idle_threads(job);
 
     value = slurm_job_option(job, SLURM_EXCLUSIVE);
     if (value && job_is(value, "topo"))
@@ -94,6 +120,24 @@ static JobRequest *add_durations(const SlurmJob *job, JobRequest *first, JobRequ
     return job_or_else(job->reader, first, shorter);
 }
 
+/* All of a job's nodes are in one partition, so for several nodes each is an alternative. */
+static JobRequest *add_partitions(const SlurmJob *job, JobRequest *first, JobRequest *request,
+                                  bool one_node) {
+    JobReader *reader = job->reader;
+    const char *value = slurm_job_option(job, SLURM_PARTITION);
+
+    if (!value)
+        return add_durations(job, first, request);
+    JobList names = job_split(reader, value, ",");
+    for (int i = 0; i < (one_node ? 1 : names.count) && job_ok(reader); i++) {
+        JobRequest *within = job_copy(request);
+        job_match(reader, within, job_term(reader, "partitions").name,
+                  one_node ? names : job_list_of(names.items[i]));
+        first = add_durations(job, first, within);
+    }
+    return first;
+}
+
 static JobRequest *component_request(const SlurmJob *job) {
     JobReader *reader = job->reader;
     const JobRequest *common = common_rules(job);
@@ -114,32 +158,38 @@ static JobRequest *component_request(const SlurmJob *job) {
                 job_add_text(request, "same", "switch");
             else if (most_switches)
                 job_set_count(job_object(request, "max_groups"), "switch", most_switches);
-            slurm_job_shape(job, choices.items[i].subsets, request);
-            first = add_durations(job, first, request);
+            bool one_node = slurm_job_shape(job, choices.items[i].subsets, request);
+            first = add_partitions(job, first, request, one_node);
         }
     }
     return first ? first : job_request();
 }
 
+/* Of the rules about nodes, only these carry over from one component to the next. */
+static void inherit(SlurmJob *job, const SlurmJob *before) {
+    JobSetting *settings = job->settings;
+
+    if (!settings[SLURM_EXCLUDE].value)
+        settings[SLURM_EXCLUDE] = before->settings[SLURM_EXCLUDE];
+    if (!settings[SLURM_MEM].value && !settings[SLURM_MEM_PER_CPU].value &&
+        !settings[SLURM_MEM_PER_GPU].value)
+        settings[SLURM_MEM] = before->settings[SLURM_MEM];
+}
+
 JobRequest *job_read_slurm(JobReader *reader, const char *text) {
-    JobWords words = job_directive_words(reader, text, "#SBATCH", false);
-    SlurmJob job = {.reader = reader};
+    JobWords words = job_directive_words(reader, text, (JobSyntax){.prefix = "#SBATCH"});
+    SlurmJob before = {0};
     JobRequest *components[JOB_MAX_CHOICES];
     int count = 0;
 
-    while (slurm_job_read_options(&job, &words)) {
-        if (count == JOB_MAX_CHOICES - 1) {
-            job_too_many(reader, "components", JOB_MAX_CHOICES);
-            break;
-        }
+    for (bool more = true; more && job_ok(reader);) {
+        SlurmJob job = {.reader = reader};
+        more = slurm_job_read_options(&job, &words);
+        inherit(&job, &before);
         components[count++] = component_request(&job);
-        if (job_has(components[count - 1], "otherwise"))
-            break; /* job_of_parts refuses it */
-
-        /* Of the rules about nodes, only this one carries over. */
-        JobSetting excluded = job.settings[SLURM_EXCLUDE];
-        job = (SlurmJob){.reader = reader, .settings[SLURM_EXCLUDE] = excluded};
+        if (more && count == JOB_MAX_CHOICES)
+            job_too_many(reader, "components", JOB_MAX_CHOICES);
+        before = job;
     }
-    components[count++] = component_request(&job);
     return count == 1 ? components[0] : job_of_parts(reader, components, count);
 }

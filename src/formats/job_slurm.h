@@ -14,10 +14,12 @@ typedef enum SlurmOption {
     SLURM_DISTRIBUTION,
     SLURM_EXCLUDE,
     SLURM_EXCLUSIVE,
+    SLURM_EXTRA_NODE_INFO,
     SLURM_GPUS,
     SLURM_GPUS_PER_NODE,
     SLURM_GPUS_PER_TASK,
     SLURM_GRES,
+    SLURM_HINT,
     SLURM_MEM,
     SLURM_MEM_PER_CPU,
     SLURM_MEM_PER_GPU,
@@ -25,6 +27,7 @@ typedef enum SlurmOption {
     SLURM_NODELIST,
     SLURM_NODES,
     SLURM_NTASKS,
+    SLURM_NTASKS_PER_CORE,
     SLURM_NTASKS_PER_GPU,
     SLURM_NTASKS_PER_NODE,
     SLURM_OVERCOMMIT,
@@ -36,6 +39,7 @@ typedef enum SlurmOption {
     SLURM_TIME,
     SLURM_TIME_MIN,
     SLURM_TMP,
+    SLURM_TRES_PER_TASK,
     SLURM_USE_MIN_NODES,
     SLURM_OPTION_COUNT,
     SLURM_IGNORED,
@@ -79,8 +83,8 @@ typedef struct SlurmChoices {
 /* Those of --prefer and then of --constraint, in the order to try them. At least one. */
 SlurmChoices slurm_job_choices(const SlurmJob *job);
 
-/* Adds the node count and the shares to a request. */
-void slurm_job_shape(const SlurmJob *job, SlurmSubsets subsets, JobRequest *request);
+/* Adds the node count and the shares to a request. True if that is one node for certain. */
+bool slurm_job_shape(const SlurmJob *job, SlurmSubsets subsets, JobRequest *request);
 
 /* Sorted and distinct. */
 JobList slurm_job_hosts(JobReader *reader, const char *hostlist);

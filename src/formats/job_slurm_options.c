@@ -18,10 +18,12 @@ static const OptionName OPTIONS[] = {
     {"distribution", 'm', true, SLURM_DISTRIBUTION},
     {"exclude", 'x', true, SLURM_EXCLUDE},
     {"exclusive", 0, false, SLURM_EXCLUSIVE},
+    {"extra-node-info", 'B', true, SLURM_EXTRA_NODE_INFO},
     {"gpus", 'G', true, SLURM_GPUS},
     {"gpus-per-node", 0, true, SLURM_GPUS_PER_NODE},
     {"gpus-per-task", 0, true, SLURM_GPUS_PER_TASK},
     {"gres", 0, true, SLURM_GRES},
+    {"hint", 0, true, SLURM_HINT},
     {"mem", 0, true, SLURM_MEM},
     {"mem-per-cpu", 0, true, SLURM_MEM_PER_CPU},
     {"mem-per-gpu", 0, true, SLURM_MEM_PER_GPU},
@@ -29,6 +31,7 @@ static const OptionName OPTIONS[] = {
     {"nodelist", 'w', true, SLURM_NODELIST},
     {"nodes", 'N', true, SLURM_NODES},
     {"ntasks", 'n', true, SLURM_NTASKS},
+    {"ntasks-per-core", 0, true, SLURM_NTASKS_PER_CORE},
     {"ntasks-per-gpu", 0, true, SLURM_NTASKS_PER_GPU},
     {"ntasks-per-node", 0, true, SLURM_NTASKS_PER_NODE},
     {"overcommit", 'O', false, SLURM_OVERCOMMIT},
@@ -41,23 +44,25 @@ static const OptionName OPTIONS[] = {
     {"time", 't', true, SLURM_TIME},
     {"time-min", 0, true, SLURM_TIME_MIN},
     {"tmp", 0, true, SLURM_TMP},
+    {"tres-per-task", 0, true, SLURM_TRES_PER_TASK},
     {"use-min-nodes", 0, false, SLURM_USE_MIN_NODES},
 };
 
 /* Each is "name", or "letter:name". */
 #define IGNORED_WITH_VALUE                                                                         \
-    "A:account acctg-freq a:array D:chdir comment container container-id cpu-freq delay-boot "     \
-    "d:dependency e:error export export-file gid gpu-bind gpu-freq gres-flags hint i:input "       \
-    "J:job-name kill-on-invalid-dep mail-type mail-user mcs-label mem-bind ntasks-per-core "       \
-    "open-mode o:output power priority profile q:qos signal tres-bind uid "                        \
+    "A:account acctg-freq a:array batch D:chdir comment container container-id context cpu-freq "  \
+    "delay-boot d:dependency e:error export export-file gid gpu-bind gpu-freq gres-flags i:input " \
+    "J:job-name kill-on-invalid-dep mail-type mail-user mcs-label mem-bind mem-update network "    \
+    "open-mode o:output power priority profile q:qos runtime signal tres-bind uid "                \
     "wait-all-nodes wckey workdir wrap"
 #define IGNORED_FLAGS                                                                              \
-    "get-user-env H:hold ignore-pbs nice k:no-kill no-requeue oom-kill-step s:oversubscribe "      \
-    "parsable propagate Q:quiet reboot requeue stepmgr test-only v:verbose W:wait"
+    "get-user-env h:help H:hold ignore-pbs nice k:no-kill no-requeue oom-kill-step "               \
+    "s:oversubscribe parsable propagate Q:quiet reboot requeue resv-ports stepmgr test-only "      \
+    "usage v:verbose V:version W:wait"
 #define REFUSED                                                                                    \
-    "batch bb bbf cluster-constraint M:clusters contiguous S:core-spec extra "                     \
-    "B:extra-node-info gpus-per-socket L:licenses network F:nodefile ntasks-per-socket "           \
-    "reservation segment spread-job thread-spec tres-per-task"
+    "bb bbf cluster cluster-constraint M:clusters consolidate-segments contiguous S:core-spec "    \
+    "external extra gpus-per-socket L:licenses F:nodefile ntasks-per-socket ntasks-per-tres "      \
+    "reservation resources segment spread-job spread-segments thread-spec"
 
 typedef struct OptionNames {
     int count, capacity;

@@ -69,11 +69,39 @@ static void read_gres_list(Shape *shape, SlurmOption option, JobAmounts *amounts
                   option == SLURM_GRES ? items.items[i] : ng_format("gpu:%s", items.items[i]));
 }
 
+/* cpu=4,gres/gpu:a100=2 */
+static void read_task_resources(Shape *shape) {
+    JobReader *reader = shape->reader;
+    const char *value = slurm_job_option(shape->job, SLURM_TRES_PER_TASK);
+    JobList items = value ? job_split(reader, value, ",") : (JobList){0};
+
+    for (int i = 0; i < items.count && job_ok(reader); i++) {
+        const char *item = job_join(job_split(reader, items.items[i], "="), ":");
+        if (job_starts(item, "gres")) {
+            read_gres(shape, &shape->per_task, item);
+        } else if (job_starts(item, "cpu:")) {
+            int64_t cpus = job_count(reader, item + strlen("cpu:"), 1);
+            if (shape->cpus_per_task && shape->cpus_per_task != cpus)
+                conflict(shape, SLURM_TRES_PER_TASK, "disagrees with --cpus-per-task");
+            shape->cpus_per_task = cpus;
+        } else {
+            job_refuse(reader, "A request takes only what nodes hold: cpu and gres.");
+        }
+    }
+}
+
 static int64_t gpus_in(const Shape *shape, JobAmounts *amounts) {
     Quantity gpus = *job_amount(shape->reader, amounts, "gpus") / QUANTITY_ONE;
     if (gpus > JOB_MAX_COUNT)
         job_too_many(shape->reader, "GPUs", JOB_MAX_COUNT);
     return (int64_t)NG_MIN(gpus, JOB_MAX_COUNT);
+}
+
+/* 2k is 2048. */
+static int64_t node_count(JobReader *reader, const char *text, int64_t least) {
+    Quantity count;
+    bool is_size = job_try_size(text, JOB_BINARY_UNITS, QUANTITY_ONE, &count);
+    return job_count(reader, is_size ? job_number(count) : text, (int)least);
 }
 
 static void read_counts(Shape *shape) {
@@ -82,9 +110,9 @@ static void read_counts(Shape *shape) {
     if (nodes && strpbrk(nodes, ",:"))
         job_refuse(shape->reader, "Give one number of nodes, or one range.");
     if (nodes) {
-        shape->least_nodes = job_count(shape->reader, job_cut(nodes, '-', &most), 1);
+        shape->least_nodes = node_count(shape->reader, job_cut(nodes, '-', &most), 1);
         shape->most_nodes =
-            most ? job_count(shape->reader, most, (int)shape->least_nodes) : shape->least_nodes;
+            most ? node_count(shape->reader, most, shape->least_nodes) : shape->least_nodes;
     }
     shape->tasks = count_of(shape, SLURM_NTASKS);
     shape->tasks_per_node = count_of(shape, SLURM_NTASKS_PER_NODE);
@@ -104,6 +132,7 @@ static void read_amounts(Shape *shape) {
     read_gres_list(shape, SLURM_GRES, &shape->per_node);
     read_gres_list(shape, SLURM_GPUS_PER_NODE, &shape->per_node);
     read_gres_list(shape, SLURM_GPUS_PER_TASK, &shape->per_task);
+    read_task_resources(shape);
     read_gres_list(shape, SLURM_GPUS, &of_job);
     shape->job_gpus = gpus_in(shape, &of_job);
 
@@ -324,7 +353,7 @@ static void share_out_gpus(Shape *shape, bool in_parts) {
     shape->job_gpus = 0;
 }
 
-void slurm_job_shape(const SlurmJob *job, SlurmSubsets subsets, JobRequest *request) {
+bool slurm_job_shape(const SlurmJob *job, SlurmSubsets subsets, JobRequest *request) {
     Shape shape = {.job = job, .reader = job->reader, .request = request};
 
     read_counts(&shape);
@@ -355,4 +384,5 @@ void slurm_job_shape(const SlurmJob *job, SlurmSubsets subsets, JobRequest *requ
                          shape.tasks ? shape.tasks / shape.least_nodes
                                      : NG_MAX(shape.tasks_per_node, 1));
     }
+    return shape.most_nodes == 1;
 }

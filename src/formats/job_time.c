@@ -143,7 +143,8 @@ static int64_t next_such(const JobReader *reader, struct tm date, const char *la
     return seconds;
 }
 
-const char *job_qsub_time(JobReader *reader, const char *text) {
+/* Where larger fields are left out, PBS means the next such time and Grid Engine the current. */
+static const char *qsub_time(JobReader *reader, const char *text, bool looks_ahead) {
     static const char *const layouts[] = {"YYYYMMDDhhmm", "YYMMDDhhmm", "MMDDhhmm",
                                           "DDhhmm",       "hhmm",       NULL};
     struct tm date = today(reader);
@@ -151,10 +152,20 @@ const char *job_qsub_time(JobReader *reader, const char *text) {
 
     take_layout(&at, ".ss", &date);
     bool valid = layout && !*at && date.tm_mon >= 0 && date.tm_mon < 12;
-    int64_t seconds = valid ? next_such(reader, date, layout) : -1;
+    int64_t seconds = !valid        ? -1
+                      : looks_ahead ? next_such(reader, date, layout)
+                                    : wall_clock(date);
     if (seconds < 0)
         job_bad_value(reader, text, "a time as [[[[CC]YY]MM]DD]hhmm[.SS]");
     return reader->site->timestamp(NG_MAX(seconds, 0), true);
+}
+
+const char *job_pbs_time(JobReader *reader, const char *text) {
+    return qsub_time(reader, text, true);
+}
+
+const char *job_gridengine_time(JobReader *reader, const char *text) {
+    return qsub_time(reader, text, false);
 }
 
 static bool take_word(const char **text, const char *word) {

@@ -119,7 +119,7 @@ SELECT unnest(names), term, value, true FROM (VALUES
     ('arch', 'aarch64', '{arm64,ARM64,AARCH64,lx-arm64}'),
     ('arch', 'arm', '{ARM}'),
     ('arch', 'powerpc', '{ppc,PPC,PowerPC,POWERPC}'),
-    ('arch', 'ppc64le', '{PPC64LE,ppc64el,lx-ppc64le}'),
+    ('arch', 'ppc64le', '{PPC64LE,ppc64el,lx-ppc64le,lx-ppc64el}'),
     ('arch', 'ia64', '{IA64,lx-ia64,lx24-ia64,lx26-ia64}'),
     ('arch', 'sparc', '{SPARC,sun4u,SUN4u}'),
     ('os', 'linux', '{LINUX,Linux}'),
