@@ -44,6 +44,7 @@ typedef struct Stability {
 typedef struct FleetBlock {
     Mask live, available;
     Mask booked;   /* has a calendar */
+    Mask dropping; /* will have less to offer at some time after the clock */
     Mask occupied; /* by anything, at the clock */
     Mask closed;   /* at the clock */
     Mask fencing;  /* has a booking that holds a whole group */
@@ -167,6 +168,17 @@ static inline Calendar fleet_calendar(const Fleet *fleet, Slot slot) {
     return code ? calendar_open(fleet_entry(fleet, code)->bytes) : (Calendar){0};
 }
 
+/* What leads to the node's calendar and capacity. */
+static inline void fleet_prefetch_codes(const Fleet *fleet, Slot slot) {
+    const Column *columns[] = {&fleet->root->calendars, &fleet->root->capacities};
+    for (size_t i = 0; i < NG_LENGTH(columns); i++) {
+        const Ref *page = column_page(fleet->arena, columns[i], slot / BLOCK_SLOTS);
+        if (page)
+            __builtin_prefetch(page + slot % BLOCK_SLOTS);
+    }
+}
+
+#define FLEET_CALENDARS_AHEAD 6
 static inline void fleet_prefetch_calendar(const Fleet *fleet, Slot slot) {
     const char *entry =
         arena_at(fleet->arena, column_word(fleet->arena, &fleet->root->calendars, slot));

@@ -162,6 +162,8 @@ static bool is_settled(const Fleet *fleet, Slot slot) {
             return false;
     return mask_has(&block->live, slot) &&
            mask_has(&block->booked, slot) == (calendar.step_count > 0) &&
+           mask_has(&block->dropping, slot) ==
+               (calendar_next_drop(&calendar, step) != INSTANT_MAX) &&
            mask_has(&block->occupied, slot) == (flags != 0) &&
            mask_has(&block->closed, slot) == ((flags & STEP_CLOSED) != 0) &&
            holds_for(&block->stability, &calendar, step) &&

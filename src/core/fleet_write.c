@@ -205,9 +205,11 @@ static void settle(Fleet *fleet, Slot slot) {
             put_free(fleet, term, slot, column_number(fleet->arena, &term->total, slot));
     }
 
+    mask_set(&block->dropping, slot, false);
     if (calendar.step_count) {
         Stability own = {step < 0 ? INSTANT_MIN : calendar.at[step],
                          calendar_step_end(&calendar, step), calendar_next_drop(&calendar, step)};
+        mask_set(&block->dropping, slot, own.next_drop != INSTANT_MAX);
         COLUMN_CELL(Instant, fleet->arena, &root->changes_at, slot, 0) = own.next_change;
         COLUMN_CELL(Instant, fleet->arena, &root->drops_at, slot, 0) = own.next_drop;
         narrow(&block->stability, own);

@@ -80,4 +80,7 @@ FormulaBinding *formula_bind(const Formula *formula, const FormulaColumn *column
 void formula_evaluate(FormulaBinding *binding, uint32_t block, const uint64_t *wanted,
                       double *results);
 
+/* The same result for one node of the block, at a fraction of the cost. */
+double formula_evaluate_one(FormulaBinding *binding, uint32_t block, uint32_t node);
+
 #endif

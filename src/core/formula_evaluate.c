@@ -112,9 +112,7 @@ static void run_step(FormulaBinding *binding, FormulaStep *step, const uint64_t 
     }
 }
 
-void formula_evaluate(FormulaBinding *binding, uint32_t block, const uint64_t *wanted,
-                      double *results) {
-    ng_check_interrupts();
+static inline void read_columns(FormulaBinding *binding, uint32_t block) {
     for (int term = 0; term < binding->term_count; term++) {
         const FormulaColumn *column = &binding->columns[term];
         void *scratch = formula_scratch(binding, term);
@@ -124,6 +122,17 @@ void formula_evaluate(FormulaBinding *binding, uint32_t block, const uint64_t *w
         else
             binding->codes[term] = column->codes(column->state, block, scratch);
     }
+}
+
+double formula_evaluate_one(FormulaBinding *binding, uint32_t block, uint32_t node) {
+    read_columns(binding, block);
+    return evaluate_subtree(binding, binding->part_count - 1, node) + 0.0;
+}
+
+void formula_evaluate(FormulaBinding *binding, uint32_t block, const uint64_t *wanted,
+                      double *results) {
+    ng_check_interrupts();
+    read_columns(binding, block);
     for (int i = 0; i < binding->step_count; i++) {
         FormulaStep *step = &binding->steps[i];
         bool last = i == binding->step_count - 1;

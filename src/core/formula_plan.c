@@ -183,7 +183,8 @@ static FormulaSource plan_part(Planner *planner, int index) {
     return plan_operation(planner, index);
 }
 
-static void plan(FormulaBinding *binding, int part_count) {
+static void plan(FormulaBinding *binding) {
+    int part_count = binding->part_count;
     Planner planner = {.binding = binding,
                        .analyses = NG_NEW(Analysis, part_count),
                        .stack = NG_NEW(FormulaSource, part_count),
@@ -216,7 +217,8 @@ FormulaBinding *formula_bind(const Formula *formula, const FormulaColumn *column
     binding->term_count = binding->vector_count = formula->term_count;
     binding->utf8 = utf8;
     binding->parts = memcpy(ng_alloc(parts_size), formula->parts, parts_size);
-    plan(binding, formula->part_count);
+    binding->part_count = formula->part_count;
+    plan(binding);
 
     char *memory = ng_alloc(sizeof(double) * FORMULA_BLOCK * binding->vector_count + CACHE_LINE);
     binding->scratch = (double *)(memory + (-(uintptr_t)memory % CACHE_LINE));

@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-/* No compiler turns the plain loops into a compare and a move of sign bits, so AVX2 is spelt out.
- */
+/* No compiler turns the plain loops into a compare and a move of sign bits, hence the AVX2. */
 #ifdef __x86_64__
 #include <immintrin.h>
 
@@ -30,12 +29,22 @@ static inline AVX2 int shorts_above(const int16_t *values, __m256i bounds) {
     return _mm256_movemask_epi8(_mm256_permute4x64_epi64(packed, 0xD8));
 }
 
-static AVX2 void wide_above(Mask *mask, const int16_t *values, int16_t bound) {
+static AVX2 void wide_above(Mask *masks, const int16_t *const *pages, uint32_t count,
+                            int16_t bound) {
     __m256i bounds = _mm256_set1_epi16(bound);
-    KEEP_LANES(mask, 32, shorts_above(values + at, bounds))
+    for (uint32_t i = 0; i < count; i++) {
+        const int16_t *values = pages[i];
+        KEEP_LANES(&masks[i], 32, shorts_above(values + at, bounds))
+    }
 }
 
-static AVX2 void wide_below(Mask *mask, const Instant *values, Instant bound) {
+static AVX2 void wide_below(Mask *mask, const double *values, double bound) {
+    __m256d bounds = _mm256_set1_pd(bound);
+    KEEP_LANES(mask, 4,
+               _mm256_movemask_pd(_mm256_cmp_pd(_mm256_loadu_pd(values + at), bounds, _CMP_LT_OQ)))
+}
+
+static AVX2 void wide_before(Mask *mask, const Instant *values, Instant bound) {
     __m256i bounds = _mm256_set1_epi64x(bound);
     KEEP_LANES(
         mask, 4,
@@ -56,10 +65,12 @@ static AVX2 void wide_true(Mask *mask, const double *values) {
 }
 
 #define TRY_WIDE(call)                                                                             \
-    if (masks_use_wide && __builtin_cpu_supports("avx2")) {                                        \
-        call;                                                                                      \
-        return;                                                                                    \
-    }
+    do {                                                                                           \
+        if (masks_use_wide && __builtin_cpu_supports("avx2")) {                                    \
+            call;                                                                                  \
+            return;                                                                                \
+        }                                                                                          \
+    } while (0)
 #else
 #define TRY_WIDE(call)
 #endif
@@ -74,23 +85,31 @@ static AVX2 void wide_true(Mask *mask, const double *values) {
 
 bool masks_use_wide = true;
 
-void masks_keep_above(Mask *mask, const int16_t *values, int16_t bound) {
-    TRY_WIDE(wide_above(mask, values, bound))
-    KEEP(mask, values[at] > bound)
+void masks_keep_above(Mask *masks, const int16_t *const *pages, uint32_t count, int16_t bound) {
+    TRY_WIDE(wide_above(masks, pages, count, bound));
+    for (uint32_t i = 0; i < count; i++)
+        KEEP(&masks[i], pages[i][at] > bound)
 }
 
-void masks_keep_below(Mask *mask, const Instant *values, Instant bound) {
-    TRY_WIDE(wide_below(mask, values, bound))
+void masks_keep_before(Mask *mask, const Instant *values, Instant bound) {
+    TRY_WIDE(wide_before(mask, values, bound));
+    KEEP(mask, values[at] < bound)
+}
+
+void masks_keep_below(Mask *mask, const double *values, double bound) {
+    TRY_WIDE(wide_below(mask, values, bound));
     KEEP(mask, values[at] < bound)
 }
 
 void masks_keep_other_than(Mask *mask, const uint32_t *values, uint32_t value) {
-    TRY_WIDE(wide_other_than(mask, values, value))
+    TRY_WIDE(wide_other_than(mask, values, value));
     KEEP(mask, values[at] != value)
 }
 
-void masks_keep_true(Mask *mask, const double *values){TRY_WIDE(wide_true(mask, values))
-                                                           KEEP(mask, fabs(values[at]) > 0)}
+void masks_keep_true(Mask *mask, const double *values) {
+    TRY_WIDE(wide_true(mask, values));
+    KEEP(mask, fabs(values[at]) > 0);
+}
 
 /* Several at a time, since the end of a loop over each word's few bits is never predicted. */
 NG_VECTORIZED uint32_t masks_list(const Mask *mask, uint32_t first, uint32_t *slots) {

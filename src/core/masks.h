@@ -5,9 +5,12 @@
 #include "core/column.h"
 
 /* Each clears the bits of the slots that fail the test. */
-void masks_keep_above(Mask *mask, const int16_t *values, int16_t bound);
-void masks_keep_below(Mask *mask, const Instant *values, Instant bound);
+void masks_keep_before(Mask *mask, const Instant *values, Instant bound);
+void masks_keep_below(Mask *mask, const double *values, double bound);
 void masks_keep_other_than(Mask *mask, const uint32_t *values, uint32_t value);
+
+/* For several blocks at once, since a call costs as much as one block's comparisons. */
+void masks_keep_above(Mask *masks, const int16_t *const *pages, uint32_t count, int16_t bound);
 
 /* Neither zero nor NaN. */
 void masks_keep_true(Mask *mask, const double *values);

@@ -41,31 +41,39 @@ bool room_is_idleness(const Room *room) {
            end_of(room) <= room->fleet->root->stability.next_drop;
 }
 
-/* The nodes whose columns do not give the answer. */
-typedef struct Doubt {
-    Mask stale;     /* they say nothing about the windows */
-    Mask shrinking; /* they are only an upper bound */
-} Doubt;
+/* Up to so many slots are quicker looked at one by one than by comparing their whole page. */
+#define FEW_SLOTS 12
 
-static Mask booked_below(const Room *room, const Column *instants, uint32_t number, Instant bound) {
-    Mask mask = fleet_block(room->fleet, number)->booked;
-    masks_keep_below(&mask, column_written_page(room->fleet->arena, instants, number), bound);
-    return mask;
+static NG_VECTORIZED Mask keep_before(const Room *room, const Column *column, uint32_t number,
+                                      Mask mask, Instant bound) {
+    const Instant *instants = column_written_page(room->fleet->arena, column, number);
+    Mask kept = mask;
+
+    if (mask_count(mask) > FEW_SLOTS)
+        masks_keep_before(&kept, instants, bound);
+    else
+        MASK_FOREACH (at, mask)
+            mask_set(&kept, at, instants[at] < bound);
+    return kept;
 }
 
-static Doubt doubt_in(const Room *room, const FleetBlock *block, uint32_t number) {
-    const FleetRoot *root = room->fleet->root;
-    Doubt doubt = {0};
-
-    if (!mask_any(block->booked))
-        return doubt;
+/* Of some nodes, those whose columns say nothing about the windows. */
+static Mask stale_among(const Room *room, const FleetBlock *block, uint32_t number, Mask mask) {
+    mask = mask_and(mask, block->booked);
     if (!room->window_count || room->windows[0].start < block->stability.last_change)
-        return (Doubt){.stale = block->booked};
-    if (room->windows[0].start >= block->stability.next_change)
-        doubt.stale = booked_below(room, &root->changes_at, number, room->windows[0].start + 1);
-    if (end_of(room) > block->stability.next_drop)
-        doubt.shrinking = booked_below(room, &root->drops_at, number, end_of(room));
-    return doubt;
+        return mask;
+    if (room->windows[0].start < block->stability.next_change || !mask_any(mask))
+        return (Mask){0};
+    return keep_before(room, &room->fleet->root->changes_at, number, mask,
+                       room->windows[0].start + 1);
+}
+
+/* Of some nodes, those whose columns are only an upper bound. */
+static Mask shrinking_among(const Room *room, const FleetBlock *block, uint32_t number, Mask mask) {
+    mask = mask_and(mask, block->dropping);
+    if (!room->window_count || end_of(room) <= block->stability.next_drop || !mask_any(mask))
+        return (Mask){0};
+    return keep_before(room, &room->fleet->root->drops_at, number, mask, end_of(room));
 }
 
 static int forbidden_flags(const Need *need) {
@@ -89,41 +97,72 @@ static bool is_fenced(const Room *room, Slot slot) {
     return room->fences && fences_meet(room->fences, slot, room->windows, room->window_count);
 }
 
-/* Keeps those whose sketches allow the amounts, and adds to `unsure` where they only just do. */
-static inline void keep_by_sketches(const Fleet *fleet, const Need *need, uint32_t number,
-                                    Mask *likely, Mask *unsure) {
-    for (int i = 0; i < need->count; i++) {
-        const NeededAmount *needed = &need->amounts[i];
-        const int16_t *sketches = column_page(fleet->arena, &needed->sketches, number);
+/* Neighbouring blocks, and a mask for each. */
+typedef struct Run {
+    uint32_t first, count;
+    Mask *masks;
+} Run;
 
-        if (!sketches) {
-            *likely = (Mask){0};
-            return;
+/* Keeps those whose sketches allow the amounts, and adds to `unsure` where they only just do. */
+static void keep_by_sketches(const Fleet *fleet, const Need *need, Run run, Mask *unsure) {
+    static const int16_t nothing_free[BLOCK_SLOTS];
+    const int16_t *pages[ROOM_MAX_BLOCKS];
+    Mask certain[ROOM_MAX_BLOCKS];
+
+    for (const NeededAmount *needed = need->amounts; needed < need->amounts + need->count;
+         needed++) {
+        for (uint32_t i = 0; i < run.count; i++) {
+            const int16_t *page = column_page(fleet->arena, &needed->sketches, run.first + i);
+            pages[i] = page && mask_any(run.masks[i]) ? page : nothing_free;
         }
-        masks_keep_above(likely, sketches, (int16_t)(needed->sketch - 1));
-        if (!needed->sketch_is_exact) {
-            Mask certain = *likely;
-            masks_keep_above(&certain, sketches, needed->sketch);
-            *unsure = mask_or(*unsure, mask_without(*likely, certain));
-        }
+        masks_keep_above(run.masks, pages, run.count, (int16_t)(needed->sketch - 1));
+        if (needed->sketch_is_exact)
+            continue;
+        memcpy(certain, run.masks, run.count * sizeof(Mask));
+        masks_keep_above(certain, pages, run.count, needed->sketch);
+        for (uint32_t i = 0; i < run.count; i++)
+            unsure[i] = mask_or(unsure[i], mask_without(run.masks[i], certain[i]));
     }
 }
 
-static __attribute__((noinline)) void keep_with_doubts(const Room *room, const Need *need,
-                                                       uint32_t number, Mask *fitting) {
-    const FleetBlock *block = fleet_block(room->fleet, number);
-    Doubt doubt = doubt_in(room, block, number);
-    Mask likely = mask_without(*fitting, need->exclusive ? block->occupied : block->closed);
-    Mask unsure = mask_or(doubt.shrinking, doubt.stale);
+/* In stages, so that the cache misses of all these nodes overlap. */
+static void decide_by_calendars(const Room *room, const Need *need, Run run, const Mask *unsure) {
+    Slot slots[ROOM_MAX_BLOCKS * BLOCK_SLOTS];
+    uint32_t count = 0;
 
-    keep_by_sketches(room->fleet, need, number, &likely, &unsure);
-    *fitting = mask_or(likely, mask_and(*fitting, doubt.stale));
-    unsure = mask_and(*fitting, unsure);
-    MASK_FOREACH (at, unsure)
-        mask_set(fitting, at, fits_by_calendar(room, need, number * BLOCK_SLOTS + (Slot)at));
-    if (room->fences)
-        MASK_FOREACH (at, *fitting)
-            mask_set(fitting, at, !is_fenced(room, number * BLOCK_SLOTS + (Slot)at));
+    for (uint32_t i = 0; i < run.count; i++)
+        MASK_FOREACH (at, unsure[i]) {
+            slots[count] = (run.first + i) * BLOCK_SLOTS + (Slot)at;
+            fleet_prefetch_codes(room->fleet, slots[count++]);
+        }
+    for (uint32_t i = 0, ahead = 0; i < count; i++) {
+        for (; ahead < count && ahead <= i + FLEET_CALENDARS_AHEAD; ahead++)
+            fleet_prefetch_calendar(room->fleet, slots[ahead]);
+        mask_set(&run.masks[slots[i] / BLOCK_SLOTS - run.first], slots[i],
+                 fits_by_calendar(room, need, slots[i]));
+    }
+}
+
+static void keep_with_doubts(const Room *room, const Need *need, Run run) {
+    Mask stale[ROOM_MAX_BLOCKS], unsure[ROOM_MAX_BLOCKS];
+
+    for (uint32_t i = 0; i < run.count; i++) {
+        const FleetBlock *block = fleet_block(room->fleet, run.first + i);
+        unsure[i] = (Mask){0};
+        stale[i] = stale_among(room, block, run.first + i, run.masks[i]);
+        run.masks[i] =
+            mask_without(run.masks[i], need->exclusive ? block->occupied : block->closed);
+    }
+    keep_by_sketches(room->fleet, need, run, unsure);
+    for (uint32_t i = 0; i < run.count; i++) {
+        const FleetBlock *block = fleet_block(room->fleet, run.first + i);
+        unsure[i] = mask_or(mask_or(stale[i], mask_and(unsure[i], run.masks[i])),
+                            shrinking_among(room, block, run.first + i, run.masks[i]));
+    }
+    decide_by_calendars(room, need, run, unsure);
+    for (uint32_t i = 0; i < run.count && room->fences; i++)
+        MASK_FOREACH (at, run.masks[i])
+            mask_set(&run.masks[i], at, !is_fenced(room, (run.first + i) * BLOCK_SLOTS + (Slot)at));
 }
 
 /* As if nothing were booked. Neighbours mostly have the very same capacity. */
@@ -142,17 +181,24 @@ static void keep_by_capacity(const Room *room, const Need *need, uint32_t number
     }
 }
 
-void room_keep_fitting(const Room *room, const Need *need, uint32_t number, Mask *mask) {
-    bool is_booked = mask_any(fleet_block(room->fleet, number)->booked);
+void room_keep_fitting(const Room *room, const Need *need, uint32_t first, uint32_t count,
+                       Mask *masks) {
+    Run run = {first, count, masks};
+    bool is_booked = false;
 
-    if (!room->window_count && !need->count)
+    while (run.count && !mask_any(masks[run.count - 1]))
+        run.count--;
+    if (!run.count || (!room->window_count && !need->count))
         return;
+    for (uint32_t i = 0; i < run.count && !is_booked; i++)
+        is_booked = mask_any(fleet_block(room->fleet, first + i)->booked);
     if (!room->window_count && is_booked)
-        keep_by_capacity(room, need, number, mask);
+        for (uint32_t i = 0; i < run.count; i++)
+            keep_by_capacity(room, need, first + i, &masks[i]);
     else if (is_booked || room->fences || !need->sketches_decide)
-        keep_with_doubts(room, need, number, mask);
+        keep_with_doubts(room, need, run);
     else
-        keep_by_sketches(room->fleet, need, number, mask, &(Mask){0});
+        keep_by_sketches(room->fleet, need, run, NULL);
 }
 
 Quantity room_free(const Room *room, Slot slot, Ref term) {
@@ -175,8 +221,10 @@ const double *room_free_page(const Room *room, uint32_t number, Ref term, double
 
     if (!page)
         return memset(scratch, 0, size);
-    Doubt doubt = doubt_in(room, block, number);
-    Mask unsure = mask_or(doubt.stale, doubt.shrinking);
+    if (!mask_any(block->booked) && !room->fences)
+        return page;
+    Mask unsure = mask_or(stale_among(room, block, number, block->booked),
+                          shrinking_among(room, block, number, block->booked));
     if (!mask_any(unsure) && !room->fences)
         return page;
 

@@ -1,5 +1,4 @@
-/* What nodes have free throughout some windows. Calendars are read only where columns cannot tell.
- */
+/* What nodes have free throughout some windows. Calendars are read only where columns fail. */
 #ifndef NODEGROUP_ROOM_H
 #define NODEGROUP_ROOM_H
 
@@ -31,8 +30,10 @@ typedef struct Need {
 /* `share` may be NULL. */
 Need room_need(const Fleet *fleet, const Resources *share, bool exclusive);
 
-/* Keeps those nodes of the block with this number that have room. */
-void room_keep_fitting(const Room *room, const Need *need, uint32_t number, Mask *mask);
+/* Keeps those nodes that have room, in up to ROOM_MAX_BLOCKS blocks from `first` on. */
+#define ROOM_MAX_BLOCKS 16
+void room_keep_fitting(const Room *room, const Need *need, uint32_t first, uint32_t count,
+                       Mask *masks);
 
 /* Whether the bucket-heaps' idle nodes are exactly, or include all, that can be taken whole. */
 bool room_is_idleness(const Room *room);

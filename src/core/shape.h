@@ -28,8 +28,12 @@ typedef struct ShapeFleet {
     const Quantity *(*free_amounts)(void *state, const char *term);
     ShapeProperty (*property)(void *state, const char *name);
 
-    /* For a part without parts. The path runs from the outermost part to that one. */
-    ShapeCandidates (*candidates)(void *state, const RequestPart *const *path, int length);
+    /*
+     * For a part without parts. The path runs from the outermost part to that one. `with_room`, a
+     * node passes only if it also has the part's one per_node share free.
+     */
+    ShapeCandidates (*candidates)(void *state, const RequestPart *const *path, int length,
+                                  bool with_room);
 
     /* Orders two values of a property by their text, and with `kinds` also "1" before 1. */
     int (*compare)(void *state, const char *property, uint32_t a, uint32_t b, bool kinds);

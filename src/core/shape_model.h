@@ -12,8 +12,8 @@ typedef struct Copy Copy;
 
 typedef struct Term {
     const char *name;
-    const Quantity *free;
-    Quantity *taken; /* by finished leaves; NULL unless parts share nodes */
+    const Quantity *free; /* NULL in a rigid plan */
+    Quantity *taken;      /* by finished leaves; NULL unless parts share nodes */
 } Term;
 
 typedef struct Property {
@@ -189,6 +189,7 @@ typedef struct Plan {
     int copy_count, leaf_count;
     Copy *copies;
     int share_width; /* the most draws of any leaf */
+    bool rigid;      /* each node gives one fixed share at most, so being eligible is room enough */
     bool entangled;  /* how one leaf splits its tasks or total may matter to a later one */
     int pooled_least;
     int64_t group_serial, attempt_serial;
@@ -233,6 +234,8 @@ static inline Values shape_values(const Property *property, int node) {
 }
 
 static inline Quantity shape_room(const Term *term, int node) {
+    if (!term->free)
+        return QUANTITY_MAX;
     return term->taken ? term->free[node] - term->taken[node] : term->free[node];
 }
 

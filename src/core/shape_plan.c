@@ -6,7 +6,9 @@ static Term *find_term(Plan *plan, const char *name) {
         if (strcmp(plan->terms[i]->name, name) == 0)
             return plan->terms[i];
     Term *term = NG_NEW(Term, 1);
-    *term = (Term){.name = name, .free = plan->fleet->free_amounts(plan->fleet->state, name)};
+    *term = (Term){.name = name};
+    if (!plan->rigid)
+        term->free = plan->fleet->free_amounts(plan->fleet->state, name);
     NG_PUSH(plan->terms, plan->term_count, plan->term_capacity, term);
     return term;
 }
@@ -192,8 +194,7 @@ static Quantity most_of_term(const Part *part, const Quantity *bases, const Meas
     return roomiest < 0 ? 0 : shape_capacity(part, bases, measure, roomiest);
 }
 
-/* Division is slow, so it is kept for the nodes that have room for one task more than any before.
- */
+/* Division is slow, so it is kept for nodes with room for one task more than any before. */
 static Quantity most_tasks(const Part *part, const Quantity *bases, const Measure *measure,
                            int count) {
     const Quantity *free = NULL; /* of a term that has lately stood in the way */
@@ -232,6 +233,8 @@ static void mark_eligible(Plan *plan, Part *part, const bool *passes) {
         require_property(eligible, count, part->limits[i]->property);
     for (int i = 0; i < part->apart_count; i++)
         require_property(eligible, count, part->aparts[i]->property);
+    if (plan->rigid)
+        return;
 
     Quantity *bases = NG_NEW(Quantity, part->draw_count);
     for (int i = 0; i < part->draw_count; i++)
@@ -254,7 +257,8 @@ static void build_leaf(Plan *plan, Part *part) {
     int at = length;
     for (const Part *outer = part; outer; outer = outer->parent)
         path[--at] = outer->source;
-    ShapeCandidates candidates = plan->fleet->candidates(plan->fleet->state, path, length);
+    ShapeCandidates candidates =
+        plan->fleet->candidates(plan->fleet->state, path, length, plan->rigid);
 
     add_draws(plan, part);
     add_measures(part);
@@ -379,9 +383,19 @@ bool shape_alike(const Copy *a, const Copy *b) {
     return true;
 }
 
+static bool is_rigid(const RequestPart *part) {
+    bool rigid = !part->tasks && !part->total.count && !part->share_nodes;
+    for (int i = 0; i < part->per_node.count; i++)
+        rigid &= rangeset_is_single(&part->per_node.items[i].amounts);
+    for (int i = 0; i < part->part_count; i++)
+        rigid &= is_rigid(&part->parts[i]);
+    return rigid;
+}
+
 Plan *shape_plan(const RequestPart *request, const ShapeFleet *fleet, ShapeBudget *budget) {
     Plan *plan = NG_NEW(Plan, 1);
-    *plan = (Plan){.fleet = fleet, .budget = budget, .root = NG_NEW(Part, 1)};
+    *plan = (Plan){
+        .fleet = fleet, .budget = budget, .root = NG_NEW(Part, 1), .rigid = is_rigid(request)};
     int copies = build_part(plan, plan->root, NULL, request);
     plan->copies = NG_NEW(Copy, copies);
     expand(plan, plan->root, NULL);

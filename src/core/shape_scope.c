@@ -13,15 +13,26 @@ typedef struct Derived {
     Groups partition;
 } Derived;
 
+/* Neighbours mostly have one value, and a counter in memory is slow to add to twice in a row. */
+static inline int end_of_run(const uint32_t *column, NodeList list, int start) {
+    uint32_t code = column[list.nodes[start]];
+    int end = start + 1;
+    while (end < list.count && column[list.nodes[end]] == code)
+        end++;
+    return end;
+}
+
 /* Counts the nodes of each value, and lists the values as they appear. Returns how many. */
 static int tally_values(Property *property, NodeList list, uint32_t *codes) {
     const uint32_t *column = property->column.codes;
     int *tally = property->tally, count = 0;
     if (!property->column.first) {
-        for (int i = 0; i < list.count; i++) {
+        for (int i = 0, end; i < list.count; i = end) {
             uint32_t code = column[list.nodes[i]];
-            if (!tally[code]++ && code)
+            end = end_of_run(column, list, i);
+            if (!tally[code] && code)
                 codes[count++] = code;
+            tally[code] += end - i;
         }
         tally[0] = 0;
         return count;
@@ -40,10 +51,17 @@ static void deal_out(Property *property, NodeList list, int *members) {
     const uint32_t *column = property->column.codes;
     int *tally = property->tally;
     if (!property->column.first) {
-        for (int i = 0; i < list.count; i++) {
-            int node = list.nodes[i];
-            if (column[node])
-                members[tally[column[node]]++] = node;
+        for (int i = 0; i < list.count;) {
+            uint32_t code = column[list.nodes[i]];
+            if (!code) {
+                i++;
+                continue;
+            }
+            int next = tally[code];
+            do
+                members[next++] = list.nodes[i++];
+            while (i < list.count && column[list.nodes[i]] == code);
+            tally[code] = next;
         }
         return;
     }

@@ -1,5 +1,7 @@
 #include "placement/chooser.h"
 
+#include <math.h>
+
 static bool comes_after(const Chosen *a, const Chosen *b) {
     if (a->score < b->score)
         return false;
@@ -20,17 +22,17 @@ static void sift_down(Chosen *heap, uint32_t count, uint32_t at, Chosen node) {
     heap[at] = node;
 }
 
-void chooser_take_lowest(Scores *scores, const Slot *slots, uint32_t slot_count, Chosen *lowest,
-                         uint32_t count) {
+void chooser_take_lowest(const double *scores, const Slot *slots, uint32_t slot_count,
+                         Chosen *lowest, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
-        lowest[i] = (Chosen){scores ? scores_get(scores, slots[i]) : NAN, slots[i], i};
+        lowest[i] = (Chosen){scores ? scores[i] : NAN, slots[i], i};
     if (!scores || !count)
         return;
 
     for (uint32_t at = count / 2; at-- > 0;)
         sift_down(lowest, count, at, lowest[at]);
     for (uint32_t i = count; i < slot_count; i++) {
-        Chosen node = {scores_get(scores, slots[i]), slots[i], i};
+        Chosen node = {scores[i], slots[i], i};
         if (comes_after(&lowest[0], &node))
             sift_down(lowest, count, 0, node);
     }
@@ -71,31 +73,48 @@ bool chooser_wants(const Chooser *chooser, const Ref *key, uint32_t eligible) {
             beats_best(chooser, &(Choice){unconstify(Ref *, key), eligible}));
 }
 
-bool chooser_might_want(const Chooser *chooser, const Ref *key, const ScoreSummary *summary) {
+bool chooser_might_want(const Chooser *chooser, const Ref *key, ScoreFloor floor) {
     const Choice *best = chooser->choices;
 
-    if (chooser->keeps_all || !chooser->count || best->null_scores)
+    if (!chooser_has_bar(chooser))
         return true;
-    if (summary->count < chooser->node_count)
+    if (floor.sum > best->score)
         return false;
 
-    /* With no score below the best group's highest, it can at most tie. Idle fleets are like that.
-     */
-    if (summary->lowest >= best->nodes[chooser->node_count - 1].score &&
-        fleet_compare_keys(chooser->fleet, key, best->key, chooser->key_width) > 0)
-        return false;
-    return !(chooser_least_sum(summary, chooser->node_count) > best->score);
+    /* With no score below the best group's highest, it can at most tie, as on an idle fleet. */
+    return floor.each < best->nodes[chooser->node_count - 1].score ||
+           fleet_compare_keys(chooser->fleet, key, best->key, chooser->key_width) < 0;
 }
 
-static ScoreSummary summarize(Scores *scores, const Slot *slots, uint32_t count) {
-    ScoreSummary summary = NO_SCORES;
+/* The sum of all, less the highest once for each one too many. It spares most selections. */
+static ScoreFloor floor_of(const double *scores, uint32_t count, uint32_t node_count) {
+    double sum = 0, lowest = INFINITY, highest = -INFINITY, numbers = 0;
 
     for (uint32_t i = 0; i < count; i++) {
-        double score = scores_get(scores, slots[i]);
-        if (!isnan(score))
-            score_summary_add(&summary, score);
+        if (isnan(scores[i]))
+            continue;
+        sum += scores[i];
+        lowest = Min(lowest, scores[i]);
+        highest = Max(highest, scores[i]);
+        numbers++;
     }
-    return summary;
+    if (numbers < node_count)
+        return (ScoreFloor){INFINITY, INFINITY};
+    double rounding = 1e-15 * numbers * numbers * Max(fabs(highest), fabs(lowest));
+    double bound = sum - (numbers - node_count) * highest;
+    return (ScoreFloor){lowest, isfinite(bound) ? Max(bound, node_count * lowest) - rounding : NAN};
+}
+
+static const double *read_scores(Chooser *chooser, const Slot *slots, uint32_t count) {
+    if (!chooser->scores)
+        return NULL;
+    if (count > chooser->offered_capacity) {
+        ng_free(chooser->offered);
+        chooser->offered_capacity = Max(count, 2 * chooser->offered_capacity);
+        chooser->offered = ng_alloc(chooser->offered_capacity * sizeof(double));
+    }
+    scores_read(chooser->scores, slots, count, chooser->offered);
+    return chooser->offered;
 }
 
 void chooser_offer(Chooser *chooser, const Ref *key, const Slot *slots, uint32_t eligible) {
@@ -103,11 +122,10 @@ void chooser_offer(Chooser *chooser, const Ref *key, const Slot *slots, uint32_t
 
     if (!chooser_wants(chooser, key, eligible))
         return;
-    if (chooser->fit == FIT_RANK && !chooser->keeps_all && chooser->count) {
-        ScoreSummary summary = summarize(chooser->scores, slots, eligible);
-        if (!chooser_might_want(chooser, key, &summary))
-            return;
-    }
+    const double *scores = read_scores(chooser, slots, eligible);
+    if (scores && chooser->fit == FIT_RANK && chooser_has_bar(chooser) &&
+        !chooser_might_want(chooser, key, floor_of(scores, eligible, chooser->node_count)))
+        return;
     if (!choice->nodes) {
         choice->key = NG_NEW(Ref, chooser->key_width);
         choice->nodes = ng_alloc(chooser->node_count * sizeof(Chosen));
@@ -115,7 +133,7 @@ void chooser_offer(Chooser *chooser, const Ref *key, const Slot *slots, uint32_t
     *choice = (Choice){choice->key, eligible, .nodes = choice->nodes};
     for (int i = 0; i < chooser->key_width; i++)
         choice->key[i] = key[i];
-    chooser_take_lowest(chooser->scores, slots, eligible, choice->nodes, chooser->node_count);
+    chooser_take_lowest(scores, slots, eligible, choice->nodes, chooser->node_count);
     for (uint32_t i = 0; i < chooser->node_count; i++) {
         if (isnan(choice->nodes[i].score))
             choice->null_scores++;

@@ -2,9 +2,7 @@
 #ifndef NODEGROUP_CHOOSER_H
 #define NODEGROUP_CHOOSER_H
 
-#include "placement/eligibility.h"
-
-#include <math.h>
+#include "placement/scores.h"
 
 typedef struct Chosen {
     double score; /* NaN for NULL */
@@ -32,47 +30,34 @@ typedef struct Chooser {
     int count, capacity;
     Choice *choices;
     Choice spare;
+    double *offered; /* the scores of the group on offer */
+    uint32_t offered_capacity;
 } Chooser;
 
 /* False if a group with exactly so many eligible nodes is of no use, whatever their scores. */
 bool chooser_wants(const Chooser *chooser, const Ref *key, uint32_t eligible);
 
-/* Of a group's scores that are not NULL. */
-typedef struct ScoreSummary {
-    double sum, lowest, highest;
-    uint64_t count;
-} ScoreSummary;
+/* What a group's scores are at least, if it has enough that are not NULL. */
+typedef struct ScoreFloor {
+    double each;
+    double sum; /* of any node_count of them, however it is rounded; NaN if unknown */
+} ScoreFloor;
 
-#define NO_SCORES ((ScoreSummary){0, INFINITY, -INFINITY, 0})
-
-static inline void score_summary_add(ScoreSummary *summary, double score) {
-    summary->sum += score;
-    summary->lowest = summary->lowest < score ? summary->lowest : score;
-    summary->highest = summary->highest > score ? summary->highest : score;
-    summary->count++;
-}
-
-/*
- * A lower bound on the sum of the lowest scores: all of them, less the highest once for each one
- * too many, with room for rounding. It rules out most groups without a selection.
- */
-static inline double chooser_least_sum(const ScoreSummary *summary, uint32_t node_count) {
-    double count = (double)(int64_t)summary->count;
-    double rounding = 1e-15 * count * count * Max(fabs(summary->highest), fabs(summary->lowest));
-    double bound = summary->sum - (count - node_count) * summary->highest;
-    return isfinite(bound) ? Max(bound, node_count * summary->lowest) - rounding : -INFINITY;
+/* Whether a group has been found that only one with no NULL among its scores could beat. */
+static inline bool chooser_has_bar(const Chooser *chooser) {
+    return !chooser->keeps_all && chooser->count && !chooser->choices->null_scores;
 }
 
 /* For FIT_RANK: false if a group with such scores cannot beat the best so far. */
-bool chooser_might_want(const Chooser *chooser, const Ref *key, const ScoreSummary *summary);
+bool chooser_might_want(const Chooser *chooser, const Ref *key, ScoreFloor floor);
 
 /* The slots are in id order. Without scores, only the first node_count are read. */
 void chooser_offer(Chooser *chooser, const Ref *key, const Slot *slots, uint32_t eligible);
 
 void chooser_sort(Chooser *chooser);
 
-/* The `count` lowest by score and then by place, in that order. */
-void chooser_take_lowest(Scores *scores, const Slot *slots, uint32_t slot_count, Chosen *lowest,
-                         uint32_t count);
+/* The `count` lowest by score and then by place, in that order. `scores` may be NULL. */
+void chooser_take_lowest(const double *scores, const Slot *slots, uint32_t slot_count,
+                         Chosen *lowest, uint32_t count);
 
 #endif

@@ -16,8 +16,6 @@
 #include "placement/plain.h"
 #include "placement/series_shift.h"
 
-#define PREFETCHED 6
-
 typedef struct Group {
     Slot *members;
     uint32_t member_count;
@@ -56,9 +54,8 @@ static void add_group(Earliest *earliest, const Slot *members, uint32_t count) {
         return;
     CHECK_FOR_INTERRUPTS();
     earliest->clear.count = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        for (uint32_t ahead = i ? i + PREFETCHED : 1; ahead <= i + PREFETCHED && ahead < count;
-             ahead++)
+    for (uint32_t i = 0, ahead = 1; i < count; i++) {
+        for (; ahead < count && ahead <= i + FLEET_CALENDARS_AHEAD; ahead++)
             fleet_prefetch_calendar(earliest->search->fleet, members[ahead]);
         room_add_starts(&earliest->room, &earliest->need, members[i], duration, range,
                         &earliest->clear);

@@ -82,6 +82,7 @@ Eligibility *eligibility_create(const Search *search, const Rules *rules) {
         .room = rules->timeless ? (Room){search->fleet} : search_room(search, &claimed),
         .need = room_need(search->fleet, rules->share, exclusive),
         .tests = tests,
+        .run = 1,
         .known = NG_NEW(bool, blocks),
         .masks = ng_alloc(blocks * sizeof(Mask)),
     };
@@ -122,28 +123,31 @@ static Mask pass_property(const Fleet *fleet, const PropertyTest *test, uint32_t
     return mask;
 }
 
-void eligibility_work_out(Eligibility *eligibility, uint32_t block) {
+void eligibility_work_out(Eligibility *eligibility, uint32_t first) {
     const Search *search = eligibility->search;
     const Tests *tests = eligibility->tests;
-    const FleetBlock *nodes = fleet_block(search->fleet, block);
-    Mask *mask = &eligibility->masks[block];
+    const Fleet fleet = *search->fleet;
+    uint32_t end = Min(first + eligibility->run, fleet_block_count(&fleet));
+    Mask *masks = eligibility->masks;
 
     CHECK_FOR_INTERRUPTS();
-    *mask = *(search->pretend_idle ? &nodes->live : &nodes->available);
-    if (search->allowed)
-        *mask = mask_and(*mask, search->allowed[block]);
-    if (tests->hosts)
-        *mask = mask_and(*mask, tests->hosts[block]);
-    for (int i = 0; i < tests->property_count && mask_any(*mask); i++)
-        *mask = pass_property(search->fleet, &tests->properties[i], block, *mask);
-    if (mask_any(*mask))
-        room_keep_fitting(&eligibility->room, &eligibility->need, block, mask);
-    for (int i = 0; i < tests->filter_count && mask_any(*mask); i++) {
-        double results[BLOCK_SLOTS];
-        formula_evaluate(tests->filters[i], block, mask->words, results);
-        masks_keep_true(mask, results);
+    for (uint32_t block = first; block < end; block++) {
+        const FleetBlock *nodes = fleet_block(&fleet, block);
+        masks[block] = *(search->pretend_idle ? &nodes->live : &nodes->available);
     }
-    eligibility->known[block] = true;
+    for (uint32_t block = first; block < end && search->allowed; block++)
+        masks[block] = mask_and(masks[block], search->allowed[block]);
+    for (uint32_t block = first; block < end && tests->hosts; block++)
+        masks[block] = mask_and(masks[block], tests->hosts[block]);
+    for (int i = 0; i < tests->property_count; i++)
+        for (uint32_t block = first; block < end; block++)
+            if (mask_any(masks[block]))
+                masks[block] = pass_property(&fleet, &tests->properties[i], block, masks[block]);
+    room_keep_fitting(&eligibility->room, &eligibility->need, first, end - first, &masks[first]);
+    for (int i = 0; i < tests->filter_count; i++)
+        for (uint32_t block = first; block < end; block++)
+            formula_columns_filter(tests->filters[i], block, &masks[block]);
+    memset(&eligibility->known[first], true, end - first);
 }
 
 uint32_t eligibility_gather(Eligibility *eligibility, const SlotList *members, uint32_t limit,
@@ -160,25 +164,4 @@ uint32_t eligibility_gather(Eligibility *eligibility, const SlotList *members, u
         }
     }
     return count;
-}
-
-Scores *scores_create(const Search *search, const RequestFormula *rank, Eligibility *of) {
-    if (!rank->compiled)
-        return NULL;
-
-    size_t blocks = fleet_block_count(search->fleet);
-    Scores *scores = palloc(sizeof(Scores));
-    *scores = (Scores){formula_columns_bind(search, rank), of, search->fleet, NG_NEW(bool, blocks),
-                       ng_alloc(blocks * BLOCK_SLOTS * sizeof(double))};
-    return scores;
-}
-
-void scores_work_out(Scores *scores, uint32_t block) {
-    const Mask *wanted = scores->of ? eligibility_block(scores->of, block)
-                                    : &fleet_block(scores->fleet, block)->live;
-
-    CHECK_FOR_INTERRUPTS();
-    formula_evaluate(scores->binding, block, wanted->words,
-                     &scores->values[(size_t)block * BLOCK_SLOTS]);
-    scores->known[block] = true;
 }

@@ -1,4 +1,4 @@
-/* Which nodes may serve a part, and their scores. Each block is worked out when first asked for. */
+/* Which nodes may serve a part. Each block is worked out when first asked for. */
 #ifndef NODEGROUP_ELIGIBILITY_H
 #define NODEGROUP_ELIGIBILITY_H
 
@@ -22,12 +22,18 @@ typedef struct Eligibility {
     Room room;
     Need need;
     const struct Tests *tests;
-    bool *known; /* for each block */
+    uint32_t run; /* how many blocks are worked out together */
+    bool *known;  /* for each block */
     Mask *masks;
 } Eligibility;
 
 Eligibility *eligibility_create(const Search *search, const Rules *rules);
-void eligibility_work_out(Eligibility *eligibility, uint32_t block);
+void eligibility_work_out(Eligibility *eligibility, uint32_t first);
+
+/* Most blocks will be asked for, and they are quicker worked out in runs. */
+static inline void eligibility_expect_sweep(Eligibility *eligibility) {
+    eligibility->run = ROOM_MAX_BLOCKS;
+}
 
 static inline const Mask *eligibility_block(Eligibility *eligibility, uint32_t block) {
     if (unlikely(!eligibility->known[block]))
@@ -42,24 +48,5 @@ static inline bool eligibility_has(Eligibility *eligibility, Slot slot) {
 /* Writes the eligible among the members in their order, up to `limit`, and returns how many. */
 uint32_t eligibility_gather(Eligibility *eligibility, const SlotList *members, uint32_t limit,
                             Slot *eligible);
-
-typedef struct Scores {
-    FormulaBinding *binding;
-    Eligibility *of; /* NULL for all nodes */
-    const Fleet *fleet;
-    bool *known;    /* for each block */
-    double *values; /* for each slot */
-} Scores;
-
-/* NULL if there is no formula. Only the scores of eligible nodes are right. */
-Scores *scores_create(const Search *search, const RequestFormula *rank, Eligibility *of);
-void scores_work_out(Scores *scores, uint32_t block);
-
-/* NaN for NULL. */
-static inline double scores_get(Scores *scores, Slot slot) {
-    if (unlikely(!scores->known[slot / BLOCK_SLOTS]))
-        scores_work_out(scores, slot / BLOCK_SLOTS);
-    return scores->values[slot];
-}
 
 #endif

@@ -6,6 +6,7 @@
 #include "miscadmin.h"
 
 #include "placement/eligibility.h"
+#include "placement/formula_columns.h"
 #include "placement/least_demand.h"
 
 #define MAX_PARTS_SHOWN 16
@@ -77,14 +78,10 @@ static void sift_by_part(Funnel *funnel, const RequestPart *only) {
 }
 
 static void sift_by_filter(Funnel *funnel, const RequestFormula *filter) {
-    const Search *search = counted_search(funnel->census);
-    Scores *results = scores_create(search, filter, NULL);
+    FormulaBinding *binding = formula_columns_bind(counted_search(funnel->census), filter);
 
     for (uint32_t block = 0; block < funnel->census->blocks; block++)
-        MASK_FOREACH (at, funnel->left[block])
-            mask_set(&funnel->left[block], at,
-                     fabs(scores_get(results, block * BLOCK_SLOTS + (Slot)at)) > 0);
-    ng_free(results->values);
+        formula_columns_filter(binding, block, &funnel->left[block]);
 }
 
 static const char *match_wording(const MatchRule *rule) {

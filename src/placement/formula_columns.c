@@ -4,6 +4,7 @@
 
 #include "mb/pg_wchar.h"
 
+#include "core/masks.h"
 #include "inventory/vocabulary.h"
 #include "placement/fleet_terms.h"
 
@@ -300,4 +301,13 @@ FormulaBinding *formula_columns_bind(const Search *search, const RequestFormula 
         columns[i] = column_for(&sources[i]);
     }
     return formula_bind(formula->compiled, columns, GetDatabaseEncoding() == PG_UTF8);
+}
+
+void formula_columns_filter(FormulaBinding *filter, uint32_t block, Mask *mask) {
+    Page results;
+
+    if (!mask_any(*mask))
+        return;
+    formula_evaluate(filter, block, mask->words, results);
+    masks_keep_true(mask, results);
 }

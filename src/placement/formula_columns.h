@@ -7,4 +7,7 @@
 /* Resources read as what is free throughout the search's windows. */
 FormulaBinding *formula_columns_bind(const Search *search, const RequestFormula *formula);
 
+/* Keeps the nodes for which the formula is true. */
+void formula_columns_filter(FormulaBinding *filter, uint32_t block, Mask *mask);
+
 #endif

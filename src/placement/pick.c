@@ -114,12 +114,13 @@ static void rank(Search *search, void *state) {
     Ranking *ranking = state;
     Slot *slots = ng_alloc(search->fleet->root->nodes.count * sizeof(Slot));
     uint32_t count = gather_available(search, &ranking->filter, slots);
+    double *scores = ng_alloc(count * sizeof(double));
 
     ranking->count = Min(count, ranking->top);
     ranking->nodes = NG_NEW(Chosen, ranking->count);
     ranking->names = NG_NEW(const char *, ranking->count);
-    chooser_take_lowest(scores_create(search, &search->shape->rank, NULL), slots, count,
-                        ranking->nodes, ranking->count);
+    scores_read(scores_create(search, &search->shape->rank, NULL), slots, count, scores);
+    chooser_take_lowest(scores, slots, count, ranking->nodes, ranking->count);
     for (uint32_t i = 0; i < ranking->count; i++)
         ranking->names[i] = search_node_name(search, ranking->nodes[i].slot);
 }

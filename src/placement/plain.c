@@ -5,7 +5,8 @@
 #include "miscadmin.h"
 
 #include "core/heap_cache.h"
-#include "core/masks.h"
+#include "placement/bucket_counts.h"
+#include "placement/bucket_floors.h"
 #include "placement/chooser.h"
 
 /* The probe for an exact fit gives up after this share of the fleet, or when far from one. */
@@ -134,59 +135,26 @@ static bool probe(void *state, const Bucket *bucket) {
             2 * plain->probed_most >= plain->chooser.node_count);
 }
 
-/* For each word of the masks, and one before and after, how many of its nodes are eligible. */
-static NG_VECTORIZED uint8_t *count_words(Plain *plain) {
-    size_t blocks = fleet_block_count(plain->fleet);
-    uint8_t *counts = NG_NEW(uint8_t, blocks * BLOCK_WORDS + 2);
+/* The key of a bucket that is out of use must not be read. */
+static bool is_promising(const Plain *plain, const BucketFloors *floors, BucketId id) {
+    const Bucket *bucket = bucket_at(plain->fleet, plain->heap, id);
 
-    for (size_t block = 0; block < blocks; block++) {
-        const Mask *eligible = eligibility_block(plain->eligibility, (uint32_t)block);
-        for (size_t word = 0; word < BLOCK_WORDS; word++)
-            counts[1 + block * BLOCK_WORDS + word] =
-                (uint8_t)__builtin_popcountll(eligible->words[word]);
-    }
-    return counts;
+    CHECK_FOR_INTERRUPTS();
+    return bucket->members.count >= plain->chooser.node_count &&
+           (!floors || chooser_might_want(&plain->chooser, bucket->key, bucket_floor(floors, id)));
 }
 
-/*
- * Right for the buckets that have enough eligible nodes, and too low at worst for the others. Most
- * buckets lie within two words, and are passed over where those have too few.
- */
-static uint32_t *count_eligible(Plain *plain) {
-    const Arena *arena = plain->fleet->arena;
-    const uint8_t *around = count_words(plain);
-    uint32_t *counts = NG_NEW(uint32_t, plain->heap->id_limit);
-    uint32_t places[BLOCK_SLOTS + MASKS_OVERRUN], enough = plain->chooser.node_count;
-
-    for (uint32_t block = 0; block < fleet_block_count(plain->fleet);
-         block++, around += BLOCK_WORDS) {
-        const Mask *spread = column_page(arena, &plain->heap->spread, block);
-        Mask counted = spread ? *spread : (Mask){0};
-
-        for (int word = 0; word < BLOCK_WORDS; word++)
-            counted.words[word] |=
-                -(uint64_t)((uint32_t)around[word + 1] + Max(around[word], around[word + 2]) >=
-                            enough);
-        const BucketId *buckets =
-            mask_any(counted) ? column_page(arena, &plain->heap->bucket_of, block) : NULL;
-        if (!buckets)
-            continue;
-        counted = mask_and(counted, plain->eligibility->masks[block]);
-        for (uint32_t i = masks_list(&counted, 0, places); i-- > 0;)
-            counts[buckets[places[i]]]++;
-    }
-    return counts;
-}
-
-static void sweep(Plain *plain) {
+/* `floors` may be NULL. */
+static void sweep(Plain *plain, const BucketFloors *floors) {
     const BucketHeap *heap = plain->heap;
-    const uint32_t *counts = heap->nodes_in_several ? NULL : count_eligible(plain);
-    uint32_t node_count = plain->chooser.node_count;
+    uint32_t node_count = plain->chooser.node_count, *counts = NULL;
 
-    for (BucketId id = 1; id < heap->id_limit; id++) {
-        if (counts && counts[id] < node_count)
+    eligibility_expect_sweep(plain->eligibility);
+    if (!heap->nodes_in_several && !bucket_counts(plain->eligibility, heap, node_count, &counts))
+        return;
+    for (BucketId id = 1, limit = heap->id_limit; id < limit; id++) {
+        if ((counts && counts[id] < node_count) || !is_promising(plain, floors, id))
             continue;
-        CHECK_FOR_INTERRUPTS();
         if (counts)
             offer_counted(plain, bucket_at(plain->fleet, heap, id), counts[id]);
         else
@@ -196,71 +164,22 @@ static void sweep(Plain *plain) {
     }
 }
 
-/* Neighbours are mostly in one bucket, whose summary then stays in registers. */
-static NG_VECTORIZED void summarize_block(ScoreSummary *summaries, const BucketId *buckets,
-                                          const double *scores, Mask eligible) {
-    BucketId current = 0;
-    ScoreSummary summary = summaries[current];
+/* Floors rule buckets out only once one has served. If no favourite does, counts find one. */
+static void choose_by_rank(Plain *plain) {
+    const Chooser *chooser = &plain->chooser;
+    BucketFloors floors;
 
-    masks_keep_other_than(&eligible, buckets, 0);
-    MASK_FOREACH (at, eligible) {
-        if (buckets[at] != current) {
-            summaries[current] = summary;
-            current = buckets[at];
-            summary = summaries[current];
-        }
-        if (likely(!isnan(scores[at])))
-            score_summary_add(&summary, scores[at]);
+    bucket_floors(&floors, chooser->scores, plain->heap, chooser->node_count);
+    for (int i = 0; i < floors.favourite_count; i++)
+        if (is_promising(plain, &floors, floors.favourites[i]))
+            offer(plain, bucket_at(plain->fleet, plain->heap, floors.favourites[i]));
+    if (!chooser_has_bar(chooser)) {
+        sweep(plain, &floors);
+        return;
     }
-    summaries[current] = summary;
-}
-
-/* One pass in the order of the columns, which keeps no score. */
-static ScoreSummary *summarize_scores(Plain *plain) {
-    ScoreSummary *summaries = ng_alloc(plain->heap->id_limit * sizeof(ScoreSummary));
-    double scores[BLOCK_SLOTS];
-
-    for (BucketId id = 0; id < plain->heap->id_limit; id++)
-        summaries[id] = NO_SCORES;
-    for (uint32_t block = 0; block < fleet_block_count(plain->fleet); block++) {
-        const BucketId *buckets = column_page(plain->fleet->arena, &plain->heap->bucket_of, block);
-        const Mask *eligible = buckets ? eligibility_block(plain->eligibility, block) : NULL;
-        if (!eligible || !mask_any(*eligible))
-            continue;
-        formula_evaluate(plain->chooser.scores->binding, block, eligible->words, scores);
-        summarize_block(summaries, buckets, scores, *eligible);
-    }
-    return summaries;
-}
-
-/* Starts from the bucket with the lowest bound. False if every group would have NULL scores. */
-static bool choose_by_rank(Plain *plain) {
-    const ScoreSummary *summaries = summarize_scores(plain);
-    const BucketHeap *heap = plain->heap;
-    uint32_t node_count = plain->chooser.node_count, count = 0, first = 0;
-    BucketId *ids = ng_alloc(heap->id_limit * sizeof(BucketId));
-    double *bounds = ng_alloc(heap->id_limit * sizeof(double));
-
-    for (BucketId id = 1; id < heap->id_limit; id++) {
-        ids[count] = id;
-        count += summaries[id].count >= node_count;
-    }
-    if (!count)
-        return false;
-    for (uint32_t i = 0; i < count; i++) {
-        bounds[i] = chooser_least_sum(&summaries[ids[i]], node_count);
-        first = bounds[i] < bounds[first] ? i : first;
-    }
-    offer(plain, bucket_at(plain->fleet, heap, ids[first]));
-    for (uint32_t i = 0; i < count; i++) {
-        if (i == first || bounds[i] > plain->chooser.choices->score)
-            continue;
-        const Bucket *bucket = bucket_at(plain->fleet, heap, ids[i]);
-        CHECK_FOR_INTERRUPTS();
-        if (chooser_might_want(&plain->chooser, bucket->key, &summaries[ids[i]]))
-            offer(plain, bucket);
-    }
-    return true;
+    for (BucketId id = 0; (id = bucket_floors_next(&floors, id, chooser->choices->score));)
+        if (is_promising(plain, &floors, id))
+            offer(plain, bucket_at(plain->fleet, plain->heap, id));
 }
 
 static void choose_from_heap(Plain *plain) {
@@ -275,9 +194,10 @@ static void choose_from_heap(Plain *plain) {
          fits_exactly(&plain->chooser)))
         return;
     if (plain->chooser.fit == FIT_RANK && !plain->chooser.keeps_all &&
-        !plain->heap->nodes_in_several && choose_by_rank(plain))
-        return;
-    sweep(plain);
+        !plain->heap->nodes_in_several)
+        choose_by_rank(plain);
+    else
+        sweep(plain, NULL);
 }
 
 /* Offers the groups that the eligible members fall into. */

@@ -11,6 +11,9 @@
 /* What a search may take while other sessions may be waiting for the index. */
 #define BRIEF_STEPS (SHAPE_DEFAULT_STEPS / 100)
 
+#define WORK_BYTES_PER_NODE 48
+#define MAX_KEPT_BYTES ((size_t)8 << 20)
+
 static int search_budget = SHAPE_DEFAULT_STEPS;
 
 void shaped_define_settings(void) {
@@ -143,10 +146,25 @@ static ShapeAnswer ask(const ShapedNodes *nodes) {
     return answer;
 }
 
+/*
+ * Fresh pages cost a search of a large fleet a third of its time. Once glibc has seen a block of
+ * some size freed, it keeps up to twice as much for reuse, as it would after any sort.
+ */
+static void encourage_reuse(const Fleet *fleet) {
+    static size_t seen;
+    size_t size = Min((size_t)fleet->root->nodes.count * WORK_BYTES_PER_NODE, MAX_KEPT_BYTES / 2);
+
+    if (size > seen)
+        pfree(palloc(size));
+    seen = Max(seen, size);
+}
+
 Verdict shaped_search(const Search *search, Found *found) {
     MemoryContext work =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup shape", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(work);
+
+    encourage_reuse(search->fleet);
     const ShapedNodes *nodes = shaped_nodes_gather(search);
     ShapeAnswer answer = ask(nodes);
 

@@ -4,6 +4,7 @@
 
 #include "core/partition.h"
 #include "placement/plain.h"
+#include "placement/scores.h"
 
 /* Below one node in so many, it pays to look at nodes one by one rather than at whole blocks. */
 #define SPARSE_SHARE 16
@@ -38,10 +39,12 @@ static void add_leaves(ShapedNodes *nodes, const RequestPart *part, const Shaped
     if (part->part_count)
         return;
 
-    /* Either will do as a first sieve: the search itself goes by the exact free amounts. */
+    /* With tasks, this is only a first sieve: the search goes by the exact free amounts. */
     Resources share = part->tasks ? part->per_task : plain_least_share(&part->per_node);
     leaf->eligibility =
         eligibility_create(nodes->search, &(Rules){leaf->depth, leaf->path, &share});
+    if (!nodes->search->allowed)
+        eligibility_expect_sweep(leaf->eligibility);
     nodes->leaves = lappend(nodes->leaves, leaf);
 }
 
@@ -246,7 +249,9 @@ static const bool *passing(const ShapedNodes *nodes, Eligibility *eligibility) {
     return passes;
 }
 
-static ShapeCandidates read_candidates(void *state, const RequestPart *const *path, int length) {
+/* A leaf's eligibility always asks for room. */
+static ShapeCandidates read_candidates(void *state, const RequestPart *const *path, int length,
+                                       bool with_room) {
     ShapedNodes *nodes = state;
     ShapeCandidates candidates = {0};
 

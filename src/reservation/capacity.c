@@ -1,5 +1,5 @@
 /* capacity: what the fleet has, uses or has free over time. */
-#include "placement/eligibility.h"
+#include "placement/scores.h"
 
 #include <math.h>
 

@@ -12,7 +12,7 @@
 
 #include "inventory/vocabulary.h"
 #include "types/window_datum.h"
-#include "placement/eligibility.h"
+#include "placement/scores.h"
 #include "placement/place.h"
 #include "placement/request_stored.h"
 #include "reservation/booking.h"

@@ -285,6 +285,12 @@ static void populate(int index, const char *name, bool coded, const FormulaValue
         fleet[index].choices[node] = (uint32_t)unit_random(count);
 }
 
+static bool is_result(double result, FormulaValue expected) {
+    if (expected.kind != VALUE_NUMBER)
+        return isnan(result);
+    return result == expected.number && !(result == 0 && signbit(result));
+}
+
 static bool agrees(const Tree *tree, FormulaBinding *binding, uint32_t block) {
     uint64_t wanted[FORMULA_BLOCK / 64];
     double results[FORMULA_BLOCK];
@@ -296,9 +302,8 @@ static bool agrees(const Tree *tree, FormulaBinding *binding, uint32_t block) {
         if (!(wanted[i / 64] >> i % 64 & 1))
             continue;
         FormulaValue expected = walk(tree, (int)block * FORMULA_BLOCK + i);
-        if (expected.kind != VALUE_NUMBER
-                ? !isnan(results[i])
-                : results[i] != expected.number || (results[i] == 0 && signbit(results[i])))
+        if (!is_result(results[i], expected) ||
+            (i % 8 == 0 && !is_result(formula_evaluate_one(binding, block, i), expected)))
             return false;
     }
     return true;

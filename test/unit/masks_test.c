@@ -22,9 +22,13 @@ static void check_one_block(void) {
         mask_set(&given, at, unit_random(8) > 0);
     }
 
-    Mask above = given, below = given, other = given, truths = given;
-    masks_keep_above(&above, shorts, 16000);
-    masks_keep_below(&below, instants, 8);
+    Mask above, below = given, other = given, truths = given;
+    Mask before = given, pair[] = {{{0}}, given};
+    masks_keep_above(pair, (const int16_t *[]){shorts, shorts}, 2, 16000);
+    CHECK(!mask_any(pair[0]));
+    above = pair[1];
+    masks_keep_before(&before, instants, 8);
+    masks_keep_below(&below, results, 1e-320);
     masks_keep_other_than(&other, codes, 1U << 31);
     masks_keep_true(&truths, results);
     uint32_t listed[BLOCK_SLOTS + MASKS_OVERRUN], count = masks_list(&above, 512, listed);
@@ -35,7 +39,8 @@ static void check_one_block(void) {
     for (uint32_t at = 0; at < BLOCK_SLOTS; at++) {
         bool was = mask_has(&given, at);
         CHECK(mask_has(&above, at) == (was && shorts[at] >= 24000));
-        CHECK(mask_has(&below, at) == (was && instants[at] <= 7));
+        CHECK(mask_has(&before, at) == (was && instants[at] <= 7));
+        CHECK(mask_has(&below, at) == (was && (kinds[at] <= 1 || kinds[at] == 4)));
         CHECK(mask_has(&other, at) == (was && codes[at] <= 1U << 30));
         CHECK(mask_has(&truths, at) == (was && kinds[at] >= 3));
     }

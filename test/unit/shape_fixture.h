@@ -30,9 +30,19 @@ static inline ShapeProperty fixture_property(void *fleet, const char *name) {
 }
 
 static inline ShapeCandidates fixture_candidates(void *state, const RequestPart *const *path,
-                                                 int length) {
+                                                 int length, bool with_room) {
     TestFleet *fleet = state;
-    return (ShapeCandidates){fleet->passes[path[length - 1]->filter_count], fleet->scores};
+    const Demands *share = &path[length - 1]->per_node;
+    const bool *filtered = fleet->passes[path[length - 1]->filter_count];
+    bool *passes = NG_NEW(bool, fleet->count);
+
+    for (int node = 0; node < fleet->count; node++) {
+        passes[node] = !filtered || filtered[node];
+        for (int i = 0; i < share->count && with_room; i++)
+            passes[node] &= fixture_free(fleet, share->items[i].term)[node] >=
+                            share->items[i].amounts.ranges[0].low;
+    }
+    return (ShapeCandidates){filtered || with_room ? passes : NULL, fleet->scores};
 }
 
 static inline int fixture_compare(void *fleet, const char *property, uint32_t a, uint32_t b,

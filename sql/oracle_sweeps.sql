@@ -1,0 +1,74 @@
+-- Sweeps pass over buckets by counts and floors, which only a fleet of many blocks puts to the
+-- test. Each answer is compared with a plain query over a table of its own.
+CREATE EXTENSION nodegroup;
+SET search_path = nodegroup, public;
+SET nodegroup.heap_promotion = 0;
+SELECT setseed(0.25);
+
+CREATE TABLE public.machine AS
+SELECT id, 'n' || id AS name, 1 + floor(random() * 16) AS cpus, random() < 0.9 AS available,
+       jsonb_strip_nulls(jsonb_build_object(
+           'rack', CASE WHEN random() < 0.95 THEN 'r' || id / 20 END,
+           'scattered', 's' || floor(random() * 250),
+           'uneven', 'u' || floor(random() ^ 6 * 400),
+           'site', 'x' || id / 1500)) AS properties,
+       jsonb_strip_nulls(jsonb_build_object(
+           'even', random(),
+           'negative', -1e6 * random() ^ 4,
+           'rising', id + random() * 500,
+           'falling', -id + random() * 500,
+           'two', (id / 100 % 3 > 0)::int,
+           'tenths', floor(random() * 3) / 10,
+           'flat', 0.1,
+           'huge', 1e300 * (random() - 0.5),
+           'close', 1e15 + floor(random() * 8) / 8,
+           'rare', CASE WHEN random() < 0.2 THEN random() END)) AS metrics,
+       CASE WHEN id > 1000 AND random() < 0.5 THEN 1 + floor(random() * 4)::int END AS booked_from
+FROM generate_series(1, 5000) AS id;
+
+INSERT INTO nodes (name, properties, capacity, available)
+SELECT name, properties, ('cpus=' || cpus)::resources, available FROM machine ORDER BY id;
+INSERT INTO metrics (node_id, metrics) SELECT id, metrics FROM machine;
+SELECT count(*) AS reservations FROM generate_series(1, 4) AS hours, LATERAL (
+    SELECT FROM reserve((
+        SELECT jsonb_build_object('nodes', 'all', 'hosts', string_agg(name, ','), 'per_node', 'cpus=1',
+                                  'start', now() + hours * interval '1 hour', 'duration', '30 minutes')
+        FROM machine WHERE booked_from = hours)) LIMIT 1) AS booked;
+
+-- Leaves buckets out of use, among the first.
+DELETE FROM machine WHERE id < 200;
+SELECT count(*) AS cached FROM unnest('{rack,scattered,uneven,site}'::text[]) AS property, pick(1, ARRAY[property]);
+DELETE FROM nodes WHERE id < 200;
+
+-- For 150 minutes, which meets the first two reservations.
+CREATE FUNCTION public.expected(property text, wanted int, least_cpus int, metric text) RETURNS text[]
+    LANGUAGE sql AS $$
+    SELECT names FROM (
+        SELECT value, max(eligible) AS eligible, count(*) - count(score) AS nulls,
+               coalesce(sum(score ORDER BY score), 0) AS total, array_agg(name ORDER BY place) AS names
+        FROM (SELECT *, row_number() OVER (PARTITION BY value ORDER BY score, id) AS place,
+                     count(*) OVER (PARTITION BY value) AS eligible
+              FROM (SELECT id, name, properties ->> property COLLATE "C" AS value,
+                           (metrics -> metric)::float8 AS score
+                    FROM machine
+                    WHERE available AND properties ? property
+                      AND cpus - coalesce((booked_from <= 2)::int, 0) >= least_cpus) AS usable) AS placed
+        WHERE place <= wanted GROUP BY value HAVING count(*) = wanted) AS groups
+    ORDER BY CASE WHEN metric IS NULL THEN eligible END, nulls, total, value LIMIT 1
+$$;
+
+SELECT metric, count(*) AS asked, count(*) FILTER (WHERE picked = '{}') > 0 AS some_refused,
+       count(*) FILTER (WHERE picked <> '{}') > 10 AS most_fitted,
+       count(*) FILTER (WHERE picked <> coalesce(expected(property, wanted, least_cpus, metric), '{}')) AS wrong
+FROM unnest('{even,negative,rising,falling,two,tenths,flat,huge,close,rare,NULL}'::text[]) AS metric,
+     unnest('{rack,scattered,uneven,site}'::text[]) AS property,
+     (VALUES (1, 1), (3, 12), (8, 3), (13, 7), (17, 2), (9, 16)) AS sizes (wanted, least_cpus),
+     LATERAL (SELECT ARRAY(SELECT node FROM pick(jsonb_strip_nulls(jsonb_build_object(
+         'nodes', wanted, 'same', ARRAY[property], 'per_node', 'cpus=' || least_cpus,
+         'rank', metric, 'duration', '150 minutes')))) OFFSET 0) AS answer (picked)
+GROUP BY metric ORDER BY metric;
+SELECT * FROM verify_index();
+
+DROP FUNCTION expected;
+DROP TABLE machine;
+DROP EXTENSION nodegroup;

@@ -1,0 +1,159 @@
+#include "placement/bucket_floors.h"
+
+#include <math.h>
+
+#include "core/masks.h"
+
+#define MAX_SAMPLED_BLOCKS 8
+#define BLOCKS_PER_SAMPLED 24
+#define MARK_PLACE 32 /* the sample is thinned until the mark is no further up in it than this */
+
+/* The mark aims at the last score taken from the best bucket, which is below an average one's. */
+#define BEST_TO_AVERAGE 0.45
+
+typedef struct Sample {
+    uint32_t count;
+    double scores[MAX_SAMPLED_BLOCKS * BLOCK_SLOTS];
+    double rivals; /* for each sampled node, about how many eligible ones its bucket has */
+} Sample;
+
+static void sample_block(Sample *sample, Scores *scores, const BucketHeap *heap, uint32_t block) {
+    const Fleet *fleet = scores->fleet;
+    const BucketId *buckets = column_page(fleet->arena, &heap->bucket_of, block);
+    uint32_t places[BLOCK_SLOTS + MASKS_OVERRUN];
+    Mask grouped = fleet_block(fleet, block)->live;
+    double values[BLOCK_SLOTS];
+
+    if (!buckets)
+        return;
+    masks_keep_other_than(&grouped, buckets, 0);
+    Mask scored = mask_and(grouped, *eligibility_block(scores->of, block));
+    formula_evaluate(scores->binding, block, scored.words, values);
+    masks_keep_below(&scored, values, INFINITY);
+
+    uint32_t count = masks_list(&scored, 0, places);
+    if (!count)
+        return;
+    for (uint32_t i = 0; i < count; i++)
+        sample->scores[sample->count++] = values[places[i]];
+    double members = bucket_at(fleet, heap, buckets[places[count / 2]])->members.count;
+    sample->rivals += members * count / mask_count(grouped) * count;
+}
+
+/* The score that about this share of the sample does not exceed. */
+static double quantile(const Sample *sample, double share) {
+    uint32_t stride = (uint32_t)ceil(share * sample->count / MARK_PLACE), kept = 0;
+    uint32_t place = (uint32_t)Min(ceil(share * sample->count / stride), MARK_PLACE);
+    double lowest[MARK_PLACE] = {0};
+
+    for (uint32_t i = 0; i < sample->count; i += stride) {
+        if (kept == place && sample->scores[i] >= lowest[kept - 1])
+            continue;
+        uint32_t at = kept < place ? kept++ : kept - 1;
+        for (; at > 0 && lowest[at - 1] > sample->scores[i]; at--)
+            lowest[at] = lowest[at - 1];
+        lowest[at] = sample->scores[i];
+    }
+    return lowest[kept - 1];
+}
+
+/* Where a filter leaves few nodes, it takes the first block of each stretch that has any. */
+static double guess_mark(Scores *scores, const BucketHeap *heap, uint32_t node_count) {
+    uint32_t blocks = fleet_block_count(scores->fleet);
+    uint32_t stretches = Min(1 + blocks / BLOCKS_PER_SAMPLED, MAX_SAMPLED_BLOCKS);
+    Sample sample;
+
+    sample.count = 0;
+    sample.rivals = 0;
+    for (uint32_t i = 0; i < stretches; i++) {
+        uint32_t block = blocks * i / stretches, end = blocks * (i + 1) / stretches;
+        while (block < end && !mask_any(*eligibility_block(scores->of, block)))
+            block++;
+        if (block < end)
+            sample_block(&sample, scores, heap, block);
+    }
+    if (!sample.count)
+        return 0;
+    return quantile(&sample, Min(1, BEST_TO_AVERAGE * node_count * sample.count / sample.rivals));
+}
+
+static void add_gains(BucketGain *gains, const BucketId *buckets, const double *scores, Mask below,
+                      double mark) {
+    uint32_t places[BLOCK_SLOTS + MASKS_OVERRUN];
+
+    masks_keep_below(&below, scores, mark);
+    for (uint32_t i = masks_list(&below, 0, places); i-- > 0;) {
+        BucketGain *bucket = &gains[buckets[places[i]]];
+        double score = scores[places[i]];
+        bucket->gain += mark - score;
+        bucket->lowest = bucket->lowest < score ? bucket->lowest : score;
+    }
+}
+
+static void choose_favourites(BucketFloors *floors) {
+    const BucketGain *gains = floors->gains;
+    BucketId *favourites = floors->favourites;
+    double least = -1;
+    int count = 0;
+
+    for (BucketId id = 1, limit = floors->id_limit; id < limit; id++) {
+        if (likely(gains[id].gain <= least))
+            continue;
+        int at = count < MAX_FAVOURITES ? count++ : count - 1;
+        for (; at > 0 && gains[favourites[at - 1]].gain < gains[id].gain; at--)
+            favourites[at] = favourites[at - 1];
+        favourites[at] = id;
+        least = count < MAX_FAVOURITES ? least : gains[favourites[count - 1]].gain;
+    }
+    floors->favourite_count = count;
+}
+
+void bucket_floors(BucketFloors *floors, Scores *scores, const BucketHeap *heap,
+                   uint32_t node_count) {
+    const Fleet *fleet = scores->fleet;
+    double mark = guess_mark(scores, heap, node_count), values[BLOCK_SLOTS];
+    BucketGain *gains = ng_alloc(heap->id_limit * sizeof(BucketGain));
+    double additions = (double)fleet->root->nodes.count + node_count;
+
+    for (BucketId id = 0, limit = heap->id_limit; id < limit; id++)
+        gains[id] = (BucketGain){0, mark};
+    eligibility_expect_sweep(scores->of);
+    for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
+        const BucketId *buckets = column_page(fleet->arena, &heap->bucket_of, block);
+        const Mask *eligible = buckets ? eligibility_block(scores->of, block) : NULL;
+        if (!eligible || !mask_any(*eligible))
+            continue;
+        formula_evaluate(scores->binding, block, eligible->words, values);
+        add_gains(gains, buckets, values, *eligible, mark);
+    }
+    *floors =
+        (BucketFloors){mark, node_count, 1e-15 * additions * node_count, heap->id_limit, gains};
+    choose_favourites(floors);
+}
+
+/* After an overflow anywhere, it is NaN or minus infinity. */
+static inline double least_sum(const BucketFloors *floors, BucketGain bucket) {
+    double by_gain = floors->node_count * floors->mark - bucket.gain;
+    double by_lowest = floors->node_count * bucket.lowest;
+    double slack = floors->rounding * (fabs(floors->mark) + bucket.gain);
+    double bound = by_gain > by_lowest ? by_gain : by_lowest;
+    return bound - (slack + (bound - bound));
+}
+
+ScoreFloor bucket_floor(const BucketFloors *floors, BucketId id) {
+    return (ScoreFloor){floors->gains[id].lowest, least_sum(floors, floors->gains[id])};
+}
+
+static bool is_favourite(const BucketFloors *floors, BucketId id) {
+    bool found = false;
+    for (int i = 0; i < floors->favourite_count; i++)
+        found |= floors->favourites[i] == id;
+    return found;
+}
+
+BucketId bucket_floors_next(const BucketFloors *floors, BucketId after, double sum) {
+    for (BucketId id = after + 1; id < floors->id_limit; id++)
+        if (unlikely(!(least_sum(floors, floors->gains[id]) > sum)) && !is_favourite(floors, id))
+            return id;
+    return 0;
+}
