@@ -48,6 +48,7 @@ SELECT jsdl(tag('OperatingSystem', tag('OperatingSystemVersion', '6.1') ||
 SELECT jsdl(tag('CPUArchitecture', tag('CPUArchitectureName', name))) FROM unnest('{x86,amd64,riscv,other}'::text[]) AS name;
 SELECT jsdl('<FileSystem name="TMP"><DiskSpace><LowerBoundedRange>1000</LowerBoundedRange></DiskSpace></FileSystem>
     <FileSystem name="genomes"><FileSystemType>normal</FileSystemType><MountPoint>/g</MountPoint></FileSystem>');
+SELECT jsdl(tag('FileSystem', tag('DiskSpace', tag('Exact', '10'))) || tag('TotalDiskSpace', tag('Exact', '25')));
 SELECT jsdl(repeat(tag('TotalCPUCount', tag('Exact', '2')), 2));
 SELECT jsdl(tag('IndividualCPUTime', tag('Exact', '10')), tag('p:POSIXApplication', tag('p:WallTimeLimit', '90')));
 SELECT jsdl('', tag('s:SPMDApplication', tag('s:NumberOfProcesses', '8') || tag('s:ThreadsPerProcess', '2')));

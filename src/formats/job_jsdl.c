@@ -270,15 +270,22 @@ static void write_default_cpus(Jsdl *job) {
         job_set_count(job->request, "nodes", (job->processes - 1) / job->processes_per_host + 1);
 }
 
+/* What the file systems need is the least, which leaves room for a node's share of a total. */
+static RangeSet disk_of_each(Jsdl *job) {
+    if (job->disk)
+        return jsdl_range(job->reader, job->disk, QUANTITY_ONE, job->file_system_bytes, true);
+    RangeSet set = rangeset_of(job->file_system_bytes);
+    if (job_has(job->request, "total") && job_has(job_object(job->request, "total"), "disk"))
+        set.ranges[0].high = QUANTITY_MAX;
+    return set;
+}
+
 static void write_gathered(Jsdl *job) {
     JobReader *reader = job->reader;
 
     reader->rule = "IndividualDiskSpace";
     if (job->disk || job->file_system_bytes)
-        set_range(job, job_object(job->request, "per_node"), "disk",
-                  job->disk
-                      ? jsdl_range(reader, job->disk, QUANTITY_ONE, job->file_system_bytes, true)
-                      : rangeset_of(job->file_system_bytes));
+        set_range(job, job_object(job->request, "per_node"), "disk", disk_of_each(job));
     if (!job->has_cpus)
         write_default_cpus(job);
     if (job->hosts.count && job->host_patterns.count)

@@ -261,6 +261,8 @@ static void write_node_share(Shape *shape, JobRequest *part, int64_t tasks) {
 
     if (!shape->all_memory || shape->job_gpus) {
         job_set_amounts(part, "per_node", &share);
+        if (shape->job_gpus) /* at least one of the total */
+            job_set_text(job_object(part, "per_node"), "gpus", "[1,)");
         return;
     }
     for (int i = 0; i < share.count; i++)
@@ -337,7 +339,6 @@ static void share_out_gpus(Shape *shape, bool in_parts) {
         conflict(shape, SLURM_GPUS, "is less than one GPU for each node");
     if (!shape->tasks && !coupled && !in_parts) {
         job_set_count(job_object(shape->request, "total"), "gpus", shape->job_gpus);
-        *job_amount(shape->reader, &shape->per_node, "gpus") = QUANTITY_ONE;
         return;
     }
     if (!shape->tasks && !fixed && !shape->tasks_per_node)
