@@ -72,8 +72,7 @@ static inline BucketHeap *bucket_heap_at(const Fleet *fleet, Ref ref) {
     for (BucketHeap * (heap) = bucket_heap_at(fleet, (fleet)->root->heaps); (heap);                \
          (heap) = bucket_heap_at(fleet, (heap)->next))
 
-/* Of the buckets with the fewest idle nodes that are at least so many, the first by key; or NULL.
- */
+/* The bucket with the fewest idle nodes from so many up, and the first by key; or NULL. */
 const Bucket *bucket_heap_at_least(const Fleet *fleet, const BucketHeap *heap, uint32_t idle);
 const Bucket *bucket_heap_largest(const Fleet *fleet, const BucketHeap *heap);
 

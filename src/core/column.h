@@ -1,5 +1,4 @@
-/* An array in an arena, kept in pages of one block each. A page that was never written is absent.
- */
+/* An array in an arena, in pages of one block each. A page that was never written is absent. */
 #ifndef NODEGROUP_COLUMN_H
 #define NODEGROUP_COLUMN_H
 

@@ -27,6 +27,25 @@ Slot fleet_find_name(const Fleet *fleet, const char *name) {
     return column_word(fleet->arena, &fleet->root->names, slot) == code ? slot : NO_SLOT;
 }
 
+NG_VECTORIZED Slot *fleet_list_slots(const Fleet *fleet, const Mask *masks, uint32_t *count) {
+    const SlotRun *runs = slot_list_runs(fleet->arena, &fleet->root->nodes);
+    size_t most = 0;
+
+    for (uint32_t block = 0; block < fleet_block_count(fleet); block++)
+        most += mask_count(masks[block]);
+
+    Slot *slots = ng_alloc(sizeof(Slot) * (most + 1)), *next = slots;
+    for (uint32_t r = 0; r < fleet->root->nodes.run_count; r++) {
+        const Slot *run = arena_at(fleet->arena, runs[r].slots), *end = run + runs[r].count;
+        for (; run < end; run++) {
+            Slot slot = *next = *run;
+            next += mask_has(&masks[slot / BLOCK_SLOTS], slot);
+        }
+    }
+    *count = (uint32_t)(next - slots);
+    return slots;
+}
+
 int fleet_compare_values(const Fleet *fleet, Ref a, Ref b) {
     if (a == b)
         return 0;

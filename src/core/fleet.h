@@ -4,6 +4,7 @@
 
 #include "core/calendar.h"
 #include "core/dictionary.h"
+#include "core/prefetch.h"
 #include "core/request_part.h"
 #include "core/slot_list.h"
 
@@ -169,7 +170,7 @@ static inline Calendar fleet_calendar(const Fleet *fleet, Slot slot) {
 }
 
 /* What leads to the node's calendar and capacity. */
-static inline void fleet_prefetch_codes(const Fleet *fleet, Slot slot) {
+PREFETCHER void fleet_prefetch_codes(const Fleet *fleet, Slot slot) {
     const Column *columns[] = {&fleet->root->calendars, &fleet->root->capacities};
     for (size_t i = 0; i < NG_LENGTH(columns); i++) {
         const Ref *page = column_page(fleet->arena, columns[i], slot / BLOCK_SLOTS);
@@ -179,11 +180,9 @@ static inline void fleet_prefetch_codes(const Fleet *fleet, Slot slot) {
 }
 
 #define FLEET_CALENDARS_AHEAD 6
-static inline void fleet_prefetch_calendar(const Fleet *fleet, Slot slot) {
-    const char *entry =
-        arena_at(fleet->arena, column_word(fleet->arena, &fleet->root->calendars, slot));
-    for (size_t line = 0; line < 4; line++)
-        __builtin_prefetch(entry + 64 * line);
+PREFETCHER void fleet_prefetch_calendar(const Fleet *fleet, Slot slot) {
+    Ref code = column_word(fleet->arena, &fleet->root->calendars, slot);
+    prefetch_all(arena_at(fleet->arena, code), 4 * CACHE_LINE);
 }
 
 /* Zero or NO_SLOT if there is none. */
@@ -191,6 +190,9 @@ Ref fleet_find_term(const Fleet *fleet, const char *name);
 Ref fleet_find_value(const Fleet *fleet, const PropertyValue *value);
 Slot fleet_find_id(const Fleet *fleet, int64_t id);
 Slot fleet_find_name(const Fleet *fleet, const char *name);
+
+/* The slots of the nodes in the masks, of which there is one for each block, in id order. */
+Slot *fleet_list_slots(const Fleet *fleet, const Mask *masks, uint32_t *count);
 
 /* As text in byte order; "1" comes before 1. */
 int fleet_compare_values(const Fleet *fleet, Ref a, Ref b);

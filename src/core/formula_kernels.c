@@ -10,8 +10,10 @@
 #include <emmintrin.h>
 #endif
 
+#include "core/prefetch.h"
+
 #define KERNEL_INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 4")
+#define PER_LINE (CACHE_LINE / sizeof(double))
 
 /* Turns an infinity into NaN and -0 into 0, without a branch. */
 KERNEL_INLINE double finite_or_null(double x) {
@@ -54,21 +56,30 @@ KERNEL_INLINE bool is_true(double x) {
     X(FORMULA_NOT, not, strict(a, a, truth(a == 0)))                                               \
     X(FORMULA_IS_NULL, is_null, truth(isnan(a)))
 
+/* A column's next page mostly follows this one, and can arrive while this one is worked on. */
+PREFETCHER void prefetch_next(const double *values, size_t line) {
+    prefetch_past(values + line, FORMULA_BLOCK * sizeof(double));
+}
+
 /* The operands are read before the choice is made, so that the choice needs no branch. */
-#define LOOP(first, second, expression)                                                            \
-    UNROLLED                                                                                       \
-    for (int i = 0; i < FORMULA_BLOCK; i++) {                                                      \
-        double a = (first), b = (second);                                                          \
-        out[i] = (expression);                                                                     \
+#define LOOP(prefetch, first, second, expression)                                                  \
+    for (size_t line = 0; line < FORMULA_BLOCK; line += PER_LINE) {                                \
+        prefetch;                                                                                  \
+        _Pragma("GCC unroll 2") for (size_t lane = 0; lane < PER_LINE; lane++) {                   \
+            size_t i = line + lane;                                                                \
+            double a = (first), b = (second);                                                      \
+            out[i] = (expression);                                                                 \
+        }                                                                                          \
     }
 
 #define LOOP_OVER_PAIR(left, right, expression)                                                    \
     if (!(left).values)                                                                            \
-        LOOP((left).scalar, (right).values[i], expression)                                         \
+        LOOP(prefetch_next((right).values, line), (left).scalar, (right).values[i], expression)    \
     else if (!(right).values)                                                                      \
-        LOOP((left).values[i], (right).scalar, expression)                                         \
+        LOOP(prefetch_next((left).values, line), (left).values[i], (right).scalar, expression)     \
     else                                                                                           \
-        LOOP((left).values[i], (right).values[i], expression)
+        LOOP((prefetch_next((left).values, line), prefetch_next((right).values, line)),            \
+             (left).values[i], (right).values[i], expression)
 
 #define DEFINE_BINARY(op, name, expression)                                                        \
     NG_VECTORIZED static void run_##name(double *restrict out, const FormulaOperand *operands) {   \
@@ -99,7 +110,8 @@ NG_VECTORIZED static void run_if(double *restrict out, const FormulaOperand *ope
     FormulaOperand left = operands[1], right = operands[2];
 
     if (!left.values && !right.values) {
-        LOOP(left.scalar, right.scalar, is_true(condition[i]) ? a : b)
+        LOOP(prefetch_next(condition, line), left.scalar, right.scalar,
+             is_true(condition[i]) ? a : b)
     } else {
         LOOP_OVER_PAIR(left, right, (is_true(condition[i]) ? a : b) + 0.0)
     }
@@ -108,7 +120,7 @@ NG_VECTORIZED static void run_if(double *restrict out, const FormulaOperand *ope
 NG_VECTORIZED static void run_in(double *restrict out, const FormulaOperand *operands) {
     const double *values = operands[0].values, *so_far = operands[2].values;
     double item = operands[1].scalar;
-    LOOP(values[i], so_far[i], a == item ? 1.0 : b)
+    LOOP(prefetch_next(values, line), values[i], so_far[i], a == item ? 1.0 : b)
 }
 
 /* The compiler leaves sqrt() scalar for the sake of errno. */

@@ -2,13 +2,13 @@
 #include "core/formula_plan.h"
 
 #include "core/formula_values.h"
+#include "core/prefetch.h"
 
 #define READS_NOTHING (-1)
 #define READS_MORE (-2)
 
 /* Past this, a binary search for each node beats a pass for each item. */
 #define LIST_MAX_PASSES 32
-#define CACHE_LINE 64
 
 typedef struct Analysis {
     int reads;         /* the one coded term that the subtree reads, or READS_* */

@@ -48,7 +48,7 @@ static void put_heaps(ReturnSetInfo *result, const Fleet *fleet) {
 
 PG_FUNCTION_INFO_V1(nodegroup_bucket_heaps);
 Datum nodegroup_bucket_heaps(PG_FUNCTION_ARGS) {
-    InitMaterializedSRF(fcinfo, 0);
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     const Mirror *mirror = lock_mirror();
     if (mirror)
         put_heaps((ReturnSetInfo *)fcinfo->resultinfo, &mirror->fleet);
@@ -60,7 +60,7 @@ PG_FUNCTION_INFO_V1(nodegroup_shared_indexes);
 Datum nodegroup_shared_indexes(PG_FUNCTION_ARGS) {
     ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
 
-    InitMaterializedSRF(fcinfo, 0);
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     shared_sweep();
     const Mirror *mirror = lock_mirror();
     Registration *entries = registry_entries();

@@ -10,8 +10,8 @@
 #include "index/stored_json.h"
 #include "inventory/booking_tables.h"
 #include "inventory/node_tables.h"
-#include "types/window_datum.h"
 #include "types/resources_datum.h"
+#include "types/window_datum.h"
 
 #define REMEMBERED_TERMS 128
 #define REMEMBERED_BYTES 256

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/masks.h"
+#include "core/prefetch.h"
 
 #define MAX_SAMPLED_BLOCKS 8
 #define BLOCKS_PER_SAMPLED 24
@@ -123,6 +124,7 @@ void bucket_floors(BucketFloors *floors, Scores *scores, const BucketHeap *heap,
         const Mask *eligible = buckets ? eligibility_block(scores->of, block) : NULL;
         if (!eligible || !mask_any(*eligible))
             continue;
+        prefetch_all(buckets, BLOCK_SLOTS * sizeof(BucketId));
         formula_evaluate(scores->binding, block, eligible->words, values);
         add_gains(gains, buckets, values, *eligible, mark);
     }

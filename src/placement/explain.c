@@ -181,7 +181,7 @@ static Datum explain(FunctionCallInfo fcinfo, Jsonb *document) {
     Question question = place_question(document, WANT_PLACEMENT);
     Answer answer = place_request(&question);
 
-    InitMaterializedSRF(fcinfo, 0);
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     if (answer.verdict == VERDICT_NO_FIT) {
         put_refusal(fcinfo, &question);
         return (Datum)0;

@@ -4,8 +4,7 @@
 
 #include "placement/place.h"
 
-/* For a request that was found not to fit: raises NG001 or NG002. Its snapshot is the active one.
- */
+/* Raises NG001 or NG002 for a request that did not fit under the active snapshot. */
 __attribute__((noreturn)) void explain_raise_refusal(const Question *question);
 
 #endif

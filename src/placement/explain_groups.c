@@ -18,16 +18,12 @@ typedef struct Near {
 } Near;
 
 Partition explain_partition(const Fleet *fleet, const TermList *same, const Mask *nodes) {
-    Slot *slots = ng_alloc(fleet->root->nodes.count * sizeof(Slot));
-    uint32_t count = 0;
+    uint32_t count;
+    Slot *slots = fleet_list_slots(fleet, nodes, &count);
     Partition groups = {0};
     Subset subset;
     NgError error = {0};
 
-    slot_list_copy(fleet->arena, &fleet->root->nodes, slots);
-    for (uint32_t i = 0; i < fleet->root->nodes.count; i++)
-        if (mask_has(&nodes[slots[i] / BLOCK_SLOTS], slots[i]))
-            slots[count++] = slots[i];
     if (!same->count) {
         groups = (Partition){{.count = count > 0}, NG_NEW(uint32_t, 2), slots};
         groups.starts[1] = count;
@@ -78,7 +74,7 @@ static const char *group_name(const Search *search, const Near *group) {
 static void add_supply(const Search *search, const Near *group, const Mask *eligible,
                        ExplainRow *row) {
     const RequestPart *shape = search->shape;
-    Resources wanted = plain_least_share(&shape->total);
+    Resources wanted = least_share(&shape->total);
     Resources supply = {wanted.count, NG_NEW(ResourceAmount, wanted.count)};
     Room room = search_room(search, NULL);
     int64 tasks = 0;

@@ -1,9 +1,18 @@
 #include "placement/least_demand.h"
 
 #include "placement/fleet_terms.h"
-#include "placement/plain.h"
 
 #define TOO_MANY_NODES ((Quantity)UINT32_MAX)
+
+Resources least_share(const Demands *demands) {
+    Resources share = {0, demands->count ? NG_NEW(ResourceAmount, demands->count) : NULL};
+
+    for (const Demand *demand = demands->items; demand < demands->items + demands->count; demand++)
+        if (demand->amounts.count && demand->amounts.ranges[0].low > 0)
+            share.items[share.count++] =
+                (ResourceAmount){demand->term, demand->amounts.ranges[0].low};
+    return share;
+}
 
 static Quantity largest_capacity(const Fleet *fleet, const char *name) {
     Ref term = fleet_find_term(fleet, name);
@@ -48,8 +57,7 @@ static Resources common(const Resources *a, const Resources *b) {
 }
 
 static LeastDemand of_leaf(const Fleet *fleet, const RequestPart *part) {
-    Resources per_node = plain_least_share(&part->per_node),
-              total = plain_least_share(&part->total);
+    Resources per_node = least_share(&part->per_node), total = least_share(&part->total);
     Quantity count = part->node_count == NODES_AMONG ? part->nodes.ranges[0].low / QUANTITY_ONE : 1;
 
     for (int i = 0; i < total.count; i++) {

@@ -18,4 +18,7 @@ typedef struct LeastDemand {
 
 LeastDemand least_demand(const Fleet *fleet, const RequestPart *shape);
 
+/* The least of each term that the demands allow. */
+Resources least_share(const Demands *demands);
+
 #endif

@@ -7,7 +7,7 @@
 #include "core/heap_cache.h"
 #include "placement/bucket_counts.h"
 #include "placement/bucket_floors.h"
-#include "placement/chooser.h"
+#include "placement/least_demand.h"
 
 /* The probe for an exact fit gives up after this share of the fleet, or when far from one. */
 #define PROBE_SHARE 16
@@ -36,16 +36,6 @@ bool plain_serves(const RequestPart *shape) {
     return shape->node_count == NODES_AMONG && rangeset_is_single(&shape->nodes) &&
            !shape->total.given && !shape->tasks && !shape->part_count && !shape->compact &&
            !shape->max_per.count && !shape->max_groups.count;
-}
-
-Resources plain_least_share(const Demands *demands) {
-    Resources share = {0, demands->count ? NG_NEW(ResourceAmount, demands->count) : NULL};
-
-    for (const Demand *demand = demands->items; demand < demands->items + demands->count; demand++)
-        if (demand->amounts.count && demand->amounts.ranges[0].low > 0)
-            share.items[share.count++] =
-                (ResourceAmount){demand->term, demand->amounts.ranges[0].low};
-    return share;
 }
 
 static uint32_t gather_idle(const Fleet *fleet, const SlotList *members, uint32_t limit,
@@ -304,7 +294,7 @@ static PlacedGroup describe_choice(const Plain *plain, const Choice *choice) {
 
 Verdict plain_search(const Search *search, Found *found) {
     const RequestPart *shape = search->shape;
-    Resources share = plain_least_share(&shape->per_node);
+    Resources share = least_share(&shape->per_node);
     Quantity node_count = shape->nodes.ranges[0].low / QUANTITY_ONE;
     bool ranks = search->wanted != WANT_VERDICT;
     Plain plain = {search, search->fleet};

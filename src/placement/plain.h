@@ -7,7 +7,4 @@
 bool plain_serves(const RequestPart *shape);
 Verdict plain_search(const Search *search, Found *found);
 
-/* The least of each term that the demands allow. */
-Resources plain_least_share(const Demands *demands);
-
 #endif

@@ -6,6 +6,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "placement/request_field.h"
 #include "placement/shaped_nodes.h"
 
 /* What a search may take while other sessions may be waiting for the index. */
@@ -34,33 +35,20 @@ static Jsonb *key_of(const ShapedNodes *nodes, ShapeKey key) {
     return search_group_key(nodes->search, &names, values);
 }
 
-static void add_name(TermList *list, const char *name) {
-    int at = 0;
-
-    while (at < list->count && strcmp(list->names[at], name) < 0)
-        at++;
-    if (at < list->count && strcmp(list->names[at], name) == 0)
-        return;
-    memmove((void *)&list->names[at + 1], (const void *)&list->names[at],
-            sizeof(char *) * (list->count++ - at));
-    list->names[at] = name;
-}
-
 /* What all the nodes of a piece have in common. */
 static PlacedNode pattern_of(const ShapedNodes *nodes, const ShapePiece *piece) {
     const ShapedLeaf *leaf = shaped_nodes_leaf(nodes, piece->part);
     PlacedNode pattern = {.group_key = key_of(nodes, piece->key)};
-    int names = 0;
+    TermList held = {0};
+    int capacity = 0;
 
-    for (int i = 0; i < leaf->depth; i++)
-        names += leaf->path[i]->exclusive_groups.count;
-    pattern.exclusive_groups.names = NG_NEW(const char *, names);
     for (int i = 0; i < leaf->depth; i++) {
         const TermList *groups = &leaf->path[i]->exclusive_groups;
         pattern.exclusive |= leaf->path[i]->exclusive;
         for (int k = 0; k < groups->count; k++)
-            add_name(&pattern.exclusive_groups, groups->names[k]);
+            NG_PUSH(held.names, held.count, capacity, groups->names[k]);
     }
+    pattern.exclusive_groups = request_sort_properties(held.names, held.count);
     return pattern;
 }
 

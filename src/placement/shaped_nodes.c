@@ -3,7 +3,7 @@
 #include "miscadmin.h"
 
 #include "core/partition.h"
-#include "placement/plain.h"
+#include "placement/least_demand.h"
 #include "placement/scores.h"
 
 /* Below one node in so many, it pays to look at nodes one by one rather than at whole blocks. */
@@ -40,7 +40,7 @@ static void add_leaves(ShapedNodes *nodes, const RequestPart *part, const Shaped
         return;
 
     /* With tasks, this is only a first sieve: the search goes by the exact free amounts. */
-    Resources share = part->tasks ? part->per_task : plain_least_share(&part->per_node);
+    Resources share = part->tasks ? part->per_task : least_share(&part->per_node);
     leaf->eligibility =
         eligibility_create(nodes->search, &(Rules){leaf->depth, leaf->path, &share});
     if (!nodes->search->allowed)
@@ -65,29 +65,19 @@ static int by_id(const void *a, const void *b, void *fleet) {
     return (first > second) - (first < second);
 }
 
-static void list_slots(ShapedNodes *nodes) {
-    const Mask *masks = nodes->masks;
+static Slot *list_slots(const ShapedNodes *nodes) {
     const Fleet *fleet = nodes->search->fleet;
-    int count = 0;
+    uint32_t count = 0;
 
-    if (is_sparse(nodes)) {
-        nodes->slots = ng_alloc(sizeof(Slot) * nodes->flat.node_count);
-        for (uint32_t block = 0; block < fleet_block_count(fleet); block++)
-            MASK_FOREACH (at, masks[block])
-                nodes->slots[count++] = block * BLOCK_SLOTS + (Slot)at;
-        qsort_arg(nodes->slots, count, sizeof(Slot), by_id, unconstify(Fleet *, fleet));
-        return;
-    }
+    if (!is_sparse(nodes))
+        return fleet_list_slots(fleet, nodes->masks, &count);
 
-    const SlotRun *runs = slot_list_runs(fleet->arena, &fleet->root->nodes);
-    Slot *next = nodes->slots = ng_alloc(sizeof(Slot) * (nodes->flat.node_count + 1));
-    for (uint32_t r = 0; r < fleet->root->nodes.run_count; r++) {
-        const Slot *run = arena_at(fleet->arena, runs[r].slots), *end = run + runs[r].count;
-        for (; run < end; run++) {
-            Slot slot = *next = *run;
-            next += mask_has(&masks[slot / BLOCK_SLOTS], slot);
-        }
-    }
+    Slot *slots = ng_alloc(sizeof(Slot) * nodes->flat.node_count);
+    for (uint32_t block = 0; block < fleet_block_count(fleet); block++)
+        MASK_FOREACH (at, nodes->masks[block])
+            slots[count++] = block * BLOCK_SLOTS + (Slot)at;
+    qsort_arg(slots, count, sizeof(Slot), by_id, unconstify(Fleet *, fleet));
+    return slots;
 }
 
 /* For each block, what is free of the term. */
@@ -314,7 +304,7 @@ ShapedNodes *shaped_nodes_gather(const Search *search) {
     }
     check_size(nodes);
     nodes->masks = masks;
-    list_slots(nodes);
+    nodes->slots = list_slots(nodes);
     check_group_counts(nodes, search->shape);
     return nodes;
 }

@@ -1,0 +1,84 @@
+/* rank_nodes. */
+#include "placement/place.h"
+
+#include <math.h>
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "placement/chooser.h"
+#include "placement/formula_columns.h"
+
+typedef struct Ranking {
+    RequestFormula filter;
+    uint32_t top, count;
+    Chosen *nodes;
+    const char **names;
+} Ranking;
+
+/* Nodes without room are ranked too, so this is not the eligibility of a request. */
+static const Mask *available_nodes(const Search *search, const RequestFormula *filter) {
+    FormulaBinding *binding = filter->compiled ? formula_columns_bind(search, filter) : NULL;
+    Mask *masks = NG_NEW(Mask, fleet_block_count(search->fleet));
+
+    for (uint32_t block = 0; block < fleet_block_count(search->fleet); block++) {
+        masks[block] = fleet_block(search->fleet, block)->available;
+        if (binding)
+            formula_columns_filter(binding, block, &masks[block]);
+    }
+    return masks;
+}
+
+static void rank(Search *search, void *state) {
+    Ranking *ranking = state;
+    uint32_t count;
+    Slot *slots =
+        fleet_list_slots(search->fleet, available_nodes(search, &ranking->filter), &count);
+    double *scores = ng_alloc(count * sizeof(double));
+
+    ranking->count = Min(count, ranking->top);
+    ranking->nodes = NG_NEW(Chosen, ranking->count);
+    ranking->names = NG_NEW(const char *, ranking->count);
+    scores_read(scores_create(search, &search->shape->rank, NULL), slots, count, scores);
+    chooser_take_lowest(scores, slots, count, ranking->nodes, ranking->count);
+    for (uint32_t i = 0; i < ranking->count; i++)
+        ranking->names[i] = search_node_name(search, ranking->nodes[i].slot);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_rank_nodes);
+Datum nodegroup_rank_nodes(PG_FUNCTION_ARGS) {
+    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
+    Ranking ranking = {.top = PG_ARGISNULL(2) ? UINT32_MAX : (uint32_t)PG_GETARG_INT32(2)};
+
+    if (!PG_ARGISNULL(2) && PG_GETARG_INT32(2) < 0)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("top must not be negative, but is %d", PG_GETARG_INT32(2)));
+
+    Question question = place_question(place_text_document(CStringGetTextDatum("{}")), WANT_GROUPS);
+    RequestPart *shape = &question.choices.choices[0].shape;
+    if (!PG_ARGISNULL(0))
+        shape->rank = place_formula(PG_GETARG_DATUM(0), "formula");
+    if (!shape->rank.compiled)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("there is no formula to rank by"),
+                errhint("Pass one, or set nodegroup.default_rank."));
+    if (!PG_ARGISNULL(1)) {
+        ranking.filter = place_formula(PG_GETARG_DATUM(1), "filter");
+        shape->filters = &ranking.filter;
+        shape->filter_count = 1;
+    }
+    place_with_search(&question, 0, rank, &ranking);
+
+    /* Deriving the row type from OUT arguments would leak until the end of the query. */
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+    for (uint32_t i = 0; i < ranking.count; i++) {
+        Datum values[] = {Int32GetDatum(i + 1), CStringGetTextDatum(ranking.names[i]),
+                          Float8GetDatum(ranking.nodes[i].score)};
+        bool nulls[] = {false, false, isnan(ranking.nodes[i].score)};
+
+        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+        CHECK_FOR_INTERRUPTS();
+    }
+    return (Datum)0;
+}
