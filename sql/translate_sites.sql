@@ -52,6 +52,11 @@ SELECT * FROM place('#SBATCH -p debug,gpu -N 2');
 SELECT * FROM place('#SBATCH -p debug,bigmem --mem=500G');
 SELECT name, properties FROM read_nodes(E'NodeName=n[1-2]\nNodeSet=any Nodes=all\nPartitionName=p Nodes=any');
 SELECT name, properties FROM read_nodes(E'NodeName=n1\nPartitionName=p Nodes=feature{ib}');
+SELECT import_nodes($$DownNodes=n[2-3] State=DRAIN Reason="new fans"
+NodeName=n[1-6]
+DownNodes=n5
+DownNodes=n6 State=UNKNOWN$$);
+SELECT name, available, reason FROM nodes WHERE name LIKE 'n_' ORDER BY id;
 SELECT name FROM read_nodes(E'NodeName=n1\nPartitionName=p Nodes=n[2-1]');
 SELECT name FROM read_nodes('NodeName=n1' || (SELECT string_agg(E'\nPartitionName=p' || i, '')
                                               FROM generate_series(1, 5000) AS i));

@@ -2,7 +2,7 @@
 #include "formats/node_formats.h"
 
 #include "formats/slurm.h"
-#include "formats/slurm_partitions.h"
+#include "formats/slurm_sets.h"
 
 static bool claims(Chars line) {
     return slurm_line_starts(line, "NodeName");
@@ -55,17 +55,19 @@ static void warn_of_other_nodes(NodeReader *reader, Chars line, bool *has_switch
     }
 }
 
-/* The nodes of one line differ only in their partitions. */
-static bool emit_nodes(NodeReader *reader, const SlurmPartitions *partitions, Chars hostlist) {
-    NodeFields *properties = &reader->record.properties;
-    int shared = properties->count;
+/* The nodes of one line differ only by the sets that they are in. */
+static bool emit_nodes(NodeReader *reader, const SlurmSets *sets, Chars hostlist) {
+    NodeRecord *record = &reader->record;
+    const NodeRecord shared = *record;
     Hostlist hosts;
 
     if (!hostlist_expand(hostlist.text, hostlist.length, &hosts, &reader->error))
         return false;
     for (int i = 0; i < hosts.count; i++) {
-        properties->count = shared;
-        slurm_partitions_add(partitions, reader, hosts.names[i]);
+        record->properties.count = shared.properties.count;
+        record->availability = shared.availability;
+        record->reason = shared.reason;
+        slurm_sets_apply(sets, reader, hosts.names[i]);
         if (!reader_emit(reader, chars_of(hosts.names[i])))
             return false;
     }
@@ -73,14 +75,14 @@ static bool emit_nodes(NodeReader *reader, const SlurmPartitions *partitions, Ch
 }
 
 static bool read_text(NodeReader *reader, Chars body) {
-    const SlurmPartitions *partitions = slurm_partitions_read(reader, body);
+    const SlurmSets *sets = slurm_sets_read(reader, body);
     LineScan lines = {.rest = body};
     Attributes attributes = {0};
     int default_count = 0;
     bool has_switches = false;
     Chars line;
 
-    if (!partitions)
+    if (!sets)
         return false;
     while (slurm_take_line(reader, &lines, &line)) {
         if (!claims(line)) {
@@ -106,7 +108,7 @@ static bool read_text(NodeReader *reader, Chars body) {
         }
         reader_start_node(reader);
         if (!read_cpus(reader, &attributes) || !slurm_read_node(reader, &attributes) ||
-            !emit_nodes(reader, partitions, names))
+            !emit_nodes(reader, sets, names))
             return false;
     }
     reader->line = 0;

@@ -1,4 +1,4 @@
-#include "formats/slurm_partitions.h"
+#include "formats/slurm_sets.h"
 
 #include <stdlib.h>
 
@@ -7,17 +7,23 @@
 #define MAX_SETS READER_MAX_FIELDS
 #define MAX_MEMBERS (2 * READER_MAX_NODES)
 
-/* A partition or a node set. */
+typedef enum SetKind {
+    SET_NAMED,
+    SET_PARTITION,
+    SET_DOWN,
+} SetKind;
+
 typedef struct NodeSet {
+    SetKind kind;
     const char *name;
-    bool is_partition, has_all;
-    Chars feature;
+    bool has_all;
+    Chars feature, reason;
     Hostlist hosts; /* sorted */
     int *subsets;   /* the node sets that a partition names among its hosts */
     int subset_count, subset_capacity;
 } NodeSet;
 
-struct SlurmPartitions {
+struct SlurmSets {
     NodeSet *sets;
     int count, capacity;
     int members;
@@ -33,7 +39,7 @@ static bool lists(const NodeSet *set, const char *name) {
                                        (size_t)set->hosts.count, sizeof(char *), compare_names);
 }
 
-static bool read_hosts(SlurmPartitions *all, NodeReader *reader, Chars nodes, Hostlist *hosts) {
+static bool read_hosts(SlurmSets *all, NodeReader *reader, Chars nodes, Hostlist *hosts) {
     if (chars_has_any(nodes, "{")) {
         reader_warn(reader, ng_format("skipped \"Nodes=%s\"", chars_excerpt(nodes)),
                     "List these nodes by name, or in a NodeSet with a Feature.");
@@ -52,10 +58,10 @@ static bool read_hosts(SlurmPartitions *all, NodeReader *reader, Chars nodes, Ho
     return hostlist_check_size(0, all->member_bytes, &reader->error);
 }
 
-static bool add_set(SlurmPartitions *all, NodeReader *reader, NodeSet set, Chars nodes) {
+static bool add_set(SlurmSets *all, NodeReader *reader, NodeSet set, Chars nodes) {
     /* Slurm ignores a second line for the same name. */
     for (int i = 0; i < all->count; i++)
-        if (all->sets[i].is_partition == set.is_partition &&
+        if (set.kind != SET_DOWN && all->sets[i].kind == set.kind &&
             strcmp(all->sets[i].name, set.name) == 0)
             return true;
     if (all->count == MAX_SETS)
@@ -68,21 +74,35 @@ static bool add_set(SlurmPartitions *all, NodeReader *reader, NodeSet set, Chars
     return true;
 }
 
-static void find_subsets(SlurmPartitions *all, NodeSet *partition) {
+/* Every state but UNKNOWN closes the nodes, and so does none. */
+static bool add_down_nodes(SlurmSets *all, NodeReader *reader, Chars line) {
+    Attributes attributes = {0};
+
+    if (!slurm_add_pairs(reader, line, &attributes))
+        return false;
+    return chars_is(attributes_get(&attributes, "State"), "unknown") ||
+           add_set(all, reader,
+                   (NodeSet){SET_DOWN, .reason = attributes_get(&attributes, "Reason")},
+                   attributes_get(&attributes, "DownNodes"));
+}
+
+static void find_subsets(SlurmSets *all, NodeSet *partition) {
     ng_check_interrupts();
     for (int i = 0; i < all->count; i++)
-        if (!all->sets[i].is_partition && lists(partition, all->sets[i].name))
+        if (all->sets[i].kind == SET_NAMED && lists(partition, all->sets[i].name))
             NG_PUSH(partition->subsets, partition->subset_count, partition->subset_capacity, i);
 }
 
-SlurmPartitions *slurm_partitions_read(NodeReader *reader, Chars body) {
-    SlurmPartitions *all = NG_NEW(SlurmPartitions, 1);
+SlurmSets *slurm_sets_read(NodeReader *reader, Chars body) {
+    SlurmSets *all = NG_NEW(SlurmSets, 1);
     LineScan lines = {.rest = body};
     Attributes attributes = {0};
     Chars line, default_nodes = chars_of("");
 
     while (slurm_take_line(reader, &lines, &line)) {
         bool is_partition = slurm_line_starts(line, "PartitionName");
+        if (slurm_line_starts(line, "DownNodes") && !add_down_nodes(all, reader, line))
+            return NULL;
         if (!is_partition && !slurm_line_starts(line, "NodeSet"))
             continue;
         attributes.count = 0;
@@ -93,7 +113,7 @@ SlurmPartitions *slurm_partitions_read(NodeReader *reader, Chars body) {
 
         Chars name = attributes.items[1].value, nodes = attributes_get(&attributes, "Nodes");
         NodeSet set = {.name = ng_copy_text(name.text, name.length),
-                       .is_partition = is_partition,
+                       .kind = is_partition ? SET_PARTITION : SET_NAMED,
                        .feature = attributes_get(&attributes, "Feature")};
         if (is_partition && chars_is(name, "DEFAULT"))
             default_nodes = nodes;
@@ -101,7 +121,7 @@ SlurmPartitions *slurm_partitions_read(NodeReader *reader, Chars body) {
             return NULL;
     }
     for (int i = 0; i < all->count; i++)
-        if (all->sets[i].is_partition)
+        if (all->sets[i].kind == SET_PARTITION)
             find_subsets(all, &all->sets[i]);
     return all;
 }
@@ -114,17 +134,21 @@ static bool holds(const NodeSet *set, const NodeFields *properties, const char *
     return set->has_all || lists(set, name);
 }
 
-void slurm_partitions_add(const SlurmPartitions *partitions, NodeReader *reader, const char *name) {
-    const NodeFields *properties = &reader->record.properties;
+void slurm_sets_apply(const SlurmSets *all, NodeReader *reader, const char *name) {
+    NodeRecord *record = &reader->record;
 
-    for (int i = 0; i < partitions->count; i++) {
-        const NodeSet *set = &partitions->sets[i];
-        bool is_member = set->is_partition && holds(set, properties, name);
+    for (int i = 0; i < all->count; i++) {
+        const NodeSet *set = &all->sets[i];
+        bool is_member = set->kind != SET_NAMED && holds(set, &record->properties, name);
 
         ng_check_interrupts();
         for (int k = 0; k < set->subset_count && !is_member; k++)
-            is_member = holds(&partitions->sets[set->subsets[k]], properties, name);
-        if (is_member)
+            is_member = holds(&all->sets[set->subsets[k]], &record->properties, name);
+        if (is_member && set->kind == SET_PARTITION) {
             reader_add_list(reader, "partitions", chars_of(set->name), "");
+        } else if (is_member) {
+            record->availability = NODE_UNAVAILABLE;
+            record->reason = set->reason;
+        }
     }
 }
