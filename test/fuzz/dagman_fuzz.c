@@ -4,8 +4,6 @@
 #include "../unit/unit.h"
 #include "formats/dagman.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     DagmanFile files[] = {{"top", "", 0}, {"a", "", 0}, {"b", "", 0}, {"c", "", 0}};
     const char *rest = (const char *)data;

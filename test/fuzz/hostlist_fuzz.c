@@ -1,4 +1,4 @@
-/* Folding what a hostlist expands to must give a list of those same names. */
+/* Folding what a hostlist expands to must give a list of those same names, each once. */
 #include "unit.h"
 
 #include <stdlib.h>
@@ -6,6 +6,24 @@
 #include "core/hostlist.h"
 
 #define MOST_HOSTS_TO_FOLD 2000
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static bool lists_each_once(Hostlist distinct, Hostlist all) {
+    int matched = 0;
+
+    qsort((void *)distinct.names, distinct.count, sizeof(char *), compare_names);
+    qsort((void *)all.names, all.count, sizeof(char *), compare_names);
+    for (int i = 0; i < all.count; i++) {
+        if (i > 0 && strcmp(all.names[i - 1], all.names[i]) == 0)
+            continue;
+        if (matched == distinct.count || strcmp(distinct.names[matched++], all.names[i]) != 0)
+            return false;
+    }
+    return matched == distinct.count;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     NgText folded = {0}, again = {0};
@@ -15,7 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (hostlist_expand((const char *)data, size, &hosts, &error) &&
         hosts.count <= MOST_HOSTS_TO_FOLD) {
         hostlist_fold(&folded, &hosts);
-        if (!hostlist_expand(folded.data, folded.length, &back, &error) || back.count > hosts.count)
+        if (!hostlist_expand(folded.data, folded.length, &back, &error) ||
+            !lists_each_once(back, hosts))
             abort();
         hostlist_fold(&again, &back);
         if (strcmp(folded.data, again.data) != 0)

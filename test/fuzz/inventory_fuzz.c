@@ -1,23 +1,55 @@
 /* Every inventory reader gets the input: as text, and as lines of key=value attributes. */
-#include "../unit/node_transcript.h"
 #include "../unit/unit.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include <stdlib.h>
 
-static void read_as_attributes(Chars body, const NodeFormat *format) {
-    NodeReader reader = transcript_reader();
+#include "../unit/node_transcript.h"
+#include "formats/measure.h"
+
+/* What the server relies on when it makes a JSON object of them. */
+static void check_fields(const NodeFields *fields) {
+    for (int i = 0; i < fields->count; i++) {
+        Chars text = fields->items[i].text;
+        FieldKind kind = fields->items[i].kind;
+
+        if (text.length == 0 || (kind == FIELD_BOOLEAN && !chars_is(text, "true|false")) ||
+            (kind == FIELD_NUMBER && measure_number_length(text.text, text.length) < text.length))
+            abort();
+    }
+}
+
+static bool check_node(NodeReader *reader, Chars name) {
+    const Resources *capacity = &reader->record.capacity;
+
+    check_fields(&reader->record.properties);
+    check_fields(&reader->record.metrics);
+    for (int i = 0; i < capacity->count; i++)
+        if (capacity->items[i].amount < 0)
+            abort();
+    return transcript_node(reader, name) &&
+           (reader->node_count < 20 || ng_fail(&reader->error, NG_LIMIT, "enough nodes"));
+}
+
+static bool read_as_attributes(NodeReader *reader, Chars body, const NodeFormat *format) {
     LineScan lines = {.rest = body};
     Attributes attributes = {0};
     Chars line;
 
     while (chars_take_line(&lines, &line)) {
         Chars key = chars_take_item(&line, "=");
-        if (!attributes_add(&attributes, key, chars_trim(line), &reader.error))
-            return;
+        if (!attributes_add(&attributes, key, chars_trim(line), &reader->error))
+            return false;
     }
-    reader_start_node(&reader);
-    if (format->read_attributes(&reader, &attributes))
-        reader_emit(&reader, chars_of("node"));
+    return reader_emit_attributes(reader, chars_of("node"), &attributes, format->read_attributes);
+}
+
+static void read_with(const NodeFormat *format, Chars body, bool as_text) {
+    NodeReader reader = transcript_reader();
+
+    reader.take_node = check_node;
+    if (!(as_text ? format->read_text(&reader, body) : read_as_attributes(&reader, body, format)) &&
+        !reader.error.message)
+        abort();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -25,17 +57,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         &node_format_csv,      &node_format_keyvalue,  &node_format_slurm_conf,
         &node_format_scontrol, &node_format_pbsnodes,  &node_format_slurm_topology,
         &node_format_qhost,    &node_format_kubernetes};
-    Chars body = {(const char *)data, size};
 
     /* A text value holds no NUL. */
     if (!size || memchr(data, '\0', size))
         return 0;
+
+    Chars body = pasted_text_clean((Chars){(const char *)data, size}, true);
     node_format_detect(body);
     for (size_t i = 0; i < NG_LENGTH(formats); i++) {
-        transcript_of(body, formats[i]);
+        read_with(formats[i], body, true);
         if (formats[i]->read_attributes)
-            read_as_attributes(body, formats[i]);
-        unit_free_all();
+            read_with(formats[i], body, false);
     }
+    unit_free_all();
     return 0;
 }

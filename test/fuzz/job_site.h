@@ -1,0 +1,81 @@
+/* A site for the job readers, and what must hold of whatever they return. */
+#ifndef NODEGROUP_JOB_SITE_H
+#define NODEGROUP_JOB_SITE_H
+
+#include <stdlib.h>
+
+#include "formats/job_text.h"
+
+static JobTerm term(const char *name) {
+    if (job_among(name, "mem totalmemory"))
+        return (JobTerm){"memory", JOB_RESOURCE, true, QUANTITY_ONE * JOB_MIB};
+    if (job_among(name, "gpu ncpus"))
+        return (JobTerm){job_is(name, "gpu") ? "gpus" : "cpus", JOB_RESOURCE, true, QUANTITY_ONE};
+    return (JobTerm){name,
+                     job_among(name, "cpus memory disk gpus") ? JOB_RESOURCE
+                     : job_among(name, "os arch")             ? JOB_PROPERTY
+                     : job_is(name, "load_avg")               ? JOB_METRIC
+                                                              : JOB_UNDECLARED,
+                     false, QUANTITY_ONE};
+}
+
+static const char *value(const char *name, const char *text) {
+    if (!job_is(name, "pe"))
+        return text;
+    return job_is(text, "smp") ? "$pe_slots" : job_is(text, "mpi8") ? "8" : text;
+}
+
+static const char *timestamp(int64_t seconds, bool local) {
+    return ng_format("%lld %d", (long long)seconds, local);
+}
+
+static void warn(int line, const char *message) {
+    if (line < 0 || !*message)
+        abort();
+}
+
+static const JobSite site = {term, value, 1800000000, 1800003600, timestamp, warn};
+
+static const char *after_json_string(const char *at) {
+    if (*at++ != '"')
+        abort();
+    for (; *at != '"'; at++)
+        if ((unsigned char)*at < ' ' || (*at == '\\' && (!*++at || !strchr("\"\\/bfnrtu", *at))))
+            abort();
+    return at + 1;
+}
+
+/* Aborts unless a JSON value starts here, as it would not if a user's text had broken out. */
+static const char *after_json(const char *at) {
+    at += strspn(at, " ");
+    if (*at == '"')
+        return after_json_string(at);
+    if (*at != '{' && *at != '[') {
+        size_t length = job_starts(at, "true")    ? 4
+                        : job_starts(at, "false") ? 5
+                                                  : strspn(at, "-." JOB_DIGITS);
+        if (length == 0)
+            abort();
+        return at + length;
+    }
+
+    char closing = *at == '{' ? '}' : ']';
+    if (at[1] == closing)
+        return at + 2;
+    do {
+        at += 1 + strspn(at + 1, " ");
+        if (closing == '}' && (at = after_json_string(at), *at++ != ':'))
+            abort();
+        at = after_json(at);
+    } while (*at == ',');
+    if (*at != closing)
+        abort();
+    return at + 1;
+}
+
+static void check_translation(const JobReader *reader, const char *request) {
+    if (request ? reader->error.message || *after_json(request) : !reader->error.message)
+        abort();
+}
+
+#endif
