@@ -56,6 +56,29 @@ static void stored_bytes_are_pinned(void) {
                                                "010000000000000b000000");
 }
 
+/* Two pages, no bound at either end, and columns wider than eight bytes. */
+static void stored_pages_are_pinned(void) {
+    NgText text = {0};
+
+    ng_text_printf(&text, "[,0) a=1P; [0,255) a=0.001; [255,) b=1048576P; [256,) b=-0.001");
+    for (int i = 1; i < 255; i += 2)
+        ng_text_printf(&text, "; [%d,%d) a=0.001", i, i + 1);
+    const char *bytes = hex(parsed(text.data).source);
+    CHECK_TEXT(ng_copy_text(bytes, 78),
+               "01020002010000371100000100" /* 258 steps; the first page has one term */
+               "0000000900000008"           /* nine bytes of time, and eight of a */
+               "000000000000000000"         /* no start */
+               "000000000000008000" /* 0, which is 2^63 later */);
+    CHECK_TEXT(bytes + (size_t)2 * 0x1115,
+               "0100000000010100000b"   /* the second page: one byte of time, and eleven of b */
+               "0001"                   /* 255 and 256 */
+               "000000000000000000fa00" /* 1048576P */
+               "fffffffffffffffffff900" /* 0.001 less */
+               "61006200"
+               "00000000000000800b000000"
+               "ff0000000000000015110000");
+}
+
 static void other_versions_are_refused(void) {
     TimelineSource source = {.bytes = (const uint8_t *)"\2", .size = 1};
     CHECK(!timeline_open(source, &(Timeline){0}, &(NgError){0}));
@@ -182,6 +205,7 @@ static void a_lookup_fetches_little_of_a_long_timeline(void) {
 
 int main(void) {
     RUN(stored_bytes_are_pinned);
+    RUN(stored_pages_are_pinned);
     RUN(other_versions_are_refused);
     RUN(text_forms);
     RUN(damaged_binary_is_refused);
