@@ -45,18 +45,11 @@ static int compare_numbers(uint64_t a, uint64_t b) {
     return (a > b) - (a < b);
 }
 
-static size_t count_digits(const char *text, size_t length) {
-    size_t digits = 0;
-    while (digits < length && text_is_digit(text[digits]))
-        digits++;
-    return digits;
-}
-
 /* Byte order, except that a shorter run of digits comes first: r2 before r10. */
 static int compare_naturally(const char *a, size_t a_length, const char *b, size_t b_length) {
     for (size_t at = 0; at < a_length && at < b_length;) {
-        size_t a_digits = count_digits(a + at, a_length - at);
-        size_t b_digits = count_digits(b + at, b_length - at);
+        size_t a_digits = text_count_digits(a + at, a_length - at);
+        size_t b_digits = text_count_digits(b + at, b_length - at);
         if (a_digits && b_digits && a_digits != b_digits)
             return compare_numbers(a_digits, b_digits);
         size_t run = a_digits && b_digits ? a_digits : 1;

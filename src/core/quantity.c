@@ -32,8 +32,7 @@ static bool take_sign(TextScan *scan) {
 }
 
 static void skip_digits(TextScan *scan) {
-    while (scan->at < scan->end && text_is_digit(*scan->at))
-        scan->at++;
+    scan->at += text_count_digits(scan->at, text_rest(scan));
 }
 
 /* Leaves the scan where it was unless an exponent follows. */

@@ -74,3 +74,10 @@ bool resources_unpack(const char *bytes, size_t length, Resources *result, NgErr
     }
     return at == end || fail_framing(error);
 }
+
+void resources_convert_names(Resources *resources, NameConverter convert) {
+    for (int i = 0; i < resources->count; i++) {
+        const char *term = resources->items[i].term;
+        resources->items[i].term = convert(term, (int)strlen(term));
+    }
+}

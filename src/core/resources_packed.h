@@ -21,4 +21,8 @@ void resources_pack(NgText *out, const Resources *resources);
  */
 bool resources_unpack(const char *bytes, size_t length, Resources *result, NgError *error);
 
+/* Names travel in the client's encoding. `convert` gives a name in the other one, or itself. */
+typedef char *(*NameConverter)(const char *name, int length);
+void resources_convert_names(Resources *resources, NameConverter convert);
+
 #endif

@@ -16,6 +16,14 @@ static inline bool text_is_space(char c) {
     return c == ' ' || (c >= '\t' && c <= '\r');
 }
 
+/* How many digits the text starts with. */
+static inline size_t text_count_digits(const char *text, size_t length) {
+    size_t digits = 0;
+    while (digits < length && text_is_digit(text[digits]))
+        digits++;
+    return digits;
+}
+
 static inline bool text_take(TextScan *scan, char wanted) {
     if (scan->at == scan->end || *scan->at != wanted)
         return false;

@@ -1,6 +1,5 @@
 #include "core/timeline_io.h"
 
-#include "core/resources_packed.h"
 #include "core/text_scan.h"
 #include "core/timeline_builder.h"
 
@@ -175,13 +174,6 @@ static void send_number(NgText *out, uint64_t value, int width) {
     ng_text_append(out, bytes, width);
 }
 
-static void convert_names(Resources *amount, const TimelineNotation *notation) {
-    for (int i = 0; notation->convert_name && i < amount->count; i++) {
-        const char *term = amount->items[i].term;
-        amount->items[i].term = notation->convert_name(term, (int)strlen(term));
-    }
-}
-
 static void send_run(NgText *out, bool first, Span span, Resources *amount,
                      const TimelineNotation *notation) {
     (void)first;
@@ -189,7 +181,7 @@ static void send_run(NgText *out, bool first, Span span, Resources *amount,
     send_number(out, span.end, 8);
     send_number(out, 0, 4);
     size_t start = out->length;
-    convert_names(amount, notation);
+    resources_convert_names(amount, notation->convert_name);
     resources_pack(out, amount);
     put_number(out->data + start - 4, out->length - start, 4);
 }
@@ -256,7 +248,7 @@ static bool receive_resources(Reader *reader, Resources *amount) {
     if (!resources_unpack(reader->scan.at, length, amount, reader->error))
         return false;
     reader->scan.at += length;
-    convert_names(amount, reader->notation);
+    resources_convert_names(amount, reader->notation->convert_name);
     return resources_normalize(amount, reader->error) ||
            fail_binary(reader, "A run's resources are not valid.");
 }

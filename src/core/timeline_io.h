@@ -10,6 +10,7 @@
 #ifndef NODEGROUP_TIMELINE_IO_H
 #define NODEGROUP_TIMELINE_IO_H
 
+#include "core/resources_packed.h"
 #include "core/timeline_periodic.h"
 
 /* What only the host knows. */
@@ -20,8 +21,8 @@ typedef struct TimelineNotation {
     bool (*parse_span)(void *state, const char *text, Span *span, NgError *error);
     void (*print_span)(void *state, NgText *out, Span span);
 
-    /* Binary, optional: a term's name in the other side's encoding, or the name itself. */
-    char *(*convert_name)(const char *name, int length);
+    /* Binary. */
+    NameConverter convert_name;
 } TimelineNotation;
 
 /* Runs may come in any order, and add up where they overlap. */

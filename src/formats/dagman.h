@@ -26,8 +26,7 @@ typedef struct DagmanWorkflow {
     Dag dag; /* sorted, with no repeated edge */
     DagmanJob *jobs;
 
-    /* Submit descriptions. Jobs that name the same one share it. The path of an inline one is NULL.
-     */
+    /* Submit descriptions, shared by the jobs that name them. An inline one has a NULL path. */
     int description_count;
     DagmanFile *descriptions;
 } DagmanWorkflow;

@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include "core/text_scan.h"
+
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
@@ -52,12 +54,8 @@ static const Syntax syntaxes[] = {
     SKIPPED("CONFIG"),
 };
 
-typedef struct Stretch {
-    const char *start, *end;
-} Stretch;
-
 typedef struct Splitter {
-    Stretch rest;
+    TextScan rest;
     int line;
     NgText joined;
     NgError *error;
@@ -70,59 +68,55 @@ bool dagman_is_keyword(const char *word, const char *keyword) {
     return !*word;
 }
 
-static size_t length_of(Stretch stretch) {
-    return (size_t)(stretch.end - stretch.start);
-}
-
-static bool starts_with(Stretch stretch, const char *prefix) {
+static bool starts_with(TextScan scan, const char *prefix) {
     size_t length = strlen(prefix);
-    return length_of(stretch) >= length && memcmp(stretch.start, prefix, length) == 0;
+    return text_rest(&scan) >= length && memcmp(scan.at, prefix, length) == 0;
 }
 
-static bool take(Stretch *stretch, const char *prefix) {
-    if (!starts_with(*stretch, prefix))
+static bool take(TextScan *scan, const char *prefix) {
+    if (!starts_with(*scan, prefix))
         return false;
-    stretch->start += strlen(prefix);
+    scan->at += strlen(prefix);
     return true;
 }
 
-static bool take_blank(Stretch *stretch) {
-    return take(stretch, " ") || take(stretch, "\t") || take(stretch, NO_BREAK_SPACE);
+static bool take_blank(TextScan *scan) {
+    return take(scan, " ") || take(scan, "\t") || take(scan, NO_BREAK_SPACE);
 }
 
-static bool at_word_end(Stretch stretch) {
-    return !length_of(stretch) || take_blank(&stretch);
+static bool at_word_end(TextScan scan) {
+    return !text_rest(&scan) || take_blank(&scan);
 }
 
-static void skip_blanks(Stretch *stretch) {
-    while (take_blank(stretch) || take(stretch, BYTE_ORDER_MARK))
+static void skip_blanks(TextScan *scan) {
+    while (take_blank(scan) || take(scan, BYTE_ORDER_MARK))
         continue;
 }
 
 /* Trimmed. False at the end of the file. */
-static bool next_line(Splitter *splitter, Stretch *line) {
-    Stretch *rest = &splitter->rest;
-    if (!length_of(*rest))
+static bool next_line(Splitter *splitter, TextScan *line) {
+    TextScan *rest = &splitter->rest;
+    if (!text_rest(rest))
         return false;
     ng_check_interrupts();
-    line->start = rest->start;
-    while (length_of(*rest) && *rest->start != '\n' && *rest->start != '\r')
-        rest->start++;
-    line->end = rest->start;
+    line->at = rest->at;
+    while (text_rest(rest) && *rest->at != '\n' && *rest->at != '\r')
+        rest->at++;
+    line->end = rest->at;
     take(rest, "\r");
     take(rest, "\n");
     splitter->line++;
 
     skip_blanks(line);
-    while (length_of(*line) && (line->end[-1] == ' ' || line->end[-1] == '\t'))
+    while (text_rest(line) && (line->end[-1] == ' ' || line->end[-1] == '\t'))
         line->end--;
     return true;
 }
 
 /* Joins continued lines, and leaves the number of the first in the error. */
-static bool next_command_line(Splitter *splitter, Stretch *command) {
+static bool next_command_line(Splitter *splitter, TextScan *command) {
     NgText *joined = &splitter->joined;
-    Stretch line;
+    TextScan line;
 
     joined->length = 0;
     while (next_line(splitter, &line)) {
@@ -130,9 +124,9 @@ static bool next_command_line(Splitter *splitter, Stretch *command) {
             continue;
         if (!joined->length)
             splitter->error->line = splitter->line;
-        bool continues = length_of(line) && line.end[-1] == '\\';
-        if (length_of(line) > (size_t)continues) {
-            ng_text_append(joined, line.start, length_of(line) - continues);
+        bool continues = text_rest(&line) && line.end[-1] == '\\';
+        if (text_rest(&line) > (size_t)continues) {
+            ng_text_append(joined, line.at, text_rest(&line) - continues);
             ng_text_append(joined, " ", 1);
         }
         if (joined->length && !continues)
@@ -140,37 +134,37 @@ static bool next_command_line(Splitter *splitter, Stretch *command) {
     }
     if (!joined->length)
         return false;
-    *command = (Stretch){joined->data, joined->data + joined->length};
+    *command = (TextScan){joined->data, joined->data + joined->length};
     return true;
 }
 
-static char *next_word(Stretch *line, NgError *error) {
-    const char *start = line->start;
+static char *next_word(TextScan *line, NgError *error) {
+    const char *start = line->at;
     if (*start != '"' && *start != '\'') {
         while (!at_word_end(*line))
-            line->start++;
-        return ng_copy_text(start, (size_t)(line->start - start));
+            line->at++;
+        return ng_copy_text(start, (size_t)(line->at - start));
     }
 
-    const char quote[] = {*line->start++, '\0'}, escaped_quote[] = {'\\', *quote, '\0'};
+    const char quote[] = {*line->at++, '\0'}, escaped_quote[] = {'\\', *quote, '\0'};
     NgText word = {0};
     ng_text_append(&word, "", 0);
     while (!take(line, quote)) {
-        if (!length_of(*line)) {
+        if (!text_rest(line)) {
             ng_fail(error, NG_SYNTAX, "quotation is not closed: %s",
                     ng_excerpt(start, (size_t)(line->end - start)));
             return NULL;
         }
         if (starts_with(*line, escaped_quote) || starts_with(*line, "\\\\"))
-            line->start++;
-        ng_text_append(&word, line->start++, 1);
+            line->at++;
+        ng_text_append(&word, line->at++, 1);
     }
     return word.data;
 }
 
-static bool add_words(Stretch line, DagmanCommand *command, NgError *error) {
+static bool add_words(TextScan line, DagmanCommand *command, NgError *error) {
     int capacity = command->word_count;
-    for (skip_blanks(&line); length_of(line); skip_blanks(&line)) {
+    for (skip_blanks(&line); text_rest(&line); skip_blanks(&line)) {
         char *word = next_word(&line, error);
         if (!word)
             return false;
@@ -179,7 +173,7 @@ static bool add_words(Stretch line, DagmanCommand *command, NgError *error) {
     return true;
 }
 
-static const Syntax *read_keyword(Stretch *line, NgError *error) {
+static const Syntax *read_keyword(TextScan *line, NgError *error) {
     char *word = next_word(line, error);
     if (!word)
         return NULL;
@@ -202,9 +196,9 @@ static bool read_description(Splitter *splitter, DagmanCommand *command) {
     if (!closing)
         return true;
 
-    const char *start = splitter->rest.start, *end = start;
-    for (Stretch line; next_line(splitter, &line); end = splitter->rest.start)
-        if (length_of(line) && take(&line, closing) && at_word_end(line)) {
+    const char *start = splitter->rest.at, *end = start;
+    for (TextScan line; next_line(splitter, &line); end = splitter->rest.at)
+        if (text_rest(&line) && take(&line, closing) && at_word_end(line)) {
             command->description = ng_copy_text(start, (size_t)(end - start));
             return add_words(line, command, splitter->error);
         }
@@ -219,7 +213,7 @@ static bool fail_on_form(const Syntax *syntax, NgError *error) {
                    syntax->arguments);
 }
 
-static bool read_arguments(Splitter *splitter, const Syntax *syntax, Stretch line,
+static bool read_arguments(Splitter *splitter, const Syntax *syntax, TextScan line,
                            DagmanCommand *command) {
     if (!add_words(line, command, splitter->error))
         return false;
@@ -250,7 +244,7 @@ static bool read_arguments(Splitter *splitter, const Syntax *syntax, Stretch lin
 bool dagman_split(const char *text, size_t length, DagmanCommands *commands, NgError *error) {
     Splitter splitter = {.rest = {text, text + length}, .error = error};
 
-    for (Stretch line; next_command_line(&splitter, &line);) {
+    for (TextScan line; next_command_line(&splitter, &line);) {
         const Syntax *syntax = read_keyword(&line, error);
         if (!syntax)
             return false;

@@ -6,9 +6,7 @@
 #define EXPONENT_MAX_DIGITS 3
 
 static size_t skip_digits(const char *text, size_t length, size_t at) {
-    while (at < length && text_is_digit(text[at]))
-        at++;
-    return at;
+    return at + text_count_digits(text + at, length - at);
 }
 
 static size_t skip_sign(const char *text, size_t length, size_t at) {

@@ -11,8 +11,8 @@ typedef struct NodeFormat {
     bool (*claims)(Chars line);
     bool (*read_text)(NodeReader *reader, Chars body);
 
-    /* For JSON and XML forms, which the server parses: fills in the record of one node. */
-    bool (*read_attributes)(NodeReader *reader, const Attributes *attributes);
+    /* For JSON and XML forms, which the server parses. */
+    AttributeReader read_attributes;
 } NodeFormat;
 
 extern const NodeFormat node_format_csv, node_format_keyvalue, node_format_slurm_conf,

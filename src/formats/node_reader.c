@@ -169,3 +169,12 @@ Chars attributes_get(const Attributes *attributes, const char *keys) {
             return attributes->items[i].value;
     return chars_of("");
 }
+
+bool reader_emit_attributes(NodeReader *reader, Chars name, Attributes *attributes,
+                            AttributeReader read) {
+    reader_start_node(reader);
+    if (!read(reader, attributes))
+        return false;
+    attributes->count = 0;
+    return reader_emit(reader, name);
+}

@@ -9,7 +9,6 @@
 #define READER_MAX_NODES HOSTLIST_MAX_HOSTS
 #define READER_MAX_FIELDS 4096 /* of one node */
 
-#define READER_KIB (QUANTITY_ONE << 10)
 #define READER_MIB (QUANTITY_ONE << 20)
 
 typedef enum FieldKind {
@@ -117,5 +116,12 @@ bool attributes_add(Attributes *attributes, Chars key, Chars value, NgError *err
 
 /* The last value under any of the keys, which have "|" between them; else empty. */
 Chars attributes_get(const Attributes *attributes, const char *keys);
+
+/* Fills in the record of one node. */
+typedef bool (*AttributeReader)(NodeReader *reader, const Attributes *attributes);
+
+/* Hands on the node that the attributes describe, and empties them for the next. */
+bool reader_emit_attributes(NodeReader *reader, Chars name, Attributes *attributes,
+                            AttributeReader read);
 
 #endif

@@ -130,11 +130,7 @@ static bool finish_node(NodeReader *reader, Chars name, Attributes *attributes) 
         ng_fail(&reader->error, NG_SYNTAX, "node \"%s\" has no state", chars_excerpt(name));
         return ng_hint(&reader->error, "The output of pbsnodes may have been cut short.");
     }
-    reader_start_node(reader);
-    if (!read_attributes(reader, attributes))
-        return false;
-    attributes->count = 0;
-    return reader_emit(reader, name);
+    return reader_emit_attributes(reader, name, attributes, read_attributes);
 }
 
 static bool read_text(NodeReader *reader, Chars body) {

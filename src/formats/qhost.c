@@ -101,9 +101,8 @@ static bool read_row(NodeReader *reader, Chars header, Chars row, Attributes *at
                        row.length ? "more" : "fewer");
 
     Chars name = attributes_get(attributes, "HOSTNAME");
-    reader_start_node(reader);
     return chars_is(name, "global") ||
-           (read_attributes(reader, attributes) && reader_emit(reader, name));
+           reader_emit_attributes(reader, name, attributes, read_attributes);
 }
 
 static bool is_rule(Chars line) {

@@ -57,11 +57,7 @@ static bool finish_node(NodeReader *reader, Attributes *attributes) {
                 chars_excerpt(name));
         return ng_hint(&reader->error, "The output of scontrol may have been cut short.");
     }
-    reader_start_node(reader);
-    if (!slurm_read_node(reader, attributes))
-        return false;
-    attributes->count = 0;
-    return reader_emit(reader, name);
+    return reader_emit_attributes(reader, name, attributes, slurm_read_node);
 }
 
 static bool read_text(NodeReader *reader, Chars body) {

@@ -223,7 +223,8 @@ bool sheet_settle(NodeReader *reader, SheetColumn *columns, int count, char deli
     int ruled_out = 0;
     bool has_available = false;
 
-    for (SheetColumn *column = columns; column < columns + count; column++) {
+    for (int i = 0; i < count; i++) {
+        SheetColumn *column = &columns[i];
         if (names_a_model(column)) {
             column->use = COLUMN_PROPERTY;
             column->term = ng_copy_lower(column->heading.text, column->heading.length);

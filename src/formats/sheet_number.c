@@ -6,10 +6,7 @@
 #define GROUP_DIGITS 3
 
 static size_t leading_digits(Chars chars) {
-    size_t count = 0;
-    while (count < chars.length && text_is_digit(chars.text[count]))
-        count++;
-    return count;
+    return text_count_digits(chars.text, chars.length);
 }
 
 static bool take_group_separator(Chars *rest, char mark) {

@@ -28,13 +28,6 @@ Datum ng_resources_out(PG_FUNCTION_ARGS) {
 }
 
 /* The binary form is the stored one, with names in the client's encoding. */
-static void convert_names(Resources *resources, char *(*convert)(const char *, int)) {
-    for (int i = 0; i < resources->count; i++) {
-        const char *term = resources->items[i].term;
-        resources->items[i].term = convert(term, (int)strlen(term));
-    }
-}
-
 PG_FUNCTION_INFO_V1(ng_resources_recv);
 Datum ng_resources_recv(PG_FUNCTION_ARGS) {
     StringInfo message = (StringInfo)PG_GETARG_POINTER(0);
@@ -44,7 +37,7 @@ Datum ng_resources_recv(PG_FUNCTION_ARGS) {
 
     if (!resources_unpack(pq_getmsgbytes(message, length), length, &resources, &error))
         ng_raise(&error);
-    convert_names(&resources, pg_client_to_server);
+    resources_convert_names(&resources, pg_client_to_server);
     if (!resources_normalize(&resources, &error)) {
         error.code = NG_BAD_BINARY;
         ng_raise(&error);
@@ -56,7 +49,7 @@ PG_FUNCTION_INFO_V1(ng_resources_send);
 Datum ng_resources_send(PG_FUNCTION_ARGS) {
     Resources resources = PG_GETARG_RESOURCES(0);
 
-    convert_names(&resources, pg_server_to_client);
+    resources_convert_names(&resources, pg_server_to_client);
     return resources_to_datum(&resources);
 }
 

@@ -83,6 +83,8 @@ static void csv_errors(void) {
 static void keyvalue(void) {
     READS("n1:a=1,b=\"2\" # note\r\nn[2-3] : A=2, c=x, b=3, c=room #4",
           "n1 a:1 b:'2'\nn2 a:2 c:'x' c:'room #4' b:'3'\nn3 a:2 c:'x' c:'room #4' b:'3'\n");
+    CHECK_TEXT(transcript_of(chars_of("\n"), &node_format_keyvalue), "");
+    CHECK_TEXT(transcript_of(chars_of("n1 :"), &node_format_keyvalue), "n1\n");
     READS("n1 : a=1\nn2 a=2", "error 2: expected a name and a colon, but found \"n2 a=2\"");
     READS("n1 : a=1 b=2", "error 1: expected a comma between two pairs, but found \"1 b=2\"");
     READS("n1 : a=x,y", "error 1: expected key=value, but found \"y\"");

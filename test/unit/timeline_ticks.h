@@ -31,7 +31,12 @@ static inline void print_ticks(void *state, NgText *out, Span span) {
                    span.end == INSTANT_MAX ? "" : ng_format("%lld", (long long)span.end));
 }
 
-static const TimelineNotation ticks = {.parse_span = parse_ticks, .print_span = print_ticks};
+static inline char *same_name(const char *name, int length) {
+    return ng_copy_text(name, length);
+}
+
+static const TimelineNotation ticks = {
+    .parse_span = parse_ticks, .print_span = print_ticks, .convert_name = same_name};
 
 static inline bool same_bytes(TimelineSource a, TimelineSource b) {
     return a.size == b.size && memcmp(a.bytes, b.bytes, a.size) == 0;
