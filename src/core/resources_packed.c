@@ -1,32 +1,25 @@
 #include "core/resources_packed.h"
 
-#define FORMAT_VERSION 1
-#define HEADER_BYTES 3
-#define TAG_NEGATIVE 0x80
-#define TAG_MAX_SCALE 7
-#define TAG_MAX_LENGTH 15
-#define SCALE_BITS 10
-
 /* Returns the end of what it wrote. */
 static uint8_t *pack_amount(uint8_t *out, Quantity amount) {
     Magnitude magnitude = quantity_magnitude(amount);
     int zeros = (uint64_t)magnitude ? __builtin_ctzll((uint64_t)magnitude)
                 : magnitude         ? 64 + __builtin_ctzll((uint64_t)(magnitude >> 64))
                                     : 128;
-    int scale = NG_MIN(zeros / SCALE_BITS, TAG_MAX_SCALE), length = 0;
+    int scale = NG_MIN(zeros / PACKED_SCALE_BITS, PACKED_MAX_SCALE), length = 0;
 
-    magnitude >>= scale * SCALE_BITS;
+    magnitude >>= scale * PACKED_SCALE_BITS;
     for (Magnitude rest = magnitude; rest; rest >>= 8)
         length++;
-    out[0] = (uint8_t)((amount < 0 ? TAG_NEGATIVE : 0) | scale << 4 | length);
+    out[0] = (uint8_t)((amount < 0 ? PACKED_NEGATIVE : 0) | scale << 4 | length);
     for (int at = length; at > 0; at--, magnitude >>= 8)
         out[at] = (uint8_t)magnitude;
     return out + 1 + length;
 }
 
 void resources_pack(NgText *out, const Resources *resources) {
-    char header[HEADER_BYTES] = {FORMAT_VERSION, (char)(resources->count >> 8),
-                                 (char)resources->count};
+    char header[PACKED_HEADER_BYTES] = {PACKED_VERSION, (char)(resources->count >> 8),
+                                        (char)resources->count};
     ng_text_append(out, header, sizeof(header));
     for (int i = 0; i < resources->count; i++) {
         size_t name_size = strlen(resources->items[i].term) + 1;
@@ -45,16 +38,16 @@ static bool fail_framing(NgError *error) {
 bool resources_unpack(const char *bytes, size_t length, Resources *result, NgError *error) {
     const uint8_t *at = (const uint8_t *)bytes, *end = at + length;
 
-    if (length > 0 && at[0] != FORMAT_VERSION)
+    if (length > 0 && at[0] != PACKED_VERSION)
         return ng_fail(error, NG_BAD_BINARY, "unsupported format version %d of type resources",
                        at[0]);
-    if (length < HEADER_BYTES)
+    if (length < PACKED_HEADER_BYTES)
         return fail_framing(error);
-    result->count = at[1] << 8 | at[2];
+    result->count = packed_term_count(at);
     if (result->count > RESOURCES_MAX_TERMS)
         return fail_framing(error);
     result->items = ng_alloc(sizeof(ResourceAmount) * (size_t)result->count);
-    at += HEADER_BYTES;
+    at += PACKED_HEADER_BYTES;
     for (int i = 0; i < result->count; i++) {
         const uint8_t *name_end = memchr(at, '\0', (size_t)(end - at));
         if (!name_end || end - name_end < 2)
@@ -62,15 +55,14 @@ bool resources_unpack(const char *bytes, size_t length, Resources *result, NgErr
         result->items[i].term = (const char *)at;
         at = name_end + 2;
 
-        int tag = name_end[1];
-        int size = tag & TAG_MAX_LENGTH, shift = (tag >> 4 & TAG_MAX_SCALE) * SCALE_BITS;
+        PackedTag tag = packed_tag(name_end[1]);
         Magnitude magnitude = 0;
-        if (size > end - at || size * 8 + shift > 127)
+        if (tag.size > end - at || tag.size * 8 + tag.shift > 127)
             return fail_framing(error);
-        while (size-- > 0)
+        while (tag.size-- > 0)
             magnitude = magnitude << 8 | *at++;
-        Quantity amount = (Quantity)(magnitude << shift);
-        result->items[i].amount = tag & TAG_NEGATIVE ? -amount : amount;
+        Quantity amount = (Quantity)(magnitude << tag.shift);
+        result->items[i].amount = tag.negative ? -amount : amount;
     }
     return at == end || fail_framing(error);
 }

@@ -49,18 +49,45 @@ void timeline_free(Timeline *timeline);
 /* Visits the maximal runs, the zero ones too, so that they cover all time. */
 typedef struct TimelineCursor {
     Span span;
-    Quantity *amounts; /* one for each of the timeline's terms */
-    const Timeline *timeline;
+    const Quantity *amounts; /* one for each term, until the cursor moves */
+    ptrdiff_t term_count;
+
+    /* Runs are decoded several at a time, into rows of their amounts and then their end. */
+    const Quantity *rows_end;
     struct TimelinePage *page;
-    int step; /* -1 before the first */
 } TimelineCursor;
 
-/* Both find the run that holds the instant, in logarithmic time. */
+/* These find the run that holds the instant, in logarithmic time. */
 TimelineCursor timeline_cursor(const Timeline *timeline, Instant instant);
 void timeline_seek(TimelineCursor *cursor, Instant instant);
 
+/* The same over more terms, among which `places` says where the timeline's own are. */
+TimelineCursor timeline_wider_cursor(const Timeline *timeline, const int *places, int term_count,
+                                     Instant instant);
+
+void timeline_decode_ahead(TimelineCursor *cursor);
+
+/*
+ * Moves to an instant within the run or at its end, and starts the span there. A merge cannot
+ * foresee which of its cursors moves on, so that takes no branch.
+ */
+static inline void timeline_move_to(TimelineCursor *cursor, Instant instant) {
+    ptrdiff_t moves = -(ptrdiff_t)(cursor->span.end == instant);
+
+    cursor->amounts += moves & (cursor->term_count + 1);
+    if (cursor->amounts == cursor->rows_end)
+        timeline_decode_ahead(cursor);
+    cursor->span = (Span){instant, (Instant)cursor->amounts[cursor->term_count]};
+}
+
 /* False, and no move, from the last run. */
-bool timeline_next(TimelineCursor *cursor);
+static inline bool timeline_next(TimelineCursor *cursor) {
+    if (cursor->span.end == INSTANT_MAX)
+        return false;
+    timeline_move_to(cursor, cursor->span.end);
+    return true;
+}
+
 void timeline_close_cursor(TimelineCursor *cursor);
 bool timeline_run_is_zero(const TimelineCursor *cursor);
 

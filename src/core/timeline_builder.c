@@ -10,10 +10,7 @@
 #define PART_MIN_STEPS 1024
 #define MAX_ADDED_PARTS (TIMELINE_BUILDER_MAX_PARTS / 2)
 
-/* What the short way through packed resources knows of core/resources_packed.h. */
-#define PACKED_VERSION 1
-#define PACKED_HEADER_BYTES 3
-#define PACKED_SCALE_BITS 10
+_Static_assert(PACKED_SHORT_SIZE * 8 <= SWEEP_MANTISSA_BITS, "a short amount takes one word");
 
 /* The term's number, or -1 past the limit. */
 static int find_term(TimelineBuilder *builder, const char *name, NgError *error) {
@@ -80,9 +77,10 @@ static bool condense(TimelineBuilder *builder, NgError *error) {
     return true;
 }
 
-static inline void widen(Span *finite, Instant instant) {
-    if (instant_is_finite(instant))
-        *finite = (Span){NG_MIN(finite->start, instant), NG_MAX(finite->end, instant)};
+/* The span is not empty, so all time changes nothing. */
+static inline void widen(Span *finite, Span span) {
+    finite->start = NG_MIN(finite->start, span.start == INSTANT_MIN ? span.end : span.start);
+    finite->end = NG_MAX(finite->end, span.end == INSTANT_MAX ? span.start : span.end);
 }
 
 static inline bool end_interval(TimelineBuilder *builder, Span span, uint64_t *end,
@@ -93,8 +91,7 @@ static inline bool end_interval(TimelineBuilder *builder, Span span, uint64_t *e
         return true;
     if (builder->word_count == 0)
         builder->finite = (Span){INSTANT_MAX, INSTANT_MIN};
-    widen(&builder->finite, span.start);
-    widen(&builder->finite, span.end);
+    widen(&builder->finite, span);
     interval[0] = (uint64_t)span.start;
     interval[1] = (uint64_t)span.end;
     end[-1] |= SWEEP_LAST;
@@ -116,48 +113,29 @@ bool timeline_builder_add(TimelineBuilder *builder, Span span, const Resources *
     return end_interval(builder, span, at, error);
 }
 
-/* Most names are short enough for two comparisons that overlap, which need no call. */
-static inline bool begins_with(const uint8_t *bytes, const uint8_t *end, const BuilderTerm *term) {
-    size_t size = term->size;
-
-    if ((size_t)(end - bytes) <= size)
-        return false;
-    if (size < 4 || size > 8)
-        return memcmp(bytes, term->name, size) == 0;
-    return memcmp(bytes, term->name, 4) == 0 &&
-           memcmp(bytes + size - 4, term->name + size - 4, 4) == 0;
-}
-
-/* NULL unless all of the terms are known and each amount takes one word. */
-static inline uint64_t *put_packed(TimelineBuilder *builder, const uint8_t *bytes,
-                                   const uint8_t *end) {
-    uint64_t *at = begin_interval(builder, bytes[1] << 8 | bytes[2]);
+/* NULL unless all of the terms are known and each amount is short. */
+static inline uint64_t *put_packed(TimelineBuilder *builder, PackedScan scan) {
+    uint64_t *at = begin_interval(builder, scan.term_count);
     const BuilderTerm *term = builder->terms;
 
-    bytes += PACKED_HEADER_BYTES;
-    for (int left = builder->term_count; left > 0 && bytes < end; left--, term++) {
-        if (!begins_with(bytes, end, term))
-            continue;
-        bytes += term->size;
-        int tag = *bytes++, size = tag & 0x0F;
-        if (size * 8 > SWEEP_MANTISSA_BITS)
-            return NULL;
+    for (int left = builder->term_count; left > 0 && scan.at < scan.end; left--, term++) {
+        int64_t digits;
+        int shift;
 
-        int64_t digits = 0;
-        while (size-- > 0)
-            digits = digits << 8 | *bytes++;
-        *at++ = sweep_word(term->number, (tag >> 4 & 0x07) * PACKED_SCALE_BITS,
-                           tag & 0x80 ? -digits : digits);
+        if (!packed_take_term(&scan, term->name, term->size))
+            continue;
+        if (!packed_take_short_amount(&scan, &digits, &shift))
+            return NULL;
+        *at++ = sweep_word(term->number, shift, digits);
     }
-    return bytes == end ? at : NULL;
+    return scan.at == scan.end ? at : NULL;
 }
 
 bool timeline_builder_add_packed(TimelineBuilder *builder, Span span, const char *bytes,
                                  size_t length, NgError *error) {
-    uint64_t *end =
-        length >= PACKED_HEADER_BYTES && bytes[0] == PACKED_VERSION
-            ? put_packed(builder, (const uint8_t *)bytes, (const uint8_t *)bytes + length)
-            : NULL;
+    PackedScan scan;
+    uint64_t *end = packed_open(bytes, length, &scan) ? put_packed(builder, scan) : NULL;
+
     if (end)
         return end_interval(builder, span, end, error);
 

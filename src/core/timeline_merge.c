@@ -2,14 +2,13 @@
 #include "core/timeline_stored.h"
 
 typedef struct MergeInput {
-    TimelineCursor cursor;
-    int *places;       /* of its terms among the result's */
-    int placed;        /* how many of them are known */
-    Quantity *amounts; /* by the result's terms */
+    const Timeline *timeline;
+    int *places; /* of its terms among the result's */
+    int placed;  /* how many of them are known */
 } MergeInput;
 
 static const char *unplaced_term(const MergeInput *input) {
-    const Timeline *timeline = input->cursor.timeline;
+    const Timeline *timeline = input->timeline;
     return input->placed < timeline->term_count ? timeline->terms[input->placed] : NULL;
 }
 
@@ -30,11 +29,6 @@ static int unite_terms(MergeInput *inputs, int count, const char **terms) {
                 inputs[i].places[inputs[i].placed++] = united;
         }
     }
-}
-
-static inline void take_amounts(MergeInput *input) {
-    for (int term = 0; term < input->placed; term++)
-        input->amounts[input->places[term]] = input->cursor.amounts[term];
 }
 
 /* False where the operator forbids the result. */
@@ -63,33 +57,40 @@ static bool fail_below_zero(const char *term, Quantity amount, NgError *error) {
                    lacking.data);
 }
 
-static bool write_merged(MergeInput *inputs, int count, TimelineMerge *merge,
-                         TimelineWriter *writer, NgError *error) {
-    Quantity *amounts = NG_NEW(Quantity, writer->term_count);
-    TimelineOperator op = merge->op;
+static inline __attribute__((always_inline)) bool
+write_merged(TimelineCursor *cursors, int count, TimelineOperator op, TimelineMerge *merge,
+             TimelineWriter *writer, NgError *error) {
+    const TimelineCursor *end = cursors + count;
+    ptrdiff_t term_count = writer->term_count;
 
     for (Instant at = merge->window.start, next; at < merge->window.end; at = next) {
         next = INSTANT_MAX;
-        for (int i = 0; i < count; i++) {
-            if (inputs[i].cursor.span.end == at && timeline_next(&inputs[i].cursor))
-                take_amounts(&inputs[i]);
-            next = NG_MIN(next, inputs[i].cursor.span.end);
+        for (TimelineCursor *cursor = cursors; cursor < end; cursor++) {
+            timeline_move_to(cursor, at);
+            next = NG_MIN(next, cursor->span.end);
         }
-        for (int term = 0; term < writer->term_count; term++) {
-            Quantity amount = inputs[0].amounts[term];
-            for (int i = 1; i < count; i++) {
-                if (!apply(op, &amount, inputs[i].amounts[term])) {
+        for (ptrdiff_t term = 0; term < term_count; term++) {
+            Quantity amount = cursors->amounts[term];
+            for (const TimelineCursor *cursor = cursors + 1; cursor < end; cursor++) {
+                if (!apply(op, &amount, cursor->amounts[term])) {
                     merge->below_zero = at;
                     return fail_below_zero(writer->terms[term], amount, error);
                 }
             }
-            amounts[term] = amount;
+            writer->amounts[term] = amount;
         }
-        if (!timeline_write(writer, at, amounts, error))
+        if (!timeline_write_step(writer, at, error))
             return false;
     }
-    ng_free(amounts);
     return true;
+}
+
+/* Sums get a loop of their own, since this is the part of an aggregate that is not parallel. */
+static bool write_all(TimelineCursor *cursors, int count, TimelineMerge *merge,
+                      TimelineWriter *writer, NgError *error) {
+    if (merge->op == TIMELINE_ADD)
+        return write_merged(cursors, count, TIMELINE_ADD, merge, writer, error);
+    return write_merged(cursors, count, merge->op, merge, writer, error);
 }
 
 bool timeline_merge(const Timeline *timelines, int count, TimelineMerge *merge, Timeline *result,
@@ -98,7 +99,7 @@ bool timeline_merge(const Timeline *timelines, int count, TimelineMerge *merge, 
     int term_count = 0;
 
     for (int i = 0; i < count; i++) {
-        inputs[i].cursor = timeline_cursor(&timelines[i], merge->window.start);
+        inputs[i].timeline = &timelines[i];
         inputs[i].places = NG_NEW(int, timelines[i].term_count);
         term_count += timelines[i].term_count;
     }
@@ -106,21 +107,22 @@ bool timeline_merge(const Timeline *timelines, int count, TimelineMerge *merge, 
     term_count = unite_terms(inputs, count, terms);
     if (!resources_check_count(term_count, error))
         return false;
-    for (int i = 0; i < count; i++) {
-        inputs[i].amounts = NG_NEW(Quantity, term_count);
-        take_amounts(&inputs[i]);
-    }
+
+    TimelineCursor *cursors = NG_NEW(TimelineCursor, count);
+    for (int i = 0; i < count; i++)
+        cursors[i] =
+            timeline_wider_cursor(&timelines[i], inputs[i].places, term_count, merge->window.start);
 
     TimelineWriter writer = timeline_writer(terms, term_count);
     writer.partial = merge->op == TIMELINE_ADD_PARTIAL;
-    if (!write_merged(inputs, count, merge, &writer, error) ||
+    if (!write_all(cursors, count, merge, &writer, error) ||
         !timeline_finish_writing(&writer, merge->window.end, result, error))
         return false;
     for (int i = 0; i < count; i++) {
-        timeline_close_cursor(&inputs[i].cursor);
+        timeline_close_cursor(&cursors[i]);
         ng_free(inputs[i].places);
-        ng_free(inputs[i].amounts);
     }
+    ng_free(cursors);
     ng_free(inputs);
     ng_free((void *)terms);
     return true;
@@ -128,14 +130,13 @@ bool timeline_merge(const Timeline *timelines, int count, TimelineMerge *merge, 
 
 bool timeline_of_interval(Span span, const Resources *amount, Timeline *result, NgError *error) {
     const char **terms = NG_NEW(const char *, amount->count);
-    Quantity *amounts = NG_NEW(Quantity, amount->count);
+    TimelineWriter writer = timeline_writer(terms, amount->count);
 
     for (int i = 0; i < amount->count; i++) {
         terms[i] = amount->items[i].term;
-        amounts[i] = amount->items[i].amount;
+        writer.amounts[i] = amount->items[i].amount;
     }
-    TimelineWriter writer = timeline_writer(terms, amount->count);
-    return (span.start >= span.end || timeline_write(&writer, span.start, amounts, error)) &&
+    return (span.start >= span.end || timeline_write_step(&writer, span.start, error)) &&
            timeline_finish_writing(&writer, span.end, result, error);
 }
 

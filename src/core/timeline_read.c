@@ -4,13 +4,22 @@
 /* So many directory entries are fetched together: about as much as one fetch costs anyway. */
 #define DIRECTORY_WINDOW 128
 
+/* So many numbers are decoded together, unless one run has more. */
+#define BATCH_NUMBERS 192
+
 typedef struct PageColumn {
     const uint8_t *values;
-    int term, width;
+    int place, width;
     Quantity unit;
 } PageColumn;
 
 typedef struct TimelinePage {
+    const Timeline *timeline;
+    const int *places; /* NULL if the cursor has the timeline's own terms */
+    Quantity *rows;
+    int row_capacity;
+    int next_step; /* the first that is not decoded */
+
     int number; /* or -1 */
     int step_count;
     Span span; /* from its first step to the next page's */
@@ -80,9 +89,8 @@ void timeline_free(Timeline *timeline) {
     ng_free((void *)timeline->terms);
 }
 
-static const uint8_t *directory_entry(const TimelineCursor *cursor, int number) {
-    const Timeline *timeline = cursor->timeline;
-    TimelinePage *page = cursor->page;
+static const uint8_t *directory_entry(TimelinePage *page, int number) {
+    const Timeline *timeline = page->timeline;
     size_t offset = directory_offset(timeline) + (size_t)number * TIMELINE_ENTRY_BYTES;
     size_t within = (size_t)(number % DIRECTORY_WINDOW) * TIMELINE_ENTRY_BYTES;
 
@@ -97,35 +105,33 @@ static const uint8_t *directory_entry(const TimelineCursor *cursor, int number) 
     return page->window + within;
 }
 
-static Instant page_start(const TimelineCursor *cursor, int number) {
-    if (number == timeline_page_count(cursor->timeline->step_count))
+static Instant page_start(TimelinePage *page, int number) {
+    if (number == timeline_page_count(page->timeline->step_count))
         return INSTANT_MAX;
-    return (Instant)timeline_load(directory_entry(cursor, number), 8);
+    return (Instant)timeline_load(directory_entry(page, number), 8);
 }
 
 /* The last page is followed by the names, which do no harm. */
-static size_t page_offset(const TimelineCursor *cursor, int number) {
-    if (number == timeline_page_count(cursor->timeline->step_count))
-        return directory_offset(cursor->timeline);
-    return timeline_load(directory_entry(cursor, number) + 8, 4);
+static size_t page_offset(TimelinePage *page, int number) {
+    if (number == timeline_page_count(page->timeline->step_count))
+        return directory_offset(page->timeline);
+    return timeline_load(directory_entry(page, number) + 8, 4);
 }
 
-static void load_page(TimelineCursor *cursor, int number) {
-    const Timeline *timeline = cursor->timeline;
-    TimelinePage *page = cursor->page;
+static void load_page(TimelinePage *page, int number) {
+    const Timeline *timeline = page->timeline;
 
     ng_check_interrupts();
-    memset(cursor->amounts, 0, sizeof(Quantity) * timeline->term_count);
     if (page->number == number)
         return;
     page->number = number;
     page->step_count =
         NG_MIN(timeline->step_count - number * TIMELINE_PAGE_STEPS, TIMELINE_PAGE_STEPS);
-    page->span.start = page_start(cursor, number);
-    size_t offset = page_offset(cursor, number);
-    page->span.end = page_start(cursor, number + 1);
+    page->span.start = page_start(page, number);
+    size_t offset = page_offset(page, number);
+    page->span.end = page_start(page, number + 1);
     const uint8_t *bytes =
-        view(&timeline->source, offset, page_offset(cursor, number + 1) - offset, &page->fetched);
+        view(&timeline->source, offset, page_offset(page, number + 1) - offset, &page->fetched);
 
     page->column_count = (int)timeline_load(bytes, TIMELINE_PAGE_HEADER_BYTES) + 1;
     bytes += TIMELINE_PAGE_HEADER_BYTES;
@@ -134,98 +140,147 @@ static void load_page(TimelineCursor *cursor, int number) {
         int scale = bytes[2], width = bytes[3];
         Quantity odd = i == 0 ? TIMELINE_ODD_OF_SECOND : TIMELINE_ODD_OF_UNIT;
         Quantity unit = (scale & TIMELINE_SCALE_WHOLE ? odd : 1) << (scale & ~TIMELINE_SCALE_WHOLE);
-        page->columns[i] = (PageColumn){values, (int)timeline_load(bytes, 2), width, unit};
+        int term = (int)timeline_load(bytes, 2);
+        page->columns[i] =
+            (PageColumn){values, i > 0 && page->places ? page->places[term] : term, width, unit};
         values += (size_t)width * page->step_count;
     }
 }
 
-/* Reads the eight bytes that end with the number; a page's own header keeps them inside it. */
+/* The eight bytes that end with a number; a page's own header keeps them inside it. */
+static inline int64_t load_ending_at(const uint8_t *end) {
+    uint64_t bytes;
+
+    memcpy(&bytes, end - sizeof(bytes), sizeof(bytes));
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    bytes = __builtin_bswap64(bytes);
+#endif
+    return (int64_t)bytes;
+}
+
 static inline Quantity column_value(const PageColumn *column, int row) {
     const uint8_t *end = column->values + (size_t)(row + 1) * column->width;
-    uint64_t high;
 
-    memcpy(&high, end - sizeof(high), sizeof(high));
-#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-    high = __builtin_bswap64(high);
-#endif
     if (column->width <= 8)
-        return ((int64_t)high >> (64 - 8 * column->width)) * column->unit;
+        return (load_ending_at(end) >> (64 - 8 * column->width)) * column->unit;
     int rest = column->width - 8;
-    Quantity value = (int64_t)high * ((Quantity)1 << 8 * rest);
+    Quantity value = load_ending_at(end) * ((Quantity)1 << 8 * rest);
     return (value + timeline_load(end - column->width, rest)) * column->unit;
 }
 
-static inline Instant row_instant(const TimelinePage *page, int row) {
-    if (row == page->step_count)
-        return page->span.end;
-    return (Instant)(page->span.start + column_value(&page->columns[0], row));
-}
-
-static inline void enter_row(TimelineCursor *cursor, int row) {
-    const TimelinePage *page = cursor->page;
-
-    cursor->span.end = row_instant(page, row + 1);
-    for (int i = 1; i < page->column_count; i++)
-        cursor->amounts[page->columns[i].term] = column_value(&page->columns[i], row);
-}
-
-void timeline_seek(TimelineCursor *cursor, Instant instant) {
-    int low = -1, high = timeline_page_count(cursor->timeline->step_count);
-
-    while (high - low > 1) {
-        int middle = (low + high) / 2;
-        *(page_start(cursor, middle) <= instant ? &low : &high) = middle;
-    }
-    if (low < 0) {
-        memset(cursor->amounts, 0, sizeof(Quantity) * cursor->timeline->term_count);
-        cursor->span = (Span){INSTANT_MIN, page_start(cursor, 0)};
-        cursor->step = -1;
+/* Writes `base` plus the value of each of so many rows, `stride` apart. */
+static inline void decode_column(PageColumn column, int row, int count, Instant base,
+                                 Quantity *into, ptrdiff_t stride) {
+    if (column.width > 8 || column.unit > INT64_MAX) {
+        for (int i = 0; i < count; i++)
+            into[i * stride] = base + column_value(&column, row + i);
         return;
     }
 
-    load_page(cursor, low);
-    const TimelinePage *page = cursor->page;
+    const uint8_t *end = column.values + (size_t)row * column.width;
+    int64_t unit = (int64_t)column.unit;
+    int shift = 64 - 8 * column.width;
+    for (int i = 0; i < count; i++) {
+        end += column.width;
+        into[i * stride] = base + (Quantity)(load_ending_at(end) >> shift) * unit;
+    }
+}
+
+/* Puts the cursor on the first of the runs that start at so many rows of its page. */
+static void decode_runs(TimelineCursor *cursor, int row, int count) {
+    TimelinePage *page = cursor->page;
+    ptrdiff_t stride = cursor->term_count + 1;
+    Quantity *ends = page->rows + cursor->term_count;
+    bool ends_page = row + count == page->step_count;
+
+    if (page->column_count < stride)
+        memset(page->rows, 0, sizeof(Quantity) * count * stride);
+    for (int i = 1; i < page->column_count; i++)
+        decode_column(page->columns[i], row, count, 0, page->rows + page->columns[i].place, stride);
+    decode_column(page->columns[0], row + 1, count - ends_page, page->span.start, ends, stride);
+    if (ends_page)
+        ends[(count - 1) * stride] = page->span.end;
+
+    page->next_step = page->number * TIMELINE_PAGE_STEPS + row + count;
+    cursor->amounts = page->rows;
+    cursor->rows_end = page->rows + count * stride;
+}
+
+void timeline_decode_ahead(TimelineCursor *cursor) {
+    TimelinePage *page = cursor->page;
+    int row = page->next_step % TIMELINE_PAGE_STEPS;
+
+    load_page(page, page->next_step / TIMELINE_PAGE_STEPS);
+    decode_runs(cursor, row, NG_MIN(page->step_count - row, page->row_capacity));
+}
+
+static Instant row_instant(const TimelinePage *page, int row) {
+    return (Instant)(page->span.start + (row ? column_value(&page->columns[0], row) : 0));
+}
+
+static void seek_before_first_step(TimelineCursor *cursor) {
+    TimelinePage *page = cursor->page;
+
+    cursor->span = (Span){INSTANT_MIN, page_start(page, 0)};
+    memset(page->rows, 0, sizeof(Quantity) * cursor->term_count);
+    page->rows[cursor->term_count] = cursor->span.end;
+    page->next_step = 0;
+    cursor->amounts = page->rows;
+    cursor->rows_end = page->rows + cursor->term_count + 1;
+}
+
+void timeline_seek(TimelineCursor *cursor, Instant instant) {
+    TimelinePage *page = cursor->page;
+    int low = -1, high = timeline_page_count(page->timeline->step_count);
+
+    while (high - low > 1) {
+        int middle = (low + high) / 2;
+        *(page_start(page, middle) <= instant ? &low : &high) = middle;
+    }
+    if (low < 0) {
+        seek_before_first_step(cursor);
+        return;
+    }
+
+    load_page(page, low);
     for (low = 0, high = page->step_count; high - low > 1;) {
         int middle = (low + high) / 2;
         *(row_instant(page, middle) <= instant ? &low : &high) = middle;
     }
-    cursor->step = page->number * TIMELINE_PAGE_STEPS + low;
-    cursor->span.start = low ? row_instant(page, low) : page->span.start;
-    enter_row(cursor, low);
+    decode_runs(cursor, low, 1);
+    cursor->span = (Span){row_instant(page, low), (Instant)cursor->amounts[cursor->term_count]};
 }
 
-TimelineCursor timeline_cursor(const Timeline *timeline, Instant instant) {
-    TimelineCursor cursor = {
-        .timeline = timeline,
-        .amounts = NG_NEW(Quantity, timeline->term_count),
-        .page =
-            ng_alloc_zero(sizeof(TimelinePage) + sizeof(PageColumn) * (timeline->term_count + 1))};
+TimelineCursor timeline_wider_cursor(const Timeline *timeline, const int *places, int term_count,
+                                     Instant instant) {
+    TimelinePage *page =
+        ng_alloc(sizeof(TimelinePage) + sizeof(PageColumn) * (timeline->term_count + 1));
+    int rows = NG_MAX(NG_MIN(BATCH_NUMBERS / (term_count + 1), timeline->step_count), 1);
+    TimelineCursor cursor = {.term_count = term_count, .page = page};
 
-    cursor.page->number = cursor.page->window_number = -1;
+    *page = (TimelinePage){.timeline = timeline,
+                           .places = places,
+                           .rows = ng_alloc(sizeof(Quantity) * rows * (term_count + 1)),
+                           .row_capacity = rows,
+                           .number = -1,
+                           .window_number = -1};
     timeline_seek(&cursor, instant);
     return cursor;
 }
 
-bool timeline_next(TimelineCursor *cursor) {
-    if (cursor->span.end == INSTANT_MAX)
-        return false;
-    unsigned step = ++cursor->step;
-    if (step % TIMELINE_PAGE_STEPS == 0)
-        load_page(cursor, (int)(step / TIMELINE_PAGE_STEPS));
-    cursor->span.start = cursor->span.end;
-    enter_row(cursor, (int)(step % TIMELINE_PAGE_STEPS));
-    return true;
+TimelineCursor timeline_cursor(const Timeline *timeline, Instant instant) {
+    return timeline_wider_cursor(timeline, NULL, timeline->term_count, instant);
 }
 
 void timeline_close_cursor(TimelineCursor *cursor) {
     ng_free(cursor->page->fetched);
     ng_free(cursor->page->window);
+    ng_free(cursor->page->rows);
     ng_free(cursor->page);
-    ng_free(cursor->amounts);
 }
 
 bool timeline_run_is_zero(const TimelineCursor *cursor) {
-    for (int term = 0; term < cursor->timeline->term_count; term++)
+    for (int term = 0; term < cursor->term_count; term++)
         if (cursor->amounts[term] != 0)
             return false;
     return true;

@@ -20,14 +20,17 @@ Span timeline_extent(const Timeline *timeline) {
 }
 
 static Quantity *copy_amounts(const TimelineCursor *cursor) {
-    size_t size = sizeof(Quantity) * cursor->timeline->term_count;
+    size_t size = sizeof(Quantity) * cursor->term_count;
     return memcpy(ng_alloc(size), cursor->amounts, size);
 }
 
-static void keep_extremes(Quantity *extremes, const TimelineCursor *cursor, TimelineOperator op) {
-    for (int term = 0; term < cursor->timeline->term_count; term++)
-        if ((cursor->amounts[term] > extremes[term]) == (op == TIMELINE_MAX))
-            extremes[term] = cursor->amounts[term];
+static inline void keep_extremes(Quantity *restrict extremes, const TimelineCursor *cursor,
+                                 TimelineOperator op) {
+    for (ptrdiff_t term = 0; term < cursor->term_count; term++) {
+        Quantity amount = cursor->amounts[term];
+        if (op == TIMELINE_MAX ? amount > extremes[term] : amount < extremes[term])
+            extremes[term] = amount;
+    }
 }
 
 Resources timeline_extreme(const Timeline *timeline, Span window, TimelineOperator op) {
@@ -59,7 +62,7 @@ Resources timeline_sampled_max(const Timeline *timeline, Span window, int64_t st
 }
 
 static bool has_room(const TimelineCursor *cursor, const Quantity *needs) {
-    for (int term = 0; term < cursor->timeline->term_count; term++)
+    for (int term = 0; term < cursor->term_count; term++)
         if (cursor->amounts[term] < needs[term])
             return false;
     return true;

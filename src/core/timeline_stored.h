@@ -67,14 +67,37 @@ typedef struct TimelineWriter {
     /* Rows of an instant and its amounts: the step before the open page, then that page's. */
     Quantity *rows;
     int row_count, row_capacity;
+    Quantity *amounts; /* of the row that comes next */
 } TimelineWriter;
 
 /* The terms are in byte order. */
 TimelineWriter timeline_writer(const char *const *terms, int term_count);
 
-/* Sets the amounts from an instant on. Each instant is later than the one before. */
-bool timeline_write(TimelineWriter *writer, Instant instant, const Quantity *amounts,
-                    NgError *error);
+bool timeline_make_room(TimelineWriter *writer, NgError *error);
+
+/* The caller has set all of writer->amounts. Each instant is later than the one before. */
+static inline bool timeline_write_step(TimelineWriter *writer, Instant instant, NgError *error) {
+    ptrdiff_t stride = writer->term_count + 1;
+    Quantity *amounts = writer->amounts;
+
+    for (const Quantity *amount = amounts; amount < amounts + stride - 1; amount++) {
+        if (*amount != amount[-stride]) {
+            amounts[-1] = instant;
+            writer->amounts += stride;
+            return ++writer->row_count < writer->row_capacity || timeline_make_room(writer, error);
+        }
+    }
+    return true;
+}
+
+static inline bool timeline_write(TimelineWriter *writer, Instant instant, const Quantity *amounts,
+                                  NgError *error) {
+    Quantity *row = writer->amounts;
+
+    for (int term = 0, count = writer->term_count; term < count; term++)
+        row[term] = amounts[term];
+    return timeline_write_step(writer, instant, error);
+}
 
 /* The amounts are zero from `end` on. */
 bool timeline_finish_writing(TimelineWriter *writer, Instant end, Timeline *result, NgError *error);

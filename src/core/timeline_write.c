@@ -17,12 +17,17 @@ typedef struct Column {
     int shift, width;
 } Column;
 
+static void open_row(TimelineWriter *writer) {
+    writer->amounts = writer->rows + (size_t)(writer->row_count + 1) * (writer->term_count + 1) + 1;
+}
+
 TimelineWriter timeline_writer(const char *const *terms, int term_count) {
     static const char blank[TIMELINE_HEADROOM + TIMELINE_HEADER_BYTES];
     TimelineWriter writer = {.terms = terms, .term_count = term_count, .row_capacity = 3};
 
     writer.used = NG_NEW(bool, term_count);
     writer.rows = NG_NEW(Quantity, (writer.row_capacity + 1) * (term_count + 1));
+    open_row(&writer);
     ng_text_append(&writer.bytes, blank, sizeof(blank));
     return writer;
 }
@@ -160,34 +165,20 @@ static bool flush_page(TimelineWriter *writer, NgError *error) {
     memcpy(writer->rows, writer->rows + writer->row_count * stride, stride * sizeof(Quantity));
     writer->step_count += writer->row_count;
     writer->row_count = 0;
+    open_row(writer);
     return (writer->step_count <= TIMELINE_MAX_STEPS &&
             writer->bytes.length + writer->directory.length <= TIMELINE_MAX_BYTES) ||
            timeline_fail_too_large(error);
 }
 
-static __attribute__((noinline)) bool make_room(TimelineWriter *writer, NgError *error) {
+bool timeline_make_room(TimelineWriter *writer, NgError *error) {
     if (writer->row_count == TIMELINE_PAGE_STEPS)
         return flush_page(writer, error);
     writer->row_capacity = NG_MIN(writer->row_capacity * 4, TIMELINE_PAGE_STEPS);
     writer->rows = ng_realloc(writer->rows, sizeof(Quantity) * (writer->row_capacity + 1) *
                                                 (writer->term_count + 1));
+    open_row(writer);
     return true;
-}
-
-bool timeline_write(TimelineWriter *writer, Instant instant, const Quantity *amounts,
-                    NgError *error) {
-    size_t count = writer->term_count;
-    Quantity *before = writer->rows + writer->row_count * (count + 1), *row = before + count + 1;
-    Quantity changes = 0;
-
-    row[0] = instant;
-    for (size_t term = 0; term < count; term++) {
-        Quantity amount = amounts[term];
-        changes |= amount ^ before[term + 1];
-        row[term + 1] = amount;
-    }
-    writer->row_count += changes != 0;
-    return writer->row_count < writer->row_capacity || make_room(writer, error);
 }
 
 /* Terms that stayed zero are left out, which gives those after them new numbers. */
@@ -209,8 +200,8 @@ static void renumber_terms(TimelineWriter *writer) {
 
 bool timeline_finish_writing(TimelineWriter *writer, Instant end, Timeline *result,
                              NgError *error) {
-    Quantity *zeros = NG_NEW(Quantity, writer->term_count);
-    if ((end != INSTANT_MAX && !timeline_write(writer, end, zeros, error)) ||
+    memset(writer->amounts, 0, sizeof(Quantity) * writer->term_count);
+    if ((end != INSTANT_MAX && !timeline_write_step(writer, end, error)) ||
         (writer->row_count > 0 && !flush_page(writer, error)))
         return false;
 
@@ -230,7 +221,6 @@ bool timeline_finish_writing(TimelineWriter *writer, Instant end, Timeline *resu
     timeline_store(header + TIMELINE_TERMS_AT, used, 2);
     timeline_store(header + TIMELINE_STEPS_AT, writer->step_count, 4);
     timeline_store(header + TIMELINE_NAMES_AT, names, 4);
-    ng_free(zeros);
     ng_free(writer->used);
     ng_free(writer->rows);
     ng_free(writer->directory.data);

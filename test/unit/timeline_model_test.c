@@ -1,5 +1,4 @@
-/* Timelines against a model that keeps every tick. Its outermost ticks stand for all time beyond.
- */
+/* Timelines against a model that keeps every tick. The outermost stand for all time beyond. */
 #include "core/resources_packed.h"
 #include "core/timeline_builder.h"
 #include "timeline_ticks.h"

@@ -134,6 +134,28 @@ static void only_the_final_sum_must_be_in_range(void) {
     CHECK(refusal("repeat [0,1): [0,2000000) a=1P") == NG_OUT_OF_RANGE);
 }
 
+/* The second time round the term is known, and its bytes are read in place. */
+static void packed_amounts_of_every_size(void) {
+    static const char *const names[] = {"a", "cpu", "memory", "virtual_memory"};
+
+    for (int bits = 0; bits < 78; bits++) {
+        for (size_t i = 0; i < NG_LENGTH(names); i++) {
+            Quantity amount = (((Quantity)1 << bits) + bits % 3 / 2) * (i % 2 ? -1 : 1);
+            TimelineBuilder builder = {0};
+            NgText packed = {0};
+            NgError error = {0};
+            Timeline sum;
+
+            resources_pack(&packed, &(Resources){1, &(ResourceAmount){names[i], amount}});
+            for (int round = 0; round < 2; round++)
+                CHECK(timeline_builder_add_packed(&builder, ALL_TIME, packed.data, packed.length,
+                                                  &error));
+            CHECK(timeline_builder_sum(&builder, false, &sum, &error) &&
+                  timeline_at(&sum, 0).items[0].amount == 2 * amount);
+        }
+    }
+}
+
 static void the_ends_of_time(void) {
     const char *text = "[,-211813488000000000) a=1; [9223371331199999999,) a=2";
     Timeline timeline = parsed(text), result;
@@ -210,6 +232,7 @@ int main(void) {
     RUN(text_forms);
     RUN(damaged_binary_is_refused);
     RUN(only_the_final_sum_must_be_in_range);
+    RUN(packed_amounts_of_every_size);
     RUN(the_ends_of_time);
     RUN(limits);
     RUN(a_lookup_fetches_little_of_a_long_timeline);
