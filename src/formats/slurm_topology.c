@@ -192,6 +192,8 @@ static bool emit_nodes(Topology *topology) {
     Links *nodes = &topology->nodes, firsts = {0};
     int *queue = NG_NEW(int, topology->count);
 
+    if (nodes->count == 0)
+        return ng_fail(&topology->reader->error, NG_INVALID, "no switch or block has any Nodes");
     sort_links(nodes, compare_links);
     for (int i = 0; i < nodes->count; i++)
         if (i == 0 || compare_names(&nodes->items[i - 1], &nodes->items[i]) != 0)

@@ -5,7 +5,7 @@
 
 #include "core/hostlist.h"
 
-#define MOST_HOSTS_TO_FOLD 2000
+#define MOST_HOSTS_TO_FOLD 120
 
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);

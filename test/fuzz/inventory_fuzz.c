@@ -1,4 +1,7 @@
-/* Every inventory reader gets the input: as text, and as lines of key=value attributes. */
+/*
+ * The format is detected, unless the first line names it. Its reader gets the input as text, and
+ * as lines of key=value attributes in place of JSON or XML.
+ */
 #include "../unit/unit.h"
 
 #include <stdlib.h>
@@ -53,22 +56,19 @@ static void read_with(const NodeFormat *format, Chars body, bool as_text) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const NodeFormat *const formats[] = {
-        &node_format_csv,      &node_format_keyvalue,  &node_format_slurm_conf,
-        &node_format_scontrol, &node_format_pbsnodes,  &node_format_slurm_topology,
-        &node_format_qhost,    &node_format_kubernetes};
-
     /* A text value holds no NUL. */
     if (!size || memchr(data, '\0', size))
         return 0;
 
     Chars body = pasted_text_clean((Chars){(const char *)data, size}, true);
-    node_format_detect(body);
-    for (size_t i = 0; i < NG_LENGTH(formats); i++) {
-        read_with(formats[i], body, true);
-        if (formats[i]->read_attributes)
-            read_with(formats[i], body, false);
-    }
+    Chars rest = body, name = chars_take_item(&rest, "\n");
+    const NodeFormat *named =
+        node_format_named(ng_copy_text(name.text, name.length), &(NgError){0});
+    const NodeFormat *format = named ? named : node_format_detect(body);
+
+    read_with(format, named ? rest : body, true);
+    if (format->read_attributes)
+        read_with(format, named ? rest : body, false);
     unit_free_all();
     return 0;
 }

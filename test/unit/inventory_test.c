@@ -105,6 +105,7 @@ static void slurm(void) {
           "n1 os:'Linux' os_version:'6' cpus=2 memory=1MiB closed(x y=z)\n");
     READS("NodeName=n1\n CPUAlloc=0 CPUTot=2", "error 1: node \"n1\" lacks CPUTot or State");
     READS("BlockName=b1 Nodes=n[1-2]\nBlockSizes=2", "n1 block:'b1'\nn2 block:'b1'\n");
+    READS("SwitchName=\"a Nodes=n1\"", "error 0: no switch or block has any Nodes");
     READS("SwitchName=a Switches=b", "error 1: switch \"b\" is not defined");
     READS("SwitchName=a Nodes=n1\nSwitchName=a Nodes=n2",
           "error 2: switch \"a\" is defined more than once");
