@@ -118,6 +118,13 @@ static size_t page_offset(TimelinePage *page, int number) {
     return timeline_load(directory_entry(page, number) + 8, 4);
 }
 
+static PageColumn read_column(const uint8_t *header, const uint8_t *values, Quantity odd) {
+    int scale = header[2];
+    Quantity unit = (scale & TIMELINE_SCALE_WHOLE ? odd : 1) << (scale & ~TIMELINE_SCALE_WHOLE);
+
+    return (PageColumn){values, (int)timeline_load(header, 2), header[3], unit};
+}
+
 static void load_page(TimelinePage *page, int number) {
     const Timeline *timeline = page->timeline;
 
@@ -135,15 +142,16 @@ static void load_page(TimelinePage *page, int number) {
 
     page->column_count = (int)timeline_load(bytes, TIMELINE_PAGE_HEADER_BYTES) + 1;
     bytes += TIMELINE_PAGE_HEADER_BYTES;
-    const uint8_t *values = bytes + (size_t)page->column_count * TIMELINE_COLUMN_BYTES;
-    for (int i = 0; i < page->column_count; i++, bytes += TIMELINE_COLUMN_BYTES) {
-        int scale = bytes[2], width = bytes[3];
-        Quantity odd = i == 0 ? TIMELINE_ODD_OF_SECOND : TIMELINE_ODD_OF_UNIT;
-        Quantity unit = (scale & TIMELINE_SCALE_WHOLE ? odd : 1) << (scale & ~TIMELINE_SCALE_WHOLE);
-        int term = (int)timeline_load(bytes, 2);
-        page->columns[i] =
-            (PageColumn){values, i > 0 && page->places ? page->places[term] : term, width, unit};
-        values += (size_t)width * page->step_count;
+    page->columns[0] = read_column(
+        bytes, bytes + (size_t)page->column_count * TIMELINE_COLUMN_BYTES, TIMELINE_ODD_OF_SECOND);
+    for (int i = 1; i < page->column_count; i++) {
+        PageColumn *column = &page->columns[i];
+        const uint8_t *values = column[-1].values + (size_t)column[-1].width * page->step_count;
+
+        *column =
+            read_column(bytes + (size_t)i * TIMELINE_COLUMN_BYTES, values, TIMELINE_ODD_OF_UNIT);
+        if (page->places)
+            column->place = page->places[column->place];
     }
 }
 
