@@ -45,21 +45,6 @@ static bool read_header(Table *table, Chars body) {
     return true;
 }
 
-/* Without a heading for it, the first column that holds anything has the names. */
-static bool choose_name_column(Table *table, const CsvRow *first_row) {
-    int column = 0;
-
-    while (!table->header.cells[column].length &&
-           (column >= first_row->width || !first_row->cells[column].length))
-        column++;
-    table->name_column = column;
-    if (!table->columns[column].is_known)
-        return true;
-    table->reader->line = table->header.line;
-    ng_fail(&table->reader->error, NG_INVALID, "found no column of node names");
-    return ng_hint(&table->reader->error, "Head it \"name\".");
-}
-
 static bool repeats_header(const Table *table, const CsvRow *row) {
     for (int i = 0; i < row->width && row->width == table->header.width; i++)
         if (!chars_equal(row->cells[i], table->header.cells[i]))
@@ -123,6 +108,30 @@ static bool take_row(Table *table, CsvScan *scan, CsvRow *row) {
     }
 }
 
+/*
+ * Without a heading for it, the first column that holds anything has the names. This is settled
+ * before either pass, since it decides which rows are remarks and the two must agree on that.
+ */
+static bool choose_name_column(Table *table) {
+    CsvScan scan = table->rows;
+    CsvRow row = {0};
+    int column = 0;
+
+    if (!take_row(table, &scan, &row))
+        return false;
+    if (!row.filled)
+        return true;
+    while (!table->header.cells[column].length &&
+           (column >= row.width || !row.cells[column].length))
+        column++;
+    table->name_column = column;
+    if (!table->columns[column].is_known)
+        return true;
+    table->reader->line = table->header.line;
+    ng_fail(&table->reader->error, NG_INVALID, "found no column of node names");
+    return ng_hint(&table->reader->error, "Head it \"name\".");
+}
+
 static bool observe_rows(Table *table) {
     CsvScan scan = table->rows;
     CsvRow row = {0};
@@ -130,8 +139,6 @@ static bool observe_rows(Table *table) {
     while (take_row(table, &scan, &row)) {
         if (!row.filled)
             return true;
-        if (table->name_column < 0 && !choose_name_column(table, &row))
-            return false;
         table->columns[table->name_column].use = COLUMN_NAME;
         if (!check_shape(table, &row))
             return false;
@@ -155,7 +162,8 @@ static bool read_text(NodeReader *reader, Chars body) {
     Table table = {.reader = reader};
     CsvRow row = {0};
 
-    if (!read_header(&table, body) || !observe_rows(&table))
+    if (!read_header(&table, body) || (table.name_column < 0 && !choose_name_column(&table)) ||
+        !observe_rows(&table))
         return false;
     reader->line = table.header.line;
     if (!sheet_settle(reader, table.columns, table.header.width, table.rows.delimiter))

@@ -129,8 +129,13 @@ static void observe_fraction(SheetColumn *column, Chars cell) {
 }
 
 void sheet_observe(const NodeReader *reader, SheetColumn *column, Chars cell, bool is_label) {
-    if (column->use > COLUMN_METRIC || is_absent(column, cell))
+    if (column->use > COLUMN_METRIC)
         return;
+    if (is_absent(column, cell)) {
+        /* No amount, but a value if the column turns out to name a model. */
+        column->has_non_boolean |= chars_is(cell, ABSENT_AMOUNT_WORDS);
+        return;
+    }
 
     Chars with_point, with_comma;
     bool is_boolean = chars_is(cell, "true|false");

@@ -44,6 +44,7 @@ static void csv_cells(void) {
           "n1 row:'1'\nn2 row:'2'\nn3 row:'3?'\n");
     READS("name,CPU,cores,features\nn1,Xeon,8,\"ib, ssd\"",
           "n1 cpu:'Xeon' features:'ib' features:'ssd' cpus=8\n");
+    READS("name,gpu\nn1,true\nn2,?", "n1 gpu:'true'\nn2 gpu:'?'\n");
     READS("name,RAM (GB)\nn1,2\nn2,512 MB", "n1 memory=2GiB\nn2 memory=512MiB\n");
     READS("name,Memory in MiB\nn1,262 144", "n1 memory=256GiB\n");
     READS("name,RAM\nn1,64", "warning 2: 64 under \"RAM\" is read as bytes\nn1 memory=64\n");
@@ -67,6 +68,8 @@ static void csv_errors(void) {
           "error 3: row has 3 cells, but the header in line 1 has 2");
     READS("name,rack,row\nn1,r1,1\nn2 r2 2",
           "error 3: row has 1 cells, but the header in line 1 has 3");
+    READS(",sn,rack,cpus\ntotal,2\n,n1,r1,8",
+          "error 2: row has 2 cells, but the header in line 1 has 4");
     READS("name,,rack\nn1,x,r1", "error 2: \"x\" is in column 2, which has no heading");
     READS("name,rack\nn1,\"r1\nn2,r2", "error 2: a quoted cell is never closed");
     READS("name,rack\n,r1", "error 2: node number 1 has no name");
