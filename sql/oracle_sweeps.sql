@@ -11,7 +11,8 @@ SELECT id, 'n' || id AS name, 1 + floor(random() * 16) AS cpus, random() < 0.9 A
            'rack', CASE WHEN random() < 0.95 THEN 'r' || id / 20 END,
            'scattered', 's' || floor(random() * 250),
            'uneven', 'u' || floor(random() ^ 6 * 400),
-           'site', 'x' || id / 1500)) AS properties,
+           'site', 'x' || id / 1500,
+           'none', 'x')) AS properties,
        jsonb_strip_nulls(jsonb_build_object(
            'even', random(),
            'negative', -1e6 * random() ^ 4,
@@ -40,6 +41,15 @@ DELETE FROM machine WHERE id < 200;
 SELECT count(*) AS cached FROM unnest('{rack,scattered,uneven,site}'::text[]) AS property, pick(1, ARRAY[property]);
 DELETE FROM nodes WHERE id < 200;
 
+SELECT * FROM verify_index();
+
+-- These take the freed slots, ahead of nodes with lower ids.
+INSERT INTO machine SELECT id + 4800, 'n' || id + 4800, cpus, available, properties || '{"rack": "late"}', metrics
+FROM machine WHERE id BETWEEN 201 AND 300;
+INSERT INTO nodes (name, properties, capacity, available)
+SELECT name, properties, ('cpus=' || cpus)::resources, available FROM machine WHERE id > 5000 ORDER BY id;
+INSERT INTO metrics (node_id, metrics) SELECT id, metrics FROM machine WHERE id > 5000;
+
 -- For 150 minutes, which meets the first two reservations.
 CREATE FUNCTION public.expected(property text, wanted int, least_cpus int, metric text) RETURNS text[]
     LANGUAGE sql AS $$
@@ -61,10 +71,10 @@ SELECT metric, count(*) AS asked, count(*) FILTER (WHERE picked = '{}') > 0 AS s
        count(*) FILTER (WHERE picked <> '{}') > 10 AS most_fitted,
        count(*) FILTER (WHERE picked <> coalesce(expected(property, wanted, least_cpus, metric), '{}')) AS wrong
 FROM unnest('{even,negative,rising,falling,two,tenths,flat,huge,close,rare,NULL}'::text[]) AS metric,
-     unnest('{rack,scattered,uneven,site}'::text[]) AS property,
+     unnest('{rack,scattered,uneven,site,none}'::text[]) AS property,
      (VALUES (1, 1), (3, 12), (8, 3), (13, 7), (17, 2), (9, 16)) AS sizes (wanted, least_cpus),
      LATERAL (SELECT ARRAY(SELECT node FROM pick(jsonb_strip_nulls(jsonb_build_object(
-         'nodes', wanted, 'same', ARRAY[property], 'per_node', 'cpus=' || least_cpus,
+         'nodes', wanted, 'same', array_remove(ARRAY[property], 'none'), 'per_node', 'cpus=' || least_cpus,
          'rank', metric, 'duration', '150 minutes')))) OFFSET 0) AS answer (picked)
 GROUP BY metric ORDER BY metric;
 SELECT * FROM verify_index();

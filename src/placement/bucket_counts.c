@@ -3,18 +3,15 @@
 #include "core/masks.h"
 
 /* For each word of the masks, whether it has enough eligible nodes together with a neighbour. */
-static NG_VECTORIZED const uint8_t *rich_words(Eligibility *eligibility, size_t blocks,
-                                               uint32_t enough) {
+static NG_VECTORIZED const uint8_t *rich_words(const Mask *masks, size_t blocks, uint32_t enough) {
     size_t words = blocks * BLOCK_WORDS;
     uint8_t *restrict counts = NG_NEW(uint8_t, words + 2), *restrict rich = ng_alloc(words);
     uint8_t least = (uint8_t)Min(enough, UINT8_MAX);
 
-    for (size_t block = 0; block < blocks; block++) {
-        const Mask *eligible = eligibility_block(eligibility, (uint32_t)block);
+    for (size_t block = 0; block < blocks; block++)
         for (size_t word = 0; word < BLOCK_WORDS; word++)
             counts[1 + block * BLOCK_WORDS + word] =
-                (uint8_t)__builtin_popcountll(eligible->words[word]);
-    }
+                (uint8_t)__builtin_popcountll(masks[block].words[word]);
     for (size_t word = 0; word < words; word++)
         rich[word] = (uint8_t)(counts[word + 1] + Max(counts[word], counts[word + 2])) >= least;
     return rich;
@@ -25,8 +22,10 @@ bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t en
                    uint32_t **counts) {
     const Arena *arena = eligibility->search->fleet->arena;
     uint32_t blocks = fleet_block_count(eligibility->search->fleet), *tally = NULL;
-    const uint8_t *rich = rich_words(eligibility, blocks, enough);
+    const Mask *eligible = eligibility_all(eligibility);
+    const uint8_t *rich = rich_words(eligible, blocks, enough);
     uint32_t places[BLOCK_SLOTS + MASKS_OVERRUN];
+    bool reached = false;
 
     for (uint32_t block = 0; block < blocks; block++, rich += BLOCK_WORDS) {
         const Mask *spread = column_page(arena, &heap->spread, block);
@@ -38,12 +37,15 @@ bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t en
 
         Mask counted;
         for (int word = 0; word < BLOCK_WORDS; word++)
-            counted.words[word] = eligibility->masks[block].words[word] &
+            counted.words[word] = eligible[block].words[word] &
                                   ((spread ? spread->words[word] : 0) | -(uint64_t)rich[word]);
-        tally = tally ? tally : NG_NEW(uint32_t, heap->id_limit);
+        if (!tally) {
+            tally = NG_NEW(uint32_t, heap->id_limit);
+            tally[0] = enough; /* so that the nodes in no bucket never reach it */
+        }
         for (uint32_t i = masks_list(&counted, 0, places); i-- > 0;)
-            tally[buckets[places[i]]]++;
+            reached |= ++tally[buckets[places[i]]] == enough;
     }
     *counts = tally;
-    return tally != NULL;
+    return reached;
 }

@@ -8,7 +8,7 @@
 
 /*
  * For a heap with no node in several buckets. The counts, by id, are right where they reach
- * `enough`, and too low at worst elsewhere. False, with no counts, only if none reaches it.
+ * `enough`, and too low at worst elsewhere. False if none reaches it.
  */
 bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t enough,
                    uint32_t **counts);

@@ -2,49 +2,6 @@
 
 #include <math.h>
 
-static bool comes_after(const Chosen *a, const Chosen *b) {
-    if (a->score < b->score)
-        return false;
-    if (a->score > b->score)
-        return true;
-    bool a_is_null = isnan(a->score), b_is_null = isnan(b->score);
-    return a_is_null != b_is_null ? a_is_null : a->place > b->place;
-}
-
-/* Puts a node into the hole at `at` of a heap that has its last node on top. */
-static void sift_down(Chosen *heap, uint32_t count, uint32_t at, Chosen node) {
-    for (uint32_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && comes_after(&heap[child + 1], &heap[child]);
-        if (!comes_after(&heap[child], &node))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = node;
-}
-
-void chooser_take_lowest(const double *scores, const Slot *slots, uint32_t slot_count,
-                         Chosen *lowest, uint32_t count) {
-    for (uint32_t i = 0; i < count; i++)
-        lowest[i] = (Chosen){scores ? scores[i] : NAN, slots[i], i};
-    if (!scores || !count)
-        return;
-
-    for (uint32_t at = count / 2; at-- > 0;)
-        sift_down(lowest, count, at, lowest[at]);
-    for (uint32_t i = count; i < slot_count; i++) {
-        Chosen node = {scores[i], slots[i], i};
-        if (comes_after(&lowest[0], &node))
-            sift_down(lowest, count, 0, node);
-    }
-    for (uint32_t left = count - 1; left > 0; left--) {
-        Chosen displaced = lowest[left];
-        lowest[left] = lowest[0];
-        sift_down(lowest, left, 0, displaced);
-        if (left % 65536 == 0)
-            ng_check_interrupts();
-    }
-}
-
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int compare_choices(const void *left, const void *right, void *state) {
@@ -133,7 +90,7 @@ void chooser_offer(Chooser *chooser, const Ref *key, const Slot *slots, uint32_t
     *choice = (Choice){choice->key, eligible, .nodes = choice->nodes};
     for (int i = 0; i < chooser->key_width; i++)
         choice->key[i] = key[i];
-    chooser_take_lowest(scores, slots, eligible, choice->nodes, chooser->node_count);
+    lowest_of_list(scores, slots, eligible, choice->nodes, chooser->node_count);
     for (uint32_t i = 0; i < chooser->node_count; i++) {
         if (isnan(choice->nodes[i].score))
             choice->null_scores++;

@@ -4,11 +4,7 @@
 
 #include "placement/scores.h"
 
-typedef struct Chosen {
-    double score; /* NaN for NULL */
-    Slot slot;
-    uint32_t place; /* among the group's eligible nodes, which are in id order */
-} Chosen;
+#include "core/lowest.h"
 
 typedef struct Choice {
     Ref *key;
@@ -51,13 +47,9 @@ static inline bool chooser_has_bar(const Chooser *chooser) {
 /* For FIT_RANK: false if a group with such scores cannot beat the best so far. */
 bool chooser_might_want(const Chooser *chooser, const Ref *key, ScoreFloor floor);
 
-/* The slots are in id order. Without scores, only the first node_count are read. */
+/* Slots with equal scores are in id order. Without scores, only the first node_count are read. */
 void chooser_offer(Chooser *chooser, const Ref *key, const Slot *slots, uint32_t eligible);
 
 void chooser_sort(Chooser *chooser);
-
-/* The `count` lowest by score and then by place, in that order. `scores` may be NULL. */
-void chooser_take_lowest(const double *scores, const Slot *slots, uint32_t slot_count,
-                         Chosen *lowest, uint32_t count);
 
 #endif

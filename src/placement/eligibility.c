@@ -150,6 +150,15 @@ void eligibility_work_out(Eligibility *eligibility, uint32_t first) {
     memset(&eligibility->known[first], true, end - first);
 }
 
+const Mask *eligibility_all(Eligibility *eligibility) {
+    uint32_t blocks = fleet_block_count(eligibility->search->fleet);
+
+    eligibility_expect_sweep(eligibility);
+    for (uint32_t block = 0; block < blocks; block++)
+        eligibility_block(eligibility, block);
+    return eligibility->masks;
+}
+
 uint32_t eligibility_gather(Eligibility *eligibility, const SlotList *members, uint32_t limit,
                             Slot *eligible) {
     const Arena *arena = eligibility->search->fleet->arena;

@@ -45,6 +45,9 @@ static inline bool eligibility_has(Eligibility *eligibility, Slot slot) {
     return mask_has(eligibility_block(eligibility, slot / BLOCK_SLOTS), slot);
 }
 
+/* A mask for each block. */
+const Mask *eligibility_all(Eligibility *eligibility);
+
 /* Writes the eligible among the members in their order, up to `limit`, and returns how many. */
 uint32_t eligibility_gather(Eligibility *eligibility, const SlotList *members, uint32_t limit,
                             Slot *eligible);

@@ -243,9 +243,10 @@ static void add_spread(Funnel *funnel, const RequestPart *part) {
 
 static void add_eligible(Mask *nodes, const Search *search, const Rules *rules) {
     Eligibility *eligibility = eligibility_create(search, rules);
+    const Mask *eligible = eligibility_all(eligibility);
 
     for (uint32_t block = 0; block < fleet_block_count(search->fleet); block++)
-        nodes[block] = mask_or(nodes[block], *eligibility_block(eligibility, block));
+        nodes[block] = mask_or(nodes[block], eligible[block]);
     ng_free(eligibility->masks);
 }
 

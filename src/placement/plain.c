@@ -235,9 +235,25 @@ static void choose_from_all(Plain *plain) {
     chooser_offer(&plain->chooser, NULL, plain->slots, eligible);
 }
 
+/* The one group needs no count of its eligible nodes, so it is offered with only the best. */
+static void choose_lowest_of_all(Plain *plain) {
+    uint32_t count = plain->chooser.node_count;
+    Chosen *lowest = ng_alloc(count * sizeof(Chosen));
+    Slot *slots = ng_alloc(count * sizeof(Slot));
+
+    count = lowest_of_fleet(plain->fleet, eligibility_all(plain->eligibility),
+                            plain->chooser.scores->binding, lowest, count);
+    for (uint32_t i = 0; i < count; i++)
+        slots[i] = lowest[i].slot;
+    chooser_offer(&plain->chooser, NULL, slots, count);
+}
+
 static void choose(Plain *plain) {
     if (!plain->subset.width) {
-        choose_from_all(plain);
+        if (plain->chooser.scores && !plain->chooser.keeps_all)
+            choose_lowest_of_all(plain);
+        else
+            choose_from_all(plain);
         return;
     }
 

@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "placement/chooser.h"
+#include "core/lowest.h"
 #include "placement/formula_columns.h"
 
 typedef struct Ranking {
@@ -32,16 +32,13 @@ static const Mask *available_nodes(const Search *search, const RequestFormula *f
 
 static void rank(Search *search, void *state) {
     Ranking *ranking = state;
-    uint32_t count;
-    Slot *slots =
-        fleet_list_slots(search->fleet, available_nodes(search, &ranking->filter), &count);
-    double *scores = ng_alloc(count * sizeof(double));
+    uint32_t most = Min(ranking->top, search->fleet->root->nodes.count);
 
-    ranking->count = Min(count, ranking->top);
-    ranking->nodes = NG_NEW(Chosen, ranking->count);
+    ranking->nodes = ng_alloc(most * sizeof(Chosen));
+    ranking->count =
+        lowest_of_fleet(search->fleet, available_nodes(search, &ranking->filter),
+                        formula_columns_bind(search, &search->shape->rank), ranking->nodes, most);
     ranking->names = NG_NEW(const char *, ranking->count);
-    scores_read(scores_create(search, &search->shape->rank, NULL), slots, count, scores);
-    chooser_take_lowest(scores, slots, count, ranking->nodes, ranking->count);
     for (uint32_t i = 0; i < ranking->count; i++)
         ranking->names[i] = search_node_name(search, ranking->nodes[i].slot);
 }
