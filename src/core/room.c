@@ -103,7 +103,7 @@ typedef struct Run {
     Mask *masks;
 } Run;
 
-/* Keeps those whose sketches allow the amounts, and adds to `unsure` where they only just do. */
+/* Keeps those whose sketches allow the amounts, and notes in any `unsure` where they just do. */
 static void keep_by_sketches(const Fleet *fleet, const Need *need, Run run, Mask *unsure) {
     static const int16_t nothing_free[BLOCK_SLOTS];
     const int16_t *pages[ROOM_MAX_BLOCKS];
@@ -116,7 +116,7 @@ static void keep_by_sketches(const Fleet *fleet, const Need *need, Run run, Mask
             pages[i] = page && mask_any(run.masks[i]) ? page : nothing_free;
         }
         masks_keep_above(run.masks, pages, run.count, (int16_t)(needed->sketch - 1));
-        if (needed->sketch_is_exact)
+        if (needed->sketch_is_exact || !unsure)
             continue;
         memcpy(certain, run.masks, run.count * sizeof(Mask));
         masks_keep_above(certain, pages, run.count, needed->sketch);

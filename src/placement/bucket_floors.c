@@ -37,7 +37,8 @@ static void sample_block(Sample *sample, Scores *scores, const BucketHeap *heap,
         return;
     for (uint32_t i = 0; i < count; i++)
         sample->scores[sample->count++] = values[places[i]];
-    double members = bucket_at(fleet, heap, buckets[places[count / 2]])->members.count;
+    BucketId middle = buckets[places[count / 2]];
+    double members = bucket_at(fleet, heap, middle)->members.count;
     sample->rivals += members * count / mask_count(grouped) * count;
 }
 
