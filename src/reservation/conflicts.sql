@@ -56,7 +56,7 @@ WITH unfinished AS NOT MATERIALIZED (
           FROM holds, unnest(times) stretch GROUP BY property, value) g
     CROSS JOIN nodegroup.steps(g.holders) s
     GROUP BY g.property, g.value
-), memberships AS (
+), memberships AS MATERIALIZED ( -- or each node might meet each held group before its values do
     SELECT n.id AS node_id, p.property, value
     FROM (SELECT DISTINCT property FROM holds) p
     CROSS JOIN present n
