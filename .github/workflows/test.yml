@@ -37,6 +37,7 @@ jobs:
         run: |
           sudo apt-get install --yes postgresql-15 postgresql-server-dev-15
           echo OLD_PG_CONFIG=/usr/lib/postgresql/15/bin/pg_config >>"$GITHUB_ENV"
+      - run: tools/setup test pooler
       - run: make test
       - uses: actions/upload-artifact@v4
         if: failure()

@@ -34,6 +34,7 @@ BEGIN
     END LOOP;
 END $$;
 
+SELECT nodegroup.add_dag('dag'), nodegroup.add_job('dag', 'job');
 SELECT growth_in_statement('abs(i)', 10);
 SQL
 
@@ -54,6 +55,8 @@ my %calls = (
     q{nodegroup.rank_nodes('load_avg + ' || i)} => 5000,
     q{nodegroup.pick(nodegroup.request(nodes => 3, max_per => '{"rack": 1}', filter => 'cpus < ' || i))} => 5000,
     q{nodegroup.pick(nodegroup.request(start => 'earliest', duration => i * interval '1 s'))} => 5000,
+    q{nodegroup.job_priorities('dag' || left('', i))} => 2000,
+    q{nodegroup.read_nodes('NodeName=n' || i || ' CPUs=4', 'slurm_conf')} => 2000,
 );
 is_flat(run($session, "SELECT growth_in_statement(\$\$$_\$\$, $calls{$_})"), $calls{$_}, $_) for sort keys %calls;
 
