@@ -1,4 +1,5 @@
-#include "reservation/reserve.h"
+/* reserve and try_reserve: picking and booking at once. */
+#include "placement/place.h"
 
 #include "access/xact.h"
 #include "miscadmin.h"
@@ -11,6 +12,12 @@
 #include "reservation/ledger.h"
 
 #define NAME_MAX_BYTES 1000
+
+typedef struct Reserved {
+    int64 id; /* zero if the answer's verdict is not that it fits */
+    Question question;
+    Answer answer;
+} Reserved;
 
 typedef struct Reserving {
     Reserved result;
@@ -104,7 +111,8 @@ static void check_label(const char *label, const char *argument) {
             errmsg("a reservation's %s may be %d bytes long at most", argument, NAME_MAX_BYTES));
 }
 
-Reserved reserve_request(Jsonb *document, const char *name, const char *owner) {
+/* `name` may be NULL, and so may `owner` for the current user. */
+static Reserved reserve_request(Jsonb *document, const char *name, const char *owner) {
     Reserving reserving = {
         .result.question = place_question(document, WANT_PLACEMENT),
         .reservation = {.name = name,
