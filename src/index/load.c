@@ -10,6 +10,7 @@
 #include "index/stored_json.h"
 #include "inventory/booking_tables.h"
 #include "inventory/node_tables.h"
+#include "types/json_value.h"
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 
@@ -115,7 +116,7 @@ static Ref acquire_scalar(Fleet *fleet, const JsonbValue *json) {
 }
 
 static Ref acquire_property(Fleet *fleet, const JsonbValue *json) {
-    if (json->type != jbvBinary || !JsonContainerIsArray(json->val.binary.data))
+    if (!json_is_array(json))
         return acquire_scalar(fleet, json);
 
     StoredMembers members = stored_members(json->val.binary.data);

@@ -5,6 +5,7 @@
 
 #include "inventory/node_values.h"
 #include "inventory/vocabulary.h"
+#include "types/json_value.h"
 
 #define FIELD_HINT                                                                                 \
     "Write a column's name, or an object such as {\"column\": \"ram\", \"unit\": \"MiB\"}."
@@ -21,14 +22,6 @@ static __attribute__((noreturn)) void refuse(const char *where, const char *prob
 
 static char *string_of(const JsonbValue *value) {
     return pnstrdup(value->val.string.val, value->val.string.len);
-}
-
-static bool is_object(const JsonbValue *value) {
-    return value->type == jbvBinary && JsonContainerIsObject(value->val.binary.data);
-}
-
-static bool is_array(const JsonbValue *value) {
-    return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
 }
 
 /* The next key of an object, or NULL. */
@@ -55,7 +48,7 @@ static List *parse_path(const char *where, const JsonbValue *value) {
 
     if (value->type == jbvString)
         return list_make1(string_of(value));
-    for (uint32 i = 0; is_array(value) && i < JsonContainerSize(value->val.binary.data); i++) {
+    for (uint32 i = 0; json_is_array(value) && i < JsonContainerSize(value->val.binary.data); i++) {
         const JsonbValue *step = getIthJsonbValueFromContainer(value->val.binary.data, i);
         if (step->type != jbvString)
             refuse(where, "each step of \"path\" must be a string", NULL);
@@ -85,7 +78,7 @@ static AttachField *parse_field(AttachMapping *mapping, const char *where, const
     AttachField *field = NG_NEW(AttachField, 1);
 
     field->column = value->type == jbvString ? column_place(mapping, string_of(value)) : -1;
-    if (is_object(value)) {
+    if (json_is_object(value)) {
         JsonbIterator *iterator = JsonbIteratorInit(value->val.binary.data);
         JsonbValue item;
         for (const char *key; (key = next_pair(&iterator, &item));) {
@@ -95,7 +88,7 @@ static AttachField *parse_field(AttachMapping *mapping, const char *where, const
                 field->path = parse_path(where, &item);
             else if (strcmp(key, option) == 0 && strcmp(key, "unit") == 0)
                 field->unit = parse_unit(where, &item);
-            else if (strcmp(key, option) == 0 && strcmp(key, "in") == 0 && is_array(&item))
+            else if (strcmp(key, option) == 0 && strcmp(key, "in") == 0 && json_is_array(&item))
                 field->any = item.val.binary.data;
             else
                 refuse(where, psprintf("unexpected \"%s\"", key),
@@ -135,7 +128,7 @@ static void parse_section(AttachMapping *mapping, AttachSection section, const J
         mapping->sections[section].whole = parse_field(mapping, section_keys[section], value, "");
         return;
     }
-    if (!is_object(value))
+    if (!json_is_object(value))
         refuse(section_keys[section], "expected an object or a column's name",
                "Map each term to a column, as in {\"rack\": \"rack_id\"}.");
     if (JsonContainerSize(value->val.binary.data) > DOCUMENT_MAX_TERMS)

@@ -10,6 +10,7 @@
 
 #include "formats/measure.h"
 #include "inventory/node_values.h"
+#include "types/json_value.h"
 
 #define QUANTITY_DECIMALS 3
 
@@ -19,11 +20,6 @@ typedef struct SourceRow {
     const AttrNumber *columns;
     NgError error;
 } SourceRow;
-
-static JsonbValue json_string(const char *text) {
-    return (JsonbValue){.type = jbvString,
-                        .val.string = {.len = (int)strlen(text), .val = unconstify(char *, text)}};
-}
 
 static char *numeric_text(Numeric number) {
     return DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(number)));
@@ -35,13 +31,6 @@ static JsonbValue json_number(Datum datum) {
     if (numeric_is_nan(number) || numeric_is_inf(number))
         return json_string(numeric_text(number));
     return (JsonbValue){.type = jbvNumeric, .val.numeric = number};
-}
-
-static JsonbValue json_root(Jsonb *document) {
-    JsonbValue value;
-    if (!JsonbExtractScalar(&document->root, &value))
-        JsonbToJsonbValue(document, &value);
-    return value;
 }
 
 static JsonbValue json_of(Datum datum, Oid type);
@@ -122,7 +111,7 @@ static JsonbValue read_field(const SourceRow *row, const AttachField *field) {
         value = json_of(datum, TupleDescAttr(row->slot->tts_tupleDescriptor, column - 1)->atttypid);
     foreach (cell, field->path) {
         const char *key = lfirst(cell);
-        if (value.type != jbvBinary || !JsonContainerIsObject(value.val.binary.data) ||
+        if (!json_is_object(&value) ||
             !getKeyJsonValueFromContainer(value.val.binary.data, key, (int)strlen(key), &value))
             return (JsonbValue){.type = jbvNull};
     }

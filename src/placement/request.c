@@ -14,9 +14,7 @@ static Jsonb *build_document(const RequestKeys *keys) {
         if (!field)
             continue;
         JsonbValue value = field->value;
-        JsonbValue name = {.type = jbvString};
-        name.val.string.val = unconstify(char *, field->name);
-        name.val.string.len = field->name_length;
+        JsonbValue name = json_chars(field->name, field->name_length);
         pushJsonbValue(&state, WJB_KEY, &name);
         pushJsonbValue(&state, WJB_VALUE, &value);
     }
@@ -94,11 +92,9 @@ static TermList read_same_array(Datum same_array) {
     const char **names = NG_NEW(const char *, count);
     for (int i = 0; i < count; i++) {
         Field item = {.parent = &same, .index = i, .value.type = jbvNull};
-        if (!nulls[i]) {
-            item.value.type = jbvString;
-            item.value.val.string.val = VARDATA_ANY(DatumGetPointer(elements[i]));
-            item.value.val.string.len = (int)VARSIZE_ANY_EXHDR(DatumGetPointer(elements[i]));
-        }
+        if (!nulls[i])
+            item.value = json_chars(VARDATA_ANY(DatumGetPointer(elements[i])),
+                                    VARSIZE_ANY_EXHDR(DatumGetPointer(elements[i])));
         names[i] = request_read_property(&item);
     }
     return request_sort_properties(names, count);

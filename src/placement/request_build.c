@@ -18,9 +18,7 @@
 #include "types/resources_datum.h"
 
 static void push_string(JsonbParseState **state, JsonbIteratorToken token, const char *text) {
-    JsonbValue value = {.type = jbvString};
-    value.val.string.val = unconstify(char *, text);
-    value.val.string.len = (int)strlen(text);
+    JsonbValue value = json_string(text);
     pushJsonbValue(state, token, &value);
 }
 
@@ -29,10 +27,7 @@ static void push_boolean(JsonbParseState **state, JsonbIteratorToken token, bool
 }
 
 static void push_jsonb(JsonbParseState **state, JsonbIteratorToken token, Datum datum) {
-    Jsonb *document = DatumGetJsonbP(datum);
-    JsonbValue value;
-    if (!JsonbExtractScalar(&document->root, &value))
-        JsonbToJsonbValue(document, &value);
+    JsonbValue value = json_root(DatumGetJsonbP(datum));
     pushJsonbValue(state, token, &value);
 }
 

@@ -4,6 +4,7 @@
 
 #include "inventory/vocabulary.h"
 #include "placement/request.h"
+#include "types/json_value.h"
 
 /* In the order of the arguments of request(). Those from KEY_START on belong to the outermost
  * request. */
@@ -76,11 +77,11 @@ FieldCursor field_members(const Field *field, int limit, const char *hint);
 bool field_next(FieldCursor *cursor, Field *item);
 
 static inline bool field_is_object(const Field *field) {
-    return field->value.type == jbvBinary && JsonContainerIsObject(field->value.val.binary.data);
+    return json_is_object(&field->value);
 }
 
 static inline bool field_is_array(const Field *field) {
-    return field->value.type == jbvBinary && JsonContainerIsArray(field->value.val.binary.data);
+    return json_is_array(&field->value);
 }
 
 /* Whether the value is this lower-case word, in any case. */

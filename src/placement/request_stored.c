@@ -9,7 +9,7 @@ static JsonbContainer *find_patch(const RequestKeys *keys, int choice) {
             ? getIthJsonbValueFromContainer(otherwise->value.val.binary.data, (uint32)choice - 1)
             : NULL;
 
-    if (!patch || patch->type != jbvBinary || !JsonContainerIsObject(patch->val.binary.data))
+    if (!patch || !json_is_object(patch))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("the reservation's request has no patch number %d", choice));
     return patch->val.binary.data;

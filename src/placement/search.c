@@ -4,6 +4,7 @@
 
 #include "placement/plain.h"
 #include "placement/shaped.h"
+#include "types/json_value.h"
 
 typedef struct KnownFences {
     TermList claimed;
@@ -48,15 +49,11 @@ const char *search_node_name(const Search *search, Slot slot) {
     return ng_copy_text(name->bytes, name->length);
 }
 
-static JsonbValue json_string(const char *text, size_t length) {
-    return (JsonbValue){.type = jbvString, .val.string = {(int)length, unconstify(char *, text)}};
-}
-
 static JsonbValue json_value(const Entry *entry) {
     if (entry->kind == ENTRY_BOOLEAN)
         return (JsonbValue){.type = jbvBool, .val.boolean = entry->payload.number != 0};
     if (entry->kind != ENTRY_NUMBER)
-        return json_string(entry->bytes, entry->length);
+        return json_chars(entry->bytes, entry->length);
     Datum number = DirectFunctionCall3(numeric_in, CStringGetDatum(entry->bytes),
                                        ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
     return (JsonbValue){.type = jbvNumeric, .val.numeric = DatumGetNumeric(number)};
@@ -67,7 +64,7 @@ Jsonb *search_group_key(const Search *search, const TermList *properties, const 
 
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
     for (int i = 0; i < properties->count; i++) {
-        JsonbValue key = json_string(properties->names[i], strlen(properties->names[i]));
+        JsonbValue key = json_string(properties->names[i]);
         JsonbValue value = json_value(fleet_entry(search->fleet, values[i]));
         pushJsonbValue(&state, WJB_KEY, &key);
         pushJsonbValue(&state, WJB_VALUE, &value);

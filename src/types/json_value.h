@@ -1,0 +1,34 @@
+/* The small steps of reading and building jsonb that the server has no function for. */
+#ifndef NODEGROUP_JSON_VALUE_H
+#define NODEGROUP_JSON_VALUE_H
+
+#include "postgres.h"
+
+#include "utils/jsonb.h"
+
+/* These two point at the text, and do not copy it. */
+static inline JsonbValue json_chars(const char *text, size_t length) {
+    return (JsonbValue){.type = jbvString, .val.string = {(int)length, unconstify(char *, text)}};
+}
+
+static inline JsonbValue json_string(const char *text) {
+    return json_chars(text, strlen(text));
+}
+
+/* A scalar comes without the array that it is stored in. */
+static inline JsonbValue json_root(Jsonb *document) {
+    JsonbValue value;
+    if (!JsonbExtractScalar(&document->root, &value))
+        JsonbToJsonbValue(document, &value);
+    return value;
+}
+
+static inline bool json_is_object(const JsonbValue *value) {
+    return value->type == jbvBinary && JsonContainerIsObject(value->val.binary.data);
+}
+
+static inline bool json_is_array(const JsonbValue *value) {
+    return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
+}
+
+#endif
