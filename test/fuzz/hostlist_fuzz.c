@@ -5,7 +5,19 @@
 
 #include "core/hostlist.h"
 
-#define MOST_HOSTS_TO_FOLD 120
+#define MOST_HOSTS 120
+
+/* Asks without expanding: the first item leaves little room, and the last is an error. */
+static bool is_too_long(const char *text, size_t length) {
+    NgText probe = {0};
+    NgError error = {0};
+
+    ng_text_printf(&probe, "[1-%d],", HOSTLIST_MAX_HOSTS - MOST_HOSTS);
+    ng_text_append(&probe, text, length);
+    ng_text_append(&probe, ",]", 2);
+    return hostlist_expand(probe.data, probe.length, &(Hostlist){0}, &error) ||
+           error.code == NG_LIMIT;
+}
 
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
@@ -30,8 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     NgError error = {0};
     Hostlist hosts, back;
 
-    if (hostlist_expand((const char *)data, size, &hosts, &error) &&
-        hosts.count <= MOST_HOSTS_TO_FOLD) {
+    if (!is_too_long((const char *)data, size) &&
+        hostlist_expand((const char *)data, size, &hosts, &error)) {
         hostlist_fold(&folded, &hosts);
         if (!hostlist_expand(folded.data, folded.length, &back, &error) ||
             !lists_each_once(back, hosts))
