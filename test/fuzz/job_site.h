@@ -51,8 +51,8 @@ static const char *after_json(const char *at) {
     if (*at == '"')
         return after_json_string(at);
     if (*at != '{' && *at != '[') {
-        size_t length = job_starts(at, "true")    ? 4
-                        : job_starts(at, "false") ? 5
+        size_t length = job_starts(at, "true") || job_starts(at, "null") ? 4
+                        : job_starts(at, "false")                        ? 5
                                                   : strspn(at, "-." JOB_DIGITS);
         if (length == 0)
             abort();
