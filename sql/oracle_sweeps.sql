@@ -79,6 +79,26 @@ FROM unnest('{even,negative,rising,falling,two,tenths,flat,huge,close,rare,NULL}
 GROUP BY metric ORDER BY metric;
 SELECT * FROM verify_index();
 
+-- An earliest start in a large group begins from a sample. Every node is held until its own time.
+DELETE FROM allocations;
+DELETE FROM reservations;
+CREATE TABLE public.held AS
+SELECT id, name, properties ->> 'site' AS site,
+       now() + (1 + (metrics -> 'even')::float8) * interval '1 day' AS ends
+FROM machine WHERE available;
+WITH reservation AS (INSERT INTO reservations (during) VALUES (tstzrange(now(), now() + '3 days')) RETURNING id)
+INSERT INTO allocations (reservation, node, node_id, share, during, exclusive)
+SELECT reservation.id, name, held.id, '', tstzrange(now(), ends), true FROM reservation, held;
+SELECT wanted, same,
+       (SELECT min(lower(during))
+        FROM pick(request(nodes => wanted, same => same, start => 'earliest', duration => '1 hour')))
+       = (SELECT min(ends) FROM (
+              SELECT ends, row_number() OVER (PARTITION BY site || same[1] ORDER BY ends) AS place
+              FROM held) AS freed WHERE place = wanted) AS is_earliest
+FROM unnest('{1,16,200}'::int[]) AS wanted, (VALUES ('{}'::text[]), ('{site}')) AS groupings (same)
+ORDER BY wanted, same;
+
+DROP TABLE held;
 DROP FUNCTION expected;
 DROP TABLE machine;
 DROP EXTENSION nodegroup;

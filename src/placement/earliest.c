@@ -16,6 +16,8 @@
 #include "placement/plain.h"
 #include "placement/series_shift.h"
 
+#define SAMPLE_STRIDE 16
+
 typedef struct Group {
     Slot *members;
     uint32_t member_count;
@@ -73,6 +75,20 @@ static void add_group(Earliest *earliest, const Slot *members, uint32_t count) {
             (Group){kept, count, starts, starts.items[0].start});
 }
 
+/* A sample's start bounds a large group's, so that columns can rule out most members. */
+static void add_sample_and_group(Earliest *earliest, const Slot *members, uint32_t count) {
+    uint32_t sampled = count / SAMPLE_STRIDE;
+
+    if (!earliest->needs_checking && sampled >= Max(SAMPLE_STRIDE, earliest->least.node_count)) {
+        Slot *sample = ng_alloc(sampled * sizeof(Slot));
+        for (uint32_t i = 0; i < sampled; i++)
+            sample[i] = members[(size_t)i * SAMPLE_STRIDE];
+        add_sample_and_group(earliest, sample, sampled);
+        ng_free(sample);
+    }
+    add_group(earliest, members, count);
+}
+
 static void add_groups(Earliest *earliest) {
     const Fleet *fleet = earliest->search->fleet;
     Slot *slots = ng_alloc(fleet->root->nodes.count * sizeof(Slot));
@@ -85,9 +101,10 @@ static void add_groups(Earliest *earliest) {
     const BucketHeap *heap = heap_cache_closest(fleet, &subset);
     if (heap && heap->subset.width == subset.width) {
         for (BucketId id = 1; id < heap->id_limit; id++)
-            add_group(earliest, slots,
-                      eligibility_gather(earliest->timeless, &bucket_at(fleet, heap, id)->members,
-                                         UINT32_MAX, slots));
+            add_sample_and_group(earliest, slots,
+                                 eligibility_gather(earliest->timeless,
+                                                    &bucket_at(fleet, heap, id)->members,
+                                                    UINT32_MAX, slots));
         return;
     }
 
@@ -95,8 +112,8 @@ static void add_groups(Earliest *earliest) {
     if (!partition_nodes(fleet, &subset, NULL, slots, count, &groups, &error))
         ng_raise(&error);
     for (uint32_t i = 0; i < groups.keys.count; i++)
-        add_group(earliest, &groups.members[groups.starts[i]],
-                  groups.starts[i + 1] - groups.starts[i]);
+        add_sample_and_group(earliest, &groups.members[groups.starts[i]],
+                             groups.starts[i + 1] - groups.starts[i]);
 }
 
 static int compare_delays(const void *a, const void *b) {
