@@ -98,6 +98,11 @@ SELECT wanted, same,
 FROM unnest('{1,16,200}'::int[]) AS wanted, (VALUES ('{}'::text[]), ('{site}')) AS groupings (same)
 ORDER BY wanted, same;
 
+-- The sum of rack b overflows to minus infinity on the way, and wins as it does in groups.
+SELECT count(register_node(name, jsonb_build_object('extreme', left(name, 1)), NULL, jsonb_build_object('even', score)))
+FROM unnest('{a1,a2,a3,b1,b2,b3}'::text[], '{-5e307,0,0,1.7e308,-1e308,-1e308}'::float8[]) AS given (name, score);
+SELECT node FROM pick('{"nodes": 3, "same": ["extreme"], "rank": "even"}');
+
 DROP TABLE held;
 DROP FUNCTION expected;
 DROP TABLE machine;

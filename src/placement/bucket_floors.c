@@ -134,13 +134,13 @@ void bucket_floors(BucketFloors *floors, Scores *scores, const BucketHeap *heap,
     choose_favourites(floors);
 }
 
-/* After an overflow anywhere, it is NaN or minus infinity. */
+/* Where any sum might overflow, it is NaN or minus infinity. */
 static inline double least_sum(const BucketFloors *floors, BucketGain bucket) {
     double by_gain = floors->node_count * floors->mark - bucket.gain;
     double by_lowest = floors->node_count * bucket.lowest;
     double slack = floors->rounding * (fabs(floors->mark) + bucket.gain);
     double bound = by_gain > by_lowest ? by_gain : by_lowest;
-    return bound - (slack + (bound - bound));
+    return bound - (slack + (by_gain + by_lowest) * 0);
 }
 
 ScoreFloor bucket_floor(const BucketFloors *floors, BucketId id) {

@@ -59,7 +59,9 @@ static ScoreFloor floor_of(const double *scores, uint32_t count, uint32_t node_c
         return (ScoreFloor){INFINITY, INFINITY};
     double rounding = 1e-15 * numbers * numbers * Max(fabs(highest), fabs(lowest));
     double bound = sum - (numbers - node_count) * highest;
-    return (ScoreFloor){lowest, isfinite(bound) ? Max(bound, node_count * lowest) - rounding : NAN};
+    double by_lowest = node_count * lowest;
+    bool may_overflow = !isfinite(bound) || !isfinite(by_lowest);
+    return (ScoreFloor){lowest, may_overflow ? NAN : Max(bound, by_lowest) - rounding};
 }
 
 static const double *read_scores(Chooser *chooser, const Slot *slots, uint32_t count) {
