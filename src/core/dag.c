@@ -15,11 +15,11 @@ typedef struct PathStep {
 
 int dag_add_job(Dag *dag, const char *name, size_t length, DagJob job) {
     NG_PUSH(dag->jobs, dag->job_count, dag->job_capacity, job);
-    return dag_names_add(&dag->names, name, length);
+    return name_table_add(&dag->names, name, length);
 }
 
 int dag_mention_job(Dag *dag, const char *name, size_t length) {
-    int job = dag_names_find(&dag->names, name, length);
+    int job = name_table_find(&dag->names, name, length);
     return job >= 0 ? job : dag_add_job(dag, name, length, (DagJob){.within = -1});
 }
 

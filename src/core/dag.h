@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_DAG_H
 #define NODEGROUP_DAG_H
 
-#include "core/dag_names.h"
+#include "core/name_table.h"
 
 #define DAG_JOB_NAME_MAX_BYTES 1000 /* two of them and a DAG's name fit in a btree key */
 
@@ -32,7 +32,7 @@ typedef struct DagJob {
 
 /* Starts zeroed. Jobs are numbered like their names. */
 typedef struct Dag {
-    DagNames names;
+    NameTable names;
     int job_count, job_capacity;
     DagJob *jobs;
     int edge_count, edge_capacity;

@@ -25,7 +25,7 @@ static char *join_path(const char *directory, const char *path) {
 
 static DagmanSource *find_path(DagmanReader *reader, const char *directory, const char *path) {
     char *joined = join_path(directory, path);
-    int number = dag_names_find(&reader->paths, joined, strlen(joined));
+    int number = name_table_find(&reader->paths, joined, strlen(joined));
     ng_free(joined);
     return number < 0 ? NULL : &reader->sources[number];
 }
@@ -105,8 +105,8 @@ static bool check_new_name(DagmanReader *reader, const Scope *scope, const char 
     if (name->length > DAG_JOB_NAME_MAX_BYTES)
         return ng_fail(error, NG_LIMIT, "name \"%s\" is longer than %d bytes",
                        ng_excerpt(name->data, name->length), DAG_JOB_NAME_MAX_BYTES);
-    if (dag_names_find(&reader->dag->names, name->data, name->length) >= 0 ||
-        dag_names_find(&reader->splice_names, name->data, name->length) >= 0)
+    if (name_table_find(&reader->dag->names, name->data, name->length) >= 0 ||
+        name_table_find(&reader->splice_names, name->data, name->length) >= 0)
         return ng_fail(error, NG_INVALID, "name \"%s\" is declared twice",
                        ng_excerpt(name->data, name->length));
     return spend_bytes(reader, name->length);
@@ -122,7 +122,7 @@ static int add_description(DagmanReader *reader, DagmanFile description) {
 static int inline_description(DagmanReader *reader, const char *text) {
     NumberList *numbers = &reader->inline_numbers;
     size_t length = strlen(text);
-    int known = dag_names_intern(&reader->inline_texts, text, length);
+    int known = name_table_intern(&reader->inline_texts, text, length);
     if (known == numbers->count)
         NG_PUSH(numbers->items, numbers->count, numbers->capacity,
                 add_description(reader, (DagmanFile){NULL, text, length}));
@@ -137,7 +137,7 @@ static int find_description(DagmanReader *reader, const Scope *scope, const Decl
         return inline_description(reader, command->description);
 
     dagman_qualify(reader, scope, command->words[1]);
-    int named = dag_names_find(&reader->description_names, reader->name.data, reader->name.length);
+    int named = name_table_find(&reader->description_names, reader->name.data, reader->name.length);
     if (named >= 0)
         return reader->named_descriptions.items[named];
 
@@ -153,7 +153,7 @@ static bool declare_description(DagmanReader *reader, const Scope *scope,
     const NgText *name = &reader->name;
 
     dagman_qualify(reader, scope, command->words[0]);
-    if (dag_names_intern(&reader->description_names, name->data, name->length) < numbers->count)
+    if (name_table_intern(&reader->description_names, name->data, name->length) < numbers->count)
         return ng_fail(reader->error, NG_INVALID, "submit description \"%s\" is declared twice",
                        ng_excerpt(name->data, name->length));
     NG_PUSH(numbers->items, numbers->count, numbers->capacity,
@@ -207,7 +207,7 @@ static bool declare_splice(DagmanReader *reader, const Scope *scope, const Dagma
         !check_new_name(reader, scope, command->words[0]))
         return false;
 
-    int number = dag_names_add(&reader->splice_names, reader->name.data, reader->name.length);
+    int number = name_table_add(&reader->splice_names, reader->name.data, reader->name.length);
     NG_PUSH(reader->splices, reader->splice_count, reader->splice_capacity, (Splice){0});
     Scope inner = inner_scope(reader, &declared, '+', scope->within);
     if (!read_file(reader, &inner, command->words[1]) || !finish_scope(reader, &inner))
@@ -275,7 +275,7 @@ static bool list_sources(DagmanReader *reader, const DagmanFile *files, int file
         const DagmanFile *file = &files[i];
         char *path = join_path("", file->path);
         DagmanSource *source =
-            &reader->sources[dag_names_intern(&reader->paths, path, strlen(path))];
+            &reader->sources[name_table_intern(&reader->paths, path, strlen(path))];
         if (source->file.path && (source->file.length != file->length ||
                                   memcmp(source->file.text, file->text, file->length) != 0))
             return ng_fail(reader->error, NG_INVALID, "file \"%s\" is given with two texts",

@@ -34,13 +34,13 @@ static const char *shown(const char *word) {
 
 static const Splice *find_splice(DagmanReader *reader, const Scope *scope, const char *word) {
     dagman_qualify(reader, scope, word);
-    int splice = dag_names_find(&reader->splice_names, reader->name.data, reader->name.length);
+    int splice = name_table_find(&reader->splice_names, reader->name.data, reader->name.length);
     return splice < 0 ? NULL : &reader->splices[splice];
 }
 
 static bool find_job(DagmanReader *reader, const Scope *scope, const char *word, int *job) {
     dagman_qualify(reader, scope, word);
-    *job = dag_names_find(&reader->dag->names, reader->name.data, reader->name.length);
+    *job = name_table_find(&reader->dag->names, reader->name.data, reader->name.length);
     if (*job >= scope->first_job && reader->dag->jobs[*job].within == scope->within)
         return true;
     if (find_splice(reader, scope, word))

@@ -65,19 +65,19 @@ typedef struct DagmanReader {
     Dag *dag;
     NgError *error;
 
-    DagNames paths;
+    NameTable paths;
     DagmanSource *sources;
 
     int declaration_count, declaration_capacity;
     Declaration *declarations;
 
-    DagNames splice_names;
+    NameTable splice_names;
     int splice_count, splice_capacity;
     Splice *splices;
 
-    DagNames description_names;
+    NameTable description_names;
     NumberList named_descriptions;
-    DagNames inline_texts;
+    NameTable inline_texts;
     NumberList inline_numbers;
     int description_capacity;
 

@@ -41,6 +41,7 @@ typedef struct NodeRecord {
     NodeFields properties, metrics;
     Resources capacity; /* in no order, and with the zeros that the file states */
     int capacity_room;
+    const char *restated; /* a property that the text gives in full, even if empty; or NULL */
     Availability availability;
     Chars reason;
 } NodeRecord;

@@ -142,6 +142,8 @@ void slurm_sets_apply(const SlurmSets *all, NodeReader *reader, const char *name
         bool is_member = set->kind != SET_NAMED && holds(set, &record->properties, name);
 
         ng_check_interrupts();
+        if (set->kind == SET_PARTITION)
+            record->restated = "partitions";
         for (int k = 0; k < set->subset_count && !is_member; k++)
             is_member = holds(&all->sets[set->subsets[k]], &record->properties, name);
         if (is_member && set->kind == SET_PARTITION) {

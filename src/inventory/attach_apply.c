@@ -87,7 +87,7 @@ typedef struct Work {
 
 /* What writing a chunk takes. */
 typedef struct Writes {
-    DagNames claimed;
+    NameTable claimed;
     List *adopted, *added, *updated, *written, *linked;
 } Writes;
 
@@ -198,7 +198,7 @@ static void plan_entry(const AttachBatch *batch, const AttachLookup *lookup, Att
         }
     }
     int claimed = writes->claimed.count;
-    if (dag_names_intern(&writes->claimed, name, strlen(name)) < claimed) {
+    if (name_table_intern(&writes->claimed, name, strlen(name)) < claimed) {
         block(batch, entry, batch->source);
         return;
     }

@@ -32,7 +32,7 @@ AttachBatch *attach_batch_create(Oid source, const AttachMapping *mapping, bool 
 
 AttachEntry *attach_batch_entry(AttachBatch *batch, const char *key) {
     MemoryContext before = MemoryContextSwitchTo(batch->context);
-    int number = dag_names_intern(&batch->keys, key, strlen(key));
+    int number = name_table_intern(&batch->keys, key, strlen(key));
 
     if (number == list_length(batch->entries)) {
         AttachEntry *entry = NG_NEW(AttachEntry, 1);
@@ -45,7 +45,7 @@ AttachEntry *attach_batch_entry(AttachBatch *batch, const char *key) {
 
 AttachEntry *attach_batch_find(AttachBatch *batch, const char *key) {
     MemoryContext before = MemoryContextSwitchTo(batch->context);
-    int number = dag_names_find(&batch->keys, key, strlen(key));
+    int number = name_table_find(&batch->keys, key, strlen(key));
     MemoryContextSwitchTo(before);
     return number < 0 ? NULL : list_nth(batch->entries, number);
 }

@@ -7,7 +7,7 @@
 
 #include "inventory/attach_mapping.h"
 
-#include "core/dag_names.h"
+#include "core/name_table.h"
 
 typedef struct AttachEntry {
     AttachRecord record; /* of the first usable row added */
@@ -24,7 +24,7 @@ typedef struct AttachBatch {
     Oid source;
     const AttachMapping *mapping;
     MemoryContext context, scratch;
-    DagNames keys;
+    NameTable keys;
     List *entries; /* numbered like the keys */
 
     /* Catches errors and pins them on single rows, at the price of more subtransactions. */

@@ -1,9 +1,9 @@
 CREATE FUNCTION nodegroup._read_nodes(body text, format text)
-    RETURNS TABLE (place integer, name text, properties jsonb, capacity nodegroup.resources,
-                   zeros text[], metrics jsonb, available boolean, reason text)
+    RETURNS TABLE (place integer, name text, properties jsonb, restated text,
+                   capacity nodegroup.resources, zeros text[], metrics jsonb, available boolean, reason text)
     LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'nodegroup_read_nodes';
 COMMENT ON FUNCTION nodegroup._read_nodes(text, text) IS
-    'read_nodes, with what a merge needs: the resources stated as zero, and NULL for an unstated availability';
+    'read_nodes, with what a merge needs: a property stated in full, the resources stated as zero, and NULL for an unstated availability';
 
 CREATE FUNCTION nodegroup.read_nodes(body text, format text DEFAULT NULL)
     RETURNS TABLE (name text, properties jsonb, capacity nodegroup.resources, metrics jsonb,
@@ -24,14 +24,14 @@ WITH listed AS MATERIALIZED (
     FROM nodegroup._read_nodes(body, format) r LEFT JOIN nodegroup.nodes n ON n.name = r.name COLLATE "C"
 ), merged AS (
     UPDATE nodegroup.nodes n SET
-        properties = n.properties || l.properties,
+        properties = n.properties - l.restated || l.properties,
         capacity = (n.capacity::jsonb - l.zeros || l.capacity::jsonb)::nodegroup.resources,
         available = coalesce(l.available, n.available),
         reason = CASE WHEN l.available THEN l.reason ELSE coalesce(l.reason, n.reason) END
     FROM listed l
     WHERE n.id = l.id
       AND (n.properties, n.capacity::jsonb, n.available, n.reason) IS DISTINCT FROM
-          (n.properties || l.properties, n.capacity::jsonb - l.zeros || l.capacity::jsonb,
+          (n.properties - l.restated || l.properties, n.capacity::jsonb - l.zeros || l.capacity::jsonb,
            coalesce(l.available, n.available),
            CASE WHEN l.available THEN l.reason ELSE coalesce(l.reason, n.reason) END)
 ), added AS (

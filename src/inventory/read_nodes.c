@@ -12,12 +12,14 @@
 #include "inventory/node_values.h"
 #include "inventory/vocabulary.h"
 #include "types/bytes_table.h"
+#include "types/json_value.h"
 
 /* What _read_nodes returns. */
 enum {
     PLACE,
     NAME,
     PROPERTIES,
+    RESTATED,
     CAPACITY,
     ZEROS,
     METRICS,
@@ -48,14 +50,9 @@ static void warn(const NgError *warning) {
             warning->hint ? errhint("%s", warning->hint) : 0);
 }
 
-static JsonbValue json_string(Chars chars) {
-    return (JsonbValue){.type = jbvString,
-                        .val.string = {(int)chars.length, unconstify(char *, chars.text)}};
-}
-
 static JsonbValue json_scalar(const NodeField *field, bool is_metric) {
     if (field->kind == FIELD_STRING)
-        return json_string(field->text);
+        return json_chars(field->text.text, field->text.length);
     if (field->kind == FIELD_BOOLEAN)
         return (JsonbValue){.type = jbvBool, .val.boolean = chars_is(field->text, "true")};
 
@@ -66,12 +63,12 @@ static JsonbValue json_scalar(const NodeField *field, bool is_metric) {
 }
 
 static Jsonb *build_document(const NodeFields *fields, bool is_metric) {
-    const NodeField *end = fields->items + fields->count;
+    const NodeField *end = fields->count ? fields->items + fields->count : fields->items;
     JsonbParseState *state = NULL;
 
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
     for (const NodeField *first = fields->items, *next; first < end; first = next) {
-        JsonbValue value = json_string(chars_of(first->term));
+        JsonbValue value = json_string(first->term);
 
         for (next = first + 1; next < end && strcmp(next->term, first->term) == 0;)
             next++;
@@ -160,6 +157,7 @@ static bool take_node(NodeReader *reader, Chars name) {
     if (is_valid) {
         values[PLACE] = Int32GetDatum(reader->node_count);
         values[NAME] = text_datum(name);
+        values[RESTATED] = CStringGetTextDatum(record->restated ? record->restated : "");
         values[AVAILABLE] = BoolGetDatum(record->availability == NODE_AVAILABLE);
         values[REASON] = text_datum(record->reason);
         tuplestore_putvalues(rows->result->setResult, rows->result->setDesc, values, nulls);

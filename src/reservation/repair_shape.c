@@ -4,6 +4,7 @@
 #include "utils/builtins.h"
 
 #include "placement/request_stored.h"
+#include "types/json_value.h"
 
 /* A value of `same` that kept nodes have settled. */
 typedef struct Settled {
@@ -304,9 +305,7 @@ static Jsonb *full_key(const Settled *settled, Jsonb *chosen) {
 
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
     for (; settled; settled = settled->outer) {
-        JsonbValue name = {
-            .type = jbvString,
-            .val.string = {(int)strlen(settled->property), unconstify(char *, settled->property)}};
+        JsonbValue name = json_string(settled->property);
         JsonbValue value = settled->value;
         pushJsonbValue(&state, WJB_KEY, &name);
         pushJsonbValue(&state, WJB_VALUE, &value);

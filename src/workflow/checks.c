@@ -29,26 +29,26 @@ static void mention_edge(Mentions *mentions, const TupleTableSlot *row) {
     dag_add_edge(&mentions->added, (DagEdge){.parent = parent, .child = child});
 }
 
-static int compare_dag_names(const ListCell *a, const ListCell *b) {
+static int compare_name_table(const ListCell *a, const ListCell *b) {
     return strcmp(((Mentions *)lfirst(a))->dag_name, ((Mentions *)lfirst(b))->dag_name);
 }
 
 /* A list of Mentions in name order, which is the order of locking. */
 static List *gather(const TriggerData *trigger, void (*note)(Mentions *, const TupleTableSlot *)) {
     TransitionRows rows = trigger_call_rows(trigger, trigger->tg_newtable);
-    DagNames dag_names = {0};
+    NameTable name_table = {0};
     List *dags = NIL;
 
     while (trigger_call_next_row(&rows)) {
         const text *name = DatumGetTextPP(rows.row->tts_values[JOBS_DAG - 1]);
-        int dag = dag_names_intern(&dag_names, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
+        int dag = name_table_intern(&name_table, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
         if (dag == list_length(dags)) {
             dags = lappend(dags, NG_NEW(Mentions, 1));
             ((Mentions *)llast(dags))->dag_name = text_to_cstring(name);
         }
         note(list_nth(dags, dag), rows.row);
     }
-    list_sort(dags, compare_dag_names);
+    list_sort(dags, compare_name_table);
     return dags;
 }
 
@@ -56,7 +56,7 @@ static List *gather(const TriggerData *trigger, void (*note)(Mentions *, const T
 static void require_jobs(Mentions *mentions) {
     LatestRows jobs = latest_open("jobs", "jobs_pkey", JOBS_DAG, JOBS_NAME);
     Dag *added = &mentions->added;
-    DagNames subdags = {0};
+    NameTable subdags = {0};
 
     for (int job = 0; job < added->job_count; job++) {
         const char *name = added->names.items[job].text;
@@ -65,7 +65,7 @@ static void require_jobs(Mentions *mentions) {
             latest_raise_no_job(ERRCODE_FOREIGN_KEY_VIOLATION, mentions->dag_name, name);
         const char *subdag = latest_text(&jobs, JOBS_SUBDAG);
         if (subdag)
-            added->jobs[job].within = dag_names_intern(&subdags, subdag, strlen(subdag));
+            added->jobs[job].within = name_table_intern(&subdags, subdag, strlen(subdag));
     }
     latest_close(&jobs);
 }

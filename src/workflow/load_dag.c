@@ -16,13 +16,13 @@ typedef struct Loader {
     LoadedDag *loaded;
     MemoryContext context;
     bool found;
-    DagNames subdags; /* which `within` numbers until all jobs are read */
+    NameTable subdags; /* which `within` numbers until all jobs are read */
     DagEdge last_edge;
 } Loader;
 
-static int find_near(DagNames *names, Datum name, int near) {
+static int find_near(NameTable *names, Datum name, int near) {
     const text *value = DatumGetTextPP(name);
-    return dag_names_find_near(names, VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), near);
+    return name_table_find_near(names, VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), near);
 }
 
 static void read_dag(void *state, TupleTableSlot *row) {
@@ -45,7 +45,7 @@ static void read_job(void *state, TupleTableSlot *row) {
     if (!row->tts_isnull[2]) {
         const text *subdag = DatumGetTextPP(row->tts_values[2]);
         job.within =
-            dag_names_intern(&loader->subdags, VARDATA_ANY(subdag), VARSIZE_ANY_EXHDR(subdag));
+            name_table_intern(&loader->subdags, VARDATA_ANY(subdag), VARSIZE_ANY_EXHDR(subdag));
     }
     dag_add_job(&loaded->dag, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name), job);
     if (loaded->on_job)
@@ -74,8 +74,8 @@ static void resolve_subdags(const Loader *loader) {
     int *jobs = NG_NEW(int, loader->subdags.count);
 
     for (int i = 0; i < loader->subdags.count; i++) {
-        DagName name = loader->subdags.items[i];
-        jobs[i] = dag_names_find(&dag->names, name.text, name.length);
+        TableName name = loader->subdags.items[i];
+        jobs[i] = name_table_find(&dag->names, name.text, name.length);
     }
     for (int job = 0; job < dag->job_count; job++) {
         int *within = &dag->jobs[job].within;

@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "core/dag_names.h"
+#include "core/name_table.h"
 #include "inventory/run_as.h"
 #include "inventory/statement.h"
 
@@ -37,7 +37,7 @@ typedef struct Cycle {
     MemoryContext context;
 
     /* A cycle only adds bookings, so a request fares no better than the same one did before. */
-    DagNames requests;
+    NameTable requests;
     List *precedents;
 } Cycle;
 
@@ -112,7 +112,7 @@ static Outcome outcome_of(ErrorData *error) {
 
 static Verdict *precedent_of(Cycle *cycle, const Jsonb *request) {
     MemoryContext before = MemoryContextSwitchTo(cycle->context);
-    int number = dag_names_intern(&cycle->requests, (const char *)request, VARSIZE(request));
+    int number = name_table_intern(&cycle->requests, (const char *)request, VARSIZE(request));
 
     if (number == list_length(cycle->precedents))
         cycle->precedents = lappend(cycle->precedents, NG_NEW(Verdict, 1));

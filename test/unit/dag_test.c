@@ -101,8 +101,8 @@ static void a_deep_chain_needs_no_stack(void) {
     CHECK(dag_sort(&dag, &error));
     CHECK(dag_priorities(&dag, DAG_SUM, 0, &error)[0] == length);
     for (int job = 0; job < length; job += 997)
-        CHECK(dag_names_find_near(&dag.names, (const char *)&job, sizeof(job), 996) == job);
-    CHECK(dag_names_find(&dag.names, (const char *)&length, sizeof(length)) == -1);
+        CHECK(name_table_find_near(&dag.names, (const char *)&job, sizeof(job), 996) == job);
+    CHECK(name_table_find(&dag.names, (const char *)&length, sizeof(length)) == -1);
 }
 
 static void only_the_result_can_overflow(void) {
