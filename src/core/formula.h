@@ -49,12 +49,14 @@ typedef struct FormulaValue {
     const struct FormulaValue *elements;
 } FormulaValue;
 
+typedef const double *(*FormulaNumbers)(void *state, uint32_t block, double *scratch);
+
 /* How the caller serves one term. Results need only last until its next call for that term. */
 typedef struct FormulaColumn {
     void *state;
 
     /* For a term that is a number or NULL on every node: FORMULA_BLOCK values, NaN for NULL. */
-    const double *(*numbers)(void *state, uint32_t block, double *scratch);
+    FormulaNumbers numbers;
 
     /*
      * For any other term: FORMULA_BLOCK codes, 0 for NULL. Throughout a binding, equal codes

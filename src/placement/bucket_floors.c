@@ -9,9 +9,6 @@
 #define BLOCKS_PER_SAMPLED 24
 #define MARK_PLACE 32 /* the sample is thinned until the mark is no further up in it than this */
 
-/* The mark aims at the last score taken from the best bucket, which is below an average one's. */
-#define BEST_TO_AVERAGE 0.45
-
 typedef struct Sample {
     uint32_t count;
     double scores[MAX_SAMPLED_BLOCKS * BLOCK_SLOTS];
@@ -59,6 +56,16 @@ static double quantile(const Sample *sample, double share) {
     return lowest[kept - 1];
 }
 
+/*
+ * The mark aims at the last score taken from the best bucket. Among so many buckets with random
+ * scores, that lies about this far up towards an average one's: a gamma distribution's lower tail.
+ */
+static double best_to_average(uint32_t node_count, uint32_t bucket_count) {
+    double deviations = Max(sqrt(2 * log(bucket_count)) - 1, 0);
+    double root = Max(1 - deviations / (3 * sqrt(node_count)), 0.5);
+    return root * root * root;
+}
+
 /* Where a filter leaves few nodes, it takes the first block of each stretch that has any. */
 static double guess_mark(Scores *scores, const BucketHeap *heap, uint32_t node_count) {
     uint32_t blocks = fleet_block_count(scores->fleet);
@@ -76,17 +83,16 @@ static double guess_mark(Scores *scores, const BucketHeap *heap, uint32_t node_c
     }
     if (!sample.count)
         return 0;
-    return quantile(&sample, Min(1, BEST_TO_AVERAGE * node_count * sample.count / sample.rivals));
+    double share_taken = (double)node_count * sample.count / sample.rivals;
+    return quantile(&sample, Min(1, best_to_average(node_count, heap->bucket_count) * share_taken));
 }
 
 static void add_gains(BucketGain *gains, const BucketId *buckets, const double *scores, Mask below,
                       double mark) {
-    uint32_t places[BLOCK_SLOTS + MASKS_OVERRUN];
-
     masks_keep_below(&below, scores, mark);
-    for (uint32_t i = masks_list(&below, 0, places); i-- > 0;) {
-        BucketGain *bucket = &gains[buckets[places[i]]];
-        double score = scores[places[i]];
+    MASK_FOREACH (at, below) {
+        BucketGain *bucket = &gains[buckets[at]];
+        double score = scores[at];
         bucket->gain += mark - score;
         bucket->lowest = bucket->lowest < score ? bucket->lowest : score;
     }

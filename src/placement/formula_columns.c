@@ -27,6 +27,8 @@ typedef struct Source {
     Room room;
     Resolved resolved;
     Ref cpus;
+    Ref only_resource; /* if the name means nothing else */
+    FormulaNumbers in_own_unit;
     Metric metric, load; /* `load` is the one that an np_ metric derives from */
 
     /* For a term that is not only a property, but has strings: the numbers of one block. */
@@ -105,7 +107,8 @@ static const double *adjusted(const Source *source, const Metric *metric, uint32
 
 static const double *metric_of(const Source *source, const Metric *metric, uint32_t block,
                                double *scratch) {
-    return adjusted(source, metric, block, scaled(source, metric->term, block, scratch), scratch);
+    const double *values = scaled(source, metric->term, block, scratch);
+    return metric->adjustment ? adjusted(source, metric, block, values, scratch) : values;
 }
 
 static NG_VECTORIZED void divide(const double *restrict loads, const double *restrict cpus,
@@ -190,28 +193,42 @@ static const double *with_other_meanings(Source *source, uint32_t block, const d
     return scratch;
 }
 
-static const double *numbers_in_own_unit(Source *source, uint32_t block, double *scratch) {
+static const double *amounts(void *state, uint32_t block, double *scratch) {
+    const Source *source = state;
+    return amounts_of(source, source->only_resource, block, scratch);
+}
+
+static const double *loads(void *state, uint32_t block, double *scratch) {
+    const Source *source = state;
+    return source->resolved.meaning == MEANS_LOAD_PER_CPU
+               ? load_per_cpu(source, block, scratch)
+               : metric_of(source, &source->metric, block, scratch);
+}
+
+static const double *mixed_numbers(void *state, uint32_t block, double *scratch) {
+    return with_other_meanings(state, block, loads(state, block, scratch), scratch);
+}
+
+/* Most names mean one thing on all nodes. */
+static FormulaNumbers reader_for(Source *source) {
     static const FleetTerm absent;
     const Resolved *resolved = &source->resolved;
     const FleetTerm *term = resolved->term ? fleet_term(source->fleet, resolved->term) : &absent;
+    bool means_cpus = resolved->meaning == MEANS_SLOTS;
 
-    if (resolved->is_resource && !term->metric_nodes && !term->property_nodes) {
-        if (resolved->meaning != MEANS_SLOTS)
-            return amounts_of(source, resolved->term, block, scratch);
-        if (!term->resource_nodes)
-            return amounts_of(source, source->cpus, block, scratch);
+    if (resolved->is_resource && !term->metric_nodes && !term->property_nodes &&
+        !(means_cpus && term->resource_nodes)) {
+        source->only_resource = means_cpus ? source->cpus : resolved->term;
+        return amounts;
     }
-    const double *values = resolved->meaning == MEANS_LOAD_PER_CPU
-                               ? load_per_cpu(source, block, scratch)
-                               : metric_of(source, &source->metric, block, scratch);
-    if (!resolved->is_resource && !term->property_nodes && resolved->measure == MEASURE_PLAIN)
-        return values;
-    return with_other_meanings(source, block, values, scratch);
+    return !resolved->is_resource && !term->property_nodes && resolved->measure == MEASURE_PLAIN
+               ? loads
+               : mixed_numbers;
 }
 
 static const double *numbers(void *state, uint32_t block, double *scratch) {
     Source *source = state;
-    const double *values = numbers_in_own_unit(source, block, scratch);
+    const double *values = source->in_own_unit(source, block, scratch);
 
     if (source->resolved.unit == 1)
         return values;
@@ -279,8 +296,10 @@ static FormulaColumn column_for(Source *source) {
     source->metric = metric_named(source->search, resolved->name);
     if (resolved->meaning == MEANS_LOAD_PER_CPU)
         source->load = metric_named(source->search, resolved->name + strlen("np_"));
+    source->in_own_unit = reader_for(source);
     if (!term || !term->coded_nodes || resolved->measure != MEASURE_PLAIN)
-        return (FormulaColumn){source, .numbers = numbers};
+        return (FormulaColumn){source,
+                               .numbers = resolved->unit == 1 ? source->in_own_unit : numbers};
     if (resolved->meaning == MEANS_TERM && !resolved->is_resource && !term->metric_nodes)
         return (FormulaColumn){source, .codes = property_codes, .decode = decode, .spell = spell};
     source->numbers = ng_alloc(sizeof(Page));
