@@ -79,6 +79,13 @@ FROM unnest('{even,negative,rising,falling,two,tenths,flat,huge,close,rare,NULL}
 GROUP BY metric ORDER BY metric;
 SELECT * FROM verify_index();
 
+-- Blocks in which all nodes have the same total, or all but one, which has another or none.
+UPDATE nodes SET capacity = capacity + ('disk=' || CASE id WHEN 1500 THEN 0 WHEN 2500 THEN 7 ELSE 1 + id / 1000 END)::resources;
+SELECT count(*) = (SELECT count(*) FROM machine WHERE available) AS all_ranked,
+       count(*) FILTER (WHERE score <> 3 * amount(capacity, 'disk')) AS wrong
+FROM rank_nodes('disk + 2 * total(disk) + used(disk)') JOIN nodes ON name = node;
+SELECT * FROM verify_index();
+
 -- An earliest start in a large group begins from a sample. Every node is held until its own time.
 DELETE FROM allocations;
 DELETE FROM reservations;

@@ -20,6 +20,12 @@ typedef enum EntryKind {
     ENTRY_CALENDAR,
 } EntryKind;
 
+/* Some nodes of a block that have the very same total of a resource. */
+typedef struct Alike {
+    double total;
+    Mask nodes;
+} Alike;
+
 /* One name, in all its uses. It outlives the last node that carried it. */
 typedef struct FleetTerm {
     Ref name, next;
@@ -29,6 +35,7 @@ typedef struct FleetTerm {
 
     Column codes;  /* Ref: the property's value */
     Column total;  /* double */
+    Column alike;  /* one Alike a page: where it covers a block, `total` need not be read */
     Column free;   /* double, at the clock; where a page is absent it equals `total` */
     Column sketch; /* int16_t: fleet_sketch of what is free */
     Column metric; /* double, NaN for none */
@@ -182,7 +189,7 @@ PREFETCHER void fleet_prefetch_codes(const Fleet *fleet, Slot slot) {
 #define FLEET_CALENDARS_AHEAD 6
 PREFETCHER void fleet_prefetch_calendar(const Fleet *fleet, Slot slot) {
     Ref code = column_word(fleet->arena, &fleet->root->calendars, slot);
-    prefetch_all(arena_at(fleet->arena, code), 4 * CACHE_LINE);
+    prefetch_lines(arena_at(fleet->arena, code), 0, 4 * CACHE_LINE);
 }
 
 /* Zero or NO_SLOT if there is none. */

@@ -130,6 +130,7 @@ static bool amounts_are_settled(const Fleet *fleet, Slot slot, Ref ref) {
     const Span clock = {fleet->root->clock, fleet->root->clock + 1};
     const double *totals = column_page(fleet->arena, &term->total, slot / BLOCK_SLOTS);
     const int16_t *sketches = column_page(fleet->arena, &term->sketch, slot / BLOCK_SLOTS);
+    const Alike *alike = column_page(fleet->arena, &term->alike, slot / BLOCK_SLOTS);
     Calendar calendar = fleet_calendar(fleet, slot);
     Quantity total = fleet_total(fleet, slot, ref);
     Quantity left = total - calendar_peak_in(&calendar, &clock, 1, ref);
@@ -141,6 +142,7 @@ static bool amounts_are_settled(const Fleet *fleet, Slot slot, Ref ref) {
     if (!totals)
         return total == 0;
     return totals[slot % BLOCK_SLOTS] == quantity_to_double(total) &&
+           (!mask_has(&alike->nodes, slot) || alike->total == quantity_to_double(total)) &&
            fleet_free_page(fleet, term, slot / BLOCK_SLOTS)[slot % BLOCK_SLOTS] == unused &&
            sketches[slot % BLOCK_SLOTS] == fleet_sketch(unused, &exact);
 }

@@ -154,13 +154,23 @@ static void put_free(Fleet *fleet, FleetTerm *term, Slot slot, double amount) {
     COLUMN_CELL(int16_t, arena, &term->sketch, slot, 0) = fleet_sketch(amount, &exact);
 }
 
+static void put_total(Fleet *fleet, FleetTerm *term, Slot slot, double total) {
+    Alike *alike =
+        column_page_to_write(fleet->arena, &term->alike, slot / BLOCK_SLOTS, sizeof(Alike), 0);
+
+    COLUMN_CELL(double, fleet->arena, &term->total, slot, 0) = total;
+    if (!mask_any(alike->nodes))
+        alike->total = total;
+    mask_set(&alike->nodes, slot, total > 0 && total == alike->total);
+}
+
 static void put_capacity(Fleet *fleet, Slot slot, Ref code) {
     Capacity capacity = fleet_capacity(fleet, slot);
 
     for (int i = 0; i < capacity.count; i++) {
         FleetTerm *term = fleet_term(fleet, capacity.items[i].term);
         term->resource_nodes--;
-        COLUMN_CELL(double, fleet->arena, &term->total, slot, 0) = 0;
+        put_total(fleet, term, slot, 0);
         put_free(fleet, term, slot, 0);
     }
     replace_code(fleet, &fleet->root->capacities, slot, code);
@@ -168,8 +178,7 @@ static void put_capacity(Fleet *fleet, Slot slot, Ref code) {
     for (int i = 0; i < capacity.count; i++) {
         FleetTerm *term = fleet_term(fleet, capacity.items[i].term);
         term->resource_nodes++;
-        COLUMN_CELL(double, fleet->arena, &term->total, slot, 0) =
-            quantity_to_double(capacity.items[i].amount);
+        put_total(fleet, term, slot, quantity_to_double(capacity.items[i].amount));
     }
 }
 

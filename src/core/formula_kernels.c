@@ -58,7 +58,7 @@ KERNEL_INLINE bool is_true(double x) {
 
 /* A column's next page mostly follows this one, and can arrive while this one is worked on. */
 PREFETCHER void prefetch_next(const double *values, size_t line) {
-    prefetch_past(values + line, FORMULA_BLOCK * sizeof(double));
+    prefetch_lines(values + line, FORMULA_BLOCK * sizeof(double), CACHE_LINE);
 }
 
 /* The operands are read before the choice is made, so that the choice needs no branch. */

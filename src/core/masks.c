@@ -110,20 +110,3 @@ void masks_keep_true(Mask *mask, const double *values) {
     TRY_WIDE(wide_true(mask, values));
     KEEP(mask, fabs(values[at]) > 0);
 }
-
-/* Several at a time, since the end of a loop over each word's few bits is never predicted. */
-NG_VECTORIZED uint32_t masks_list(const Mask *mask, uint32_t first, uint32_t *slots) {
-    uint32_t count = 0;
-
-    for (size_t word = 0; word < BLOCK_WORDS; word++, first += 64) {
-        uint64_t bits = mask->words[word];
-        uint32_t *next = slots + count;
-
-        count += (uint32_t)__builtin_popcountll(bits);
-        do {
-            for (int i = 0; i < MASKS_OVERRUN; i++, bits &= bits - 1)
-                *next++ = first + (uint32_t)__builtin_ctzll(bits | (uint64_t)1 << 63);
-        } while (bits);
-    }
-    return count;
-}

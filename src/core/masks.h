@@ -15,10 +15,6 @@ void masks_keep_above(Mask *masks, const int16_t *const *pages, uint32_t count, 
 /* Neither zero nor NaN. */
 void masks_keep_true(Mask *mask, const double *values);
 
-/* Writes `first` plus the place of each set bit, and up to MASKS_OVERRUN more. Returns how many. */
-#define MASKS_OVERRUN 6
-uint32_t masks_list(const Mask *mask, uint32_t first, uint32_t *slots);
-
 /* Tests turn this off to run the portable loops on any CPU. */
 extern bool masks_use_wide;
 

@@ -9,15 +9,11 @@
 /* GCC takes a function that only prefetches for one without effect, and drops calls to it. */
 #define PREFETCHER static inline __attribute__((always_inline))
 
-/* The address need not lie in the object, or be valid at all. */
-PREFETCHER void prefetch_past(const void *start, size_t offset) {
-    __builtin_prefetch((const void *)((uintptr_t)start + offset));
-}
-
-PREFETCHER void prefetch_all(const void *start, size_t size) {
+/* The bytes from `offset` on need not lie in the object, or be valid at all. */
+PREFETCHER void prefetch_lines(const void *start, size_t offset, size_t size) {
 #pragma GCC unroll 16
-    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
-        prefetch_past(start, offset);
+    for (size_t done = 0; done < size; done += CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)start + offset + done));
 }
 
 #endif

@@ -225,17 +225,20 @@ const double *room_free_page(const Room *room, uint32_t number, Ref term, double
         return page;
     Mask unsure = mask_or(stale_among(room, block, number, block->booked),
                           shrinking_among(room, block, number, block->booked));
-    if (!mask_any(unsure) && !room->fences)
-        return page;
+    const double *amounts = page;
 
-    memcpy(scratch, page, size);
-    MASK_FOREACH (at, unsure)
-        scratch[at] = quantity_to_double(room_free(room, number * BLOCK_SLOTS + (Slot)at, term));
-    if (room->fences)
-        MASK_FOREACH (at, block->live)
-            if (is_fenced(room, number * BLOCK_SLOTS + (Slot)at))
-                scratch[at] = 0;
-    return scratch;
+    MASK_FOREACH (at, room->fences ? block->live : unsure) {
+        Slot slot = number * BLOCK_SLOTS + (Slot)at;
+        if (!mask_has(&unsure, slot) && !is_fenced(room, slot))
+            continue;
+        double amount = quantity_to_double(room_free(room, slot, term));
+        if (amount == page[at])
+            continue;
+        if (amounts == page)
+            amounts = memcpy(scratch, page, size);
+        scratch[at] = amount;
+    }
+    return amounts;
 }
 
 /* For each step, flags that are set where the node has no room. */

@@ -1,6 +1,6 @@
 #include "placement/bucket_counts.h"
 
-#include "core/masks.h"
+#define BUCKETS_PAGE (BLOCK_SLOTS * sizeof(BucketId))
 
 /* For each word of the masks, whether it has enough eligible nodes together with a neighbour. */
 static NG_VECTORIZED const uint8_t *rich_words(const Mask *masks, size_t blocks, uint32_t enough) {
@@ -24,7 +24,6 @@ bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t en
     uint32_t blocks = fleet_block_count(eligibility->search->fleet), *tally = NULL;
     const Mask *eligible = eligibility_all(eligibility);
     const uint8_t *rich = rich_words(eligible, blocks, enough);
-    uint32_t places[BLOCK_SLOTS + MASKS_OVERRUN];
     bool reached = false;
 
     for (uint32_t block = 0; block < blocks; block++, rich += BLOCK_WORDS) {
@@ -43,8 +42,9 @@ bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t en
             tally = NG_NEW(uint32_t, heap->id_limit);
             tally[0] = enough; /* so that the nodes in no bucket never reach it */
         }
-        for (uint32_t i = masks_list(&counted, 0, places); i-- > 0;)
-            reached |= ++tally[buckets[places[i]]] == enough;
+        prefetch_lines(buckets, 2 * BUCKETS_PAGE, BUCKETS_PAGE);
+        MASK_FOREACH (at, counted)
+            reached |= ++tally[buckets[at]] == enough;
     }
     *counts = tally;
     return reached;

@@ -18,7 +18,6 @@ typedef struct Sample {
 static void sample_block(Sample *sample, Scores *scores, const BucketHeap *heap, uint32_t block) {
     const Fleet *fleet = scores->fleet;
     const BucketId *buckets = column_page(fleet->arena, &heap->bucket_of, block);
-    uint32_t places[BLOCK_SLOTS + MASKS_OVERRUN];
     Mask grouped = fleet_block(fleet, block)->live;
     double values[BLOCK_SLOTS];
 
@@ -29,14 +28,11 @@ static void sample_block(Sample *sample, Scores *scores, const BucketHeap *heap,
     formula_evaluate(scores->binding, block, scored.words, values);
     masks_keep_below(&scored, values, INFINITY);
 
-    uint32_t count = masks_list(&scored, 0, places);
-    if (!count)
-        return;
-    for (uint32_t i = 0; i < count; i++)
-        sample->scores[sample->count++] = values[places[i]];
-    BucketId middle = buckets[places[count / 2]];
-    double members = bucket_at(fleet, heap, middle)->members.count;
-    sample->rivals += members * count / mask_count(grouped) * count;
+    double eligible_share = (double)mask_count(scored) / Max(mask_count(grouped), 1);
+    MASK_FOREACH (at, scored) {
+        sample->scores[sample->count++] = values[at];
+        sample->rivals += eligible_share * bucket_at(fleet, heap, buckets[at])->members.count;
+    }
 }
 
 /* The score that about this share of the sample does not exceed. */
@@ -131,7 +127,7 @@ void bucket_floors(BucketFloors *floors, Scores *scores, const BucketHeap *heap,
         const Mask *eligible = buckets ? eligibility_block(scores->of, block) : NULL;
         if (!eligible || !mask_any(*eligible))
             continue;
-        prefetch_all(buckets, BLOCK_SLOTS * sizeof(BucketId));
+        prefetch_lines(buckets, 0, BLOCK_SLOTS * sizeof(BucketId));
         formula_evaluate(scores->binding, block, eligible->words, values);
         add_gains(gains, buckets, values, *eligible, mark);
     }

@@ -20,6 +20,12 @@ typedef struct Metric {
     bool per_processor;
 } Metric;
 
+/* A page with one value throughout, which stays in the cache where a column's pages do not. */
+typedef struct Constant {
+    double value; /* NaN until it is filled */
+    Page page;
+} Constant;
+
 /* A name can be a resource on one node, a metric on the next and a property on a third. */
 typedef struct Source {
     const Search *search;
@@ -29,6 +35,7 @@ typedef struct Source {
     Ref cpus;
     Ref only_resource; /* if the name means nothing else */
     FormulaNumbers in_own_unit;
+    Constant *constants; /* for `cpus`, and for any other resource */
     Metric metric, load; /* `load` is the one that an np_ metric derives from */
 
     /* For a term that is not only a property, but has strings: the numbers of one block. */
@@ -46,11 +53,23 @@ static double *filled(double *page, double value) {
     return page;
 }
 
-static const double *totals_of(const Source *source, Ref term, uint32_t block) {
+static const double *constant_page(Constant *constant, double value) {
+    if (constant->value != value)
+        filled(constant->page, value);
+    constant->value = value;
+    return constant->page;
+}
+
+static const double *totals_of(const Source *source, Ref ref, uint32_t block) {
     static const Page zeros;
-    const double *page =
-        term ? page_of(source, &fleet_term(source->fleet, term)->total, block) : NULL;
-    return page ? page : zeros;
+    const FleetTerm *term = ref ? fleet_term(source->fleet, ref) : NULL;
+    const Alike *alike = term ? column_page(source->fleet->arena, &term->alike, block) : NULL;
+
+    if (!alike)
+        return zeros;
+    if (mask_any(mask_without(fleet_block(source->fleet, block)->live, alike->nodes)))
+        return page_of(source, &term->total, block);
+    return constant_page(&source->constants[ref != source->cpus], alike->total);
 }
 
 static const double *amounts_of(const Source *source, Ref term, uint32_t block, double *scratch) {
@@ -59,6 +78,8 @@ static const double *amounts_of(const Source *source, Ref term, uint32_t block, 
         return totals;
 
     const double *left = room_free_page(&source->room, block, term, scratch);
+    if (term && left == page_of(source, &fleet_term(source->fleet, term)->total, block))
+        left = totals;
     if (source->resolved.measure == MEASURE_PLAIN)
         return left;
     FOR_BLOCK (at) { /* from exact amounts: 0.3 - 0.1 is not 0.2 in doubles */
@@ -315,8 +336,10 @@ FormulaBinding *formula_columns_bind(const Search *search, const RequestFormula 
     Ref cpus = fleet_find_term(search->fleet, "cpus");
 
     for (int i = 0; i < count; i++) {
-        sources[i] = (Source){search, search->fleet, room,
-                              fleet_terms_resolve(search->fleet, formula, i), cpus};
+        sources[i] = (Source){search, search->fleet,
+                              room,   fleet_terms_resolve(search->fleet, formula, i),
+                              cpus,   .constants = ng_alloc(2 * sizeof(Constant))};
+        sources[i].constants[0].value = sources[i].constants[1].value = NAN;
         columns[i] = column_for(&sources[i]);
     }
     return formula_bind(formula->compiled, columns, GetDatabaseEncoding() == PG_UTF8);

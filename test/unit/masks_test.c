@@ -31,11 +31,6 @@ static void check_one_block(void) {
     masks_keep_below(&below, results, 1e-320);
     masks_keep_other_than(&other, codes, 1U << 31);
     masks_keep_true(&truths, results);
-    uint32_t listed[BLOCK_SLOTS + MASKS_OVERRUN], count = masks_list(&above, 512, listed);
-    CHECK(count == mask_count(above));
-    for (uint32_t i = 0; i < count; i++)
-        CHECK(mask_has(&above, listed[i]) && listed[i] / BLOCK_SLOTS == 2 &&
-              (!i || listed[i - 1] < listed[i]));
     for (uint32_t at = 0; at < BLOCK_SLOTS; at++) {
         bool was = mask_has(&given, at);
         CHECK(mask_has(&above, at) == (was && shorts[at] >= 24000));
