@@ -88,6 +88,12 @@ static inline bool timeline_next(TimelineCursor *cursor) {
     return true;
 }
 
+/*
+ * Widens the extremes, one for each term, by the pages after the cursor's that end by `end`, and
+ * returns the time that those cover. It decodes no run, and the cursor must then be set by a seek.
+ */
+Span timeline_fold_pages(TimelineCursor *cursor, Instant end, bool greatest, Quantity *extremes);
+
 void timeline_close_cursor(TimelineCursor *cursor);
 bool timeline_run_is_zero(const TimelineCursor *cursor);
 

@@ -222,6 +222,44 @@ void timeline_decode_ahead(TimelineCursor *cursor) {
     decode_runs(cursor, row, NG_MIN(page->step_count - row, page->row_capacity));
 }
 
+static Quantity column_extreme(const PageColumn *column, int count, bool greatest) {
+    if (column->width > 8) {
+        Quantity extreme = column_value(column, 0);
+        for (int row = 1; row < count; row++) {
+            Quantity value = column_value(column, row);
+            extreme = greatest ? NG_MAX(extreme, value) : NG_MIN(extreme, value);
+        }
+        return extreme;
+    }
+
+    /* The lower bytes belong to other numbers, and can only order equal ones. */
+    int64_t least = INT64_MAX, most = INT64_MIN;
+    for (int row = 1; row <= count; row++) {
+        int64_t value = load_ending_at(column->values + (size_t)row * column->width);
+        least = NG_MIN(least, value);
+        most = NG_MAX(most, value);
+    }
+    return ((greatest ? most : least) >> (64 - 8 * column->width)) * column->unit;
+}
+
+Span timeline_fold_pages(TimelineCursor *cursor, Instant end, bool greatest, Quantity *extremes) {
+    TimelinePage *page = cursor->page;
+    int number = page->number + 1, pages = timeline_page_count(page->timeline->step_count);
+    Instant start = page_start(page, number);
+
+    for (; number < pages && page_start(page, number + 1) <= end; number++) {
+        load_page(page, number);
+        for (int term = 0, next = 1; term < cursor->term_count; term++) {
+            bool is_stored = next < page->column_count && page->columns[next].place == term;
+            Quantity amount =
+                is_stored ? column_extreme(&page->columns[next++], page->step_count, greatest) : 0;
+            extremes[term] =
+                greatest ? NG_MAX(extremes[term], amount) : NG_MIN(extremes[term], amount);
+        }
+    }
+    return (Span){start, page_start(page, number)};
+}
+
 static Instant row_instant(const TimelinePage *page, int row) {
     return (Instant)(page->span.start + (row ? column_value(&page->columns[0], row) : 0));
 }

@@ -33,12 +33,24 @@ static inline void keep_extremes(Quantity *restrict extremes, const TimelineCurs
     }
 }
 
+static void keep_extremes_until(Quantity *extremes, TimelineCursor *cursor, Instant end,
+                                TimelineOperator op) {
+    do
+        keep_extremes(extremes, cursor, op);
+    while (cursor->span.end < end && timeline_next(cursor));
+}
+
 Resources timeline_extreme(const Timeline *timeline, Span window, TimelineOperator op) {
     TimelineCursor cursor = timeline_cursor(timeline, window.start);
     Quantity *extremes = copy_amounts(&cursor);
+    Span folded = timeline_fold_pages(&cursor, window.end, op == TIMELINE_MAX, extremes);
 
-    while (cursor.span.end < window.end && timeline_next(&cursor))
-        keep_extremes(extremes, &cursor, op);
+    timeline_seek(&cursor, window.start);
+    keep_extremes_until(extremes, &cursor, NG_MIN(folded.start, window.end), op);
+    if (folded.end < window.end) {
+        timeline_seek(&cursor, folded.end);
+        keep_extremes_until(extremes, &cursor, window.end, op);
+    }
     return timeline_resources(timeline, extremes);
 }
 

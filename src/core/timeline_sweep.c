@@ -7,7 +7,7 @@
 #define FIRST_PASS_BITS 11
 #define PASS_BITS 12
 #define INSERTION_MAX 24
-#define PREFETCH_DISTANCE 16
+#define PREFETCH_DISTANCE 32
 
 typedef struct __attribute__((packed, aligned(4))) Event {
     Instant instant;

@@ -32,8 +32,13 @@ bool direct_write_begin(DirectWrite *write, const Tables *tables, IndexTable sou
         MakeSingleTupleTableSlot(RelationGetDescr(table), table_slot_callbacks(table))};
     InitResultRelInfo(write->target, table, 0, NULL, 0);
     write->target->ri_TrigDesc = NULL;
-    ExecOpenIndices(write->target, false);
     return true;
+}
+
+/* Most load reports change no index. */
+static void open_indexes(DirectWrite *write) {
+    if (!write->target->ri_IndexRelationDescs)
+        ExecOpenIndices(write->target, false);
 }
 
 static void written(DirectWrite *write, int64 node_id) {
@@ -43,15 +48,40 @@ static void written(DirectWrite *write, int64 node_id) {
 }
 
 void direct_write_insert(DirectWrite *write, int64 node_id) {
+    open_indexes(write);
     ExecSimpleRelationInsert(write->target, write->state, ExecStoreVirtualTuple(write->row));
     written(write, node_id);
 }
 
-void direct_write_update(DirectWrite *write, TupleTableSlot *old_row, int64 node_id) {
-    write->state->es_snapshot = GetActiveSnapshot();
-    ExecSimpleRelationUpdate(write->target, write->state, NULL, old_row,
-                             ExecStoreVirtualTuple(write->row));
+/* ExecSimpleRelationUpdate would need the row locked first, which costs as much as the update. */
+bool direct_write_update(DirectWrite *write, ItemPointer old_row, int64 node_id) {
+    TupleTableSlot *row = ExecStoreVirtualTuple(write->row);
+    TM_FailureData failure;
+    LockTupleMode mode;
+#if PG_VERSION_NUM >= 160000
+    TU_UpdateIndexes indexes;
+#else
+    bool indexes;
+#endif
+
+    CheckCmdReplicaIdentity(write->table, CMD_UPDATE);
+    if (RelationGetDescr(write->table)->constr)
+        ExecConstraints(write->target, row, write->state);
+    if (table_tuple_update(write->table, old_row, row, GetCurrentCommandId(true),
+                           GetActiveSnapshot(), InvalidSnapshot, true, &failure, &mode,
+                           &indexes) != TM_Ok)
+        return false;
+    if (indexes) {
+        open_indexes(write);
+#if PG_VERSION_NUM >= 160000
+        ExecInsertIndexTuples(write->target, row, write->state, true, false, NULL, NIL,
+                              indexes == TU_Summarizing);
+#else
+        ExecInsertIndexTuples(write->target, row, write->state, true, false, NULL, NIL);
+#endif
+    }
     written(write, node_id);
+    return true;
 }
 
 void direct_write_end(DirectWrite *write) {

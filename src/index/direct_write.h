@@ -25,8 +25,8 @@ bool direct_write_begin(DirectWrite *write, const Tables *tables, IndexTable sou
 
 void direct_write_insert(DirectWrite *write, int64 node_id);
 
-/* The old row is locked. */
-void direct_write_update(DirectWrite *write, TupleTableSlot *old_row, int64 node_id);
+/* Waits for other writers. False, with nothing written, if one has changed the row. */
+bool direct_write_update(DirectWrite *write, ItemPointer old_row, int64 node_id);
 
 void direct_write_end(DirectWrite *write);
 

@@ -55,17 +55,12 @@ static int64 find_node(const Tables *tables, Datum name) {
     return id;
 }
 
-/* False for a first report, and where waiting, or an error, is left to SQL. */
+/* False for a first report, and where a lost race, or an error, is left to SQL. */
 static bool merge(DirectWrite *write, Oid btree, int64 id, Jsonb *report, TupleTableSlot *row) {
-    TM_FailureData failure;
     NgError error = {0};
     bool null;
 
     if (!id || !find_row(write->table, btree, F_INT8EQ, Int64GetDatum(id), row))
-        return false;
-    ItemPointerData place = row->tts_tid;
-    if (table_tuple_lock(write->table, &place, GetActiveSnapshot(), row, GetCurrentCommandId(true),
-                         LockTupleNoKeyExclusive, LockWaitSkip, 0, &failure) != TM_Ok)
         return false;
 
     Datum stored = slot_getattr(row, METRICS_COLUMN_METRICS, &null);
@@ -80,8 +75,7 @@ static bool merge(DirectWrite *write, Oid btree, int64 id, Jsonb *report, TupleT
                       JsonbPGetDatum(merged)};
     memcpy(write->row->tts_values, values, sizeof(values));
     memset(write->row->tts_isnull, false, lengthof(values));
-    direct_write_update(write, row, id);
-    return true;
+    return direct_write_update(write, &row->tts_tid, id);
 }
 
 static bool merge_directly(Datum name, Jsonb *report) {

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "access/htup_details.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -23,33 +24,79 @@ enum {
     COLUMNS
 };
 
-/* One part's nodes in one window. Neighbours mostly have the very same share. */
-static void put_nodes(ReturnSetInfo *result, const PlacedNode *nodes, int count, Datum *values,
-                      int first_column) {
-    bool nulls[COLUMNS] = {false};
+typedef struct RowWriter {
+    ReturnSetInfo *result;
+    int first_column;
+    Datum values[COLUMNS];
 
+    /* The row last formed, and where its node and share lie in it. */
+    HeapTuple row;
+    struct varlena *node, *share;
+} RowWriter;
+
+static void form_row(RowWriter *writer, const PlacedNode *node) {
+    TupleDesc columns = writer->result->setDesc;
+    Datum *values = writer->values;
+    bool nulls[COLUMNS] = {[SCORE] = isnan(node->score), [TASKS] = !node->tasks};
+    int first = writer->first_column;
+
+    values[NODE] = CStringGetTextDatum(node->name);
+    values[GROUP_KEY] = JsonbPGetDatum(node->group_key);
+    values[SCORE] = Float8GetDatum(node->score);
+    values[PART] = Int32GetDatum(node->part);
+    values[TASKS] = Int32GetDatum(node->tasks);
+    ng_free(writer->row);
+    writer->row = heap_form_tuple(columns, values + first, nulls + first);
+    writer->node = NULL;
+    pfree(DatumGetPointer(values[NODE]));
+}
+
+static struct varlena *stored_value(const RowWriter *writer, int column) {
+    bool is_null;
+    return (struct varlena *)DatumGetPointer(heap_getattr(
+        writer->row, column - writer->first_column + 1, writer->result->setDesc, &is_null));
+}
+
+/* Forming a row costs more than choosing its node, and most differ only in a few bytes. */
+static bool rewrite_row(RowWriter *writer, const PlacedNode *node, const PlacedNode *before) {
+    const struct varlena *share = (struct varlena *)DatumGetPointer(writer->values[SHARE]);
+    size_t length = strlen(node->name);
+
+    if (node->group_key != before->group_key || node->tasks != before->tasks ||
+        !(node->score == before->score || (isnan(node->score) && isnan(before->score))))
+        return false;
+    if (!writer->node) {
+        writer->node = stored_value(writer, NODE);
+        writer->share = stored_value(writer, SHARE);
+    }
+    if (VARSIZE_ANY_EXHDR(writer->node) != length ||
+        VARSIZE_ANY_EXHDR(writer->share) != VARSIZE_ANY_EXHDR(share))
+        return false;
+    memcpy(VARDATA_ANY(writer->node), node->name,
+           length); /* NOLINT(bugprone-not-null-terminated-result) */
+    memcpy(VARDATA_ANY(writer->share), VARDATA_ANY(share), VARSIZE_ANY_EXHDR(share));
+    return true;
+}
+
+/* One part's nodes in one window. Neighbours mostly have the very same share. */
+static void put_nodes(RowWriter *writer, const PlacedNode *nodes, int count) {
     for (const PlacedNode *node = nodes; node < nodes + count; node++) {
         if (node == nodes || node->share.items != node[-1].share.items ||
             node->share.count != node[-1].share.count)
-            values[SHARE] = resources_to_datum(&node->share);
-        values[NODE] = CStringGetTextDatum(node->name);
-        values[GROUP_KEY] = JsonbPGetDatum(node->group_key);
-        values[SCORE] = Float8GetDatum(node->score);
-        values[PART] = Int32GetDatum(node->part);
-        values[TASKS] = Int32GetDatum(node->tasks);
-        nulls[SCORE] = isnan(node->score);
-        nulls[TASKS] = !node->tasks;
-        tuplestore_putvalues(result->setResult, result->setDesc, values + first_column,
-                             nulls + first_column);
-        pfree(DatumGetPointer(values[NODE]));
+            writer->values[SHARE] = resources_to_datum(&node->share);
+        if (node == nodes || !rewrite_row(writer, node, node - 1))
+            form_row(writer, node);
+        tuplestore_puttuple(writer->result->setResult, writer->row);
         CHECK_FOR_INTERRUPTS();
     }
 }
 
 void place_put_rows(FunctionCallInfo fcinfo, const Answer *answer, int64 reservation) {
     const Placement *placement = &answer->found.placement;
-    Datum values[COLUMNS] = {
-        [RESERVATION] = Int64GetDatum(reservation), [CHOICE] = Int32GetDatum(answer->choice)};
+    RowWriter writer = {
+        (ReturnSetInfo *)fcinfo->resultinfo,
+        reservation ? RESERVATION : NODE,
+        {[RESERVATION] = Int64GetDatum(reservation), [CHOICE] = Int32GetDatum(answer->choice)}};
 
     InitMaterializedSRF(fcinfo, 0);
     for (int first = 0, end = 0; first < placement->count; first = end) {
@@ -57,10 +104,9 @@ void place_put_rows(FunctionCallInfo fcinfo, const Answer *answer, int64 reserva
             end++;
         for (int i = 0; i < answer->windows.count; i++) {
             Span window = answer->windows.spans[i];
-            values[DURING] = answer->looks_at_instant ? window_instant_to_datum(window.start)
-                                                      : window_to_datum(window);
-            put_nodes((ReturnSetInfo *)fcinfo->resultinfo, &placement->nodes[first], end - first,
-                      values, reservation ? RESERVATION : NODE);
+            writer.values[DURING] = answer->looks_at_instant ? window_instant_to_datum(window.start)
+                                                             : window_to_datum(window);
+            put_nodes(&writer, &placement->nodes[first], end - first);
         }
     }
 }

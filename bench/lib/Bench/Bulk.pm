@@ -5,13 +5,19 @@ use strict;
 use warnings;
 
 use Exporter 'import';
+use List::Util 'min';
 
 use Bench::Picks 'load_fleet';
 use Bench::Timing;
 
 our @EXPORT = qw(timelines priorities scheduling_cycle attach_table);
 
-sub warm { my ($sql) = @_; fastest_of(2, sub { once($sql, $sql) }) }
+# The fastest second call in a session of each, in alternating rounds, since the machine drifts.
+sub warm {
+    my @queries = @_;
+    my @rounds = map { [ map { once($_, $_)->{median} } @queries ] } 1 .. 4;
+    return map { my $i = $_; +{ median => min(map { $_->[$i] } @rounds) } } 0 .. $#queries;
+}
 
 sub timelines {
     my $steps = <<~'SQL';
@@ -29,7 +35,7 @@ sub timelines {
         new_database();
         script('intervals', n => $size);
         faster("timeline_agg of $size",
-            warm("SELECT max_capacity(timeline_agg(during, amount), '(,)') FROM typed_interval"), warm($steps), 5);
+            warm("SELECT max_capacity(timeline_agg(during, amount), '(,)') FROM typed_interval", $steps), 5);
     }
 }
 
@@ -38,10 +44,11 @@ sub priorities {
     for my $shape (qw(chain wide)) {
         new_database();
         script('dag', n => 1_000_000, fan_out => $shape eq 'chain' ? 1 : 1000);
-        costs($shape, warm("SELECT max(effective) FROM job_priorities('big', 'max')"), 'reading', warm(<<~'SQL'), 5);
+        my ($ours, $reading) = warm("SELECT max(effective) FROM job_priorities('big', 'max')", <<~'SQL');
             SELECT (SELECT (max(name), max(priority)) FROM (SELECT * FROM jobs WHERE dag = 'big' OFFSET 0) j),
                    (SELECT (max(parent), max(child)) FROM (SELECT * FROM dependencies WHERE dag = 'big' OFFSET 0) d)
             SQL
+        costs($shape, $ours, 'reading', $reading, 5);
     }
 }
 
