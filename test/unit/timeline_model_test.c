@@ -1,6 +1,7 @@
 /* Timelines against a model that keeps every tick. The outermost stand for all time beyond. */
 #include "core/resources_packed.h"
 #include "core/timeline_builder.h"
+#include "core/timeline_stored.h"
 #include "timeline_ticks.h"
 #include "unit.h"
 
@@ -229,19 +230,26 @@ static Instant model_first_fit(const Model *model, const Quantity *need, int dur
     return INSTANT_MAX;
 }
 
-static void check_searches(const Timeline *timeline, const Model *model) {
-    int from = below(tick_count), to = from + 1 + below(tick_count - from), step = 1 + below(9);
-    Quantity least[TERMS], most[TERMS], sampled[TERMS], need[TERMS];
+static void check_extremes(const Timeline *timeline, const Model *model, int from, int to) {
+    Quantity least[TERMS], most[TERMS];
 
     for (int term = 0; term < TERMS; term++)
-        least[term] = most[term] = sampled[term] = model->at[from][term];
+        least[term] = most[term] = model->at[from][term];
     for (int tick = from; tick < to; tick++) {
         keep(least, model->at[tick], false);
         keep(most, model->at[tick], true);
     }
     CHECK(holds(timeline_extreme(timeline, span_of(from, to), TIMELINE_MIN), least));
     CHECK(holds(timeline_extreme(timeline, span_of(from, to), TIMELINE_MAX), most));
+}
 
+static void check_searches(const Timeline *timeline, const Model *model) {
+    int from = below(tick_count), to = from + 1 + below(tick_count - from), step = 1 + below(9);
+    Quantity sampled[TERMS], need[TERMS];
+
+    check_extremes(timeline, model, from, to);
+
+    memcpy(sampled, model->at[from], sizeof(sampled));
     for (int tick = from; tick < tick_count + step; tick += step)
         keep(sampled, model_at(model, tick), true);
     Span onwards = {instant_of(from), INSTANT_MAX};
@@ -265,6 +273,50 @@ static void searches(void) {
         Timeline timeline = random_timeline(&model, false);
         for (int i = 0; i < 10; i++)
             check_searches(&timeline, model);
+    }
+}
+
+static int near_page_edge(void) {
+    int tick = below(tick_count / TIMELINE_PAGE_STEPS + 1) * TIMELINE_PAGE_STEPS + below(5) - 2;
+    return NG_MAX(0, NG_MIN(tick, tick_count - 1));
+}
+
+/* A step at every tick. Each term keeps to one sign, is absent from some pages and has one peak. */
+static Timeline paged_timeline(Model *model) {
+    TimelineBuilder builder = {0};
+    Timeline timeline;
+    int always_present = below(TERMS);
+
+    for (int term = 0; term < TERMS; term++) {
+        Quantity unit = below(2) ? units[term] : -units[term];
+        bool is_present = true;
+
+        for (int tick = 0; tick < tick_count; tick++) {
+            if (tick % TIMELINE_PAGE_STEPS == 0)
+                is_present = term == always_present || below(3);
+            model->at[tick][term] = is_present * (2 + tick % 2) * unit;
+        }
+        model->at[near_page_edge()][term] = (below(2) ? 1 : 9) * unit;
+    }
+    for (int tick = 0; tick < tick_count; tick++) {
+        Resources amount = resources_of(model->at[tick]);
+        CHECK(timeline_builder_add(&builder, span_of(tick, tick + 1), &amount, &error));
+    }
+    CHECK(timeline_builder_sum(&builder, false, &timeline, &error));
+    return timeline;
+}
+
+static void extremes_across_pages(void) {
+    for (int round = 0; round < ROUNDS; round++) {
+        begin_round(round);
+        tick_count = 4 * TIMELINE_PAGE_STEPS + below(3) - 1;
+        Model *model = NG_NEW(Model, 1);
+        Timeline timeline = paged_timeline(model);
+
+        for (int i = 0; i < 20; i++) {
+            int one = near_page_edge(), other = near_page_edge();
+            check_extremes(&timeline, model, NG_MIN(one, other), NG_MAX(one, other) + 1);
+        }
     }
 }
 
@@ -339,5 +391,6 @@ int main(void) {
     RUN(sums_of_timelines);
     RUN(searches);
     RUN(periodic_timelines);
+    RUN(extremes_across_pages);
     return unit_finish();
 }
