@@ -28,6 +28,8 @@ struct SlurmSets {
     int count, capacity;
     int members;
     uint64_t member_bytes;
+    bool is_partial; /* some partitions or members are in text that was skipped */
+    const char *restated;
 };
 
 static int compare_names(const void *a, const void *b) {
@@ -43,6 +45,7 @@ static bool read_hosts(SlurmSets *all, NodeReader *reader, Chars nodes, Hostlist
     if (chars_has_any(nodes, "{")) {
         reader_warn(reader, ng_format("skipped \"Nodes=%s\"", chars_excerpt(nodes)),
                     "List these nodes by name, or in a NodeSet with a Feature.");
+        all->is_partial = true;
         return true;
     }
     if (!hostlist_expand(nodes.text, nodes.length, hosts, &reader->error))
@@ -101,6 +104,8 @@ SlurmSets *slurm_sets_read(NodeReader *reader, Chars body) {
 
     while (slurm_take_line(reader, &lines, &line)) {
         bool is_partition = slurm_line_starts(line, "PartitionName");
+        Chars words = line;
+        all->is_partial |= chars_is(chars_take_word(&words), "include");
         if (slurm_line_starts(line, "DownNodes") && !add_down_nodes(all, reader, line))
             return NULL;
         if (!is_partition && !slurm_line_starts(line, "NodeSet"))
@@ -120,9 +125,12 @@ SlurmSets *slurm_sets_read(NodeReader *reader, Chars body) {
         else if (!add_set(all, reader, set, nodes))
             return NULL;
     }
-    for (int i = 0; i < all->count; i++)
-        if (all->sets[i].kind == SET_PARTITION)
-            find_subsets(all, &all->sets[i]);
+    for (int i = 0; i < all->count; i++) {
+        if (all->sets[i].kind != SET_PARTITION)
+            continue;
+        find_subsets(all, &all->sets[i]);
+        all->restated = all->is_partial ? NULL : reader->look_up("partitions").term;
+    }
     return all;
 }
 
@@ -137,13 +145,12 @@ static bool holds(const NodeSet *set, const NodeFields *properties, const char *
 void slurm_sets_apply(const SlurmSets *all, NodeReader *reader, const char *name) {
     NodeRecord *record = &reader->record;
 
+    record->restated = all->restated;
     for (int i = 0; i < all->count; i++) {
         const NodeSet *set = &all->sets[i];
         bool is_member = set->kind != SET_NAMED && holds(set, &record->properties, name);
 
         ng_check_interrupts();
-        if (set->kind == SET_PARTITION)
-            record->restated = "partitions";
         for (int k = 0; k < set->subset_count && !is_member; k++)
             is_member = holds(&all->sets[set->subsets[k]], &record->properties, name);
         if (is_member && set->kind == SET_PARTITION) {
