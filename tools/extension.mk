@@ -2,6 +2,9 @@
 PG_RELEASE := $(word 2,$(shell $(PG_CONFIG) --version))
 BUILD_DIR = build/pg$(PG_RELEASE)$(SANITIZE:%=-%)
 
+ifeq ($(SANITIZE),fuzzer)
+SOURCES += $(wildcard $(ROOT)/test/fuzz/server/*.c)
+endif
 OBJS = $(SOURCES:$(ROOT)/%.c=$(BUILD_DIR)/%.o)
 DATA_built = nodegroup--$(VERSION_NUMBER).sql
 PG_CPPFLAGS = -I$(ROOT)/src -idirafter $(ROOT)/tools/compat
@@ -33,7 +36,9 @@ override CFLAGS += -fno-semantic-interposition
 SHLIB_LINK += -Wl,-Bsymbolic-functions
 endif
 
-ifdef SANITIZE
+ifeq ($(SANITIZE),fuzzer)
+include $(ROOT)/test/fuzz/server/server.mk
+else ifdef SANITIZE
 override CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-wrapv
 endif
 

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "core/text_scan.h"
-
 #define SYNTAX_HINT "Write term=amount pairs with commas between them, as in cpus=8,memory=32GiB."
 
 bool resources_check_count(int count, NgError *error) {
@@ -28,6 +26,31 @@ static bool fail_syntax(const char *text, size_t length, const char *detail, NgE
     return ng_hint(error, text[0] == '{' ? "Cast a JSON object to jsonb first." : SYNTAX_HINT);
 }
 
+/* The first comma outside a range set, or the end. */
+static const char *end_of_entry(const char *at, const char *end) {
+    for (int depth = 0; at < end && (*at != ',' || depth > 0); at++)
+        depth +=
+            (*at == '[' || *at == '(' || *at == '{') - (*at == ']' || *at == ')' || *at == '}');
+    return at;
+}
+
+const char *resources_take_entry(TextScan *scan, ResourceEntry *entry) {
+    text_skip_space(scan);
+    entry->term = take_term(scan);
+    if (!entry->term)
+        return "A term's name or its closing quote is missing.";
+    text_skip_space(scan);
+    if (!text_take(scan, '='))
+        return ng_format("Expected \"=\" after \"%s\".",
+                         ng_excerpt(entry->term, strlen(entry->term)));
+    entry->amount = scan->at;
+    scan->at = end_of_entry(scan->at, scan->end);
+    entry->amount_length = (size_t)(scan->at - entry->amount);
+    return memchr(entry->amount, '=', entry->amount_length)
+               ? "A comma is missing between two terms."
+               : NULL;
+}
+
 bool resources_parse(const char *text, size_t length, Resources *result, NgError *error) {
     TextScan scan = {text, text + length};
     int capacity = 0;
@@ -37,25 +60,13 @@ bool resources_parse(const char *text, size_t length, Resources *result, NgError
     if (!text_rest(&scan))
         return true;
     do {
-        ResourceAmount item;
-        text_skip_space(&scan);
-        item.term = take_term(&scan);
-        if (!item.term)
-            return fail_syntax(text, length, "A term's name or its closing quote is missing.",
-                               error);
-        text_skip_space(&scan);
-        if (!text_take(&scan, '='))
-            return fail_syntax(
-                text, length,
-                ng_format("Expected \"=\" after \"%s\".", ng_excerpt(item.term, strlen(item.term))),
-                error);
+        ResourceEntry entry;
+        const char *complaint = resources_take_entry(&scan, &entry);
+        if (complaint)
+            return fail_syntax(text, length, complaint, error);
 
-        const char *amount = scan.at;
-        const char *comma = memchr(amount, ',', text_rest(&scan));
-        scan.at = comma ? comma : scan.end;
-        if (memchr(amount, '=', (size_t)(scan.at - amount)))
-            return fail_syntax(text, length, "A comma is missing between two terms.", error);
-        if (!quantity_parse(amount, (size_t)(scan.at - amount), &item.amount, error)) {
+        ResourceAmount item = {.term = entry.term};
+        if (!quantity_parse(entry.amount, entry.amount_length, &item.amount, error)) {
             error->detail =
                 ng_format("It is the amount of \"%s\".", ng_excerpt(item.term, strlen(item.term)));
             return false;

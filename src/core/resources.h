@@ -3,6 +3,7 @@
 #define NODEGROUP_RESOURCES_H
 
 #include "core/quantity.h"
+#include "core/text_scan.h"
 
 #define TERM_NAME_MAX_BYTES 400 /* a Kubernetes label's name may take 317 */
 #define RESOURCES_MAX_TERMS 1000
@@ -17,6 +18,15 @@ typedef struct Resources {
     int count;
     ResourceAmount *items;
 } Resources;
+
+/* One term=amount as written. The amount is not read yet, and may be a range set. */
+typedef struct ResourceEntry {
+    const char *term, *amount;
+    size_t amount_length;
+} ResourceEntry;
+
+/* Stops before the comma. Returns NULL, or a sentence that says what is wrong. */
+const char *resources_take_entry(TextScan *scan, ResourceEntry *entry);
 
 bool resources_parse(const char *text, size_t length, Resources *result, NgError *error);
 void resources_print(NgText *out, const Resources *resources);

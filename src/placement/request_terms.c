@@ -1,7 +1,6 @@
 /* The keys of a request whose values name properties, resources or hosts. */
 #include "placement/request_field.h"
 
-#include "core/text_scan.h"
 #include "types/resources_datum.h"
 
 #define PROPERTY_HINT "Name a property of the nodes, such as \"rack\"."
@@ -184,37 +183,16 @@ static Demand read_demand(const Field *item) {
     return (Demand){term, amounts};
 }
 
-/* The first comma outside a range set, or the end. */
-static const char *end_of_entry(const char *at, const char *end) {
-    for (int depth = 0; at < end && (*at != ',' || depth > 0); at++)
-        depth +=
-            (*at == '[' || *at == '(' || *at == '{') - (*at == ']' || *at == ')' || *at == '}');
-    return at;
-}
-
 /* One term=amounts, as if it were a member of an object. */
 static Field read_entry(const Field *field, TextScan *scan) {
-    Field item = {.parent = field, .value.type = jbvString};
-    text_skip_space(scan);
-    if (text_take(scan, '"')) {
-        item.name = text_take_quoted(scan);
-        item.name_length = item.name ? (int)strlen(item.name) : 0;
-    } else {
-        item.name = scan->at;
-        while (text_rest(scan) && !text_is_space(*scan->at) && !strchr(",=\"", *scan->at))
-            scan->at++;
-        item.name_length = (int)(scan->at - item.name);
-    }
-    text_skip_space(scan);
-    if (item.name_length == 0 || !text_take(scan, '='))
-        field_expected(field, "term=amount pairs", DEMAND_HINT);
-
-    item.value.val.string.val = unconstify(char *, scan->at);
-    scan->at = end_of_entry(scan->at, scan->end);
-    item.value.val.string.len = (int)(scan->at - item.value.val.string.val);
-    if (memchr(item.value.val.string.val, '=', item.value.val.string.len))
-        field_expected(field, "term=amount pairs with commas between them", DEMAND_HINT);
-    return item;
+    ResourceEntry entry;
+    const char *complaint = resources_take_entry(scan, &entry);
+    if (complaint)
+        field_expected(field, "term=amount pairs", psprintf("%s " DEMAND_HINT, complaint));
+    return (Field){.parent = field,
+                   .name = entry.term,
+                   .name_length = (int)strlen(entry.term),
+                   .value = json_chars(entry.amount, entry.amount_length)};
 }
 
 /* Unlike the type's text it takes range sets, and an alias's unit applies to its bare numbers. */
