@@ -15,6 +15,7 @@
 #include "index/shared.h"
 #include "index/view.h"
 #include "inventory/booking_tables.h"
+#include "types/result_row.h"
 
 /* Locks it for reading. NULL for a user whom row security would not show all of it. */
 static const Mirror *lock_mirror(void) {
@@ -42,7 +43,7 @@ static void put_heaps(ReturnSetInfo *result, const Fleet *fleet) {
                           UInt64GetDatum(heap->derivations),
                           TimestampTzGetDatum(heap->last_use)};
         bool nulls[lengthof(values)] = {false};
-        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+        result_row_put(result, values, nulls, lengthof(values));
     }
 }
 
@@ -74,7 +75,7 @@ Datum nodegroup_shared_indexes(PG_FUNCTION_ARGS) {
         bool nulls[] = {false, false, unknown, unknown, unknown};
 
         if (OidIsValid(database))
-            tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+            result_row_put(result, values, nulls, lengthof(values));
     }
     index_unlock(MyDatabaseId, INDEX_LOCK_MEMORY, ShareLock);
     return (Datum)0;
@@ -108,7 +109,7 @@ Datum nodegroup_verify_index(PG_FUNCTION_ARGS) {
     view_scan(&verification.view, read_index, &verification);
     for (int i = 0; i < verification.faults.count; i++) {
         Datum fault = CStringGetTextDatum(verification.faults.items[i]);
-        tuplestore_putvalues(result->setResult, result->setDesc, &fault, &(bool){false});
+        result_row_put(result, &fault, &(bool){false}, 1);
     }
     return (Datum)0;
 }

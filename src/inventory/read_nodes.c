@@ -13,6 +13,7 @@
 #include "inventory/vocabulary.h"
 #include "types/bytes_table.h"
 #include "types/json_value.h"
+#include "types/result_row.h"
 
 /* What _read_nodes returns. */
 enum {
@@ -160,7 +161,7 @@ static bool take_node(NodeReader *reader, Chars name) {
         values[RESTATED] = CStringGetTextDatum(record->restated ? record->restated : "");
         values[AVAILABLE] = BoolGetDatum(record->availability == NODE_AVAILABLE);
         values[REASON] = text_datum(record->reason);
-        tuplestore_putvalues(rows->result->setResult, rows->result->setDesc, values, nulls);
+        result_row_put(rows->result, values, nulls, lengthof(values));
     }
     MemoryContextSwitchTo(caller);
     return is_valid || node_blame(error, name.text, name.length);

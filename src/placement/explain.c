@@ -5,6 +5,7 @@
 #include "utils/builtins.h"
 
 #include "placement/explain_report.h"
+#include "types/result_row.h"
 
 /*
  * For a request that does not fit. The choice explained is the first that idle nodes could serve.
@@ -87,7 +88,7 @@ static void put_row(FunctionCallInfo fcinfo, const ExplainRow *row) {
         DirectFunctionCall1(jsonb_in, CStringGetDatum(psprintf("{%s}", row->data.data)))};
     bool nulls[] = {false, row->nodes == NO_COUNT, false, false};
 
-    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    result_row_put(result, values, nulls, lengthof(values));
 }
 
 static void put_rows(FunctionCallInfo fcinfo, const List *rows) {

@@ -13,6 +13,7 @@
 
 #include "inventory/booking_tables.h"
 #include "inventory/vocabulary.h"
+#include "types/result_row.h"
 
 static Question simple_question(FunctionCallInfo fcinfo, Wanted wanted) {
     Instant now = GetCurrentStatementStartTimestamp();
@@ -39,7 +40,7 @@ static void put_groups(FunctionCallInfo fcinfo, const Found *found) {
                           term_list_to_array(&(TermList){group->node_count, group->nodes})};
         bool nulls[] = {false, false, isnan(group->score), false};
 
-        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+        result_row_put(result, values, nulls, lengthof(values));
         CHECK_FOR_INTERRUPTS();
     }
 }

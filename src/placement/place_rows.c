@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 
 #include "types/resources_datum.h"
+#include "types/result_row.h"
 #include "types/window_datum.h"
 
 enum {
@@ -46,7 +47,7 @@ static void form_row(RowWriter *writer, const PlacedNode *node) {
     values[PART] = Int32GetDatum(node->part);
     values[TASKS] = Int32GetDatum(node->tasks);
     ng_free(writer->row);
-    writer->row = heap_form_tuple(columns, values + first, nulls + first);
+    writer->row = result_row_form(columns, values + first, nulls + first, COLUMNS - first);
     writer->node = NULL;
     pfree(DatumGetPointer(values[NODE]));
 }

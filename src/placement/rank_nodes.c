@@ -9,6 +9,7 @@
 
 #include "core/lowest.h"
 #include "placement/formula_columns.h"
+#include "types/result_row.h"
 
 typedef struct Ranking {
     RequestFormula filter;
@@ -74,7 +75,7 @@ Datum nodegroup_rank_nodes(PG_FUNCTION_ARGS) {
                           Float8GetDatum(ranking.nodes[i].score)};
         bool nulls[] = {false, false, isnan(ranking.nodes[i].score)};
 
-        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+        result_row_put(result, values, nulls, lengthof(values));
         CHECK_FOR_INTERRUPTS();
     }
     return (Datum)0;

@@ -7,6 +7,7 @@
 #include "utils/json.h"
 
 #include "inventory/vocabulary.h"
+#include "types/result_row.h"
 
 static Datum allowed_values(const MatchRule *rule) {
     StringInfoData json;
@@ -32,8 +33,7 @@ static void put_rules(ReturnSetInfo *result, const RequestPart *part, int first)
                           allowed_values(&part->matches[i])};
         for (int leaf = 0; leaf < leaves * part->copies; leaf++) {
             values[0] = Int32GetDatum(first + leaf);
-            tuplestore_putvalues(result->setResult, result->setDesc, values,
-                                 (bool[]){false, false, false});
+            result_row_put(result, values, (bool[]){false, false, false}, lengthof(values));
             CHECK_FOR_INTERRUPTS();
         }
     }

@@ -18,6 +18,7 @@
 #include "reservation/booking.h"
 #include "reservation/ledger.h"
 #include "types/resources_datum.h"
+#include "types/result_row.h"
 
 typedef struct ScoredRow {
     Allocation row;
@@ -273,7 +274,7 @@ static void put_rows(FunctionCallInfo fcinfo, const Repair *repair) {
         bool nulls[] = {false, !row->group_key, false,       isnan(at->score),
                         false, false,           !row->tasks, false};
 
-        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+        result_row_put(result, values, nulls, lengthof(values));
         CHECK_FOR_INTERRUPTS();
     }
 }

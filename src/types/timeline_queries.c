@@ -5,6 +5,8 @@
 #include "funcapi.h"
 #include "utils/timestamp.h"
 
+#include "types/result_row.h"
+
 static Datum resources_result(Resources resources) {
     return resources_to_datum(&resources);
 }
@@ -185,5 +187,6 @@ Datum ng_timeline_steps(PG_FUNCTION_ARGS) {
     Datum values[] = {window_to_datum(span), resources_result(timeline_resources(
                                                  &steps->timeline, steps->cursor.amounts))};
     bool nulls[lengthof(values)] = {false};
-    SRF_RETURN_NEXT(call, HeapTupleGetDatum(heap_form_tuple(call->tuple_desc, values, nulls)));
+    HeapTuple row = result_row_form(call->tuple_desc, values, nulls, lengthof(values));
+    SRF_RETURN_NEXT(call, HeapTupleGetDatum(row));
 }

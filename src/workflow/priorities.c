@@ -5,6 +5,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "types/result_row.h"
 #include "workflow/load_dag.h"
 
 static DagScheme scheme_named(const text *name) {
@@ -33,7 +34,7 @@ static void put_priorities(ReturnSetInfo *result, const Dag *dag, const int64_t 
         CHECK_FOR_INTERRUPTS();
         SET_VARSIZE(name, VARHDRSZ + length);
         memcpy(VARDATA(name), dag->names.items[job].text, length);
-        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+        result_row_put(result, values, nulls, lengthof(values));
     }
 }
 

@@ -15,6 +15,7 @@
 #include "core/name_table.h"
 #include "inventory/run_as.h"
 #include "inventory/statement.h"
+#include "types/result_row.h"
 
 typedef enum Outcome {
     OUTCOME_STARTED,
@@ -158,11 +159,11 @@ static bool schedule_job(Cycle *cycle, const QueuedJob *job, ReturnSetInfo *resu
                       verdict.reason ? CStringGetTextDatum(verdict.reason) : 0,
                       verdict.reservation},
             (char[]){' ', ' ', ' ', verdict.reason ? ' ' : 'n', verdict.is_booked ? ' ' : 'n'});
-    tuplestore_putvalues(result->setResult, result->setDesc,
-                         (Datum[]){names[0], names[1],
-                                   CStringGetTextDatum(outcome_names[verdict.outcome]),
-                                   verdict.reservation, verdict.during},
-                         (bool[]){false, false, false, !verdict.is_booked, !verdict.is_booked});
+
+    Datum values[] = {names[0], names[1], CStringGetTextDatum(outcome_names[verdict.outcome]),
+                      verdict.reservation, verdict.during};
+    bool nulls[] = {false, false, false, !verdict.is_booked, !verdict.is_booked};
+    result_row_put(result, values, nulls, lengthof(values));
     return verdict.outcome != OUTCOME_IMPOSSIBLE;
 }
 
