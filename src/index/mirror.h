@@ -6,6 +6,7 @@
 
 #include "core/fleet.h"
 
+/* A change to this, or to anything that it leads to, needs a new REGISTRY_LAYOUT. */
 typedef struct MirrorState {
     /* False while it is being changed, so that an error or a signal leaves it marked as lost. */
     bool valid;

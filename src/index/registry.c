@@ -39,7 +39,8 @@ bool registry_survive(void (*attempt)(void *), void *argument) {
 
 static void attach(void *unused) {
     bool found;
-    Registry *shared = ShmemInitStruct("nodegroup", sizeof(Registry), &found);
+    Registry *shared =
+        ShmemInitStruct("nodegroup layout " REGISTRY_LAYOUT, sizeof(Registry), &found);
 
     if (!found) {
         memset(shared, 0, sizeof(Registry));

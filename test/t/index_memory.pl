@@ -117,10 +117,31 @@ SKIP: {
     agrees($session, 'once there is memory, it is shared again');
 }
 
+# A package upgrade replaces the library's file under sessions that have loaded it.
+my $library = PostgreSQL::Test::Utils::tempdir . '/nodegroup.so';
+my $code = slurp_file($server->config_data('--pkglibdir') . '/nodegroup.so');
+append_to_file($library, $code);
+$server->safe_psql('one', q{SET client_min_messages = warning; DROP SCHEMA plain CASCADE});
+fill_database($server, 'one', 8);
+$server->safe_psql('one', "UPDATE pg_proc SET probin = '$library' WHERE probin = '\$libdir/nodegroup'");
+my %release = (old => session($server, 'one'));
+my $old_build = run($release{old}, 'SELECT FROM plain.check(); SELECT plain.build()');
+
+unlink $library or die "cannot remove $library: $!";
+append_to_file($library, $code =~ s/nodegroup layout \K\d/x/gr);
+$release{new} = session($server, 'one');
+is(run($release{new}, 'SELECT count(*) FROM nodegroup.shared_indexes'), 0, 'a library of another layout sees no index');
+for my $writer (qw(new old)) {
+    run($release{$writer}, qq{SELECT plain.move('n1', '$writer'), nodegroup.reserve('{"duration": "1 day"}')});
+    agrees($release{$_}, "the $_ library follows the writes of the $writer one") for qw(new old);
+}
+is(run($release{new}, 'SELECT plain.build()') . ' ' . run($release{old}, 'SELECT plain.build()'),
+    "1 $old_build", 'each in an index of its own');
+
 $server->append_conf('postgresql.conf', "shared_preload_libraries = nodegroup");
 $server->restart;
 $session = session($server);
-is(run($session, q{SELECT count(*) FROM pg_shmem_allocations WHERE name = 'nodegroup'}), 1,
+is(run($session, q{SELECT count(*) FROM pg_shmem_allocations WHERE name ^@ 'nodegroup'}), 1,
     'a preloaded library has its place from the start');
 $server->safe_psql('postgres', 'CREATE DATABASE four');
 fill_database($server, 'four', 8);
