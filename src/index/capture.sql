@@ -66,8 +66,15 @@ COMMENT ON FUNCTION nodegroup.enable_index() IS
     'makes the triggers that feed the index fire always, as after pg_restore --disable-triggers';
 SELECT nodegroup.enable_index();
 
+-- Any call into the library puts its hook in place. A library that does not load must stop no DROP.
 CREATE FUNCTION nodegroup._watch_drop() RETURNS event_trigger
-    LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_watch_drop';
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM 'cpus=1'::nodegroup.resources;
+EXCEPTION WHEN OTHERS THEN
+    RAISE DEBUG 'could not load nodegroup: %', SQLERRM;
+END
+$$;
 COMMENT ON FUNCTION nodegroup._watch_drop() IS
     'loads the library, which frees the shared index when the extension is dropped';
 CREATE EVENT TRIGGER nodegroup_watch_drop ON ddl_command_start

@@ -249,12 +249,6 @@ static void on_object_access(ObjectAccessType access, Oid catalog, Oid object, i
         discard_database(MyDatabaseId);
 }
 
-/* An event trigger calls this before a DROP, only so that the hook above is in place. */
-PG_FUNCTION_INFO_V1(nodegroup_watch_drop);
-Datum nodegroup_watch_drop(PG_FUNCTION_ARGS) {
-    PG_RETURN_VOID();
-}
-
 static void on_transaction(XactEvent event, void *unused) {
     if ((event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT) && mapped.registration &&
         !mapping_is_current())
