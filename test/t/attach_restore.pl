@@ -61,6 +61,15 @@ foreach my $way (sort keys %ways) {
         "$way: the links hold, and go with the extension");
 }
 
+# The manual's way round a source that the dump leaves out.
+$server->command_ok([ 'pg_dump', '-T', 'spares', '-f', "$folder/partial.sql", 'postgres' ], 'dumped without one source');
+$server->safe_psql('postgres', 'CREATE DATABASE partial');
+$server->safe_psql('partial', 'CREATE TABLE spares ();' . slurp_file("$folder/partial.sql"));
+$server->safe_psql('partial', q{SELECT nodegroup.detach('spares'); DROP TABLE spares});
+is($server->safe_psql('partial', "$contents TABLE nodegroup.attach_errors"),
+    $server->safe_psql('postgres', "$contents SELECT * FROM nodegroup.attach_errors WHERE key IS NOT NULL"),
+    'a stand-in lets the other attachments load');
+
 # Rows that a dump adds to a source that is attached already are another matter.
 $server->command_ok([ 'pg_dump', '-a', '-t', 'all_hosts', '-f', "$folder/rows.sql", 'postgres' ], 'dumped the rows alone');
 $server->safe_psql('postgres', 'TRUNCATE hosts');

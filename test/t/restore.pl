@@ -36,4 +36,36 @@ like(error_of($session, 'SELECT plain.check()'), qr/\AWARNING: .*not all enabled
 run($session, 'SELECT nodegroup.enable_index()');
 works_as_before($server, 'untriggered', $contents);
 
+# A site's additions to the tables are in no dump. This is the manual's recipe.
+my $columns = 'ALTER TABLE nodegroup.nodes ADD COLUMN asset_tag text';
+my $others = <<'SQL';
+CREATE INDEX by_asset_tag ON nodegroup.nodes (asset_tag);
+CREATE TRIGGER frozen BEFORE INSERT ON nodegroup.dags FOR EACH ROW EXECUTE FUNCTION public.refuse();
+ALTER PUBLICATION fleet ADD TABLE nodegroup.nodes;
+SQL
+$server->safe_psql('postgres', <<"SQL");
+CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no more DAGs''; END';
+CREATE PUBLICATION fleet;
+$columns; $others
+UPDATE nodegroup.nodes SET asset_tag = 'tag of ' || name;
+CREATE ROLE keeper LOGIN;
+CREATE ROLE other_root LOGIN SUPERUSER;
+ALTER DATABASE postgres OWNER TO keeper;
+ALTER SCHEMA nodegroup OWNER TO other_root;
+GRANT CREATE ON SCHEMA nodegroup TO keeper;
+CREATE DATABASE added;
+SQL
+my @dump = ('pg_dump', '-U', 'keeper', '-Fc', '-f', "$folder/added", 'postgres');
+$server->command_fails_like(\@dump, qr/permission denied/, 'the owner of the database cannot dump it');
+$server->safe_psql('postgres', 'GRANT pg_read_all_data TO keeper');
+$server->command_ok(\@dump, 'but can with pg_read_all_data');
+
+$server->command_ok([ @restore, 'added', '--section=pre-data', "$folder/added" ],
+    'the extension, in a schema of another superuser that has grants');
+$server->safe_psql('added', $columns);
+$server->command_ok([ @restore, 'added', '--section=data', '--section=post-data', "$folder/added" ],
+    'the rest, after the added column');
+$server->safe_psql('added', $others);
+works_as_before($server, 'added', $server->safe_psql('postgres', 'SELECT * FROM plain.contents()'));
+
 done_testing();
