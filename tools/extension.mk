@@ -2,7 +2,7 @@
 PG_RELEASE := $(word 2,$(shell $(PG_CONFIG) --version))
 BUILD_DIR = build/pg$(PG_RELEASE)$(SANITIZE:%=-%)
 
-ifeq ($(SANITIZE),fuzzer)
+ifeq ($(SANITIZE),address)
 SOURCES += $(wildcard $(ROOT)/test/fuzz/server/*.c)
 endif
 OBJS = $(SOURCES:$(ROOT)/%.c=$(BUILD_DIR)/%.o)
@@ -36,7 +36,7 @@ override CFLAGS += -fno-semantic-interposition
 SHLIB_LINK += -Wl,-Bsymbolic-functions
 endif
 
-ifeq ($(SANITIZE),fuzzer)
+ifeq ($(SANITIZE),address)
 include $(ROOT)/test/fuzz/server/server.mk
 else ifdef SANITIZE
 override CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-wrapv

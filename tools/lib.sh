@@ -79,6 +79,7 @@ build_dir_of() {
 }
 
 run_make() {
+    [ "${SANITIZE:-}" != address ] || local CC=clang
     env -u MAKEFLAGS -u MAKELEVEL make -C "$root" --silent --jobs="$jobs" ${CC:+"CC=$CC"} "$@"
 }
 
@@ -160,6 +161,21 @@ mirror_postgres() {
         relocate_conda_build "$pg_config" "$to"
 }
 
+# ASan must be in a process from its start. Memory contexts are freed whole, so it seeks no leaks,
+# and its fake stack would defeat the server's check of stack depth.
+preload_asan() {
+    local server=$1 first=${1%/*}/asan_first.so runtime
+    cp "$2" "$first"
+    runtime=$(ldd "$first" | awk '/libclang_rt.asan/ { print $3 }')
+    mv "$server" "$server.plain"
+    cat >"$server" <<EOF
+#!/bin/bash
+ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:allocator_may_return_null=1 \\
+    LD_PRELOAD='$runtime $first' exec -a '$server' '$server.plain' "\$@"
+EOF
+    chmod +x "$server"
+}
+
 mirror_with_extension() {
     local pg_config=$1 to=$2 built
     built=$(build_dir_of "$pg_config")
@@ -167,6 +183,8 @@ mirror_with_extension() {
     mirror_postgres "$pg_config" "$to"
     cp "$built/nodegroup.so" "$to$("$pg_config" --pkglibdir)/"
     cp "$root/nodegroup.control" "$built"/nodegroup--*.sql "$to$("$pg_config" --sharedir)/extension/"
+    [ "${SANITIZE:-}" != address ] ||
+        preload_asan "$to$("$pg_config" --bindir)/postgres" "$built/asan_first.so"
     chmod -R a+rX "$to"
 }
 
