@@ -74,13 +74,16 @@ static bool read_status(NodeReader *reader, Chars status) {
                              : chars_is(key, "availmem") ? "virtual_free"
                              : chars_is(key, "totmem")   ? "virtual_total"
                                                          : NULL;
+        const char *resource = chars_is(key, "physmem")  ? "memory"
+                               : chars_is(key, "totmem") ? "virtual_memory"
+                                                         : NULL;
 
         if (value.length && value.text[0] == '?') /* what the node could not find out */
             continue;
         if (metric && !reader_add_metric(reader, metric, value, QUANTITY_ONE))
             return false;
-        if (chars_is(key, "physmem") && !has_amount(reader, "memory") &&
-            !add_resource(reader, "memory", value, QUANTITY_ONE))
+        if (resource && !has_amount(reader, resource) &&
+            !add_resource(reader, resource, value, QUANTITY_ONE))
             return false;
         if (chars_is(key, "opsys|arch"))
             reader_add_property(reader, chars_is(key, "arch") ? "arch" : "os", FIELD_STRING, value);
