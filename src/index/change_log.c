@@ -12,6 +12,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "index/direct_write.h"
 #include "index/locks.h"
 
 /*
@@ -73,7 +74,7 @@ static void close_scan(LogScan *log) {
 }
 
 typedef struct LogWriter {
-    Relation table, btree;
+    DirectWrite write;
     int count;
     int64 ids[IDS_PER_ROW];
 } LogWriter;
@@ -83,15 +84,13 @@ static void write_row(LogWriter *writer, uint64 horizon) {
     bytea *ids = palloc(VARHDRSZ + size);
     Datum values[] = {UInt64GetDatum(U64FromFullTransactionId(GetTopFullTransactionId())),
                       UInt64GetDatum(horizon), PointerGetDatum(ids)};
-    bool nulls[LOG_COLUMNS] = {false};
+    TupleTableSlot *row = writer->write.row;
 
     SET_VARSIZE(ids, VARHDRSZ + size);
     memcpy(VARDATA(ids), writer->ids, size);
-    HeapTuple row = heap_form_tuple(RelationGetDescr(writer->table), values, nulls);
-    simple_heap_insert(writer->table, row);
-    index_insert(writer->btree, values, nulls, &row->t_self, writer->table, UNIQUE_CHECK_NO, false,
-                 NULL);
-    heap_freetuple(row);
+    memcpy(row->tts_values, values, sizeof(values));
+    memset(row->tts_isnull, false, LOG_COLUMNS);
+    direct_write_append(&writer->write);
     pfree(ids);
     writer->count = 0;
 }
@@ -116,11 +115,9 @@ static void write_stream(const Tables *tables, Stream stream, const Changes *cha
                          bool may_prune) {
     LogWriter writer;
 
-    writer.table = table_open(tables->identity.tables[log_of(stream)], RowExclusiveLock);
-    writer.btree = index_open(tables->by_key[log_of(stream)], RowExclusiveLock);
+    direct_write_open(&writer.write, tables, log_of(stream));
     writer.count = 0;
-    for (const Change *change = changes->items; change < changes->items + changes->count;
-         change++) {
+    NG_FOREACH (change, changes->items, changes->count) {
         if (stream_of(change->source) != stream)
             continue;
         if (writer.count == IDS_PER_ROW)
@@ -131,8 +128,7 @@ static void write_stream(const Tables *tables, Stream stream, const Changes *cha
     bool prunes = may_prune && pg_prng_uint32(&pg_global_prng_state) % PRUNE_ONE_IN == 0 &&
                   index_lock_try(MyDatabaseId, INDEX_LOCK_PRUNING, ExclusiveLock);
     write_row(&writer, prunes ? prune(tables, stream) : 0);
-    index_close(writer.btree, NoLock);
-    table_close(writer.table, NoLock);
+    direct_write_close(&writer.write);
 }
 
 void change_log_write(const Tables *tables, const Changes *changes, bool may_prune) {

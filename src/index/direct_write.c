@@ -3,42 +3,89 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
 #include "executor/executor.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "index/notes.h"
 
+#define OWN_PREFIX "nodegroup_"
+
+#if PG_VERSION_NUM >= 160000
+typedef TU_UpdateIndexes IndexesToUpdate;
+#define ONLY_SUMMARIZING TU_Summarizing
+#else
+typedef bool IndexesToUpdate;
+#define ONLY_SUMMARIZING (-1)
+#endif
+
+/* By its C symbol: a site's function may well lie in our schema. */
+static bool is_own_function(Oid function) {
+    HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+    bool null;
+
+    if (!HeapTupleIsValid(row))
+        return false;
+    text *symbol = DatumGetTextPP(SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosrc, &null));
+    bool own = ((Form_pg_proc)GETSTRUCT(row))->prolang == ClanguageId &&
+               VARSIZE_ANY_EXHDR(symbol) > strlen(OWN_PREFIX) &&
+               memcmp(VARDATA_ANY(symbol), OWN_PREFIX, strlen(OWN_PREFIX)) == 0;
+    ReleaseSysCache(row);
+    return own;
+}
+
 static bool is_as_installed(Relation table, int columns) {
     for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++)
-        if (get_func_namespace(table->trigdesc->triggers[i].tgfoid) != RelationGetNamespace(table))
+        if (!is_own_function(table->trigdesc->triggers[i].tgfoid))
             return false;
     return RelationGetNumberOfAttributes(table) == columns && !table->rd_rules &&
            !table->rd_rel->relrowsecurity && !table->rd_rel->relispartition;
 }
 
-bool direct_write_begin(DirectWrite *write, const Tables *tables, IndexTable source, int columns) {
-    if (XactReadOnly)
-        return false;
-
+void direct_write_open(DirectWrite *write, const Tables *tables, IndexTable source) {
     Relation table = table_open(tables->identity.tables[source], RowExclusiveLock);
-    if (!is_as_installed(table, columns)) {
-        table_close(table, NoLock);
-        return false;
-    }
+
     *write = (DirectWrite){
         source, table, CreateExecutorState(), makeNode(ResultRelInfo),
         MakeSingleTupleTableSlot(RelationGetDescr(table), table_slot_callbacks(table))};
     InitResultRelInfo(write->target, table, 0, NULL, 0);
     write->target->ri_TrigDesc = NULL;
-    return true;
+}
+
+bool direct_write_begin(DirectWrite *write, const Tables *tables, IndexTable source, int columns) {
+    if (XactReadOnly)
+        return false;
+    direct_write_open(write, tables, source);
+    if (is_as_installed(write->table, columns))
+        return true;
+    direct_write_close(write);
+    return false;
 }
 
 /* Most load reports change no index. */
 static void open_indexes(DirectWrite *write) {
     if (!write->target->ri_IndexRelationDescs)
         ExecOpenIndices(write->target, false);
+}
+
+/* All that are ready, which includes those that REINDEX CONCURRENTLY is building. */
+static void add_to_indexes(DirectWrite *write, bool update, bool only_summarizing) {
+    open_indexes(write);
+#if PG_VERSION_NUM >= 160000
+    ExecInsertIndexTuples(write->target, write->row, write->state, update, false, NULL, NIL,
+                          only_summarizing);
+#else
+    ExecInsertIndexTuples(write->target, write->row, write->state, update, false, NULL, NIL);
+#endif
+}
+
+void direct_write_append(DirectWrite *write) {
+    simple_table_tuple_insert(write->table, ExecStoreVirtualTuple(write->row));
+    add_to_indexes(write, false, false);
+    ExecClearTuple(write->row);
 }
 
 static void written(DirectWrite *write, int64 node_id) {
@@ -58,11 +105,7 @@ bool direct_write_update(DirectWrite *write, ItemPointer old_row, int64 node_id)
     TupleTableSlot *row = ExecStoreVirtualTuple(write->row);
     TM_FailureData failure;
     LockTupleMode mode;
-#if PG_VERSION_NUM >= 160000
-    TU_UpdateIndexes indexes;
-#else
-    bool indexes;
-#endif
+    IndexesToUpdate indexes;
 
     CheckCmdReplicaIdentity(write->table, CMD_UPDATE);
     if (RelationGetDescr(write->table)->constr)
@@ -71,23 +114,20 @@ bool direct_write_update(DirectWrite *write, ItemPointer old_row, int64 node_id)
                            GetActiveSnapshot(), InvalidSnapshot, true, &failure, &mode,
                            &indexes) != TM_Ok)
         return false;
-    if (indexes) {
-        open_indexes(write);
-#if PG_VERSION_NUM >= 160000
-        ExecInsertIndexTuples(write->target, row, write->state, true, false, NULL, NIL,
-                              indexes == TU_Summarizing);
-#else
-        ExecInsertIndexTuples(write->target, row, write->state, true, false, NULL, NIL);
-#endif
-    }
+    if (indexes)
+        add_to_indexes(write, true, (int)indexes == ONLY_SUMMARIZING);
     written(write, node_id);
     return true;
 }
 
-void direct_write_end(DirectWrite *write) {
+void direct_write_close(DirectWrite *write) {
     ExecCloseIndices(write->target);
     ExecDropSingleTupleTableSlot(write->row);
     FreeExecutorState(write->state);
     table_close(write->table, NoLock);
+}
+
+void direct_write_end(DirectWrite *write) {
+    direct_write_close(write);
     CommandCounterIncrement();
 }

@@ -1,5 +1,5 @@
 /*
- * Writes rows without planning a statement or firing triggers, for the two hot writes. The caller
+ * Writes rows without planning a statement or firing triggers, for the hot writes. The caller
  * does what the extension's own triggers would have done, apart from noting the change.
  */
 #ifndef NODEGROUP_DIRECT_WRITE_H
@@ -29,5 +29,10 @@ void direct_write_insert(DirectWrite *write, int64 node_id);
 bool direct_write_update(DirectWrite *write, ItemPointer old_row, int64 node_id);
 
 void direct_write_end(DirectWrite *write);
+
+/* For a change log, which has no constraints to check and whose rows are not noted. */
+void direct_write_open(DirectWrite *write, const Tables *tables, IndexTable source);
+void direct_write_append(DirectWrite *write);
+void direct_write_close(DirectWrite *write);
 
 #endif

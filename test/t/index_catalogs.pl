@@ -42,6 +42,17 @@ for my $command ('VACUUM FULL pg_class, pg_trigger', 'REINDEX TABLE CONCURRENTLY
     agrees($reader, "after $command");
 }
 
+# The old snapshot holds REINDEX up after it has filled the new btree, and before it swaps that in.
+for my $log (qw(_node_changes _metric_changes)) {
+    run($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+    send_sql($writer, "REINDEX TABLE CONCURRENTLY nodegroup.$log");
+    await_waiter($server);
+    run($reader, "SELECT plain.move('n1', '$log'), nodegroup.report_load('n2', jsonb_build_object('load_avg', txid_current()))");
+    run($old, 'COMMIT');
+    run($writer, 'SELECT 1');
+    agrees($reader, "changes that were logged during REINDEX CONCURRENTLY of $log");
+}
+
 my $disable = 'ALTER TABLE nodegroup.nodes DISABLE TRIGGER ALL';
 my $enable = 'ALTER TABLE nodegroup.nodes ENABLE TRIGGER ALL';
 run($writer, "$disable; SELECT plain.move('n2', 'unlogged'); $enable");
