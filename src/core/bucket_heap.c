@@ -119,7 +119,7 @@ static void widen(Fleet *fleet, BucketHeap *heap, Bucket *bucket, Slot slot) {
     if (was_spread)
         mark_spread(fleet, heap, slot);
     else if (bucket_is_spread(bucket))
-        for (const SlotRun *run = runs; run < runs + bucket->members.run_count; run++)
+        NG_FOREACH (run, runs, bucket->members.run_count)
             for (int i = 0; i < run->count; i++)
                 mark_spread(fleet, heap, ((const Slot *)arena_at(fleet->arena, run->slots))[i]);
 }

@@ -82,7 +82,7 @@ static void *serialize(const Draft *draft, const Booking *bookings, int count, s
     if (terms)
         memcpy((void *)calendar.terms, draft->terms, terms * sizeof(Ref));
     memcpy((void *)calendar.used, draft->used, steps * terms * sizeof(Quantity));
-    for (const Booking *booking = bookings; booking < bookings + count; booking++) {
+    NG_FOREACH (booking, bookings, count) {
         if (booking->cpus > 0)
             *claim++ = (CalendarClaim){booking->during, booking->cpus};
         for (int k = 0; k < booking->fence_count; k++)

@@ -186,10 +186,15 @@ PREFETCHER void fleet_prefetch_codes(const Fleet *fleet, Slot slot) {
     }
 }
 
-#define FLEET_CALENDARS_AHEAD 6
-PREFETCHER void fleet_prefetch_calendar(const Fleet *fleet, Slot slot) {
-    Ref code = column_word(fleet->arena, &fleet->root->calendars, slot);
-    prefetch_lines(arena_at(fleet->arena, code), 0, 4 * CACHE_LINE);
+/* For a loop over `slots` that has come to `at`: keeps a few calendars ahead of it. */
+PREFETCHER void fleet_prefetch_calendars(const Fleet *fleet, const Slot *slots, uint32_t count,
+                                         uint32_t at) {
+    const uint32_t lead = 6;
+
+    for (uint32_t i = at ? at + lead : 0; i < count && i <= at + lead; i++) {
+        Ref code = column_word(fleet->arena, &fleet->root->calendars, slots[i]);
+        prefetch_lines(arena_at(fleet->arena, code), 0, 4 * CACHE_LINE);
+    }
 }
 
 /* Zero or NO_SLOT if there is none. */

@@ -85,7 +85,7 @@ static bool fits_by_calendar(const Room *room, const Need *need, Slot slot) {
 
     if (calendar_flags_in(&calendar, room->windows, room->window_count) & forbidden_flags(need))
         return false;
-    for (const NeededAmount *needed = need->amounts; needed < need->amounts + need->count; needed++)
+    NG_FOREACH (needed, need->amounts, need->count)
         if (fleet_total(room->fleet, slot, needed->term) -
                 calendar_peak_in(&calendar, room->windows, room->window_count, needed->term) <
             needed->amount)
@@ -109,8 +109,7 @@ static void keep_by_sketches(const Fleet *fleet, const Need *need, Run run, Mask
     const int16_t *pages[ROOM_MAX_BLOCKS];
     Mask certain[ROOM_MAX_BLOCKS];
 
-    for (const NeededAmount *needed = need->amounts; needed < need->amounts + need->count;
-         needed++) {
+    NG_FOREACH (needed, need->amounts, need->count) {
         for (uint32_t i = 0; i < run.count; i++) {
             const int16_t *page = column_page(fleet->arena, &needed->sketches, run.first + i);
             pages[i] = page && mask_any(run.masks[i]) ? page : nothing_free;
@@ -135,9 +134,8 @@ static void decide_by_calendars(const Room *room, const Need *need, Run run, con
             slots[count] = (run.first + i) * BLOCK_SLOTS + (Slot)at;
             fleet_prefetch_codes(room->fleet, slots[count++]);
         }
-    for (uint32_t i = 0, ahead = 0; i < count; i++) {
-        for (; ahead < count && ahead <= i + FLEET_CALENDARS_AHEAD; ahead++)
-            fleet_prefetch_calendar(room->fleet, slots[ahead]);
+    for (uint32_t i = 0; i < count; i++) {
+        fleet_prefetch_calendars(room->fleet, slots, count, i);
         mask_set(&run.masks[slots[i] / BLOCK_SLOTS - run.first], slots[i],
                  fits_by_calendar(room, need, slots[i]));
     }
@@ -248,8 +246,7 @@ static const uint8_t *lack_of_room(const Room *room, const Need *need, Slot slot
         return calendar->flags;
 
     memcpy(scratch, calendar->flags, (size_t)calendar->step_count);
-    for (const NeededAmount *needed = need->amounts; needed < need->amounts + need->count;
-         needed++) {
+    NG_FOREACH (needed, need->amounts, need->count) {
         Quantity most_used = fleet_total(room->fleet, slot, needed->term) - needed->amount;
         int term = calendar_term(calendar, needed->term);
         for (int step = 0; step < calendar->step_count && term >= 0; step++)

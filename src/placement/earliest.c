@@ -56,9 +56,8 @@ static void add_group(Earliest *earliest, const Slot *members, uint32_t count) {
         return;
     CHECK_FOR_INTERRUPTS();
     earliest->clear.count = 0;
-    for (uint32_t i = 0, ahead = 1; i < count; i++) {
-        for (; ahead < count && ahead <= i + FLEET_CALENDARS_AHEAD; ahead++)
-            fleet_prefetch_calendar(earliest->search->fleet, members[ahead]);
+    for (uint32_t i = 0; i < count; i++) {
+        fleet_prefetch_calendars(earliest->search->fleet, members, count, i);
         room_add_starts(&earliest->room, &earliest->need, members[i], duration, range,
                         &earliest->clear);
     }
@@ -130,8 +129,7 @@ static int64 series_delay(const Earliest *earliest, const Group *group, const Wi
     for (uint32_t i = 0; i < group->member_count; i++) {
         CHECK_FOR_INTERRUPTS();
         room_blocked_spans(&earliest->room, &earliest->need, group->members[i], reach, &blocked);
-        for (const Span *window = windows->spans; window < windows->spans + windows->count;
-             window++) {
+        NG_FOREACH (window, windows->spans, windows->count) {
             const Span *block = spans_ending_after(&blocked, window->start);
             if (block && block->start < window->end) /* pushed past `until`, it drops out */
                 delays[i] = Max(delays[i], Min(block->end, earliest->time->until) - window->start);
@@ -170,7 +168,7 @@ static int64 delay_to_next_change(const Earliest *earliest, const Group *group,
                                   const Windows *windows) {
     int64 delay = delay_to_drop_last(earliest->time, windows);
 
-    for (const Span *window = windows->spans; window < windows->spans + windows->count; window++) {
+    NG_FOREACH (window, windows->spans, windows->count) {
         int64 at_start = time_until(window->start, next_change(earliest, group, window->start));
         delay = Min(delay, at_start);
         if (earliest->least.gains_from_bookings && window->end != INSTANT_MAX) {

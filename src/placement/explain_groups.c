@@ -187,7 +187,7 @@ static void find_suspects(Explanation *explanation, const Search *search, const 
     Surroundings around = {fleet, {.width = 1}, {.width = 1}, {.width = 2}};
     bool is_plain = plain_serves(search->shape);
 
-    for (const Near *group = groups; group < groups + count; group++) {
+    NG_FOREACH (group, groups, count) {
         for (uint32_t i = 0; i < group->size && group->size >= explanation->needed; i++) {
             Slot slot = group->members[i];
             if (is_in(eligible, slot) &&

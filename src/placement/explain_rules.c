@@ -104,7 +104,7 @@ static void add_selection(Funnel *funnel, const RequestPart *part) {
         sift_by_part(funnel, &(RequestPart){.hosts = part->hosts});
         add_left(funnel, "hosts", "is", "are", "among the listed hosts");
     }
-    for (MatchRule *rule = part->matches; rule < part->matches + part->match_count; rule++) {
+    NG_FOREACH (rule, part->matches, part->match_count) {
         sift_by_part(funnel, &(RequestPart){.match_count = 1, .matches = rule});
         explain_put_text(add_left(funnel, "match", "has", "have", match_wording(rule)), "term",
                          rule->property);
@@ -214,7 +214,7 @@ static int64 most_within(const Funnel *funnel, const char *property, uint32_t va
 }
 
 static void add_limits(Funnel *funnel, const PropertyLimits *limits, bool per_value) {
-    for (const PropertyLimit *rule = limits->items; rule < limits->items + limits->count; rule++) {
+    NG_FOREACH (rule, limits->items, limits->count) {
         uint32_t limit = (uint32_t)rule->limit;
         int64 most = most_within(funnel, rule->property, per_value ? UINT32_MAX : limit,
                                  per_value ? limit : UINT32_MAX);

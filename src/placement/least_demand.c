@@ -7,7 +7,7 @@
 Resources least_share(const Demands *demands) {
     Resources share = {0, demands->count ? NG_NEW(ResourceAmount, demands->count) : NULL};
 
-    for (const Demand *demand = demands->items; demand < demands->items + demands->count; demand++)
+    NG_FOREACH (demand, demands->items, demands->count)
         if (demand->amounts.count && demand->amounts.ranges[0].low > 0)
             share.items[share.count++] =
                 (ResourceAmount){demand->term, demand->amounts.ranges[0].low};

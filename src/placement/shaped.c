@@ -87,7 +87,7 @@ static Placement place(const ShapedNodes *nodes, const ShapePlacement *chosen) {
         const ShapePiece *piece = &chosen->pieces[i];
         PlacedNode node = pattern_of(nodes, piece);
         node.part = i + 1;
-        for (const ShapeRow *row = piece->rows; row < piece->rows + piece->row_count; row++) {
+        NG_FOREACH (row, piece->rows, piece->row_count) {
             CHECK_FOR_INTERRUPTS();
             if (!repeats_share(nodes, piece, row))
                 node.share = share_of(nodes, piece, row);

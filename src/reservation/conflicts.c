@@ -13,7 +13,7 @@ static Datum allowed_values(const MatchRule *rule) {
     StringInfoData json;
 
     initStringInfo(&json);
-    for (const PropertyValue *value = rule->values; value < rule->values + rule->count; value++) {
+    NG_FOREACH (value, rule->values, rule->count) {
         appendStringInfoChar(&json, value == rule->values ? '[' : ',');
         if (value->kind == PROPERTY_STRING)
             escape_json(&json, pnstrdup(value->text, (size_t)value->length));
@@ -38,8 +38,7 @@ static void put_rules(ReturnSetInfo *result, const RequestPart *part, int first)
         }
     }
     for (int copy = 0; copy < part->copies; copy++) {
-        for (const RequestPart *inner = part->parts; inner < part->parts + part->part_count;
-             inner++) {
+        NG_FOREACH (inner, part->parts, part->part_count) {
             put_rules(result, inner, first);
             first += inner->copies * request_leaf_count(inner);
         }

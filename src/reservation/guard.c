@@ -83,7 +83,7 @@ static Calendar amounts_booked(const Site *site) {
 static void check_amounts(const Site *site, const Allocation *rows, size_t count) {
     Calendar booked = amounts_booked(site);
 
-    for (const Allocation *row = rows; row < rows + count; row++) {
+    NG_FOREACH (row, rows, count) {
         for (int i = 0; i < row->share.count; i++) {
             const char *name = row->share.items[i].term;
             Ref term = term_in(&site->node.capacity, name);
@@ -178,7 +178,7 @@ static void check_others(const Guard *guard, const Site *site, const Allocation 
                          size_t count) {
     Spans clashes = times_of_clash(guard, site);
 
-    for (const Allocation *row = rows; row < rows + count; row++) {
+    NG_FOREACH (row, rows, count) {
         if (meets(&clashes, row->during) && !row->maintenance)
             refuse(row, row->exclusive
                             ? "It cannot be held exclusively: it is booked or closed at that time."
@@ -212,7 +212,7 @@ static void check_groups(const Guard *guard, const Site *site, const Allocation 
 
 /* False for history on a node that is gone. */
 static bool check_node(const TrueNode *node, const Allocation *rows, size_t count) {
-    for (const Allocation *row = rows; row < rows + count; row++) {
+    NG_FOREACH (row, rows, count) {
         if (row->during.end <= GetCurrentStatementStartTimestamp())
             continue;
         if (!node->name || strcmp(node->name, row->node) != 0)

@@ -245,7 +245,7 @@ static void fill_parts(Builder *builder, RequestPart *copy, int depth, int leaf,
     Run own = {run.first, run.first};
     int intact_count = 0;
 
-    for (const RequestPart *inner = part->parts; inner < part->parts + part->part_count; inner++) {
+    NG_FOREACH (inner, part->parts, part->part_count) {
         int leaves = request_leaf_count(inner);
         for (int i = 0; i < inner->copies; i++, leaf += leaves) {
             for (own.first = own.end; own.end < run.end && own.end->row->part < leaf + leaves;)
