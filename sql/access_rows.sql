@@ -36,13 +36,62 @@ SELECT hosts FROM reservation_status;
 SELECT FROM pick(1, '{secret_label}');
 RESET ROLE;
 
--- A booking that a policy hides still cannot be booked over.
+-- A booking that a policy hides looks like room to pick, but reserve goes round it.
+SELECT release(3);
+SELECT node FROM reserve('{"hosts": "open1", "duration": "1 hour"}');
 ALTER TABLE allocations ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON allocations USING (reservation IN (SELECT id FROM reservations WHERE owner = current_user));
 SET ROLE regress_tenant;
+SELECT node FROM pick(1);
+SELECT reservation, node FROM reserve('{"duration": "1 hour"}');
+SELECT count(*) FROM try_reserve('{"duration": "1 hour"}');
 \set VERBOSITY sqlstate
 SELECT count(*) FROM reserve('{"duration": "1 hour"}');
+\set VERBOSITY terse
+SELECT extend(5, statement_timestamp() + '2 hours');
+SELECT node FROM repair(5);
 RESET ROLE;
 SELECT node FROM pick('{"nodes": "all"}');
+
+-- A hidden node that holds a group closes the visible ones in it.
+UPDATE nodes SET properties = properties || '{"feed": "a"}' WHERE name IN ('secret1', 'open1');
+SELECT node FROM reserve('{"hosts": "secret1", "exclusive": ["feed"], "start": "2100-01-01", "duration": "1 hour"}');
+SET ROLE regress_tenant;
+SELECT count(*) FROM try_reserve('{"hosts": "open1", "start": "2100-01-01", "duration": "1 hour"}');
+RESET ROLE;
+
+-- What is held on a hidden node can be given back, but not shown or prolonged.
+UPDATE nodes SET properties = '{"rack": "secret"}' WHERE name = 'open2';
+SET ROLE regress_tenant;
+SELECT extend(5, 'infinity');
+SELECT node FROM repair(5);
+SELECT release(5);
+RESET ROLE;
+
+-- A portal reaches only the reservations that it sees.
+SELECT grant_access('regress_tenant', 'portal');
+ALTER TABLE reservations ENABLE ROW LEVEL SECURITY;
+CREATE POLICY customers ON reservations USING (owner LIKE 'customer%');
+SET ROLE regress_tenant;
+SELECT release(1);
+SELECT extend(1, 'infinity');
+SELECT node FROM repair(1);
+SELECT node FROM reserve('{"start": "2200-01-01", "duration": "1 hour"}', owner => 'stranger');
+SELECT node, release(reservation) FROM reserve('{"start": "2200-01-01", "duration": "1 hour"}', owner => 'customer1');
+RESET ROLE;
+SELECT id, node FROM reservations JOIN allocations a ON reservation = id WHERE a.during && tstzrange(now(), NULL) ORDER BY id;
+
+-- Hidden load values count as missing, and hidden jobs as none.
+SELECT report_load('open1', '{"load_avg": 7}'), add_dag('secret'), add_job('secret', 'job');
+SET ROLE regress_tenant;
+SELECT node, score FROM rank_nodes('load_avg');
+RESET ROLE;
+ALTER TABLE metrics ENABLE ROW LEVEL SECURITY;
+ALTER TABLE jobs ENABLE ROW LEVEL SECURITY;
+SET ROLE regress_tenant;
+SELECT node, score FROM rank_nodes('load_avg');
+SELECT count(*) FROM job_priorities('secret');
+RESET ROLE;
 
 DROP EXTENSION nodegroup;
 DROP ROLE regress_tenant;

@@ -32,6 +32,7 @@ COMMENT ON FUNCTION nodegroup._report_style() IS 'internal: the report''s style 
 
 CREATE FUNCTION nodegroup.report(group_by text DEFAULT NULL, ahead interval DEFAULT NULL) RETURNS text
     LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
 DECLARE
     now constant timestamptz := statement_timestamp();
     nodes constant bigint := count(*) FROM nodegroup.nodes;

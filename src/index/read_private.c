@@ -89,7 +89,7 @@ void read_private(Reading *reading) {
     {
         if (!notes_collect_news(snapshot->curcid, &changes) || !advance(reading, &changes)) {
             drop();
-            keep(reading, reading_build(reading, snapshot, false));
+            keep(reading, reading_build(reading, snapshot, 0));
             follows_log = tables_match_snapshot(&reading->tables, snapshot);
             built_at = snapshot->curcid;
         }

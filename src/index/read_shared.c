@@ -105,7 +105,7 @@ static Progress catch_up(const Reading *reading, Mirror *mirror, Snapshot commit
 static Mirror *rebuild(const Reading *reading, Snapshot committed) {
     shared_discard();
 
-    Mirror *built = reading_build(reading, committed, false);
+    Mirror *built = reading_build(reading, committed, 0);
     if (reading_wants_heap(reading, built))
         reading_add_heap(reading, built);
     Mirror *mirror = shared_publish(built);

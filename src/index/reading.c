@@ -31,12 +31,12 @@ void reading_load_metrics(const Reading *reading, Snapshot snapshot, Mirror *mir
     load_metrics(reading, &rows, mirror);
 }
 
-Mirror *reading_build(const Reading *reading, Snapshot snapshot, bool through_queries) {
+Mirror *reading_build(const Reading *reading, Snapshot snapshot, unsigned queried) {
     Mirror *mirror = mirror_create(reading->view->now);
 
     mirror->state->horizon = INSTANT_MIN;
     Rows rows = reading_rows(reading, snapshot, mirror);
-    rows.through_queries = through_queries;
+    rows.queried = queried;
     load_all_nodes(&mirror->fleet, &rows);
     if (reading->view->metrics)
         load_metrics(reading, &rows, mirror);

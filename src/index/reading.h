@@ -24,7 +24,7 @@ static inline size_t heap_cache_budget(void) {
 Rows reading_rows(const Reading *reading, Snapshot snapshot, Mirror *mirror);
 
 /* A new private mirror, with metrics if the view needs them. */
-Mirror *reading_build(const Reading *reading, Snapshot snapshot, bool through_queries);
+Mirror *reading_build(const Reading *reading, Snapshot snapshot, unsigned queried);
 void reading_load_metrics(const Reading *reading, Snapshot snapshot, Mirror *mirror);
 
 /* Past so many changes, building anew is quicker than applying them. */

@@ -76,7 +76,7 @@ static bool read_scan(Reader *reader, IndexScanDesc scan, ScanKey keys, TupleTab
 void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state) {
     Reader reader = reader_for(rows, read, state);
 
-    if (rows->through_queries) {
+    if (rows->queried & (1U << source)) {
         read_by_query(&reader, source);
         return;
     }

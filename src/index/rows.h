@@ -13,8 +13,8 @@ typedef void (*RowReader)(void *state, TupleTableSlot *row);
 typedef struct Rows {
     const Tables *tables;
     Snapshot snapshot;
-    Instant horizon;      /* allocations that end by then are left out */
-    bool through_queries; /* so that row security applies; only for rows_read_all */
+    Instant horizon;  /* allocations that end by then are left out */
+    unsigned queried; /* a bit for each source that rows_read_all reads under row security */
 
     IndexScanDesc scans[SOURCE_COUNT];
     TupleTableSlot *slots[SOURCE_COUNT];

@@ -17,19 +17,23 @@ void view_lock_tables(Tables *tables) {
                 errmsg("extension \"nodegroup\" is not installed in this database"));
 }
 
-/* True if row security applies. */
-static bool begin_reading(Reading *reading) {
+/* Returns a bit for each source that row security filters. */
+static unsigned begin_reading(Reading *reading) {
     const View *view = reading->view;
+    unsigned secured = 0;
 
     view_lock_tables(&reading->tables);
     reading->frontier = frontier_of(view->snapshot);
-    bool secured = tables_check_access(&reading->tables, TABLE_NODES);
-    secured |= tables_check_access(&reading->tables, TABLE_ALLOCATIONS);
-    return (view->metrics && tables_check_access(&reading->tables, TABLE_METRICS)) || secured;
+    for (IndexTable source = 0; source < SOURCE_COUNT; source++)
+        if ((source != TABLE_METRICS || view->metrics) &&
+            tables_check_access(&reading->tables, source) &&
+            (source != TABLE_ALLOCATIONS || !view->books))
+            secured |= 1U << source;
+    return secured;
 }
 
-static void scan(const Reading *reading, bool through_queries) {
-    Mirror *mirror = reading_build(reading, reading->view->snapshot, through_queries);
+static void scan(const Reading *reading, unsigned queried) {
+    Mirror *mirror = reading_build(reading, reading->view->snapshot, queried);
     reading->read(&mirror->fleet, reading->state);
     mirror_free(mirror);
 }
@@ -57,10 +61,11 @@ static void warn_of_triggers(void) {
 
 void view_read(const View *view, FleetReader read, void *state) {
     Reading reading = {.view = view, .read = read, .state = state};
+    unsigned secured = begin_reading(&reading);
 
     /* A historic snapshot, as in logical decoding, has no frontier. */
-    if (begin_reading(&reading) || view->snapshot->snapshot_type != SNAPSHOT_MVCC) {
-        scan(&reading, true);
+    if (secured || view->snapshot->snapshot_type != SNAPSHOT_MVCC) {
+        scan(&reading, secured ? secured : ~0U);
         return;
     }
     if (IsolationIsSerializable() && reading.tables.captured) {
@@ -77,7 +82,7 @@ void view_read(const View *view, FleetReader read, void *state) {
         read_private(&reading);
     } else {
         warn_of_triggers();
-        scan(&reading, false);
+        scan(&reading, 0);
     }
 }
 

@@ -14,6 +14,7 @@ typedef struct View {
     bool metrics;         /* otherwise the fleet's metrics must not be read */
     const TermList *same; /* the subset that will be grouped on, or NULL */
     bool lengthy;         /* the reader takes long, so it gets a copy that nobody waits for */
+    bool books;           /* so allocations count even if row security hides them */
 } View;
 
 /*

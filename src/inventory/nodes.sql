@@ -79,6 +79,7 @@ COMMENT ON FUNCTION nodegroup.unregister_node(text) IS 'removes a node and its l
 
 CREATE FUNCTION nodegroup._lock_hosts(nodes text) RETURNS bigint[]
     LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
 DECLARE
     wanted text[] COLLATE "C" := ARRAY[nodes];
     ids bigint[];
@@ -108,6 +109,7 @@ COMMENT ON FUNCTION nodegroup._lock_hosts(text) IS 'locks the nodes of a hostlis
 CREATE FUNCTION nodegroup.set_available(nodes text, available boolean, reason text DEFAULT NULL)
     RETURNS integer
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
 DECLARE
     ids bigint[];
 BEGIN

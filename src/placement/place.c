@@ -82,8 +82,12 @@ static void on_fleet(const Fleet *fleet, void *state) {
 
 static void run(Attempt *attempt) {
     const Question *question = attempt->question;
-    View view = {question->snapshot, question->now, false,
-                 &question->choices.choices[attempt->choice].shape.same, attempt->lengthy};
+    View view = {question->snapshot,
+                 question->now,
+                 false,
+                 &question->choices.choices[attempt->choice].shape.same,
+                 attempt->lengthy,
+                 question->books};
 
     for (int i = 0; i < question->choices.count; i++)
         view.metrics |= fleet_terms_need_metrics(&question->choices.choices[i].shape);

@@ -10,6 +10,7 @@ typedef struct Question {
     Instant now;
     Wanted wanted;
     bool pretend_idle;
+    bool books; /* see View */
 
     /* Nodes to do without, by id. */
     int avoided_count;

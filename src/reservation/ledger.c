@@ -2,9 +2,11 @@
 
 #include "access/table.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -16,6 +18,7 @@
 #include "inventory/statement.h"
 #include "types/window_datum.h"
 #include "reservation/guard.h"
+#include "reservation/row_security.h"
 
 #define MAX_PASSES 100 /* a site's own trigger could undo every one */
 #define ALLOCATION_COLUMNS                                                                         \
@@ -27,7 +30,7 @@ typedef struct Session {
     Relation allocations;
 } Session;
 
-static bool giving_back;
+static int splitting_at = -1; /* the trigger depth of a statement that splits rows */
 
 /* Stays in the caller's memory context, so that what is read from the rows lasts. */
 static Session begin(void) {
@@ -63,6 +66,15 @@ static int64 run_for_id(Statement *statement, Datum *values, const char *nulls) 
                    : 0;
     finish(&session);
     return id;
+}
+
+void ledger_lock_tables(void) {
+    Tables tables;
+
+    view_lock_tables(&tables);
+    LockRelationOid(tables.identity.tables[TABLE_ALLOCATIONS], RowExclusiveLock);
+    LockRelationOid(tables.identity.tables[TABLE_NODE_LOG], RowExclusiveLock);
+    LockRelationOid(run_as_relation("reservations"), RowExclusiveLock);
 }
 
 void ledger_check_owner(const char *owner) {
@@ -199,9 +211,12 @@ Reservation ledger_lock_reservation(int64 id) {
                                      {SELECT_RESERVATION " FOR NO KEY UPDATE", {INT8OID}}};
     Reservation reservation = {0};
 
+    ledger_lock_tables();
+    bool hidden = row_security_hides_reservation(id);
     for (size_t i = 0; i < lengthof(statements); i++) {
         Session session = begin();
-        if (!statement_run(&statements[i], (Datum[]){Int64GetDatum(id)}, NULL, InvalidSnapshot))
+        if (hidden ||
+            !statement_run(&statements[i], (Datum[]){Int64GetDatum(id)}, NULL, InvalidSnapshot))
             ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                     errmsg("reservation %lld does not exist", (long long)id));
         reservation = read_reservation(id, SPI_tuptable->vals[0], SPI_tuptable->tupdesc);
@@ -307,12 +322,26 @@ void ledger_move_end(int64 reservation, Instant end, Instant new_end) {
                                     TimestampTzGetDatum(new_end)});
 }
 
-#define GIVE_BACK(on_nodes)                                                                        \
-    "WITH cut AS (DELETE FROM nodegroup.allocations"                                               \
-    "  WHERE reservation = $1 AND during && $2" on_nodes " RETURNING *)"                           \
+/* Unlike = ANY ($3), a subquery that is no join is hashed, whatever the statistics say. */
+#define ON_SOME_NODES " AND (a.node_id IN (SELECT unnest($3))) IS TRUE"
+
+/* Rows are shortened in place, so that columns which a site has added keep their values. */
+#define SPLIT(on_nodes)                                                                            \
+    "WITH head AS (UPDATE nodegroup.allocations a"                                                 \
+    "  SET during = tstzrange(lower(a.during), lower($2)) FROM nodegroup.allocations whole"        \
+    "  WHERE a.reservation = $1 AND NOT (a.during &> $2 OR a.during &< $2)" on_nodes               \
+    "  AND (whole.reservation, whole.node_id, whole.part, whole.during)"                           \
+    "    = ($1, a.node_id, a.part, a.during)"                                                      \
+    "  RETURNING a.*, whole.during - tstzrange(NULL, upper($2)) AS _tail)"                         \
     " INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ")"                                  \
-    " SELECT reservation, node, share, rest, exclusive, node_id, maintenance, exclusive_groups,"   \
-    "  part, tasks, group_key FROM cut, unnest(multirange(during) - multirange($2)) rest"
+    " SELECT reservation, node, share, _tail, exclusive, node_id, maintenance, exclusive_groups,"  \
+    "  part, tasks, group_key FROM head"
+
+#define TRIM(on_nodes)                                                                             \
+    "WITH gone AS (DELETE FROM nodegroup.allocations a"                                            \
+    "  WHERE reservation = $1 AND during <@ $2" on_nodes ")"                                       \
+    " UPDATE nodegroup.allocations a SET during = during - $2"                                     \
+    " WHERE reservation = $1 AND during && $2 AND NOT during <@ $2" on_nodes
 
 static Datum id_array(const NodeIds *ids) {
     Datum *elements = NG_NEW(Datum, ids->count);
@@ -323,24 +352,36 @@ static Datum id_array(const NodeIds *ids) {
                                            FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
 }
 
-void ledger_give_back(int64 reservation, const NodeIds *nodes, Span stretch) {
-    static Statement on_all = {GIVE_BACK(""), {INT8OID, TSTZRANGEOID}};
-    /* Unlike = ANY ($3), a subquery that is no join is hashed, whatever the statistics say. */
-    static Statement on_some = {GIVE_BACK(" AND (node_id IN (SELECT unnest($3))) IS TRUE"),
-                                {INT8OID, TSTZRANGEOID, INT8ARRAYOID}};
-    Datum values[] = {Int64GetDatum(reservation), window_to_datum(stretch),
-                      nodes ? id_array(nodes) : 0};
+static int trigger_depth(void) {
+    return DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH));
+}
 
-    giving_back = true;
+static void split(Statement *statement, Datum *values) {
+    int outer = splitting_at;
+
+    splitting_at = trigger_depth();
     PG_TRY();
-    run_alone(nodes ? &on_some : &on_all, values);
+    run_alone(statement, values);
     PG_FINALLY();
-    giving_back = false;
+    splitting_at = outer;
     PG_END_TRY();
 }
 
-bool ledger_is_giving_back(void) {
-    return giving_back;
+void ledger_give_back(int64 reservation, const NodeIds *nodes, Span stretch) {
+    static Statement splits[] = {{SPLIT(""), {INT8OID, TSTZRANGEOID}},
+                                 {SPLIT(ON_SOME_NODES), {INT8OID, TSTZRANGEOID, INT8ARRAYOID}}};
+    static Statement trims[] = {{TRIM(""), {INT8OID, TSTZRANGEOID}},
+                                {TRIM(ON_SOME_NODES), {INT8OID, TSTZRANGEOID, INT8ARRAYOID}}};
+    Datum values[] = {Int64GetDatum(reservation), window_to_datum(stretch),
+                      nodes ? id_array(nodes) : 0};
+
+    if (stretch.end != INSTANT_MAX)
+        split(&splits[nodes != NULL], values);
+    run_alone(&trims[nodes != NULL], values);
+}
+
+bool ledger_is_splitting(void) {
+    return splitting_at >= 0 && trigger_depth() == splitting_at + 1;
 }
 
 void ledger_update_during(int64 reservation) {

@@ -20,6 +20,9 @@ typedef struct Reservation {
     RequestTime series; /* origin, duration, every, until and zone, if it recurs */
 } Reservation;
 
+/* For writing, before any read: REINDEX keeps writers out, and then waits for the readers. */
+void ledger_lock_tables(void);
+
 /* Raises unless the user is `owner`, or may act for any owner. */
 void ledger_check_owner(const char *owner);
 
@@ -29,7 +32,7 @@ void ledger_claim_name(const char *owner, const char *name, Instant now);
 /* Returns its id. Waits for a concurrent transaction that used the name, and claims it again. */
 int64 ledger_insert_reservation(const Reservation *reservation, Instant now);
 
-/* Locks it against other changes, and raises if it does not exist or is not the user's. */
+/* Locks it against other changes, and raises if it is missing, hidden or not the user's. */
 Reservation ledger_lock_reservation(int64 id);
 
 /* Keeps it from being deleted until the transaction ends. Raises 23503 if it does not exist. */
@@ -49,8 +52,11 @@ void ledger_move_end(int64 reservation, Instant end, Instant new_end);
 #define ALL_NODES NULL
 void ledger_give_back(int64 reservation, const NodeIds *nodes, Span stretch);
 
-/* Whether the rows being inserted are what is left of those that were just deleted. */
-bool ledger_is_giving_back(void);
+/*
+ * For a trigger: whether its rows are the far ends of those that were just cut in two. Not so for
+ * what another trigger inserts meanwhile.
+ */
+bool ledger_is_splitting(void);
 
 /* After its allocations have changed. */
 void ledger_update_during(int64 reservation);

@@ -8,6 +8,7 @@
 #include "types/window_datum.h"
 #include "placement/place.h"
 #include "reservation/guard.h"
+#include "reservation/row_security.h"
 
 /* What has passed stays, as history. */
 static void give_back(const Reservation *reservation, Span stretch) {
@@ -95,6 +96,7 @@ Datum nodegroup_extend(PG_FUNCTION_ARGS) {
     PreventCommandIfReadOnly("extend()");
 
     Reservation reservation = ledger_lock_reservation(PG_GETARG_INT64(0));
+    row_security_check_holdings(reservation.id);
     Allocations left = ledger_allocations(reservation.id, GetCurrentStatementStartTimestamp());
     if (!left.count)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -17,6 +17,7 @@
 #include "placement/request_stored.h"
 #include "reservation/booking.h"
 #include "reservation/ledger.h"
+#include "reservation/row_security.h"
 #include "types/resources_datum.h"
 #include "types/result_row.h"
 
@@ -54,7 +55,8 @@ static Question question_about(const Repair *repair) {
     Instant start = repair->damage.windows.spans[0].start;
 
     *request = (Request){NULL, repair->request, {.start = start, .origin = start, .duration = 1}};
-    return (Question){{1, request}, GetActiveSnapshot(), repair->now, WANT_PLACEMENT};
+    return (Question){
+        {1, request}, GetActiveSnapshot(), repair->now, WANT_PLACEMENT, .books = true};
 }
 
 static void use_windows(Search *search, const Windows *windows) {
@@ -164,7 +166,7 @@ static void score_result(Search *search, void *state) {
 
     use_windows(search, &repair->damage.windows);
     bind_ranks(search, search->shape, NULL, ranks);
-    for (ScoredRow *at = repair->result; at < repair->result + repair->result_count; at++) {
+    NG_FOREACH (at, repair->result, repair->result_count) {
         Slot slot = fleet_find_id(search->fleet, at->row.node_id);
         if (slot != NO_SLOT && at->row.part >= 1 && at->row.part <= leaves &&
             ranks[at->row.part - 1])
@@ -264,7 +266,7 @@ static void put_rows(FunctionCallInfo fcinfo, const Repair *repair) {
 
     InitMaterializedSRF(fcinfo, 0);
     qsort(repair->result, repair->result_count, sizeof(ScoredRow), compare_rows);
-    for (const ScoredRow *at = repair->result; at < repair->result + repair->result_count; at++) {
+    NG_FOREACH (at, repair->result, repair->result_count) {
         const Allocation *row = &at->row;
         Datum values[] = {
             CStringGetTextDatum(row->node),  PointerGetDatum(row->group_key),
@@ -288,6 +290,7 @@ Datum nodegroup_repair(PG_FUNCTION_ARGS) {
 
     Repair repair = {ledger_lock_reservation(PG_GETARG_INT64(0)),
                      GetCurrentStatementStartTimestamp()};
+    row_security_check_holdings(repair.reservation.id);
     vocabulary_refresh();
     if (repair.reservation.request)
         repair.request =

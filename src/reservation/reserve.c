@@ -6,10 +6,12 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "inventory/run_as.h"
 #include "placement/explain.h"
 #include "placement/plain.h"
 #include "reservation/booking.h"
 #include "reservation/ledger.h"
+#include "reservation/row_security.h"
 
 #define NAME_MAX_BYTES 1000
 
@@ -55,8 +57,7 @@ static bool is_as_good(const Question *question, const Answer *answer, const Ans
 static void add_rows(const Answer *answer, Allocations *rows) {
     const Placement *placement = &answer->found.placement;
 
-    for (const PlacedNode *node = placement->nodes; node < placement->nodes + placement->count;
-         node++)
+    NG_FOREACH (node, placement->nodes, placement->count)
         for (int i = 0; i < answer->windows.count; i++)
             allocations_add(rows, (Allocation){.node_id = node->id,
                                                .node = node->name,
@@ -111,8 +112,24 @@ static void check_label(const char *label, const char *argument) {
             errmsg("a reservation's %s may be %d bytes long at most", argument, NAME_MAX_BYTES));
 }
 
+static void book(void *state) {
+    Reserving *reserving = state;
+
+    if (booking_run(&(Booker){reserving, decide, insert_reservation}))
+        reserving->result.id = reserving->reservation.id;
+}
+
+/* A hidden node may hold a group that a visible one is in, which only the guard finds out. */
+static void book_unless_busy(Reserving *reserving) {
+    ErrorData *error = run_caught(book, reserving);
+
+    if (error && error->sqlerrcode != ERRCODE_NG_BUSY)
+        ReThrowError(error);
+}
+
 /* `name` may be NULL, and so may `owner` for the current user. */
-static Reserved reserve_request(Jsonb *document, const char *name, const char *owner) {
+static Reserved reserve_request(Jsonb *document, const char *name, const char *owner,
+                                bool must_succeed) {
     Reserving reserving = {
         .result.question = place_question(document, WANT_PLACEMENT),
         .reservation = {.name = name,
@@ -130,8 +147,16 @@ static Reserved reserve_request(Jsonb *document, const char *name, const char *o
                     errmsg("a reservation needs the request key \"duration\""),
                     errhint("Give an interval such as \"2 hours\", or \"infinity\"."));
 
-    if (booking_run(&(Booker){&reserving, decide, insert_reservation}))
-        reserving.result.id = reserving.reservation.id;
+    ledger_lock_tables();
+    reserving.result.question.books = true;
+    if (!must_succeed && row_security_applies("nodes"))
+        book_unless_busy(&reserving);
+    else
+        book(&reserving);
+    if (reserving.result.id && row_security_hides_reservation(reserving.result.id))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("row security would hide the new reservation of \"%s\" from you",
+                       reserving.reservation.owner));
     return reserving.result;
 }
 
@@ -146,7 +171,7 @@ static Datum reserve(FunctionCallInfo fcinfo, bool is_text, bool must_succeed) {
 
     Reserved reserved =
         reserve_request(is_text ? place_text_document(PG_GETARG_DATUM(0)) : PG_GETARG_JSONB_P(0),
-                        optional_text(fcinfo, 1), optional_text(fcinfo, 2));
+                        optional_text(fcinfo, 1), optional_text(fcinfo, 2), must_succeed);
     if (reserved.answer.verdict == VERDICT_UNDECIDED)
         place_raise_undecided();
     if (!reserved.id && must_succeed) {

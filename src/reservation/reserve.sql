@@ -47,6 +47,7 @@ REVOKE EXECUTE ON FUNCTION nodegroup.extend(bigint, timestamptz) FROM PUBLIC;
 CREATE FUNCTION nodegroup.maintenance(nodes text, during tstzrange, reason text DEFAULT NULL)
     RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
 DECLARE
     begins timestamptz := greatest(lower(during), statement_timestamp());
     ends timestamptz := nullif(upper(during), 'infinity');

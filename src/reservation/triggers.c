@@ -91,7 +91,7 @@ Datum nodegroup_guard_inserted(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_ALLOCATIONS);
     Allocations added = {0};
 
-    if (ledger_is_giving_back() || is_restore(trigger))
+    if (ledger_is_splitting() || is_restore(trigger))
         return PointerGetDatum(NULL);
     for (TransitionRows rows = trigger_call_rows(trigger, trigger->tg_newtable);
          trigger_call_next_row(&rows);)

@@ -36,6 +36,7 @@ COMMENT ON FUNCTION nodegroup.schedule(int) IS 'Books the ready jobs in priority
 
 CREATE FUNCTION nodegroup.finish_job(dag text, job text, succeeded boolean DEFAULT true)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
 BEGIN
     IF num_nulls(dag, job, succeeded) > 0 THEN
         RAISE null_value_not_allowed USING MESSAGE = 'dag, job and succeeded must not be null';

@@ -33,6 +33,8 @@ step a_drain { SELECT nodegroup.set_available('n1', false); }
 step a_shrink { UPDATE nodegroup.nodes SET capacity = 'cpus=1' WHERE name = 'n1'; }
 step a_maintain { SELECT nodegroup.maintenance('n1', '[2100-01-01,)'); }
 step a_delete { DELETE FROM nodegroup.reservations; }
+step a_reindex { REINDEX TABLE nodegroup.allocations; }
+step a_keep_writers_out { LOCK nodegroup.allocations IN SHARE MODE; }
 step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -94,6 +96,10 @@ permutation a_drain b_n1 a_commit rows
 permutation a_shrink b_n1 a_commit rows
 permutation a_maintain b_n1 a_commit rows
 permutation b_repeatable a_drain a_commit b_n1 b_commit rows
+
+# REINDEX keeps writers out and then waits for readers, so a booking must not read first.
+permutation a_keep_writers_out b_n1 a_reindex a_commit rows
+permutation a_keep_writers_out b_extend a_reindex a_commit rows
 
 # No allocation is left without its reservation.
 permutation a_delete b_insert a_commit rows

@@ -1,0 +1,52 @@
+-- Columns, constraints and triggers that a site adds to the tables.
+CREATE EXTENSION nodegroup;
+SET search_path = nodegroup;
+SET timezone = 'UTC';
+SET datestyle = 'ISO';
+\pset format unaligned
+\pset tuples_only on
+\set VERBOSITY terse
+SELECT count(register_node(name, capacity => 'cpus=8', metrics => '{"load_avg": 1}')) FROM hostlist('n[1-2]') name;
+\set half '{"hosts": "n1", "per_node": "cpus=4", "start": "2100-01-01", "duration": "9 days"}'
+
+-- A trigger fires even if its function has landed in our schema.
+CREATE FUNCTION quota() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'over quota'; END $$;
+CREATE TRIGGER quota BEFORE INSERT ON allocations FOR EACH ROW EXECUTE FUNCTION quota();
+CREATE TRIGGER quota BEFORE UPDATE ON metrics FOR EACH ROW EXECUTE FUNCTION quota();
+SELECT node FROM reserve(:'half');
+SELECT report_load('n1', '{"load_avg": 2}');
+SET client_min_messages = warning;
+DROP FUNCTION quota CASCADE;
+
+-- What a trigger books during a release is guarded: only 4 cpus come free.
+SELECT reservation AS first FROM reserve(:'half') \gset
+SELECT reservation AS second FROM reserve(:'half') \gset
+CREATE FUNCTION pg_temp.take_over() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO nodegroup.allocations (reservation, node, share, during, part)
+    VALUES (OLD.reservation + 1, 'n1', 'cpus=5', '[2100-01-02,2100-01-03)', 2);
+    RETURN NULL;
+END $$;
+CREATE TRIGGER take_over AFTER UPDATE OR DELETE ON allocations FOR EACH ROW EXECUTE FUNCTION pg_temp.take_over();
+\set VERBOSITY sqlstate
+SELECT release(:first);
+SELECT release(:first, '[2100-01-02,2100-01-03)');
+\set VERBOSITY terse
+DROP TRIGGER take_over ON allocations;
+SELECT release(:second);
+
+-- A shortened row keeps its values. The far end of a split one is a new row.
+ALTER TABLE allocations ADD COLUMN invoice text DEFAULT 'none', ADD EXCLUDE USING gist (during WITH &&);
+UPDATE allocations SET invoice = 'paid';
+SELECT release(:first, '[2100-01-09,)'), release(:first, '(,2100-01-02)'), release(:first, '[2100-01-04,2100-01-05)');
+SELECT during, invoice FROM allocations ORDER BY during;
+
+-- Columns may have the names of our functions' variables.
+ALTER TABLE nodes ADD COLUMN ends date, ADD COLUMN made date, ADD COLUMN ids text, ADD COLUMN wanted text,
+    ADD COLUMN now text, ADD COLUMN group_by text;
+ALTER TABLE jobs ADD COLUMN job text, ADD COLUMN succeeded text;
+SELECT maintenance('n2', '[2200-01-01,2200-01-02)') > 0, set_available('n2', false), report() ~ 'n2';
+SELECT add_dag('dag'), add_job('dag', 'job'), finish_job('dag', 'job');
+SELECT * FROM verify_index();
+
+DROP EXTENSION nodegroup;

@@ -1,0 +1,18 @@
+/*
+ * The ledger is written with its owner's rights, so these hold the caller to the policies on it.
+ * They cost nothing where no policy applies.
+ */
+#ifndef NODEGROUP_ROW_SECURITY_H
+#define NODEGROUP_ROW_SECURITY_H
+
+#include "postgres.h"
+
+/* Whether the policies on that table of the extension bind the user. */
+bool row_security_applies(const char *table);
+
+bool row_security_hides_reservation(int64 id);
+
+/* Raises if a policy hides one of its unfinished allocations, or a node that they lie on. */
+void row_security_check_holdings(int64 reservation);
+
+#endif
