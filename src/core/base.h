@@ -48,8 +48,9 @@ char *ng_format(const char *format, ...) NG_PRINTF(1, 2);
 
 /* Visits each element by pointer. An empty array may be NULL, to which C lets nothing be added. */
 #define NG_FOREACH(item, array, count)                                                             \
-    for (__typeof__(*(array)) *item = (array), *item##_end = (count) ? item + (count) : item;      \
-         item != item##_end; item++)
+    for (__typeof__(*(array)) *(item) = (array),                                                   \
+                              *item##_end = (count) ? (item) + (count) : (item);                   \
+         (item) != item##_end; (item)++)
 
 typedef enum NgErrorCode {
     NG_OK,
