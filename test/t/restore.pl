@@ -41,7 +41,7 @@ my $columns = 'ALTER TABLE nodegroup.nodes ADD COLUMN asset_tag text';
 my $others = <<'SQL';
 CREATE INDEX by_asset_tag ON nodegroup.nodes (asset_tag);
 CREATE TRIGGER frozen BEFORE INSERT ON nodegroup.dags FOR EACH ROW EXECUTE FUNCTION public.refuse();
-ALTER PUBLICATION fleet ADD TABLE nodegroup.nodes;
+ALTER PUBLICATION fleet SET TABLE nodegroup.nodes;
 SQL
 $server->safe_psql('postgres', <<"SQL");
 CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no more DAGs''; END';

@@ -11,6 +11,12 @@ plan skip_all => 'OLD_PG_CONFIG names no installation to upgrade from' unless $E
 # Checksums are the default from 18 on, and both clusters must agree.
 my @init = (extra => ['--data-checksums']);
 my $old = fleet_server('old', new => [ install_path => $ENV{OLD_INSTALL} ], init => \@init);
+$old->safe_psql('postgres', <<'SQL');
+ALTER TABLE nodegroup.nodes ADD COLUMN asset_tag text DEFAULT 'none';
+CREATE INDEX by_asset_tag ON nodegroup.nodes (asset_tag);
+CREATE TRIGGER sites_own BEFORE UPDATE ON nodegroup.dags FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+CREATE PUBLICATION fleet FOR TABLE nodegroup.nodes;
+SQL
 my $contents = fill_every_table($old);
 agrees($old, 'the old server answers');
 $old->stop;
@@ -26,5 +32,8 @@ command_ok(
 chdir '/' or die "cannot leave that folder: $!";
 $new->start;
 works_as_before($new, 'postgres', $contents);
+is( $new->safe_psql('postgres', q{SELECT to_regclass('nodegroup.by_asset_tag'), tgname, tablename
+                                  FROM pg_trigger, pg_publication_tables WHERE tgname = 'sites_own'}),
+    'nodegroup.by_asset_tag|sites_own|nodes', "the site's additions are kept");
 
 done_testing();
