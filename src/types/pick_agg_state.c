@@ -158,7 +158,8 @@ Datum ng_pick_agg_deserialize(PG_FUNCTION_ARGS) {
     pq_copymsgbytes(&message, (char *)&shape, sizeof(shape));
     uint32 groups = pq_getmsgint(&message, 4);
     PickAggState *state = palloc(sizeof(PickAggState));
-    *state = (PickAggState){shape, bytes_table_create(CurrentMemoryContext, groups, NULL)};
+    uint32 room = Min(groups, (uint32)message.len); /* a wrong count fails below */
+    *state = (PickAggState){shape, bytes_table_create(CurrentMemoryContext, room, NULL)};
     while (groups-- > 0) {
         ByteString key = {.length = pq_getmsgint(&message, 4)};
         key.data = unconstify(char *, pq_getmsgbytes(&message, (int)key.length));

@@ -1,12 +1,12 @@
 -- A request that reads gets one answer from explain, pick and reserve, and breaks no booking.
 SET nodegroup.search_budget = 2000;
+CREATE TABLE public.old_conflicts AS SELECT reservation, node, cause FROM conflicts;
 
 CREATE FUNCTION public.target(input text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     request jsonb := merge_lines(input);
     verdict text := (SELECT detail FROM explain(request) WHERE step = 'verdict');
     picked text[];
-    broken bigint;
 BEGIN
     IF verdict = 'undecided' THEN
         RETURN;
@@ -15,8 +15,9 @@ BEGIN
     ASSERT (picked <> '{}') = (verdict = 'fits'), 'explain and pick disagree';
     PERFORM FROM groups(request);
 
-    broken := (SELECT count(*) FROM conflicts);
     ASSERT picked = ARRAY(SELECT (node, share, during, part)::text FROM try_reserve(request)),
         'pick and reserve disagree';
-    ASSERT picked = '{}' OR broken = (SELECT count(*) FROM conflicts), 'the booking made a conflict';
+    IF picked <> '{}' THEN
+        ASSERT NOT EXISTS (SELECT reservation, node, cause FROM conflicts EXCEPT TABLE old_conflicts), 'the booking made a conflict';
+    END IF;
 END $$;
