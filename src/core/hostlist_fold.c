@@ -1,5 +1,6 @@
 #include "core/hostlist.h"
 
+#include "core/sort.h"
 #include "core/text_scan.h"
 
 #define SPECIAL_CHARACTERS "[],"
@@ -69,32 +70,12 @@ static int compare_families(const Host *a, const Host *b) {
     return order ? order : strcmp(suffix_of(a), suffix_of(b));
 }
 
-static int compare_hosts(const Host *a, const Host *b) {
+static int compare_hosts(const void *left, const void *right) {
+    const Host *a = left, *b = right;
     int order = compare_families(a, b);
     if (!order)
         order = compare_numbers(a->digits, b->digits);
     return order ? order : compare_numbers(a->number, b->number);
-}
-
-/* A merge sort, since the C library's sort cannot be interrupted. Returns one of its arrays. */
-static Host *sort_hosts(Host *from, Host *to, size_t count) {
-    for (size_t run = 1; run < count; run *= 2) {
-        for (size_t start = 0; start < count; start += 2 * run) {
-            size_t middle = NG_MIN(start + run, count), end = NG_MIN(middle + run, count);
-            size_t left = start, right = middle;
-            bool ordered = middle == end || compare_hosts(&from[middle - 1], &from[middle]) <= 0;
-            ng_check_interrupts();
-            for (size_t i = start; i < end; i++) {
-                bool take_left = left < middle && (ordered || right == end ||
-                                                   compare_hosts(&from[left], &from[right]) <= 0);
-                to[i] = from[take_left ? left++ : right++];
-            }
-        }
-        Host *merged = to;
-        to = from;
-        from = merged;
-    }
-    return from;
 }
 
 /* Whether a range that starts at `low` and has reached `last` writes `next` as it is spelt. */
@@ -124,11 +105,13 @@ static void print_family(NgText *out, const Host *hosts, size_t count) {
 
 void hostlist_fold(NgText *out, const Hostlist *hosts) {
     size_t count = (size_t)hosts->count, distinct = 0;
-    Host *space = ng_alloc(sizeof(Host) * count * 2);
+    Host *sorted = ng_alloc(sizeof(Host) * count);
 
-    for (size_t i = 0; i < count; i++)
-        space[i] = split_name(hosts->names[i]);
-    Host *sorted = sort_hosts(space, space + count, count);
+    for (size_t i = 0; i < count; i++) {
+        ng_check_interrupts();
+        sorted[i] = split_name(hosts->names[i]);
+    }
+    ng_sort(sorted, count, sizeof(Host), compare_hosts);
     for (size_t i = 0; i < count; i++)
         if (distinct == 0 || strcmp(sorted[distinct - 1].name, sorted[i].name) != 0)
             sorted[distinct++] = sorted[i];
@@ -142,5 +125,5 @@ void hostlist_fold(NgText *out, const Hostlist *hosts) {
             ng_text_append(out, ",", 1);
         print_family(out, sorted + first, end - first);
     }
-    ng_free(space);
+    ng_free(sorted);
 }

@@ -1,6 +1,6 @@
 #include "core/partition.h"
 
-#include <stdlib.h>
+#include "core/sort.h"
 
 #define PARTITION_MAX_MEMBERSHIPS 100000000U
 
@@ -130,7 +130,7 @@ static uint32_t rank_by_text(const Fleet *fleet, const KeyTable *keys, int colum
     uint32_t *value_ranks = ng_alloc(values.count * sizeof(uint32_t));
     for (uint32_t i = 0; i < values.count; i++)
         texts[i] = (ValueText){fleet_entry(fleet, values.keys[i])->bytes, i};
-    qsort(texts, values.count, sizeof(ValueText), compare_texts);
+    ng_sort(texts, values.count, sizeof(ValueText), compare_texts);
     for (uint32_t i = 0, rank = 0; i < values.count; i++) {
         rank += i && compare_texts(&texts[i - 1], &texts[i]) != 0;
         value_ranks[texts[i].number] = rank;

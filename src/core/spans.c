@@ -1,6 +1,6 @@
 #include "core/spans.h"
 
-#include <stdlib.h>
+#include "core/sort.h"
 
 #define BIN_BITS 7
 #define BINS (1 << BIN_BITS)
@@ -15,7 +15,7 @@ void spans_merge(Spans *spans) {
 
     if (spans->count < 2)
         return;
-    qsort(spans->items, spans->count, sizeof(Span), compare_instants); /* by their first member */
+    ng_sort(spans->items, spans->count, sizeof(Span), compare_instants); /* by their first member */
     for (size_t i = 1; i < spans->count; i++) {
         Span *last = &spans->items[kept - 1];
         if (spans->items[i].start <= last->end)
@@ -101,8 +101,8 @@ Spans spans_deep_enough(Spans *spans, uint32_t depth, Span range, bool first_onl
         starts[i] = spans->items[i].start;
         ends[i] = spans->items[i].end;
     }
-    qsort(starts, count, sizeof(Instant), compare_instants);
-    qsort(ends, count, sizeof(Instant), compare_instants);
+    ng_sort(starts, count, sizeof(Instant), compare_instants);
+    ng_sort(ends, count, sizeof(Instant), compare_instants);
 
     /* After start i, the depth lasts until so many have ended that too few are left. */
     for (size_t i = depth - 1; i < count && !(first_only && deep.count); i++) {

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "core/sort.h"
+
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* The last PRIORITY ALL_NODES. */
@@ -66,12 +68,14 @@ static bool has_room_for_edges(DagmanReader *reader, int64_t more) {
 static bool link_all(DagmanReader *reader, NumberList parents, NumberList children, bool weak) {
     if (!has_room_for_edges(reader, (int64_t)parents.count * children.count))
         return false;
-    for (int i = 0; i < parents.count; i++)
+    for (int i = 0; i < parents.count; i++) {
+        ng_check_interrupts();
         for (int j = 0; j < children.count; j++) {
             dag_add_edge(reader->dag, (DagEdge){parents.items[i], children.items[j], weak});
             reader->declarations[parents.items[i]].has_child = true;
             reader->declarations[children.items[j]].has_parent = true;
         }
+    }
     ng_free(parents.items);
     ng_free(children.items);
     return true;
@@ -103,6 +107,7 @@ static bool link_family(DagmanReader *reader, const Scope *scope, const DagmanCo
 
     for (int i = 0; i < command->word_count; i++) {
         const char *word = command->words[i];
+        ng_check_interrupts();
         if (!as_child && dagman_is_keyword(word, "CHILD"))
             as_child = true;
         else if (!add_side(reader, scope, word, as_child, as_child ? &children : &parents))
@@ -200,8 +205,7 @@ static int compare_pins(const void *left, const void *right) {
 }
 
 static void sort_pins(PinList *pins) {
-    if (pins->count)
-        qsort(pins->items, (size_t)pins->count, sizeof(Pin), compare_pins);
+    ng_sort(pins->items, (size_t)pins->count, sizeof(Pin), compare_pins);
 }
 
 bool dagman_link(DagmanReader *reader, Scope *scope) {
@@ -237,7 +241,7 @@ void dagman_merge_edges(Dag *dag) {
     int kept = 1;
     if (!dag->edge_count)
         return;
-    qsort(dag->edges, (size_t)dag->edge_count, sizeof(DagEdge), compare_edges);
+    ng_sort(dag->edges, (size_t)dag->edge_count, sizeof(DagEdge), compare_edges);
     for (int i = 1; i < dag->edge_count; i++) {
         const DagEdge *last = &dag->edges[kept - 1];
         if (dag->edges[i].parent != last->parent || dag->edges[i].child != last->child)

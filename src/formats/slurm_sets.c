@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/sort.h"
 #include "formats/slurm.h"
 
 #define MAX_SETS READER_MAX_FIELDS
@@ -56,8 +57,7 @@ static bool read_hosts(SlurmSets *all, NodeReader *reader, Chars nodes, Hostlist
     if (all->members > MAX_MEMBERS)
         return ng_fail(&reader->error, NG_LIMIT,
                        "partitions and node sets cannot list more than %d nodes", MAX_MEMBERS);
-    if (hosts->count)
-        qsort((void *)hosts->names, (size_t)hosts->count, sizeof(char *), compare_names);
+    ng_sort((void *)hosts->names, (size_t)hosts->count, sizeof(char *), compare_names);
     return hostlist_check_size(0, all->member_bytes, &reader->error);
 }
 

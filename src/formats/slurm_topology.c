@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/sort.h"
 #include "formats/slurm.h"
 
 #define MAX_LEVELS 32
@@ -99,8 +100,7 @@ static int compare_links(const void *a, const void *b) {
 }
 
 static void sort_links(Links *links, int (*compare)(const void *, const void *)) {
-    if (links->count)
-        qsort(links->items, (size_t)links->count, sizeof(Link), compare);
+    ng_sort(links->items, (size_t)links->count, sizeof(Link), compare);
 }
 
 static bool fail_at(Topology *topology, int owner, const char *name, const char *problem) {
@@ -119,6 +119,7 @@ static bool connect_switches(Topology *topology) {
                            "is defined more than once");
     for (int i = 0; i < topology->children.count; i++) {
         const Link *link = &topology->children.items[i];
+        ng_check_interrupts();
         const Link *found = names->count ? bsearch(link, names->items, (size_t)names->count,
                                                    sizeof(Link), compare_names)
                                          : NULL;
