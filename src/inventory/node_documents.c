@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "inventory/node_values.h"
+#include "types/xml_scan.h"
 #include "types/xml_text.h"
 
 /* What _json_nodes and _xml_nodes return. */
@@ -18,6 +19,7 @@ enum {
 };
 
 #define BATCH_ROWS 100
+#define XML_PART_BYTES 65536
 
 bool node_documents_recognize(Chars body) {
     body = chars_trim(body);
@@ -100,21 +102,75 @@ static void read_rows(NodeReader *reader, Portal rows, const NodeFormat *format,
         MemoryContextReset(row_memory);
         SPI_freetuptable(table);
     }
+    SPI_freetuptable(SPI_tuptable);
+    MemoryContextDelete(row_memory);
+}
+
+static void read_document(NodeReader *reader, const char *document, const NodeFormat *format,
+                          bool is_xml) {
+    const char *query = is_xml ? "SELECT * FROM nodegroup._xml_nodes($1)"
+                               : "SELECT * FROM nodegroup._json_nodes($1::pg_catalog.json)";
+    Oid type = TEXTOID;
+
+    SPI_connect();
+    Datum argument = CStringGetTextDatum(document);
+    Portal rows = SPI_cursor_open_with_args(NULL, query, 1, &type, &argument, NULL, true, 0);
+    read_rows(reader, rows, format, is_xml);
+    SPI_cursor_close(rows);
+    SPI_finish();
+}
+
+static void name_part(void *first_line) {
+    if (*(int *)first_line > 1)
+        errcontext("the part of the document whose line 1 is line %d", *(int *)first_line);
+}
+
+/* The parser cannot be interrupted, so it gets a few nodes at a time, in a copy of their root. */
+static void read_xml(NodeReader *reader, char *document, const NodeFormat *format) {
+    XmlScan scan = xml_scan_start(document, "a node");
+    const char *unread = document, *root = NULL;
+    int first_line = 1, root_lines = 0;
+    bool has_ended = false;
+    ErrorContextCallback context = {error_context_stack, name_part, &first_line};
+    StringInfoData part;
+
+    if (strstr(document, "<!DOCTYPE"))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("an XML inventory must not have a DOCTYPE"));
+    initStringInfo(&part);
+    error_context_stack = &context;
+    while (xml_scan_next(&scan)) {
+        /* Past a second root nothing is split off, so that the parser sees and refuses it. */
+        has_ended |= root && scan.depth == 0;
+        if (scan.depth != 1 || has_ended)
+            continue;
+        if (!root) {
+            root = pnstrdup(scan.tag, scan.at - scan.tag);
+            for (const char *at = root; *at; at++)
+                root_lines += *at == '\n';
+        }
+        xml_scan_next_subject(&scan);
+        if (scan.at - unread < XML_PART_BYTES)
+            continue;
+        appendBinaryStringInfo(&part, unread, (int)(scan.at - unread));
+        appendStringInfo(&part, "</%.*s>", (int)strcspn(root + 1, " \t\r\n>"), root + 1);
+        read_document(reader, part.data, format, true);
+        resetStringInfo(&part);
+        appendStringInfoString(&part, root);
+        unread = scan.at;
+        first_line = scan.line - root_lines;
+    }
+    appendStringInfoString(&part, unread);
+    read_document(reader, part.data, format, true);
+    error_context_stack = context.previous;
 }
 
 void node_documents_read(NodeReader *reader, Chars body, const NodeFormat *format) {
     body = chars_trim(body);
 
-    bool is_xml = body.text[0] == '<';
     const char *document = pnstrdup(body.text, body.length);
-    const char *query = is_xml ? "SELECT * FROM nodegroup._xml_nodes($1)"
-                               : "SELECT * FROM nodegroup._json_nodes($1::pg_catalog.json)";
-    Oid type = TEXTOID;
-    Datum argument = CStringGetTextDatum(is_xml ? xml_text_encode(document) : document);
-
-    SPI_connect();
-    Portal rows = SPI_cursor_open_with_args(NULL, query, 1, &type, &argument, NULL, true, 0);
-    read_rows(reader, rows, format, is_xml);
-    SPI_cursor_close(rows);
-    SPI_finish();
+    if (*document == '<')
+        read_xml(reader, xml_text_encode(document), format);
+    else
+        read_document(reader, document, format, false);
 }

@@ -95,9 +95,6 @@ DECLARE
     document xml;
     root text;
 BEGIN
-    IF strpos(body, '<!DOCTYPE') > 0 THEN
-        RAISE feature_not_supported USING MESSAGE = 'an XML inventory must not have a DOCTYPE';
-    END IF;
     document := XMLPARSE(DOCUMENT body);
     root := (xpath('local-name(/*)', document))[1];
     IF root = 'Data' THEN

@@ -5,10 +5,10 @@
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 
+#include "types/xml_scan.h"
 #include "types/xml_text.h"
 
 #define MAX_PREFIXES 100
-#define MAX_TAGS 100000
 
 /* Levels below JobDescription. The readers look no deeper, and refuse what they find there. */
 #define MAX_DEPTH 6
@@ -16,8 +16,8 @@
 /* In document order. */
 static const char ELEMENTS_QUERY[] =
     "SELECT * FROM XMLTABLE(XMLNAMESPACES('" JSDL_NAMESPACE "' AS j),"
-    " '//*[self::j:JobDescription or"
-    "      ancestor-or-self::*[parent::j:JobDescription and not(self::j:DataStaging)]]'"
+    " '/descendant::*[self::j:JobDescription or ancestor::j:JobDescription and"
+    "      not(ancestor-or-self::j:DataStaging[last()]/parent::j:JobDescription)]'"
     " PASSING XMLPARSE(DOCUMENT $1) COLUMNS"
     " depth pg_catalog.text PATH 'count(ancestor::*[ancestor-or-self::j:JobDescription])',"
     " uri pg_catalog.text PATH 'namespace-uri()',"
@@ -28,19 +28,12 @@ static const char ELEMENTS_QUERY[] =
     " epsilon pg_catalog.text PATH 'normalize-space(@*[local-name() = \"epsilon\"])',"
     " exclusive pg_catalog.text PATH 'normalize-space(@*[local-name() = \"exclusiveBound\"])')";
 
-static void declare_prefixes(StringInfo out, const char *document) {
+static void declare_prefixes(StringInfo out, XmlScan *scan) {
     JobList seen = {0};
-    int tags = 0;
 
-    for (const char *at = document; (at = strchr(at, '<'));) {
-        size_t length = isalpha((unsigned char)*++at) ? strspn(at, JOB_NAME_BYTES ".-") : 0;
-        if (++tags > MAX_TAGS)
-            ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-                    errmsg("a job cannot have more than %d tags", MAX_TAGS));
-        if (job_starts(at, "!DOCTYPE"))
-            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                    errmsg("a JSDL document cannot have a DOCTYPE"),
-                    errhint("Remove it, and write out any entities that it declares."));
+    while (xml_scan_next(scan)) {
+        const char *at = scan->tag + 1;
+        size_t length = isalpha((unsigned char)*at) ? strspn(at, JOB_NAME_BYTES ".-") : 0;
         if (length == 0 || at[length] != ':' || job_starts(at, "xml") || seen.count == MAX_PREFIXES)
             continue;
         const char *prefix = pnstrdup(at, length);
@@ -54,20 +47,19 @@ static void declare_prefixes(StringInfo out, const char *document) {
     }
 }
 
-/*
- * Real documents use prefixes that they never declare, which the server refuses. A root of our
- * own declares them. The XML declaration goes, since the text is decoded already.
- */
-static const char *with_own_root(const char *document) {
+/* Real documents use prefixes that they never declare, which the server refuses. */
+static const char *with_own_root(char *document) {
+    XmlScan scan = xml_scan_start(document, "a job");
     StringInfoData out;
-    size_t space = strspn(document, JOB_SPACE);
-    const char *declared = job_starts(document + space, "<?xml") ? strstr(document, "?>") : NULL;
 
+    if (strstr(document, "<!DOCTYPE"))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("a JSDL document cannot have a DOCTYPE"),
+                errhint("Remove it, and write out any entities that it declares."));
     initStringInfo(&out);
     appendStringInfoString(&out, "<document");
-    declare_prefixes(&out, document);
-    appendStringInfo(&out, ">%.*s%s</document>", (int)space, document,
-                     declared ? declared + 2 : document + space);
+    declare_prefixes(&out, &scan);
+    appendStringInfo(&out, ">%s</document>", document);
     return out.data;
 }
 

@@ -2,6 +2,7 @@
 
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #define ESCAPE_BYTES 5
@@ -11,13 +12,14 @@ static bool is_escape(const char *at) {
            isxdigit((unsigned char)at[3]) && at[4] == '_';
 }
 
-const char *xml_text_encode(const char *document) {
+char *xml_text_encode(const char *document) {
     StringInfoData out;
 
     if (GetDatabaseEncoding() == PG_UTF8)
-        return document;
+        return pstrdup(document);
     initStringInfo(&out);
     for (const char *at = document; *at; at++) {
+        CHECK_FOR_INTERRUPTS();
         if (IS_HIGHBIT_SET(*at) || (at[0] == '_' && at[1] == 'x'))
             appendStringInfo(&out, "_x%02X_", (unsigned char)*at);
         else

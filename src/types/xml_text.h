@@ -7,7 +7,8 @@
 
 #include "types/host.h"
 
-const char *xml_text_encode(const char *document);
+/* Returns a copy. */
+char *xml_text_encode(const char *document);
 
 /* For each text that is taken out of an encoded document. */
 const char *xml_text_decode(const char *text);
