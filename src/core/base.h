@@ -29,6 +29,12 @@ void *ng_realloc(void *pointer, size_t size);
 void ng_free(void *pointer);
 void ng_check_interrupts(void);
 
+/* For a loop whose steps are too short to check in each. */
+static inline void ng_check_interrupts_at(size_t step) {
+    if (step % 65536 == 65535)
+        ng_check_interrupts();
+}
+
 void *ng_alloc_zero(size_t size);
 char *ng_copy_text(const char *text, size_t length);
 char *ng_format(const char *format, ...) NG_PRINTF(1, 2);

@@ -27,8 +27,10 @@ static void grow(KeyTable *table) {
     ng_free(table->cells);
     table->cells = ng_alloc(table->cell_count * sizeof(uint32_t));
     memset(table->cells, 0xFF, table->cell_count * sizeof(uint32_t));
-    for (uint32_t i = 0; i < table->count; i++)
+    for (uint32_t i = 0; i < table->count; i++) {
+        ng_check_interrupts_at(i);
         *cell_of(table, key_table_key(table, i)) = i;
+    }
 }
 
 uint32_t key_table_add(KeyTable *table, const Ref *key) {

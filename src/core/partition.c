@@ -77,14 +77,18 @@ bool partition_nodes(const Fleet *fleet, const Subset *subset, const Ref *fixed,
 
     /* Counted two places up, so that filling leaves each start where it belongs. */
     uint32_t *starts = NG_NEW(uint32_t, partition->keys.count + 2);
-    for (uint32_t i = 0; i < membership_count; i++)
+    for (uint32_t i = 0; i < membership_count; i++) {
+        ng_check_interrupts_at(i);
         starts[memberships[i].group + 2]++;
+    }
     for (uint32_t group = 0; group < partition->keys.count; group++)
         starts[group + 2] += starts[group + 1];
     partition->starts = starts;
     partition->members = ng_alloc(membership_count * sizeof(Slot));
-    for (uint32_t i = 0; i < membership_count; i++)
+    for (uint32_t i = 0; i < membership_count; i++) {
+        ng_check_interrupts_at(i);
         partition->members[starts[memberships[i].group + 1]++] = memberships[i].slot;
+    }
     ng_free(memberships);
     return true;
 }
@@ -123,8 +127,10 @@ static int compare_texts(const void *a, const void *b) {
 static uint32_t rank_by_text(const Fleet *fleet, const KeyTable *keys, int column,
                              uint32_t *ranks) {
     KeyTable values = {.width = 1};
-    for (uint32_t group = 0; group < keys->count; group++)
+    for (uint32_t group = 0; group < keys->count; group++) {
+        ng_check_interrupts_at(group);
         ranks[group] = key_table_add(&values, &key_table_key(keys, group)[column]);
+    }
 
     ValueText *texts = ng_alloc(values.count * sizeof(ValueText));
     uint32_t *value_ranks = ng_alloc(values.count * sizeof(uint32_t));
@@ -152,6 +158,7 @@ uint32_t *partition_key_order(const Fleet *fleet, const Partition *partition) {
     for (uint32_t group = 0; group < keys->count; group++)
         order[group] = group;
     for (int column = keys->width - 1; column >= 0; column--) {
+        ng_check_interrupts();
         for (uint32_t group = 0; group < keys->count; group++)
             ranks[group] = fleet_entry(fleet, key_table_key(keys, group)[column])->kind;
         sort_by_rank(order, keys->count, ranks, ENTRY_ARRAY);

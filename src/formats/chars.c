@@ -11,10 +11,12 @@ Chars chars_trim(Chars chars) {
 }
 
 size_t chars_find_any(Chars chars, const char *bytes) {
-    for (size_t at = 0; at < chars.length; at++)
+    for (size_t at = 0; at < chars.length; at++) {
+        ng_check_interrupts_at(at);
         for (const char *byte = bytes; *byte; byte++)
             if (chars.text[at] == *byte)
                 return at;
+    }
     return chars.length;
 }
 
@@ -42,9 +44,11 @@ bool chars_is(Chars chars, const char *words) {
 
 size_t chars_find(Chars chars, const char *word) {
     Chars wanted = chars_of(word);
-    for (size_t at = 0; at + wanted.length <= chars.length; at++)
+    for (size_t at = 0; at + wanted.length <= chars.length; at++) {
+        ng_check_interrupts_at(at);
         if (chars_equal_folded((Chars){chars.text + at, wanted.length}, wanted))
             return at;
+    }
     return chars.length;
 }
 

@@ -165,6 +165,7 @@ static char *next_word(TextScan *line, NgError *error) {
 static bool add_words(TextScan line, DagmanCommand *command, NgError *error) {
     int capacity = command->word_count;
     for (skip_blanks(&line); text_rest(&line); skip_blanks(&line)) {
+        ng_check_interrupts();
         char *word = next_word(&line, error);
         if (!word)
             return false;

@@ -1,5 +1,6 @@
 -- These flatten a JSON or XML inventory into each node's attributes, under the names that the
 -- readers in src/formats know. They take json, since jsonb would lose the order of PBS's nodes.
+-- Each node becomes jsonb on its own, since that conversion cannot be interrupted.
 
 CREATE FUNCTION nodegroup._json_text(value jsonb) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -29,22 +30,20 @@ CREATE FUNCTION nodegroup._json_nodes(document json)
 DECLARE
     kind text := document ->> 'kind';
     nodes json := document -> 'nodes';
-    items jsonb;
 BEGIN
     IF kind IN ('List', 'NodeList', 'Node') THEN
         nodes := CASE kind WHEN 'Node' THEN json_build_array(document) ELSE document -> 'items' END;
         IF json_typeof(nodes) IS DISTINCT FROM 'array' THEN
             RAISE invalid_parameter_value USING MESSAGE = 'the Kubernetes list has no array "items"';
         END IF;
-        items := nodes;
-        kind := jsonb_path_query_first(items, '$[*].kind ? (@ != "Node")') #>> '{}';
+        kind := (SELECT e ->> 'kind' FROM json_array_elements(nodes) e WHERE e ->> 'kind' <> 'Node' LIMIT 1);
         IF kind IS NOT NULL THEN
             RAISE invalid_parameter_value USING
                 MESSAGE = format('the Kubernetes list has an item of kind "%s", not "Node"', left(kind, 80));
         END IF;
         RETURN QUERY
         SELECT 'kubernetes', n #>> '{metadata,name}', a.*
-        FROM jsonb_array_elements(items) n, LATERAL (
+        FROM json_array_elements(nodes) e, CAST(e.value AS jsonb) n, LATERAL (
             SELECT array_agg(m.key), array_agg(m.value) FROM (
                 SELECT * FROM nodegroup._json_members(n #> '{metadata,labels}', 'label.')
                 UNION ALL SELECT * FROM nodegroup._json_members(n #> '{status,allocatable}', 'allocatable.')
@@ -68,7 +67,7 @@ BEGIN
                    concat_ws(',', nodegroup._json_text(n -> 'state'), nodegroup._json_text(n -> 'state_flags')),
                    -- In hundredths. Older releases print 4294967294 for "unknown".
                    trim_scale(substring(nodegroup._json_text(n -> 'cpu_load') FROM '^\d{1,9}(?:\.\d*)?$')::numeric / 100)::text]
-        FROM jsonb_array_elements(nodes::jsonb) n, LATERAL (
+        FROM json_array_elements(nodes) e, CAST(e.value AS jsonb) n, LATERAL (
             SELECT array_agg(m.key), array_agg(
                 CASE WHEN m.member NOT LIKE 'free_mem%' OR nodegroup._json_text(n -> m.member) ~ '^\d{1,9}(\.\d*)?$'
                      THEN nodegroup._json_text(n -> m.member) END)
