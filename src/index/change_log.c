@@ -7,6 +7,7 @@
 #include "common/pg_prng.h"
 #include "executor/tuptable.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "storage/predicate.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
@@ -34,6 +35,10 @@ int change_log_retention = 100000;
 
 static IndexTable log_of(Stream stream) {
     return stream == STREAM_METRICS ? TABLE_METRIC_LOG : TABLE_NODE_LOG;
+}
+
+void change_log_lock(const Tables *tables, Stream stream) {
+    LockRelationOid(tables->identity.tables[log_of(stream)], RowExclusiveLock);
 }
 
 typedef struct LogScan {

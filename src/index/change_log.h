@@ -18,6 +18,9 @@ static inline Stream stream_of(IndexTable source) {
 
 extern int change_log_retention;
 
+/* Takes the lock that writing to it needs. */
+void change_log_lock(const Tables *tables, Stream stream);
+
 /* Just before commit or prepare. The changes are sorted, and a snapshot is active. */
 void change_log_write(const Tables *tables, const Changes *changes, bool may_prune);
 

@@ -21,9 +21,23 @@ static struct {
     size_t followed;
     CommandId followed_at;
     bool truncated;
+
+    bool can_log[STREAM_COUNT]; /* the locks for it are held */
 } notes;
 
+/* Now, so that a wait that fails ends a statement, which can be caught, and not the COMMIT. */
+static void prepare_to_log(Stream stream) {
+    Tables tables;
+
+    if (tables_lock(&tables))
+        change_log_lock(&tables, stream);
+    notes.can_log[stream] = true;
+}
+
 void notes_add(int64 id, IndexTable source) {
+    if (!notes.can_log[stream_of(source)])
+        prepare_to_log(stream_of(source));
+
     MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
     Note note = {id, source, GetCurrentCommandId(false), GetCurrentSubTransactionId()};
 
@@ -125,6 +139,8 @@ static void on_transaction(XactEvent event, void *unused) {
 /* Notes of undone writes stay, since naming too many nodes is harmless. */
 static void on_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
                               SubTransactionId parent, void *unused) {
+    if (event == SUBXACT_EVENT_ABORT_SUB)
+        memset(notes.can_log, false, sizeof(notes.can_log));
     while (event == SUBXACT_EVENT_ABORT_SUB && notes.followed > 0 &&
            notes.items[notes.followed - 1].subtransaction >= subtransaction)
         notes.followed--;

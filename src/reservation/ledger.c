@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "index/change_log.h"
 #include "index/direct_write.h"
 #include "index/view.h"
 #include "inventory/run_as.h"
@@ -73,7 +74,7 @@ void ledger_lock_tables(void) {
 
     view_lock_tables(&tables);
     LockRelationOid(tables.identity.tables[TABLE_ALLOCATIONS], RowExclusiveLock);
-    LockRelationOid(tables.identity.tables[TABLE_NODE_LOG], RowExclusiveLock);
+    change_log_lock(&tables, STREAM_NODES);
     LockRelationOid(run_as_relation("reservations"), RowExclusiveLock);
 }
 
