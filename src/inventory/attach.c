@@ -118,6 +118,8 @@ static int64 synchronize(Relation source, const AttachMapping *mapping) {
         LockRelation(source, ShareRowExclusiveLock);
         attach_create_triggers(source, mapping);
     } else {
+        if (attach_source_of(id) == id) /* it was live until it got a foreign partition */
+            attach_drop_triggers(id);
         attach_query(batch, source);
     }
 
@@ -223,6 +225,28 @@ Datum attach_detach(PG_FUNCTION_ARGS) {
     PG_RETURN_VOID();
 }
 
+/*
+ * NULL if a change of the vocabulary has made it senseless. Such a refusal leaves nothing to clean
+ * up, and a parallel query could not start a subtransaction.
+ */
+static const AttachMapping *try_parse(Jsonb *document, NgError *error) {
+    MemoryContext caller = CurrentMemoryContext;
+    const AttachMapping *volatile mapping = NULL;
+
+    PG_TRY();
+    mapping = attach_mapping_parse(document);
+    PG_CATCH();
+    {
+        if (geterrcode() != ERRCODE_INVALID_PARAMETER_VALUE)
+            PG_RE_THROW();
+        MemoryContextSwitchTo(caller);
+        error->message = CopyErrorData()->message;
+        FlushErrorState();
+    }
+    PG_END_TRY();
+    return mapping;
+}
+
 PG_FUNCTION_INFO_V1(attach_fault);
 Datum attach_fault(PG_FUNCTION_ARGS) {
     Relation source = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
@@ -230,10 +254,10 @@ Datum attach_fault(PG_FUNCTION_ARGS) {
 
     if (!source)
         PG_RETURN_TEXT_P(cstring_to_text("the source was dropped; call detach"));
-    const AttachMapping *mapping = attach_mapping_parse(PG_GETARG_JSONB_P(1));
-    if (!attach_mapping_bind(mapping, source, &error))
+    const AttachMapping *mapping = try_parse(PG_GETARG_JSONB_P(1), &error);
+    if (!mapping || !attach_mapping_bind(mapping, source, &error))
         error.message = psprintf("%s; call attach with a new mapping", error.message);
-    else if (attach_is_live(source) && !attach_has_row_trigger(source, mapping))
+    else if (attach_is_live(source) && !attach_has_all_row_triggers(source, mapping))
         error.message = "the trigger is missing, disabled or has another mapping; call refresh";
     relation_close(source, AccessShareLock);
     if (!error.message)

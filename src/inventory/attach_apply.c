@@ -13,8 +13,6 @@
 #define RENAMING_ROUNDS 4
 
 #define REMOVED "'removed from its inventory'"
-#define WITH_LINKS                                                                                 \
-    ATTACH_ENTRIES "JOIN nodegroup._attached_rows l ON l.key = e.key AND l.source = $1 "
 #define MERGED(stored, terms, given) "coalesce(" stored " - " terms ", '{}') || " given
 
 static const char mark_vanished[] =
@@ -23,17 +21,18 @@ static const char mark_vanished[] =
 
 /* Waits for those who are booking the nodes, whose allocations the next command then sees. */
 static const char lock_vanished[] =
-    "SELECT FROM" WITH_LINKS "JOIN nodegroup.nodes n ON n.id = l.node_id "
+    "SELECT FROM" ATTACH_LINKED_ENTRIES "JOIN nodegroup.nodes n ON n.id = l.node_id "
     "ORDER BY n.id FOR UPDATE OF n";
 
 static const char delete_vanished[] =
-    "DELETE FROM nodegroup.nodes n USING" WITH_LINKS "WHERE n.id = l.node_id AND NOT EXISTS ("
+    "DELETE FROM nodegroup.nodes n USING" ATTACH_LINKED_ENTRIES
+    "WHERE n.id = l.node_id AND NOT EXISTS ("
     "SELECT FROM nodegroup.allocations a WHERE a.node_id = n.id "
     "AND coalesce(upper(a.during), 'infinity') > statement_timestamp())";
 
 static const char retire_vanished[] =
-    "UPDATE nodegroup.nodes n SET available = false, reason = " REMOVED " FROM" WITH_LINKS
-    "WHERE n.id = l.node_id AND n.available";
+    "UPDATE nodegroup.nodes n SET available = false, reason = " REMOVED
+    " FROM" ATTACH_LINKED_ENTRIES "WHERE n.id = l.node_id AND n.available";
 
 static const char unlink_vanished[] =
     "DELETE FROM nodegroup._attached_rows l USING" ATTACH_ENTRIES
@@ -73,9 +72,8 @@ static const char write_links[] =
     "SET (node_id, copies, name, error) = "
     "(coalesce(excluded.node_id, l.node_id), excluded.copies, excluded.name, excluded.error)";
 
-static const char park_nodes[] =
-    "UPDATE nodegroup.nodes n SET name = 'nodegroup renames node ' || n.id FROM" WITH_LINKS
-    "WHERE n.id = l.node_id";
+static const char park_nodes[] = "UPDATE nodegroup.nodes n SET name = 'nodegroup renames node ' || "
+                                 "n.id FROM" ATTACH_LINKED_ENTRIES "WHERE n.id = l.node_id";
 
 typedef void (*ChunkAction)(AttachBatch *batch, List *entries);
 

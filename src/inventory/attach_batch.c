@@ -56,6 +56,23 @@ static void convert(void *argument) {
         attach_row_record(conversion->mapping, conversion->row, conversion->columns);
 }
 
+static void convert_key(void *argument) {
+    Conversion *conversion = argument;
+    conversion->record.key =
+        attach_row_key(conversion->mapping, conversion->row, conversion->columns);
+}
+
+const char *attach_batch_key(const AttachBatch *batch, TupleTableSlot *row,
+                             const AttrNumber *columns) {
+    Conversion conversion = {batch->mapping, row, columns, {.key = ""}};
+
+    if (batch->careful)
+        attach_attempt(convert_key, &conversion);
+    else
+        convert_key(&conversion);
+    return conversion.record.key;
+}
+
 static void keep_record(AttachRecord *kept, const AttachRecord *record) {
     kept->name = record->name ? pstrdup(record->name) : NULL;
     kept->error = record->error ? pstrdup(record->error) : NULL;
@@ -72,8 +89,8 @@ void attach_batch_add(AttachBatch *batch, TupleTableSlot *row, const AttrNumber 
     if (batch->careful) {
         const char *failure = attach_attempt(convert, &conversion);
         if (failure)
-            conversion.record = (AttachRecord){.key = attach_row_key(batch->mapping, row, columns),
-                                               .error = failure};
+            conversion.record =
+                (AttachRecord){.key = attach_batch_key(batch, row, columns), .error = failure};
     } else {
         convert(&conversion);
     }
@@ -87,7 +104,7 @@ void attach_batch_add(AttachBatch *batch, TupleTableSlot *row, const AttrNumber 
 
 void attach_batch_remove(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns) {
     MemoryContext before = MemoryContextSwitchTo(batch->scratch);
-    AttachEntry *entry = attach_batch_entry(batch, attach_row_key(batch->mapping, row, columns));
+    AttachEntry *entry = attach_batch_entry(batch, attach_batch_key(batch, row, columns));
 
     CHECK_FOR_INTERRUPTS();
     entry->removed++;

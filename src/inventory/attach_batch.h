@@ -40,6 +40,10 @@ AttachEntry *attach_batch_entry(AttachBatch *batch, const char *key);
 /* NULL if absent. */
 AttachEntry *attach_batch_find(AttachBatch *batch, const char *key);
 
+/* To a careful batch, a row whose key cannot be read has none. */
+const char *attach_batch_key(const AttachBatch *batch, TupleTableSlot *row,
+                             const AttrNumber *columns);
+
 void attach_batch_add(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns);
 void attach_batch_remove(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns);
 

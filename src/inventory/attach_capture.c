@@ -7,7 +7,6 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/partition.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/datum.h"
@@ -135,31 +134,47 @@ static bool is_plain(const AttachEntry *entry, int copies_before) {
     return entry->added == 0 || (entry->removed ? entry->removed_first : copies_before == 0);
 }
 
-static bool find_doubts(AttachBatch *batch, bool is_overtaken) {
+static List *find_doubts(AttachBatch *batch, bool is_overtaken) {
     AttachLookup lookup = attach_lookup_begin();
-    MemoryContext before = MemoryContextSwitchTo(batch->scratch);
-    bool has_doubts = false;
+    List *doubts = NIL;
     ListCell *cell;
 
     foreach (cell, batch->entries) {
         AttachEntry *entry = lfirst(cell);
+        MemoryContext before = MemoryContextSwitchTo(batch->scratch);
         int copies = attach_link_by_key(&lookup, batch->source, entry->record.key).copies;
+
+        MemoryContextSwitchTo(before);
+        MemoryContextReset(batch->scratch);
         if (is_overtaken || !is_plain(entry, copies)) {
             *entry = (AttachEntry){.record.key = entry->record.key, .doubtful = true};
-            has_doubts = true;
+            doubts = lappend(doubts, entry);
         }
         CHECK_FOR_INTERRUPTS();
-        MemoryContextReset(batch->scratch);
     }
-    MemoryContextSwitchTo(before);
     attach_lookup_end(&lookup);
-    return has_doubts;
+    return doubts;
+}
+
+/* Waits for the writers of other rows with these keys, whose work the next snapshot then shows. */
+static void lock_links(const AttachBatch *batch, List *entries) {
+    attach_run_entries("SELECT FROM" ATTACH_LINKED_ENTRIES "ORDER BY l.key FOR UPDATE OF l", batch,
+                       entries);
+}
+
+static List *removed_entries(const AttachBatch *batch) {
+    List *removed = NIL;
+    ListCell *cell;
+
+    foreach (cell, batch->entries)
+        if (!((AttachEntry *)lfirst(cell))->added)
+            removed = lappend(removed, lfirst(cell));
+    return removed;
 }
 
 static void add_if_doubtful(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns) {
     MemoryContext before = MemoryContextSwitchTo(batch->scratch);
-    const AttachEntry *entry =
-        attach_batch_find(batch, attach_row_key(batch->mapping, row, columns));
+    const AttachEntry *entry = attach_batch_find(batch, attach_batch_key(batch, row, columns));
 
     MemoryContextSwitchTo(before);
     MemoryContextReset(batch->scratch);
@@ -173,8 +188,10 @@ static void mirror_events(AttachBatch *batch, List *events) {
     CommandId last = ((RowEvent *)llast(events))->command;
 
     add_events(batch, events);
-    bool has_doubts = find_doubts(batch, first < horizon->command);
-    if (has_doubts) {
+    lock_links(batch, removed_entries(batch));
+    List *doubts = find_doubts(batch, first < horizon->command);
+    if (doubts) {
+        lock_links(batch, doubts);
         Snapshot snapshot = attach_register_snapshot();
         attach_scan(batch, snapshot, add_if_doubtful);
         UnregisterSnapshot(snapshot);
@@ -182,7 +199,7 @@ static void mirror_events(AttachBatch *batch, List *events) {
     attach_apply(batch, batch->entries);
 
     /* The scan has seen rows whose events may still be to come. */
-    horizon->command = Max(horizon->command, last + has_doubts);
+    horizon->command = Max(horizon->command, last + (doubts != NIL));
 }
 
 /* Other partitions may have writers, so this only removes, and reads both sides at one instant. */
@@ -197,10 +214,13 @@ static void mirror_truncation(AttachBatch *batch) {
 
 static void mirror(void *argument) {
     const Flush *flush = argument;
-    RunAs before = attach_as_owner();
+    Jsonb *stored = attach_stored_mapping(flush->source);
 
+    if (!stored)
+        return;
+    RunAs before = attach_as_owner();
     SPI_connect();
-    AttachMapping *mapping = attach_mapping_parse(attach_stored_mapping(flush->source));
+    AttachMapping *mapping = attach_mapping_parse(stored);
     Relation source = table_open(flush->source, AccessShareLock);
     if (!attach_has_row_trigger(source, mapping))
         elog(ERROR, "the trigger is disabled or has another mapping");
@@ -242,18 +262,6 @@ static void flush_source(Flush *flush) {
                 errhint("Call nodegroup.refresh."));
 }
 
-/* The table itself or what it is a partition of, if that is attached. */
-static Oid source_of(Oid table) {
-    List *candidates =
-        lcons_oid(table, get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL);
-    ListCell *cell;
-
-    foreach (cell, candidates)
-        if (attach_stored_mapping(lfirst_oid(cell)))
-            return lfirst_oid(cell);
-    return InvalidOid;
-}
-
 static Flush *flush_for(List **flushes, Oid source) {
     ListCell *cell;
 
@@ -279,7 +287,8 @@ static void flush_events(void) {
         if (place < 0) {
             place = list_length(tables);
             tables = lappend_oid(tables, event->table);
-            flush_by_table = lappend(flush_by_table, flush_for(&flushes, source_of(event->table)));
+            flush_by_table =
+                lappend(flush_by_table, flush_for(&flushes, attach_source_of(event->table)));
         }
         Flush *flush = list_nth(flush_by_table, place);
         flush->events = lappend(flush->events, event);
@@ -356,7 +365,9 @@ static void note_row(Watch *watch, const TriggerData *data) {
     if (!watch->is_batched_known)
         watch->is_batched = attach_has_statement_triggers(data->tg_relation);
     watch->is_batched_known = true;
-    if (!watch->is_batched)
+
+    /* A row that leaves for another partition arrives there in the next event. */
+    if (!watch->is_batched && !HeapTupleHeaderIndicatesMovedPartitions(data->tg_trigtuple->t_data))
         flush_events();
 }
 
@@ -373,7 +384,7 @@ Datum attach_mirror(PG_FUNCTION_ARGS) {
         if (!TRIGGER_FIRED_BY_UPDATE(data->tg_event) || changes_mapped_column(watch, data))
             note_row(watch, data);
     } else if (TRIGGER_FIRED_BY_TRUNCATE(data->tg_event)) {
-        Flush flush = {.source = source_of(RelationGetRelid(data->tg_relation))};
+        Flush flush = {.source = attach_source_of(RelationGetRelid(data->tg_relation))};
         if (OidIsValid(flush.source))
             flush_source(&flush);
     } else {

@@ -34,12 +34,8 @@ enum {
 };
 
 RunAs attach_as_owner(void) {
-    Relation attachments = table_open(run_as_relation("attachments"), AccessShareLock);
-    Oid owner = attachments->rd_rel->relowner;
-    table_close(attachments, NoLock);
-
     /* These writes come from no publisher, so the triggers on nodes must see them. */
-    RunAs before = run_as_begin(owner, SECURITY_NOFORCE_RLS);
+    RunAs before = run_as_begin(run_as_owner_of("attachments"), SECURITY_NOFORCE_RLS);
     if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
         set_config_option("session_replication_role", "origin", PGC_SUSET, PGC_S_SESSION,
                           GUC_ACTION_SAVE, true, 0, false);

@@ -28,6 +28,8 @@ void attach_run(const char *command, Oid source, const char *text);
 #define ATTACH_ENTRIES                                                                             \
     " unnest($2, $3, $4, $5, $6, $7, $8, $9, $10)"                                                 \
     " AS e (key, node_id, name, properties, capacity, metrics, available, error, copies) "
+#define ATTACH_LINKED_ENTRIES                                                                      \
+    ATTACH_ENTRIES "JOIN nodegroup._attached_rows l ON l.key = e.key AND l.source = $1 "
 void attach_run_entries(const char *command, const AttachBatch *batch, List *entries);
 
 typedef struct AttachLink {

@@ -1,10 +1,12 @@
 /* Turns a row of a source into the fields of a node. */
 #include "inventory/attach_mapping.h"
 
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 
@@ -51,6 +53,23 @@ static JsonbValue json_of_array(Datum datum, Oid element_type) {
     return json_root(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_ARRAY, NULL)));
 }
 
+/* A key must come out the same for every writer, and so must equal properties. */
+static char *print_under_fixed_settings(Oid output, Datum datum) {
+    static const char *const settings[][2] = {{"bytea_output", "hex"},
+                                              {"datestyle", "ISO"},
+                                              {"intervalstyle", "postgres"},
+                                              {"lc_monetary", "C"},
+                                              {"timezone", "UTC"}};
+    int level = NewGUCNestLevel();
+
+    for (size_t i = 0; i < lengthof(settings); i++)
+        set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
+                          GUC_ACTION_SAVE, true, 0, false);
+    char *text = OidOutputFunctionCall(output, datum);
+    AtEOXact_GUC(true, level);
+    return text;
+}
+
 static JsonbValue json_of_other(Datum datum, Oid type) {
     Oid base = getBaseType(type), element = get_element_type(type), output;
     bool is_varlena;
@@ -60,6 +79,8 @@ static JsonbValue json_of_other(Datum datum, Oid type) {
     if (OidIsValid(element))
         return json_of_array(datum, element);
     getTypeOutputInfo(type, &output, &is_varlena);
+    if (type == BYTEAOID || (func_volatile(output) != PROVOLATILE_IMMUTABLE && !type_is_enum(type)))
+        return json_string(print_under_fixed_settings(output, datum));
     return json_string(OidOutputFunctionCall(output, datum));
 }
 

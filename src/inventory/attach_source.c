@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
@@ -66,6 +67,8 @@ void attach_scan(AttachBatch *batch, Snapshot snapshot, AttachRowHandler handler
 
     foreach (cell, relations) {
         Relation table = table_open(lfirst_oid(cell), AccessShareLock);
+        if (table->rd_rel->relkind == RELKIND_FOREIGN_TABLE)
+            elog(ERROR, "a partition is a foreign table");
         if (table->rd_rel->relkind == RELKIND_RELATION) {
             const AttrNumber *columns = attach_columns(batch->mapping, table);
             TupleTableSlot *row = table_slot_create(table, NULL);
@@ -116,6 +119,9 @@ void attach_query(AttachBatch *batch, Relation source) {
                                                 RelationGetRelationName(source)));
 
     RunAs before = run_as_begin(reader_of(source), SECURITY_RESTRICTED_OPERATION);
+    /* Each row gets a subtransaction, which a parallel plan forbids. */
+    set_config_option("max_parallel_workers_per_gather", "0", PGC_USERSET, PGC_S_SESSION,
+                      GUC_ACTION_SAVE, true, 0, false);
     run_for_each_row(query->data, (SPIExecuteOptions){0}, add_queried_row, &rows);
     run_as_end(before);
 }

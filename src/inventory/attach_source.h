@@ -19,7 +19,10 @@ void attach_check_readable(Relation source, const AttachMapping *mapping);
 typedef void (*AttachRowHandler)(AttachBatch *batch, TupleTableSlot *row,
                                  const AttrNumber *columns);
 
-/* Reads a live table directly: no privilege is checked and none of its owner's code runs. */
+/*
+ * Reads a live table directly: no privilege is checked and none of its owner's code runs. Raises
+ * if it has got a foreign partition since.
+ */
 void attach_scan(AttachBatch *batch, Snapshot snapshot, AttachRowHandler handler);
 
 /* Adds the rows of any other source to the batch. Needs SPI. */
@@ -34,6 +37,12 @@ void attach_drop_triggers(Oid source);
 
 /* Whether a live table's changes reach the mirror, and under this mapping. */
 bool attach_has_row_trigger(Relation relation, const AttachMapping *mapping);
+
+/* The same of all its partitions too. */
+bool attach_has_all_row_triggers(Relation source, const AttachMapping *mapping);
+
+/* The table or the ancestor that its row trigger was made on, if any. Reads no table of ours. */
+Oid attach_source_of(Oid table);
 
 /* Whether a statement trigger will follow the row triggers, whichever table was written to. */
 bool attach_has_statement_triggers(Relation relation);

@@ -22,10 +22,10 @@
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-
-#include "inventory/restore.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
+
+#include "inventory/restore.h"
 
 #define WRITES (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE)
 #define ROW_TRIGGER (WRITES | TRIGGER_TYPE_ROW)
@@ -60,6 +60,32 @@ bool attach_has_row_trigger(Relation relation, const AttachMapping *mapping) {
     const Trigger *trigger = find_trigger(relation, ROW_TRIGGER);
     return fires(trigger) && trigger->tgnargs > 0 &&
            strcmp(trigger->tgargs[0], mapping_text(mapping)) == 0;
+}
+
+bool attach_has_all_row_triggers(Relation source, const AttachMapping *mapping) {
+    List *relations = attach_relations(RelationGetRelid(source), AccessShareLock);
+    bool has_all = true;
+    ListCell *cell;
+
+    foreach (cell, relations) {
+        Relation relation = table_open(lfirst_oid(cell), NoLock);
+        has_all &= attach_has_row_trigger(relation, mapping);
+        table_close(relation, NoLock);
+    }
+    return has_all;
+}
+
+Oid attach_source_of(Oid table) {
+    Relation relation = try_table_open(table, AccessShareLock);
+
+    if (!relation)
+        return InvalidOid;
+    const Trigger *trigger = find_trigger(relation, ROW_TRIGGER);
+    bool is_inherited = trigger && trigger->tgisclone;
+    table_close(relation, NoLock);
+    if (is_inherited)
+        return attach_source_of(get_partition_parent(table, true));
+    return trigger ? table : InvalidOid;
 }
 
 bool attach_has_statement_triggers(Relation relation) {
@@ -109,7 +135,7 @@ void attach_create_triggers(Relation source, const AttachMapping *mapping) {
     List *relations = attach_relations(RelationGetRelid(source), ShareRowExclusiveLock);
     ListCell *cell;
 
-    if (!attach_has_row_trigger(source, mapping)) {
+    if (!attach_has_all_row_triggers(source, mapping)) {
         List *arguments = list_make1(makeString(mapping_text(mapping)));
         foreach (cell, mapping->columns)
             arguments = lappend(arguments, makeString(lfirst(cell)));

@@ -66,10 +66,10 @@ BEGIN
         SELECT 'scontrol', n ->> 'name', a.keys || '{State,CPULoad}'::text[], a.values || ARRAY[
                    concat_ws(',', nodegroup._json_text(n -> 'state'), nodegroup._json_text(n -> 'state_flags')),
                    -- In hundredths. Older releases print 4294967294 for "unknown".
-                   trim_scale(substring(nodegroup._json_text(n -> 'cpu_load') FROM '^\d{1,9}(?:\.\d*)?$')::numeric / 100)::text]
+                   trim_scale(substring(nodegroup._json_text(n -> 'cpu_load') FROM '^[0-9]{1,9}(?:[.][0-9]*)?$')::numeric / 100)::text]
         FROM json_array_elements(nodes) e, CAST(e.value AS jsonb) n, LATERAL (
             SELECT array_agg(m.key), array_agg(
-                CASE WHEN m.member NOT LIKE 'free_mem%' OR nodegroup._json_text(n -> m.member) ~ '^\d{1,9}(\.\d*)?$'
+                CASE WHEN m.member NOT LIKE 'free_mem%' OR nodegroup._json_text(n -> m.member) ~ '^[0-9]{1,9}([.][0-9]*)?$'
                      THEN nodegroup._json_text(n -> m.member) END)
             FROM (VALUES ('architecture', 'Arch'), ('cores', 'CoresPerSocket'), ('cpus', 'CPUTot'),
                          ('features', 'AvailableFeatures'), ('free_mem', 'FreeMem'), ('free_memory', 'FreeMem'),

@@ -1,11 +1,14 @@
 #include "inventory/run_as.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/resowner.h"
+#include "utils/syscache.h"
 
 typedef struct RowReceiver {
     DestReceiver base;
@@ -34,6 +37,15 @@ Oid run_as_relation(const char *name) {
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
                 errmsg("relation \"nodegroup.%s\" does not exist", name));
     return relation;
+}
+
+Oid run_as_owner_of(const char *table) {
+    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(run_as_relation(table)));
+    if (!HeapTupleIsValid(row))
+        elog(ERROR, "cache lookup failed for relation \"nodegroup.%s\"", table);
+    Oid owner = ((Form_pg_class)GETSTRUCT(row))->relowner;
+    ReleaseSysCache(row);
+    return owner;
 }
 
 static bool receive_row(TupleTableSlot *row, DestReceiver *self) {

@@ -19,6 +19,9 @@ void run_as_end(RunAs before);
 /* A table or index of the extension, found without regard to privileges. */
 Oid run_as_relation(const char *name);
 
+/* Takes no lock. */
+Oid run_as_owner_of(const char *table);
+
 /* Hands over each row of a query, deformed, without storing any. Needs an SPI connection. */
 typedef void (*RowHandler)(void *state, TupleTableSlot *row);
 void run_for_each_row(const char *query, SPIExecuteOptions options, RowHandler handler,

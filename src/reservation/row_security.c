@@ -1,9 +1,7 @@
 #include "reservation/row_security.h"
 
-#include "access/table.h"
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "utils/rel.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
@@ -27,10 +25,8 @@ static int64 count_as(Oid user, int flags, const char *query, int64 id, Snapshot
 
 /* Whether the query counts less for the user than for the tables' owner. */
 static bool hides_some(const char *query, int64 id) {
-    Relation nodes = table_open(run_as_relation("nodes"), AccessShareLock);
-    Oid owner = nodes->rd_rel->relowner;
+    Oid owner = run_as_owner_of("nodes");
 
-    table_close(nodes, NoLock);
     CommandCounterIncrement();
     Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
     bool hides =

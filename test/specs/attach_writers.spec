@@ -16,6 +16,10 @@ setup { BEGIN; }
 step book { SELECT node FROM nodegroup.reserve(jsonb_build_object('duration', '1 hour')); }
 step label { UPDATE nodegroup.nodes SET properties = jsonb_build_object('color', 'red'); }
 step insert_too { INSERT INTO hosts VALUES (2, 'b', 2); }
+step twin { INSERT INTO hosts VALUES (2, 'a', 2); }
+step delete_twin { DELETE FROM hosts WHERE id = 2; }
+step lock_metrics { LOCK nodegroup.metrics; }
+step lock_attachments { LOCK nodegroup.attachments; }
 step other_commit { COMMIT; }
 
 session writer
@@ -24,6 +28,13 @@ step repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM ho
 step delete { DELETE FROM hosts; }
 step update { UPDATE hosts SET cpus = 8; }
 step insert { INSERT INTO hosts VALUES (3, 'b', 3); }
+step by_name {
+    DO $$ BEGIN PERFORM nodegroup.attach('hosts', jsonb_build_object('name', 'name')); END $$;
+}
+step add_twin { INSERT INTO hosts VALUES (2, 'a', 2); }
+step delete_first { DELETE FROM hosts WHERE id = 1; }
+step impatient { SET lock_timeout = '1ms'; UPDATE hosts SET cpus = 8; RESET lock_timeout; }
+step cpus { SELECT cpus FROM hosts; }
 step commit { COMMIT; }
 step show {
     SELECT name, properties, capacity, available FROM nodegroup.nodes ORDER BY name;
@@ -36,3 +47,11 @@ permutation committed label update other_commit commit show
 permutation repeatable label update other_commit commit show
 permutation committed insert_too insert other_commit commit show
 permutation repeatable insert_too insert other_commit commit show
+
+# Two rows with one key.
+permutation by_name add_twin delete_twin delete_first other_commit show
+permutation by_name twin delete_first other_commit show
+
+# A table of the extension that cannot be locked in time costs the writer nothing.
+permutation lock_metrics impatient(*) cpus other_commit show
+permutation lock_attachments impatient(*) cpus other_commit show

@@ -1,0 +1,69 @@
+-- What happens to an attached source as its partitions, its writers' settings and the vocabulary change.
+CREATE EXTENSION nodegroup;
+SET search_path = public, nodegroup;
+SET client_min_messages = error;
+\pset format unaligned
+\pset tuples_only on
+CREATE TABLE hosts (name text, site text) PARTITION BY LIST (site);
+CREATE TABLE north PARTITION OF hosts FOR VALUES IN ('n');
+SELECT attach('hosts') IS NOT NULL;
+
+-- A row that leaves a partition made since keeps its node.
+CREATE TABLE south PARTITION OF hosts FOR VALUES IN ('s');
+INSERT INTO hosts VALUES ('a', 's'), ('b', 's');
+SELECT set_available('a', false, 'bad memory');
+UPDATE hosts SET site = 'n' WHERE name = 'a';
+SELECT id, name, properties, available, reason FROM nodes ORDER BY id;
+
+-- A trigger that is off on one partition is listed, and refresh turns it on.
+ALTER TABLE south DISABLE TRIGGER USER;
+SELECT source, error FROM attach_errors;
+SELECT refresh('hosts');
+DELETE FROM south;
+SELECT name FROM nodes;
+
+-- With a foreign partition, the triggers cannot tell what is left after a TRUNCATE.
+CREATE FOREIGN DATA WRAPPER nothing;
+CREATE SERVER far FOREIGN DATA WRAPPER nothing;
+CREATE FOREIGN TABLE west PARTITION OF hosts FOR VALUES IN ('w') SERVER far;
+TRUNCATE north;
+SELECT name FROM nodes;
+SELECT source, error FROM attach_errors;
+SELECT detach('hosts'), unregister_node('a');
+DROP FOREIGN DATA WRAPPER nothing CASCADE;
+
+-- A view whose plan would be parallel.
+INSERT INTO hosts VALUES ('c', 'n');
+CREATE VIEW northern AS SELECT name FROM north;
+SELECT count(set_config(name, '0', false)) FROM unnest('{parallel_setup_cost,parallel_tuple_cost,min_parallel_table_scan_size}'::text[]) name;
+ALTER TABLE north SET (parallel_workers = 4);
+SELECT attach('northern'), refresh('northern'), detach('northern'), unregister_node('c');
+
+-- Keys and properties do not depend on how the writer prints values.
+CREATE TABLE leases (id bytea PRIMARY KEY, name text, lease interval, term tstzrange);
+INSERT INTO leases VALUES ('\x01ff', 'l1', '1 day', '[2030-01-02 00:00Z,)'), ('\x02ff', 'l2', '1 day', '[2030-01-02 00:00Z,)');
+SELECT attach('leases', '{"name": "name", "key": "id", "properties": {"lease": "lease", "term": "term"}}') IS NOT NULL;
+SET bytea_output = escape;
+SET intervalstyle = iso_8601;
+SET timezone = 'Asia/Tokyo';
+DELETE FROM leases WHERE name = 'l1';
+INSERT INTO leases VALUES ('\x03ff', 'l3', '1 day', '[2030-01-02 00:00Z,)');
+SELECT name, properties FROM nodes ORDER BY name;
+DELETE FROM leases;
+
+-- JSON that jsonb cannot hold costs only its own row.
+CREATE TABLE reports (facts json);
+SELECT attach('reports', '{"name": {"column": "facts", "path": "host"}}') IS NOT NULL;
+INSERT INTO reports VALUES ('{"host": "j1"}'), ('{"host": "j2", "serial": "\u0000"}');
+SELECT name FROM nodes;
+SELECT source, key, error FROM attach_errors;
+SELECT refresh('reports');
+DELETE FROM reports;
+SELECT (SELECT count(*) FROM nodes), (SELECT count(*) FROM attach_errors);
+
+-- A new alias makes two mapped terms one.
+INSERT INTO aliases (name, term) VALUES ('lease', 'term');
+SELECT source, error FROM attach_errors;
+
+DROP EXTENSION nodegroup;
+DROP TABLE hosts, leases, reports CASCADE;
