@@ -6,6 +6,7 @@
 #include "utils/timestamp.h"
 
 #include "core/calendar.h"
+#include "core/sort.h"
 #include "core/spans.h"
 #include "reservation/held_groups.h"
 #include "reservation/node_locks.h"
@@ -285,7 +286,7 @@ void guard_check(Allocations *added, const NodeIds *locked) {
 
     if (!added->count)
         return;
-    qsort(added->items, added->count, sizeof(Allocation), compare_by_node);
+    ng_sort(added->items, added->count, sizeof(Allocation), compare_by_node);
 
     /* Whoever booked these nodes before has committed by now, so a new snapshot sees it all. */
     truth_open(&guard.truth, allocations_range(added));

@@ -10,6 +10,7 @@
 #include "utils/float.h"
 #include "utils/snapmgr.h"
 
+#include "core/sort.h"
 #include "inventory/vocabulary.h"
 #include "types/window_datum.h"
 #include "placement/scores.h"
@@ -265,7 +266,7 @@ static void put_rows(FunctionCallInfo fcinfo, const Repair *repair) {
     ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
 
     InitMaterializedSRF(fcinfo, 0);
-    qsort(repair->result, repair->result_count, sizeof(ScoredRow), compare_rows);
+    ng_sort(repair->result, repair->result_count, sizeof(ScoredRow), compare_rows);
     NG_FOREACH (at, repair->result, repair->result_count) {
         const Allocation *row = &at->row;
         Datum values[] = {
