@@ -65,6 +65,26 @@ static Resources read_per_task(const Field *field) {
     return piece;
 }
 
+static const Demand *find_demand(const Demands *demands, const char *term) {
+    NG_FOREACH (demand, demands->items, demands->count)
+        if (strcmp(demand->term, term) == 0)
+            return demand;
+    return NULL;
+}
+
+/* The search takes the total of a term that tasks use as a check, and fits no range to it. */
+static void check_task_totals(const Field *total, const RequestPart *part) {
+    NG_FOREACH (item, part->per_task.items, part->per_task.count) {
+        const Demand *per_node = find_demand(&part->per_node, item->term);
+        if (per_node && !rangeset_is_single(&per_node->amounts) &&
+            find_demand(&part->total, item->term))
+            field_refuse(total, "Give \"per_node\" one amount of it, or leave it out of \"total\".",
+                         "cannot name \"%s\", which is in \"per_task\" and has a range in "
+                         "\"per_node\"",
+                         ng_excerpt(item->term, strlen(item->term)));
+    }
+}
+
 static void read_shares(const RequestKeys *keys, RequestPart *part) {
     const Field *total = request_key(keys, KEY_TOTAL);
     const Field *tasks = request_key(keys, KEY_TASKS);
@@ -81,6 +101,7 @@ static void read_shares(const RequestKeys *keys, RequestPart *part) {
         field_refuse(tasks, TASKS_HINT, "needs \"per_task\"");
     if (per_task && !tasks)
         field_refuse(per_task, TASKS_HINT, "needs \"tasks\"");
+    check_task_totals(total, part);
     part->whole = !part->per_node.given && !total && !tasks;
 }
 

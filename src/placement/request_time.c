@@ -42,13 +42,20 @@ static bool try_input(PGFunction input, const char *text, pg_tz *zone, Datum *re
     return valid;
 }
 
+/* The server would take "+02" and "UTC+2" as POSIX zones, two hours west. */
+static bool is_offset(const char *name) {
+    name += strspn(name, " ");
+    if (pg_strncasecmp(name, "UTC", 3) != 0 && pg_strncasecmp(name, "GMT", 3) != 0)
+        return strchr("+-0123456789", name[0]);
+    return strchr(" +-0123456789", name[3]) && strpbrk(name, "123456789") && !strchr(name, ',');
+}
+
 static pg_tz *read_zone(const Field *field) {
     if (!field)
         return session_timezone;
     const char *name = field_text(field, ZONE_HINT);
+    pg_tz *zone = is_offset(name) ? NULL : pg_tzset(name);
 
-    /* The server would take "+02" as a POSIX zone, two hours west. */
-    pg_tz *zone = strchr("+-0123456789", name[0]) ? NULL : pg_tzset(name);
     if (!zone || !pg_tz_acceptable(zone))
         field_expected(field, "the name of a time zone", ZONE_HINT);
     return zone;
