@@ -102,6 +102,20 @@ SELECT node, during FROM pick('{"hosts": "a1", "start": "earliest", "not_before"
     "every": "1 day", "until": "2100-03-29", "duration": "1 hour"}');
 TRUNCATE reservations, allocations RESTART IDENTITY;
 
+-- A daily series cannot pass a closure of two days, unless it ends first. It can pass a short one.
+SELECT maintenance('a1', '[2100-06-01,2100-06-03)') > 0, maintenance('a2', '[2100-06-01,2100-06-01 15:00)') > 0;
+SELECT host, until, min(lower(during)), count(*)
+FROM (VALUES ('a1', '2100-07-01'), ('a1', '2100-06-01 05:00'), ('a2', '2100-07-01')) v (host, until),
+     pick(request(hosts => host, not_before => '2100-01-01', duration => '8 hours', every => '1 day',
+                  until => until::timestamptz) || '{"start": "earliest"}')
+GROUP BY host, until ORDER BY host, until;
+
+-- An earliest window ends before time does.
+SELECT maintenance('b1', '[2100-01-01,294276-12-31)') > 0;
+SELECT duration, (SELECT during FROM pick(request(hosts => 'b1', not_before => '2100-01-01', duration => duration) || '{"start": "earliest"}'))
+FROM unnest('{1 hour,25 hours}'::interval[]) duration;
+TRUNCATE reservations, allocations RESTART IDENTITY;
+
 -- A reservation begins and ends by the clock alone, and its history outlives the node.
 SELECT node, share, upper_inf(during) FROM reserve('{"hosts": "bare", "duration": "infinity"}');
 SELECT node FROM pick('{"hosts": "bare"}');

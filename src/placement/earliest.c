@@ -17,6 +17,7 @@
 #include "placement/series_shift.h"
 
 #define SAMPLE_STRIDE 16
+#define BRIEF_CHECKS 1000
 
 typedef struct Group {
     Slot *members;
@@ -39,6 +40,10 @@ typedef struct Earliest {
     Group *groups;
     Spans clear;   /* scratch */
     Mask *allowed; /* all clear between checks */
+
+    /* The last shift. Many groups ask for the same, and it takes many lists of occurrences. */
+    Instant shifted_from, shifted_to;
+    int64 shifted_by;
 } Earliest;
 
 static int64 time_until(Instant from, Instant to) {
@@ -131,8 +136,12 @@ static int64 series_delay(const Earliest *earliest, const Group *group, const Wi
         room_blocked_spans(&earliest->room, &earliest->need, group->members[i], reach, &blocked);
         NG_FOREACH (window, windows->spans, windows->count) {
             const Span *block = spans_ending_after(&blocked, window->start);
-            if (block && block->start < window->end) /* pushed past `until`, it drops out */
-                delays[i] = Max(delays[i], Min(block->end, earliest->time->until) - window->start);
+            if (!block || block->start >= window->end)
+                continue;
+            Instant from =
+                series_cannot_avoid(earliest->time, *block) ? reach.start : window->start;
+            /* Pushed past `until`, it drops out. */
+            delays[i] = Max(delays[i], Min(block->end, earliest->time->until) - from);
         }
     }
     qsort(delays, group->member_count, sizeof(int64), compare_delays);
@@ -218,16 +227,40 @@ static int earlier_on_top(Datum a, Datum b, void *unused) {
                           &((Group *)DatumGetPointer(a))->next);
 }
 
+static Instant shift(Earliest *earliest, Instant start, int64 delay) {
+    if (start != earliest->shifted_from || delay != earliest->shifted_by) {
+        earliest->shifted_to = series_shift(earliest->time, start, delay);
+        earliest->shifted_from = start;
+        earliest->shifted_by = delay;
+    }
+    return earliest->shifted_to;
+}
+
+/* One check of a series can already take long. */
+static bool is_cut_short(const Earliest *earliest, int64 checks) {
+    bool *cut_short = earliest->search->memo->cut_short;
+
+    if (!cut_short || (!earliest->time->recurs && checks < BRIEF_CHECKS))
+        return false;
+    *cut_short = true;
+    return true;
+}
+
 static Verdict check_groups(Earliest *earliest, Instant *start) {
     binaryheap *queue = binaryheap_allocate(earliest->group_count, earlier_on_top, NULL);
     MemoryContext scratch =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup start", ALLOCSET_DEFAULT_SIZES);
     Verdict verdict = VERDICT_NO_FIT;
 
+    earliest->shifted_from = INSTANT_MIN;
     earliest->allowed = NG_NEW(Mask, fleet_block_count(earliest->search->fleet));
     for (int i = 0; i < earliest->group_count; i++)
         binaryheap_add(queue, PointerGetDatum(&earliest->groups[i]));
-    while (verdict == VERDICT_NO_FIT && !binaryheap_empty(queue)) {
+    for (int64 checks = 0; verdict == VERDICT_NO_FIT && !binaryheap_empty(queue); checks++) {
+        if (is_cut_short(earliest, checks)) {
+            verdict = VERDICT_UNDECIDED;
+            break;
+        }
         Group *group = (Group *)DatumGetPointer(binaryheap_remove_first(queue));
         MemoryContext caller = MemoryContextSwitchTo(scratch);
         int64 delay;
@@ -236,7 +269,7 @@ static Verdict check_groups(Earliest *earliest, Instant *start) {
         *start = group->next;
         verdict = check(earliest, group, &delay);
         if (verdict == VERDICT_NO_FIT) {
-            Instant next = series_shift(earliest->time, group->next, delay);
+            Instant next = shift(earliest, group->next, delay);
             const Span *starts = spans_ending_after(&group->starts, next);
             if (starts) {
                 group->next = Max(next, starts->start);
@@ -253,6 +286,9 @@ static Verdict check_groups(Earliest *earliest, Instant *start) {
 static Span possible_starts(const RequestTime *time) {
     Span range = {time->start, time->recurs ? Min(time->until, END_TIMESTAMP) : END_TIMESTAMP};
 
+    /* A window that reached past the last timestamp would become endless. */
+    if (time->duration != INSTANT_MAX)
+        range.end = Min(range.end, END_TIMESTAMP - time->duration);
     if (time->deadline != INSTANT_MAX)
         range.end = time->duration == INSTANT_MAX
                         ? range.start

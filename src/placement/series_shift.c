@@ -65,3 +65,12 @@ Instant series_shift(const RequestTime *time, Instant start, int64 delay) {
     Instant early = first_jump(time, start, start + jump);
     return early < start + jump ? early : target - jump;
 }
+
+bool series_cannot_avoid(const RequestTime *time, Span span) {
+    const Interval *every = &time->every;
+    int64 jump = largest_jump(time);
+    int128 period = ((int128)every->month * 31 + every->day) * USECS_PER_DAY + every->time + jump;
+    int128 pause = period - Max(time->duration - jump, 0);
+
+    return (int128)span.end - span.start > pause && span.start + period < time->until;
+}

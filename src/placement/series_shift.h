@@ -11,4 +11,10 @@
  */
 Instant series_shift(const RequestTime *time, Instant start, int64 delay);
 
+/*
+ * Whether the series meets the span whenever it starts before the span's end: the span is longer
+ * than any pause between occurrences, and the series does not end too soon.
+ */
+bool series_cannot_avoid(const RequestTime *time, Span span);
+
 #endif

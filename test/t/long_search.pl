@@ -21,14 +21,24 @@ FROM items;
 SELECT nodegroup.pick(1)
 SQL
 
-my $search = 'SELECT count(*) FROM packing, nodegroup.pick(request)';
-my %starts = (
-    'a long search' => 'BEGIN',
-    'one after a write of its own' => q{BEGIN; INSERT INTO nodegroup.nodes (name) VALUES ('own')},
+# An hourly series, which must start after the tenth of these, and gets there minutes at a time.
+run($other, <<'SQL');
+SELECT count(nodegroup.maintenance('n1', tstzrange(at, at + '1 minute')))
+FROM generate_series(1, 60) i, LATERAL (SELECT timestamptz '2100-01-01' + i * interval '5 days 1 minute') s (at)
+SQL
+
+my $packing = 'SELECT count(*) FROM packing, nodegroup.pick(request)';
+my $series = q{SELECT count(*) FROM nodegroup.pick('{"hosts": "n1", "start": "earliest", "not_before": "2100-01-01",
+    "duration": "10 minutes", "every": "1 hour", "until": "2101-01-01", "time_zone": "Europe/Paris"}')};
+my %searches = (
+    'a long search' => [ 'BEGIN', $packing ],
+    'one after a write of its own' => [ q{BEGIN; INSERT INTO nodegroup.nodes (name) VALUES ('own')}, $packing ],
+    'the search for a series' => [ 'BEGIN', $series ],
 );
 my $added = 0;
-for my $name (sort keys %starts) {
-    run($searcher, "$starts{$name}; SET LOCAL nodegroup.search_budget = 2000000000");
+for my $name (sort keys %searches) {
+    my ($start, $search) = @{ $searches{$name} };
+    run($searcher, "$start; SET LOCAL nodegroup.search_budget = 2000000000");
     send_sql($searcher, $search);
     my $searching = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $pid AND state = 'active')";
     $server->poll_query_until('postgres', $searching) or die 'the search does not start';
