@@ -146,6 +146,29 @@ SELECT * FROM reserve('{}');
 SELECT release(99);
 SELECT maintenance('a[1-4]', '[2100-01-01,)');
 SELECT maintenance('a1', '[2000-01-01,2001-01-01)');
+
+-- Rows that are cut in two keep their own ends.
+TRUNCATE reservations RESTART IDENTITY;
+INSERT INTO nodes (name) SELECT hostlist('many[1-300]');
+SELECT count(*) FROM reserve('{"hosts": "many[1-4]", "nodes": 4, "start": "2100-01-01", "duration": "9 days"}');
+UPDATE allocations SET during = '[2100-01-01,)' WHERE node = 'many2';
+UPDATE allocations SET during = '[2100-01-02,2100-01-10)' WHERE node = 'many3';
+UPDATE allocations SET during = '[2100-01-01,2100-01-03)' WHERE node = 'many4';
+SELECT release(1, '[2100-01-02,2100-01-03)');
+SELECT node, during FROM allocations ORDER BY 1, 2;
+
+-- That reads each row a few times, even if the statistics promise one row to a reservation.
+TRUNCATE reservations;
+INSERT INTO reservations (during) SELECT '[2000-01-01,2000-01-02)' FROM generate_series(1, 2000);
+INSERT INTO allocations (reservation, node, during) SELECT id, 'many' || id % 300 + 1, during FROM reservations;
+ANALYZE allocations;
+BEGIN;
+SELECT min(reservation) AS large
+FROM reserve('{"hosts": "many[1-300]", "nodes": 300, "start": "2100-01-01", "duration": "9 days"}') \gset
+SELECT idx_tup_fetch AS before FROM pg_stat_xact_user_tables WHERE relname = 'allocations' \gset
+SELECT release(:large, '[2100-01-02,2100-01-03)');
+SELECT idx_tup_fetch - :before < 20 * 300 AS few FROM pg_stat_xact_user_tables WHERE relname = 'allocations';
+COMMIT;
 SELECT * FROM verify_index();
 
 DROP VIEW held;

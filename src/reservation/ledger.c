@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "core/spans.h"
 #include "index/change_log.h"
 #include "index/direct_write.h"
 #include "index/view.h"
@@ -327,17 +328,6 @@ void ledger_move_end(int64 reservation, Instant end, Instant new_end) {
 #define ON_SOME_NODES " AND (a.node_id IN (SELECT unnest($3))) IS TRUE"
 
 /* Rows are shortened in place, so that columns which a site has added keep their values. */
-#define SPLIT(on_nodes)                                                                            \
-    "WITH head AS (UPDATE nodegroup.allocations a"                                                 \
-    "  SET during = tstzrange(lower(a.during), lower($2)) FROM nodegroup.allocations whole"        \
-    "  WHERE a.reservation = $1 AND NOT (a.during &> $2 OR a.during &< $2)" on_nodes               \
-    "  AND (whole.reservation, whole.node_id, whole.part, whole.during)"                           \
-    "    = ($1, a.node_id, a.part, a.during)"                                                      \
-    "  RETURNING a.*, whole.during - tstzrange(NULL, upper($2)) AS _tail)"                         \
-    " INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ")"                                  \
-    " SELECT reservation, node, share, _tail, exclusive, node_id, maintenance, exclusive_groups,"  \
-    "  part, tasks, group_key FROM head"
-
 #define TRIM(on_nodes)                                                                             \
     "WITH gone AS (DELETE FROM nodegroup.allocations a"                                            \
     "  WHERE reservation = $1 AND during <@ $2" on_nodes ")"                                       \
@@ -357,28 +347,61 @@ static int trigger_depth(void) {
     return DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH));
 }
 
-static void split(Statement *statement, Datum *values) {
+/* What lies after the stretch, of the rows that reach past it on both sides. Seldom two. */
+static Spans far_ends(int64 reservation, Span stretch) {
+    static Statement statement = {
+        "SELECT DISTINCT during - tstzrange(NULL, upper($2)) FROM nodegroup.allocations"
+        " WHERE reservation = $1 AND NOT (during &> $2 OR during &< $2)",
+        {INT8OID, TSTZRANGEOID}};
+    Session session = begin();
+    Datum values[] = {Int64GetDatum(reservation), window_to_datum(stretch)};
+    uint64 count = statement_run(&statement, values, NULL, InvalidSnapshot);
+    Spans ends = {0};
+    bool null;
+
+    for (uint64 i = 0; i < count; i++) {
+        Datum end = SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1, &null);
+        spans_add(&ends, window_from_datum(end));
+    }
+    finish(&session);
+    return ends;
+}
+
+/* The rows with that far end. A join that fetched each row's own could get a quadratic plan. */
+static void split(int64 reservation, Span stretch, Span far_end) {
+    static Statement statement = {
+        "WITH cut AS (UPDATE nodegroup.allocations SET during = tstzrange(lower(during), lower($2))"
+        "  WHERE reservation = $1 AND NOT during &> $2 AND during &< $3 AND $3 &< during"
+        "  RETURNING reservation, node, share, $3, exclusive, node_id, maintenance,"
+        "   exclusive_groups, part, tasks, group_key)"
+        " INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ") TABLE cut",
+        {INT8OID, TSTZRANGEOID, TSTZRANGEOID}};
+    Datum values[] = {Int64GetDatum(reservation), window_to_datum(stretch),
+                      window_to_datum(far_end)};
     int outer = splitting_at;
 
     splitting_at = trigger_depth();
     PG_TRY();
-    run_alone(statement, values);
+    run_alone(&statement, values);
     PG_FINALLY();
     splitting_at = outer;
     PG_END_TRY();
 }
 
-void ledger_give_back(int64 reservation, const NodeIds *nodes, Span stretch) {
-    static Statement splits[] = {{SPLIT(""), {INT8OID, TSTZRANGEOID}},
-                                 {SPLIT(ON_SOME_NODES), {INT8OID, TSTZRANGEOID, INT8ARRAYOID}}};
-    static Statement trims[] = {{TRIM(""), {INT8OID, TSTZRANGEOID}},
-                                {TRIM(ON_SOME_NODES), {INT8OID, TSTZRANGEOID, INT8ARRAYOID}}};
-    Datum values[] = {Int64GetDatum(reservation), window_to_datum(stretch),
-                      nodes ? id_array(nodes) : 0};
+void ledger_give_back(int64 reservation, Span stretch) {
+    static Statement trim = {TRIM(""), {INT8OID, TSTZRANGEOID}};
+    Spans ends = stretch.end == INSTANT_MAX ? (Spans){0} : far_ends(reservation, stretch);
 
-    if (stretch.end != INSTANT_MAX)
-        split(&splits[nodes != NULL], values);
-    run_alone(&trims[nodes != NULL], values);
+    NG_FOREACH (end, ends.items, ends.count)
+        split(reservation, stretch, *end);
+    run_alone(&trim, (Datum[]){Int64GetDatum(reservation), window_to_datum(stretch)});
+}
+
+void ledger_give_back_nodes(int64 reservation, const NodeIds *nodes, Instant from) {
+    static Statement trim = {TRIM(ON_SOME_NODES), {INT8OID, TSTZRANGEOID, INT8ARRAYOID}};
+
+    run_alone(&trim, (Datum[]){Int64GetDatum(reservation),
+                               window_to_datum((Span){from, INSTANT_MAX}), id_array(nodes)});
 }
 
 bool ledger_is_splitting(void) {

@@ -48,9 +48,9 @@ Allocations ledger_allocations(int64 reservation, Instant now);
 void ledger_insert_allocations(Allocations *allocations, const NodeIds *locked);
 void ledger_move_end(int64 reservation, Instant end, Instant new_end);
 
-/* Cuts a stretch out of a reservation's allocations, on these nodes or on all. */
-#define ALL_NODES NULL
-void ledger_give_back(int64 reservation, const NodeIds *nodes, Span stretch);
+/* Cuts a stretch out of a reservation's allocations, or all that is left on some nodes. */
+void ledger_give_back(int64 reservation, Span stretch);
+void ledger_give_back_nodes(int64 reservation, const NodeIds *nodes, Instant from);
 
 /*
  * For a trigger: whether its rows are the far ends of those that were just cut in two. Not so for

@@ -15,7 +15,7 @@ static void give_back(const Reservation *reservation, Span stretch) {
     stretch.start = Max(stretch.start, GetCurrentStatementStartTimestamp());
     if (stretch.start >= stretch.end)
         return;
-    ledger_give_back(reservation->id, ALL_NODES, stretch);
+    ledger_give_back(reservation->id, stretch);
     ledger_update_during(reservation->id);
 }
 

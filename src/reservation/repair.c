@@ -187,7 +187,7 @@ static bool is_ranked(const RequestPart *part) {
 static void search_without_own_rows(void *state) {
     Repair *repair = state;
 
-    ledger_give_back(repair->reservation.id, ALL_NODES, (Span){repair->now, INSTANT_MAX});
+    ledger_give_back(repair->reservation.id, (Span){repair->now, INSTANT_MAX});
     CommandCounterIncrement();
     PushCopiedSnapshot(GetTransactionSnapshot());
     UpdateActiveSnapshotCommandId();
@@ -234,8 +234,7 @@ static bool decide(void *state, Snapshot snapshot, const NodeIds *avoided, Alloc
 static void give_back_lost(void *state, Allocations *rows) {
     const Repair *repair = state;
 
-    ledger_give_back(repair->reservation.id, &repair->damage.lost,
-                     (Span){repair->now, INSTANT_MAX});
+    ledger_give_back_nodes(repair->reservation.id, &repair->damage.lost, repair->now);
 }
 
 static __attribute__((noreturn)) void refuse(const Repair *repair) {
