@@ -35,6 +35,23 @@ SELECT release(:first, '[2100-01-02,2100-01-03)');
 DROP TRIGGER take_over ON allocations;
 SELECT release(:second);
 
+-- The far end of a split row is guarded if a trigger changes it, and only then.
+CREATE FUNCTION pg_temp.pad() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.during := tstzrange(lower(NEW.during), upper(NEW.during) + TG_ARGV[0]::interval);
+    RETURN NEW;
+END $$;
+SELECT reservation AS early FROM reserve('{"hosts": "n2", "start": "2100-01-01", "duration": "9 days"}') \gset
+SELECT reservation AS late FROM reserve('{"hosts": "n2", "start": "2100-01-11", "duration": "1 day"}') \gset
+CREATE TRIGGER pad BEFORE INSERT ON allocations FOR EACH ROW EXECUTE FUNCTION pg_temp.pad('1 day');
+SELECT release(:early, '[2100-01-02,2100-01-03)');
+SELECT release(:early, '[2100-01-04,2100-01-05)');
+CREATE OR REPLACE TRIGGER pad BEFORE INSERT ON allocations FOR EACH ROW EXECUTE FUNCTION pg_temp.pad('0');
+SELECT set_available('n2', false), release(:early, '[2100-01-06,2100-01-07)'), set_available('n2', true);
+SELECT during FROM allocations WHERE node = 'n2' ORDER BY during;
+DROP TRIGGER pad ON allocations;
+SELECT release(:early), release(:late);
+
 -- A shortened row keeps its values. The far end of a split one is a new row.
 ALTER TABLE allocations ADD COLUMN invoice text DEFAULT 'none', ADD EXCLUDE USING gist (during WITH &&);
 UPDATE allocations SET invoice = 'paid';

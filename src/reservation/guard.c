@@ -309,3 +309,10 @@ void guard_check(Allocations *added, const NodeIds *locked) {
     MemoryContextDelete(guard.truth.context);
     truth_close(&guard.truth);
 }
+
+void guard_lock_and_check(Allocations *added) {
+    if (!added->count)
+        return;
+    NodeIds locked = guard_lock(added);
+    guard_check(added, &locked);
+}

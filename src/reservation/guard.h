@@ -9,5 +9,6 @@ NodeIds guard_lock(const Allocations *allocations);
 
 /* Raises NG002 unless there is room for these rows, which are in the table. Reorders them. */
 void guard_check(Allocations *added, const NodeIds *locked);
+void guard_lock_and_check(Allocations *added);
 
 #endif

@@ -249,16 +249,11 @@ void ledger_delete_allocations(int64 first, int64 last) {
     finish(&session);
 }
 
-Allocations ledger_allocations(int64 reservation, Instant now) {
-    static Statement statement = {"SELECT " ALLOCATION_COLUMNS " FROM nodegroup.allocations"
-                                  " WHERE reservation = $1 AND during && tstzrange($2, NULL)"
-                                  " ORDER BY part, lower(during), node_id",
-                                  {INT8OID, TIMESTAMPTZOID}};
+/* For a statement that returns ALLOCATION_COLUMNS. */
+static Allocations run_for_allocations(Statement *statement, Datum *arguments) {
     Session session = begin();
     Allocations allocations = {0};
-    uint64 count =
-        statement_run(&statement, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(now)},
-                      NULL, InvalidSnapshot);
+    uint64 count = statement_run(statement, arguments, NULL, InvalidSnapshot);
 
     for (uint64 i = 0; i < count; i++) {
         Datum values[ALLOCATIONS_COLUMNS];
@@ -269,6 +264,15 @@ Allocations ledger_allocations(int64 reservation, Instant now) {
     }
     finish(&session);
     return allocations;
+}
+
+Allocations ledger_allocations(int64 reservation, Instant now) {
+    static Statement statement = {"SELECT " ALLOCATION_COLUMNS " FROM nodegroup.allocations"
+                                  " WHERE reservation = $1 AND during && tstzrange($2, NULL)"
+                                  " ORDER BY part, lower(during), node_id",
+                                  {INT8OID, TIMESTAMPTZOID}};
+    return run_for_allocations(&statement,
+                               (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(now)});
 }
 
 static void insert_through_sql(const Allocations *allocations) {
@@ -373,8 +377,10 @@ static void split(int64 reservation, Span stretch, Span far_end) {
         "WITH cut AS (UPDATE nodegroup.allocations SET during = tstzrange(lower(during), lower($2))"
         "  WHERE reservation = $1 AND NOT during &> $2 AND during &< $3 AND $3 &< during"
         "  RETURNING reservation, node, share, $3, exclusive, node_id, maintenance,"
-        "   exclusive_groups, part, tasks, group_key)"
-        " INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ") TABLE cut",
+        "   exclusive_groups, part, tasks, group_key),"
+        " added AS (INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ") TABLE cut"
+        "  RETURNING " ALLOCATION_COLUMNS ")"
+        " TABLE added EXCEPT TABLE cut",
         {INT8OID, TSTZRANGEOID, TSTZRANGEOID}};
     Datum values[] = {Int64GetDatum(reservation), window_to_datum(stretch),
                       window_to_datum(far_end)};
@@ -382,7 +388,11 @@ static void split(int64 reservation, Span stretch, Span far_end) {
 
     splitting_at = trigger_depth();
     PG_TRY();
-    run_alone(&statement, values);
+    {
+        /* Far ends pass the guard as held already, but a site's trigger may have changed some. */
+        Allocations changed = run_for_allocations(&statement, values);
+        guard_lock_and_check(&changed);
+    }
     PG_FINALLY();
     splitting_at = outer;
     PG_END_TRY();

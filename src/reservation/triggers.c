@@ -79,13 +79,6 @@ Datum nodegroup_normalize_allocation(PG_FUNCTION_ARGS) {
         RelationGetDescr(trigger->tg_relation), lengthof(columns), columns, values, nulls));
 }
 
-static void lock_and_check(Allocations *added) {
-    if (!added->count)
-        return;
-    NodeIds locked = guard_lock(added);
-    guard_check(added, &locked);
-}
-
 PG_FUNCTION_INFO_V1(nodegroup_guard_inserted);
 Datum nodegroup_guard_inserted(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_ALLOCATIONS);
@@ -99,7 +92,7 @@ Datum nodegroup_guard_inserted(PG_FUNCTION_ARGS) {
     ALLOCATIONS_FOREACH (row, &added)
         if (row == added.items || row->reservation != row[-1].reservation)
             ledger_keep_reservation(row->reservation);
-    lock_and_check(&added);
+    guard_lock_and_check(&added);
     return PointerGetDatum(NULL);
 }
 
@@ -128,7 +121,7 @@ Datum nodegroup_guard_updated(PG_FUNCTION_ARGS) {
     } else {
         allocations_add(&added, row);
     }
-    lock_and_check(&added);
+    guard_lock_and_check(&added);
     return PointerGetDatum(NULL);
 }
 
