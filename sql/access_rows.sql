@@ -81,6 +81,18 @@ SELECT node, release(reservation) FROM reserve('{"start": "2200-01-01", "duratio
 RESET ROLE;
 SELECT id, node FROM reservations JOIN allocations a ON reservation = id WHERE a.during && tstzrange(now(), NULL) ORDER BY id;
 
+-- A job does not let go of a reservation that cannot be released.
+SELECT grant_access('regress_tenant', 'admin');
+SELECT add_dag('shared'), add_job('shared', 'later', request => '{"start": "2300-01-01", "duration": "1 hour"}');
+SELECT outcome FROM schedule();
+SET ROLE regress_tenant;
+SELECT outcome FROM schedule();
+SELECT finish_job('shared', 'later');
+DELETE FROM dags;
+RESET ROLE;
+DELETE FROM dags;
+SELECT count(*) FROM allocations WHERE lower(during) = '2300-01-01';
+
 -- Hidden load values count as missing, and hidden jobs as none.
 SELECT report_load('open1', '{"load_avg": 7}'), add_dag('secret'), add_job('secret', 'job');
 SET ROLE regress_tenant;

@@ -8,6 +8,7 @@
 #include "inventory/run_as.h"
 #include "inventory/statement.h"
 #include "reservation/ledger.h"
+#include "reservation/row_security.h"
 #include "workflow/follow.h"
 
 #define MAX_NAMES 3
@@ -163,6 +164,12 @@ Datum workflow_release_job(PG_FUNCTION_ARGS) {
     RunAs before = run_as_begin(follow_is_running() ? initiator : GetUserId(), 0);
     SPI_connect();
     bool released = statement_run(&release, &reservation, NULL, InvalidSnapshot) > 0;
+
+    if (!released && row_security_hides_reservation(DatumGetInt64(reservation)))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("row security hides the reservation of job \"%s\"",
+                       column_text(trigger, trigger->tg_trigtuple, JOBS_NAME)),
+                errdetail("Its nodes would stay booked."));
 
     /* Or else every cycle would leave a row behind for each planned job. */
     if (released && trigger->tg_newtuple && column_changed(trigger, JOBS_RESERVATION))
