@@ -35,7 +35,7 @@ SELECT release(:first, '[2100-01-02,2100-01-03)');
 DROP TRIGGER take_over ON allocations;
 SELECT release(:second);
 
--- The far end of a split row is guarded if a trigger changes it, and only then.
+-- The far end of a split row is guarded if a trigger changes it, and else may even be in conflict.
 CREATE FUNCTION pg_temp.pad() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     NEW.during := tstzrange(lower(NEW.during), upper(NEW.during) + TG_ARGV[0]::interval);
@@ -50,6 +50,17 @@ CREATE OR REPLACE TRIGGER pad BEFORE INSERT ON allocations FOR EACH ROW EXECUTE 
 SELECT set_available('n2', false), release(:early, '[2100-01-06,2100-01-07)'), set_available('n2', true);
 SELECT during FROM allocations WHERE node = 'n2' ORDER BY during;
 DROP TRIGGER pad ON allocations;
+
+-- Nor can a trigger take the far end's place before that is inserted.
+CREATE FUNCTION pg_temp.cut_in() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM nodegroup.reserve('{"hosts": "n2", "start": "2100-01-10", "duration": "1 hour"}');
+    RETURN NEW;
+END $$;
+CREATE TRIGGER cut_in BEFORE INSERT ON allocations FOR EACH ROW WHEN (pg_trigger_depth() = 0)
+    EXECUTE FUNCTION pg_temp.cut_in();
+SELECT release(:early, '[2100-01-08,2100-01-09)');
+DROP TRIGGER cut_in ON allocations;
 SELECT release(:early), release(:late);
 
 -- A shortened row keeps its values. The far end of a split one is a new row.

@@ -42,6 +42,8 @@ typedef struct Guard {
     HeldGroups groups;
 } Guard;
 
+uint64 guard_checks_made;
+
 NodeIds guard_lock(const Allocations *allocations) {
     NodeIds ids = held_groups_nodes_concerned(allocations);
     node_locks_take(&ids);
@@ -286,6 +288,7 @@ void guard_check(Allocations *added, const NodeIds *locked) {
 
     if (!added->count)
         return;
+    guard_checks_made++;
     ng_sort(added->items, added->count, sizeof(Allocation), compare_by_node);
 
     /* Whoever booked these nodes before has committed by now, so a new snapshot sees it all. */

@@ -11,4 +11,7 @@ NodeIds guard_lock(const Allocations *allocations);
 void guard_check(Allocations *added, const NodeIds *locked);
 void guard_lock_and_check(Allocations *added);
 
+/* If it has moved during a statement, something was booked meanwhile. */
+extern uint64 guard_checks_made;
+
 #endif

@@ -382,16 +382,26 @@ static void split(int64 reservation, Span stretch, Span far_end) {
         "  RETURNING " ALLOCATION_COLUMNS ")"
         " TABLE added EXCEPT TABLE cut",
         {INT8OID, TSTZRANGEOID, TSTZRANGEOID}};
+    static Statement all_added = {"SELECT " ALLOCATION_COLUMNS " FROM nodegroup.allocations"
+                                  " WHERE reservation = $1 AND during = $2",
+                                  {INT8OID, TSTZRANGEOID}};
     Datum values[] = {Int64GetDatum(reservation), window_to_datum(stretch),
                       window_to_datum(far_end)};
+    uint64 checks = guard_checks_made;
     int outer = splitting_at;
 
     splitting_at = trigger_depth();
     PG_TRY();
     {
-        /* Far ends pass the guard as held already, but a site's trigger may have changed some. */
-        Allocations changed = run_for_allocations(&statement, values);
-        guard_lock_and_check(&changed);
+        /* Far ends pass as held already, unless a trigger changed them or booked in their place. */
+        Allocations doubtful = run_for_allocations(&statement, values);
+        bool has_booked = guard_checks_made != checks;
+
+        guard_lock_and_check(&doubtful);
+        if (has_booked) {
+            doubtful = run_for_allocations(&all_added, (Datum[]){values[0], values[2]});
+            guard_lock_and_check(&doubtful);
+        }
     }
     PG_FINALLY();
     splitting_at = outer;
