@@ -10,6 +10,7 @@ typedef struct Note {
     IndexTable source;
     CommandId command; /* at least that of the write, and never below an earlier note's */
     SubTransactionId subtransaction;
+    bool undone;
 } Note;
 
 static struct {
@@ -119,9 +120,11 @@ static void log_notes(bool may_prune) {
         return;
     /* A procedure's COMMIT runs in a context that lasts as long as the procedure. */
     MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+    NG_FOREACH (note, notes.items, notes.count)
+        if (!note->undone)
+            changes_add(&changes, note->id, note->source);
     PushActiveSnapshot(GetTransactionSnapshot());
-    if (tables_lock(&tables)) {
-        notes_collect_all(true, &changes);
+    if (changes.count && tables_lock(&tables)) {
         changes_sort(&changes);
         change_log_write(&tables, &changes, may_prune);
     }
@@ -136,14 +139,17 @@ static void on_transaction(XactEvent event, void *unused) {
         memset(&notes, 0, sizeof(notes));
 }
 
-/* Notes of undone writes stay, since naming too many nodes is harmless. */
+/* Notes of undone writes stay for the private mirror. Their locks go, so they are not logged. */
 static void on_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
                               SubTransactionId parent, void *unused) {
-    if (event == SUBXACT_EVENT_ABORT_SUB)
-        memset(notes.can_log, false, sizeof(notes.can_log));
-    while (event == SUBXACT_EVENT_ABORT_SUB && notes.followed > 0 &&
-           notes.items[notes.followed - 1].subtransaction >= subtransaction)
-        notes.followed--;
+    size_t kept = notes.count;
+
+    if (event != SUBXACT_EVENT_ABORT_SUB)
+        return;
+    memset(notes.can_log, false, sizeof(notes.can_log));
+    while (kept > 0 && notes.items[kept - 1].subtransaction >= subtransaction)
+        notes.items[--kept].undone = true;
+    notes.followed = Min(notes.followed, kept);
 }
 
 void notes_install(void) {

@@ -35,6 +35,7 @@ step a_maintain { SELECT nodegroup.maintenance('n1', '[2100-01-01,)'); }
 step a_delete { DELETE FROM nodegroup.reservations; }
 step a_reindex { REINDEX TABLE nodegroup.allocations; }
 step a_keep_writers_out { LOCK nodegroup.allocations IN SHARE MODE; }
+step a_lock_log { REINDEX INDEX nodegroup._node_changes_by_xid; }
 step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -57,6 +58,7 @@ step b_delete { DELETE FROM nodegroup.reservations; }
 step b_renumber { UPDATE nodegroup.reservations SET id = DEFAULT; }
 step b_move { UPDATE nodegroup.allocations SET reservation = 2; }
 step b_forget { TRUNCATE nodegroup.reservations; }
+step b_undo { BEGIN; SAVEPOINT s; UPDATE nodegroup.nodes SET available = false; ROLLBACK TO s; }
 step b_commit { COMMIT; }
 step rows { SELECT string_agg(node || to_char(upper(during), ' "to" HH24:MI'), ', ' ORDER BY node, during) FROM nodegroup.allocations; }
 
@@ -100,6 +102,9 @@ permutation b_repeatable a_drain a_commit b_n1 b_commit rows
 # REINDEX keeps writers out and then waits for readers, so a booking must not read first.
 permutation a_keep_writers_out b_n1 a_reindex a_commit rows
 permutation a_keep_writers_out b_extend a_reindex a_commit rows
+
+# A write that was undone has let go of the log, and COMMIT does not wait to get it back.
+permutation b_undo a_lock_log b_commit a_commit b_n1 rows
 
 # No allocation is left without its reservation.
 permutation a_delete b_insert a_commit rows
