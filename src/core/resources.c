@@ -60,7 +60,7 @@ bool resources_parse(const char *text, size_t length, Resources *result, NgError
     if (!text_rest(&scan))
         return true;
     do {
-        ResourceEntry entry;
+        ResourceEntry entry = {0};
         const char *complaint = resources_take_entry(&scan, &entry);
         if (complaint)
             return fail_syntax(text, length, complaint, error);
