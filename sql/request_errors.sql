@@ -67,13 +67,16 @@ SELECT * FROM nodegroup.pick('{"compact": "rack", "balance": true, "otherwise": 
 
 SELECT refusals('[{"tasks": 2, "per_task": "cpus=1", "per_node": "cpus=[1,3]", "total": "cpus=4"}]');
 
--- Time.
+-- Time. Every name of a zone is taken, even with digits.
+SELECT count(*) > 20 AS many
+FROM pg_timezone_names, nodegroup.pick(jsonb_build_object('time_zone', name)) WHERE name ~ '[0-9]';
 SELECT refusals('[{"start": 5}, {"start": "soon"}, {"start": "2130-02-30"}, {"start": "infinity"},
   {"start": "-infinity"}, {"not_before": "infinity"}, {"deadline": "earliest"},
   {"duration": 90}, {"duration": "90"}, {"duration": "long"}, {"duration": "0 hours"},
   {"duration": "-1 hour"}, {"duration": "-infinity"}, {"duration": "1 month"},
   {"duration": "200000000 days"}, {"start": "294276-12-31", "duration": "2 days"},
   {"time_zone": "Mars/Olympus"}, {"time_zone": "+02"}, {"time_zone": "UTC+2"}, {"time_zone": ""},
+  {"time_zone": "(UTC+02:00)"}, {"time_zone": "CET+1"},
   {"start": "2001-01-01", "duration": "1 day"}, {"not_before": "2130-01-01"},
   {"start": "2130-01-01", "not_before": "2130-01-02"},
   {"start": "2130-01-01", "duration": "25 hours", "deadline": "2130-01-02"},

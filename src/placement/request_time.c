@@ -4,6 +4,7 @@
 #include "common/int.h"
 #include "utils/datetime.h"
 #include "utils/fmgrprotos.h"
+#include "utils/formatting.h"
 #include "utils/timestamp.h"
 
 #define TIMESTAMP_HINT "Write a timestamp such as \"2030-01-31 09:00+01\"."
@@ -42,12 +43,15 @@ static bool try_input(PGFunction input, const char *text, pg_tz *zone, Datum *re
     return valid;
 }
 
-/* The server would take "+02" and "UTC+2" as POSIX zones, two hours west. */
+/*
+ * The server would take "+02", "UTC+2" and "(UTC+02:00)" as POSIX zones, two hours west. The only
+ * names with such a digit are like "Etc/GMT+2" and "EST5EDT". A comma marks a full POSIX rule.
+ */
 static bool is_offset(const char *name) {
-    name += strspn(name, " ");
-    if (pg_strncasecmp(name, "UTC", 3) != 0 && pg_strncasecmp(name, "GMT", 3) != 0)
-        return strchr("+-0123456789", name[0]);
-    return strchr(" +-0123456789", name[3]) && strpbrk(name, "123456789") && !strchr(name, ',');
+    const char *lower = asc_tolower(name, strlen(name)), *digit = strpbrk(lower, "123456789");
+
+    return digit && !strchr(lower, ',') && !strstr(lower, "etc/gmt") &&
+           !(digit[1] && strcmp(digit + 2, "dt") == 0);
 }
 
 static pg_tz *read_zone(const Field *field) {
