@@ -32,6 +32,32 @@ SELECT source, error FROM attach_errors;
 SELECT detach('hosts'), unregister_node('a');
 DROP FOREIGN DATA WRAPPER nothing CASCADE;
 
+-- Only one partition is attached. A row that leaves it takes its node along, at once.
+CREATE TABLE stock (id int, name text, state text, site text) PARTITION BY LIST (state);
+CREATE TABLE live PARTITION OF stock FOR VALUES IN ('live');
+CREATE TABLE retired PARTITION OF stock FOR VALUES IN ('retired');
+INSERT INTO stock VALUES (2000000000, 's1', 'live', 'n'), (2, 's2', 'live', 'n');
+SELECT attach('live', '{"name": "name"}') IS NOT NULL;
+BEGIN;
+UPDATE stock SET state = 'retired' WHERE name = 's1';
+SELECT name FROM nodes;
+ALTER TABLE stock ALTER id TYPE text;
+DELETE FROM live;
+COMMIT;
+SELECT count(*) FROM nodes;
+
+-- If that has partitions of its own, a row that moves among them keeps its node.
+CREATE TABLE spare PARTITION OF stock FOR VALUES IN ('spare') PARTITION BY LIST (site);
+CREATE TABLE spare_north PARTITION OF spare FOR VALUES IN ('n');
+CREATE TABLE spare_south PARTITION OF spare FOR VALUES IN ('s');
+INSERT INTO stock VALUES (3, 's3', 'spare', 'n'), (4, 's4', 'spare', 'n');
+SELECT attach('spare', '{"name": "name", "properties": {"site": "site"}}') IS NOT NULL;
+SELECT set_available('s[3-4]', false, 'bad memory');
+UPDATE spare SET site = 's';
+UPDATE stock SET state = 'retired' WHERE name = 's4';
+SELECT name, properties, available, reason FROM nodes;
+SELECT detach('live'), detach('spare'), unregister_node('s3');
+
 -- A view whose plan would be parallel.
 INSERT INTO hosts VALUES ('c', 'n');
 CREATE VIEW northern AS SELECT name FROM north;
@@ -66,4 +92,4 @@ INSERT INTO aliases (name, term) VALUES ('lease', 'term');
 SELECT source, error FROM attach_errors;
 
 DROP EXTENSION nodegroup;
-DROP TABLE hosts, leases, reports CASCADE;
+DROP TABLE hosts, stock, leases, reports CASCADE;

@@ -23,6 +23,7 @@ typedef struct RowEvent {
     SubTransactionId subtransaction;
     CommandId command;
     HeapTuple before, after;
+    bool is_departure; /* for another partition, where it arrives in the next event or never */
 } RowEvent;
 
 /* Events of statements before this command may be older than what the mirror has already. */
@@ -38,7 +39,7 @@ typedef struct Capture {
 
 /* What the row trigger keeps for a statement. */
 typedef struct Watch {
-    bool is_batched, is_batched_known;
+    bool is_batched, are_departures_batched, is_batched_known;
     bool lacks_column;
     int column_count, last_column;
     int columns[FLEXIBLE_ARRAY_MEMBER];
@@ -134,7 +135,7 @@ static bool is_plain(const AttachEntry *entry, int copies_before) {
     return entry->added == 0 || (entry->removed ? entry->removed_first : copies_before == 0);
 }
 
-static List *find_doubts(AttachBatch *batch, bool is_overtaken) {
+static List *find_doubts(AttachBatch *batch, bool doubts_all) {
     AttachLookup lookup = attach_lookup_begin();
     List *doubts = NIL;
     ListCell *cell;
@@ -146,7 +147,7 @@ static List *find_doubts(AttachBatch *batch, bool is_overtaken) {
 
         MemoryContextSwitchTo(before);
         MemoryContextReset(batch->scratch);
-        if (is_overtaken || !is_plain(entry, copies)) {
+        if (doubts_all || !is_plain(entry, copies)) {
             *entry = (AttachEntry){.record.key = entry->record.key, .doubtful = true};
             doubts = lappend(doubts, entry);
         }
@@ -184,12 +185,13 @@ static void add_if_doubtful(AttachBatch *batch, TupleTableSlot *row, const AttrN
 
 static void mirror_events(AttachBatch *batch, List *events) {
     Horizon *horizon = horizon_of(batch->source);
-    CommandId first = ((RowEvent *)linitial(events))->command;
-    CommandId last = ((RowEvent *)llast(events))->command;
+    const RowEvent *first = linitial(events), *last = llast(events);
+    bool is_overtaken = first->command < horizon->command;
+    bool may_arrive = last->is_departure && last->table != batch->source;
 
     add_events(batch, events);
     lock_links(batch, removed_entries(batch));
-    List *doubts = find_doubts(batch, first < horizon->command);
+    List *doubts = find_doubts(batch, is_overtaken || may_arrive);
     if (doubts) {
         lock_links(batch, doubts);
         Snapshot snapshot = attach_register_snapshot();
@@ -199,7 +201,7 @@ static void mirror_events(AttachBatch *batch, List *events) {
     attach_apply(batch, batch->entries);
 
     /* The scan has seen rows whose events may still be to come. */
-    horizon->command = Max(horizon->command, last + (doubts != NIL));
+    horizon->command = Max(horizon->command, last->command + (doubts != NIL));
 }
 
 /* Other partitions may have writers, so this only removes, and reads both sides at one instant. */
@@ -358,16 +360,21 @@ static void note_row(Watch *watch, const TriggerData *data) {
         .command = ActiveSnapshotSet() ? GetActiveSnapshot()->curcid : GetCurrentCommandId(false),
         .before = is_insert ? NULL : heap_copytuple(data->tg_trigtuple),
         .after = heap_copytuple(is_insert ? data->tg_trigtuple : data->tg_newtuple),
+        .is_departure = TRIGGER_FIRED_BY_DELETE(data->tg_event) &&
+                        HeapTupleHeaderIndicatesMovedPartitions(data->tg_trigtuple->t_data),
     };
     capture->events = lappend(capture->events, event);
     MemoryContextSwitchTo(before);
 
-    if (!watch->is_batched_known)
-        watch->is_batched = attach_has_statement_triggers(data->tg_relation);
-    watch->is_batched_known = true;
+    if (!watch->is_batched_known) {
+        watch->are_departures_batched = attach_ancestors_have_statement_triggers(data->tg_relation);
+        watch->is_batched =
+            watch->are_departures_batched && attach_has_statement_trigger(data->tg_relation);
+        watch->is_batched_known = true;
+    }
 
-    /* A row that leaves for another partition arrives there in the next event. */
-    if (!watch->is_batched && !HeapTupleHeaderIndicatesMovedPartitions(data->tg_trigtuple->t_data))
+    /* No event may outlast its statement, since the next one could alter the table. */
+    if (!(event->is_departure ? watch->are_departures_batched : watch->is_batched))
         flush_events();
 }
 

@@ -44,8 +44,10 @@ bool attach_has_all_row_triggers(Relation source, const AttachMapping *mapping);
 /* The table or the ancestor that its row trigger was made on, if any. Reads no table of ours. */
 Oid attach_source_of(Oid table);
 
-/* Whether a statement trigger will follow the row triggers, whichever table was written to. */
-bool attach_has_statement_triggers(Relation relation);
+bool attach_has_statement_trigger(Relation relation);
+
+/* Whether a statement trigger will follow the row triggers, whichever ancestor was written to. */
+bool attach_ancestors_have_statement_triggers(Relation relation);
 
 /*
  * A parallel restore may load a partition after its parent has got the triggers, but always before

@@ -88,20 +88,24 @@ Oid attach_source_of(Oid table) {
     return trigger ? table : InvalidOid;
 }
 
-bool attach_has_statement_triggers(Relation relation) {
+bool attach_has_statement_trigger(Relation relation) {
+    return fires(find_trigger(relation, STATEMENT_TRIGGER));
+}
+
+bool attach_ancestors_have_statement_triggers(Relation relation) {
     Oid id = RelationGetRelid(relation);
-    bool has_all = fires(find_trigger(relation, STATEMENT_TRIGGER));
+    bool has_all = true;
 
     if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
         return false;
     if (!relation->rd_rel->relispartition)
-        return has_all && !has_superclass(id);
+        return !has_superclass(id);
 
     List *ancestors = get_partition_ancestors(id);
     ListCell *cell;
     foreach (cell, ancestors) {
         Relation ancestor = table_open(lfirst_oid(cell), AccessShareLock);
-        has_all &= fires(find_trigger(ancestor, STATEMENT_TRIGGER));
+        has_all &= attach_has_statement_trigger(ancestor);
         table_close(ancestor, NoLock);
     }
     return has_all;
