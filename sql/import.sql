@@ -54,6 +54,8 @@ SELECT * FROM read_nodes('{"kind": "NodeList", "items": [3]}');
 SELECT * FROM read_nodes('{"kind": "Node", "metadata": {"name": "n1"}, "status": {"allocatable": {"memory": "4gb"}}}');
 SELECT * FROM read_nodes('<html/>');
 SELECT * FROM read_nodes('<!DOCTYPE Data [<!ENTITY e "n1">]><Data/>');
+SELECT name, capacity FROM read_nodes('<!-- <!DOCTYPE Data> --><Data xmlns="urn:site">
+<Node><name>n1</name><np>4</np><note><![CDATA[<!DOCTYPE html>]]></note></Node></Data>');
 SELECT import_nodes(E'name,cpus\nn1,1\nn2,many');
 SELECT count(*) FROM nodes;
 

@@ -134,9 +134,6 @@ static void read_xml(NodeReader *reader, char *document, const NodeFormat *forma
     ErrorContextCallback context = {error_context_stack, name_part, &first_line};
     StringInfoData part;
 
-    if (strstr(document, "<!DOCTYPE"))
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("an XML inventory must not have a DOCTYPE"));
     initStringInfo(&part);
     error_context_stack = &context;
     while (xml_scan_next(&scan)) {

@@ -99,7 +99,8 @@ BEGIN
     IF root = 'Data' THEN
         RETURN QUERY
         SELECT 'pbsnodes', n.name, a.*
-        FROM XMLTABLE('/Data/Node' PASSING document COLUMNS name text PATH 'name[1]', node xml PATH '.') n,
+        FROM XMLTABLE('/*/*[local-name() = "Node"]' PASSING document
+                      COLUMNS name text PATH '*[local-name() = "name"][1]', node xml PATH '.') n,
         LATERAL (SELECT array_agg(m.key), array_agg(m.value)
                  FROM XMLTABLE('/*/*' PASSING n.node COLUMNS key text PATH 'local-name()', value text PATH '.') m) a;
     ELSIF root = 'qhost' THEN

@@ -52,10 +52,6 @@ static const char *with_own_root(char *document) {
     XmlScan scan = xml_scan_start(document, "a job");
     StringInfoData out;
 
-    if (strstr(document, "<!DOCTYPE"))
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("a JSDL document cannot have a DOCTYPE"),
-                errhint("Remove it, and write out any entities that it declares."));
     initStringInfo(&out);
     appendStringInfoString(&out, "<document");
     declare_prefixes(&out, &scan);

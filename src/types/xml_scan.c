@@ -116,6 +116,10 @@ bool xml_scan_next(XmlScan *scan) {
     }
 
     scan->tag = scan->at;
+    if (is_at(scan, "<!DOCTYPE"))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("an XML document cannot have a DOCTYPE"),
+                errhint("Remove it, and write out any entities that it declares."));
     if (!skip_section(scan, "<!--", "--", "-->") && !skip_section(scan, "<?", "<", "?>") &&
         !skip_section(scan, "<![CDATA[", "]]>", "]]>")) {
         int attributes = skip_tag(scan);
