@@ -6,6 +6,8 @@
  */
 #include "inventory/attach_source.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/table.h"
 #include "access/xact.h"
@@ -21,6 +23,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -75,17 +78,34 @@ bool attach_has_all_row_triggers(Relation source, const AttachMapping *mapping) 
     return has_all;
 }
 
-Oid attach_source_of(Oid table) {
-    Relation relation = try_table_open(table, AccessShareLock);
+/* All zeros if there is none. A writer must not wait for a lock on a partition's ancestor here. */
+static Trigger look_up_trigger(Oid table, int type) {
+    Oid function = mirror_function();
+    Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+    Trigger found = {0};
+    ScanKeyData key;
 
-    if (!relation)
-        return InvalidOid;
-    const Trigger *trigger = find_trigger(relation, ROW_TRIGGER);
-    bool is_inherited = trigger && trigger->tgisclone;
-    table_close(relation, NoLock);
-    if (is_inherited)
+    ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
+                ObjectIdGetDatum(table));
+    SysScanDesc scan = systable_beginscan(catalog, TriggerRelidNameIndexId, true, NULL, 1, &key);
+    for (HeapTuple row; !OidIsValid(found.tgoid) && (row = systable_getnext(scan));) {
+        Form_pg_trigger trigger = (Form_pg_trigger)GETSTRUCT(row);
+        if (trigger->tgfoid == function && trigger->tgtype == type)
+            found = (Trigger){.tgoid = trigger->oid,
+                              .tgenabled = trigger->tgenabled,
+                              .tgisclone = OidIsValid(trigger->tgparentid)};
+    }
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
+    return found;
+}
+
+Oid attach_source_of(Oid table) {
+    Trigger trigger = look_up_trigger(table, ROW_TRIGGER);
+
+    if (trigger.tgisclone)
         return attach_source_of(get_partition_parent(table, true));
-    return trigger ? table : InvalidOid;
+    return OidIsValid(trigger.tgoid) ? table : InvalidOid;
 }
 
 bool attach_has_statement_trigger(Relation relation) {
@@ -104,9 +124,8 @@ bool attach_ancestors_have_statement_triggers(Relation relation) {
     List *ancestors = get_partition_ancestors(id);
     ListCell *cell;
     foreach (cell, ancestors) {
-        Relation ancestor = table_open(lfirst_oid(cell), AccessShareLock);
-        has_all &= attach_has_statement_trigger(ancestor);
-        table_close(ancestor, NoLock);
+        Trigger trigger = look_up_trigger(lfirst_oid(cell), STATEMENT_TRIGGER);
+        has_all &= fires(&trigger);
     }
     return has_all;
 }

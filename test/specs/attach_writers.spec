@@ -9,7 +9,7 @@ setup
     DO $$ BEGIN PERFORM nodegroup.attach('hosts'); END $$;
 }
 
-teardown { DROP TABLE hosts; DROP EXTENSION nodegroup; }
+teardown { DROP TABLE IF EXISTS hosts, stock; DROP EXTENSION nodegroup; }
 
 session other
 setup { BEGIN; }
@@ -20,6 +20,7 @@ step twin { INSERT INTO hosts VALUES (2, 'a', 2); }
 step delete_twin { DELETE FROM hosts WHERE id = 2; }
 step lock_metrics { LOCK nodegroup.metrics; }
 step lock_attachments { LOCK nodegroup.attachments; }
+step lock_stock { LOCK ONLY stock; }
 step other_commit { COMMIT; }
 
 session writer
@@ -34,6 +35,14 @@ step by_name {
 step add_twin { INSERT INTO hosts VALUES (2, 'a', 2); }
 step delete_first { DELETE FROM hosts WHERE id = 1; }
 step impatient { SET lock_timeout = '1ms'; UPDATE hosts SET cpus = 8; RESET lock_timeout; }
+step partition {
+    CREATE TABLE stock (name text) PARTITION BY LIST (name);
+    CREATE TABLE live PARTITION OF stock DEFAULT;
+    INSERT INTO stock VALUES ('s');
+    DO $$ BEGIN PERFORM nodegroup.attach('stock', jsonb_build_object('name', 'name')); END $$;
+}
+step empty_partition { SET lock_timeout = '1ms'; DELETE FROM live; RESET lock_timeout; }
+step stocked { SELECT count(*) FROM live; }
 step cpus { SELECT cpus FROM hosts; }
 step commit { COMMIT; }
 step show {
@@ -55,3 +64,6 @@ permutation by_name twin delete_first other_commit show
 # A table of the extension that cannot be locked in time costs the writer nothing.
 permutation lock_metrics impatient(*) cpus other_commit show
 permutation lock_attachments impatient(*) cpus other_commit show
+
+# Nor does the parent of the partition that it writes to.
+permutation partition lock_stock empty_partition(*) stocked other_commit show
