@@ -47,6 +47,17 @@ INSERT INTO jobs (dag, name, request) SELECT 'queue', n, pg_temp.need(1, 2) FROM
 SELECT string_agg(starts::text, ' ') AS starts FROM plan;
 DELETE FROM dags;
 
+-- A patch that takes back the start or the duration leaves a job that has none.
+INSERT INTO dags VALUES ('patched');
+INSERT INTO jobs (dag, name, request) VALUES
+    ('patched', 'first', pg_temp.need(2, 1)),
+    ('patched', 'no start', pg_temp.need(4, 1) || '{"otherwise": [{"nodes": 3, "start": null}]}'),
+    ('patched', 'now', pg_temp.need(4, 1) || '{"otherwise": [{}, {"nodes": 3, "start": "now"}]}'),
+    ('patched', 'no end', pg_temp.need(4, 1) || '{"otherwise": [{"nodes": 1, "duration": null}]}'),
+    ('patched', 'no patch', '{"otherwise": []}'), ('patched', 'bad patch', '{"otherwise": [7]}');
+TABLE plan;
+DELETE FROM dags;
+
 -- Bad requests and failures hold up only their descendants.
 INSERT INTO dags VALUES ('c');
 INSERT INTO jobs (dag, name, request) VALUES

@@ -52,11 +52,21 @@ typedef struct Booking {
 static const Statement give_back_plans = {
     "UPDATE nodegroup.jobs SET state = 'waiting', reservation = NULL WHERE state = 'planned'"};
 
+/* A job starts when it can and need not end, also under a patch that takes those keys back. */
+#define WITH_JOB_TIMES(document, add_missing)                                                      \
+    "jsonb_set(jsonb_set(" document ", '{start}', "                                                \
+    "CASE WHEN lower(" document " ->> 'start') <> 'now' THEN " document " -> 'start' "             \
+    "ELSE '\"earliest\"' END, " add_missing "), '{duration}', "                                    \
+    "coalesce(nullif(" document " -> 'duration', 'null'), '\"infinity\"'), " add_missing ")"
+#define JOB_REQUEST WITH_JOB_TIMES("request", "true")
+#define JOB_PATCH WITH_JOB_TIMES("patch", "false")
+
 static Statement claim_job = {
-    "SELECT CASE WHEN jsonb_typeof(request) = 'object' THEN request || jsonb_build_object("
-    "'start', CASE WHEN lower(request ->> 'start') <> 'now' THEN request -> 'start' "
-    "ELSE '\"earliest\"' END, "
-    "'duration', coalesce(nullif(request -> 'duration', 'null'), '\"infinity\"')) "
+    "SELECT CASE WHEN jsonb_typeof(request) = 'object' THEN " JOB_REQUEST " || "
+    "CASE WHEN jsonb_typeof(request -> 'otherwise') = 'array' THEN "
+    "jsonb_build_object('otherwise', ARRAY("
+    "SELECT CASE WHEN jsonb_typeof(patch) = 'object' THEN " JOB_PATCH " ELSE patch END "
+    "FROM jsonb_array_elements(request -> 'otherwise') AS patch)) ELSE '{}' END "
     "ELSE nullif(request, 'null') END "
     "FROM nodegroup.jobs WHERE dag = $1 AND name = $2 AND state IN ('waiting', 'impossible') "
     "FOR NO KEY UPDATE",
