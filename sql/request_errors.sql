@@ -40,6 +40,7 @@ SELECT refusals('[{"per_node": 8}, {"per_node": "cpus"}, {"per_node": "cpus=1,"}
   {"per_node": "cpus=1 memory=2"}, {"per_node": "cpus=-1"}, {"per_node": "memory=500m"},
   {"per_node": "cpus=1,NCPUS=2"}, {"per_node": {"cpus": 0.0001}}, {"per_node": {"cpus": [1, 2]}},
   {"per_node": {"cpus": "empty"}}, {"per_node": {"memory": 1e40}}, {"per_node": "cpuz=1"},
+  {"per_node": {"cpus": "(1,2)"}},
   {"total": {}}, {"total": "cpus=0"}, {"tasks": 2}, {"per_task": "cpus=1"},
   {"tasks": 0, "per_task": "cpus=1"}, {"tasks": 2, "per_task": ""},
   {"tasks": 2, "per_task": {"cpus": "[1,2]"}}]');

@@ -177,6 +177,9 @@ static Demand read_demand(const Field *item) {
     const char *term =
         field_term(item->parent, item->name, item->name_length, TERM_RESOURCE, &unit);
     RangeSet amounts = request_read_amounts(item, unit, DEMAND_HINT);
+    if (amounts.count == 0)
+        field_refuse(item, "Amounts are whole numbers unless a bound has a fraction.",
+                     "allows no amount: %s", field_shown(item));
     rangeset_restrict(&amounts, 0, 1);
     if (amounts.count == 0)
         field_expected(item, "zero or more", "Ask for an amount that a node could have free.");
