@@ -31,6 +31,7 @@ SELECT refusals('[{"nodes": 0}, {"nodes": -1}, {"nodes": 1.5}, {"nodes": 1e30}, 
 -- Properties and hosts.
 SELECT refusals('[{"same": 1}, {"same": ["rack", null]}, {"same": [["rack"]]}, {"same": ""},
   {"same": "rak"}, {"match": "rack"}, {"match": {"rack": []}}, {"match": {"rack": ""}},
+  {"match": {"rack": null}}, {"max_per": {"rack": null}},
   {"match": {"rack": ["r1", null]}}, {"match": {"rack": {"is": "r1"}}}, {"match": {"rak": "r1"}},
   {"hosts": 1}, {"hosts": ""}, {"hosts": ["n1", 2]}, {"hosts": "n[3-1]"},
   {"exclusive": 1}, {"exclusive": [true]}, {"exclusive": "rak"}]');

@@ -12,7 +12,7 @@ FROM (VALUES ('n1', '{"rack": "r1", "arch": "aarch64", "gen": "1"}', 'cpus=2,mem
 
 SELECT request, (SELECT string_agg(format('%s %s', node, share), '; ') FROM nodegroup.pick(request))
 FROM jsonb_array_elements('[
-  {}, {"nodes": null, "same": null, "per_node": null, "otherwise": null, "match": {"rack": null}},
+  {}, {"nodes": null, "same": null, "per_node": null, "otherwise": null, "match": null},
   {"nodes": 2.0, "same": "RACK"}, {"nodes": "2", "same": ["rack", "Rack"]},
   {"nodes": "ALL"}, {"nodes": "(,2]", "prefer": "Most"}, {"nodes": "[1.5,3)"}, {"nodes": 2147483647},
   {"match": {"Architecture": "amd64"}}, {"match": {"gen": 1.00}}, {"match": {"gen": "1"}},

@@ -60,10 +60,9 @@ PropertyLimits request_read_limits(const Field *field) {
     FieldCursor cursor = field_members(field, REQUEST_MAX_PROPERTIES, LIMIT_HINT);
     PropertyLimits limits = {0, NG_NEW(PropertyLimit, cursor.count)};
     for (Field item; field_next(&cursor, &item);)
-        if (item.value.type != jbvNull)
-            limits.items[limits.count++] =
-                (PropertyLimit){field_term(field, item.name, item.name_length, TERM_PROPERTY, NULL),
-                                field_count(&item, LIMIT_HINT)};
+        limits.items[limits.count++] =
+            (PropertyLimit){field_term(field, item.name, item.name_length, TERM_PROPERTY, NULL),
+                            field_count(&item, LIMIT_HINT)};
     sort_by_term(field, limits.items, limits.count, sizeof(PropertyLimit));
     return limits;
 }
@@ -98,8 +97,6 @@ void request_read_matches(const Field *field, RequestPart *part) {
     FieldCursor members = field_members(field, REQUEST_MAX_PROPERTIES, MATCH_HINT);
     part->matches = NG_NEW(MatchRule, members.count);
     for (Field member; field_next(&members, &member);) {
-        if (member.value.type == jbvNull)
-            continue;
         Quantity unit;
         MatchRule *rule = &part->matches[part->match_count++];
         rule->property = field_term(field, member.name, member.name_length, TERM_PROPERTY, &unit);
