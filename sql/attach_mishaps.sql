@@ -87,9 +87,29 @@ SELECT refresh('reports');
 DELETE FROM reports;
 SELECT (SELECT count(*) FROM nodes), (SELECT count(*) FROM attach_errors);
 
+-- Switching to replica mode and back within a statement loses its statement trigger.
+-- The rows that waited for it are not read under a later layout.
+CREATE TABLE machines (id int, name text, cpus int);
+INSERT INTO machines VALUES (2000000000, 'm1', 1), (2, 'm2', 1);
+SELECT attach('machines', '{"name": "name", "capacity": {"cpus": "cpus"}}') IS NOT NULL;
+CREATE FUNCTION run() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN EXECUTE TG_ARGV[0]; RETURN NEW; END';
+CREATE TRIGGER mute BEFORE UPDATE ON machines FOR EACH ROW WHEN (OLD.name = 'm2')
+    EXECUTE FUNCTION run('SET session_replication_role = replica');
+CREATE TRIGGER loud AFTER UPDATE ON machines FOR EACH ROW EXECUTE FUNCTION run('RESET session_replication_role');
+BEGIN;
+UPDATE machines SET cpus = 2;
+ALTER TABLE machines ALTER id TYPE text;
+DELETE FROM machines WHERE false;
+COMMIT;
+SELECT source, error FROM attach_errors;
+DROP TRIGGER mute ON machines;
+DROP TRIGGER loud ON machines;
+SELECT refresh('machines');
+
 -- A new alias makes two mapped terms one.
 INSERT INTO aliases (name, term) VALUES ('lease', 'term');
 SELECT source, error FROM attach_errors;
 
 DROP EXTENSION nodegroup;
-DROP TABLE hosts, stock, leases, reports CASCADE;
+DROP TABLE hosts, stock, leases, reports, machines CASCADE;
+DROP FUNCTION run;

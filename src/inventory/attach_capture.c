@@ -19,7 +19,7 @@
 #include "inventory/restore.h"
 
 typedef struct RowEvent {
-    Oid table;
+    Oid table, file; /* a rewrite changes the file, and perhaps the layout of rows */
     SubTransactionId subtransaction;
     CommandId command;
     HeapTuple before, after;
@@ -118,6 +118,8 @@ static void add_events(AttachBatch *batch, List *events) {
 
         for (; i < list_length(events) && ((RowEvent *)list_nth(events, i))->table == id; i++) {
             const RowEvent *event = list_nth(events, i);
+            if (event->file != table->rd_rel->relfilenode)
+                elog(ERROR, "the table was rewritten before its changes were mirrored");
             if (event->before)
                 attach_batch_remove(batch, ExecStoreHeapTuple(event->before, row, false), columns);
             if (event->after)
@@ -356,6 +358,7 @@ static void note_row(Watch *watch, const TriggerData *data) {
     RowEvent *event = palloc(sizeof(RowEvent));
     *event = (RowEvent){
         .table = RelationGetRelid(data->tg_relation),
+        .file = data->tg_relation->rd_rel->relfilenode,
         .subtransaction = GetCurrentSubTransactionId(),
         .command = ActiveSnapshotSet() ? GetActiveSnapshot()->curcid : GetCurrentCommandId(false),
         .before = is_insert ? NULL : heap_copytuple(data->tg_trigtuple),
