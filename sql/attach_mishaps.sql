@@ -106,6 +106,13 @@ DROP TRIGGER mute ON machines;
 DROP TRIGGER loud ON machines;
 SELECT refresh('machines');
 
+-- A trigger's refresh has counted the deleted twin already.
+INSERT INTO machines VALUES (3, 'm2', 2);
+CREATE TRIGGER again AFTER DELETE ON machines FOR EACH ROW EXECUTE FUNCTION run('SELECT refresh(''machines'')');
+DELETE FROM machines WHERE id = '3';
+SELECT name FROM nodes ORDER BY name;
+DROP TRIGGER again ON machines;
+
 -- A new alias makes two mapped terms one.
 INSERT INTO aliases (name, term) VALUES ('lease', 'term');
 SELECT source, error FROM attach_errors;

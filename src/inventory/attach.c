@@ -125,8 +125,10 @@ static int64 synchronize(Relation source, const AttachMapping *mapping) {
 
     RunAs before = attach_as_owner();
     Snapshot snapshot = attach_register_snapshot();
-    if (is_live)
+    if (is_live) {
         attach_scan(batch, snapshot, attach_batch_add);
+        attach_note_scan(id);
+    }
     attach_missing_entries(batch, snapshot);
     UnregisterSnapshot(snapshot);
     attach_apply(batch, batch->entries);

@@ -109,6 +109,11 @@ static Horizon *horizon_of(Oid source) {
     return horizon;
 }
 
+void attach_note_scan(Oid source) {
+    begin_capture();
+    horizon_of(source)->command = GetCurrentCommandId(false);
+}
+
 static void add_events(AttachBatch *batch, List *events) {
     for (int i = 0; i < list_length(events);) {
         Oid id = ((RowEvent *)list_nth(events, i))->table;
@@ -198,12 +203,11 @@ static void mirror_events(AttachBatch *batch, List *events) {
         lock_links(batch, doubts);
         Snapshot snapshot = attach_register_snapshot();
         attach_scan(batch, snapshot, add_if_doubtful);
+        attach_note_scan(batch->source);
         UnregisterSnapshot(snapshot);
     }
     attach_apply(batch, batch->entries);
-
-    /* The scan has seen rows whose events may still be to come. */
-    horizon->command = Max(horizon->command, last->command + (doubts != NIL));
+    horizon->command = Max(horizon->command, last->command);
 }
 
 /* Other partitions may have writers, so this only removes, and reads both sides at one instant. */

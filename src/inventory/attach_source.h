@@ -25,6 +25,9 @@ typedef void (*AttachRowHandler)(AttachBatch *batch, TupleTableSlot *row,
  */
 void attach_scan(AttachBatch *batch, Snapshot snapshot, AttachRowHandler handler);
 
+/* Tells the triggers that a scan has just mirrored rows whose events may still be to come. */
+void attach_note_scan(Oid source);
+
 /* Adds the rows of any other source to the batch. Needs SPI. */
 void attach_query(AttachBatch *batch, Relation source);
 
