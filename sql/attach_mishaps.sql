@@ -113,6 +113,16 @@ DELETE FROM machines WHERE id = '3';
 SELECT name FROM nodes ORDER BY name;
 DROP TRIGGER again ON machines;
 
+-- TRUNCATE needs the statement trigger, so that is missed and restored like the other.
+ALTER TABLE machines DISABLE TRIGGER nodegroup_statements;
+SELECT source, error FROM attach_errors;
+SELECT refresh('machines');
+TRUNCATE machines;
+SELECT (SELECT count(*) FROM nodes), (SELECT count(*) FROM attach_errors);
+DROP TRIGGER nodegroup_statements ON machines;
+SELECT source, error FROM attach_errors;
+SELECT refresh('machines');
+
 -- A new alias makes two mapped terms one.
 INSERT INTO aliases (name, term) VALUES ('lease', 'term');
 SELECT source, error FROM attach_errors;

@@ -259,7 +259,7 @@ Datum attach_fault(PG_FUNCTION_ARGS) {
     const AttachMapping *mapping = try_parse(PG_GETARG_JSONB_P(1), &error);
     if (!mapping || !attach_mapping_bind(mapping, source, &error))
         error.message = psprintf("%s; call attach with a new mapping", error.message);
-    else if (attach_is_live(source) && !attach_has_all_row_triggers(source, mapping))
+    else if (attach_is_live(source) && !attach_has_all_triggers(source, mapping))
         error.message = "the trigger is missing, disabled or has another mapping; call refresh";
     relation_close(source, AccessShareLock);
     if (!error.message)

@@ -41,8 +41,8 @@ void attach_drop_triggers(Oid source);
 /* Whether a live table's changes reach the mirror, and under this mapping. */
 bool attach_has_row_trigger(Relation relation, const AttachMapping *mapping);
 
-/* The same of all its partitions too. */
-bool attach_has_all_row_triggers(Relation source, const AttachMapping *mapping);
+/* The same of its partitions, and of TRUNCATE, which only a partition made since may miss. */
+bool attach_has_all_triggers(Relation source, const AttachMapping *mapping);
 
 /* The table or the ancestor that its row trigger was made on, if any. Reads no table of ours. */
 Oid attach_source_of(Oid table);

@@ -65,14 +65,16 @@ bool attach_has_row_trigger(Relation relation, const AttachMapping *mapping) {
            strcmp(trigger->tgargs[0], mapping_text(mapping)) == 0;
 }
 
-bool attach_has_all_row_triggers(Relation source, const AttachMapping *mapping) {
+bool attach_has_all_triggers(Relation source, const AttachMapping *mapping) {
     List *relations = attach_relations(RelationGetRelid(source), AccessShareLock);
     bool has_all = true;
     ListCell *cell;
 
     foreach (cell, relations) {
         Relation relation = table_open(lfirst_oid(cell), NoLock);
-        has_all &= attach_has_row_trigger(relation, mapping);
+        const Trigger *statements = find_trigger(relation, STATEMENT_TRIGGER);
+        has_all &= attach_has_row_trigger(relation, mapping) &&
+                   (statements ? fires(statements) : relation != source);
         table_close(relation, NoLock);
     }
     return has_all;
@@ -158,7 +160,7 @@ void attach_create_triggers(Relation source, const AttachMapping *mapping) {
     List *relations = attach_relations(RelationGetRelid(source), ShareRowExclusiveLock);
     ListCell *cell;
 
-    if (!attach_has_all_row_triggers(source, mapping)) {
+    if (!attach_has_all_triggers(source, mapping)) {
         List *arguments = list_make1(makeString(mapping_text(mapping)));
         foreach (cell, mapping->columns)
             arguments = lappend(arguments, makeString(lfirst(cell)));
