@@ -123,6 +123,16 @@ DROP TRIGGER nodegroup_statements ON machines;
 SELECT source, error FROM attach_errors;
 SELECT refresh('machines');
 
+-- A new mapping keeps the triggers firing on a subscriber.
+ALTER TABLE machines ENABLE ALWAYS TRIGGER nodegroup_rows, ENABLE ALWAYS TRIGGER nodegroup_statements;
+SELECT attach('machines', '{"name": "name"}') IS NOT NULL;
+SET session_replication_role = replica;
+INSERT INTO machines VALUES (4, 'm4', 1);
+SELECT name FROM nodes;
+TRUNCATE machines;
+SELECT count(*) FROM nodes;
+RESET session_replication_role;
+
 -- A new alias makes two mapped terms one.
 INSERT INTO aliases (name, term) VALUES ('lease', 'term');
 SELECT source, error FROM attach_errors;

@@ -138,7 +138,8 @@ bool attach_is_being_restored(Relation relation) {
 }
 
 /* It goes when the extension is dropped, with no need for CASCADE. */
-static void create_trigger(Relation relation, const char *name, int type, List *arguments) {
+static void create_trigger(Relation relation, const char *name, int type, List *arguments,
+                           char firing) {
     CreateTrigStmt *statement = makeNode(CreateTrigStmt);
     ObjectAddress extension;
 
@@ -148,9 +149,9 @@ static void create_trigger(Relation relation, const char *name, int type, List *
     statement->row = (type & TRIGGER_TYPE_ROW) != 0;
     statement->timing = TRIGGER_TYPE_AFTER;
     statement->events = (int16)(type & TRIGGER_TYPE_EVENT_MASK);
-    ObjectAddress trigger =
-        CreateTrigger(statement, NULL, RelationGetRelid(relation), InvalidOid, InvalidOid,
-                      InvalidOid, mirror_function(), InvalidOid, NULL, false, false);
+    ObjectAddress trigger = CreateTriggerFiringOn(
+        statement, NULL, RelationGetRelid(relation), InvalidOid, InvalidOid, InvalidOid,
+        mirror_function(), InvalidOid, NULL, false, false, firing);
     ObjectAddressSet(extension, ExtensionRelationId, get_extension_oid("nodegroup", false));
     recordDependencyOn(&trigger, &extension, DEPENDENCY_AUTO_EXTENSION);
     CommandCounterIncrement();
@@ -158,21 +159,25 @@ static void create_trigger(Relation relation, const char *name, int type, List *
 
 void attach_create_triggers(Relation source, const AttachMapping *mapping) {
     List *relations = attach_relations(RelationGetRelid(source), ShareRowExclusiveLock);
+    const Trigger *old = find_trigger(source, ROW_TRIGGER);
     ListCell *cell;
+
+    /* A subscriber would stop mirroring, unnoticed, if new triggers lost ENABLE ALWAYS. */
+    char firing = fires(old) ? old->tgenabled : TRIGGER_FIRES_ON_ORIGIN;
 
     if (!attach_has_all_triggers(source, mapping)) {
         List *arguments = list_make1(makeString(mapping_text(mapping)));
         foreach (cell, mapping->columns)
             arguments = lappend(arguments, makeString(lfirst(cell)));
         attach_drop_triggers(RelationGetRelid(source));
-        create_trigger(source, "nodegroup_rows", ROW_TRIGGER, arguments);
+        create_trigger(source, "nodegroup_rows", ROW_TRIGGER, arguments, firing);
     }
 
     /* Partitions inherit row triggers only. */
     foreach (cell, relations) {
         Relation relation = table_open(lfirst_oid(cell), NoLock);
         if (!find_trigger(relation, STATEMENT_TRIGGER))
-            create_trigger(relation, "nodegroup_statements", STATEMENT_TRIGGER, NIL);
+            create_trigger(relation, "nodegroup_statements", STATEMENT_TRIGGER, NIL, firing);
         table_close(relation, NoLock);
     }
 }
