@@ -135,6 +135,13 @@ static List *work_on(AttachBatch *batch, List *entries, ChunkAction action) {
     return list_concat(failed, work_on(batch, part_of(entries, count / 2, count), action));
 }
 
+/* For the links that list failures. If they fail too, only an error can tell of it. */
+static void work_or_raise(AttachBatch *batch, List *entries, ChunkAction action) {
+    List *failed = work_on(batch, entries, action);
+    if (failed)
+        elog(ERROR, "%s", ((AttachEntry *)linitial(failed))->failure);
+}
+
 static void mark(AttachBatch *batch, List *entries) {
     attach_run_entries(mark_vanished, batch, entries);
 }
@@ -284,7 +291,7 @@ static void write_blocked(AttachBatch *batch, List *entries) {
             AttachEntry *entry = lfirst(cell);
             block(batch, entry, batch->source);
         }
-    work_on(batch, list_concat(failed, those_blocked(blocked, true)), link_only);
+    work_or_raise(batch, list_concat(failed, those_blocked(blocked, true)), link_only);
 }
 
 void attach_apply(AttachBatch *batch, List *entries) {
@@ -299,11 +306,11 @@ void attach_apply(AttachBatch *batch, List *entries) {
             vanished = lappend(vanished, entry);
     }
     work_on(batch, vanished, mark);
-    work_on(batch, work_on(batch, present, write_nodes), link_only);
+    work_or_raise(batch, work_on(batch, present, write_nodes), link_only);
 
     List *kept = work_on(batch, vanished, sweep);
     work_on(batch, kept, retire);
-    work_on(batch, kept, mark);
+    work_or_raise(batch, kept, mark);
 
     write_blocked(batch, those_blocked(present, true));
 }

@@ -20,6 +20,7 @@ step twin { INSERT INTO hosts VALUES (2, 'a', 2); }
 step delete_twin { DELETE FROM hosts WHERE id = 2; }
 step lock_metrics { LOCK nodegroup.metrics; }
 step lock_attachments { LOCK nodegroup.attachments; }
+step lock_links { LOCK nodegroup._attached_rows IN SHARE MODE; }
 step lock_stock { LOCK ONLY stock; }
 step other_commit { COMMIT; }
 
@@ -35,6 +36,9 @@ step by_name {
 step add_twin { INSERT INTO hosts VALUES (2, 'a', 2); }
 step delete_first { DELETE FROM hosts WHERE id = 1; }
 step impatient { SET lock_timeout = '1ms'; UPDATE hosts SET cpus = 8; RESET lock_timeout; }
+step impatient_insert {
+    SET lock_timeout = '1ms'; INSERT INTO hosts VALUES (3, 'b', 3); RESET lock_timeout;
+}
 step partition {
     CREATE TABLE stock (name text) PARTITION BY LIST (name);
     CREATE TABLE live PARTITION OF stock DEFAULT;
@@ -64,6 +68,7 @@ permutation by_name twin delete_first other_commit show
 # A table of the extension that cannot be locked in time costs the writer nothing.
 permutation lock_metrics impatient(*) cpus other_commit show
 permutation lock_attachments impatient(*) cpus other_commit show
+permutation lock_links impatient_insert(*) cpus other_commit show
 
 # Nor does the parent of the partition that it writes to.
 permutation partition lock_stock empty_partition(*) stocked other_commit show
