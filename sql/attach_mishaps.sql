@@ -133,6 +133,14 @@ TRUNCATE machines;
 SELECT count(*) FROM nodes;
 RESET session_replication_role;
 
+-- Without its schema the mirror can only warn.
+ALTER SCHEMA nodegroup RENAME TO elsewhere;
+SET client_min_messages = warning;
+INSERT INTO machines VALUES (5, 'm5', 1);
+SET client_min_messages = error;
+ALTER SCHEMA elsewhere RENAME TO nodegroup;
+SELECT refresh('machines');
+
 -- A new alias makes two mapped terms one.
 INSERT INTO aliases (name, term) VALUES ('lease', 'term');
 SELECT source, error FROM attach_errors;

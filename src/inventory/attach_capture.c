@@ -7,6 +7,7 @@
 
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/datum.h"
@@ -352,10 +353,15 @@ static bool changes_mapped_column(const Watch *watch, const TriggerData *data) {
     return false;
 }
 
+/* Nothing of the extension can be found then, not even the table that lists faults. */
+static bool is_schema_renamed(void) {
+    return !OidIsValid(get_namespace_oid("nodegroup", true));
+}
+
 static void note_row(Watch *watch, const TriggerData *data) {
     bool is_insert = TRIGGER_FIRED_BY_INSERT(data->tg_event);
 
-    if (attach_is_being_restored(data->tg_relation))
+    if (is_schema_renamed() || attach_is_being_restored(data->tg_relation))
         return;
     begin_capture();
     MemoryContext before = MemoryContextSwitchTo(TopTransactionContext);
@@ -397,6 +403,11 @@ Datum attach_mirror(PG_FUNCTION_ARGS) {
         Watch *watch = watch_of(fcinfo, data);
         if (!TRIGGER_FIRED_BY_UPDATE(data->tg_event) || changes_mapped_column(watch, data))
             note_row(watch, data);
+    } else if (is_schema_renamed()) {
+        ereport(WARNING,
+                errmsg("nodegroup missed changes to \"%s\": its schema was renamed",
+                       RelationGetRelationName(data->tg_relation)),
+                errhint("Rename the schema back and call nodegroup.refresh."));
     } else if (TRIGGER_FIRED_BY_TRUNCATE(data->tg_event)) {
         Flush flush = {.source = attach_source_of(RelationGetRelid(data->tg_relation))};
         if (OidIsValid(flush.source))
