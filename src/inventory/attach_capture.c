@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "inventory/attach_source.h"
+#include "inventory/last_value.h"
 #include "inventory/restore.h"
 
 typedef struct RowEvent {
@@ -50,7 +51,7 @@ typedef struct Watch {
 typedef struct Flush {
     Oid source;
     List *events; /* none for a TRUNCATE */
-    bool careful;
+    bool careful, inserts;
     const char *failure;
 } Flush;
 
@@ -257,6 +258,9 @@ static void record_failure(void *argument) {
 }
 
 static void flush_source(Flush *flush) {
+    /* Clients ask lastval() for their new row's id, and must not get its node's. */
+    LastValue last = flush->inserts ? last_value_save() : (LastValue){0};
+
     /* The dump may hold the nodes too, and its tables come in any order. */
     if (session_is_restoring()) {
         flush->failure = "rows were loaded from a dump";
@@ -269,6 +273,7 @@ static void flush_source(Flush *flush) {
                 errmsg("nodegroup missed changes to \"%s\": %s", get_rel_name(flush->source),
                        flush->failure),
                 errhint("Call nodegroup.refresh."));
+    last_value_restore(last);
 }
 
 static Flush *flush_for(List **flushes, Oid source) {
@@ -301,6 +306,7 @@ static void flush_events(void) {
         }
         Flush *flush = list_nth(flush_by_table, place);
         flush->events = lappend(flush->events, event);
+        flush->inserts |= !event->before;
     }
     foreach (cell, flushes)
         if (OidIsValid(((Flush *)lfirst(cell))->source))
