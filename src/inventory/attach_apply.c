@@ -64,11 +64,15 @@ static const char merge_metrics[] =
     "ON CONFLICT (node_id) DO UPDATE SET reported_at = statement_timestamp(), "
     "metrics = " MERGED("m.metrics", "$13", "excluded.metrics");
 
+#define INSERT_LINKS                                                                               \
+    "INSERT INTO nodegroup._attached_rows AS l (key, source, node_id, copies, name, error) "       \
+    "SELECT key, $1, nullif(node_id, 0), copies, CASE WHEN error IS NOT NULL THEN name END, "      \
+    "error "                                                                                       \
+    "FROM" ATTACH_ENTRIES
+
 /* An unusable row keeps the node that it had. */
-static const char write_links[] =
-    "INSERT INTO nodegroup._attached_rows AS l (key, source, node_id, copies, name, error) "
-    "SELECT key, $1, nullif(node_id, 0), copies, CASE WHEN error IS NOT NULL THEN name END, error "
-    "FROM" ATTACH_ENTRIES "ON CONFLICT (key, source) DO UPDATE "
+static const char write_links[] = INSERT_LINKS
+    "ON CONFLICT (key, source) DO UPDATE "
     "SET (node_id, copies, name, error) = "
     "(coalesce(excluded.node_id, l.node_id), excluded.copies, excluded.name, excluded.error)";
 
@@ -86,7 +90,7 @@ typedef struct Work {
 /* What writing a chunk takes. */
 typedef struct Writes {
     NameTable claimed;
-    List *adopted, *added, *updated, *written, *linked;
+    List *adopted, *added, *updated, *written, *linked, *newly_linked;
 } Writes;
 
 static List *part_of(List *entries, int start, int end) {
@@ -216,7 +220,9 @@ static void plan_entry(const AttachBatch *batch, const AttachLookup *lookup, Att
     else
         writes->added = lappend(writes->added, entry);
     writes->written = lappend(writes->written, entry);
-    if (!has_node || link.has_error || link.copies != entry->added)
+    if (!OidIsValid(link.source))
+        writes->newly_linked = lappend(writes->newly_linked, entry);
+    else if (!has_node || link.has_error || link.copies != entry->added)
         writes->linked = lappend(writes->linked, entry);
 }
 
@@ -252,6 +258,9 @@ static void write_nodes(AttachBatch *batch, List *entries) {
     if (metrics->whole || metrics->terms)
         attach_run_entries(merge_metrics, batch, writes.written);
     link_only(batch, writes.linked);
+
+    /* Fails if another writer has brought the same key meanwhile. The next try then sees both. */
+    attach_run_entries(INSERT_LINKS, batch, writes.newly_linked);
 }
 
 static List *those_blocked(List *entries, bool blocked) {

@@ -17,6 +17,7 @@ step book { SELECT node FROM nodegroup.reserve(jsonb_build_object('duration', '1
 step label { UPDATE nodegroup.nodes SET properties = jsonb_build_object('color', 'red'); }
 step insert_too { INSERT INTO hosts VALUES (2, 'b', 2); }
 step twin { INSERT INTO hosts VALUES (2, 'a', 2); }
+step same_key { INSERT INTO hosts VALUES (2, 'c', 3); }
 step delete_twin { DELETE FROM hosts WHERE id = 2; }
 step lock_metrics { LOCK nodegroup.metrics; }
 step lock_attachments { LOCK nodegroup.attachments; }
@@ -32,6 +33,11 @@ step update { UPDATE hosts SET cpus = 8; }
 step insert { INSERT INTO hosts VALUES (3, 'b', 3); }
 step by_name {
     DO $$ BEGIN PERFORM nodegroup.attach('hosts', jsonb_build_object('name', 'name')); END $$;
+}
+step by_cpus {
+    DO $$ BEGIN
+        PERFORM nodegroup.attach('hosts', jsonb_build_object('name', 'name', 'key', 'cpus'));
+    END $$;
 }
 step add_twin { INSERT INTO hosts VALUES (2, 'a', 2); }
 step delete_first { DELETE FROM hosts WHERE id = 1; }
@@ -64,6 +70,7 @@ permutation repeatable insert_too insert other_commit commit show
 # Two rows with one key.
 permutation by_name add_twin delete_twin delete_first other_commit show
 permutation by_name twin delete_first other_commit show
+permutation by_cpus same_key insert other_commit show delete show
 
 # A table of the extension that cannot be locked in time costs the writer nothing.
 permutation lock_metrics impatient(*) cpus other_commit show
