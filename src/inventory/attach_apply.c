@@ -196,6 +196,8 @@ static void plan_entry(const AttachBatch *batch, const AttachLookup *lookup, Att
     }
 
     AttachLink link = attach_link_by_key(lookup, batch->source, entry->record.key);
+    if (entry->is_plain && link.copies != entry->copies_before) /* the next try counts anew */
+        elog(ERROR, "another writer changed the rows with this key; call refresh");
     int64 named = attach_node_named(lookup, name);
     bool is_own = named && named == link.node_id;
     bool has_node = is_own || attach_node_exists(lookup, link.node_id);

@@ -14,6 +14,8 @@ typedef struct AttachEntry {
     int added, removed;  /* rows with this key; once settled, `added` is how many there are */
     bool removed_first;
     bool doubtful; /* only reading the source can tell what it holds for this key */
+    bool is_plain; /* the events tell it, as long as its link still counts `copies_before` */
+    int copies_before;
 
     int64 node_id; /* or 0 */
     bool blocked;  /* another node has its name, perhaps only until later in the batch */

@@ -156,7 +156,9 @@ static List *find_doubts(AttachBatch *batch, bool doubts_all) {
 
         MemoryContextSwitchTo(before);
         MemoryContextReset(batch->scratch);
-        if (doubts_all || !is_plain(entry, copies)) {
+        entry->copies_before = copies;
+        entry->is_plain = !doubts_all && is_plain(entry, copies);
+        if (!entry->is_plain) {
             *entry = (AttachEntry){.record.key = entry->record.key, .doubtful = true};
             doubts = lappend(doubts, entry);
         }

@@ -18,6 +18,7 @@ step label { UPDATE nodegroup.nodes SET properties = jsonb_build_object('color',
 step insert_too { INSERT INTO hosts VALUES (2, 'b', 2); }
 step twin { INSERT INTO hosts VALUES (2, 'a', 2); }
 step same_key { INSERT INTO hosts VALUES (2, 'c', 3); }
+step same_keys { INSERT INTO hosts VALUES (2, 'c', 3), (4, 'a', 4); }
 step delete_twin { DELETE FROM hosts WHERE id = 2; }
 step lock_metrics { LOCK nodegroup.metrics; }
 step lock_attachments { LOCK nodegroup.attachments; }
@@ -31,6 +32,7 @@ step repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM ho
 step delete { DELETE FROM hosts; }
 step update { UPDATE hosts SET cpus = 8; }
 step insert { INSERT INTO hosts VALUES (3, 'b', 3); }
+step insert_two { INSERT INTO hosts VALUES (3, 'b', 3), (5, 'a', 4); }
 step by_name {
     DO $$ BEGIN PERFORM nodegroup.attach('hosts', jsonb_build_object('name', 'name')); END $$;
 }
@@ -71,6 +73,7 @@ permutation repeatable insert_too insert other_commit commit show
 permutation by_name add_twin delete_twin delete_first other_commit show
 permutation by_name twin delete_first other_commit show
 permutation by_cpus same_key insert other_commit show delete show
+permutation by_cpus same_keys insert_two other_commit show
 
 # A table of the extension that cannot be locked in time costs the writer nothing.
 permutation lock_metrics impatient(*) cpus other_commit show
