@@ -172,8 +172,12 @@ static void check_windows(const RequestKeys *keys, const RequestTime *time) {
                      "For a window with no end, write \"duration\": \"infinity\".",
                      "reaches past the last timestamp");
 
+    if (end == INSTANT_MAX && time->deadline != INSTANT_MAX)
+        field_refuse(request_key(keys, KEY_DEADLINE), "Give a finite \"duration\".",
+                     "cannot be met, as without a finite duration the request never ends");
+
     /* An earliest start that comes too late is no error: the request does not fit. */
-    bool may_fit = time->earliest && end != INSTANT_MAX && time->deadline > time->start;
+    bool may_fit = time->earliest && time->deadline > time->start;
     if (end > time->deadline && !may_fit)
         field_refuse(request_key(keys, KEY_DEADLINE),
                      "The deadline bounds the end of the window, or of a series' last one.",
