@@ -52,7 +52,7 @@ INSERT INTO dags VALUES ('patched');
 INSERT INTO jobs (dag, name, request) VALUES
     ('patched', 'first', pg_temp.need(2, 1)),
     ('patched', 'no start', pg_temp.need(4, 1) || '{"otherwise": [{"nodes": 3, "start": null}]}'),
-    ('patched', 'now', pg_temp.need(4, 1) || '{"otherwise": [{}, {"nodes": 3, "start": "now"}]}'),
+    ('patched', 'now', pg_temp.need(4, 1) || '{"otherwise": [{}, {"nodes": 3, "start": " Now "}]}'),
     ('patched', 'no end', pg_temp.need(4, 1) || '{"otherwise": [{"nodes": 1, "duration": null}]}'),
     ('patched', 'no patch', '{"otherwise": []}'), ('patched', 'bad patch', '{"otherwise": [7]}');
 TABLE plan;

@@ -55,7 +55,7 @@ static const Statement give_back_plans = {
 /* A job starts when it can and need not end, also under a patch that takes those keys back. */
 #define WITH_JOB_TIMES(document, add_missing)                                                      \
     "jsonb_set(jsonb_set(" document ", '{start}', "                                                \
-    "CASE WHEN lower(" document " ->> 'start') <> 'now' THEN " document " -> 'start' "             \
+    "CASE WHEN lower(btrim(" document " ->> 'start')) <> 'now' THEN " document " -> 'start' "      \
     "ELSE '\"earliest\"' END, " add_missing "), '{duration}', "                                    \
     "coalesce(nullif(" document " -> 'duration', 'null'), '\"infinity\"'), " add_missing ")"
 #define JOB_REQUEST WITH_JOB_TIMES("request", "true")
