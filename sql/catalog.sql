@@ -39,7 +39,6 @@ WHERE callee.provolatile > f.provolatile OR callee.proparallel <> 's' AND f.prop
 
 SELECT oid::regclass AS not_dumped FROM pg_class
 WHERE relnamespace = 'nodegroup'::regnamespace AND relkind IN ('r', 'p', 'S')
-  AND relname <> '_lastval' -- holds nothing
   AND oid <> ALL (SELECT unnest(extconfig) FROM pg_extension WHERE extname = 'nodegroup');
 
 SELECT oid::regclass AS view_with_owners_rights FROM pg_class

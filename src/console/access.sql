@@ -1,4 +1,4 @@
--- No level has TRIGGER or REFERENCES, or a right on an id sequence or an internal table: a trigger
+-- No level has TRIGGER or REFERENCES, or a right on a sequence or an internal table: a trigger
 -- would run with the rights of the tables' owner, who can switch off the guards.
 CREATE FUNCTION nodegroup.grant_access(role text, level text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

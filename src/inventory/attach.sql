@@ -25,10 +25,6 @@ CREATE TABLE nodegroup._attach_faults (
 ALTER TABLE nodegroup._attach_faults REPLICA IDENTITY FULL;
 COMMENT ON TABLE nodegroup._attach_faults IS 'internal: why changes to a source were missed since its last refresh';
 
-CREATE SEQUENCE nodegroup._lastval MINVALUE -9223372036854775808 START 0 CYCLE;
-COMMENT ON SEQUENCE nodegroup._lastval IS 'internal: answers lastval() for the writers of attached tables';
-GRANT USAGE ON SEQUENCE nodegroup._lastval TO PUBLIC;
-
 -- A source is dumped by name, which a dropped or temporary one would not be restored under.
 DO $$
 DECLARE

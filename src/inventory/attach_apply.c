@@ -9,6 +9,8 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "inventory/node_numbers.h"
+
 #define CHUNK_ENTRIES 2000
 #define RENAMING_ROUNDS 4
 
@@ -43,8 +45,9 @@ static const char unlink_adopted[] =
     "DELETE FROM nodegroup._attached_rows l USING" ATTACH_ENTRIES "WHERE l.node_id = e.node_id";
 
 static const char insert_nodes[] =
-    "INSERT INTO nodegroup.nodes (name, properties, capacity, available) "
-    "SELECT name, properties, capacity, available FROM" ATTACH_ENTRIES "RETURNING id";
+    "INSERT INTO nodegroup.nodes (id, name, properties, capacity, available) "
+    "OVERRIDING SYSTEM VALUE "
+    "SELECT node_id, name, properties, capacity, available FROM" ATTACH_ENTRIES "RETURNING id";
 
 /* Each %s is the new value of `available`. Merging in SQL loses no concurrent update. */
 #define NEW_PROPERTIES MERGED("n.properties", "$11", "e.properties")
@@ -231,10 +234,18 @@ static void plan_entry(const AttachBatch *batch, const AttachLookup *lookup, Att
 static void add_nodes(const AttachBatch *batch, List *entries) {
     bool is_null;
 
+    if (!entries)
+        return;
+    NodeNumbers ids = node_numbers_take(list_length(entries));
+    for (int i = 0; i < list_length(entries); i++)
+        ((AttachEntry *)list_nth(entries, i))->node_id = ids.first + i * ids.step;
+
     attach_run_entries(insert_nodes, batch, entries);
-    if (entries && SPI_processed != (uint64)list_length(entries))
+    if (SPI_processed != (uint64)list_length(entries))
         ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
                 errmsg("a trigger on nodegroup.nodes skipped the node"));
+
+    /* A site's trigger may have given them other ids. */
     for (int i = 0; i < list_length(entries); i++)
         ((AttachEntry *)list_nth(entries, i))->node_id =
             DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1, &is_null));

@@ -17,7 +17,6 @@
 #include "utils/snapmgr.h"
 
 #include "inventory/attach_source.h"
-#include "inventory/last_value.h"
 #include "inventory/restore.h"
 
 typedef struct RowEvent {
@@ -51,7 +50,7 @@ typedef struct Watch {
 typedef struct Flush {
     Oid source;
     List *events; /* none for a TRUNCATE */
-    bool careful, inserts;
+    bool careful;
     const char *failure;
 } Flush;
 
@@ -260,9 +259,6 @@ static void record_failure(void *argument) {
 }
 
 static void flush_source(Flush *flush) {
-    /* Clients ask lastval() for their new row's id, and must not get its node's. */
-    LastValue last = flush->inserts ? last_value_save() : (LastValue){0};
-
     /* The dump may hold the nodes too, and its tables come in any order. */
     if (session_is_restoring()) {
         flush->failure = "rows were loaded from a dump";
@@ -275,7 +271,6 @@ static void flush_source(Flush *flush) {
                 errmsg("nodegroup missed changes to \"%s\": %s", get_rel_name(flush->source),
                        flush->failure),
                 errhint("Call nodegroup.refresh."));
-    last_value_restore(last);
 }
 
 static Flush *flush_for(List **flushes, Oid source) {
@@ -308,7 +303,6 @@ static void flush_events(void) {
         }
         Flush *flush = list_nth(flush_by_table, place);
         flush->events = lappend(flush->events, event);
-        flush->inserts |= !event->before;
     }
     foreach (cell, flushes)
         if (OidIsValid(((Flush *)lfirst(cell))->source))

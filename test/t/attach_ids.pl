@@ -1,0 +1,48 @@
+# The mirror takes node ids without nextval. None comes twice: in a race, after a crash or a failover.
+use strict;
+use warnings;
+use Fleet;
+use Test::More;
+
+my $primary = fleet_server('primary', init => [ allows_streaming => 1 ],
+    conf => ['wal_consistency_checking = generic']);
+$primary->safe_psql('postgres', <<'SQL');
+CREATE TABLE hosts (id serial PRIMARY KEY, name text NOT NULL DEFAULT gen_random_uuid());
+SELECT nodegroup.attach('hosts', '{"name": "name"}');
+SQL
+my $standby = fleet_standby($primary, 'standby');
+my $mirrored = 'INSERT INTO hosts SELECT FROM generate_series(1, 50);';
+my $direct = 'INSERT INTO nodegroup.nodes (name) SELECT gen_random_uuid() FROM generate_series(1, 5);';
+
+sub numbers_on {
+    my ($server, $name) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;
+    is($server->safe_psql('postgres', <<"SQL"), "t\n0|0", $name);
+SELECT last_value >= (SELECT max(id) FROM nodegroup.nodes) FROM nodegroup.nodes_id_seq;
+$direct $mirrored
+SELECT (SELECT count(*) FROM nodegroup.attach_errors),
+       (SELECT count(*) FROM hosts WHERE name NOT IN (SELECT n.name FROM nodegroup.nodes n));
+SQL
+}
+
+my ($status, $output) = run_scripts($primary->connstr('postgres'), [ '--client=4', '--transactions=50' ],
+    'mirrored@1' => $mirrored, 'direct@1' => $direct)->();
+is($status, 0, 'writers of both kinds run side by side') or diag $output;
+
+# A retry would hide a clash, but not the ids that it used up.
+is($primary->safe_psql('postgres', 'SELECT max(id) - count(*) FROM nodegroup.nodes'), 0, '  and use each id once');
+
+for my $case ([ mirror => "$direct $mirrored" ], [ nextval => "$direct $mirrored $direct" ]) {
+    my ($drawer, $writes) = @$case;
+    $primary->safe_psql('postgres', "CHECKPOINT; $writes");
+    $primary->stop('immediate');
+    $primary->start;
+    numbers_on($primary, "a crash after ids were drawn by $drawer");
+}
+
+$primary->wait_for_catchup($standby);
+$primary->stop;
+$standby->promote;
+numbers_on($standby, 'a promoted standby');
+
+done_testing();
