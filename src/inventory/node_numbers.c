@@ -5,7 +5,9 @@
 #include "access/relation.h"
 #include "catalog/pg_sequence.h"
 #include "commands/sequence.h"
+#include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/syscache.h"
 
 #include "inventory/run_as.h"
@@ -34,6 +36,10 @@ static Form_pg_sequence_data state_on(Page page) {
 
 /* A read and a setval, but under one lock of the page, so that no nextval comes between them. */
 NodeNumbers node_numbers_take(int count) {
+    PreventCommandIfReadOnly("INSERT");
+
+    /* The table first, as an INSERT does: whoever has locked it may be setting the sequence. */
+    LockRelationOid(run_as_relation("nodes"), RowExclusiveLock);
     Relation sequence = relation_open(run_as_relation("nodes_id_seq"), RowExclusiveLock);
     SequenceOptions options = options_of(RelationGetRelid(sequence));
     Buffer buffer = ReadBuffer(sequence, 0);

@@ -32,6 +32,30 @@ is($status, 0, 'writers of both kinds run side by side') or diag $output;
 # A retry would hide a clash, but not the ids that it used up.
 is($primary->safe_psql('postgres', 'SELECT max(id) - count(*) FROM nodegroup.nodes'), 0, '  and use each id once');
 
+my ($admin, $writer) = map { session($primary) } 1 .. 2;
+run($admin, 'BEGIN; LOCK nodegroup.nodes IN EXCLUSIVE MODE');
+send_sql($writer, $mirrored);
+await_waiter($primary);
+run($admin, q{SELECT setval('nodegroup.nodes_id_seq', max(id)) FROM nodegroup.nodes; COMMIT});
+run($writer, '');
+numbers_on($primary, 'the sequence is set under a lock of the table');
+
+my $position = 'SELECT last_value FROM nodegroup.nodes_id_seq';
+my $before = run($admin, $position);
+run($writer, q{CREATE TEMP TABLE drafts (name text); SELECT nodegroup.attach('drafts', '{"name": "name"}')});
+like(error_of($writer, q{BEGIN READ ONLY; INSERT INTO drafts VALUES ('draft'); COMMIT}), qr/read-only/,
+    'a read-only transaction adds no node');
+is(run($admin, $position), $before, '  and takes no id');
+run($writer, q{SELECT nodegroup.detach('drafts')});
+
+# nextval logs 32 ahead, here past 2^16, so the standby's page differs in bytes that the mirror keeps.
+run($admin, <<"SQL");
+SELECT setval('nodegroup.nodes_id_seq', 65510); $direct
+INSERT INTO hosts DEFAULT VALUES
+SQL
+$primary->wait_for_catchup($standby);
+is($standby->safe_psql('postgres', $position), 65516, 'a standby has the last id');
+
 for my $case ([ mirror => "$direct $mirrored" ], [ nextval => "$direct $mirrored $direct" ]) {
     my ($drawer, $writes) = @$case;
     $primary->safe_psql('postgres', "CHECKPOINT; $writes");
