@@ -4,7 +4,10 @@ MODULE_big = nodegroup
 ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 
 # A folder includes only those before it. Its file `scripts` orders its SQL.
-FOLDERS = core formats types inventory index placement reservation workflow console
+CORE_FOLDERS = $(addprefix core/,base values timeline formula dag model fleet solver \
+	formats/text formats/nodes formats/jobs formats/dagman)
+FOLDERS = $(CORE_FOLDERS) pg types tables index request placement explain reservation workflow \
+	connect/import connect/attach connect/translate console
 SOURCES := $(sort $(wildcard $(ROOT)/src/*.c $(FOLDERS:%=$(ROOT)/src/%/*.c)))
 SCRIPT_LISTS := $(wildcard $(FOLDERS:%=$(ROOT)/src/%/scripts))
 SQL_PARTS := $(ROOT)/src/nodegroup.sql \

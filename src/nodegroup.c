@@ -1,10 +1,10 @@
 /* The library's entry point. */
-#include "types/host.h"
+#include "pg/host.h"
 
 #include "utils/guc.h"
 
 #include "index/view.h"
-#include "placement/request.h"
+#include "request/request.h"
 #include "placement/shaped.h"
 
 PG_MODULE_MAGIC;

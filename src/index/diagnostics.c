@@ -1,5 +1,5 @@
 /* The views of shared memory, and verify_index. */
-#include "types/host.h"
+#include "pg/host.h"
 
 #include "access/xact.h"
 #include "funcapi.h"
@@ -8,14 +8,14 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "core/bucket_heap.h"
-#include "core/fleet_check.h"
+#include "core/fleet/bucket_heap.h"
+#include "core/fleet/fleet_check.h"
 #include "index/locks.h"
 #include "index/registry.h"
 #include "index/shared.h"
 #include "index/view.h"
-#include "inventory/booking_tables.h"
-#include "types/result_row.h"
+#include "tables/booking_tables.h"
+#include "pg/result_row.h"
 
 /* Locks it for reading. NULL for a user whom row security would not show all of it. */
 static const Mirror *lock_mirror(void) {

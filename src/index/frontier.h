@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_FRONTIER_H
 #define NODEGROUP_FRONTIER_H
 
-#include "types/host.h"
+#include "pg/host.h"
 
 #include "utils/snapshot.h"
 

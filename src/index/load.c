@@ -6,11 +6,11 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "core/partition.h"
+#include "core/fleet/partition.h"
 #include "index/stored_json.h"
-#include "inventory/booking_tables.h"
-#include "inventory/node_tables.h"
-#include "types/json_value.h"
+#include "tables/booking_tables.h"
+#include "tables/node_tables.h"
+#include "pg/json_value.h"
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 

@@ -5,7 +5,7 @@
 #include "index/changes.h"
 #include "index/rows.h"
 
-#include "core/fleet_write.h"
+#include "core/fleet/fleet_write.h"
 
 /* Into an empty fleet, without metrics. */
 void load_all_nodes(Fleet *fleet, Rows *rows);

@@ -2,7 +2,7 @@
 
 #include "utils/memutils.h"
 
-#include "core/fleet_write.h"
+#include "core/fleet/fleet_write.h"
 
 void mirror_open(Mirror *mirror) {
     mirror->state = arena_root(&mirror->arena);

@@ -4,7 +4,7 @@
 
 #include "index/change_log.h"
 
-#include "core/fleet.h"
+#include "core/fleet/fleet.h"
 
 /* A change to this, or to anything that it leads to, needs a new REGISTRY_LAYOUT. */
 typedef struct MirrorState {

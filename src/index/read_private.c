@@ -3,7 +3,7 @@
 
 #include "utils/memutils.h"
 
-#include "core/heap_cache.h"
+#include "core/fleet/heap_cache.h"
 #include "index/notes.h"
 
 static Mirror *own;

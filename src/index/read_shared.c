@@ -3,7 +3,7 @@
 
 #include "miscadmin.h"
 
-#include "core/heap_cache.h"
+#include "core/fleet/heap_cache.h"
 #include "index/locks.h"
 #include "index/notes.h"
 #include "index/shared.h"

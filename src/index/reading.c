@@ -2,7 +2,7 @@
 
 #include "datatype/timestamp.h"
 
-#include "core/heap_cache.h"
+#include "core/fleet/heap_cache.h"
 
 /* Statements that began a little before this one share the index, and their "now" is earlier. */
 #define HORIZON_GRACE USECS_PER_MINUTE

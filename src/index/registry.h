@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_REGISTRY_H
 #define NODEGROUP_REGISTRY_H
 
-#include "types/host.h"
+#include "pg/host.h"
 
 #include "port/atomics.h"
 #include "storage/dsm.h"

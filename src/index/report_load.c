@@ -14,10 +14,10 @@
 #include "utils/timestamp.h"
 
 #include "index/view.h"
-#include "inventory/node_functions.h"
-#include "inventory/node_tables.h"
-#include "inventory/node_values.h"
-#include "inventory/run_as.h"
+#include "tables/node_functions.h"
+#include "tables/node_tables.h"
+#include "tables/node_values.h"
+#include "pg/run_as.h"
 
 static bool may_write_directly(const Tables *tables) {
     const AclMode update = ACL_SELECT | ACL_UPDATE;

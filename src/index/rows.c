@@ -10,7 +10,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "inventory/run_as.h"
+#include "pg/run_as.h"
 
 typedef struct Reader {
     Rows *rows;

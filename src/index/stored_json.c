@@ -5,7 +5,7 @@
 #include "utils/builtins.h"
 #include "utils/numeric.h"
 
-#include "core/quantity.h"
+#include "core/values/quantity.h"
 
 /* digits / divisor, both at most 10^20. */
 typedef struct Fraction {

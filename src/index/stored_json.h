@@ -5,7 +5,7 @@
 #ifndef NODEGROUP_STORED_JSON_H
 #define NODEGROUP_STORED_JSON_H
 
-#include "types/host.h"
+#include "pg/host.h"
 
 #include "utils/jsonb.h"
 

@@ -20,7 +20,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "inventory/node_tables.h"
+#include "tables/node_tables.h"
 
 #define CAPTURE_PREFIX "nodegroup_capture_"
 #define RESOURCES_TYPE 1 /* stands for a type whose OID is not fixed */

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_INDEX_TABLES_H
 #define NODEGROUP_INDEX_TABLES_H
 
-#include "types/host.h"
+#include "pg/host.h"
 
 #include "access/genam.h"
 #include "storage/itemptr.h"

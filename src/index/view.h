@@ -2,11 +2,11 @@
 #ifndef NODEGROUP_VIEW_H
 #define NODEGROUP_VIEW_H
 
-#include "types/host.h"
+#include "pg/host.h"
 
 #include "utils/snapshot.h"
 
-#include "core/fleet.h"
+#include "core/fleet/fleet.h"
 
 typedef struct View {
     Snapshot snapshot;    /* active or registered */

@@ -4,7 +4,7 @@
 
 #include "placement/eligibility.h"
 
-#include "core/bucket_heap.h"
+#include "core/fleet/bucket_heap.h"
 
 /*
  * For a heap with no node in several buckets. The counts, by id, are right where they reach

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "core/masks.h"
-#include "core/prefetch.h"
+#include "core/fleet/masks.h"
+#include "core/base/prefetch.h"
 
 #define MAX_SAMPLED_BLOCKS 8
 #define BLOCKS_PER_SAMPLED 24

@@ -10,7 +10,7 @@
 
 #include "placement/chooser.h"
 
-#include "core/bucket_heap.h"
+#include "core/fleet/bucket_heap.h"
 
 #define MAX_FAVOURITES 8
 

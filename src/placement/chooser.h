@@ -4,7 +4,7 @@
 
 #include "placement/scores.h"
 
-#include "core/lowest.h"
+#include "core/fleet/lowest.h"
 
 typedef struct Choice {
     Ref *key;

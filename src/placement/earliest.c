@@ -10,7 +10,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "core/heap_cache.h"
+#include "core/fleet/heap_cache.h"
 #include "placement/eligibility.h"
 #include "placement/least_demand.h"
 #include "placement/plain.h"

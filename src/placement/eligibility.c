@@ -2,8 +2,8 @@
 
 #include "miscadmin.h"
 
-#include "core/key_table.h"
-#include "core/masks.h"
+#include "core/base/key_table.h"
+#include "core/fleet/masks.h"
 #include "placement/fleet_terms.h"
 #include "placement/formula_columns.h"
 

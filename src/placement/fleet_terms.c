@@ -1,6 +1,6 @@
 #include "placement/fleet_terms.h"
 
-#include "inventory/vocabulary.h"
+#include "tables/vocabulary.h"
 
 #define LOAD_PER_CPU_PREFIX "np_load_"
 

@@ -2,9 +2,9 @@
 #ifndef NODEGROUP_FLEET_TERMS_H
 #define NODEGROUP_FLEET_TERMS_H
 
-#include "placement/request.h"
+#include "request/request.h"
 
-#include "core/fleet.h"
+#include "core/fleet/fleet.h"
 
 typedef enum Meaning {
     MEANS_TERM,

@@ -4,8 +4,8 @@
 
 #include "mb/pg_wchar.h"
 
-#include "core/masks.h"
-#include "inventory/vocabulary.h"
+#include "core/fleet/masks.h"
+#include "tables/vocabulary.h"
 #include "placement/fleet_terms.h"
 
 StaticAssertDecl(FORMULA_BLOCK == BLOCK_SLOTS, "formulas run over the fleet's blocks");

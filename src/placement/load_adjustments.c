@@ -5,8 +5,8 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "inventory/run_as.h"
-#include "inventory/vocabulary.h"
+#include "pg/run_as.h"
+#include "tables/vocabulary.h"
 
 /* The usual case, and much cheaper to tell than by a query. */
 static bool table_was_never_written(void) {

@@ -2,11 +2,11 @@
 #ifndef NODEGROUP_LOAD_ADJUSTMENTS_H
 #define NODEGROUP_LOAD_ADJUSTMENTS_H
 
-#include "types/host.h"
+#include "pg/host.h"
 
 #include "utils/snapshot.h"
 
-#include "core/fleet.h"
+#include "core/fleet/fleet.h"
 
 typedef struct LoadAdjustment {
     const char *metric;

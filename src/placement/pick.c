@@ -11,9 +11,9 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "inventory/booking_tables.h"
-#include "inventory/vocabulary.h"
-#include "types/result_row.h"
+#include "tables/booking_tables.h"
+#include "tables/vocabulary.h"
+#include "pg/result_row.h"
 
 static Question simple_question(FunctionCallInfo fcinfo, Wanted wanted) {
     Instant now = GetCurrentStatementStartTimestamp();

@@ -4,9 +4,9 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "core/partition.h"
+#include "core/fleet/partition.h"
 #include "index/view.h"
-#include "inventory/vocabulary.h"
+#include "tables/vocabulary.h"
 #include "placement/earliest.h"
 #include "placement/fleet_terms.h"
 

@@ -9,7 +9,7 @@
 #include "utils/builtins.h"
 
 #include "types/resources_datum.h"
-#include "types/result_row.h"
+#include "pg/result_row.h"
 #include "types/window_datum.h"
 
 enum {

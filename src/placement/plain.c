@@ -4,7 +4,7 @@
 
 #include "miscadmin.h"
 
-#include "core/heap_cache.h"
+#include "core/fleet/heap_cache.h"
 #include "placement/bucket_counts.h"
 #include "placement/bucket_floors.h"
 #include "placement/least_demand.h"

@@ -7,9 +7,9 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "core/lowest.h"
+#include "core/fleet/lowest.h"
 #include "placement/formula_columns.h"
-#include "types/result_row.h"
+#include "pg/result_row.h"
 
 typedef struct Ranking {
     RequestFormula filter;

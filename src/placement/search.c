@@ -4,7 +4,7 @@
 
 #include "placement/plain.h"
 #include "placement/shaped.h"
-#include "types/json_value.h"
+#include "pg/json_value.h"
 
 typedef struct KnownFences {
     TermList claimed;

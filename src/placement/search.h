@@ -3,9 +3,9 @@
 #define NODEGROUP_SEARCH_H
 
 #include "placement/load_adjustments.h"
-#include "placement/request.h"
+#include "request/request.h"
 
-#include "core/room.h"
+#include "core/fleet/room.h"
 
 typedef enum Verdict {
     VERDICT_NO_FIT,

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_SERIES_SHIFT_H
 #define NODEGROUP_SERIES_SHIFT_H
 
-#include "placement/request.h"
+#include "request/request.h"
 
 /*
  * Given that no start before start + delay could serve if all windows simply moved along with it:

@@ -6,7 +6,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "placement/request_field.h"
+#include "request/request_field.h"
 #include "placement/shaped_nodes.h"
 
 /* What a search may take while other sessions may be waiting for the index. */

@@ -2,7 +2,7 @@
 
 #include "miscadmin.h"
 
-#include "core/partition.h"
+#include "core/fleet/partition.h"
 #include "placement/least_demand.h"
 #include "placement/scores.h"
 

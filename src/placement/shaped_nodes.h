@@ -1,10 +1,10 @@
-/* Lays the nodes that a request could use out flat, as core/shape.h wants them. */
+/* Lays the nodes that a request could use out flat, as core/solver/shape.h wants them. */
 #ifndef NODEGROUP_SHAPED_NODES_H
 #define NODEGROUP_SHAPED_NODES_H
 
 #include "placement/eligibility.h"
 
-#include "core/shape.h"
+#include "core/solver/shape.h"
 
 /* A part without parts. */
 typedef struct ShapedLeaf {

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_ALLOCATION_H
 #define NODEGROUP_ALLOCATION_H
 
-#include "inventory/booking_tables.h"
+#include "tables/booking_tables.h"
 
 #include "executor/tuptable.h"
 #include "utils/jsonb.h"

@@ -6,7 +6,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "core/key_table.h"
+#include "core/base/key_table.h"
 #include "index/view.h"
 #include "placement/fleet_terms.h"
 #include "placement/place.h"

@@ -1,13 +1,13 @@
 /* The `match` rules of a stored request, for the view conflicts. */
-#include "placement/request_stored.h"
+#include "request/request_stored.h"
 
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
 
-#include "inventory/vocabulary.h"
-#include "types/result_row.h"
+#include "tables/vocabulary.h"
+#include "pg/result_row.h"
 
 static Datum allowed_values(const MatchRule *rule) {
     StringInfoData json;

@@ -5,9 +5,9 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "core/calendar.h"
-#include "core/sort.h"
-#include "core/spans.h"
+#include "core/fleet/calendar.h"
+#include "core/base/sort.h"
+#include "core/base/spans.h"
 #include "reservation/held_groups.h"
 #include "reservation/node_locks.h"
 

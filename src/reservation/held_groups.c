@@ -5,7 +5,7 @@
 #include "nodes/value.h"
 #include "utils/numeric.h"
 
-#include "inventory/node_tables.h"
+#include "tables/node_tables.h"
 
 /* Equal values give equal keys, as 1 and 1.0 do. What stands for no value gives none. */
 static List *add_key(List *keys, const char *property, const JsonbValue *value) {

@@ -4,7 +4,7 @@
 
 #include "reservation/truth.h"
 
-#include "types/bytes_table.h"
+#include "pg/bytes_table.h"
 
 /* Starts zeroed, but for `payload_size`. */
 typedef struct HeldGroups {

@@ -7,7 +7,7 @@
 
 #include "reservation/truth.h"
 
-#include "placement/request.h"
+#include "request/request.h"
 
 typedef struct Reservation {
     int64 id;

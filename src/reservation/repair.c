@@ -10,17 +10,17 @@
 #include "utils/float.h"
 #include "utils/snapmgr.h"
 
-#include "core/sort.h"
-#include "inventory/vocabulary.h"
+#include "core/base/sort.h"
+#include "tables/vocabulary.h"
 #include "types/window_datum.h"
 #include "placement/scores.h"
 #include "placement/place.h"
-#include "placement/request_stored.h"
+#include "request/request_stored.h"
 #include "reservation/booking.h"
 #include "reservation/ledger.h"
 #include "reservation/row_security.h"
 #include "types/resources_datum.h"
-#include "types/result_row.h"
+#include "pg/result_row.h"
 
 typedef struct ScoredRow {
     Allocation row;

@@ -6,8 +6,8 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
-#include "core/spans.h"
-#include "inventory/run_as.h"
+#include "core/base/spans.h"
+#include "pg/run_as.h"
 
 #define SURVEY_QUERY                                                                               \
     "WITH lost AS MATERIALIZED (SELECT node, bool_or(cause = 'capacity') AS shrunken"              \

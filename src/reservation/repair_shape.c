@@ -3,8 +3,8 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "placement/request_stored.h"
-#include "types/json_value.h"
+#include "request/request_stored.h"
+#include "pg/json_value.h"
 
 /* A value of `same` that kept nodes have settled. */
 typedef struct Settled {

@@ -6,8 +6,8 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "inventory/run_as.h"
-#include "placement/explain.h"
+#include "pg/run_as.h"
+#include "explain/explain.h"
 #include "placement/plain.h"
 #include "reservation/booking.h"
 #include "reservation/ledger.h"

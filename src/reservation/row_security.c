@@ -5,8 +5,8 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
-#include "inventory/run_as.h"
-#include "inventory/statement.h"
+#include "pg/run_as.h"
+#include "pg/statement.h"
 
 bool row_security_applies(const char *table) {
     return check_enable_rls(run_as_relation(table), InvalidOid, true) == RLS_ENABLED;

@@ -11,8 +11,8 @@
 #include "utils/timestamp.h"
 
 #include "index/view.h"
-#include "inventory/node_tables.h"
-#include "inventory/run_as.h"
+#include "tables/node_tables.h"
+#include "pg/run_as.h"
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 

@@ -1,10 +1,10 @@
 /* hostlist() and hostlist_agg(). */
-#include "types/bytes_table.h"
+#include "pg/bytes_table.h"
 
 #include "funcapi.h"
 #include "utils/builtins.h"
 
-#include "core/hostlist.h"
+#include "core/values/hostlist.h"
 
 PG_FUNCTION_INFO_V1(ng_hostlist);
 Datum ng_hostlist(PG_FUNCTION_ARGS) {

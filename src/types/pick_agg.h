@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_PICK_AGG_H
 #define NODEGROUP_PICK_AGG_H
 
-#include "types/bytes_table.h"
+#include "pg/bytes_table.h"
 
 typedef struct PickAggRow {
     char *node;

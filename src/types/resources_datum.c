@@ -2,7 +2,7 @@
 
 #include "utils/builtins.h"
 
-#include "core/resources_packed.h"
+#include "core/values/resources_packed.h"
 
 #define USUAL_SIZE 128
 

@@ -2,12 +2,12 @@
 #ifndef NODEGROUP_RESOURCES_DATUM_H
 #define NODEGROUP_RESOURCES_DATUM_H
 
-#include "types/host.h"
+#include "pg/host.h"
 
 #include "utils/jsonb.h"
 #include "utils/numeric.h"
 
-#include "core/resources.h"
+#include "core/values/resources.h"
 
 Datum resources_to_datum(const Resources *resources);
 

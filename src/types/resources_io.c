@@ -5,7 +5,7 @@
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
-#include "core/resources_packed.h"
+#include "core/values/resources_packed.h"
 
 PG_FUNCTION_INFO_V1(ng_resources_in);
 Datum ng_resources_in(PG_FUNCTION_ARGS) {

@@ -13,8 +13,8 @@
 
 #include "datatype/timestamp.h"
 
-#include "core/timeline_builder.h"
-#include "core/timeline_periodic.h"
+#include "core/timeline/timeline_builder.h"
+#include "core/timeline/timeline_periodic.h"
 #include "types/window_datum.h"
 
 /* Copies what it needs into the current memory context. An empty span adds nothing. */

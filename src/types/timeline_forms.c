@@ -9,7 +9,7 @@
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
-#include "core/timeline_io.h"
+#include "core/timeline/timeline_io.h"
 
 /* Ranges are read and written by tstzrange's own functions. */
 typedef struct RangeNotation {

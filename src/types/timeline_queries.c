@@ -5,7 +5,7 @@
 #include "funcapi.h"
 #include "utils/timestamp.h"
 
-#include "types/result_row.h"
+#include "pg/result_row.h"
 
 static Datum resources_result(Resources resources) {
     return resources_to_datum(&resources);

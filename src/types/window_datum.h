@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_WINDOW_DATUM_H
 #define NODEGROUP_WINDOW_DATUM_H
 
-#include "types/host.h"
+#include "pg/host.h"
 
 /* Read as [). Unbounded ends are INSTANT_MIN and INSTANT_MAX, and an empty range is {0, 0}. */
 Span window_from_datum(Datum range);

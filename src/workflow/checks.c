@@ -3,7 +3,7 @@
 
 #include "utils/builtins.h"
 
-#include "inventory/restore.h"
+#include "pg/restore.h"
 #include "workflow/cycles.h"
 #include "workflow/follow.h"
 

@@ -5,8 +5,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "inventory/run_as.h"
-#include "inventory/statement.h"
+#include "pg/run_as.h"
+#include "pg/statement.h"
 #include "reservation/ledger.h"
 #include "reservation/row_security.h"
 #include "workflow/follow.h"

@@ -1,13 +1,13 @@
 /* import_dag. */
-#include "types/host.h"
+#include "pg/host.h"
 
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/memutils.h"
 
-#include "formats/dagman.h"
-#include "inventory/statement.h"
+#include "core/formats/dagman/dagman.h"
+#include "pg/statement.h"
 #include "workflow/load_dag.h"
 
 #define MAX_COLUMNS 6

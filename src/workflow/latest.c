@@ -9,7 +9,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "inventory/run_as.h"
+#include "pg/run_as.h"
 
 LatestRows latest_open(const char *table, const char *index, AttrNumber first, AttrNumber second) {
     LatestRows rows = {.table = table_open(run_as_relation(table), RowShareLock),

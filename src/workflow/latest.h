@@ -7,12 +7,12 @@
 #ifndef NODEGROUP_LATEST_H
 #define NODEGROUP_LATEST_H
 
-#include "types/host.h"
+#include "pg/host.h"
 
 #include "access/genam.h"
 #include "nodes/lockoptions.h"
 
-#include "inventory/trigger_call.h"
+#include "pg/trigger_call.h"
 
 #define DAGS_NAME 1
 #define JOBS_DAG 1

@@ -4,7 +4,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "types/host.h"
+#include "pg/host.h"
 
 const char *const load_dag_kinds[] = {
     [DAG_JOB] = "job",

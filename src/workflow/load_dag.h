@@ -2,9 +2,9 @@
 #ifndef NODEGROUP_LOAD_DAG_H
 #define NODEGROUP_LOAD_DAG_H
 
-#include "inventory/run_as.h"
+#include "pg/run_as.h"
 
-#include "core/dag.h"
+#include "core/dag/dag.h"
 
 /* The columns of jobs that are always read. Those of `more_columns` follow them. */
 #define LOADED_JOB_COLUMNS 3

@@ -5,7 +5,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "types/result_row.h"
+#include "pg/result_row.h"
 #include "workflow/load_dag.h"
 
 static DagScheme scheme_named(const text *name) {

@@ -5,8 +5,8 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "core/dag_progress.h"
-#include "inventory/statement.h"
+#include "core/dag/dag_progress.h"
+#include "pg/statement.h"
 #include "workflow/load_dag.h"
 
 enum {

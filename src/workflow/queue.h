@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_QUEUE_H
 #define NODEGROUP_QUEUE_H
 
-#include "types/host.h"
+#include "pg/host.h"
 
 typedef struct QueuedJob {
     const char *dag, *name;

@@ -12,10 +12,10 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "core/name_table.h"
-#include "inventory/run_as.h"
-#include "inventory/statement.h"
-#include "types/result_row.h"
+#include "core/base/name_table.h"
+#include "pg/run_as.h"
+#include "pg/statement.h"
+#include "pg/result_row.h"
 
 typedef enum Outcome {
     OUTCOME_STARTED,

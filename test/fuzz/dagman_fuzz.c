@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "../unit/unit.h"
-#include "formats/dagman.h"
+#include "core/formats/dagman/dagman.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     DagmanFile files[] = {{"top", "", 0}, {"a", "", 0}, {"b", "", 0}, {"c", "", 0}};

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "core/hostlist.h"
+#include "core/values/hostlist.h"
 
 #define MOST_HOSTS 120
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "../unit/node_transcript.h"
-#include "formats/measure.h"
+#include "core/formats/text/measure.h"
 
 /* What the server relies on when it makes a JSON object of them. */
 static void check_fields(const NodeFields *fields) {

@@ -4,8 +4,8 @@
  */
 #include "../unit/unit.h"
 
-#include "formats/chars.h"
-#include "formats/job_jsdl.h"
+#include "core/formats/text/chars.h"
+#include "core/formats/jobs/job_jsdl.h"
 #include "job_site.h"
 
 #define MAX_DEPTH 6

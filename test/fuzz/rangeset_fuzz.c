@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "core/rangeset.h"
+#include "core/values/rangeset.h"
 
 static bool is_well_formed(const RangeSet *set) {
     for (int i = 0; i < set->count; i++) {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "core/resources_packed.h"
+#include "core/values/resources_packed.h"
 
 static void check_round_trips(const Resources *resources) {
     NgText text = {0}, bytes = {0};

@@ -38,7 +38,7 @@ SELECT proname FROM pg_proc WHERE pronamespace = 'nodegroup'::regnamespace AND p
 UNION SELECT typname FROM pg_type WHERE typnamespace = 'nodegroup'::regnamespace AND typname !~ '^_'
 UNION SELECT name FROM pg_settings WHERE name LIKE 'nodegroup.%'
 SQL
-push @names, map { s/\W//gr } slurp_file("$top/src/types/host.h") =~ /MAKE_SQLSTATE\((.*?)\)/g;
+push @names, map { s/\W//gr } slurp_file("$top/src/pg/host.h") =~ /MAKE_SQLSTATE\((.*?)\)/g;
 my $reference = slurp_file("$top/docs/reference.md");
 cmp_ok(scalar @names, '>', 100, 'the public names are found');
 is(join(' ', grep { $reference !~ /`\Q$_\E[`(]/ } @names), '', 'none is missing from the reference');

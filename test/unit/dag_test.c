@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "core/dag_progress.h"
+#include "core/dag/dag_progress.h"
 
 #define JOBS 7
 

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "formats/dagman.h"
+#include "core/formats/dagman/dagman.h"
 
 /* The arguments after the top file are paths and texts in turn. */
 #define READ(...) describe((const char *[]){__VA_ARGS__, NULL})

@@ -4,9 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/fleet_check.h"
-#include "core/fleet_write.h"
-#include "core/heap_cache.h"
+#include "core/fleet/fleet_check.h"
+#include "core/fleet/fleet_write.h"
+#include "core/fleet/heap_cache.h"
 
 #define MOST_NODES 1500
 #define MOST_BOOKINGS 3

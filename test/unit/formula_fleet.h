@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "core/formula.h"
+#include "core/formula/formula.h"
 
 #define FLEET_BLOCKS 3
 #define FLEET_NODES (FLEET_BLOCKS * FORMULA_BLOCK)

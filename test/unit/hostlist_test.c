@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "core/hostlist.h"
+#include "core/values/hostlist.h"
 
 static NgErrorCode error_of(const char *text) {
     Hostlist hosts;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/masks.h"
+#include "core/fleet/masks.h"
 
 static void check_one_block(void) {
     static const double doubles[] = {0, -0.0, NAN, 1, -2.5, 1e-320};

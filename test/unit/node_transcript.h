@@ -2,8 +2,8 @@
 #ifndef NODEGROUP_NODE_TRANSCRIPT_H
 #define NODEGROUP_NODE_TRANSCRIPT_H
 
-#include "formats/node_formats.h"
-#include "formats/pasted_text.h"
+#include "core/formats/nodes/node_formats.h"
+#include "core/formats/text/pasted_text.h"
 
 #define TRANSCRIPT_MAX_NODES 1000
 

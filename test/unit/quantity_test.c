@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "core/quantity.h"
+#include "core/values/quantity.h"
 
 /* The amount in plain digits, or the class of the error. */
 static const char *reading_of(const char *text) {

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "core/rangeset.h"
+#include "core/values/rangeset.h"
 
 static const char *printed(const RangeSet *set) {
     NgText out = {0};

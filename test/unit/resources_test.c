@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "core/resources_packed.h"
+#include "core/values/resources_packed.h"
 
 /* In byte order. */
 static const char *const terms[] = {" ",        "\"",     "a,b=\"c\"", "cpus",

@@ -4,7 +4,7 @@
 
 #include "unit.h"
 
-#include "core/shape.h"
+#include "core/solver/shape.h"
 
 #define PROPERTIES 3
 #define TERMS 2

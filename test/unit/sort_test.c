@@ -1,4 +1,4 @@
-#include "core/sort.h"
+#include "core/base/sort.h"
 
 #include "unit.h"
 

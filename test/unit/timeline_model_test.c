@@ -1,7 +1,7 @@
 /* Timelines against a model that keeps every tick. The outermost stand for all time beyond. */
-#include "core/resources_packed.h"
-#include "core/timeline_builder.h"
-#include "core/timeline_stored.h"
+#include "core/values/resources_packed.h"
+#include "core/timeline/timeline_builder.h"
+#include "core/timeline/timeline_stored.h"
 #include "timeline_ticks.h"
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "core/timeline_builder.h"
+#include "core/timeline/timeline_builder.h"
 #include "timeline_ticks.h"
 #include "unit.h"
 

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "core/timeline_io.h"
+#include "core/timeline/timeline_io.h"
 
 static inline bool parse_tick(const char **text, char end, Instant none, Instant *tick) {
     char *rest;

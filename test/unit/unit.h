@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_UNIT_H
 #define NODEGROUP_UNIT_H
 
-#include "core/base.h"
+#include "core/base/base.h"
 
 #define CHECK(condition) unit_check((condition), __FILE__, __LINE__, #condition)
 #define CHECK_TEXT(actual, expected) unit_check_text((actual), (expected), __FILE__, __LINE__)

@@ -1,7 +1,7 @@
-# Unit tests and fuzz targets: core/ and formats/ on plain malloc, under the sanitizers.
+# Unit tests and fuzz targets: core/ on plain malloc, under the sanitizers.
 UNIT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -g -O1 -Wall -Wextra -ffp-contract=off -MMD -MP \
 	-fsanitize=address,undefined -fno-sanitize-recover=all -I$(ROOT)/src -I$(ROOT)/test/unit
-UNIT_SOURCES := $(wildcard $(ROOT)/src/core/*.c $(ROOT)/src/formats/*.c) $(ROOT)/test/unit/unit.c
+UNIT_SOURCES := $(wildcard $(CORE_FOLDERS:%=$(ROOT)/src/%/*.c)) $(ROOT)/test/unit/unit.c
 UNIT_TESTS := $(patsubst $(ROOT)/test/unit/%.c,build/unit/%,$(wildcard $(ROOT)/test/unit/*_test.c))
 FUZZERS := $(patsubst $(ROOT)/test/fuzz/%.c,build/fuzz/%,$(wildcard $(ROOT)/test/fuzz/*_fuzz.c))
 FUZZ_CC = clang
@@ -20,7 +20,7 @@ build/fuzz/%.o: $(ROOT)/%.c
 $(FUZZERS): build/fuzz/%: build/fuzz/test/fuzz/%.o $(UNIT_SOURCES:$(ROOT)/%.c=build/fuzz/%.o)
 	$(FUZZ_CC) $(UNIT_CFLAGS) -fsanitize=fuzzer -o $@ $^ -lm
 
--include $(wildcard build/unit/*/*/*.d build/fuzz/*/*/*.d)
+-include $(shell find build/unit build/fuzz -name '*.d' 2>/dev/null)
 
 .PHONY: unit-programs
 unit-programs: $(UNIT_TESTS)

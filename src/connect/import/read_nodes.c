@@ -1,0 +1,226 @@
+/* Turns the records of an inventory reader into rows, checked as the tables would check them. */
+#include "connect/import/node_documents.h"
+
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "mb/pg_wchar.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "core/formats/text/pasted_text.h"
+#include "tables/node_values.h"
+#include "tables/vocabulary.h"
+#include "pg/bytes_table.h"
+#include "pg/json_value.h"
+#include "pg/result_row.h"
+
+/* What _read_nodes returns. */
+enum {
+    PLACE,
+    NAME,
+    PROPERTIES,
+    RESTATED,
+    CAPACITY,
+    ZEROS,
+    METRICS,
+    AVAILABLE,
+    REASON,
+    RESULT_COLUMNS
+};
+
+typedef struct NodeRows {
+    ReturnSetInfo *result;
+    bytes_table_hash *lines; /* of each name */
+    MemoryContext row_memory;
+} NodeRows;
+
+static TermMeaning look_up(const char *name) {
+    static const TermRole roles[] = {[TERM_UNDECLARED] = ROLE_UNKNOWN,
+                                     [TERM_PROPERTY] = ROLE_PROPERTY,
+                                     [TERM_RESOURCE] = ROLE_RESOURCE,
+                                     [TERM_METRIC] = ROLE_METRIC};
+    const TermAlias *alias = vocabulary_alias(name);
+    const char *term = alias ? alias->term : name;
+
+    return (TermMeaning){roles[vocabulary_kind(term)], term, alias ? alias->unit : QUANTITY_ONE};
+}
+
+static void warn(const NgError *warning) {
+    ereport(WARNING, errmsg("line %d: %s", warning->line, warning->message),
+            warning->hint ? errhint("%s", warning->hint) : 0);
+}
+
+static JsonbValue json_scalar(const NodeField *field, bool is_metric) {
+    if (field->kind == FIELD_STRING)
+        return json_chars(field->text.text, field->text.length);
+    if (field->kind == FIELD_BOOLEAN)
+        return (JsonbValue){.type = jbvBool, .val.boolean = chars_is(field->text, "true")};
+
+    Numeric number = node_number(pnstrdup(field->text.text, field->text.length));
+    if (is_metric && field->unit != QUANTITY_ONE)
+        number = node_scale_number(number, field->unit);
+    return (JsonbValue){.type = jbvNumeric, .val.numeric = number};
+}
+
+static Jsonb *build_document(const NodeFields *fields, bool is_metric) {
+    const NodeField *end = fields->count ? fields->items + fields->count : fields->items;
+    JsonbParseState *state = NULL;
+
+    pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+    for (const NodeField *first = fields->items, *next; first < end; first = next) {
+        JsonbValue value = json_string(first->term);
+
+        for (next = first + 1; next < end && strcmp(next->term, first->term) == 0;)
+            next++;
+        bool is_array = first->in_array || next - first > 1;
+        pushJsonbValue(&state, WJB_KEY, &value);
+        if (is_array)
+            pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
+        for (const NodeField *field = first; field < next; field++) {
+            value = json_scalar(field, is_metric);
+            pushJsonbValue(&state, is_array ? WJB_ELEM : WJB_VALUE, &value);
+        }
+        if (is_array)
+            pushJsonbValue(&state, WJB_END_ARRAY, NULL);
+    }
+    return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+}
+
+static bool make_document(const NodeFields *fields, DocumentKind kind, Datum *result,
+                          NgError *error) {
+    Jsonb *document = build_document(fields, kind == DOCUMENT_METRICS);
+
+    if (!node_normalize_document(&document, kind, NULL, error))
+        return false;
+    *result = JsonbPGetDatum(document);
+    return true;
+}
+
+/* A resources value cannot say "no GPUs any more", so the zeros go beside it. */
+static bool make_capacity(const Resources *stated, Datum *values, NgError *error) {
+    Resources capacity = {.items = palloc(stated->count * sizeof(ResourceAmount))};
+    Datum *zeros = palloc(stated->count * sizeof(Datum));
+    int zero_count = 0;
+
+    for (; capacity.count < stated->count; capacity.count++) {
+        capacity.items[capacity.count] = stated->items[capacity.count];
+        if (stated->items[capacity.count].amount == 0)
+            zeros[zero_count++] = CStringGetTextDatum(stated->items[capacity.count].term);
+    }
+    if (!resources_normalize(&capacity, error))
+        return false;
+    values[ZEROS] =
+        PointerGetDatum(construct_array(zeros, zero_count, TEXTOID, -1, false, TYPALIGN_INT));
+    values[CAPACITY] = resources_to_datum(&capacity);
+    return node_normalize_capacity(&values[CAPACITY], NULL, error);
+}
+
+static bool check_new_name(NodeReader *reader, Chars name) {
+    NodeRows *rows = reader->state;
+    char *key = MemoryContextAlloc(rows->lines->ctx, name.length + sizeof(int));
+    bool found;
+    int first_line;
+
+    memcpy(key, name.text, name.length);
+    memcpy(key + name.length, &reader->line, sizeof(int));
+    BytesEntry *entry = bytes_table_insert(rows->lines, (ByteString){key, name.length}, &found);
+    if (!found)
+        return true;
+    memcpy(&first_line, entry->key.data + name.length, sizeof(int));
+    if (first_line)
+        reader->error.detail = psprintf("It is also in line %d.", first_line);
+    return ng_fail(&reader->error, NG_INVALID, "node \"%s\" is listed more than once",
+                   chars_excerpt(name));
+}
+
+static Datum text_datum(Chars chars) {
+    return PointerGetDatum(cstring_to_text_with_len(chars.text, (int)chars.length));
+}
+
+static bool take_node(NodeReader *reader, Chars name) {
+    NodeRows *rows = reader->state;
+    const NodeRecord *record = &reader->record;
+    NgError *error = &reader->error;
+    Datum values[RESULT_COLUMNS] = {0};
+    bool nulls[RESULT_COLUMNS] = {
+        [AVAILABLE] = record->availability == NODE_UNSTATED, [REASON] = record->reason.length == 0};
+
+    if (!node_check_name(name.text, name.length, error) || !check_new_name(reader, name))
+        return false;
+
+    MemoryContext caller = MemoryContextSwitchTo(rows->row_memory);
+    MemoryContextReset(rows->row_memory);
+    bool is_valid =
+        make_document(&record->properties, DOCUMENT_PROPERTIES, &values[PROPERTIES], error) &&
+        make_document(&record->metrics, DOCUMENT_METRICS, &values[METRICS], error) &&
+        make_capacity(&record->capacity, values, error);
+    if (is_valid) {
+        values[PLACE] = Int32GetDatum(reader->node_count);
+        values[NAME] = text_datum(name);
+        values[RESTATED] = CStringGetTextDatum(record->restated ? record->restated : "");
+        values[AVAILABLE] = BoolGetDatum(record->availability == NODE_AVAILABLE);
+        values[REASON] = text_datum(record->reason);
+        result_row_put(rows->result, values, nulls, lengthof(values));
+    }
+    MemoryContextSwitchTo(caller);
+    return is_valid || node_blame(error, name.text, name.length);
+}
+
+/* Most encodings have a no-break space, each at its own code, so the cleaning is done in UTF-8. */
+static Chars cleaned(Chars body) {
+    int encoding = GetDatabaseEncoding();
+
+    if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII || encoding == PG_MULE_INTERNAL)
+        return pasted_text_clean(body, encoding != PG_MULE_INTERNAL);
+    char *text = pg_server_to_any(pnstrdup(body.text, body.length), (int)body.length, PG_UTF8);
+    body = pasted_text_clean(chars_of(text), true);
+    return chars_of(pg_any_to_server(pnstrdup(body.text, body.length), (int)body.length, PG_UTF8));
+}
+
+static void read_body(NodeReader *reader, Chars body, const NodeFormat *format) {
+    body = cleaned(body);
+    if (chars_trim(body).length == 0) {
+        if (!format)
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("the inventory is empty"));
+        return;
+    }
+    if ((!format || format->read_attributes) && node_documents_recognize(body)) {
+        node_documents_read(reader, body, format);
+        return;
+    }
+
+    const NodeFormat *chosen = format ? format : node_format_detect(body);
+    if (!chosen->read_text(reader, body)) {
+        reader->error.line = reader->line;
+        if (!format && !reader->error.detail)
+            reader->error.detail = psprintf("The text was read as %s.", chosen->name);
+        ng_raise(&reader->error);
+    }
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_read_nodes);
+Datum nodegroup_read_nodes(PG_FUNCTION_ARGS) {
+    NodeRows rows = {.result = (ReturnSetInfo *)fcinfo->resultinfo,
+                     .lines = bytes_table_create(CurrentMemoryContext, 256, NULL),
+                     .row_memory = AllocSetContextCreate(CurrentMemoryContext, "nodegroup node",
+                                                         ALLOCSET_DEFAULT_SIZES)};
+    NodeReader reader = {.look_up = look_up, .take_node = take_node, .warn = warn, .state = &rows};
+    const NodeFormat *format = NULL;
+
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+    if (PG_ARGISNULL(0))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+                errmsg("the text of an inventory must not be null"));
+    if (!PG_ARGISNULL(1)) {
+        format = node_format_named(text_to_cstring(PG_GETARG_TEXT_PP(1)), &reader.error);
+        if (!format)
+            ng_raise(&reader.error);
+    }
+
+    text *body = PG_GETARG_TEXT_PP(0);
+    vocabulary_refresh();
+    read_body(&reader, (Chars){VARDATA_ANY(body), VARSIZE_ANY_EXHDR(body)}, format);
+    return (Datum)0;
+}

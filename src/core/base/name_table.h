@@ -1,0 +1,37 @@
+/* Numbers strings, such as the names of jobs, in the order in which they are added. */
+#ifndef NODEGROUP_NAME_TABLE_H
+#define NODEGROUP_NAME_TABLE_H
+
+#include "core/base/base.h"
+
+typedef struct TableName {
+    const char *text; /* NUL-terminated, and never moved */
+    size_t length;
+} TableName;
+
+/* Starts zeroed. Names are hashed only once a search needs them. */
+typedef struct NameTable {
+    int count, capacity;
+    TableName *items;
+
+    char *spare;
+    size_t spare_bytes;
+
+    int hashed;
+    size_t slot_count;
+    struct NameSlot *slots;
+} NameTable;
+
+/* Copies a name that is known to be new. */
+int name_table_add(NameTable *names, const char *text, size_t length);
+
+/* The name's number, or -1. */
+int name_table_find(NameTable *names, const char *text, size_t length);
+
+/* The same, but quicker if the answer is `near` or the next, as for edges written in job order. */
+int name_table_find_near(NameTable *names, const char *text, size_t length, int near);
+
+/* Finds or adds. */
+int name_table_intern(NameTable *names, const char *text, size_t length);
+
+#endif

@@ -1,0 +1,119 @@
+#include "core/base/spans.h"
+
+#include "core/base/sort.h"
+
+#define BIN_BITS 7
+#define BINS (1 << BIN_BITS)
+
+static int compare_instants(const void *a, const void *b) {
+    Instant left = *(const Instant *)a, right = *(const Instant *)b;
+    return (left > right) - (left < right);
+}
+
+void spans_merge(Spans *spans) {
+    size_t kept = 1;
+
+    if (spans->count < 2)
+        return;
+    ng_sort(spans->items, spans->count, sizeof(Span), compare_instants); /* by their first member */
+    for (size_t i = 1; i < spans->count; i++) {
+        Span *last = &spans->items[kept - 1];
+        if (spans->items[i].start <= last->end)
+            last->end = NG_MAX(last->end, spans->items[i].end);
+        else
+            spans->items[kept++] = spans->items[i];
+    }
+    spans->count = kept;
+}
+
+const Span *spans_ending_after(const Spans *spans, Instant instant) {
+    size_t low = 0, high = spans->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (spans->items[middle].end <= instant)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < spans->count ? &spans->items[low] : NULL;
+}
+
+void spans_add_clear_starts(Spans *starts, const Spans *blocked, int64_t duration, Span range) {
+    Instant from = range.start;
+
+    for (size_t i = 0; i < blocked->count && from < range.end; i++) {
+        Span block = blocked->items[i];
+        if (block.start > from && block.start - from >= duration)
+            spans_add(starts, (Span){from, NG_MIN(block.start - duration + 1, range.end)});
+        from = NG_MAX(from, block.end);
+    }
+    if (from < range.end)
+        spans_add(starts, (Span){from, range.end});
+}
+
+static size_t bin_of(Instant instant, Instant first, Instant last, int shift) {
+    return (size_t)((NG_MIN(instant, last) - first) >> shift);
+}
+
+/* Drops the spans that a histogram rules out, since sorting them is most of the cost. */
+static void drop_shallow(Spans *spans, uint32_t depth, Instant first) {
+    const Span *items = spans->items;
+    int32_t changes[BINS + 1] = {0};
+    uint32_t deep_before[BINS + 1];
+    Instant last = first;
+    size_t kept = 0, count = spans->count;
+
+    for (size_t i = 0; i < count; i++)
+        last = NG_MAX(last, items[i].start);
+    int shift = 64 - __builtin_clzll((uint64_t)(last - first) | (BINS - 1)) - BIN_BITS;
+    size_t bins = bin_of(last, first, last, shift) + 1;
+
+    for (size_t i = 0; i < count; i++) {
+        changes[(items[i].start - first) >> shift]++;
+        changes[bin_of(items[i].end - 1, first, last, shift) + 1]--;
+    }
+    uint32_t touching = 0, deep = deep_before[0] = 0;
+    for (size_t bin = 0; bin < bins; bin++) {
+        touching += (uint32_t)changes[bin];
+        deep_before[bin + 1] = deep += touching >= depth;
+    }
+    for (size_t i = 0; i < count && deep; i++) {
+        Span span = items[i];
+        spans->items[kept] = span;
+        kept += deep_before[bin_of(span.end - 1, first, last, shift) + 1] >
+                deep_before[(span.start - first) >> shift];
+    }
+    spans->count = kept;
+}
+
+Spans spans_deep_enough(Spans *spans, uint32_t depth, Span range, bool first_only) {
+    Spans deep = {0};
+
+    /* From the year 2000 on, the distance between two instants cannot overflow. */
+    if (spans->count >= depth && range.start >= 0)
+        drop_shallow(spans, depth, range.start);
+    size_t count = spans->count;
+    if (count < depth)
+        return deep;
+
+    Instant *starts = ng_alloc(2 * count * sizeof(Instant)), *ends = starts + count;
+    for (size_t i = 0; i < count; i++) {
+        starts[i] = spans->items[i].start;
+        ends[i] = spans->items[i].end;
+    }
+    ng_sort(starts, count, sizeof(Instant), compare_instants);
+    ng_sort(ends, count, sizeof(Instant), compare_instants);
+
+    /* After start i, the depth lasts until so many have ended that too few are left. */
+    for (size_t i = depth - 1; i < count && !(first_only && deep.count); i++) {
+        Span span = {starts[i], ends[i + 1 - depth]};
+        if (span.start >= span.end)
+            continue;
+        if (deep.count && span.start <= deep.items[deep.count - 1].end)
+            deep.items[deep.count - 1].end = span.end;
+        else
+            spans_add(&deep, span);
+    }
+    ng_free(starts);
+    return deep;
+}

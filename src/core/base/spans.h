@@ -1,0 +1,41 @@
+/* Lists of stretches of time, in local memory. */
+#ifndef NODEGROUP_SPANS_H
+#define NODEGROUP_SPANS_H
+
+#include "core/base/base.h"
+
+/* Starts zeroed. */
+typedef struct Spans {
+    size_t count, capacity;
+    Span *items;
+} Spans;
+
+static inline void spans_add(Spans *spans, Span span) {
+    NG_PUSH(spans->items, spans->count, spans->capacity, span);
+}
+
+/* Where so many more can be written. */
+static inline Span *spans_reserve(Spans *spans, size_t more) {
+    if (spans->count + more > spans->capacity) {
+        spans->capacity = 2 * (spans->count + more);
+        spans->items = ng_realloc(spans->items, spans->capacity * sizeof(Span));
+    }
+    return spans->items + spans->count;
+}
+
+/* Sorts, and joins those that overlap or touch. */
+void spans_merge(Spans *spans);
+
+/* Of merged spans, the first that ends after the instant, or NULL. */
+const Span *spans_ending_after(const Spans *spans, Instant instant);
+
+/* Adds the starts within `range` from which `duration` passes without meeting a merged span. */
+void spans_add_clear_starts(Spans *starts, const Spans *blocked, int64_t duration, Span range);
+
+/*
+ * The instants in `range` that at least `depth` of the spans contain, merged. With `first_only` it
+ * may leave out all but the first of them. The spans lie within the range, and are used up.
+ */
+Spans spans_deep_enough(Spans *spans, uint32_t depth, Span range, bool first_only);
+
+#endif

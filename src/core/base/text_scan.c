@@ -1,0 +1,33 @@
+#include "core/base/text_scan.h"
+
+char *text_take_quoted(TextScan *scan) {
+    NgText name = {0};
+    for (;;) {
+        const char *quote = memchr(scan->at, '"', text_rest(scan));
+        if (!quote)
+            return NULL;
+        ng_text_append(&name, scan->at, (size_t)(quote - scan->at));
+        scan->at = quote + 1;
+        if (!text_take(scan, '"'))
+            return name.data;
+        ng_text_append(&name, "\"", 1);
+    }
+}
+
+bool text_needs_quotes(const char *name, const char *special) {
+    return !*name || strpbrk(name, " \t\n\v\f\r\"") || strpbrk(name, special);
+}
+
+void text_print_name(NgText *out, const char *name, const char *special) {
+    if (!text_needs_quotes(name, special)) {
+        ng_text_append(out, name, strlen(name));
+        return;
+    }
+    ng_text_append(out, "\"", 1);
+    for (; *name; name++) {
+        if (*name == '"')
+            ng_text_append(out, name, 1);
+        ng_text_append(out, name, 1);
+    }
+    ng_text_append(out, "\"", 1);
+}

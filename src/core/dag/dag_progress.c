@@ -1,0 +1,85 @@
+#include "core/dag/dag_progress.h"
+
+typedef struct Standing {
+    int first_member, next_sibling; /* in the DAG's order, or -1 */
+    bool is_free;                   /* nothing in its own sub-DAG keeps it waiting */
+    bool is_doomed;                 /* an ancestor failed, so it will never start */
+} Standing;
+
+/* Of the jobs of one kind in one sub-DAG. */
+typedef struct Tally {
+    int count, pending, succeeded;
+} Tally;
+
+static void look_at_parents(const Dag *dag, const DagProgress *jobs, Standing *standings, int job) {
+    Standing *standing = &standings[job];
+
+    standing->is_free = !jobs[job].is_held;
+    for (int at = dag->first[job]; at < dag->first[job + 1]; at++) {
+        DagEdge edge = dag->edges[dag->incoming[at]];
+        DagState state = jobs[edge.parent].state;
+        if (state == DAG_SUCCEEDED || (state == DAG_FAILED && edge.weak))
+            continue;
+        standing->is_free = false;
+        standing->is_doomed |= state == DAG_FAILED || standings[edge.parent].is_doomed;
+    }
+    standing->is_doomed &= jobs[job].state == DAG_UNSTARTED;
+}
+
+/* The state of a sub-DAG whose own sub-DAGs are settled. Its final jobs have the last word. */
+static DagState settle(const Dag *dag, const DagProgress *jobs, Standing *standings, int first) {
+    Tally tallies[DAG_SERVICE + 1] = {{0}};
+    bool has_running = false;
+
+    for (int job = first; job >= 0; job = standings[job].next_sibling) {
+        Tally *tally = &tallies[dag->jobs[job].kind];
+        DagState state = jobs[job].state;
+        look_at_parents(dag, jobs, standings, job);
+        tally->count++;
+        tally->pending += state <= DAG_RUNNING && !standings[job].is_doomed;
+        tally->succeeded += state == DAG_SUCCEEDED;
+        has_running |= state == DAG_RUNNING;
+    }
+
+    bool is_over = !tallies[DAG_JOB].pending && !tallies[DAG_FINAL].pending;
+    for (int job = first; job >= 0; job = standings[job].next_sibling)
+        if ((dag->jobs[job].kind == DAG_FINAL && tallies[DAG_JOB].pending) ||
+            (dag->jobs[job].kind == DAG_SERVICE && is_over))
+            standings[job].is_free = false;
+
+    if (!is_over)
+        return has_running ? DAG_RUNNING : DAG_UNSTARTED;
+    Tally deciding = tallies[tallies[DAG_FINAL].count ? DAG_FINAL : DAG_JOB];
+    return deciding.succeeded == deciding.count ? DAG_SUCCEEDED : DAG_FAILED;
+}
+
+void dag_progress(const Dag *dag, DagProgress *jobs) {
+    Standing *standings = NG_NEW(Standing, dag->job_count);
+    int first_of_root = -1;
+
+    for (int job = 0; job < dag->job_count; job++)
+        standings[job].first_member = -1;
+
+    /* Backwards, a job comes after all that is within it. */
+    for (int i = dag->job_count - 1; i >= 0; i--) {
+        int job = dag->order[i], within = dag->jobs[job].within;
+        int *first = within < 0 ? &first_of_root : &standings[within].first_member;
+        ng_check_interrupts();
+        jobs[job].is_subdag = standings[job].first_member >= 0;
+        if (jobs[job].is_subdag)
+            jobs[job].state = settle(dag, jobs, standings, standings[job].first_member);
+        standings[job].next_sibling = *first;
+        *first = job;
+    }
+    settle(dag, jobs, standings, first_of_root);
+
+    for (int i = 0; i < dag->job_count; i++) {
+        int job = dag->order[i], within = dag->jobs[job].within;
+        standings[job].is_free &= within < 0 || standings[within].is_free;
+        bool may_start = standings[job].is_free && jobs[job].state == DAG_UNSTARTED;
+        jobs[job].is_ready = may_start && !jobs[job].is_subdag;
+        if (may_start && jobs[job].is_subdag)
+            jobs[job].state = DAG_RUNNING;
+    }
+    ng_free(standings);
+}

@@ -1,0 +1,165 @@
+#include "core/fleet/calendar.h"
+
+#include <stdlib.h>
+
+typedef struct Event {
+    Instant at;
+    int booking, sign;
+} Event;
+
+/* A calendar while it is being built. */
+typedef struct Draft {
+    int step_count, term_count, term_capacity, claim_count, fence_count;
+    Instant *at;
+    uint8_t *flags;
+    Ref *terms;
+    Quantity *used;
+} Draft;
+
+static int compare_events(const void *a, const void *b) {
+    Instant left = ((const Event *)a)->at, right = ((const Event *)b)->at;
+    return (left > right) - (left < right);
+}
+
+static int draft_term(Draft *draft, Ref term) {
+    for (int i = 0; i < draft->term_count; i++)
+        if (draft->terms[i] == term)
+            return i;
+    NG_PUSH(draft->terms, draft->term_count, draft->term_capacity, term);
+    return draft->term_count - 1;
+}
+
+static bool closes(const Booking *booking) {
+    return booking->maintenance || booking->exclusive;
+}
+
+static void add_step(Draft *draft, Instant at, uint8_t flags, const Quantity *used) {
+    size_t terms = (size_t)draft->term_count, step = (size_t)draft->step_count;
+
+    if (step && draft->flags[step - 1] == flags &&
+        memcmp(&draft->used[(step - 1) * terms], used, terms * sizeof(Quantity)) == 0)
+        return;
+    draft->at[step] = at;
+    draft->flags[step] = flags;
+    memcpy(&draft->used[step * terms], used, terms * sizeof(Quantity));
+    draft->step_count++;
+}
+
+static void sweep(Draft *draft, const Booking *bookings, const Event *events, int event_count) {
+    Quantity *used = NG_NEW(Quantity, draft->term_count);
+    int reserved = 0, closed = 0;
+
+    for (int i = 0; i < event_count && events[i].at != INSTANT_MAX; i++) {
+        const Booking *booking = &bookings[events[i].booking];
+        reserved += events[i].sign * !booking->maintenance;
+        closed += events[i].sign * closes(booking);
+        for (int k = 0; k < booking->share_count && !closes(booking); k++)
+            used[draft_term(draft, booking->share[k].term)] +=
+                events[i].sign * booking->share[k].amount;
+        if (i + 1 == event_count || events[i + 1].at != events[i].at)
+            add_step(draft, events[i].at,
+                     (reserved ? STEP_RESERVED : 0) | (closed ? STEP_CLOSED : 0), used);
+    }
+    ng_free(used);
+}
+
+static void *serialize(const Draft *draft, const Booking *bookings, int count, size_t *size) {
+    size_t steps = (size_t)draft->step_count, terms = (size_t)draft->term_count;
+    int32_t counts[] = {draft->step_count, draft->term_count, draft->claim_count,
+                        draft->fence_count};
+
+    *size = sizeof(counts) + steps * sizeof(Instant) + calendar_padded(steps) +
+            calendar_padded(terms * sizeof(Ref)) + steps * terms * sizeof(Quantity) +
+            (size_t)draft->claim_count * sizeof(CalendarClaim) +
+            (size_t)draft->fence_count * sizeof(CalendarFence);
+    void *bytes = memcpy(ng_alloc_zero(*size), counts, sizeof(counts));
+    Calendar calendar = calendar_open(bytes);
+    CalendarClaim *claim = (CalendarClaim *)calendar.claims;
+    CalendarFence *fence = (CalendarFence *)calendar.fences;
+
+    memcpy((void *)calendar.at, draft->at, steps * sizeof(Instant));
+    memcpy((void *)calendar.flags, draft->flags, steps);
+    if (terms)
+        memcpy((void *)calendar.terms, draft->terms, terms * sizeof(Ref));
+    memcpy((void *)calendar.used, draft->used, steps * terms * sizeof(Quantity));
+    NG_FOREACH (booking, bookings, count) {
+        if (booking->cpus > 0)
+            *claim++ = (CalendarClaim){booking->during, booking->cpus};
+        for (int k = 0; k < booking->fence_count; k++)
+            *fence++ = (CalendarFence){booking->during, booking->fences[k]};
+    }
+    return bytes;
+}
+
+void *calendar_build(const Booking *bookings, int count, size_t *size) {
+    size_t most_steps = 2 * (size_t)count;
+    Event *events = ng_alloc(most_steps * sizeof(Event));
+    Draft draft = {0};
+    bool ordered = true;
+    int event_count = 0;
+
+    for (int i = 0; i < count; i++) {
+        const Booking *booking = &bookings[i];
+        ordered &= !i || bookings[i - 1].during.end <= booking->during.start;
+        events[event_count++] = (Event){booking->during.start, i, 1};
+        events[event_count++] = (Event){booking->during.end, i, -1};
+        for (int k = 0; k < booking->share_count && !closes(booking); k++)
+            draft_term(&draft, booking->share[k].term);
+        draft.claim_count += booking->cpus > 0;
+        draft.fence_count += booking->fence_count;
+    }
+    if (!ordered)
+        qsort(events, most_steps, sizeof(Event), compare_events);
+
+    draft.at = ng_alloc(most_steps * sizeof(Instant));
+    draft.flags = ng_alloc(most_steps);
+    draft.used = ng_alloc(most_steps * (size_t)draft.term_count * sizeof(Quantity));
+    sweep(&draft, bookings, events, event_count);
+
+    void *bytes = serialize(&draft, bookings, count, size);
+    ng_free(events);
+    ng_free(draft.at);
+    ng_free(draft.flags);
+    ng_free(draft.terms);
+    ng_free(draft.used);
+    return bytes;
+}
+
+static int first_step_in(const Calendar *calendar, Span span) {
+    int step = calendar_step_at(calendar, span.start);
+    return NG_MAX(step, 0);
+}
+
+int calendar_flags_in(const Calendar *calendar, const Span *spans, int span_count) {
+    int flags = 0;
+    for (int i = 0; i < span_count; i++)
+        for (int step = first_step_in(calendar, spans[i]);
+             step < calendar->step_count && calendar->at[step] < spans[i].end; step++)
+            flags |= calendar->flags[step];
+    return flags;
+}
+
+Quantity calendar_peak_in(const Calendar *calendar, const Span *spans, int span_count, Ref term) {
+    int place = calendar_term(calendar, term);
+    Quantity peak = 0;
+    for (int i = 0; i < span_count && place >= 0; i++)
+        for (int step = first_step_in(calendar, spans[i]);
+             step < calendar->step_count && calendar->at[step] < spans[i].end; step++)
+            peak = NG_MAX(peak, calendar_used(calendar, step, place));
+    return peak;
+}
+
+Instant calendar_next_drop(const Calendar *calendar, int step) {
+    int flags = step < 0 ? 0 : calendar->flags[step];
+
+    if (flags & STEP_CLOSED)
+        return INSTANT_MAX;
+    for (int later = step + 1; later < calendar->step_count; later++) {
+        bool drops = (calendar->flags[later] & ~flags) != 0;
+        for (int term = 0; term < calendar->term_count; term++)
+            drops |= calendar_used(calendar, later, term) > calendar_used(calendar, step, term);
+        if (drops)
+            return calendar->at[later];
+    }
+    return INSTANT_MAX;
+}

@@ -1,0 +1,108 @@
+/* What is booked on one node over time, as an immutable string of bytes. */
+#ifndef NODEGROUP_CALENDAR_H
+#define NODEGROUP_CALENDAR_H
+
+#include "core/base/arena.h"
+#include "core/values/quantity.h"
+
+typedef struct TermAmount {
+    Quantity amount;
+    Ref term;
+    uint32_t zero; /* no padding: these are compared as bytes */
+} TermAmount;
+
+typedef struct Booking {
+    Span during;
+    bool maintenance, exclusive;
+    double cpus;
+    int share_count, fence_count;
+    const TermAmount *share;
+    const Ref *fences; /* properties whose groups it holds exclusively */
+} Booking;
+
+#define STEP_RESERVED 1 /* by anything but maintenance */
+#define STEP_CLOSED 2   /* by maintenance or an exclusive reservation */
+
+typedef struct CalendarClaim {
+    Span during;
+    double cpus;
+} CalendarClaim;
+
+typedef struct CalendarFence {
+    Span during;
+    uint64_t property;
+} CalendarFence;
+
+/* Step i lasts from at[i] to at[i + 1], the last for ever. Before the first, nothing is booked. */
+typedef struct Calendar {
+    int step_count, term_count, claim_count, fence_count;
+    const Instant *at;
+    const uint8_t *flags;
+    const Ref *terms;
+    const Quantity *used; /* term_count for each step; exclusive bookings do not count */
+    const CalendarClaim *claims;
+    const CalendarFence *fences;
+} Calendar;
+
+/* The bytes are in local memory. */
+void *calendar_build(const Booking *bookings, int count, size_t *size);
+
+static inline size_t calendar_padded(size_t size) {
+    return (size + 7) & ~(size_t)7;
+}
+
+static inline Calendar calendar_open(const void *bytes) {
+    const int32_t *counts = bytes;
+    Calendar calendar = {.step_count = counts[0],
+                         .term_count = counts[1],
+                         .claim_count = counts[2],
+                         .fence_count = counts[3]};
+    size_t steps = (size_t)calendar.step_count, terms = (size_t)calendar.term_count;
+
+    calendar.at = (const Instant *)(counts + 4);
+    calendar.flags = (const uint8_t *)(calendar.at + steps);
+    calendar.terms = (const Ref *)(calendar.flags + calendar_padded(steps));
+    calendar.used = (const Quantity *)(calendar.terms + terms + terms % 2);
+    calendar.claims = (const CalendarClaim *)(calendar.used + steps * terms);
+    calendar.fences = (const CalendarFence *)(calendar.claims + calendar.claim_count);
+    return calendar;
+}
+
+/* -1 before the first step. */
+static inline int calendar_step_at(const Calendar *calendar, Instant instant) {
+    int low = 0, high = calendar->step_count;
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (calendar->at[middle] <= instant)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low - 1;
+}
+
+static inline Instant calendar_step_end(const Calendar *calendar, int step) {
+    return calendar->step_count && step + 1 < calendar->step_count ? calendar->at[step + 1]
+                                                                   : INSTANT_MAX;
+}
+
+/* The term's place in `terms`, or -1 if nothing of it is ever booked. */
+static inline int calendar_term(const Calendar *calendar, Ref term) {
+    for (int i = 0; i < calendar->term_count; i++)
+        if (calendar->terms[i] == term)
+            return i;
+    return -1;
+}
+
+static inline Quantity calendar_used(const Calendar *calendar, int step, int term) {
+    return step < 0 || term < 0 ? 0 : calendar->used[step * calendar->term_count + term];
+}
+
+/* All flags that are set at some time in the spans, and the most of a term that is used in them. */
+int calendar_flags_in(const Calendar *calendar, const Span *spans, int span_count);
+Quantity calendar_peak_in(const Calendar *calendar, const Span *spans, int span_count, Ref term);
+
+/* When the node first has less to offer, in any respect, than in this step. */
+Instant calendar_next_drop(const Calendar *calendar, int step);
+
+#endif

@@ -1,0 +1,273 @@
+#include "core/fleet/fleet_check.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/fleet/bucket_heap.h"
+
+#define MAX_FAULTS 1000
+
+#define FAULT(faults, ...)                                                                         \
+    do {                                                                                           \
+        if ((faults)->count < MAX_FAULTS)                                                          \
+            NG_PUSH((faults)->items, (faults)->count, (faults)->capacity, ng_format(__VA_ARGS__)); \
+    } while (0)
+
+static Slot *all_slots(const Fleet *fleet) {
+    Slot *slots = NG_NEW(Slot, fleet->root->nodes.count);
+    slot_list_copy(fleet->arena, &fleet->root->nodes, slots);
+    return slots;
+}
+
+/* What is known of one node, in words that do not depend on any fleet's codes. */
+typedef struct Facts {
+    int count, capacity;
+    char **items;
+} Facts;
+
+#define FACT(facts, ...)                                                                           \
+    NG_PUSH((facts)->items, (facts)->count, (facts)->capacity, ng_format(__VA_ARGS__))
+
+static void quantity_fact(Facts *facts, const char *what, Instant at, const char *term,
+                          Quantity amount) {
+    NgText digits = {0};
+    quantity_print_plain(&digits, amount);
+    FACT(facts, "%s %s=%s at %lld", what, term, digits.data, (long long)at);
+    ng_free(digits.data);
+}
+
+static void calendar_facts(const Fleet *fleet, Slot slot, Instant now, Facts *facts) {
+    Calendar calendar = fleet_calendar(fleet, slot);
+    int first = calendar_step_at(&calendar, now);
+
+    for (int step = NG_MAX(first, 0); step < calendar.step_count; step++) {
+        Instant at = NG_MAX(calendar.at[step], now);
+        if (calendar.flags[step] || step > first)
+            FACT(facts, "state %d at %lld", calendar.flags[step], (long long)at);
+        for (int term = 0; term < calendar.term_count; term++)
+            if (calendar_used(&calendar, step, term))
+                quantity_fact(facts, "used", at, fleet_term_name(fleet, calendar.terms[term]),
+                              calendar_used(&calendar, step, term));
+    }
+    for (int i = 0; i < calendar.claim_count; i++) {
+        const CalendarClaim *claim = &calendar.claims[i];
+        if (claim->during.end > now)
+            FACT(facts, "%g cpus from %lld to %lld", claim->cpus, (long long)claim->during.start,
+                 (long long)claim->during.end);
+    }
+    for (int i = 0; i < calendar.fence_count; i++) {
+        const CalendarFence *fence = &calendar.fences[i];
+        if (fence->during.end > now)
+            FACT(facts, "exclusive %s from %lld to %lld",
+                 fleet_term_name(fleet, (Ref)fence->property), (long long)fence->during.start,
+                 (long long)fence->during.end);
+    }
+}
+
+static void number_fact(const Fleet *fleet, const Column *column, Slot slot, const char *what,
+                        const char *name, Facts *facts) {
+    double number = column_number(fleet->arena, column, slot);
+    if (!isnan(number))
+        FACT(facts, "%s %s=%.17g", what, name, number);
+}
+
+static int compare_facts(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static char *describe(const Fleet *fleet, Slot slot, Instant now) {
+    Capacity capacity = fleet_capacity(fleet, slot);
+    Facts facts = {0};
+    NgText text = {0};
+
+    FACT(&facts, "name %s, available %d", fleet_name(fleet, slot)->bytes,
+         mask_has(&fleet_block(fleet, slot / BLOCK_SLOTS)->available, slot));
+    for (Ref term = fleet->root->terms; term; term = fleet_term(fleet, term)->next) {
+        const char *name = fleet_term_name(fleet, term);
+        Codes values = fleet_values(fleet, term, slot);
+        for (int i = 0; i < values.count; i++)
+            FACT(&facts, "property %s=%s (%d)", name, fleet_entry(fleet, values.items[i])->bytes,
+                 fleet_entry(fleet, values.items[i])->kind);
+        number_fact(fleet, &fleet_term(fleet, term)->metric, slot, "metric", name, &facts);
+        number_fact(fleet, &fleet_term(fleet, term)->scale, slot, "scale", name, &facts);
+    }
+    number_fact(fleet, &fleet->root->reported_at, slot, "reported", "at", &facts);
+    for (int i = 0; i < capacity.count; i++)
+        quantity_fact(&facts, "capacity", 0, fleet_term_name(fleet, capacity.items[i].term),
+                      capacity.items[i].amount);
+    calendar_facts(fleet, slot, now, &facts);
+
+    qsort((void *)facts.items, (size_t)facts.count, sizeof(char *), compare_facts);
+    for (int i = 0; i < facts.count; i++) {
+        ng_text_printf(&text, "%s%s", i ? "; " : "", facts.items[i]);
+        ng_free(facts.items[i]);
+    }
+    ng_free((void *)facts.items);
+    return text.data;
+}
+
+void fleet_compare(const Fleet *indexed, const Fleet *scanned, Instant now, FleetFaults *faults) {
+    const Slot *slots = all_slots(scanned);
+
+    if (indexed->root->nodes.count != scanned->root->nodes.count)
+        FAULT(faults, "the index has %u nodes, the table %u", indexed->root->nodes.count,
+              scanned->root->nodes.count);
+    for (uint32_t i = 0; i < scanned->root->nodes.count; i++) {
+        Slot slot = fleet_find_id(indexed, fleet_id(scanned, slots[i]));
+        char *expected = describe(scanned, slots[i], now);
+        char *found = slot == NO_SLOT ? ng_format("nothing") : describe(indexed, slot, now);
+
+        if (strcmp(expected, found) != 0)
+            FAULT(faults, "the tables have [%s] where the index has [%s]", expected, found);
+        ng_free(expected);
+        ng_free(found);
+        ng_check_interrupts();
+    }
+}
+
+static bool amounts_are_settled(const Fleet *fleet, Slot slot, Ref ref) {
+    const FleetTerm *term = fleet_term(fleet, ref);
+    const Span clock = {fleet->root->clock, fleet->root->clock + 1};
+    const double *totals = column_page(fleet->arena, &term->total, slot / BLOCK_SLOTS);
+    const int16_t *sketches = column_page(fleet->arena, &term->sketch, slot / BLOCK_SLOTS);
+    const Alike *alike = column_page(fleet->arena, &term->alike, slot / BLOCK_SLOTS);
+    Calendar calendar = fleet_calendar(fleet, slot);
+    Quantity total = fleet_total(fleet, slot, ref);
+    Quantity left = total - calendar_peak_in(&calendar, &clock, 1, ref);
+    double unused = left < 0 || calendar_flags_in(&calendar, &clock, 1) & STEP_CLOSED
+                        ? 0
+                        : quantity_to_double(left);
+    bool exact;
+
+    if (!totals)
+        return total == 0;
+    return totals[slot % BLOCK_SLOTS] == quantity_to_double(total) &&
+           (!mask_has(&alike->nodes, slot) || alike->total == quantity_to_double(total)) &&
+           fleet_free_page(fleet, term, slot / BLOCK_SLOTS)[slot % BLOCK_SLOTS] == unused &&
+           sketches[slot % BLOCK_SLOTS] == fleet_sketch(unused, &exact);
+}
+
+static bool holds_for(const Stability *stability, const Calendar *calendar, int step) {
+    return (step < 0 || stability->last_change >= calendar->at[step]) &&
+           stability->next_change <= calendar_step_end(calendar, step) &&
+           stability->next_drop <= calendar_next_drop(calendar, step);
+}
+
+static bool is_settled(const Fleet *fleet, Slot slot) {
+    const FleetBlock *block = fleet_block(fleet, slot / BLOCK_SLOTS);
+    Calendar calendar = fleet_calendar(fleet, slot);
+    int step = calendar_step_at(&calendar, fleet->root->clock);
+    int flags = step < 0 ? 0 : calendar.flags[step];
+
+    for (Ref term = fleet->root->terms; term; term = fleet_term(fleet, term)->next)
+        if (!amounts_are_settled(fleet, slot, term))
+            return false;
+    return mask_has(&block->live, slot) &&
+           mask_has(&block->booked, slot) == (calendar.step_count > 0) &&
+           mask_has(&block->dropping, slot) ==
+               (calendar_next_drop(&calendar, step) != INSTANT_MAX) &&
+           mask_has(&block->occupied, slot) == (flags != 0) &&
+           mask_has(&block->closed, slot) == ((flags & STEP_CLOSED) != 0) &&
+           holds_for(&block->stability, &calendar, step) &&
+           holds_for(&fleet->root->stability, &calendar, step) &&
+           fleet_find_name(fleet, fleet_name(fleet, slot)->bytes) == slot;
+}
+
+static void check_counts(const Fleet *fleet, Ref ref, const Slot *slots, FleetFaults *faults) {
+    const FleetTerm *term = fleet_term(fleet, ref);
+    uint32_t properties = 0, resources = 0, metrics = 0;
+
+    for (uint32_t i = 0; i < fleet->root->nodes.count; i++) {
+        properties += fleet_values(fleet, ref, slots[i]).count > 0;
+        resources += fleet_total(fleet, slots[i], ref) > 0;
+        metrics += !isnan(column_number(fleet->arena, &term->metric, slots[i]));
+    }
+    if (properties != term->property_nodes || resources != term->resource_nodes ||
+        metrics != term->metric_nodes)
+        FAULT(faults, "the nodes with \"%s\" are miscounted", fleet_term_name(fleet, ref));
+}
+
+typedef struct HeapCheck {
+    const Fleet *fleet;
+    const BucketHeap *heap;
+    Partition partition;
+    BucketOrder order;
+    const Bucket *previous;
+    uint32_t visited;
+} HeapCheck;
+
+static bool follows_previous(const HeapCheck *check, const Bucket *bucket) {
+    const Bucket *previous = check->previous;
+    if (!previous)
+        return true;
+    int order =
+        fleet_compare_keys(check->fleet, bucket->key, previous->key, check->heap->subset.width);
+    if (check->order == BY_KEY)
+        return order > 0;
+    return bucket->idle == previous->idle ? order < 0 : bucket->idle < previous->idle;
+}
+
+static bool bucket_is_right(void *state, const Bucket *bucket) {
+    HeapCheck *check = state;
+    const Partition *partition = &check->partition;
+    uint32_t group = key_table_find(&partition->keys, bucket->key), idle = 0;
+
+    if (group == NO_KEY || !follows_previous(check, bucket) ||
+        bucket->members.count != partition->starts[group + 1] - partition->starts[group])
+        return false;
+
+    Slot *members = NG_NEW(Slot, bucket->members.count);
+    bool right = true;
+    slot_list_copy(check->fleet->arena, &bucket->members, members);
+    for (uint32_t i = 0; i < bucket->members.count && right; i++) {
+        BucketId id = column_word(check->fleet->arena, &check->heap->bucket_of, members[i]);
+        right = members[i] == partition->members[partition->starts[group] + i] &&
+                (id == SEVERAL_BUCKETS ? check->heap->nodes_in_several > 0
+                                       : id && bucket_at(check->fleet, check->heap, id) == bucket);
+        const Mask *spread =
+            column_page(check->fleet->arena, &check->heap->spread, members[i] / BLOCK_SLOTS);
+        right &= members[i] >= bucket->lowest && members[i] <= bucket->highest &&
+                 (!bucket_is_spread(bucket) || (spread && mask_has(spread, members[i])));
+        idle += fleet_is_idle(check->fleet, members[i]);
+    }
+    ng_free(members);
+    check->previous = bucket;
+    check->visited++;
+    return right && idle == bucket->idle;
+}
+
+static bool heap_is_right(const Fleet *fleet, const BucketHeap *heap, const Slot *slots) {
+    HeapCheck check = {.fleet = fleet, .heap = heap};
+    NgError error = {0};
+    bool right = partition_nodes(fleet, &heap->subset, NULL, slots, fleet->root->nodes.count,
+                                 &check.partition, &error);
+
+    for (check.order = BY_IDLE; check.order <= BY_KEY && right; check.order++) {
+        check.previous = NULL;
+        check.visited = 0;
+        right = bucket_heap_walk(fleet, heap, check.order, bucket_is_right, &check) &&
+                check.visited == check.partition.keys.count && check.visited == heap->bucket_count;
+    }
+    partition_free(&check.partition);
+    return right;
+}
+
+void fleet_check(const Fleet *fleet, FleetFaults *faults) {
+    const Slot *slots = all_slots(fleet);
+
+    for (uint32_t i = 0; i < fleet->root->nodes.count; i++) {
+        if (!is_settled(fleet, slots[i]) ||
+            (i && fleet_id(fleet, slots[i - 1]) >= fleet_id(fleet, slots[i])))
+            FAULT(faults, "the columns of node \"%s\" are wrong",
+                  fleet_name(fleet, slots[i])->bytes);
+        ng_check_interrupts();
+    }
+    for (Ref term = fleet->root->terms; term; term = fleet_term(fleet, term)->next) {
+        check_counts(fleet, term, slots, faults);
+        ng_check_interrupts();
+    }
+    BUCKET_HEAP_FOREACH (heap, fleet)
+        if (!heap_is_right(fleet, heap, slots))
+            FAULT(faults, "the bucket-heap on \"%s\" and %d more properties is wrong",
+                  fleet_term_name(fleet, heap->subset.terms[0]), heap->subset.width - 1);
+}

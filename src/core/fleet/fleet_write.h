@@ -1,0 +1,75 @@
+/* Changing a fleet. Every change keeps the cached bucket-heaps right. */
+#ifndef NODEGROUP_FLEET_WRITE_H
+#define NODEGROUP_FLEET_WRITE_H
+
+#include "core/fleet/fleet.h"
+
+/* The root must be zeroed. */
+void fleet_create(Fleet *fleet, Instant clock);
+
+/* Finds or adds. The name is in lower case. */
+Ref fleet_add_term(Fleet *fleet, const char *name, size_t length);
+
+/* These give the caller a use of a code. An array takes over its elements' uses. */
+Ref fleet_acquire_value(Fleet *fleet, const PropertyValue *value);
+Ref fleet_acquire_array(Fleet *fleet, Ref *elements, int count);
+Ref fleet_acquire_capacity(Fleet *fleet, const TermAmount *amounts, int count);
+Ref fleet_acquire_name(Fleet *fleet, const char *name, size_t length);
+Ref fleet_acquire_calendar(Fleet *fleet, const Booking *bookings, int count);
+
+/* Both ignore zero. */
+Ref fleet_retain(Fleet *fleet, Ref code);
+void fleet_release(Fleet *fleet, Ref code);
+
+typedef struct TermCode {
+    Ref term, code;
+} TermCode;
+
+typedef struct TermNumber {
+    Ref term;
+    double number;
+} TermNumber;
+
+/* What the table of nodes says of one. The fleet takes over the uses of its codes. */
+typedef struct NodeImage {
+    int64_t id;
+    Ref name, capacity;
+    bool available;
+    int property_count, scale_count;
+    TermCode *properties;
+    TermNumber *scales;
+} NodeImage;
+
+/* Adds or replaces. A node that was there keeps its calendar and its metrics. */
+Slot fleet_put_node(Fleet *fleet, const NodeImage *node);
+
+/* Takes over the use of the code, which is zero when nothing is booked. */
+void fleet_put_calendar(Fleet *fleet, Slot slot, Ref calendar);
+
+/* `reported_at` is NaN for a node that never reported. */
+void fleet_put_metrics(Fleet *fleet, Slot slot, double reported_at, const TermNumber *metrics,
+                       int count);
+void fleet_clear_metrics(Fleet *fleet);
+void fleet_remove(Fleet *fleet, Slot slot);
+
+static inline bool fleet_clock_is_behind(const Fleet *fleet, Instant now) {
+    return fleet->root->stability.next_change <= now;
+}
+
+/* Brings the columns to `now`, unless they are past it. */
+void fleet_advance_clock(Fleet *fleet, Instant now);
+
+/* A node as it is, or its absence, to be put back once. */
+typedef struct SavedNode {
+    bool present;
+    NodeImage image;
+    Ref calendar;
+    double reported_at;
+    int metric_count;
+    TermNumber *metrics;
+} SavedNode;
+
+SavedNode fleet_save(Fleet *fleet, int64_t id);
+void fleet_restore(Fleet *fleet, const SavedNode *saved);
+
+#endif

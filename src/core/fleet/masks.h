@@ -1,0 +1,21 @@
+/* Compares a block's page with one value. These loops are most of a sweep. */
+#ifndef NODEGROUP_MASKS_H
+#define NODEGROUP_MASKS_H
+
+#include "core/fleet/column.h"
+
+/* Each clears the bits of the slots that fail the test. */
+void masks_keep_before(Mask *mask, const Instant *values, Instant bound);
+void masks_keep_below(Mask *mask, const double *values, double bound);
+void masks_keep_other_than(Mask *mask, const uint32_t *values, uint32_t value);
+
+/* For several blocks at once, since a call costs as much as one block's comparisons. */
+void masks_keep_above(Mask *masks, const int16_t *const *pages, uint32_t count, int16_t bound);
+
+/* Neither zero nor NaN. */
+void masks_keep_true(Mask *mask, const double *values);
+
+/* Tests turn this off to run the portable loops on any CPU. */
+extern bool masks_use_wide;
+
+#endif

@@ -1,0 +1,361 @@
+#include "core/fleet/room.h"
+
+#include "core/fleet/masks.h"
+
+/* From here on, different quantities can share a double. */
+#define DISTINCT_AS_DOUBLE ((Quantity)1 << 51)
+
+Need room_need(const Fleet *fleet, const Resources *share, bool exclusive) {
+    Need need = {exclusive, true, share ? share->count : 0, NULL};
+
+    if (need.count)
+        need.amounts = NG_NEW(NeededAmount, need.count);
+    for (int i = 0; i < need.count; i++) {
+        NeededAmount *needed = &need.amounts[i];
+        needed->amount = share->items[i].amount;
+        needed->term = fleet_find_term(fleet, share->items[i].term);
+        needed->sketch = fleet_sketch(quantity_to_double(needed->amount), &needed->sketch_is_exact);
+        needed->sketch_is_exact &= needed->amount < DISTINCT_AS_DOUBLE;
+        if (needed->term)
+            needed->sketches = fleet_term(fleet, needed->term)->sketch;
+        need.sketches_decide &= needed->sketch_is_exact;
+    }
+    return need;
+}
+
+static Instant end_of(const Room *room) {
+    return room->windows[room->window_count - 1].end;
+}
+
+static bool starts_in_present(const Room *room, const Stability *stability) {
+    return stability->last_change <= room->windows[0].start &&
+           room->windows[0].start < stability->next_change;
+}
+
+bool room_is_within_idleness(const Room *room) {
+    return room->window_count && starts_in_present(room, &room->fleet->root->stability);
+}
+
+bool room_is_idleness(const Room *room) {
+    return room_is_within_idleness(room) && !room->fences &&
+           end_of(room) <= room->fleet->root->stability.next_drop;
+}
+
+/* Up to so many slots are quicker looked at one by one than by comparing their whole page. */
+#define FEW_SLOTS 12
+
+static NG_VECTORIZED Mask keep_before(const Room *room, const Column *column, uint32_t number,
+                                      Mask mask, Instant bound) {
+    const Instant *instants = column_written_page(room->fleet->arena, column, number);
+    Mask kept = mask;
+
+    if (mask_count(mask) > FEW_SLOTS)
+        masks_keep_before(&kept, instants, bound);
+    else
+        MASK_FOREACH (at, mask)
+            mask_set(&kept, at, instants[at] < bound);
+    return kept;
+}
+
+/* Of some nodes, those whose columns say nothing about the windows. */
+static Mask stale_among(const Room *room, const FleetBlock *block, uint32_t number, Mask mask) {
+    mask = mask_and(mask, block->booked);
+    if (!room->window_count || room->windows[0].start < block->stability.last_change)
+        return mask;
+    if (room->windows[0].start < block->stability.next_change || !mask_any(mask))
+        return (Mask){0};
+    return keep_before(room, &room->fleet->root->changes_at, number, mask,
+                       room->windows[0].start + 1);
+}
+
+/* Of some nodes, those whose columns are only an upper bound. */
+static Mask shrinking_among(const Room *room, const FleetBlock *block, uint32_t number, Mask mask) {
+    mask = mask_and(mask, block->dropping);
+    if (!room->window_count || end_of(room) <= block->stability.next_drop || !mask_any(mask))
+        return (Mask){0};
+    return keep_before(room, &room->fleet->root->drops_at, number, mask, end_of(room));
+}
+
+static int forbidden_flags(const Need *need) {
+    return need->exclusive ? STEP_CLOSED | STEP_RESERVED : STEP_CLOSED;
+}
+
+static bool fits_by_calendar(const Room *room, const Need *need, Slot slot) {
+    Calendar calendar = fleet_calendar(room->fleet, slot);
+
+    if (calendar_flags_in(&calendar, room->windows, room->window_count) & forbidden_flags(need))
+        return false;
+    NG_FOREACH (needed, need->amounts, need->count)
+        if (fleet_total(room->fleet, slot, needed->term) -
+                calendar_peak_in(&calendar, room->windows, room->window_count, needed->term) <
+            needed->amount)
+            return false;
+    return true;
+}
+
+static bool is_fenced(const Room *room, Slot slot) {
+    return room->fences && fences_meet(room->fences, slot, room->windows, room->window_count);
+}
+
+/* Neighbouring blocks, and a mask for each. */
+typedef struct Run {
+    uint32_t first, count;
+    Mask *masks;
+} Run;
+
+/* Keeps those whose sketches allow the amounts, and notes in any `unsure` where they just do. */
+static void keep_by_sketches(const Fleet *fleet, const Need *need, Run run, Mask *unsure) {
+    static const int16_t nothing_free[BLOCK_SLOTS];
+    const int16_t *pages[ROOM_MAX_BLOCKS];
+    Mask certain[ROOM_MAX_BLOCKS];
+
+    NG_FOREACH (needed, need->amounts, need->count) {
+        for (uint32_t i = 0; i < run.count; i++) {
+            const int16_t *page = column_page(fleet->arena, &needed->sketches, run.first + i);
+            pages[i] = page && mask_any(run.masks[i]) ? page : nothing_free;
+        }
+        masks_keep_above(run.masks, pages, run.count, (int16_t)(needed->sketch - 1));
+        if (needed->sketch_is_exact || !unsure)
+            continue;
+        memcpy(certain, run.masks, run.count * sizeof(Mask));
+        masks_keep_above(certain, pages, run.count, needed->sketch);
+        for (uint32_t i = 0; i < run.count; i++)
+            unsure[i] = mask_or(unsure[i], mask_without(run.masks[i], certain[i]));
+    }
+}
+
+/* In stages, so that the cache misses of all these nodes overlap. */
+static void decide_by_calendars(const Room *room, const Need *need, Run run, const Mask *unsure) {
+    Slot slots[ROOM_MAX_BLOCKS * BLOCK_SLOTS];
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < run.count; i++)
+        MASK_FOREACH (at, unsure[i]) {
+            slots[count] = (run.first + i) * BLOCK_SLOTS + (Slot)at;
+            fleet_prefetch_codes(room->fleet, slots[count++]);
+        }
+    for (uint32_t i = 0; i < count; i++) {
+        fleet_prefetch_calendars(room->fleet, slots, count, i);
+        mask_set(&run.masks[slots[i] / BLOCK_SLOTS - run.first], slots[i],
+                 fits_by_calendar(room, need, slots[i]));
+    }
+}
+
+static void keep_with_doubts(const Room *room, const Need *need, Run run) {
+    Mask stale[ROOM_MAX_BLOCKS], unsure[ROOM_MAX_BLOCKS];
+
+    for (uint32_t i = 0; i < run.count; i++) {
+        const FleetBlock *block = fleet_block(room->fleet, run.first + i);
+        unsure[i] = (Mask){0};
+        stale[i] = stale_among(room, block, run.first + i, run.masks[i]);
+        run.masks[i] =
+            mask_without(run.masks[i], need->exclusive ? block->occupied : block->closed);
+    }
+    keep_by_sketches(room->fleet, need, run, unsure);
+    for (uint32_t i = 0; i < run.count; i++) {
+        const FleetBlock *block = fleet_block(room->fleet, run.first + i);
+        unsure[i] = mask_or(mask_or(stale[i], mask_and(unsure[i], run.masks[i])),
+                            shrinking_among(room, block, run.first + i, run.masks[i]));
+    }
+    decide_by_calendars(room, need, run, unsure);
+    for (uint32_t i = 0; i < run.count && room->fences; i++)
+        MASK_FOREACH (at, run.masks[i])
+            mask_set(&run.masks[i], at, !is_fenced(room, (run.first + i) * BLOCK_SLOTS + (Slot)at));
+}
+
+/* As if nothing were booked. Neighbours mostly have the very same capacity. */
+static void keep_by_capacity(const Room *room, const Need *need, uint32_t number, Mask *mask) {
+    const Ref *capacities = column_page(room->fleet->arena, &room->fleet->root->capacities, number);
+    Ref last = 0;
+    bool fits = false;
+
+    MASK_FOREACH (at, *mask) {
+        if (capacities && capacities[at] != last) {
+            last = capacities[at];
+            fits = fits_by_calendar(room, need, number * BLOCK_SLOTS + (Slot)at);
+        }
+        if (!fits)
+            mask_set(mask, at, false);
+    }
+}
+
+void room_keep_fitting(const Room *room, const Need *need, uint32_t first, uint32_t count,
+                       Mask *masks) {
+    Run run = {first, count, masks};
+    bool is_booked = false;
+
+    while (run.count && !mask_any(masks[run.count - 1]))
+        run.count--;
+    if (!run.count || (!room->window_count && !need->count))
+        return;
+    for (uint32_t i = 0; i < run.count && !is_booked; i++)
+        is_booked = mask_any(fleet_block(room->fleet, first + i)->booked);
+    if (!room->window_count && is_booked)
+        for (uint32_t i = 0; i < run.count; i++)
+            keep_by_capacity(room, need, first + i, &masks[i]);
+    else if (is_booked || room->fences || !need->sketches_decide)
+        keep_with_doubts(room, need, run);
+    else
+        keep_by_sketches(room->fleet, need, run, NULL);
+}
+
+Quantity room_free(const Room *room, Slot slot, Ref term) {
+    Quantity left = fleet_total(room->fleet, slot, term);
+    Calendar calendar = fleet_calendar(room->fleet, slot);
+
+    if (calendar.step_count) {
+        if (calendar_flags_in(&calendar, room->windows, room->window_count) & STEP_CLOSED)
+            return 0;
+        left -= calendar_peak_in(&calendar, room->windows, room->window_count, term);
+    }
+    return left < 0 || is_fenced(room, slot) ? 0 : left;
+}
+
+const double *room_free_page(const Room *room, uint32_t number, Ref term, double *scratch) {
+    const size_t size = BLOCK_SLOTS * sizeof(double);
+    const FleetBlock *block = fleet_block(room->fleet, number);
+    const double *page =
+        term ? fleet_free_page(room->fleet, fleet_term(room->fleet, term), number) : NULL;
+
+    if (!page)
+        return memset(scratch, 0, size);
+    if (!mask_any(block->booked) && !room->fences)
+        return page;
+    Mask unsure = mask_or(stale_among(room, block, number, block->booked),
+                          shrinking_among(room, block, number, block->booked));
+    const double *amounts = page;
+
+    MASK_FOREACH (at, room->fences ? block->live : unsure) {
+        Slot slot = number * BLOCK_SLOTS + (Slot)at;
+        if (!mask_has(&unsure, slot) && !is_fenced(room, slot))
+            continue;
+        double amount = quantity_to_double(room_free(room, slot, term));
+        if (amount == page[at])
+            continue;
+        if (amounts == page)
+            amounts = memcpy(scratch, page, size);
+        scratch[at] = amount;
+    }
+    return amounts;
+}
+
+/* For each step, flags that are set where the node has no room. */
+static const uint8_t *lack_of_room(const Room *room, const Need *need, Slot slot,
+                                   const Calendar *calendar, uint8_t *scratch) {
+    if (!need->count || !calendar->term_count)
+        return calendar->flags;
+
+    memcpy(scratch, calendar->flags, (size_t)calendar->step_count);
+    NG_FOREACH (needed, need->amounts, need->count) {
+        Quantity most_used = fleet_total(room->fleet, slot, needed->term) - needed->amount;
+        int term = calendar_term(calendar, needed->term);
+        for (int step = 0; step < calendar->step_count && term >= 0; step++)
+            scratch[step] |= calendar_used(calendar, step, term) > most_used ? STEP_CLOSED : 0;
+    }
+    return scratch;
+}
+
+/* The steps of a calendar that lie in a range. */
+typedef struct Steps {
+    Calendar calendar;
+    int first, forbidden;
+    const uint8_t *flags;
+    uint8_t *allocated;
+    uint8_t few[256];
+} Steps;
+
+static void open_steps(Steps *steps, const Room *room, const Need *need, Slot slot, Span range) {
+    steps->calendar = room->window_count ? fleet_calendar(room->fleet, slot) : (Calendar){0};
+    size_t count = (size_t)steps->calendar.step_count;
+    bool has_past = count > 1 && steps->calendar.at[1] <= range.start;
+
+    steps->first = has_past ? calendar_step_at(&steps->calendar, range.start) : 0;
+    steps->forbidden = forbidden_flags(need);
+    steps->allocated = count > sizeof(steps->few) ? ng_alloc(count) : NULL;
+    steps->flags = lack_of_room(room, need, slot, &steps->calendar,
+                                steps->allocated ? steps->allocated : steps->few);
+}
+
+void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked) {
+    Steps steps;
+
+    blocked->count = 0;
+    open_steps(&steps, room, need, slot, range);
+    for (int step = steps.first;
+         step < steps.calendar.step_count && steps.calendar.at[step] < range.end; step++) {
+        if (!(steps.flags[step] & steps.forbidden))
+            continue;
+        Span span = {steps.calendar.at[step], calendar_step_end(&steps.calendar, step)};
+        if (blocked->count && blocked->items[blocked->count - 1].end == span.start)
+            blocked->items[blocked->count - 1].end = span.end;
+        else
+            spans_add(blocked, span);
+    }
+    ng_free(steps.allocated);
+    if (room->fences && fences_add_spans(room->fences, slot, blocked))
+        spans_merge(blocked);
+}
+
+/* The inner loop of an earliest start. Whether a gap is long enough is too random to branch on. */
+static void add_starts_by_calendar(const Steps *steps, int64_t duration, Span range,
+                                   Spans *starts) {
+    const Instant *at = steps->calendar.at;
+    const uint8_t *flags = steps->flags, forbidden = (uint8_t)steps->forbidden;
+    size_t count = (size_t)steps->calendar.step_count;
+    Span *first = spans_reserve(starts, count + 1), *next = first;
+    Instant from = range.start;
+
+    for (size_t step = (size_t)steps->first; step < count; step++) {
+        if (!(flags[step] & forbidden))
+            continue;
+        *next = (Span){from, (Instant)((uint64_t)at[step] - (uint64_t)duration + 1)};
+        next += at[step] - from >= duration;
+        from = step + 1 < count ? at[step + 1] : INSTANT_MAX;
+        if (from >= range.end)
+            break;
+    }
+    if (from < range.end)
+        *next++ = (Span){from, range.end};
+    else if (next > first)
+        next[-1].end = NG_MIN(next[-1].end, range.end);
+    starts->count += (size_t)(next - first);
+}
+
+/* By its columns alone, whether the node has no room at any time in the range. */
+static bool stays_full(const Room *room, const Need *need, Slot slot, Span range) {
+    const Fleet *fleet = room->fleet;
+    uint32_t number = slot / BLOCK_SLOTS, at = slot % BLOCK_SLOTS;
+    const FleetBlock *block = fleet_block(fleet, number);
+
+    if (!room->window_count || !mask_has(&block->occupied, slot) ||
+        range.start < block->stability.last_change ||
+        ((const Instant *)column_written_page(fleet->arena, &fleet->root->changes_at, number))[at] <
+            range.end)
+        return false;
+
+    bool full = need->exclusive || mask_has(&block->closed, slot);
+    for (int i = 0; i < need->count && !full; i++) {
+        const int16_t *sketches = column_page(fleet->arena, &need->amounts[i].sketches, number);
+        full = !sketches || sketches[at] < need->amounts[i].sketch;
+    }
+    return full;
+}
+
+void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t duration, Span range,
+                     Spans *starts) {
+    if (stays_full(room, need, slot, range))
+        return;
+    if (room->fences) {
+        Spans blocked = {0};
+        room_blocked_spans(room, need, slot, (Span){range.start, INSTANT_MAX}, &blocked);
+        spans_add_clear_starts(starts, &blocked, duration, range);
+        ng_free(blocked.items);
+        return;
+    }
+
+    Steps steps;
+    open_steps(&steps, room, need, slot, range);
+    add_starts_by_calendar(&steps, duration, range, starts);
+    if (steps.allocated)
+        ng_free(steps.allocated);
+}

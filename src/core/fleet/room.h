@@ -1,0 +1,55 @@
+/* What nodes have free throughout some windows. Calendars are read only where columns fail. */
+#ifndef NODEGROUP_ROOM_H
+#define NODEGROUP_ROOM_H
+
+#include "core/fleet/fences.h"
+
+typedef struct Room {
+    const Fleet *fleet;
+    int window_count; /* zero: as if nothing were booked */
+    const Span *windows;
+    const Fences *fences; /* or NULL */
+} Room;
+
+typedef struct NeededAmount {
+    Quantity amount;
+    Ref term; /* zero if no node ever had it */
+    Column sketches;
+    int16_t sketch;
+    bool sketch_is_exact;
+} NeededAmount;
+
+/* What one node must offer. */
+typedef struct Need {
+    bool exclusive;
+    bool sketches_decide;
+    int count;
+    NeededAmount *amounts;
+} Need;
+
+/* `share` may be NULL. */
+Need room_need(const Fleet *fleet, const Resources *share, bool exclusive);
+
+/* Keeps those nodes that have room, in up to ROOM_MAX_BLOCKS blocks from `first` on. */
+#define ROOM_MAX_BLOCKS 16
+void room_keep_fitting(const Room *room, const Need *need, uint32_t first, uint32_t count,
+                       Mask *masks);
+
+/* Whether the bucket-heaps' idle nodes are exactly, or include all, that can be taken whole. */
+bool room_is_idleness(const Room *room);
+bool room_is_within_idleness(const Room *room);
+
+/* Never negative, and zero on a node that is closed or fenced off. `term` may be zero. */
+Quantity room_free(const Room *room, Slot slot, Ref term);
+
+/* The same for a block, in whole units. The result is a column's own page, or `scratch`. */
+const double *room_free_page(const Room *room, uint32_t number, Ref term, double *scratch);
+
+/* Replaces `blocked` by the merged times in `range` at which a large enough node has no room. */
+void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked);
+
+/* Adds the starts in `range` from which a large enough node has room for so long. */
+void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t duration, Span range,
+                     Spans *starts);
+
+#endif

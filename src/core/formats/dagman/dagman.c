@@ -1,0 +1,308 @@
+/* Declares the jobs of a DAGMan file and of the files that it names. */
+#include "core/formats/dagman/dagman_reader.h"
+
+static bool read_source(DagmanReader *reader, Scope *scope, DagmanSource *source);
+
+/* Without empty and "." steps, so that one file has one path. */
+static char *join_path(const char *directory, const char *path) {
+    char *joined = *directory && *path != '/' ? ng_format("%s/%s", directory, path)
+                                              : ng_copy_text(path, strlen(path));
+    char *out = joined + (*joined == '/');
+    const char *first_step = out;
+    for (const char *step = out; *step;) {
+        size_t length = strcspn(step, "/");
+        if (length > (size_t)(*step == '.')) {
+            if (out > first_step)
+                *out++ = '/';
+            memmove(out, step, length);
+            out += length;
+        }
+        step += length + (step[length] == '/');
+    }
+    *out = '\0';
+    return joined;
+}
+
+static DagmanSource *find_path(DagmanReader *reader, const char *directory, const char *path) {
+    char *joined = join_path(directory, path);
+    int number = name_table_find(&reader->paths, joined, strlen(joined));
+    ng_free(joined);
+    return number < 0 ? NULL : &reader->sources[number];
+}
+
+/* Where DAGMan would look, or else as written. */
+static DagmanSource *find_source(DagmanReader *reader, const char *directory, const char *path) {
+    DagmanSource *source = find_path(reader, directory, path);
+    return source ? source : find_path(reader, "", path);
+}
+
+static bool spend_bytes(DagmanReader *reader, size_t bytes) {
+    reader->bytes += bytes;
+    return reader->bytes <= DAGMAN_MAX_BYTES ||
+           ng_fail(reader->error, NG_LIMIT, "DAG expands to more than %d MB",
+                   DAGMAN_MAX_BYTES >> 20);
+}
+
+/* Recurses, at most DAGMAN_MAX_DEPTH deep. */
+static bool read_file(DagmanReader *reader, Scope *scope, const char *path) {
+    NgError *error = reader->error;
+    DagmanSource *source = find_source(reader, scope->directory, path);
+
+    if (!source) {
+        path = join_path(scope->directory, path);
+        ng_fail(error, NG_INVALID, "file \"%s\" is not among the files given",
+                ng_excerpt(path, strlen(path)));
+        return ng_hint(error, "Pass its text under that path in the argument \"files\".");
+    }
+    if (source->is_open)
+        return ng_fail(error, NG_INVALID, "file \"%s\" includes itself, which forms a cycle",
+                       ng_excerpt(path, strlen(path)));
+    if (reader->depth == DAGMAN_MAX_DEPTH)
+        return ng_fail(error, NG_LIMIT, "DAG files are nested more than %d deep", DAGMAN_MAX_DEPTH);
+    if (++reader->file_uses > DAGMAN_MAX_FILE_USES)
+        return ng_fail(error, NG_LIMIT, "DAG has more than %d includes, splices and sub-DAGs",
+                       DAGMAN_MAX_FILE_USES);
+
+    reader->depth++;
+    source->is_open = true;
+    bool read = read_source(reader, scope, source);
+    source->is_open = false;
+    reader->depth--;
+    return read;
+}
+
+static bool read_options(DagmanReader *reader, const Scope *scope, Declaration *declared) {
+    const DagmanCommand *command = declared->command;
+    bool is_job = command->keyword != DAGMAN_SPLICE;
+
+    declared->directory = scope->directory;
+    for (int i = 2; i < command->word_count; i++) {
+        const char *word = command->words[i];
+        if (dagman_is_keyword(word, "DIR") && i + 1 < command->word_count)
+            declared->directory = join_path(scope->directory, command->words[++i]);
+        else if (is_job && dagman_is_keyword(word, "NOOP"))
+            declared->noop = true;
+        else if (is_job && dagman_is_keyword(word, "DONE"))
+            declared->done = true;
+        else {
+            ng_fail(reader->error, NG_SYNTAX, "unexpected \"%s\" after the file name",
+                    ng_excerpt(word, strlen(word)));
+            return ng_hint(reader->error, "Only %s may follow. Comments take a line of their own.",
+                           is_job ? "DIR directory, NOOP and DONE" : "DIR directory");
+        }
+    }
+    return spend_bytes(reader, strlen(declared->directory));
+}
+
+/* Leaves the full name in reader->name. */
+static bool check_new_name(DagmanReader *reader, const Scope *scope, const char *word) {
+    const NgText *name = &reader->name;
+    NgError *error = reader->error;
+
+    dagman_qualify(reader, scope, word);
+    if (!*word || dagman_is_keyword(word, "ALL_NODES") || dagman_is_keyword(word, "CHILD"))
+        return ng_fail(error, NG_INVALID, "\"%s\" cannot be the name of a job", word);
+    if (name->length > DAG_JOB_NAME_MAX_BYTES)
+        return ng_fail(error, NG_LIMIT, "name \"%s\" is longer than %d bytes",
+                       ng_excerpt(name->data, name->length), DAG_JOB_NAME_MAX_BYTES);
+    if (name_table_find(&reader->dag->names, name->data, name->length) >= 0 ||
+        name_table_find(&reader->splice_names, name->data, name->length) >= 0)
+        return ng_fail(error, NG_INVALID, "name \"%s\" is declared twice",
+                       ng_excerpt(name->data, name->length));
+    return spend_bytes(reader, name->length);
+}
+
+static int add_description(DagmanReader *reader, DagmanFile description) {
+    DagmanWorkflow *workflow = reader->workflow;
+    NG_PUSH(workflow->descriptions, workflow->description_count, reader->description_capacity,
+            description);
+    return workflow->description_count - 1;
+}
+
+static int inline_description(DagmanReader *reader, const char *text) {
+    NumberList *numbers = &reader->inline_numbers;
+    size_t length = strlen(text);
+    int known = name_table_intern(&reader->inline_texts, text, length);
+    if (known == numbers->count)
+        NG_PUSH(numbers->items, numbers->count, numbers->capacity,
+                add_description(reader, (DagmanFile){NULL, text, length}));
+    return numbers->items[known];
+}
+
+static int find_description(DagmanReader *reader, const Scope *scope, const Declaration *declared) {
+    const DagmanCommand *command = declared->command;
+    if (declared->noop || command->keyword == DAGMAN_SUBDAG)
+        return -1;
+    if (command->description)
+        return inline_description(reader, command->description);
+
+    dagman_qualify(reader, scope, command->words[1]);
+    int named = name_table_find(&reader->description_names, reader->name.data, reader->name.length);
+    if (named >= 0)
+        return reader->named_descriptions.items[named];
+
+    DagmanSource *source = find_source(reader, declared->directory, command->words[1]);
+    if (source && source->description < 0)
+        source->description = add_description(reader, source->file);
+    return source ? source->description : -1;
+}
+
+static bool declare_description(DagmanReader *reader, const Scope *scope,
+                                const DagmanCommand *command) {
+    NumberList *numbers = &reader->named_descriptions;
+    const NgText *name = &reader->name;
+
+    dagman_qualify(reader, scope, command->words[0]);
+    if (name_table_intern(&reader->description_names, name->data, name->length) < numbers->count)
+        return ng_fail(reader->error, NG_INVALID, "submit description \"%s\" is declared twice",
+                       ng_excerpt(name->data, name->length));
+    NG_PUSH(numbers->items, numbers->count, numbers->capacity,
+            inline_description(reader, command->description));
+    return spend_bytes(reader, name->length);
+}
+
+static bool finish_scope(DagmanReader *reader, Scope *scope) {
+    for (int i = 0; i < scope->own_jobs.count; i++) {
+        Declaration *declared = &reader->declarations[scope->own_jobs.items[i]];
+        declared->description = find_description(reader, scope, declared);
+    }
+    return dagman_link(reader, scope);
+}
+
+static Scope inner_scope(const DagmanReader *reader, const Declaration *declared, char separator,
+                         int within) {
+    return (Scope){.prefix = ng_format("%s%c", reader->name.data, separator),
+                   .directory = declared->directory,
+                   .within = within,
+                   .first_job = reader->dag->job_count};
+}
+
+static bool declare_job(DagmanReader *reader, Scope *scope, const DagmanCommand *command) {
+    Declaration declared = {.command = command};
+    DagJobKind kind = command->keyword == DAGMAN_FINAL     ? DAG_FINAL
+                      : command->keyword == DAGMAN_SERVICE ? DAG_SERVICE
+                                                           : DAG_JOB;
+
+    if (!read_options(reader, scope, &declared) ||
+        !check_new_name(reader, scope, command->words[0]))
+        return false;
+    if (reader->dag->job_count == DAGMAN_MAX_JOBS)
+        return ng_fail(reader->error, NG_LIMIT, "DAG has more than %d jobs", DAGMAN_MAX_JOBS);
+
+    int job = dag_add_job(reader->dag, reader->name.data, reader->name.length,
+                          (DagJob){.within = scope->within, .kind = kind});
+    NG_PUSH(reader->declarations, reader->declaration_count, reader->declaration_capacity,
+            declared);
+    NG_PUSH(scope->own_jobs.items, scope->own_jobs.count, scope->own_jobs.capacity, job);
+    if (command->keyword != DAGMAN_SUBDAG || declared.noop)
+        return true;
+
+    Scope inner = inner_scope(reader, &declared, '/', job);
+    return read_file(reader, &inner, command->words[1]) && finish_scope(reader, &inner);
+}
+
+static bool declare_splice(DagmanReader *reader, const Scope *scope, const DagmanCommand *command) {
+    Declaration declared = {.command = command};
+    if (!read_options(reader, scope, &declared) ||
+        !check_new_name(reader, scope, command->words[0]))
+        return false;
+
+    int number = name_table_add(&reader->splice_names, reader->name.data, reader->name.length);
+    NG_PUSH(reader->splices, reader->splice_count, reader->splice_capacity, (Splice){0});
+    Scope inner = inner_scope(reader, &declared, '+', scope->within);
+    if (!read_file(reader, &inner, command->words[1]) || !finish_scope(reader, &inner))
+        return false;
+
+    NumberList *initial = &inner.outside.initial, *terminal = &inner.outside.terminal;
+    for (int job = inner.first_job; job < reader->dag->job_count; job++) {
+        if (reader->dag->jobs[job].within != inner.within || reader->dag->jobs[job].kind != DAG_JOB)
+            continue;
+        if (!reader->declarations[job].has_parent)
+            NG_PUSH(initial->items, initial->count, initial->capacity, job);
+        if (!reader->declarations[job].has_child)
+            NG_PUSH(terminal->items, terminal->count, terminal->capacity, job);
+    }
+    reader->splices[number] = inner.outside;
+    return true;
+}
+
+static bool read_command(DagmanReader *reader, Scope *scope, const DagmanSource *source,
+                         const DagmanCommand *command) {
+    switch (command->keyword) {
+    case DAGMAN_JOB:
+    case DAGMAN_FINAL:
+    case DAGMAN_SERVICE:
+    case DAGMAN_SUBDAG:
+        return declare_job(reader, scope, command);
+    case DAGMAN_SPLICE:
+        return declare_splice(reader, scope, command);
+    case DAGMAN_INCLUDE:
+        return read_file(reader, scope, command->words[0]);
+    case DAGMAN_DESCRIPTION:
+        return declare_description(reader, scope, command);
+    default:
+        NG_PUSH(scope->pending, scope->pending_count, scope->pending_capacity,
+                (PendingCommand){command, source});
+        return true;
+    }
+}
+
+static bool read_source(DagmanReader *reader, Scope *scope, DagmanSource *source) {
+    NgError *error = reader->error;
+
+    if (!spend_bytes(reader, source->file.length))
+        return false;
+    if (!source->is_split &&
+        !dagman_split(source->file.text, source->file.length, &source->commands, error)) {
+        int line = error->line;
+        error->line = 0;
+        return dagman_locate(error, source, line);
+    }
+    source->is_split = true;
+
+    for (int i = 0; i < source->commands.count; i++) {
+        const DagmanCommand *command = &source->commands.items[i];
+        ng_check_interrupts();
+        if (!read_command(reader, scope, source, command))
+            return dagman_locate(error, source, command->line);
+    }
+    return true;
+}
+
+static bool list_sources(DagmanReader *reader, const DagmanFile *files, int file_count) {
+    reader->sources = NG_NEW(DagmanSource, file_count);
+    for (int i = 0; i < file_count; i++) {
+        const DagmanFile *file = &files[i];
+        char *path = join_path("", file->path);
+        DagmanSource *source =
+            &reader->sources[name_table_intern(&reader->paths, path, strlen(path))];
+        if (source->file.path && (source->file.length != file->length ||
+                                  memcmp(source->file.text, file->text, file->length) != 0))
+            return ng_fail(reader->error, NG_INVALID, "file \"%s\" is given with two texts",
+                           ng_excerpt(path, strlen(path)));
+        *source = (DagmanSource){.file = *file, .description = -1};
+    }
+    return true;
+}
+
+bool dagman_read(const char *text, size_t length, const DagmanFile *files, int file_count,
+                 DagmanWorkflow *workflow, NgError *error) {
+    Dag *dag = &workflow->dag;
+    DagmanReader reader = {.workflow = workflow, .dag = dag, .error = error};
+    DagmanSource top = {.file = {NULL, text, length}};
+    Scope scope = {.prefix = "", .directory = "", .within = -1};
+
+    if (!list_sources(&reader, files, file_count) || !read_source(&reader, &scope, &top) ||
+        !finish_scope(&reader, &scope))
+        return false;
+
+    workflow->jobs = NG_NEW(DagmanJob, dag->job_count);
+    for (int job = 0; job < reader.declaration_count; job++) {
+        const Declaration *declared = &reader.declarations[job];
+        int within = dag->jobs[job].within;
+        workflow->jobs[job] = (DagmanJob){
+            declared->description, declared->done || (within >= 0 && workflow->jobs[within].done)};
+    }
+    dagman_merge_edges(dag);
+    return dag_sort(dag, error);
+}

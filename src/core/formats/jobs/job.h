@@ -1,0 +1,73 @@
+/* Other systems' job descriptions, translated into requests. */
+#ifndef NODEGROUP_JOB_H
+#define NODEGROUP_JOB_H
+
+#include "core/values/quantity.h"
+
+#define JOB_MAX_BYTES (8 << 20)
+#define JOB_MAX_RULE_BYTES (1 << 20) /* of all directives */
+#define JOB_MAX_ITEMS 10000          /* words, entries of a list, hosts to exclude */
+#define JOB_MAX_NESTING 50
+#define JOB_MAX_CHOICES 64 /* a request and its fallbacks */
+
+typedef enum JobTermKind {
+    JOB_UNDECLARED,
+    JOB_PROPERTY,
+    JOB_RESOURCE,
+    JOB_METRIC,
+} JobTermKind;
+
+typedef struct JobTerm {
+    const char *name;
+    JobTermKind kind;
+    bool aliased;
+    Quantity unit; /* of a bare number */
+} JobTerm;
+
+/* What a reader needs from its surroundings. */
+typedef struct JobSite {
+    /* What a name in lower case stands for, and the canonical spelling of a term's value. */
+    JobTerm (*term)(const char *name);
+    const char *(*value)(const char *term, const char *value);
+
+    /* Seconds since 1970: `local_now` as the wall clock shows them, as if it were in UTC. */
+    int64_t now, local_now;
+    const char *(*timestamp)(int64_t seconds, bool local);
+
+    void (*warn)(int line, const char *message);
+} JobSite;
+
+/* Only the first failure is kept, so a reader may carry on with a harmless value after one. */
+typedef struct JobReader {
+    const JobSite *site;
+    NgError error;
+    bool impossible; /* the error is that no amount at all would do */
+    int line;
+    const char *rule; /* what is being read, as the user wrote it */
+} JobReader;
+
+typedef struct JobRequest JobRequest;
+typedef JobRequest *(*JobScriptReader)(JobReader *reader, const char *text);
+
+JobRequest *job_read_slurm(JobReader *reader, const char *text);
+JobRequest *job_read_pbs(JobReader *reader, const char *text);
+JobRequest *job_read_gridengine(JobReader *reader, const char *text);
+JobRequest *job_read_htcondor(JobReader *reader, const char *text);
+
+typedef struct JobDialect {
+    const char *name;
+    const char *prefix;   /* of its directives, if it is a shell script */
+    JobScriptReader read; /* NULL for JSDL, which the host must parse first */
+} JobDialect;
+
+#define JOB_DIALECT_COUNT 5
+extern const JobDialect JOB_DIALECTS[JOB_DIALECT_COUNT];
+
+/* The form that the rest take: within the limit, NUL-terminated, without a byte-order mark. */
+const char *job_text(JobReader *reader, const char *text, size_t length);
+
+/* These return NULL with reader->error set. The request is JSON. */
+const JobDialect *job_detect(JobReader *reader, const char *text);
+const char *job_translate(JobReader *reader, JobScriptReader read, const char *text);
+
+#endif

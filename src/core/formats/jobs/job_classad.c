@@ -1,0 +1,404 @@
+/* What does not depend on the machine, such as 2 * 1024, is worked out here. */
+#include "core/formats/jobs/job_classad.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/base/text_scan.h"
+
+/* Each operator copies its operands, so the work is counted in bytes of formula made. */
+#define MAX_WORK (64 << 20)
+#define STEP_WORK 64
+
+typedef struct Parser {
+    ClassAdScope *scope;
+    JobReader *reader;
+    const char *at;
+} Parser;
+
+typedef enum Operator {
+    OR,
+    AND,
+    IS,
+    ISNT,
+    EQUAL,
+    UNEQUAL,
+    AT_MOST,
+    AT_LEAST,
+    LESS,
+    GREATER,
+    PLUS,
+    MINUS,
+    TIMES,
+    DIVIDE,
+    MODULO,
+} Operator;
+
+static const struct {
+    const char *classad, *formula;
+    Operator meaning;
+    int precedence;
+} OPERATORS[] = {
+    {"||", "or", OR, 1},       {"&&", "and", AND, 2},    {"=?=", "=", IS, 3},
+    {"=!=", "=", ISNT, 3},     {"isnt", "=", ISNT, 3},   {"is", "=", IS, 3},
+    {"==", "=", EQUAL, 3},     {"!=", "<>", UNEQUAL, 3}, {"<=", "<=", AT_MOST, 4},
+    {">=", ">=", AT_LEAST, 4}, {"<", "<", LESS, 4},      {">", ">", GREATER, 4},
+    {"+", "+", PLUS, 5},       {"-", "-", MINUS, 5},     {"*", "*", TIMES, 6},
+    {"/", "/", DIVIDE, 6},     {"%", "%", MODULO, 6},
+};
+
+static const ClassAdValue UNDEFINED = {.kind = CLASSAD_UNDEFINED};
+
+static ClassAdValue read_expression(Parser *parser);
+
+static ClassAdValue number(double value, bool is_real) {
+    if (!isfinite(value))
+        return UNDEFINED;
+    return (ClassAdValue){.kind = CLASSAD_NUMBER, .number = value + 0.0, .is_real = is_real};
+}
+
+static ClassAdValue formula(const char *text) {
+    return (ClassAdValue){.kind = CLASSAD_FORMULA, .text = text};
+}
+
+static const char *operand(ClassAdValue value) {
+    switch (value.kind) {
+    case CLASSAD_NUMBER:
+        return ng_format(value.number < 0 ? "(%.15g)" : "%.15g", value.number);
+    case CLASSAD_STRING:
+        return job_quote(value.text);
+    case CLASSAD_FORMULA:
+        return value.text;
+    default:
+        return "null";
+    }
+}
+
+const char *classad_formula(ClassAdValue value) {
+    const char *text = operand(value);
+    return *text == '(' ? ng_copy_text(text + 1, strlen(text) - 2) : text;
+}
+
+static ClassAdValue malformed(Parser *parser) {
+    job_fail(parser->reader, NG_INVALID,
+             ng_format("syntax error in %s at %s", job_excerpt(parser->reader->rule),
+                       *parser->at ? ng_format("\"%s\"", job_excerpt(parser->at)) : "its end"));
+    return UNDEFINED;
+}
+
+static bool take(Parser *parser, const char *token) {
+    size_t length = strlen(token);
+    parser->at += strspn(parser->at, JOB_SPACE);
+    if (!job_ok(parser->reader) || !job_starts(parser->at, token) ||
+        strspn(parser->at, JOB_NAME_BYTES) > length)
+        return false;
+    parser->at += length;
+    return true;
+}
+
+static void expect(Parser *parser, const char *token) {
+    if (!take(parser, token))
+        malformed(parser);
+}
+
+static ClassAdValue choose(ClassAdValue condition, ClassAdValue yes, ClassAdValue no) {
+    if (condition.kind == CLASSAD_NUMBER)
+        return condition.number != 0 ? yes : no;
+    if (condition.kind != CLASSAD_FORMULA)
+        return UNDEFINED;
+    return formula(ng_format("if(%s, %s, %s)", classad_formula(condition), classad_formula(yes),
+                             classad_formula(no)));
+}
+
+static ClassAdValue negate(ClassAdValue value) {
+    if (value.kind == CLASSAD_FORMULA)
+        return formula(ng_format("(not %s)", value.text));
+    return value.kind == CLASSAD_NUMBER ? number(value.number == 0, false) : UNDEFINED;
+}
+
+static ClassAdValue is_undefined(ClassAdValue value) {
+    if (value.kind == CLASSAD_FORMULA)
+        return formula(ng_format("(%s is null)", value.text));
+    return number(value.kind == CLASSAD_UNDEFINED, false);
+}
+
+static ClassAdValue fold_numbers(Operator meaning, double a, double b, bool is_real) {
+    const double results[] = {[OR] = a != 0 || b != 0, [AND] = a != 0 && b != 0,
+                              [IS] = a == b,           [ISNT] = a != b,
+                              [EQUAL] = a == b,        [UNEQUAL] = a != b,
+                              [AT_MOST] = a <= b,      [AT_LEAST] = a >= b,
+                              [LESS] = (a < b),        [GREATER] = (a > b),
+                              [PLUS] = a + b,          [MINUS] = a - b,
+                              [TIMES] = a * b,         [DIVIDE] = is_real ? a / b : trunc(a / b),
+                              [MODULO] = fmod(a, b)};
+    return number(results[meaning], is_real && meaning >= PLUS);
+}
+
+static ClassAdValue spelt_for(Parser *parser, ClassAdValue value, ClassAdValue other) {
+    if (value.kind == CLASSAD_STRING && other.term)
+        value.text = parser->reader->site->value(other.term, value.text);
+    return value;
+}
+
+static ClassAdValue apply(Parser *parser, int index, ClassAdValue a, ClassAdValue b) {
+    Operator meaning = OPERATORS[index].meaning;
+    bool identity = meaning == IS || meaning == ISNT;
+
+    if (a.kind == CLASSAD_NUMBER && b.kind == CLASSAD_NUMBER)
+        return fold_numbers(meaning, a.number, b.number, a.is_real || b.is_real);
+    if (a.kind == CLASSAD_STRING && b.kind == CLASSAD_STRING && meaning >= IS && meaning <= UNEQUAL)
+        return fold_numbers(meaning, identity ? strcmp(a.text, b.text) : !job_is(a.text, b.text), 0,
+                            false);
+    if ((a.kind == CLASSAD_UNDEFINED || b.kind == CLASSAD_UNDEFINED) && meaning > AND) {
+        ClassAdValue both = is_undefined(a.kind == CLASSAD_UNDEFINED ? b : a);
+        return !identity ? UNDEFINED : meaning == IS ? both : negate(both);
+    }
+    const char *text = ng_format("%s %s %s", operand(spelt_for(parser, a, b)),
+                                 OPERATORS[index].formula, operand(spelt_for(parser, b, a)));
+    if (!identity)
+        return formula(ng_format("(%s)", text));
+    bool both_vary = a.kind == CLASSAD_FORMULA && b.kind == CLASSAD_FORMULA;
+    ClassAdValue same = formula(
+        ng_format("coalesce(%s, %s)", text,
+                  both_vary ? ng_format("%s is null and %s is null", a.text, b.text) : "0"));
+    return meaning == IS ? same : negate(same);
+}
+
+typedef struct Arguments {
+    int count, capacity;
+    ClassAdValue *values;
+} Arguments;
+
+/* The members of a list count as arguments of their own. */
+static Arguments read_arguments(Parser *parser) {
+    Arguments arguments = {0};
+    bool in_list = false;
+
+    if (take(parser, ")"))
+        return arguments;
+    do {
+        in_list = in_list || take(parser, "{");
+        ClassAdValue value = read_expression(parser);
+        NG_PUSH(arguments.values, arguments.count, arguments.capacity, value);
+        in_list = in_list && !take(parser, "}");
+    } while (take(parser, ","));
+    expect(parser, in_list ? "}" : ")");
+    return arguments;
+}
+
+static const char *print_arguments(Arguments arguments, int first) {
+    JobList texts = {0};
+    for (int i = first; i < arguments.count; i++)
+        job_push(&texts, classad_formula(arguments.values[i]));
+    return job_join(texts, ", ");
+}
+
+static ClassAdValue extreme(const char *name, Arguments arguments) {
+    ClassAdValue best = UNDEFINED;
+    for (int i = 0; i < arguments.count; i++) {
+        ClassAdValue value = arguments.values[i];
+        if (value.kind == CLASSAD_FORMULA)
+            return formula(ng_format("%s(%s)", name, print_arguments(arguments, 0)));
+        if (value.kind == CLASSAD_NUMBER &&
+            (best.kind == CLASSAD_UNDEFINED || (value.number > best.number) == job_is(name, "max")))
+            best = value;
+    }
+    return best;
+}
+
+static ClassAdValue call(Parser *parser, const char *name) {
+    Arguments arguments = read_arguments(parser);
+    const ClassAdValue *values = arguments.values;
+    int count = arguments.count;
+
+    if (job_is(name, "ifthenelse") && count == 3)
+        return choose(values[0], values[1], values[2]);
+    if (job_is(name, "time") && count == 0)
+        return number((double)parser->reader->site->now, false);
+    if (job_is(name, "isundefined") && count == 1)
+        return is_undefined(values[0]);
+    if (job_among(name, "min max") && count > 1)
+        return extreme(job_lower(name), arguments);
+    if (job_among(name, "floor ceiling") && count == 1) {
+        bool down = job_is(name, "floor");
+        if (values[0].kind == CLASSAD_NUMBER)
+            return number(down ? floor(values[0].number) : ceil(values[0].number), false);
+        return formula(ng_format("%s(%s)", down ? "floor" : "ceil", print_arguments(arguments, 0)));
+    }
+    if (job_is(name, "pow") && count == 2)
+        return formula(ng_format("pow(%s)", print_arguments(arguments, 0)));
+    if (job_among(name, "member stringlistmember") && count == 2 && values[1].term &&
+        values[0].kind == CLASSAD_STRING)
+        return formula(ng_format("(%s = %s)", values[1].text, operand(values[0])));
+    if (job_is(name, "stringlistmember") && count == 2 && values[1].kind == CLASSAD_STRING) {
+        JobList members = job_split(parser->reader, values[1].text, ",");
+        for (int i = 0; i < members.count; i++)
+            members.items[i] = job_quote(members.items[i]);
+        return formula(ng_format("(%s in (%s))", operand(values[0]), job_join(members, ", ")));
+    }
+    if (job_is(name, "member") && count > 1)
+        return formula(
+            ng_format("(%s in (%s))", operand(values[0]), print_arguments(arguments, 1)));
+    parser->reader->rule = ng_format("%s() in %s", job_excerpt(name), parser->reader->rule);
+    job_refuse(parser->reader, "Formulas have no such function.");
+    return UNDEFINED;
+}
+
+static ClassAdValue machine_attribute(Parser *parser, const char *name) {
+    if (job_among(name, "machine name"))
+        return formula("name");
+
+    /* A node is one partitionable slot. */
+    if (job_among(name, "totalslotcpus totalslotmemory totalslotdisk totalslotgpus"))
+        name = ng_format("total%s", name + strlen("totalslot"));
+    else if (job_among(name, "detectedcpus detectedmemory detecteddisk"))
+        name = ng_format("total%s", name + strlen("detected"));
+
+    JobTerm term = job_term(parser->reader, name);
+    const char *text = job_quote_term(term.name);
+
+    if (job_among(name, "memory disk virtualmemory")) {
+        term.unit = QUANTITY_ONE * (job_is(name, "memory") ? JOB_MIB : JOB_KIB);
+        text = job_is(name, "virtualmemory") ? "virtual_memory" : text;
+    }
+    if (term.aliased && term.kind == JOB_RESOURCE && job_starts(name, "total"))
+        text = ng_format("total(%s)", text);
+    if (term.unit != QUANTITY_ONE)
+        return formula(ng_format("(%s / %s)", text, job_number(term.unit)));
+    return (ClassAdValue){.kind = CLASSAD_FORMULA, .text = text, .term = term.name};
+}
+
+/* The queue keeps these about a job, and they have no value before its first run. */
+#define RUN_ATTRIBUTES "memoryusage diskusage imagesize residentsetsize lastremotehost"
+
+static ClassAdValue read_name(Parser *parser) {
+    bool mine = job_starts(parser->at, "my."), target = job_starts(parser->at, "target.");
+    parser->at += mine ? strlen("my.") : target ? strlen("target.") : 0;
+    size_t length = strspn(parser->at, JOB_NAME_BYTES);
+    const char *name = ng_copy_text(parser->at, length);
+
+    if (length == 0)
+        return malformed(parser);
+    parser->at += length;
+    if (take(parser, "("))
+        return call(parser, name);
+    if (job_among(name, "true false"))
+        return number(job_is(name, "true"), false);
+    const char *own = target ? NULL : parser->scope->attribute(parser->scope, name);
+    if (own)
+        return classad_read(parser->scope, own);
+    if (!target && job_is(name, "numjobstarts"))
+        return number(0, false);
+    if (!target && job_among(name, "currenttime qdate"))
+        return number((double)parser->reader->site->now, false);
+    if (mine || job_among(name, "undefined " RUN_ATTRIBUTES))
+        return UNDEFINED;
+    return machine_attribute(parser, name);
+}
+
+static ClassAdValue read_string(Parser *parser) {
+    NgText text = {0};
+    for (parser->at++; *parser->at != '"'; parser->at++) {
+        parser->at += parser->at[0] == '\\' && (parser->at[1] == '"' || parser->at[1] == '\\');
+        if (!*parser->at)
+            return malformed(parser);
+        ng_text_append(&text, parser->at, 1);
+    }
+    parser->at++;
+    return (ClassAdValue){.kind = CLASSAD_STRING, .text = text.data ? text.data : ""};
+}
+
+static ClassAdValue read_number(Parser *parser) {
+    char *end;
+    double value = strtod(parser->at, &end);
+    bool is_real = strspn(parser->at, JOB_DIGITS) < (size_t)(end - parser->at);
+
+    if (end == parser->at || !isfinite(value))
+        return malformed(parser);
+    parser->at = end;
+    return number(value, is_real);
+}
+
+static bool descend(Parser *parser) {
+    ng_check_interrupts();
+    if (++parser->scope->depth > 2 * JOB_MAX_NESTING)
+        job_too_many(parser->reader, "levels of nesting", JOB_MAX_NESTING);
+    return job_ok(parser->reader);
+}
+
+static ClassAdValue charge(Parser *parser, ClassAdValue value) {
+    parser->scope->work += STEP_WORK + (value.text ? strlen(value.text) : 0);
+    if (parser->scope->work > MAX_WORK)
+        job_fail(parser->reader, NG_LIMIT,
+                 ng_format("%s is too long", job_excerpt(parser->reader->rule)));
+    return job_ok(parser->reader) ? value : UNDEFINED;
+}
+
+static ClassAdValue read_operand(Parser *parser) {
+    ClassAdValue value;
+
+    if (!descend(parser)) {
+        value = UNDEFINED;
+    } else if (take(parser, "!")) {
+        value = negate(read_operand(parser));
+    } else if (take(parser, "-")) {
+        value = read_operand(parser);
+        value = value.kind == CLASSAD_NUMBER ? number(-value.number, value.is_real)
+                                             : formula(ng_format("(-%s)", operand(value)));
+    } else if (take(parser, "+")) {
+        value = read_operand(parser);
+    } else if (take(parser, "(")) {
+        value = read_expression(parser);
+        expect(parser, ")");
+    } else if (*parser->at == '"') {
+        value = read_string(parser);
+    } else {
+        value = text_is_digit(*parser->at) || *parser->at == '.' ? read_number(parser)
+                                                                 : read_name(parser);
+    }
+    parser->scope->depth--;
+    return charge(parser, value);
+}
+
+/* Its index, or -1. */
+static int take_operator(Parser *parser, int least_precedence) {
+    for (int i = 0; i < (int)NG_LENGTH(OPERATORS); i++)
+        if (OPERATORS[i].precedence >= least_precedence && take(parser, OPERATORS[i].classad))
+            return i;
+    return -1;
+}
+
+static ClassAdValue read_binary(Parser *parser, int least_precedence) {
+    ClassAdValue left = read_operand(parser);
+
+    for (int i, before = -1; (i = take_operator(parser, least_precedence)) >= 0; before = i) {
+        ClassAdValue right = read_binary(parser, OPERATORS[i].precedence + 1);
+
+        /* A long list of excluded machines must not turn into deep nesting. */
+        if (i == before && OPERATORS[i].meaning <= AND && left.kind == CLASSAD_FORMULA)
+            left.text = classad_formula(left);
+        left = charge(parser, apply(parser, i, left, right));
+    }
+    return left;
+}
+
+static ClassAdValue read_expression(Parser *parser) {
+    ClassAdValue value = descend(parser) ? read_binary(parser, 1) : UNDEFINED;
+
+    if (take(parser, "?:")) {
+        ClassAdValue fallback = read_expression(parser);
+        value = choose(is_undefined(value), fallback, value);
+    } else if (take(parser, "?")) {
+        ClassAdValue yes = read_expression(parser);
+        expect(parser, ":");
+        value = choose(value, yes, read_expression(parser));
+    }
+    parser->scope->depth--;
+    return charge(parser, value);
+}
+
+ClassAdValue classad_read(ClassAdScope *scope, const char *text) {
+    Parser parser = {scope, scope->reader, text};
+    ClassAdValue value = read_expression(&parser);
+    return parser.at[strspn(parser.at, JOB_SPACE)] ? malformed(&parser) : value;
+}

@@ -1,0 +1,134 @@
+#include "core/formats/jobs/job_script.h"
+
+#include "core/base/text_scan.h"
+
+#define NO_BREAK_SPACE "\xC2\xA0"
+
+const char *job_directive(const char *line, const char *prefix) {
+    size_t length = strlen(prefix);
+    if (strncmp(line, prefix, length) != 0)
+        return NULL;
+    line += length;
+
+    /* "#$ " also begins comments about shell variables and prompts. */
+    if (job_is(prefix, "#$") && line[strspn(line, JOB_SPACE)] != '-' &&
+        (unsigned char)line[strspn(line, JOB_SPACE)] < 128)
+        return NULL;
+    return text_is_space(*line) || *line == '-' || job_starts(line, NO_BREAK_SPACE) ? line : NULL;
+}
+
+static const char *read_word(JobReader *reader, const char **text, JobSyntax syntax) {
+    NgText word = {0};
+    const char *at = *text;
+    char quote = 0;
+
+    for (; *at && (quote || !text_is_space(*at)); at++) {
+        if (*at == '#' && !quote && !syntax.hash_in_words)
+            break;
+        if (quote ? *at == quote : *at == '"' || *at == '\'') {
+            quote = (char)(quote ? 0 : *at);
+            continue;
+        }
+        at += *at == '\\' && at[1] && !quote;
+        ng_text_append(&word, at, 1);
+    }
+    if (quote)
+        job_fail(reader, NG_INVALID,
+                 ng_format("the quote in %s is not closed", job_excerpt(*text)));
+    *text = at;
+    return word.data ? word.data : "";
+}
+
+static void add_words(JobReader *reader, JobWords *words, const char *text, JobSyntax syntax) {
+    while (*(text += strspn(text, JOB_SPACE)) && *text != '#' && job_ok(reader)) {
+        JobWord word = {read_word(reader, &text, syntax), reader->line};
+        if (strstr(word.text, NO_BREAK_SPACE))
+            job_fail(reader, NG_INVALID, "the directive holds a no-break space (U+00A0)");
+        if (words->count == JOB_MAX_ITEMS)
+            job_too_many(reader, "words in its directives", JOB_MAX_ITEMS);
+        NG_PUSH(words->items, words->count, words->capacity, word);
+    }
+}
+
+/* A directive with the lines that continue it. Before a comment, a backslash does nothing. */
+static const char *join_lines(JobReader *reader, const char *line, const char **text,
+                              JobSyntax syntax) {
+    NgText whole = {0};
+
+    for (;;) {
+        size_t length = strlen(line);
+        bool continued = line[length - 1] == '\\';
+        char next = (*text)[strspn(*text, " \t")];
+
+        ng_text_append(&whole, line, length - continued);
+        if (!continued || strchr("#\r\n", next))
+            break;
+        if (!syntax.continues)
+            job_fail(reader, NG_INVALID,
+                     ng_format("a %s directive cannot continue on the next line", syntax.prefix));
+        if (next == '-' && **text != '-')
+            ng_text_append(&whole, " ", 1);
+        line = job_next_line(reader, text);
+        if (!line || !*line)
+            break;
+    }
+    return whole.data;
+}
+
+JobWords job_directive_words(JobReader *reader, const char *text, JobSyntax syntax) {
+    JobWords words = {0};
+    bool after_command = false;
+    size_t bytes = 0;
+
+    for (const char *line; (line = job_next_line(reader, &text));) {
+        after_command |= *line && *line != '#' && *line != ':' && !syntax.anywhere;
+        if (!job_directive(line, syntax.prefix))
+            continue;
+        if (after_command) {
+            reader->rule = line;
+            job_pass_over(reader, "directives count only before the first command");
+            break;
+        }
+        int first_line = reader->line;
+        const char *directive = join_lines(reader, line, &text, syntax) + strlen(syntax.prefix);
+        int last_line = reader->line;
+
+        reader->line = first_line;
+        bytes += strlen(directive);
+        if (bytes > JOB_MAX_RULE_BYTES)
+            job_too_many(reader, "bytes of directives", JOB_MAX_RULE_BYTES);
+        add_words(reader, &words, directive, syntax);
+        reader->line = last_line;
+    }
+    return words;
+}
+
+const char *job_next_option(JobReader *reader, JobWords *words) {
+    if (words->next == words->count || !job_ok(reader))
+        return NULL;
+    JobWord word = words->items[words->next++];
+    reader->line = word.line;
+    reader->rule = word.text;
+    return word.text;
+}
+
+bool job_has_argument(const JobReader *reader, const JobWords *words) {
+    return words->next < words->count && words->items[words->next].line == reader->line;
+}
+
+const char *job_argument(JobReader *reader, JobWords *words) {
+    if (job_has_argument(reader, words))
+        return words->items[words->next++].text;
+    job_fail(reader, NG_INVALID, ng_format("%s needs a value", job_excerpt(reader->rule)));
+    return "";
+}
+
+void job_unknown_option(JobReader *reader) {
+    if (!job_ok(reader))
+        return;
+    job_fail(reader, NG_INVALID, ng_format("unknown option \"%s\"", job_excerpt(reader->rule)));
+    if ((unsigned char)*reader->rule > 127)
+        ng_hint(&reader->error, "Begin options with a plain hyphen, not a dash.");
+    else if (*reader->rule != '-')
+        ng_hint(&reader->error, "Quote a value that holds spaces, and begin a comment with #.");
+}

@@ -1,0 +1,87 @@
+/* The failures, words, lists and numbers that all job dialects share. */
+#ifndef NODEGROUP_JOB_TEXT_H
+#define NODEGROUP_JOB_TEXT_H
+
+#include "core/formats/jobs/job.h"
+
+#define JOB_DIGITS "0123456789"
+#define JOB_NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" JOB_DIGITS
+#define JOB_SPACE " \t\r\n\f\v"
+#define JOB_KIB ((int64_t)1 << 10)
+#define JOB_MIB ((int64_t)1 << 20)
+#define JOB_MAX_COUNT 1000000000
+
+static inline bool job_ok(const JobReader *reader) {
+    return reader->error.code == NG_OK;
+}
+
+/* Takes the message as made by ng_format. */
+void job_fail(JobReader *reader, NgErrorCode code, const char *message);
+
+/* These name reader->rule. `expected` completes "Write ...". */
+void job_refuse(JobReader *reader, const char *why);
+void job_bad_value(JobReader *reader, const char *value, const char *expected);
+void job_pass_over(JobReader *reader, const char *why);
+void job_too_many(JobReader *reader, const char *things, int limit);
+
+/* An option, a resource or a command, kept until the whole job has been read. */
+typedef struct JobSetting {
+    const char *name;
+    const char *value; /* NULL if not given */
+    int line;
+} JobSetting;
+
+/* Its value. If it has one, later failures name the setting and its line. */
+const char *job_use(JobReader *reader, const JobSetting *setting);
+
+/* Starts zeroed. */
+typedef struct JobList {
+    int count, capacity;
+    const char **items;
+} JobList;
+
+void job_push(JobList *list, const char *item);
+JobList job_list_of(const char *item);
+const char *job_join(JobList list, const char *separator);
+
+/* At any of the separators. Items are trimmed, and an empty one is an error. */
+JobList job_split(JobReader *reader, const char *text, const char *separators);
+
+/* What comes before the first separator; `rest` is what follows it, or NULL. Both are trimmed. */
+const char *job_cut(const char *text, char separator, const char **rest);
+
+/* These ignore letter case. `words` are separated by single spaces. */
+bool job_is(const char *text, const char *word);
+bool job_starts(const char *text, const char *prefix);
+bool job_among(const char *text, const char *words);
+
+bool job_all_of(const char *text, const char *bytes);
+const char *job_lower(const char *text);
+const char *job_trim(const char *text, size_t length);
+const char *job_excerpt(const char *text);
+
+/* The next line, trimmed, or NULL at the end or after a failure. Counts in reader->line. */
+const char *job_next_line(JobReader *reader, const char **text);
+
+/* Pieces of formulas. */
+const char *job_quote(const char *text);
+const char *job_quote_term(const char *term);
+const char *job_number(Quantity quantity);
+
+/* A whole number from `least` to JOB_MAX_COUNT. */
+int64_t job_count(JobReader *reader, const char *text, int least);
+bool job_boolean(JobReader *reader, const char *text);
+
+typedef enum JobUnits {
+    JOB_BINARY_UNITS,    /* any case, with or without b */
+    JOB_PBS_UNITS,       /* the same, and words of 8 bytes */
+    JOB_GRIDENGINE_UNITS /* one letter: decimal in lower case, binary in upper */
+} JobUnits;
+
+/* Not negative. A number without a unit is in `bare_unit`s. False if the text is no size. */
+bool job_try_size(const char *text, JobUnits units, Quantity bare_unit, Quantity *size);
+Quantity job_size(JobReader *reader, const char *text, JobUnits units, Quantity bare_unit);
+
+JobTerm job_term(JobReader *reader, const char *name);
+
+#endif

@@ -1,0 +1,182 @@
+/* A table with a header and one row per node, as a spreadsheet or a database exports it. */
+#include "core/formats/nodes/node_formats.h"
+
+#include "core/formats/nodes/csv_header.h"
+#include "core/formats/nodes/sheet_column.h"
+
+typedef struct Table {
+    NodeReader *reader;
+    CsvScan rows;
+    CsvRow header;
+    SheetColumn *columns;
+    int name_column;
+    bool is_storing; /* on the second pass */
+    bool has_warned;
+} Table;
+
+static bool claims(Chars line) {
+    while (line.length) {
+        Chars cell = chars_take_item(&line, ",;\t|");
+        if (chars_take_prefix(&cell, "\""))
+            chars_take_suffix(&cell, "\"");
+        if (csv_name_column(&(CsvRow){.cells = &cell, .width = 1}) == 0)
+            return line.length && !chars_has_any(line, "=");
+    }
+    return false;
+}
+
+static bool read_header(Table *table, Chars body) {
+    NodeReader *reader = table->reader;
+    const CsvRow *header = &table->header;
+
+    if (!csv_find_header(reader, body, &table->rows, &table->header))
+        return false;
+    if (header->width > SHEET_MAX_COLUMNS)
+        return ng_fail(&reader->error, NG_LIMIT, "a table cannot have more than %d columns",
+                       SHEET_MAX_COLUMNS);
+
+    table->columns = NG_NEW(SheetColumn, header->width);
+    for (int i = 0; i < header->width; i++) {
+        table->columns[i] = sheet_column(reader, header->cells[i]);
+        if (header->cells[i].length == 0)
+            table->columns[i].use = COLUMN_SKIPPED;
+    }
+    table->name_column = csv_name_column(header);
+    return true;
+}
+
+static bool repeats_header(const Table *table, const CsvRow *row) {
+    for (int i = 0; i < row->width && row->width == table->header.width; i++)
+        if (!chars_equal(row->cells[i], table->header.cells[i]))
+            return false;
+    return row->width == table->header.width;
+}
+
+/* A row of totals, or a note that an empty row sets off from the nodes. */
+static bool is_remark(const Table *table, const CsvRow *row, bool is_set_off) {
+    int first = 0;
+
+    while (!row->cells[first].length)
+        first++;
+
+    Chars label = row->cells[first];
+    if (is_set_off && row->filled == 1 && table->header.filled > 1 && chars_has_any(label, " "))
+        return true;
+    if (first < table->name_column && table->name_column < row->width &&
+        row->cells[table->name_column].length)
+        return false;
+    chars_take_suffix(&label, ":");
+    return chars_is(label, "total|totals|subtotal|grand total|sum");
+}
+
+static bool check_shape(const Table *table, const CsvRow *row) {
+    const CsvRow *header = &table->header;
+    NgError *error = &table->reader->error;
+
+    if (row->count < header->width || row->width > header->count) {
+        ng_fail(error, NG_SYNTAX, "row has %d cells, but the header in line %d has %d", row->count,
+                header->line, header->width);
+        return row->count > header->width &&
+               ng_hint(error, "Put a cell in double quotes if it contains the delimiter.");
+    }
+
+    /* A first column without a heading numbers the rows. */
+    for (int i = 1; i < row->width; i++)
+        if (row->cells[i].length && !header->cells[i].length && i != table->name_column)
+            return ng_fail(error, NG_INVALID, "\"%s\" is in column %d, which has no heading",
+                           chars_excerpt(row->cells[i]), i + 1);
+    return true;
+}
+
+/* The next row that is a node. */
+static bool take_row(Table *table, CsvScan *scan, CsvRow *row) {
+    NodeReader *reader = table->reader;
+
+    for (int next_line = scan->lines_passed + 1;;) {
+        bool is_read = csv_take_row(scan, row, &reader->error);
+
+        reader->line = row->line;
+        if (!is_read || !row->filled)
+            return is_read;
+        if (repeats_header(table, row))
+            continue;
+        if (!is_remark(table, row, row->line > next_line))
+            return true;
+        if (table->is_storing && !table->has_warned)
+            reader_warn(reader, "skipped totals or notes, here and wherever more follow", NULL);
+        table->has_warned = table->is_storing;
+    }
+}
+
+/*
+ * Without a heading for it, the first column that holds anything has the names. This is settled
+ * before either pass, since it decides which rows are remarks and the two must agree on that.
+ */
+static bool choose_name_column(Table *table) {
+    CsvScan scan = table->rows;
+    CsvRow row = {0};
+    int column = 0;
+
+    if (!take_row(table, &scan, &row))
+        return false;
+    if (!row.filled)
+        return true;
+    while (!table->header.cells[column].length &&
+           (column >= row.width || !row.cells[column].length))
+        column++;
+    table->name_column = column;
+    if (!table->columns[column].is_known)
+        return true;
+    table->reader->line = table->header.line;
+    ng_fail(&table->reader->error, NG_INVALID, "found no column of node names");
+    return ng_hint(&table->reader->error, "Head it \"name\".");
+}
+
+static bool observe_rows(Table *table) {
+    CsvScan scan = table->rows;
+    CsvRow row = {0};
+
+    while (take_row(table, &scan, &row)) {
+        if (!row.filled)
+            return true;
+        table->columns[table->name_column].use = COLUMN_NAME;
+        if (!check_shape(table, &row))
+            return false;
+        for (int i = 0; i < table->header.width; i++)
+            sheet_observe(table->reader, &table->columns[i], row.cells[i], false);
+    }
+    return false;
+}
+
+static bool store_row(Table *table, const CsvRow *row) {
+    NodeReader *reader = table->reader;
+
+    reader_start_node(reader);
+    for (int i = 0; i < table->header.width; i++)
+        if (!sheet_store(reader, &table->columns[i], row->cells[i], false))
+            return false;
+    return reader_emit(reader, row->cells[table->name_column]);
+}
+
+static bool read_text(NodeReader *reader, Chars body) {
+    Table table = {.reader = reader};
+    CsvRow row = {0};
+
+    if (!read_header(&table, body) || (table.name_column < 0 && !choose_name_column(&table)) ||
+        !observe_rows(&table))
+        return false;
+    reader->line = table.header.line;
+    if (!sheet_settle(reader, table.columns, table.header.width, table.rows.delimiter))
+        return false;
+
+    table.is_storing = true;
+    while (take_row(&table, &table.rows, &row)) {
+        if (!row.filled)
+            return true;
+        if (!store_row(&table, &row))
+            return false;
+    }
+    return false;
+}
+
+const NodeFormat node_format_csv = {.name = "csv", .claims = claims, .read_text = read_text};

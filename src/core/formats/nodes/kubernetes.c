@@ -1,0 +1,90 @@
+/* kubectl get nodes -o json. The attributes are label.NAME, allocatable.NAME, ready and so on. */
+#include "core/formats/nodes/node_formats.h"
+
+#include "core/formats/text/measure.h"
+
+/* Unlike the rest, Kubernetes means powers of 1000 by k, M and G, and a thousandth by m. */
+static bool read_amount(NodeReader *reader, const char *term, Chars text, Quantity *amount) {
+    static const char units[] = "KMGTPE";
+    Chars number = chars_before(text, measure_number_length(text.text, text.length));
+    Chars suffix = chars_from(text, number.length);
+    Quantity decimal = QUANTITY_ONE, binary = QUANTITY_ONE;
+    Quantity unit = suffix.length == 0 ? QUANTITY_ONE : chars_equal(suffix, chars_of("m"));
+
+    for (int i = 0; units[i]; i++) {
+        decimal *= 1000;
+        binary *= 1024;
+        if (suffix.length == 1 && suffix.text[0] == (i == 0 ? 'k' : units[i]))
+            unit = decimal;
+        else if (suffix.length == 2 && suffix.text[0] == units[i] && suffix.text[1] == 'i')
+            unit = binary;
+    }
+    if (number.length == 0 || unit == 0)
+        return ng_fail(&reader->error, NG_SYNTAX, "%s: \"%s\" is not a Kubernetes quantity",
+                       chars_excerpt(chars_of(term)), chars_excerpt(text));
+    return reader_quantity(reader, term, number, unit, amount);
+}
+
+static bool read_allocatable(NodeReader *reader, Attribute resource) {
+    const char *term = ng_copy_lower(resource.key.text, resource.key.length);
+    TermMeaning meaning = reader->look_up(term);
+    Quantity amount = 0;
+
+    if (meaning.role != ROLE_RESOURCE)
+        meaning = (TermMeaning){.term = term, .unit = QUANTITY_ONE};
+    return read_amount(reader, term, resource.value, &amount) &&
+           quantity_multiply(amount, meaning.unit, &amount, &reader->error) &&
+           reader_add_amount(reader, meaning.term, amount);
+}
+
+static void read_label(NodeReader *reader, const Attributes *attributes, Attribute label) {
+    const char *term = ng_copy_lower(label.key.text, label.key.length);
+    TermMeaning meaning = reader->look_up(term);
+
+    /* A site's own label "os" stands in place of kubernetes.io/os. */
+    if (meaning.role == ROLE_PROPERTY && strcmp(meaning.term, term) != 0 &&
+        attributes_get(attributes, ng_format("label.%s", meaning.term)).length)
+        return;
+
+    /* A label such as node-role.kubernetes.io/worker says something just by being there. */
+    if (label.value.length == 0)
+        reader_add_property(reader, term, FIELD_BOOLEAN, chars_of("true"));
+    else
+        reader_add_property(reader, term, FIELD_STRING, label.value);
+}
+
+static bool read_attributes(NodeReader *reader, const Attributes *attributes) {
+    NodeRecord *record = &reader->record;
+
+    for (int i = 0; i < attributes->count; i++) {
+        Attribute attribute = attributes->items[i];
+        if (chars_take_prefix(&attribute.key, "label."))
+            read_label(reader, attributes, attribute);
+        else if (chars_take_prefix(&attribute.key, "allocatable.") &&
+                 !read_allocatable(reader, attribute))
+            return false;
+    }
+    if (!chars_is(attributes_get(attributes, "ready"), "True"))
+        record->reason = chars_of("NotReady");
+    else if (chars_is(attributes_get(attributes, "unschedulable"), "true"))
+        record->reason = chars_of("SchedulingDisabled");
+    record->availability = record->reason.length ? NODE_UNAVAILABLE : NODE_AVAILABLE;
+    return true;
+}
+
+static bool claims(Chars line) {
+    return chars_is(line, "apiVersion: v1") || (chars_is(chars_take_word(&line), "NAME") &&
+                                                chars_is(chars_take_word(&line), "STATUS") &&
+                                                chars_is(chars_take_word(&line), "ROLES"));
+}
+
+static bool read_text(NodeReader *reader, Chars body) {
+    (void)body;
+    ng_fail(&reader->error, NG_UNSUPPORTED, "Kubernetes nodes are read only from JSON");
+    return ng_hint(&reader->error, "Run kubectl get nodes -o json.");
+}
+
+const NodeFormat node_format_kubernetes = {.name = "kubernetes",
+                                           .claims = claims,
+                                           .read_text = read_text,
+                                           .read_attributes = read_attributes};

@@ -1,0 +1,28 @@
+/* The inventory formats. Each has a file of its own. */
+#ifndef NODEGROUP_NODE_FORMATS_H
+#define NODEGROUP_NODE_FORMATS_H
+
+#include "core/formats/nodes/node_reader.h"
+
+typedef struct NodeFormat {
+    const char *name;
+
+    /* Whether a line of the file, trimmed, gives the format away. */
+    bool (*claims)(Chars line);
+    bool (*read_text)(NodeReader *reader, Chars body);
+
+    /* For JSON and XML forms, which the server parses. */
+    AttributeReader read_attributes;
+} NodeFormat;
+
+extern const NodeFormat node_format_csv, node_format_keyvalue, node_format_slurm_conf,
+    node_format_slurm_topology, node_format_scontrol, node_format_pbsnodes, node_format_qhost,
+    node_format_kubernetes;
+
+/* NULL on error. */
+const NodeFormat *node_format_named(const char *name, NgError *error);
+
+/* The format of a plain text; CSV unless another claims it. */
+const NodeFormat *node_format_detect(Chars body);
+
+#endif

@@ -1,0 +1,319 @@
+#include "core/formats/nodes/sheet_column.h"
+
+#include "core/base/text_scan.h"
+#include "core/formats/text/measure.h"
+#include "core/formats/nodes/sheet_number.h"
+
+#define SPACES " \t\r\n"
+#define ABSENT_WORDS "-|n/a|#n/a|nan|null|(null)|\\N|\xE2\x80\x93|\xE2\x80\x94"
+#define ABSENT_AMOUNT_WORDS "na|none|?"
+#define ERROR_WORDS "#div/0!|#name?|#null!|#num!|#ref!|#value!"
+
+/* Lower case, with one underscore for each run of separators. */
+static char *join_words(Chars heading, const char *separators) {
+    NgText name = {0};
+
+    while (heading.length) {
+        Chars word = chars_take_item(&heading, separators);
+        if (word.length && name.length)
+            ng_text_append(&name, "_", 1);
+        ng_text_append(&name, word.text, word.length);
+    }
+    return ng_copy_lower(name.data, name.length);
+}
+
+static char *simplify(Chars heading) {
+    static const char *const counting[] = {"# of ", "#", "number of ", "no. of "};
+    NgText plain = {0};
+
+    for (size_t i = 0; i < NG_LENGTH(counting); i++)
+        if (heading.length > strlen(counting[i]) && chars_take_prefix(&heading, counting[i]))
+            break;
+    while (heading.length) {
+        /* The brackets of Chinese and Japanese keyboards. */
+        if (chars_take_prefix(&heading, "\xEF\xBC\x88") ||
+            chars_take_prefix(&heading, "\xEF\xBC\x89")) {
+            ng_text_append(&plain, " ", 1);
+        } else {
+            ng_text_append(&plain, heading.text, 1);
+            heading = chars_from(heading, 1);
+        }
+    }
+    return join_words((Chars){plain.data, plain.length}, SPACES "_-()[]/");
+}
+
+static bool is_amount(TermMeaning meaning) {
+    return meaning.role == ROLE_RESOURCE || meaning.role == ROLE_METRIC;
+}
+
+/* ram_gb, from "RAM (GB)", or memory_in_mib. */
+static TermMeaning look_up_with_unit(const NodeReader *reader, const char *simple) {
+    const char *last = strrchr(simple, '_');
+    int64_t multiplier = 1;
+    NgError ignored = {0};
+
+    if (!last || (!chars_is(chars_of(last + 1), "byte|bytes") &&
+                  !quantity_unit(last + 1, strlen(last + 1), &multiplier, &ignored)))
+        return (TermMeaning){0};
+
+    Chars stem = {simple, (size_t)(last - simple)};
+    chars_take_suffix(&stem, "_in");
+    TermMeaning meaning = reader->look_up(ng_copy_text(stem.text, stem.length));
+    meaning.unit = multiplier * QUANTITY_ONE;
+    return meaning;
+}
+
+SheetColumn sheet_column(const NodeReader *reader, Chars heading) {
+    SheetColumn column = {.heading = heading, .term = join_words(heading, SPACES)};
+
+    if (heading.length > TERM_NAME_MAX_BYTES)
+        return column;
+
+    TermMeaning meaning = reader->look_up(column.term);
+    column.is_known = meaning.role != ROLE_UNKNOWN;
+    column.is_list = column.is_known && strcmp(meaning.term, "features") == 0;
+    if (!column.is_known) {
+        const char *simple = simplify(heading);
+        meaning = reader->look_up(simple);
+        if (meaning.role == ROLE_PROPERTY)
+            column.term = simple;
+        else if (meaning.role == ROLE_UNKNOWN)
+            meaning = look_up_with_unit(reader, simple);
+    }
+    if (is_amount(meaning)) {
+        column.use = meaning.role == ROLE_RESOURCE ? COLUMN_RESOURCE : COLUMN_METRIC;
+        column.term = meaning.term;
+        column.unit = meaning.unit;
+    } else if (chars_is(heading, "available")) {
+        column.use = COLUMN_AVAILABLE;
+    }
+    column.is_known |= column.use != COLUMN_PROPERTY;
+    return column;
+}
+
+static bool is_absent(const SheetColumn *column, Chars cell) {
+    return cell.length == 0 ||
+           (!text_is_digit(cell.text[0]) &&
+            (chars_is(cell, ABSENT_WORDS) ||
+             (column->use != COLUMN_PROPERTY && chars_is(cell, ABSENT_AMOUNT_WORDS))));
+}
+
+/* 2.5E+00 is a spreadsheet's number, but 2E10 may well be a room. */
+static bool is_scientific(Chars text) {
+    return measure_number_length(text.text, text.length) == text.length &&
+           chars_has_any(chars_from(text, chars_find_any(text, "eE")), "+-");
+}
+
+static bool read_number(const SheetColumn *column, Chars cell, int mark, Chars *plain) {
+    Measure measure;
+    NgError ignored = {0};
+
+    if (!sheet_number(cell, mark == MARK_POINT ? '.' : ',', plain))
+        return false;
+    if (column->use == COLUMN_PROPERTY) /* 1,234 and 10.100.200 are labels too often */
+        return plain->length == cell.length &&
+               (reader_is_plain_number(*plain) || is_scientific(*plain));
+    return plain->text == cell.text ||
+           measure_parse(plain->text, plain->length, &measure, &ignored);
+}
+
+/* Measurements show all fractions at one length or all at their shortest; 1.1 and 1.10 don't. */
+static void observe_fraction(SheetColumn *column, Chars cell) {
+    size_t digits = chars_from(cell, chars_find_any(cell, ".,") + 1).length;
+
+    if (digits == 0 || chars_has_any(cell, "eE"))
+        return;
+    column->has_padded_fraction |= digits > 1 && cell.text[cell.length - 1] == '0';
+    column->has_mixed_fractions |= column->fraction_digits && column->fraction_digits != digits;
+    column->fraction_digits = digits;
+}
+
+void sheet_observe(const NodeReader *reader, SheetColumn *column, Chars cell, bool is_label) {
+    if (column->use > COLUMN_METRIC)
+        return;
+    if (is_absent(column, cell)) {
+        /* No amount, but a value if the column turns out to name a model. */
+        column->has_non_boolean |= chars_is(cell, ABSENT_AMOUNT_WORDS);
+        return;
+    }
+
+    Chars with_point, with_comma;
+    bool is_boolean = chars_is(cell, "true|false");
+    int marks = (read_number(column, cell, MARK_POINT, &with_point) ? MARK_POINT : 0) |
+                (read_number(column, cell, MARK_COMMA, &with_comma) ? MARK_COMMA : 0);
+
+    column->has_non_boolean |= is_label || !is_boolean;
+    column->has_label |= is_label || !marks;
+    if (!marks) {
+        if (!column->stray_count++) {
+            column->stray = cell;
+            column->stray_line = reader->line;
+        }
+        return;
+    }
+    column->number_count++;
+    column->ruled_out |= MARK_EITHER & ~marks;
+    if (marks == MARK_EITHER && !column->ambiguous_line && !chars_equal(with_point, with_comma)) {
+        column->ambiguous = cell;
+        column->ambiguous_line = reader->line;
+    }
+    observe_fraction(column, cell);
+}
+
+static void settle_property(SheetColumn *column, char delimiter) {
+    bool has_commas = column->ruled_out & MARK_POINT;
+    bool is_version = strstr(column->term, "version") || strstr(column->term, "release");
+
+    column->mark = has_commas ? MARK_COMMA : MARK_POINT;
+    if (!column->has_non_boolean)
+        column->kind = FIELD_BOOLEAN;
+    else if (!column->has_label && !is_version && column->ruled_out != MARK_EITHER &&
+             !(has_commas && delimiter == ',') &&
+             !(column->has_padded_fraction && column->has_mixed_fractions))
+        column->kind = FIELD_NUMBER;
+}
+
+/* Leading zeros plainly make labels. Anything else among numbers may be a slip. */
+static void warn_of_stray(NodeReader *reader, const SheetColumn *column) {
+    int line = reader->line;
+
+    if (!column->stray_count || column->stray_count >= column->number_count ||
+        measure_number_length(column->stray.text, column->stray.length) == column->stray.length)
+        return;
+    reader->line = column->stray_line;
+    reader_warn(reader,
+                ng_format("\"%s\" is not a number, so all values of \"%s\" are read as text",
+                          chars_excerpt(column->stray), chars_excerpt(column->heading)),
+                NULL);
+    reader->line = line;
+}
+
+static bool settle_mark(NodeReader *reader, SheetColumn *column, int ruled_out_in_file,
+                        char delimiter) {
+    int ruled_out = column->ruled_out ? column->ruled_out : ruled_out_in_file;
+
+    column->mark = ruled_out == MARK_POINT ? MARK_COMMA : MARK_POINT;
+    if (!column->ambiguous_line || ruled_out == MARK_POINT || ruled_out == MARK_COMMA ||
+        (delimiter != ';' && !chars_has_any(column->ambiguous, ",")))
+        return true;
+    reader->line = column->ambiguous_line;
+    ng_fail(&reader->error, NG_INVALID,
+            "\"%s\" under \"%s\" may have a decimal mark or a thousands separator",
+            chars_excerpt(column->ambiguous), chars_excerpt(column->heading));
+    return ng_hint(&reader->error, "Save the numbers without thousands separators, and any "
+                                   "fraction with more or fewer than three digits.");
+}
+
+/* "CPU" and "GPU" head a model's name as often as a count. */
+static bool names_a_model(const SheetColumn *column) {
+    return column->use == COLUMN_RESOURCE && column->stray_count && !column->number_count &&
+           chars_is(column->heading, "cpu|gpu|processor");
+}
+
+static bool check_distinct(NodeReader *reader, const SheetColumn *columns, int last) {
+    const SheetColumn *column = &columns[last];
+
+    for (int i = 0; i < last && column->use < COLUMN_NAME; i++) {
+        if (columns[i].use == column->use && strcmp(columns[i].term, column->term) == 0) {
+            ng_fail(&reader->error, NG_INVALID, "\"%s\" and \"%s\" both stand for \"%s\"",
+                    chars_excerpt(columns[i].heading), chars_excerpt(column->heading),
+                    chars_excerpt(chars_of(column->term)));
+            return ng_hint(&reader->error, "Rename or remove one of them.");
+        }
+    }
+    return true;
+}
+
+bool sheet_settle(NodeReader *reader, SheetColumn *columns, int count, char delimiter) {
+    int ruled_out = 0;
+    bool has_available = false;
+
+    for (int i = 0; i < count; i++) {
+        SheetColumn *column = &columns[i];
+        if (names_a_model(column)) {
+            column->use = COLUMN_PROPERTY;
+            column->term = ng_copy_lower(column->heading.text, column->heading.length);
+        }
+        if (column->use == COLUMN_RESOURCE || column->use == COLUMN_METRIC)
+            ruled_out |= column->ruled_out;
+        has_available |= column->use == COLUMN_AVAILABLE;
+    }
+    for (int i = 0; i < count; i++) {
+        SheetColumn *column = &columns[i];
+        if (has_available && chars_is(column->heading, "reason"))
+            column->use = COLUMN_REASON;
+        if (column->use == COLUMN_PROPERTY) {
+            settle_property(column, delimiter);
+            warn_of_stray(reader, column);
+        } else if (!settle_mark(reader, column, ruled_out, delimiter)) {
+            return false;
+        }
+        if (!check_distinct(reader, columns, i))
+            return false;
+    }
+    return true;
+}
+
+static bool store_availability(NodeReader *reader, Chars cell) {
+    if (chars_is(cell, "true|t|yes|y|on|1"))
+        reader->record.availability = NODE_AVAILABLE;
+    else if (chars_is(cell, "false|f|no|n|off|0"))
+        reader->record.availability = NODE_UNAVAILABLE;
+    else
+        return ng_fail(&reader->error, NG_SYNTAX, "available: \"%s\" is neither true nor false",
+                       chars_excerpt(cell));
+    return true;
+}
+
+static bool store_resource(NodeReader *reader, SheetColumn *column, Chars cell) {
+    Quantity amount;
+
+    if (!reader_quantity(reader, column->term, cell, column->unit, &amount))
+        return false;
+    if (amount > 0 && amount < READER_MIB && !column->has_warned && column->unit == QUANTITY_ONE &&
+        chars_is(chars_of(column->term), "memory|virtual_memory|disk") &&
+        text_is_digit(cell.text[cell.length - 1])) {
+        column->has_warned = true;
+        reader_warn(reader,
+                    ng_format("%s under \"%s\" is read as bytes", chars_excerpt(cell),
+                              chars_excerpt(column->heading)),
+                    "Give the unit with each value, or in the heading, as in \"memory (GiB)\".");
+    }
+    return reader_add_amount(reader, column->term, amount);
+}
+
+bool sheet_store(NodeReader *reader, SheetColumn *column, Chars cell, bool is_repeat) {
+    if (column->use >= COLUMN_NAME || is_absent(column, cell))
+        return true;
+    if (cell.text[0] == '#' && chars_is(cell, ERROR_WORDS))
+        return ng_fail(&reader->error, NG_INVALID, "\"%s\" has the spreadsheet error %s",
+                       chars_excerpt(column->heading), chars_excerpt(cell));
+    if (is_repeat && column->use != COLUMN_PROPERTY)
+        return ng_fail(&reader->error, NG_INVALID, "\"%s\" is given more than once",
+                       chars_excerpt(column->heading));
+    if (column->use == COLUMN_AVAILABLE)
+        return store_availability(reader, cell);
+    if (column->use == COLUMN_REASON) {
+        reader->record.reason = cell;
+        return true;
+    }
+    if (column->is_list) {
+        reader_add_list(reader, column->term, cell, ",;|\r\n");
+        return true;
+    }
+
+    Chars plain;
+    if ((column->use != COLUMN_PROPERTY || column->kind == FIELD_NUMBER) &&
+        sheet_number(cell, column->mark == MARK_POINT ? '.' : ',', &plain))
+        cell = plain;
+    if (column->use == COLUMN_RESOURCE)
+        return store_resource(reader, column, cell);
+    if (column->use == COLUMN_METRIC)
+        return reader_add_metric(reader, column->term, cell, column->unit);
+    if (is_repeat)
+        reader_add_property(reader, column->term, column->kind, cell);
+    else
+        reader_add_field(&reader->record.properties,
+                         (NodeField){.term = column->term, .kind = column->kind, .text = cell});
+    return true;
+}

@@ -1,0 +1,62 @@
+/*
+ * A column of a CSV file, or a key of a keyvalue file: what its heading means and what its cells
+ * are. Every cell is observed before any is stored, so that a column has one type throughout.
+ */
+#ifndef NODEGROUP_SHEET_COLUMN_H
+#define NODEGROUP_SHEET_COLUMN_H
+
+#include "core/formats/nodes/node_reader.h"
+
+#define SHEET_MAX_COLUMNS 1000
+
+typedef enum ColumnUse {
+    COLUMN_PROPERTY,
+    COLUMN_RESOURCE,
+    COLUMN_METRIC,
+    COLUMN_AVAILABLE,
+    COLUMN_REASON,
+    COLUMN_NAME,
+    COLUMN_SKIPPED,
+} ColumnUse;
+
+/* Sets of these say which decimal marks a cell can be read with. */
+enum {
+    MARK_POINT = 1,
+    MARK_COMMA = 2,
+    MARK_EITHER = 3
+};
+
+typedef struct SheetColumn {
+    Chars heading;
+    ColumnUse use;
+    const char *term;
+    Quantity unit;
+    bool is_known; /* to the vocabulary, or as a column of nodes */
+
+    /* What has been observed. */
+    int number_count, stray_count; /* a stray is any other cell */
+    bool has_label, has_non_boolean;
+    bool has_padded_fraction, has_mixed_fractions;
+    size_t fraction_digits;
+    int ruled_out;          /* marks */
+    Chars stray, ambiguous; /* the first of each */
+    int stray_line, ambiguous_line;
+
+    /* What has been settled. */
+    int mark;
+    FieldKind kind;
+    bool is_list, has_warned;
+} SheetColumn;
+
+SheetColumn sheet_column(const NodeReader *reader, Chars heading);
+
+/* `is_label` keeps a property's cell, and so its column, from being a number or a boolean. */
+void sheet_observe(const NodeReader *reader, SheetColumn *column, Chars cell, bool is_label);
+
+/* `delimiter` is the file's, and tells which decimal mark to expect. */
+bool sheet_settle(NodeReader *reader, SheetColumn *columns, int count, char delimiter);
+
+/* `is_repeat` if the record may have the column's term already. */
+bool sheet_store(NodeReader *reader, SheetColumn *column, Chars cell, bool is_repeat);
+
+#endif

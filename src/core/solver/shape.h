@@ -1,0 +1,114 @@
+/* The search for a placement of any shape, in one window. shape.md argues why it misses no fit. */
+#ifndef NODEGROUP_SHAPE_H
+#define NODEGROUP_SHAPE_H
+
+#include "core/model/request_part.h"
+
+/*
+ * The values of one property, as codes from 1 to below `code_limit`. Without `first`, a node's
+ * only code is codes[node], 0 if it has none. With it, a node's distinct codes run from
+ * codes[first[node]] to before codes[first[node + 1]].
+ */
+typedef struct ShapeProperty {
+    const uint32_t *codes;
+    const uint32_t *first;
+    uint32_t code_limit;
+    bool everywhere; /* every node is known to have a value */
+} ShapeProperty;
+
+typedef struct ShapeCandidates {
+    const bool *passes;   /* availability, match, filter, hosts and exclusive; NULL if all do */
+    const double *scores; /* NaN for NULL; NULL without a rank. Share one array where you can. */
+} ShapeCandidates;
+
+/* Nodes are numbered from 0 in id order. Arrays are asked for once and must outlast the search. */
+typedef struct ShapeFleet {
+    int node_count;
+    void *state;
+    const Quantity *(*free_amounts)(void *state, const char *term);
+    ShapeProperty (*property)(void *state, const char *name);
+
+    /*
+     * For a part without parts. The path runs from the outermost part to that one. `with_room`, a
+     * node passes only if it also has the part's one per_node share free.
+     */
+    ShapeCandidates (*candidates)(void *state, const RequestPart *const *path, int length,
+                                  bool with_room);
+
+    /* Orders two values of a property by their text, and with `kinds` also "1" before 1. */
+    int (*compare)(void *state, const char *property, uint32_t a, uint32_t b, bool kinds);
+} ShapeFleet;
+
+/* Steps left, shared by all the searches for one request. A greedy first try is free. */
+typedef struct ShapeBudget {
+    int64_t deciding;  /* running out makes the verdict undecided */
+    int64_t improving; /* running out leaves a placement as it is */
+} ShapeBudget;
+
+#define SHAPE_DEFAULT_STEPS 30000000
+
+static inline ShapeBudget shape_budget(int64_t steps) {
+    return (ShapeBudget){.deciding = steps, .improving = steps / 3};
+}
+
+typedef enum ShapeVerdict {
+    SHAPE_NO_FIT,
+    SHAPE_FITS,
+    SHAPE_UNDECIDED,
+} ShapeVerdict;
+
+typedef struct ShapeValue {
+    const char *property;
+    uint32_t code;
+} ShapeValue;
+
+typedef struct ShapeKey {
+    int count;
+    ShapeValue *values;
+} ShapeKey;
+
+typedef struct ShapeRow {
+    int node;
+    int tasks; /* 0 if the part has none */
+    double score;
+    Resources share; /* empty if the node is taken whole */
+} ShapeRow;
+
+/* What one copy of a part without parts takes. */
+typedef struct ShapePiece {
+    const RequestPart *part;
+    ShapeKey key; /* the `same` values of this part and those around it */
+    int row_count;
+    ShapeRow *rows; /* by score, then node */
+} ShapePiece;
+
+typedef struct ShapeScore {
+    int nulls;
+    double sum; /* of the others, added in ascending order */
+} ShapeScore;
+
+typedef struct ShapePlacement {
+    ShapeKey key; /* of the outermost `same` */
+    int eligible; /* nodes of the group that some part could take */
+    ShapeScore score;
+    int piece_count;
+    ShapePiece *pieces; /* in written order, copies expanded */
+} ShapePlacement;
+
+typedef enum ShapeQuestion {
+    SHAPE_ANY,   /* only the verdict */
+    SHAPE_BEST,  /* one placement */
+    SHAPE_EVERY, /* one per outer group that could serve, best first */
+} ShapeQuestion;
+
+typedef struct ShapeAnswer {
+    ShapeVerdict verdict;
+    int count; /* 0 unless it fits */
+    ShapePlacement *placements;
+} ShapeAnswer;
+
+/* Leaves its working memory to the host. */
+ShapeAnswer shape_search(const RequestPart *request, const ShapeFleet *fleet,
+                         ShapeQuestion question, ShapeBudget *budget);
+
+#endif

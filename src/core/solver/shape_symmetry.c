@@ -1,0 +1,170 @@
+/* Nodes that no rule tells apart, and states that have been seen to lead nowhere. */
+#include "core/solver/shape_rules.h"
+
+typedef struct Refuted {
+    Fingerprint key;
+    int depth; /* nodes that the leaf held when this kind of node failed as the next */
+} Refuted;
+
+typedef struct Symmetry {
+    Fingerprint *kinds; /* per node */
+    PrintTable table;   /* refuted kinds and dead ends */
+    int refuted_count, refuted_capacity;
+    Refuted *refuted;
+} Symmetry;
+
+static void mix_property(Fingerprint *kinds, NodeList nodes, const Property *property) {
+    for (int i = 0; i < nodes.count; i++) {
+        Fingerprint *kind = &kinds[nodes.nodes[i]];
+        Values values = shape_values(property, nodes.nodes[i]);
+        for (int v = 0; v < values.count; v++)
+            *kind = shape_mix(*kind, values.codes[v]);
+        if (values.count != 1 || property->column.first)
+            *kind = shape_mix(*kind, 0);
+    }
+}
+
+static void mix_leaf(Fingerprint *kinds, NodeList nodes, const Copy *leaf) {
+    const Part *part = leaf->part;
+    for (int i = 0; i < nodes.count; i++) {
+        int node = nodes.nodes[i];
+        bool fits =
+            part->eligible[node] && (!leaf->raised || shape_has_room(part, leaf->bases, node));
+        kinds[node] = shape_mix(kinds[node], part->eligible[node] + fits);
+        for (int m = 0; m < part->measure_count && fits; m++)
+            if (part->measures[m].kind != MEASURE_BLEND)
+                kinds[node] = shape_mix_amount(
+                    kinds[node], shape_capacity(part, leaf->bases, &part->measures[m], node));
+    }
+}
+
+void shape_symmetry_start(Plan *plan, NodeList nodes) {
+    if (!plan->symmetry) {
+        plan->symmetry = NG_NEW(Symmetry, 1);
+        plan->symmetry->kinds = NG_NEW(Fingerprint, plan->fleet->node_count);
+    }
+    Fingerprint *kinds = plan->symmetry->kinds;
+    shape_table_clear(&plan->symmetry->table);
+    for (int i = 0; i < nodes.count; i++) {
+        int node = nodes.nodes[i];
+        kinds[node] = (Fingerprint){0};
+        for (int t = 0; t < plan->term_count && plan->root->overlaps; t++)
+            kinds[node] = shape_mix_amount(kinds[node], plan->terms[t]->free[node]);
+    }
+    for (int i = 0; i < plan->property_count; i++)
+        mix_property(kinds, nodes, plan->properties[i]);
+
+    for (Copy *copy = plan->copies; copy < plan->copies->end; copy++)
+        copy->part->slot = -1;
+    for (int i = 0; i < plan->copy_count; i++) {
+        const Copy *copy = &plan->copies[i];
+        int *latest = &copy->part->slot;
+        if (copy->child_count || (*latest >= 0 && shape_alike(copy, &plan->copies[*latest])))
+            continue;
+        *latest = i;
+        mix_leaf(kinds, nodes, copy);
+        shape_spend(plan, nodes.count);
+    }
+}
+
+/* No placement takes more nodes of one kind than it takes in all. */
+NodeList shape_symmetry_thin(Plan *plan, NodeList list) {
+    const Part *root = plan->root;
+    int most = plan->copies->most;
+    if (plan->copies->pooled)
+        most = NG_MIN(most, plan->attempt.ceilings.of[GOAL_NODES]);
+    if (most >= list.count || root->has_all || plan->attempt.deferred ||
+        (root->overlaps && root->mixed_scores))
+        return list;
+    PrintTable seen = {0};
+    int *nodes = BUMP_NEW(&plan->memory, int, list.count), count = 0;
+    for (int i = 0; i < list.count; i++) {
+        Fingerprint kind = plan->symmetry->kinds[list.nodes[i]];
+        int kept = shape_table_get(&seen, kind);
+        if (kept < most) {
+            shape_table_set(&seen, kind, kept + 1);
+            nodes[count++] = list.nodes[i];
+        }
+    }
+    shape_table_clear(&seen);
+    return (NodeList){count, nodes};
+}
+
+/*
+ * All that matters about a node from here on. Of its uses, that is which of the unfinished copies,
+ * from `innermost` outwards, they lie in, and what they have left of it.
+ */
+static Fingerprint node_state(const Plan *plan, const Copy *innermost, int node) {
+    Fingerprint state = plan->symmetry->kinds[node];
+    if (!plan->last_use || !plan->last_use[node])
+        return state;
+    const Copy *around = innermost, *noted = NULL;
+    for (int i = plan->last_use[node] - 1; i >= 0; i = plan->uses[i].previous) {
+        const Copy *leaf = plan->uses[i].leaf;
+        while (i < around->first_use)
+            around = around->parent;
+        if (around != noted)
+            state = shape_mix(state, 4 * (uint64_t)(around - plan->copies) + 1);
+        noted = around;
+        if (plan->root->overlaps && leaf->part->source->whole)
+            state = shape_mix(state, 2);
+        if (plan->attempt.deferred && leaf->part->flexible)
+            state = shape_mix(state, 4 * (uint64_t)(leaf - plan->copies) + 3);
+    }
+    for (int t = 0; t < plan->term_count && plan->root->overlaps; t++)
+        state = shape_mix_amount(state, plan->terms[t]->taken[node]);
+    return state;
+}
+
+static Fingerprint refuted_key(const Plan *plan, const Copy *leaf, int node) {
+    return shape_mix(node_state(plan, leaf, node), ~(uint64_t)(leaf - plan->copies));
+}
+
+void shape_refute(Plan *plan, Copy *leaf, int node) {
+    Symmetry *symmetry = plan->symmetry;
+    Refuted refuted = {refuted_key(plan, leaf, node), leaf->held};
+    NG_PUSH(symmetry->refuted, symmetry->refuted_count, symmetry->refuted_capacity, refuted);
+    shape_table_set(&symmetry->table, refuted.key, true);
+    leaf->refuted++;
+    shape_spend(plan, 8);
+}
+
+void shape_forget_refuted(Plan *plan, Copy *leaf, int beyond_depth) {
+    Symmetry *symmetry = plan->symmetry;
+    for (; leaf->refuted && symmetry->refuted[symmetry->refuted_count - 1].depth > beyond_depth;
+         leaf->refuted--)
+        shape_table_set(&symmetry->table, symmetry->refuted[--symmetry->refuted_count].key, false);
+}
+
+bool shape_is_refuted(const Plan *plan, const Copy *leaf, int node) {
+    return shape_table_get(&plan->symmetry->table, refuted_key(plan, leaf, node));
+}
+
+/* The state in which `next` is about to be placed. A sum makes it blind to the order of nodes. */
+static Fingerprint search_state(Plan *plan, const Copy *next) {
+    Fingerprint state = {0};
+    for (int i = 0; i < plan->use_count; i++) {
+        if (plan->uses[i].previous >= 0)
+            continue;
+        Fingerprint one = shape_mix(node_state(plan, next->parent, plan->uses[i].node), 0);
+        state = (Fingerprint){state.low + one.low, state.high + one.high};
+    }
+    for (const Copy *copy = next->parent; copy->parent; copy = copy->parent) {
+        for (int i = 0; i < copy->part->same_count; i++)
+            state = shape_mix(state, copy->scope->key[i]);
+        for (int goal = 0; goal < GOAL_COUNT; goal++)
+            state = shape_mix(state, copy->levels[goal]);
+    }
+    if (plan->attempt.ceilings.of[GOAL_NODES] != NO_LIMIT)
+        state = shape_mix(state, plan->pooled_uses);
+    shape_spend(plan, 8 + (int64_t)plan->use_count * (plan->root->overlaps ? 2 : 1));
+    return shape_mix(state, next - plan->copies);
+}
+
+bool shape_is_dead_end(Plan *plan, const Copy *next) {
+    return shape_table_get(&plan->symmetry->table, search_state(plan, next));
+}
+
+void shape_note_dead_end(Plan *plan, const Copy *next) {
+    shape_table_set(&plan->symmetry->table, search_state(plan, next), true);
+}

@@ -1,0 +1,27 @@
+/*
+ * A builder's unsorted intervals. Each is a word for its start, one for its end, and one or more
+ * for its amounts. From the low bit up, an amount's word holds whether it is the interval's last,
+ * its term, a shift, and a signed mantissa. An amount with more digits takes several words.
+ */
+#ifndef NODEGROUP_TIMELINE_SWEEP_H
+#define NODEGROUP_TIMELINE_SWEEP_H
+
+#include "core/timeline/timeline_builder.h"
+
+#define SWEEP_LAST 1
+#define SWEEP_TERM_AT 1
+#define SWEEP_SHIFT_AT 11
+#define SWEEP_MANTISSA_AT 18
+#define SWEEP_MANTISSA_BITS (63 - SWEEP_MANTISSA_AT)
+
+_Static_assert(RESOURCES_MAX_TERMS <= 1 << (SWEEP_SHIFT_AT - SWEEP_TERM_AT), "a term must fit");
+
+static inline uint64_t sweep_word(int term, int shift, int64_t mantissa) {
+    return (uint64_t)term << SWEEP_TERM_AT | (uint64_t)shift << SWEEP_SHIFT_AT |
+           (uint64_t)mantissa << SWEEP_MANTISSA_AT;
+}
+
+/* The sum of the builder's intervals, without its parts. */
+bool timeline_sweep(const TimelineBuilder *builder, bool partial, Timeline *result, NgError *error);
+
+#endif

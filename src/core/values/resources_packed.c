@@ -1,0 +1,75 @@
+#include "core/values/resources_packed.h"
+
+/* Returns the end of what it wrote. */
+static uint8_t *pack_amount(uint8_t *out, Quantity amount) {
+    Magnitude magnitude = quantity_magnitude(amount);
+    int zeros = (uint64_t)magnitude ? __builtin_ctzll((uint64_t)magnitude)
+                : magnitude         ? 64 + __builtin_ctzll((uint64_t)(magnitude >> 64))
+                                    : 128;
+    int scale = NG_MIN(zeros / PACKED_SCALE_BITS, PACKED_MAX_SCALE), length = 0;
+
+    magnitude >>= scale * PACKED_SCALE_BITS;
+    for (Magnitude rest = magnitude; rest; rest >>= 8)
+        length++;
+    out[0] = (uint8_t)((amount < 0 ? PACKED_NEGATIVE : 0) | scale << 4 | length);
+    for (int at = length; at > 0; at--, magnitude >>= 8)
+        out[at] = (uint8_t)magnitude;
+    return out + 1 + length;
+}
+
+void resources_pack(NgText *out, const Resources *resources) {
+    char header[PACKED_HEADER_BYTES] = {PACKED_VERSION, (char)(resources->count >> 8),
+                                        (char)resources->count};
+    ng_text_append(out, header, sizeof(header));
+    for (int i = 0; i < resources->count; i++) {
+        size_t name_size = strlen(resources->items[i].term) + 1;
+        uint8_t *name = (uint8_t *)ng_text_reserve(out, name_size + 1 + sizeof(Magnitude));
+
+        memcpy(name, resources->items[i].term, name_size);
+        out->length += (size_t)(pack_amount(name + name_size, resources->items[i].amount) - name);
+    }
+    out->data[out->length] = '\0';
+}
+
+static bool fail_framing(NgError *error) {
+    return ng_fail(error, NG_BAD_BINARY, "invalid binary data for type resources");
+}
+
+bool resources_unpack(const char *bytes, size_t length, Resources *result, NgError *error) {
+    const uint8_t *at = (const uint8_t *)bytes, *end = at + length;
+
+    if (length > 0 && at[0] != PACKED_VERSION)
+        return ng_fail(error, NG_BAD_BINARY, "unsupported format version %d of type resources",
+                       at[0]);
+    if (length < PACKED_HEADER_BYTES)
+        return fail_framing(error);
+    result->count = packed_term_count(at);
+    if (result->count > RESOURCES_MAX_TERMS)
+        return fail_framing(error);
+    result->items = ng_alloc(sizeof(ResourceAmount) * (size_t)result->count);
+    at += PACKED_HEADER_BYTES;
+    for (int i = 0; i < result->count; i++) {
+        const uint8_t *name_end = memchr(at, '\0', (size_t)(end - at));
+        if (!name_end || end - name_end < 2)
+            return fail_framing(error);
+        result->items[i].term = (const char *)at;
+        at = name_end + 2;
+
+        PackedTag tag = packed_tag(name_end[1]);
+        Magnitude magnitude = 0;
+        if (tag.size > end - at || tag.size * 8 + tag.shift > 127)
+            return fail_framing(error);
+        while (tag.size-- > 0)
+            magnitude = magnitude << 8 | *at++;
+        Quantity amount = (Quantity)(magnitude << tag.shift);
+        result->items[i].amount = tag.negative ? -amount : amount;
+    }
+    return at == end || fail_framing(error);
+}
+
+void resources_convert_names(Resources *resources, NameConverter convert) {
+    for (int i = 0; i < resources->count; i++) {
+        const char *term = resources->items[i].term;
+        resources->items[i].term = convert(term, (int)strlen(term));
+    }
+}

@@ -1,0 +1,209 @@
+/* explain, and its short form in the errors of reserve. */
+#include "explain/explain.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+
+#include "explain/explain_report.h"
+#include "pg/result_row.h"
+
+/*
+ * For a request that does not fit. The choice explained is the first that idle nodes could serve.
+ * It is impossible only where that has been proved.
+ */
+static Explanation explain_refusal(const Question *question, bool brief) {
+    Question idle = *question;
+
+    idle.pretend_idle = true;
+    idle.wanted = WANT_VERDICT;
+    Answer answer = place_request(&idle);
+    bool impossible = answer.verdict == VERDICT_NO_FIT;
+    Explanation explanation = {question, impossible ? 0 : answer.choice, .impossible = impossible,
+                               .brief = brief};
+
+    explain_count_nodes(&explanation);
+    explain_find_obstacles(&explanation);
+    return explanation;
+}
+
+/* Why it does not fit, in a phrase. */
+static const char *cause(const Explanation *explanation) {
+    const ExplainRow *row = explanation->shortage;
+    const Windows *windows = &explanation->windows;
+
+    if (explanation->impossible &&
+        windows->spans[windows->count - 1].end > explain_request(explanation)->time.deadline)
+        return "even from its first possible start, it would end after the deadline";
+    if (row)
+        return row->detail;
+    return explanation->impossible ? "no set of nodes meets all its rules together"
+                                   : "no set of free nodes meets all its rules together";
+}
+
+static void add_sentence(StringInfo text, const char *before, const ExplainRow *row) {
+    appendStringInfo(text, "%s", text->len ? "\n" : "");
+    int start = text->len;
+    appendStringInfo(text, "%s%s.", before, row->detail);
+    text->data[start] = (char)pg_ascii_toupper((unsigned char)text->data[start]);
+}
+
+void explain_raise_refusal(const Question *question) {
+    Explanation explanation = explain_refusal(question, true);
+    StringInfoData detail, hint;
+    ListCell *cell;
+    bool found = false;
+
+    initStringInfo(&detail);
+    foreach (cell, explanation.groups)
+        add_sentence(&detail, "nearest: ", lfirst(cell));
+    foreach (cell, explanation.obstacles)
+        add_sentence(&detail, "in the way: ", lfirst(cell));
+    if (question->choices.count > 1)
+        appendStringInfo(&detail, "%sNo fallback in \"otherwise\" fits either.",
+                         detail.len ? "\n" : "");
+
+    ExplainRow *advice = explanation.impossible ? NULL : explain_earliest(&explanation, &found);
+    if (!found)
+        advice = explain_relax(&explanation, &found);
+    initStringInfo(&hint);
+    if (found)
+        add_sentence(&hint, "", advice);
+    ereport(ERROR, errcode(explanation.impossible ? ERRCODE_NG_IMPOSSIBLE : ERRCODE_NG_BUSY),
+            errmsg("%s: %s",
+                   explanation.impossible ? "the request can never fit"
+                                          : "the nodes for the request are busy",
+                   cause(&explanation)),
+            detail.len ? errdetail("%s", detail.data) : 0,
+            errhint("%s%snodegroup.explain(request) tells more.", hint.data, found ? " " : ""));
+}
+
+static void put_row(FunctionCallInfo fcinfo, const ExplainRow *row) {
+    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
+
+    if (!row)
+        return;
+    Datum values[] = {
+        CStringGetTextDatum(row->step), Int32GetDatum((int32)row->nodes),
+        CStringGetTextDatum(row->detail),
+        DirectFunctionCall1(jsonb_in, CStringGetDatum(psprintf("{%s}", row->data.data)))};
+    bool nulls[] = {false, row->nodes == NO_COUNT, false, false};
+
+    result_row_put(result, values, nulls, lengthof(values));
+}
+
+static void put_rows(FunctionCallInfo fcinfo, const List *rows) {
+    ListCell *cell;
+
+    foreach (cell, rows)
+        put_row(fcinfo, lfirst(cell));
+}
+
+static ExplainRow *otherwise_row(const Explanation *explanation) {
+    int choice = explanation->choice, fallbacks = explanation->question->choices.count - 1;
+    const char *subject = choice ? psprintf("fallback %d", choice) : "the request as written";
+
+    if (!fallbacks)
+        return NULL;
+    ExplainRow *row = explain_row("otherwise", NO_COUNT,
+                                  psprintf("%s; the rows below are about %s",
+                                           !explanation->fits ? "no choice is known to fit"
+                                           : choice           ? "nothing before this fallback fits"
+                                                              : "no fallback is needed",
+                                           subject));
+    explain_put_number(row, "choice", choice);
+    return row;
+}
+
+static void put_verdict(FunctionCallInfo fcinfo, const Explanation *explanation,
+                        const char *verdict, int64 nodes) {
+    ExplainRow *row = explain_row("verdict", nodes, verdict);
+
+    explain_put_number(row, "choice", explanation->choice);
+    explain_put_number(row, "needed", explanation->needed);
+    put_row(fcinfo, otherwise_row(explanation));
+    put_rows(fcinfo, explanation->rules);
+    put_row(fcinfo, row);
+}
+
+static void put_placement(FunctionCallInfo fcinfo, const Explanation *explanation,
+                          const Answer *answer) {
+    const Placement *placement = &answer->found.placement;
+    Hostlist names = {placement->count, NG_NEW(char *, placement->count)};
+    KeyTable distinct = {.width = 2};
+    NgText hosts = {0};
+
+    for (int i = 0; i < placement->count; i++) {
+        uint64 id = (uint64)placement->nodes[i].id;
+        names.names[i] = unconstify(char *, placement->nodes[i].name);
+        key_table_add(&distinct, (Ref[]){(Ref)id, (Ref)(id >> 32)});
+    }
+    hostlist_fold(&hosts, &names);
+
+    Instant start = answer->windows.spans[0].start;
+    ExplainRow *row = explain_row("placement", distinct.count,
+                                  psprintf("it would take %s %s", explain_excerpt(hosts.data),
+                                           start == explanation->question->now
+                                               ? "now"
+                                               : psprintf("from %s", explain_time(start))));
+    explain_put_text(row, "hosts", hosts.data);
+    explain_put_time(row, "start", start);
+    put_verdict(fcinfo, explanation, "fits", distinct.count);
+    put_row(fcinfo, row);
+}
+
+static void put_refusal(FunctionCallInfo fcinfo, const Question *question) {
+    Explanation explanation = explain_refusal(question, false);
+    bool found;
+
+    put_verdict(fcinfo, &explanation, explanation.impossible ? "impossible" : "busy", NO_COUNT);
+    put_row(fcinfo,
+            explain_row("cause", explanation.shortage ? explanation.shortage->nodes : NO_COUNT,
+                        cause(&explanation)));
+    put_rows(fcinfo, explanation.groups);
+    put_rows(fcinfo, explanation.obstacles);
+    if (!explanation.impossible)
+        put_row(fcinfo, explain_earliest(&explanation, &found));
+    put_row(fcinfo, explain_relax(&explanation, &found));
+}
+
+static void put_undecided(FunctionCallInfo fcinfo, const Explanation *explanation) {
+    bool found;
+
+    put_verdict(fcinfo, explanation, "undecided", NO_COUNT);
+    put_row(fcinfo, explain_row("cause", NO_COUNT,
+                                "the search ran out of steps; a higher nodegroup.search_budget "
+                                "may decide it"));
+    ExplainRow *advice = explain_relax(explanation, &found);
+    put_row(fcinfo, found ? advice : NULL);
+}
+
+/* The question is the very one that pick and reserve ask, so that the verdict is theirs. */
+static Datum explain(FunctionCallInfo fcinfo, Jsonb *document) {
+    Question question = place_question(document, WANT_PLACEMENT);
+    Answer answer = place_request(&question);
+
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+    if (answer.verdict == VERDICT_NO_FIT) {
+        put_refusal(fcinfo, &question);
+        return (Datum)0;
+    }
+
+    Explanation explanation = {&question, answer.choice, answer.windows,
+                               .fits = answer.verdict == VERDICT_FITS};
+    explain_count_nodes(&explanation);
+    if (explanation.fits)
+        put_placement(fcinfo, &explanation, &answer);
+    else
+        put_undecided(fcinfo, &explanation);
+    return (Datum)0;
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_explain);
+Datum nodegroup_explain(PG_FUNCTION_ARGS) {
+    return explain(fcinfo, PG_GETARG_JSONB_P(0));
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_explain_text);
+Datum nodegroup_explain_text(PG_FUNCTION_ARGS) {
+    return explain(fcinfo, place_text_document(PG_GETARG_DATUM(0)));
+}

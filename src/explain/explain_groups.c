@@ -1,0 +1,232 @@
+/* The groups that come nearest to serving a request, and the nodes that keep them from it. */
+#include "explain/explain_report.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+
+#include "placement/least_demand.h"
+#include "placement/plain.h"
+
+#define MAX_GROUPS_SHOWN 3
+#define MAX_SUSPECTS 1000
+#define MAX_SUSPECTS_BRIEF 100
+
+typedef struct Near {
+    const Ref *key;
+    const Slot *members; /* would serve if they were idle */
+    uint32_t size, eligible;
+} Near;
+
+Partition explain_partition(const Fleet *fleet, const TermList *same, const Mask *nodes) {
+    uint32_t count;
+    Slot *slots = fleet_list_slots(fleet, nodes, &count);
+    Partition groups = {0};
+    Subset subset;
+    NgError error = {0};
+
+    if (!same->count) {
+        groups = (Partition){{.count = count > 0}, NG_NEW(uint32_t, 2), slots};
+        groups.starts[1] = count;
+        return groups;
+    }
+    if (count && subset_find(fleet, same, &subset) &&
+        !partition_nodes(fleet, &subset, NULL, slots, count, &groups, &error))
+        ng_raise(&error);
+    ng_free(slots);
+    return groups;
+}
+
+int64 explain_largest_group(const Fleet *fleet, const TermList *same, const Mask *nodes) {
+    Partition groups = explain_partition(fleet, same, nodes);
+    uint32_t largest = 0;
+
+    for (uint32_t i = 0; i < groups.keys.count; i++)
+        largest = Max(largest, groups.starts[i + 1] - groups.starts[i]);
+    return largest;
+}
+
+static bool is_in(const Mask *nodes, Slot slot) {
+    return mask_has(&nodes[slot / BLOCK_SLOTS], slot);
+}
+
+/* A group that is large enough once it is idle comes before any that never will be. */
+static bool is_nearer(const Search *search, int64 needed, const Near *a, const Near *b) {
+    if ((a->size >= needed) != (b->size >= needed))
+        return a->size >= needed;
+    if (a->eligible != b->eligible)
+        return a->eligible > b->eligible;
+    if (a->size != b->size)
+        return a->size > b->size;
+    return fleet_compare_keys(search->fleet, a->key, b->key, search->shape->same.count) < 0;
+}
+
+static const char *group_name(const Search *search, const Near *group) {
+    const TermList *same = &search->shape->same;
+    NgText text = {0};
+
+    for (int i = 0; i < same->count; i++)
+        ng_text_printf(&text, "%s%s %s", i ? ", " : "", same->names[i],
+                       explain_excerpt(fleet_entry(search->fleet, group->key[i])->bytes));
+    return text.data ? text.data : "the fleet";
+}
+
+/* What the group's eligible nodes have between them, beside `total` and `tasks`. */
+static void add_supply(const Search *search, const Near *group, const Mask *eligible,
+                       ExplainRow *row) {
+    const RequestPart *shape = search->shape;
+    Resources wanted = least_share(&shape->total);
+    Resources supply = {wanted.count, NG_NEW(ResourceAmount, wanted.count)};
+    Room room = search_room(search, NULL);
+    int64 tasks = 0;
+
+    for (int k = 0; k < wanted.count; k++)
+        supply.items[k].term = wanted.items[k].term;
+    for (uint32_t i = 0; i < group->size && (wanted.count || shape->tasks); i++) {
+        Quantity fitting = is_in(eligible, group->members[i]) ? shape->tasks : 0;
+        for (int k = 0; k < wanted.count && is_in(eligible, group->members[i]); k++)
+            supply.items[k].amount += room_free(
+                &room, group->members[i], fleet_find_term(search->fleet, wanted.items[k].term));
+        for (int k = 0; k < shape->per_task.count; k++) {
+            const ResourceAmount *task = &shape->per_task.items[k];
+            Quantity free =
+                room_free(&room, group->members[i], fleet_find_term(search->fleet, task->term));
+            fitting = Min(fitting, free / task->amount);
+        }
+        tasks += (int64)fitting;
+        CHECK_FOR_INTERRUPTS();
+    }
+    if (shape->tasks) {
+        row->detail = psprintf("%s, with room for %s (%d asked for)", row->detail,
+                               explain_count(tasks, "task"), shape->tasks);
+        explain_put_number(row, "tasks", tasks);
+    }
+    if (wanted.count) {
+        NgText has = {0}, asked = {0};
+        resources_print(&has, &supply);
+        resources_print(&asked, &wanted);
+        row->detail =
+            psprintf("%s, with %s in all (%s asked for)", row->detail, has.data, asked.data);
+        explain_put_text(row, "total", has.data);
+    }
+}
+
+static ExplainRow *describe(const Explanation *explanation, const Search *search, const Near *group,
+                            const Mask *eligible) {
+    int64 shortfall = Max(explanation->needed - group->eligible, 0);
+    Jsonb *key = search_group_key(search, &search->shape->same, group->key);
+    const char *size = explain_count(group->size, "suitable node");
+    ExplainRow *row = explain_row(
+        "group", group->eligible,
+        psprintf("%s has %s%s", group_name(search, group),
+                 explanation->impossible ? size : psprintf("%u of %s free", group->eligible, size),
+                 shortfall ? psprintf(", %lld too few", (long long)shortfall) : ""));
+    Search counted = *search;
+
+    explain_put_json(row, "group_key", JsonbToCString(NULL, &key->root, (int)VARSIZE(key)));
+    explain_put_number(row, "size", group->size);
+    explain_put_number(row, "eligible", group->eligible);
+    explain_put_number(row, "needed", explanation->needed);
+    explain_put_number(row, "shortfall", shortfall);
+    counted.pretend_idle = explanation->impossible;
+    add_supply(&counted, group, eligible, row);
+    return row;
+}
+
+static void suspect(const Explanation *explanation, ArrayBuildState **ids, const Fleet *fleet,
+                    Slot slot) {
+    if (!*ids || (*ids)->nelems < (explanation->brief ? MAX_SUSPECTS_BRIEF : MAX_SUSPECTS))
+        *ids = accumArrayResult(*ids, Int64GetDatum(fleet_id(fleet, slot)), false, INT8OID,
+                                CurrentMemoryContext);
+}
+
+/* The groups of some nodes, worked out for each property when it is first asked about. */
+typedef struct Surroundings {
+    const Fleet *fleet;
+    KeyTable nodes, properties, groups;
+} Surroundings;
+
+static bool is_nearby(Surroundings *around, Slot slot, Ref property) {
+    if (key_table_find(&around->properties, &property) == NO_KEY) {
+        key_table_add(&around->properties, &property);
+        for (uint32_t i = 0; i < around->nodes.count; i++) {
+            Codes values = fleet_values(around->fleet, property, around->nodes.keys[i]);
+            for (int k = 0; k < values.count; k++)
+                key_table_add(&around->groups, (Ref[]){property, values.items[k]});
+        }
+    }
+
+    Codes values = fleet_values(around->fleet, property, slot);
+    for (int k = 0; k < values.count; k++)
+        if (key_table_find(&around->groups, (Ref[]){property, values.items[k]}) != NO_KEY)
+            return true;
+    return false;
+}
+
+static void suspect_if_nearby(Explanation *explanation, Surroundings *around, Slot slot,
+                              const TermList *claimed) {
+    Calendar calendar = fleet_calendar(around->fleet, slot);
+    bool holds = false, intrudes = false;
+
+    if (!calendar_flags_in(&calendar, explanation->windows.spans, explanation->windows.count))
+        return;
+    for (int i = 0; i < calendar.fence_count && !holds; i++)
+        holds = is_nearby(around, slot, (Ref)calendar.fences[i].property);
+    for (int i = 0; i < claimed->count && !intrudes; i++)
+        intrudes = is_nearby(around, slot, fleet_find_term(around->fleet, claimed->names[i]));
+    if (holds)
+        suspect(explanation, &explanation->suspects.holders, around->fleet, slot);
+    if (intrudes)
+        suspect(explanation, &explanation->suspects.neighbours, around->fleet, slot);
+}
+
+/* With enough eligible nodes, the trouble may be how little is free on them. */
+static void find_suspects(Explanation *explanation, const Search *search, const Near *groups,
+                          int count, const Mask *eligible) {
+    const Fleet *fleet = search->fleet;
+    TermList claimed = least_demand(fleet, search->shape).claimed;
+    Surroundings around = {fleet, {.width = 1}, {.width = 1}, {.width = 2}};
+    bool is_plain = plain_serves(search->shape);
+
+    NG_FOREACH (group, groups, count) {
+        for (uint32_t i = 0; i < group->size && group->size >= explanation->needed; i++) {
+            Slot slot = group->members[i];
+            if (is_in(eligible, slot) &&
+                (is_plain || !mask_has(&fleet_block(fleet, slot / BLOCK_SLOTS)->booked, slot)))
+                continue;
+            key_table_add(&around.nodes, &slot);
+            suspect(explanation, &explanation->suspects.blocked, fleet, slot);
+        }
+    }
+    for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
+        const FleetBlock *nodes = fleet_block(fleet, block);
+        Mask candidates = claimed.count ? nodes->booked : nodes->fencing;
+        CHECK_FOR_INTERRUPTS();
+        MASK_FOREACH (at, candidates)
+            suspect_if_nearby(explanation, &around, block * BLOCK_SLOTS + (Slot)at, &claimed);
+    }
+}
+
+void explain_nearest_groups(Explanation *explanation, const Search *search, const Mask *suitable,
+                            const Mask *eligible) {
+    Partition groups = explain_partition(search->fleet, &search->shape->same, suitable);
+    Near nearest[MAX_GROUPS_SHOWN + 1];
+    int count = 0;
+
+    for (uint32_t i = 0; i < groups.keys.count; i++) {
+        Near group = {groups.keys.width ? key_table_key(&groups.keys, i) : NULL,
+                      &groups.members[groups.starts[i]], groups.starts[i + 1] - groups.starts[i]};
+        int at = count;
+
+        for (uint32_t k = 0; k < group.size; k++)
+            group.eligible += is_in(eligible, group.members[k]);
+        for (; at > 0 && is_nearer(search, explanation->needed, &group, &nearest[at - 1]); at--)
+            nearest[at] = nearest[at - 1];
+        nearest[at] = group;
+        count = Min(count + 1, explanation->brief ? 1 : MAX_GROUPS_SHOWN);
+    }
+    for (int i = 0; i < count; i++)
+        explanation->groups =
+            lappend(explanation->groups, describe(explanation, search, &nearest[i], eligible));
+    if (!explanation->impossible)
+        find_suspects(explanation, search, nearest, count, eligible);
+}

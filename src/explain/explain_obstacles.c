@@ -1,0 +1,142 @@
+/* The index knows no reservation by name, so these are read from the tables, as the user. */
+#include "explain/explain_report.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+
+#include "pg/run_as.h"
+#include "types/window_datum.h"
+
+#define MAX_RESERVATIONS_SHOWN 10
+#define MAX_RESERVATIONS_BRIEF 3
+
+/* Each yields the node count, the hostlist, the row's data, and then what its wording needs. */
+#define DRAINED_QUERY                                                                              \
+    "SELECT count, hosts, jsonb_strip_nulls(jsonb_build_object('hosts', hosts, 'reason', "         \
+    "reason)),"                                                                                    \
+    "  reason"                                                                                     \
+    " FROM (SELECT reason, count(*), nodegroup.hostlist_agg(name) AS hosts FROM nodegroup.nodes"   \
+    "  WHERE id = ANY ($1) AND NOT available GROUP BY reason) drained"                             \
+    " ORDER BY count DESC, hosts COLLATE \"C\" LIMIT $5"
+
+#define BOOKED_QUERY(reservations)                                                                 \
+    "SELECT count, hosts, jsonb_strip_nulls(jsonb_build_object('reservation', reservation,"        \
+    "  'name', name, 'owner', owner, 'reason', reason, 'hosts', hosts, 'during', span)),"          \
+    "  reason, reservation, name, owner, maintenance, holds, lower(span), upper(span)"             \
+    " FROM (SELECT reservation, count(DISTINCT node_id), nodegroup.hostlist_agg(node) AS hosts,"   \
+    "   range_merge(range_agg(during)) AS span, bool_or(maintenance) AS maintenance,"              \
+    "   max(array_to_string(exclusive_groups, ' and ')) AS holds"                                  \
+    "  FROM nodegroup.allocations, (SELECT range_agg(w) FROM unnest($4) w) asked (windows)"        \
+    "  WHERE node_id = ANY ($1 || $2 || $3) AND during && windows"                                 \
+    "   AND coalesce(upper(during), 'infinity') > lower($4[1])"                                    \
+    "   AND (node_id = ANY ($1) OR node_id = ANY ($2) AND exclusive_groups IS NOT NULL"            \
+    "    OR node_id = ANY ($3) AND NOT maintenance)"                                               \
+    "  GROUP BY reservation ORDER BY 2 DESC, 1 LIMIT $5) booked"                                   \
+    " LEFT JOIN " reservations " ON id = reservation ORDER BY count DESC, reservation"
+
+#define NO_RESERVATIONS "(SELECT 0, NULL, NULL, NULL WHERE false) r (id, name, owner, reason)"
+
+enum {
+    COUNT = 1,
+    HOSTS,
+    DATA,
+    REASON,
+    RESERVATION,
+    NAME,
+    OWNER,
+    MAINTENANCE,
+    HOLDS,
+    START,
+    END
+};
+
+/* NULL for NULL. */
+static char *cell(uint64 row, int column) {
+    return SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column);
+}
+
+static const char *if_given(const char *before, const char *text, const char *after) {
+    return text ? psprintf("%s%s%s", before, explain_excerpt(text), after) : "";
+}
+
+static void add_obstacle(Explanation *explanation, const char *step, uint64 at,
+                         const char *detail) {
+    ExplainRow *row = explain_row(step, pg_strtoint64(cell(at, COUNT)),
+                                  psprintf("%s%s", detail, if_given(" (", cell(at, REASON), ")")));
+    const char *object = cell(at, DATA);
+
+    appendBinaryStringInfo(&row->data, object + 1, (int)strlen(object) - 2);
+    explanation->obstacles = lappend(explanation->obstacles, row);
+}
+
+static void add_drained(Explanation *explanation, uint64 at) {
+    add_obstacle(explanation, "unavailable", at,
+                 psprintf("%s %s not available", explain_excerpt(cell(at, HOSTS)),
+                          strcmp(cell(at, COUNT), "1") == 0 ? "is" : "are"));
+}
+
+static void add_booked(Explanation *explanation, uint64 at) {
+    const char *hosts = explain_excerpt(cell(at, HOSTS)), *end = cell(at, END);
+    const char *span = psprintf("from %s %s", cell(at, START), end ? psprintf("to %s", end) : "on");
+
+    if (*cell(at, MAINTENANCE) == 't')
+        add_obstacle(explanation, "maintenance", at,
+                     psprintf("maintenance %s closes %s %s", cell(at, RESERVATION), hosts, span));
+    else
+        add_obstacle(explanation, "reservation", at,
+                     psprintf("reservation %s%s%s holds %s%s %s", cell(at, RESERVATION),
+                              if_given(" \"", cell(at, NAME), "\""),
+                              if_given(" of ", cell(at, OWNER), ""), hosts,
+                              if_given(" and the whole ", cell(at, HOLDS), ""), span));
+}
+
+static Datum id_array(ArrayBuildState *ids) {
+    return ids ? makeArrayResult(ids, CurrentMemoryContext)
+               : PointerGetDatum(construct_empty_array(INT8OID));
+}
+
+static Datum window_array(const Windows *windows) {
+    ArrayBuildState *ranges = NULL;
+
+    for (int i = 0; i < windows->count; i++)
+        ranges = accumArrayResult(ranges, window_to_datum(windows->spans[i]), false, TSTZRANGEOID,
+                                  CurrentMemoryContext);
+    return makeArrayResult(ranges, CurrentMemoryContext);
+}
+
+static void add_all(Explanation *explanation, const char *query, Datum *values,
+                    void (*add)(Explanation *, uint64)) {
+    Oid types[] = {INT8ARRAYOID, INT8ARRAYOID, INT8ARRAYOID, TSTZRANGEARRAYOID, INT4OID};
+    MemoryContext caller = CurrentMemoryContext;
+
+    SPI_connect();
+    if (SPI_execute_with_args(query, lengthof(types), types, values, NULL, true, 0) < 0)
+        elog(ERROR, "could not run \"%s\"", query);
+    MemoryContextSwitchTo(caller);
+    for (uint64 at = 0; at < SPI_processed; at++)
+        add(explanation, at);
+    SPI_finish();
+}
+
+void explain_find_obstacles(Explanation *explanation) {
+    const Suspects *suspects = &explanation->suspects;
+
+    if (!suspects->blocked)
+        return;
+
+    Datum values[] = {
+        id_array(suspects->blocked), id_array(suspects->holders), id_array(suspects->neighbours),
+        window_array(&explanation->windows),
+        Int32GetDatum(explanation->brief ? MAX_RESERVATIONS_BRIEF : MAX_RESERVATIONS_SHOWN)};
+    bool may_name =
+        pg_class_aclcheck(run_as_relation("reservations"), GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+    RunAs before = run_as_begin(GetUserId(), 0);
+
+    add_all(explanation,
+            may_name ? BOOKED_QUERY("nodegroup.reservations") : BOOKED_QUERY(NO_RESERVATIONS),
+            values, add_booked);
+    add_all(explanation, DRAINED_QUERY, values, add_drained);
+    run_as_end(before);
+}

@@ -1,0 +1,354 @@
+/* How many nodes each rule leaves, for the request and then for each of its parts. */
+#include "explain/explain_report.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+
+#include "placement/eligibility.h"
+#include "placement/formula_columns.h"
+#include "placement/least_demand.h"
+
+#define MAX_PARTS_SHOWN 16
+#define MAX_VALUES_SHOWN 5
+
+typedef struct Census {
+    Explanation *explanation;
+    const Search *search;
+    Search idle;
+    uint32_t blocks;
+    int parts_shown;
+    const RequestPart *path[REQUEST_MAX_DEPTH + 1];
+    Mask *suitable, *eligible; /* for any part: if all nodes were idle, and as things are */
+} Census;
+
+/* The nodes that one part's rules have left so far. */
+typedef struct Funnel {
+    Census *census;
+    const char *part; /* its path, or NULL */
+    Mask *left;
+    int64 count, needed;
+} Funnel;
+
+static ExplainRow *add_row(Funnel *funnel, const char *step, int64 count, const char *detail) {
+    Explanation *explanation = funnel->census->explanation;
+
+    funnel->count = Min(funnel->count, count);
+    ExplainRow *row = explain_row(step, funnel->count,
+                                  funnel->part ? psprintf("%s: %s", funnel->part, detail) : detail);
+    explain_put_text(row, "part", funnel->part);
+    explain_put_number(row, "needed", funnel->needed);
+    explanation->rules = lappend(explanation->rules, row);
+    if (!explanation->shortage && funnel->count < funnel->needed)
+        explanation->shortage =
+            explain_row("cause", row->nodes,
+                        psprintf("%s, but at least %lld %s needed", row->detail,
+                                 (long long)funnel->needed, funnel->needed == 1 ? "is" : "are"));
+    return row;
+}
+
+/* `one` and `many` are the verb. */
+static ExplainRow *add_left(Funnel *funnel, const char *step, const char *one, const char *many,
+                            const char *rest) {
+    int64 count = 0;
+
+    for (uint32_t block = 0; block < funnel->census->blocks; block++)
+        count += mask_count(funnel->left[block]);
+    return add_row(
+        funnel, step, count,
+        psprintf("%s %s %s", explain_count(count, "node"), count == 1 ? one : many, rest));
+}
+
+/* To explain the impossible, bookings and drained nodes are left out of account. */
+static const Search *counted_search(const Census *census) {
+    return census->explanation->impossible ? &census->idle : census->search;
+}
+
+static void sift(Funnel *funnel, const Rules *rules) {
+    Eligibility *eligibility = eligibility_create(counted_search(funnel->census), rules);
+
+    for (uint32_t block = 0; block < funnel->census->blocks; block++)
+        if (mask_any(funnel->left[block]))
+            funnel->left[block] =
+                mask_and(funnel->left[block], *eligibility_block(eligibility, block));
+}
+
+static void sift_by_part(Funnel *funnel, const RequestPart *only) {
+    sift(funnel, &(Rules){1, &only, .timeless = true});
+}
+
+static void sift_by_filter(Funnel *funnel, const RequestFormula *filter) {
+    FormulaBinding *binding = formula_columns_bind(counted_search(funnel->census), filter);
+
+    for (uint32_t block = 0; block < funnel->census->blocks; block++)
+        formula_columns_filter(binding, block, &funnel->left[block]);
+}
+
+static const char *match_wording(const MatchRule *rule) {
+    NgText text = {0};
+
+    ng_text_printf(&text, "%s =", rule->property);
+    for (int i = 0; i < Min(rule->count, MAX_VALUES_SHOWN); i++) {
+        const PropertyValue *value = &rule->values[i];
+        const char *quote = value->kind == PROPERTY_STRING ? "\"" : "";
+        ng_text_printf(&text, "%s %s%s%s", i ? " or" : "", quote,
+                       ng_excerpt(value->text, (size_t)value->length), quote);
+    }
+    if (rule->count > MAX_VALUES_SHOWN)
+        ng_text_printf(&text, " or %s", explain_count(rule->count - MAX_VALUES_SHOWN, "other"));
+    return text.data;
+}
+
+static void add_selection(Funnel *funnel, const RequestPart *part) {
+    if (part->hosts) {
+        sift_by_part(funnel, &(RequestPart){.hosts = part->hosts});
+        add_left(funnel, "hosts", "is", "are", "among the listed hosts");
+    }
+    NG_FOREACH (rule, part->matches, part->match_count) {
+        sift_by_part(funnel, &(RequestPart){.match_count = 1, .matches = rule});
+        explain_put_text(add_left(funnel, "match", "has", "have", match_wording(rule)), "term",
+                         rule->property);
+    }
+    for (int i = 0; i < part->filter_count; i++) {
+        const char *text = part->filters[i].text;
+        sift_by_filter(funnel, &part->filters[i]);
+        explain_put_text(add_left(funnel, "filter", "meets", "meet",
+                                  psprintf("the filter %s", explain_excerpt(text))),
+                         "formula", text);
+    }
+}
+
+static void add_name(TermList *list, const char *name) {
+    for (int i = 0; i < list->count; i++)
+        if (strcmp(list->names[i], name) == 0)
+            return;
+    list->names = ng_realloc((void *)list->names, sizeof(char *) * (list->count + 1));
+    list->names[list->count++] = name;
+}
+
+static void add_names(TermList *list, const TermList *names) {
+    for (int i = 0; i < names->count; i++)
+        add_name(list, names->names[i]);
+}
+
+/* Those that it groups, limits or spreads on. */
+static void add_required(TermList *list, const RequestPart *part) {
+    add_names(list, &part->same);
+    add_names(list, &part->apart);
+    add_names(list, &part->exclusive_groups);
+    for (int i = 0; i < part->max_per.count; i++)
+        add_name(list, part->max_per.items[i].property);
+    for (int i = 0; i < part->max_groups.count; i++)
+        add_name(list, part->max_groups.items[i].property);
+    if (part->compact)
+        add_name(list, part->compact);
+}
+
+static void add_properties(Funnel *funnel, const RequestPart *part) {
+    TermList required = {0};
+
+    add_required(&required, part);
+    for (int i = 0; i < required.count; i++) {
+        const char *name = required.names[i];
+        sift(funnel, &(Rules){.required = &(TermList){1, &name}, .timeless = true});
+        explain_put_text(
+            add_left(funnel, "property", "has", "have", psprintf("a value for %s", name)), "term",
+            name);
+    }
+}
+
+static const char *when(const Census *census) {
+    const Windows *windows = &census->search->windows;
+    const char *start = windows->spans[0].start == census->search->now
+                            ? "now"
+                            : explain_time(windows->spans[0].start);
+
+    if (!explain_request(census->explanation)->time.has_duration)
+        return windows->spans[0].start == census->search->now ? start : psprintf("at %s", start);
+    if (windows->count > 1)
+        return psprintf("in all %d occurrences from %s", windows->count, start);
+    if (windows->spans[0].end == INSTANT_MAX)
+        return psprintf("from %s on", start);
+    return psprintf("from %s to %s", start, explain_time(windows->spans[0].end));
+}
+
+static void add_room(Funnel *funnel, const Rules *rules) {
+    NgText share = {0};
+
+    if (rules->share->count) {
+        resources_print(&share, rules->share);
+        sift(funnel, &(Rules){.share = rules->share, .timeless = true});
+        explain_put_text(
+            add_left(funnel, "capacity", "is", "are", psprintf("large enough for %s", share.data)),
+            "share", share.data);
+    }
+    if (funnel->census->explanation->impossible)
+        return;
+    sift(funnel, rules);
+    if (share.data)
+        add_left(funnel, "free", "has", "have",
+                 psprintf("that much free %s", when(funnel->census)));
+    else
+        add_left(funnel, "free", "is", "are", psprintf("free %s", when(funnel->census)));
+}
+
+static int descending(const void *a, const void *b) {
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    return (left < right) - (left > right);
+}
+
+/* The most nodes that lie on so many values of the property, with so many on each. */
+static int64 most_within(const Funnel *funnel, const char *property, uint32_t values,
+                         uint32_t per_value) {
+    Partition groups =
+        explain_partition(funnel->census->search->fleet, &(TermList){1, &property}, funnel->left);
+    uint32_t *sizes = NG_NEW(uint32_t, groups.keys.count);
+    int64 most = 0;
+
+    for (uint32_t i = 0; i < groups.keys.count; i++)
+        sizes[i] = Min(groups.starts[i + 1] - groups.starts[i], per_value);
+    qsort(sizes, groups.keys.count, sizeof(uint32_t), descending);
+    for (uint32_t i = 0; i < Min(groups.keys.count, values); i++)
+        most += sizes[i];
+    return Min(most, funnel->count);
+}
+
+static void add_limits(Funnel *funnel, const PropertyLimits *limits, bool per_value) {
+    NG_FOREACH (rule, limits->items, limits->count) {
+        uint32_t limit = (uint32_t)rule->limit;
+        int64 most = most_within(funnel, rule->property, per_value ? UINT32_MAX : limit,
+                                 per_value ? limit : UINT32_MAX);
+        const char *bound = per_value ? psprintf("with at most %u per", limit)
+                                      : psprintf("within %s of", explain_count(limit, "value"));
+        explain_put_text(add_row(funnel, per_value ? "max_per" : "max_groups", most,
+                                 psprintf("%s can be taken %s %s", explain_count(most, "node"),
+                                          bound, rule->property)),
+                         "term", rule->property);
+    }
+}
+
+static void add_spread(Funnel *funnel, const RequestPart *part) {
+    add_limits(funnel, &part->max_per, true);
+    add_limits(funnel, &part->max_groups, false);
+    if (!part->same.count)
+        return;
+
+    int64 largest = explain_largest_group(funnel->census->search->fleet, &part->same, funnel->left);
+    ExplainRow *row = add_row(funnel, "same", largest,
+                              psprintf("the largest group with the same %s has %s%s",
+                                       explain_names(&part->same), explain_count(largest, "node"),
+                                       funnel->census->explanation->impossible ? "" : " free"));
+    explain_put_number(row, "largest", largest);
+}
+
+static void add_eligible(Mask *nodes, const Search *search, const Rules *rules) {
+    Eligibility *eligibility = eligibility_create(search, rules);
+    const Mask *eligible = eligibility_all(eligibility);
+
+    for (uint32_t block = 0; block < fleet_block_count(search->fleet); block++)
+        nodes[block] = mask_or(nodes[block], eligible[block]);
+    ng_free(eligibility->masks);
+}
+
+/* `funnel` is NULL for a part that gets no rows. */
+static void visit_leaf(Census *census, int depth, Funnel *funnel) {
+    const RequestPart *part = census->path[depth];
+    Resources share = least_demand(census->search->fleet, part).share;
+    TermList required = {0};
+    Rules rules = {depth + 1, census->path, &share, &required};
+
+    for (int i = 0; i <= depth; i++)
+        add_required(&required, census->path[i]);
+    if (funnel)
+        add_room(funnel, &rules);
+    add_eligible(census->suitable, &census->idle, &rules);
+    add_eligible(census->eligible, counted_search(census), &rules);
+}
+
+/* Where no number of nodes would do, the rules about amounts tell why. */
+static int64 least_nodes(const Census *census, const RequestPart *part) {
+    Quantity count = least_demand(census->search->fleet, part).node_count;
+    return count > PG_INT32_MAX ? 1 : (int64)count;
+}
+
+static void visit(Census *census, int depth, Funnel *funnel);
+
+static void visit_parts(Census *census, int depth, Funnel *funnel) {
+    const RequestPart *part = census->path[depth];
+    size_t size = census->blocks * sizeof(Mask);
+    Mask *any = NG_NEW(Mask, census->blocks);
+
+    for (int i = 0; i < part->part_count; i++) {
+        census->path[depth + 1] = &part->parts[i];
+        if (!funnel || census->parts_shown++ >= MAX_PARTS_SHOWN) {
+            visit(census, depth + 1, NULL);
+            if (funnel)
+                memcpy(any, funnel->left, size);
+            continue;
+        }
+        Funnel inner = {census, explain_part_path(funnel->part, i),
+                        memcpy(ng_alloc(size), funnel->left, size), funnel->count,
+                        least_nodes(census, &part->parts[i])};
+        visit(census, depth + 1, &inner);
+        for (uint32_t block = 0; block < census->blocks; block++)
+            any[block] = mask_or(any[block], inner.left[block]);
+    }
+    if (funnel) {
+        funnel->left = any;
+        add_left(funnel, "parts", "suits", "suit", "at least one part");
+    }
+}
+
+/* Recursion ends at REQUEST_MAX_DEPTH. */
+static void visit(Census *census, int depth, Funnel *funnel) {
+    const RequestPart *part = census->path[depth];
+
+    CHECK_FOR_INTERRUPTS();
+    if (funnel) {
+        add_selection(funnel, part);
+        add_properties(funnel, part);
+    }
+    if (part->part_count)
+        visit_parts(census, depth, funnel);
+    else
+        visit_leaf(census, depth, funnel);
+    if (funnel)
+        add_spread(funnel, part);
+}
+
+static void take_census(Search *search, void *state) {
+    Explanation *explanation = state;
+    uint32_t blocks = fleet_block_count(search->fleet);
+
+    if (explanation->windows.count)
+        search->windows = explanation->windows;
+    explanation->windows = search->windows;
+
+    Census census = {explanation,
+                     search,
+                     *search,
+                     blocks,
+                     .path = {search->shape},
+                     .suitable = NG_NEW(Mask, blocks),
+                     .eligible = NG_NEW(Mask, blocks)};
+    Funnel funnel = {&census, NULL, NG_NEW(Mask, blocks), PG_INT64_MAX,
+                     least_nodes(&census, search->shape)};
+
+    census.idle.pretend_idle = true;
+    for (uint32_t block = 0; block < blocks; block++)
+        funnel.left[block] = fleet_block(search->fleet, block)->live;
+    add_left(&funnel, "nodes", "is", "are", "registered");
+    if (!explanation->impossible) {
+        sift(&funnel, &(Rules){.timeless = true});
+        add_left(&funnel, "available", "is", "are", "available");
+    }
+    visit(&census, 0, &funnel);
+    explanation->needed = funnel.needed;
+    explanation->most = funnel.count;
+    if (!explanation->fits)
+        explain_nearest_groups(explanation, search, census.suitable, census.eligible);
+}
+
+void explain_count_nodes(Explanation *explanation) {
+    place_with_search(explanation->question, explanation->choice, take_census, explanation);
+}

@@ -1,0 +1,115 @@
+#include "pg/host.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/varlena.h"
+
+/* Longer words are no typing slips, and the server's edit distance refuses them. */
+#define SUGGESTION_MAX_BYTES 128
+
+void *ng_alloc(size_t size) {
+    return palloc_extended(size, MCXT_ALLOC_HUGE);
+}
+
+void *ng_realloc(void *pointer, size_t size) {
+    return pointer ? repalloc_huge(pointer, size) : ng_alloc(size);
+}
+
+void ng_free(void *pointer) {
+    if (pointer)
+        pfree(pointer);
+}
+
+void ng_check_interrupts(void) {
+    CHECK_FOR_INTERRUPTS();
+}
+
+static int sqlstate(NgErrorCode code) {
+    switch (code) {
+    case NG_SYNTAX:
+        return ERRCODE_INVALID_TEXT_REPRESENTATION;
+    case NG_INVALID:
+        return ERRCODE_INVALID_PARAMETER_VALUE;
+    case NG_OUT_OF_RANGE:
+        return ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE;
+    case NG_BAD_BINARY:
+        return ERRCODE_INVALID_BINARY_REPRESENTATION;
+    case NG_LIMIT:
+        return ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+    case NG_UNSUPPORTED:
+        return ERRCODE_FEATURE_NOT_SUPPORTED;
+    case NG_OK:
+        break;
+    }
+    return ERRCODE_INTERNAL_ERROR;
+}
+
+/* Server-free code knows no encodings, and may have cut a character in two. */
+static char *valid_text(const char *text) {
+    char *copy = pstrdup(text);
+    int length = (int)strlen(copy);
+    for (int at = 0; at < length;) {
+        at += pg_encoding_verifymbstr(GetDatabaseEncoding(), copy + at, length - at);
+        if (at < length)
+            copy[at] = '?';
+    }
+    return copy;
+}
+
+static int describe(const NgError *error) {
+    errcode(sqlstate(error->code));
+    if (error->line)
+        errmsg("line %d: %s", error->line, valid_text(error->message));
+    else
+        errmsg("%s", valid_text(error->message));
+    if (error->detail)
+        errdetail("%s", valid_text(error->detail));
+    if (error->hint)
+        errhint("%s", valid_text(error->hint));
+    return 0;
+}
+
+void ng_raise(const NgError *error) {
+    ereport(ERROR, describe(error));
+}
+
+Datum ng_raise_input(FunctionCallInfo fcinfo, const NgError *error) {
+#if PG_VERSION_NUM >= 160000
+    ereturn(fcinfo->context, (Datum)0, describe(error));
+#else
+    ng_raise(error);
+#endif
+}
+
+const char *ng_closest_word(const char *word, const List *candidates) {
+    int length = (int)strlen(word);
+    int best_distance = Max(1, (length + 1) / 3) + (length > 2) + 1;
+    const char *best = NULL;
+    ListCell *cell;
+
+    if (length > SUGGESTION_MAX_BYTES)
+        return NULL;
+    foreach (cell, candidates) {
+        const char *candidate = lfirst(cell);
+        int distance = varstr_levenshtein_less_equal(
+            word, length, candidate, (int)strlen(candidate), 1, 1, 1, best_distance, true);
+        if (distance < best_distance ||
+            (best && distance == best_distance && strcmp(candidate, best) < 0)) {
+            best = candidate;
+            best_distance = distance;
+        }
+    }
+    return best;
+}
+
+MemoryContext ng_aggregate_context(FunctionCallInfo fcinfo) {
+    MemoryContext context;
+    if (!AggCheckCallContext(fcinfo, &context))
+        elog(ERROR, "aggregate function called in non-aggregate context");
+    return context;
+}
+
+Datum ng_unchanged_state(FunctionCallInfo fcinfo) {
+    fcinfo->isnull = PG_ARGISNULL(0);
+    return PG_GETARG_DATUM(0);
+}

@@ -1,0 +1,104 @@
+#include "pg/run_as.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/resowner.h"
+#include "utils/syscache.h"
+
+typedef struct RowReceiver {
+    DestReceiver base;
+    RowHandler handler;
+    void *state;
+} RowReceiver;
+
+RunAs run_as_begin(Oid user, int flags) {
+    RunAs before;
+    GetUserIdAndSecContext(&before.user, &before.security_context);
+    SetUserIdAndSecContext(user, before.security_context | SECURITY_LOCAL_USERID_CHANGE | flags);
+    before.guc_level = NewGUCNestLevel();
+    set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
+                      GUC_ACTION_SAVE, true, 0, false);
+    return before;
+}
+
+void run_as_end(RunAs before) {
+    AtEOXact_GUC(false, before.guc_level);
+    SetUserIdAndSecContext(before.user, before.security_context);
+}
+
+Oid run_as_relation(const char *name) {
+    Oid relation = get_relname_relid(name, get_namespace_oid("nodegroup", false));
+    if (!OidIsValid(relation))
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+                errmsg("relation \"nodegroup.%s\" does not exist", name));
+    return relation;
+}
+
+Oid run_as_owner_of(const char *table) {
+    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(run_as_relation(table)));
+    if (!HeapTupleIsValid(row))
+        elog(ERROR, "cache lookup failed for relation \"nodegroup.%s\"", table);
+    Oid owner = ((Form_pg_class)GETSTRUCT(row))->relowner;
+    ReleaseSysCache(row);
+    return owner;
+}
+
+static bool receive_row(TupleTableSlot *row, DestReceiver *self) {
+    RowReceiver *receiver = (RowReceiver *)self;
+    slot_getallattrs(row);
+    receiver->handler(receiver->state, row);
+    return true;
+}
+
+void run_for_each_row(const char *query, SPIExecuteOptions options, RowHandler handler,
+                      void *state) {
+    RowReceiver receiver = {.base = *None_Receiver, .handler = handler, .state = state};
+    receiver.base.receiveSlot = receive_row;
+    options.dest = &receiver.base;
+    int result = SPI_execute_extended(query, &options);
+    if (result < 0)
+        elog(ERROR, "could not run \"%s\": %s", query, SPI_result_code_string(result));
+}
+
+void run_with_rows(const char *name, TupleDesc columns, Tuplestorestate *rows) {
+    EphemeralNamedRelation relation = palloc0(sizeof(EphemeralNamedRelationData));
+    relation->md.name = pstrdup(name);
+    relation->md.tupdesc = columns;
+    relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+    relation->md.enrtuples = (double)tuplestore_tuple_count(rows);
+    relation->reldata = rows;
+    if (SPI_register_relation(relation) != SPI_OK_REL_REGISTER)
+        elog(ERROR, "could not register the rows \"%s\"", name);
+}
+
+ErrorData *run_caught(void (*action)(void *), void *argument) {
+    MemoryContext context = CurrentMemoryContext;
+    ResourceOwner owner = CurrentResourceOwner;
+    ErrorData *volatile error = NULL;
+
+    BeginInternalSubTransaction(NULL);
+    MemoryContextSwitchTo(context);
+    PG_TRY();
+    {
+        action(argument);
+        ReleaseCurrentSubTransaction();
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(context);
+        error = CopyErrorData();
+        FlushErrorState();
+        RollbackAndReleaseCurrentSubTransaction();
+    }
+    PG_END_TRY();
+    MemoryContextSwitchTo(context);
+    CurrentResourceOwner = owner;
+    if (error && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+        ReThrowError(error);
+    return error;
+}

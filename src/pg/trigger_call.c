@@ -1,0 +1,36 @@
+#include "pg/trigger_call.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
+
+void trigger_call_refuse(void) {
+    ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+            errmsg("function was not called by the trigger that it is made for"));
+}
+
+TriggerData *trigger_call_on(FunctionCallInfo fcinfo, Oid table) {
+    if (!CALLED_AS_TRIGGER(fcinfo) ||
+        RelationGetRelid(((TriggerData *)fcinfo->context)->tg_relation) != table)
+        trigger_call_refuse();
+    return (TriggerData *)fcinfo->context;
+}
+
+TransitionRows trigger_call_rows(const TriggerData *trigger, Tuplestorestate *store) {
+    if (!store)
+        trigger_call_refuse();
+    tuplestore_select_read_pointer(store, tuplestore_alloc_read_pointer(store, EXEC_FLAG_REWIND));
+    tuplestore_rescan(store);
+    return (TransitionRows){store, MakeSingleTupleTableSlot(RelationGetDescr(trigger->tg_relation),
+                                                            &TTSOpsMinimalTuple)};
+}
+
+bool trigger_call_next_row(TransitionRows *rows) {
+    CHECK_FOR_INTERRUPTS();
+    if (!tuplestore_gettupleslot(rows->store, true, false, rows->row)) {
+        ExecDropSingleTupleTableSlot(rows->row);
+        return false;
+    }
+    slot_getallattrs(rows->row);
+    return true;
+}

@@ -1,0 +1,40 @@
+#include "request/request_stored.h"
+
+#include "request/request_field.h"
+
+static JsonbContainer *find_patch(const RequestKeys *keys, int choice) {
+    const Field *otherwise = request_key(keys, KEY_OTHERWISE);
+    const JsonbValue *patch =
+        otherwise && field_is_array(otherwise) && choice > 0
+            ? getIthJsonbValueFromContainer(otherwise->value.val.binary.data, (uint32)choice - 1)
+            : NULL;
+
+    if (!patch || !json_is_object(patch))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("the reservation's request has no patch number %d", choice));
+    return patch->val.binary.data;
+}
+
+RequestPart request_stored_shape(Jsonb *document, int choice) {
+    RequestKeys keys;
+    RequestPart shape = {0};
+
+    if (!JB_ROOT_IS_OBJECT(document))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("the reservation's request is not a JSON object"));
+    keys.given = 0;
+    request_keys_read(&keys, &document->root, NULL);
+    if (choice)
+        request_keys_read(&keys, find_patch(&keys, choice), NULL);
+    request_read_shape(&keys, &(ExpandedHosts){0}, &shape);
+    return shape;
+}
+
+/* Recursion ends at REQUEST_MAX_DEPTH. */
+int request_leaf_count(const RequestPart *part) {
+    int count = !part->part_count;
+
+    for (int i = 0; i < part->part_count; i++)
+        count += part->parts[i].copies * request_leaf_count(&part->parts[i]);
+    return count;
+}

@@ -1,0 +1,13 @@
+/* The request of a reservation, read again long after it was placed. */
+#ifndef NODEGROUP_REQUEST_STORED_H
+#define NODEGROUP_REQUEST_STORED_H
+
+#include "request/request.h"
+
+/* The shape of the choice that served. Time keys are not read. Call vocabulary_refresh first. */
+RequestPart request_stored_shape(Jsonb *document, int choice);
+
+/* Parts without parts in one copy of this one, copies expanded. A placement numbers these. */
+int request_leaf_count(const RequestPart *part);
+
+#endif

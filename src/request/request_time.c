@@ -1,0 +1,200 @@
+/* Reads the time keys of a request, and refuses those that contradict each other. */
+#include "request/request_field.h"
+
+#include "common/int.h"
+#include "utils/datetime.h"
+#include "utils/fmgrprotos.h"
+#include "utils/formatting.h"
+#include "utils/timestamp.h"
+
+#define TIMESTAMP_HINT "Write a timestamp such as \"2030-01-31 09:00+01\"."
+#define START_HINT "Write \"now\", \"earliest\" or a timestamp such as \"2030-01-31 09:00+01\"."
+#define INTERVAL_HINT "Write an interval with its unit, such as \"90 minutes\" or \"2 days\"."
+#define ZONE_HINT "Write a name from pg_timezone_names, such as \"Europe/Paris\"."
+#define SERIES_HINT                                                                                \
+    "A series looks like {\"duration\": \"2 hours\", \"every\": \"1 day\", "                       \
+    "\"until\": \"2030-02-01\"}."
+
+/*
+ * Runs a type's input function as if the session were in `zone`. False for bad input. These
+ * functions hold no resources, and the caller raises an error of its own at once.
+ */
+static bool try_input(PGFunction input, const char *text, pg_tz *zone, Datum *result) {
+    MemoryContext caller = CurrentMemoryContext;
+    pg_tz *own_zone = session_timezone;
+    volatile bool valid = true;
+    PG_TRY();
+    {
+        session_timezone = zone;
+        *result = DirectFunctionCall3(input, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid),
+                                      Int32GetDatum(-1));
+    }
+    PG_CATCH();
+    {
+        session_timezone = own_zone;
+        MemoryContextSwitchTo(caller);
+        if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+            PG_RE_THROW();
+        FlushErrorState();
+        valid = false;
+    }
+    PG_END_TRY();
+    session_timezone = own_zone;
+    return valid;
+}
+
+/*
+ * The server would take "+02", "UTC+2" and "(UTC+02:00)" as POSIX zones, two hours west. The only
+ * names with such a digit are like "Etc/GMT+2" and "EST5EDT". A comma marks a full POSIX rule.
+ */
+static bool is_offset(const char *name) {
+    const char *lower = asc_tolower(name, strlen(name)), *digit = strpbrk(lower, "123456789");
+
+    return digit && !strchr(lower, ',') && !strstr(lower, "etc/gmt") &&
+           !(digit[1] && strcmp(digit + 2, "dt") == 0);
+}
+
+static pg_tz *read_zone(const Field *field) {
+    if (!field)
+        return session_timezone;
+    const char *name = field_text(field, ZONE_HINT);
+    pg_tz *zone = is_offset(name) ? NULL : pg_tzset(name);
+
+    if (!zone || !pg_tz_acceptable(zone))
+        field_expected(field, "the name of a time zone", ZONE_HINT);
+    return zone;
+}
+
+/* Finite, or the one infinity that `no_bound` names. */
+static Instant read_instant(const Field *field, Instant now, pg_tz *zone, Instant no_bound,
+                            const char *hint) {
+    Datum parsed;
+    if (field_is_word(field, "now"))
+        return now;
+    if (field->value.type != jbvString ||
+        !try_input(timestamptz_in, field_text(field, hint), zone, &parsed))
+        field_expected(field, "a timestamp", hint);
+    Instant instant = DatumGetTimestampTz(parsed);
+    if (TIMESTAMP_NOT_FINITE(instant) && instant != no_bound)
+        field_expected(field, "a finite timestamp", hint);
+    return instant;
+}
+
+static bool is_bare_number(const char *text) {
+    return text[strspn(text, "0123456789+-. \t\n\r")] == '\0';
+}
+
+/* Also gives the days and hours as microseconds. */
+static Interval read_interval(const Field *field, int64 *length) {
+    const char *text = field->value.type == jbvString ? field_text(field, INTERVAL_HINT) : "";
+    Datum parsed;
+    if (is_bare_number(text))
+        field_expected(field, "an interval with a unit", INTERVAL_HINT);
+
+    /* An infinite interval is bad input before PostgreSQL 17, and overflows from then on. */
+    if (!try_input(interval_in, text, session_timezone, &parsed) ||
+        pg_mul_s64_overflow(DatumGetIntervalP(parsed)->day, USECS_PER_DAY, length) ||
+        pg_add_s64_overflow(*length, DatumGetIntervalP(parsed)->time, length))
+        field_expected(field, "a valid interval", INTERVAL_HINT);
+
+    Interval interval = *DatumGetIntervalP(parsed);
+    if (interval.month < 0 || *length < 0 || (interval.month == 0 && *length == 0))
+        field_expected(field, "longer than zero", INTERVAL_HINT);
+    return interval;
+}
+
+static int64 read_duration(const Field *field) {
+    int64 length;
+    if (field_is_word(field, "infinity") || field_is_word(field, "+infinity"))
+        return INSTANT_MAX;
+    if (read_interval(field, &length).month != 0)
+        field_refuse(field, "Months differ in length. Write the duration in days.",
+                     "cannot be in months or years: %s", field_shown(field));
+    return Min(length, INSTANT_MAX - 1);
+}
+
+static void read_start(const RequestKeys *keys, Instant now, RequestTime *time) {
+    const Field *start = request_key(keys, KEY_START);
+    const Field *not_before = request_key(keys, KEY_NOT_BEFORE);
+    Instant bound =
+        not_before ? read_instant(not_before, now, time->zone, INSTANT_MIN, TIMESTAMP_HINT) : now;
+
+    time->earliest = start && field_is_word(start, "earliest");
+    if (time->earliest)
+        time->origin = Max(bound, now);
+    else
+        time->origin = start ? read_instant(start, now, time->zone, 0, START_HINT) : now;
+    time->start = Max(time->origin, now);
+    if (!time->has_duration)
+        time->origin = time->start;
+    if (time->start < bound)
+        field_refuse(not_before, "Give a later \"start\", or \"start\": \"earliest\".",
+                     "is after the request's start");
+}
+
+static void read_series(const RequestKeys *keys, Instant now, RequestTime *time) {
+    const Field *every = request_key(keys, KEY_EVERY);
+    const Field *until = request_key(keys, KEY_UNTIL);
+    if (!every && until)
+        field_refuse(until, "To bound a single window, use \"duration\" or \"deadline\".",
+                     "needs \"every\"");
+    if (!every)
+        return;
+
+    int64 period;
+    time->recurs = true;
+    time->every = read_interval(every, &period);
+    if (!until || !time->has_duration)
+        field_refuse(every, SERIES_HINT, "needs \"%s\"", until ? "duration" : "until");
+    time->until = read_instant(until, now, time->zone, 0, TIMESTAMP_HINT);
+    if (time->until <= time->origin)
+        field_refuse(until, "Occurrences start before \"until\", so there would be none.",
+                     "is not after the request's start");
+
+    /* A month counts as it does when the server compares intervals. */
+    int128 longest = (int128)time->every.month * DAYS_PER_MONTH * USECS_PER_DAY + period;
+    if (time->duration == INSTANT_MAX || time->duration > longest)
+        field_refuse(request_key(keys, KEY_DURATION),
+                     "Occurrences would overlap. Shorten \"duration\" or lengthen \"every\".",
+                     "is longer than \"every\"");
+}
+
+static void check_windows(const RequestKeys *keys, const RequestTime *time) {
+    Windows windows = request_windows(time, time->origin);
+    if (windows.count == 0)
+        field_refuse(request_key(keys, KEY_START),
+                     "A past start moves to now and keeps its end, which has passed too.",
+                     "gives a window that is wholly in the past");
+
+    Instant end = windows.spans[windows.count - 1].end;
+    if (end == INSTANT_MAX && time->duration != INSTANT_MAX)
+        field_refuse(request_key(keys, time->has_duration ? KEY_DURATION : KEY_START),
+                     "For a window with no end, write \"duration\": \"infinity\".",
+                     "reaches past the last timestamp");
+
+    if (end == INSTANT_MAX && time->deadline != INSTANT_MAX)
+        field_refuse(request_key(keys, KEY_DEADLINE), "Give a finite \"duration\".",
+                     "cannot be met, as without a finite duration the request never ends");
+
+    /* An earliest start that comes too late is no error: the request does not fit. */
+    bool may_fit = time->earliest && time->deadline > time->start;
+    if (end > time->deadline && !may_fit)
+        field_refuse(request_key(keys, KEY_DEADLINE),
+                     "The deadline bounds the end of the window, or of a series' last one.",
+                     "is before the request's end");
+    pfree(windows.spans);
+}
+
+void request_read_time(const RequestKeys *keys, Instant now, RequestTime *time) {
+    const Field *duration = request_key(keys, KEY_DURATION);
+    const Field *deadline = request_key(keys, KEY_DEADLINE);
+    time->zone = read_zone(request_key(keys, KEY_TIME_ZONE));
+    time->has_duration = duration != NULL;
+    time->duration = duration ? read_duration(duration) : 1;
+    time->deadline = deadline ? read_instant(deadline, now, time->zone, INSTANT_MAX, TIMESTAMP_HINT)
+                              : INSTANT_MAX;
+    read_start(keys, now, time);
+    read_series(keys, now, time);
+    if (keys->given >> KEY_START)
+        check_windows(keys, time);
+}

@@ -1,0 +1,30 @@
+#include "tables/booking_tables.h"
+
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+TermList term_list_from_array(Datum array) {
+    Datum *elements;
+    bool *nulls;
+    int count;
+
+    deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &elements,
+                      &nulls, &count);
+    TermList terms = {0, NG_NEW(const char *, count)};
+    for (int i = 0; i < count; i++) {
+        if (nulls[i])
+            continue;
+        const char *name = TextDatumGetCString(elements[i]);
+        terms.names[terms.count++] = ng_copy_lower(name, strlen(name));
+    }
+    return terms;
+}
+
+Datum term_list_to_array(const TermList *terms) {
+    Datum *elements = NG_NEW(Datum, terms->count);
+    for (int i = 0; i < terms->count; i++)
+        elements[i] = CStringGetTextDatum(terms->names[i]);
+    return PointerGetDatum(
+        construct_array(elements, terms->count, TEXTOID, -1, false, TYPALIGN_INT));
+}

@@ -1,0 +1,197 @@
+/* Keeps plain SQL on nodes and metrics to the rules that the functions follow. */
+#include "tables/node_tables.h"
+
+#include "access/table.h"
+#include "miscadmin.h"
+#include "utils/datum.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "tables/node_values.h"
+#include "pg/run_as.h"
+#include "pg/statement.h"
+#include "pg/trigger_call.h"
+#include "tables/vocabulary.h"
+
+typedef struct RowChange {
+    TupleTableSlot *before; /* NULL for an INSERT */
+    TupleTableSlot *after;
+    HeapTuple tuple;
+    int count;
+    int columns[NODES_COLUMN_REASON];
+    Datum values[NODES_COLUMN_REASON];
+} RowChange;
+
+/* Once per statement. A column that was dropped or given another type must not be misread. */
+static void check_row_trigger(FunctionCallInfo fcinfo, Oid table, const Oid *types, int count) {
+    TriggerData *trigger = trigger_call_on(fcinfo, table);
+    TupleDesc layout = RelationGetDescr(trigger->tg_relation);
+
+    if (!TRIGGER_FIRED_BEFORE(trigger->tg_event) || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
+        TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
+        trigger_call_refuse();
+    for (int i = 0; i < count; i++)
+        if (i >= layout->natts || TupleDescAttr(layout, i)->atttypid != types[i])
+            ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                    errmsg("column %d of table \"%s\" has been altered", i + 1,
+                           RelationGetRelationName(trigger->tg_relation)));
+    fcinfo->flinfo->fn_extra = fcinfo->flinfo;
+}
+
+static RowChange begin_change(const TriggerData *trigger) {
+    RowChange change = {.after = trigger->tg_trigslot, .tuple = trigger->tg_trigtuple};
+
+    if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)) {
+        change.before = trigger->tg_trigslot;
+        change.after = trigger->tg_newslot;
+        change.tuple = trigger->tg_newtuple;
+        slot_getallattrs(change.before);
+    }
+    slot_getallattrs(change.after);
+    vocabulary_refresh();
+    return change;
+}
+
+static Datum finish_change(RowChange *change) {
+    bool nulls[NODES_COLUMN_REASON] = {0};
+
+    if (change->count == 0)
+        return PointerGetDatum(change->tuple);
+    return PointerGetDatum(
+        heap_modify_tuple_by_cols(change->tuple, change->after->tts_tupleDescriptor, change->count,
+                                  change->columns, change->values, nulls));
+}
+
+static void replace_column(RowChange *change, int column, Datum value) {
+    change->columns[change->count] = column;
+    change->values[change->count++] = value;
+}
+
+static const Datum *value_in(const TupleTableSlot *row, int column) {
+    return row && !row->tts_isnull[column - 1] ? &row->tts_values[column - 1] : NULL;
+}
+
+/* Goes by the bytes, since an earlier trigger may have set a column that the UPDATE did not. */
+static bool is_untouched(const RowChange *change, int column) {
+    const Datum *before = value_in(change->before, column);
+    const Datum *after = value_in(change->after, column);
+    Form_pg_attribute type = TupleDescAttr(change->after->tts_tupleDescriptor, column - 1);
+
+    return before && after && datumIsEqual(*before, *after, type->attbyval, type->attlen);
+}
+
+static bool normalize_document(RowChange *change, int column, DocumentKind kind, NgError *error) {
+    if (is_untouched(change, column))
+        return true;
+
+    const Datum *before = value_in(change->before, column);
+    const Datum *after = value_in(change->after, column);
+    Jsonb *written = after ? DatumGetJsonbP(*after) : NULL;
+    Jsonb *document = written ? written : node_empty_document();
+
+    if (!node_normalize_document(&document, kind, before ? DatumGetJsonbP(*before) : NULL, error))
+        return false;
+    if (document != written)
+        replace_column(change, column, JsonbPGetDatum(document));
+    return true;
+}
+
+static bool normalize_capacity(RowChange *change, NgError *error) {
+    if (is_untouched(change, NODES_COLUMN_CAPACITY))
+        return true;
+
+    const Datum *after = value_in(change->after, NODES_COLUMN_CAPACITY);
+    Datum capacity = after ? *after : resources_to_datum(&(Resources){0});
+
+    if (!node_normalize_capacity(&capacity, value_in(change->before, NODES_COLUMN_CAPACITY), error))
+        return false;
+    if (!after || capacity != *after)
+        replace_column(change, NODES_COLUMN_CAPACITY, capacity);
+    return true;
+}
+
+static bool check_id(const RowChange *change, NgError *error) {
+    return !change->before || is_untouched(change, NODES_COLUMN_ID) ||
+           ng_fail(error, NG_UNSUPPORTED, "a node's id cannot be changed");
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_normalize_node);
+Datum nodegroup_normalize_node(PG_FUNCTION_ARGS) {
+    if (!fcinfo->flinfo->fn_extra) {
+        Oid types[] = {INT8OID, TEXTOID, JSONBOID, node_tables_resources_type(), JSONBOID};
+        check_row_trigger(fcinfo, node_tables_nodes(), types, lengthof(types));
+    }
+
+    RowChange change = begin_change((TriggerData *)fcinfo->context);
+    const Datum *name_datum = value_in(change.after, NODES_COLUMN_NAME);
+    if (!name_datum) /* left to the NOT NULL constraint */
+        return finish_change(&change);
+
+    text *name = DatumGetTextPP(*name_datum);
+    NgError error = {0};
+    if (!node_check_name(VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name), &error))
+        ng_raise(&error);
+    if (!check_id(&change, &error) ||
+        !normalize_document(&change, NODES_COLUMN_PROPERTIES, DOCUMENT_PROPERTIES, &error) ||
+        !normalize_capacity(&change, &error) ||
+        !normalize_document(&change, NODES_COLUMN_LOAD_SCALING, DOCUMENT_LOAD_SCALING, &error)) {
+        node_blame(&error, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
+        ng_raise(&error);
+    }
+    return finish_change(&change);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_normalize_metrics);
+Datum nodegroup_normalize_metrics(PG_FUNCTION_ARGS) {
+    if (!fcinfo->flinfo->fn_extra) {
+        Oid types[] = {INT8OID, TIMESTAMPTZOID, JSONBOID};
+        check_row_trigger(fcinfo, node_tables_metrics(), types, lengthof(types));
+    }
+
+    RowChange change = begin_change((TriggerData *)fcinfo->context);
+    const Datum *reported_at = value_in(change.after, METRICS_COLUMN_REPORTED_AT);
+    NgError error = {0};
+
+    if (reported_at && TIMESTAMP_NOT_FINITE(DatumGetTimestampTz(*reported_at)))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("reported_at must be finite"));
+    if (!normalize_document(&change, METRICS_COLUMN_METRICS, DOCUMENT_METRICS, &error))
+        ng_raise(&error);
+    return finish_change(&change);
+}
+
+static const char *cascading_command(const TriggerData *trigger, Relation metrics) {
+    if (!TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
+        return "DELETE FROM nodegroup.metrics m USING removed r WHERE m.node_id = r.id";
+
+    /* The server refuses to truncate a table in use, as it is in TRUNCATE nodes, metrics. */
+    if (metrics->rd_refcnt > 1 || AfterTriggerPendingOnRel(RelationGetRelid(metrics)))
+        return "DELETE FROM nodegroup.metrics";
+    return "TRUNCATE nodegroup.metrics";
+}
+
+/* Like a foreign key's ON DELETE CASCADE, this acts as the owner of the table that it clears. */
+PG_FUNCTION_INFO_V1(nodegroup_forget_metrics);
+Datum nodegroup_forget_metrics(PG_FUNCTION_ARGS) {
+    TriggerData *trigger = trigger_call_on(fcinfo, node_tables_nodes());
+
+    if (!TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event)) {
+        if (!TRIGGER_FIRED_BY_DELETE(trigger->tg_event) || !trigger->tg_oldtable)
+            trigger_call_refuse();
+        if (tuplestore_tuple_count(trigger->tg_oldtable) == 0)
+            return PointerGetDatum(NULL);
+    }
+
+    Relation metrics = table_open(node_tables_metrics(), RowExclusiveLock);
+    const char *command = cascading_command(trigger, metrics);
+    Oid owner = metrics->rd_rel->relowner;
+    table_close(metrics, NoLock);
+
+    RunAs before = run_as_begin(owner, SECURITY_NOFORCE_RLS);
+    SPI_connect();
+    SPI_register_trigger_data(trigger);
+    statement_run_once((Statement){command}, NULL, InvalidSnapshot);
+    SPI_finish();
+    run_as_end(before);
+    return PointerGetDatum(NULL);
+}

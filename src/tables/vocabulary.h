@@ -1,0 +1,51 @@
+/*
+ * The tables terms and aliases, cached per backend. Names are given in lower case. Results last
+ * until the next vocabulary_refresh.
+ */
+#ifndef NODEGROUP_VOCABULARY_H
+#define NODEGROUP_VOCABULARY_H
+
+#include "pg/host.h"
+
+#include "core/values/resources.h"
+
+typedef enum TermKind {
+    TERM_UNDECLARED,
+    TERM_PROPERTY,
+    TERM_RESOURCE,
+    TERM_METRIC,
+} TermKind;
+
+typedef struct TermAlias {
+    const char *term;
+    Quantity unit; /* what a bare 1 under the other name is in the term's own unit */
+} TermAlias;
+
+/* Reloads if the tables changed. The rest take no lock and read no table. */
+void vocabulary_refresh(void);
+
+TermKind vocabulary_kind(const char *name);
+
+/* NULL if the name is no alias. */
+const TermAlias *vocabulary_alias(const char *name);
+
+/*
+ * The same for a name written where only one kind belongs, as in a node's metrics: NULL also if
+ * the term is declared as another kind. `cpu` is cpus in a capacity, but stays Grid Engine's load
+ * value among metrics and a model's name among properties.
+ */
+const TermAlias *vocabulary_alias_as(const char *name, TermKind kind);
+
+/*
+ * A `resources` value does not remember whether an amount had a unit. Fails for one that seems to
+ * have had one, under an alias that brings its own: RealMemory=2GiB.
+ */
+bool vocabulary_check_bare(const ResourceAmount *item, NgError *error);
+
+/* The canonical spelling of a term's value, or the value itself. */
+const char *vocabulary_value(const char *term, const char *value);
+
+/* The declared terms, for hints. */
+List *vocabulary_names(void);
+
+#endif
