@@ -1,5 +1,5 @@
 EXTENSION = nodegroup
-VERSION_NUMBER = 0.1.0
+VERSION_NUMBER = 0.2.0
 MODULE_big = nodegroup
 ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 

@@ -13,7 +13,9 @@ BEGIN
     DELETE FROM nodegroup.reservations;
     DELETE FROM nodegroup.nodes;
     PERFORM oracle.add_nodes(1, size, spread);
-    COMMIT;
+    IF base > statement_timestamp() THEN -- "now" moves on with a commit
+        COMMIT;
+    END IF;
 END $$;
 
 -- Most steps commit, so both shared memory and a transaction's own bookings are read.
@@ -27,10 +29,14 @@ BEGIN
             IF oracle.chance(4) THEN
                 ROLLBACK;
             ELSIF oracle.chance(75) THEN
-                COMMIT;
+                IF base > statement_timestamp() THEN -- "now" moves on with a commit
+                    COMMIT;
+                END IF;
             END IF;
         END LOOP;
-        COMMIT;
+        IF base > statement_timestamp() THEN -- "now" moves on with a commit
+            COMMIT;
+        END IF;
         PERFORM oracle.check_index();
     END LOOP;
 END $$;

@@ -6,7 +6,9 @@ ifeq ($(SANITIZE),address)
 SOURCES += $(wildcard $(ROOT)/test/fuzz/server/*.c)
 endif
 OBJS = $(SOURCES:$(ROOT)/%.c=$(BUILD_DIR)/%.o)
-DATA_built = nodegroup--$(VERSION_NUMBER).sql
+CREATE_SCRIPT = nodegroup--$(VERSION_NUMBER).sql
+UPDATE_SCRIPTS = $(notdir $(wildcard $(ROOT)/update/nodegroup--*.sql))
+DATA_built = $(CREATE_SCRIPT) $(UPDATE_SCRIPTS)
 PG_CPPFLAGS = -I$(ROOT)/src -idirafter $(ROOT)/tools/compat
 SHLIB_LINK = -lm
 EXTRA_CLEAN = build
@@ -57,12 +59,17 @@ $(OBJS): $(BUILD_DIR)/%.o: $(ROOT)/%.c $(BUILD_DIR)/flags
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 -include $(OBJS:.o=.d)
 
-$(DATA_built) $(BUILD_DIR)/$(DATA_built): $(SQL_PARTS) $(SCRIPT_LISTS)
+$(CREATE_SCRIPT) $(BUILD_DIR)/$(CREATE_SCRIPT): $(SQL_PARTS) $(SCRIPT_LISTS)
 	@mkdir -p $(@D)
 	cat $(SQL_PARTS) >$@
 
+$(UPDATE_SCRIPTS) $(UPDATE_SCRIPTS:%=$(BUILD_DIR)/%): $(SQL_PARTS) \
+		$(wildcard $(ROOT)/update/*.sql $(ROOT)/update/*/*.sql)
+	@mkdir -p $(@D)
+	awk -v root=$(ROOT) -f $(ROOT)/tools/expand-update.awk $(ROOT)/update/$(@F) >$@
+
 # `make install` takes the copies in the top folder; the throw-away servers take these.
-all staged: $(BUILD_DIR)/$(shlib) $(BUILD_DIR)/$(DATA_built)
+all staged: $(BUILD_DIR)/$(shlib) $(DATA_built:%=$(BUILD_DIR)/%)
 $(shlib): build/objects
 $(BUILD_DIR)/$(shlib): $(OBJS) $(BUILD_DIR)/objects
 	$(LINK.shared) -o $@ $(OBJS) $(LDFLAGS) $(LDFLAGS_SL) $(SHLIB_LINK)

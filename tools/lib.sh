@@ -182,7 +182,8 @@ mirror_with_extension() {
     [ -e "$built/nodegroup.so" ] || die "$built is not built: run make PG_CONFIG=$pg_config"
     mirror_postgres "$pg_config" "$to"
     cp "$built/nodegroup.so" "$to$("$pg_config" --pkglibdir)/"
-    cp "$root/nodegroup.control" "$built"/nodegroup--*.sql "$to$("$pg_config" --sharedir)/extension/"
+    cp "$root/nodegroup.control" "$built"/nodegroup--*"$(version_number)".sql \
+        "$root"/test/released/nodegroup--*.sql "$to$("$pg_config" --sharedir)/extension/"
     [ "${SANITIZE:-}" != address ] ||
         preload_asan "$to$("$pg_config" --bindir)/postgres" "$built/asan_first.so"
     chmod -R a+rX "$to"

@@ -54,20 +54,3 @@ END
 $$;
 COMMENT ON FUNCTION nodegroup.grant_access(text, text) IS
     'sets the privileges of a role to a level: none, viewer, booker, portal or admin';
-
--- EXECUTE on a trigger function only lets a role put it on a table of its own. _mirror is meant
--- for that, and checks that the table is attached.
-DO $$
-DECLARE
-    name regprocedure;
-BEGIN
-    FOR name IN
-        SELECT oid FROM pg_catalog.pg_proc
-        WHERE pronamespace = 'nodegroup'::regnamespace AND prorettype = 'trigger'::regtype
-          AND proname <> '_mirror'
-    LOOP
-        EXECUTE pg_catalog.format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', name);
-    END LOOP;
-END
-$$;
-

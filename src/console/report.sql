@@ -34,7 +34,7 @@ CREATE FUNCTION nodegroup.report(group_by text DEFAULT NULL, ahead interval DEFA
     LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
-    now constant timestamptz := statement_timestamp();
+    now constant timestamptz := nodegroup._now();
     nodes constant bigint := count(*) FROM nodegroup.nodes;
     shown tstzrange;
     body text := '<section><p class="note">No nodes are registered. Add some with register_node, import_nodes or attach.</p></section>';

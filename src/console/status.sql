@@ -4,11 +4,11 @@
 CREATE FUNCTION nodegroup._held_nodes()
     RETURNS TABLE (node_id bigint, used nodegroup.resources, is_closed boolean, in_maintenance boolean,
                    reason text, reservations bigint[], until timestamptz)
-    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 WITH unfinished AS MATERIALIZED (
-    SELECT a.*, a.during @> statement_timestamp() AS is_current
+    SELECT a.*, a.during @> nodegroup._now() AS is_current
     FROM nodegroup.allocations a
-    WHERE coalesce(upper(a.during), 'infinity') > statement_timestamp()
+    WHERE coalesce(upper(a.during), 'infinity') > nodegroup._now()
 ), fences AS (
     SELECT DISTINCT property, value, u.reservation, u.during, u.is_current
     FROM unfinished u JOIN nodegroup.nodes n ON n.id = u.node_id,
@@ -63,12 +63,12 @@ COMMENT ON COLUMN nodegroup.node_status.until IS 'when one next begins or ends t
 CREATE VIEW nodegroup.reservation_status WITH (security_invoker) AS
 WITH unfinished AS (
     SELECT a.reservation,
-           bool_or(a.during @> statement_timestamp()) AS is_current,
+           bool_or(a.during @> nodegroup._now()) AS is_current,
            min(lower(a.during)) AS starts,
            count(DISTINCT n.id)::integer AS nodes,
            nodegroup.hostlist_agg(n.name) AS hosts
     FROM nodegroup.allocations a JOIN nodegroup.nodes n ON n.id = a.node_id
-    WHERE coalesce(upper(a.during), 'infinity') > statement_timestamp()
+    WHERE coalesce(upper(a.during), 'infinity') > nodegroup._now()
     GROUP BY a.reservation
 )
 SELECT r.id, coalesce(r.name, r.reason) AS name, r.owner,

@@ -6,6 +6,7 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 
+#include "pg/extension.h"
 #include "pg/run_as.h"
 #include "types/window_datum.h"
 
@@ -130,8 +131,8 @@ void explain_find_obstacles(Explanation *explanation) {
         id_array(suspects->blocked), id_array(suspects->holders), id_array(suspects->neighbours),
         window_array(&explanation->windows),
         Int32GetDatum(explanation->brief ? MAX_RESERVATIONS_BRIEF : MAX_RESERVATIONS_SHOWN)};
-    bool may_name =
-        pg_class_aclcheck(run_as_relation("reservations"), GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+    bool may_name = pg_class_aclcheck(extension_relation("reservations"), GetUserId(),
+                                      ACL_SELECT) == ACLCHECK_OK;
     RunAs before = run_as_begin(GetUserId(), 0);
 
     add_all(explanation,

@@ -10,6 +10,7 @@
 
 #include "core/fleet/bucket_heap.h"
 #include "core/fleet/fleet_check.h"
+#include "pg/clock.h"
 #include "index/locks.h"
 #include "index/registry.h"
 #include "index/shared.h"
@@ -102,8 +103,7 @@ static void read_index(const Fleet *scanned, void *state) {
 PG_FUNCTION_INFO_V1(nodegroup_verify_index);
 Datum nodegroup_verify_index(PG_FUNCTION_ARGS) {
     ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
-    Verification verification = {
-        .view = {GetActiveSnapshot(), GetCurrentStatementStartTimestamp(), .metrics = true}};
+    Verification verification = {.view = {GetActiveSnapshot(), clock_now(), .metrics = true}};
 
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     view_scan(&verification.view, read_index, &verification);

@@ -13,6 +13,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "pg/clock.h"
+#include "pg/extension.h"
 #include "index/view.h"
 #include "tables/node_functions.h"
 #include "tables/node_tables.h"
@@ -46,7 +48,7 @@ static int64 find_node(const Tables *tables, Datum name) {
     Relation nodes = table_open(tables->identity.tables[TABLE_NODES], NoLock);
     TupleTableSlot *row = table_slot_create(nodes, NULL);
     bool null;
-    int64 id = find_row(nodes, run_as_relation("nodes_name_key"), F_TEXTEQ, name, row)
+    int64 id = find_row(nodes, extension_relation("nodes_name_key"), F_TEXTEQ, name, row)
                    ? DatumGetInt64(slot_getattr(row, NODES_COLUMN_ID, &null))
                    : 0;
 
@@ -71,8 +73,7 @@ static bool merge(DirectWrite *write, Oid btree, int64 id, Jsonb *report, TupleT
     if (!node_normalize_document(&merged, DOCUMENT_METRICS, DatumGetJsonbP(stored), &error))
         return false;
 
-    Datum values[] = {Int64GetDatum(id), TimestampTzGetDatum(GetCurrentStatementStartTimestamp()),
-                      JsonbPGetDatum(merged)};
+    Datum values[] = {Int64GetDatum(id), TimestampTzGetDatum(clock_now()), JsonbPGetDatum(merged)};
     memcpy(write->row->tts_values, values, sizeof(values));
     memset(write->row->tts_isnull, false, lengthof(values));
     return direct_write_update(write, &row->tts_tid, id);

@@ -1,13 +1,22 @@
-/* Tells a restore from other writes, so that triggers can load a dump exactly as it is. */
+/*
+ * Tells the loading of a dump from other writes. A restore must load any state, in any order and
+ * in parallel, so triggers let its rows pass. The view conflicts lists the bookings that clash.
+ */
 #ifndef NODEGROUP_RESTORE_H
 #define NODEGROUP_RESTORE_H
 
 #include "postgres.h"
 
 /*
- * True in a session that ran pg_dump's preamble. Anyone can set that up, so it may excuse only
- * what depends on other tables, never a check that safety rests on.
+ * The table that is being restored, or InvalidOid. That takes all of these: the session has run
+ * pg_dump's preamble, the client's own statement is a COPY or an INSERT into the table, and the
+ * client has the rights of the table's owner, who could as well turn its triggers off. What a
+ * function writes, or a trigger, is therefore never part of a restore.
  */
-bool session_is_restoring(void);
+Oid restore_target(void);
+
+static inline bool restore_is_loading(void) {
+    return OidIsValid(restore_target());
+}
 
 #endif

@@ -10,6 +10,8 @@
 #include "utils/resowner.h"
 #include "utils/syscache.h"
 
+#include "pg/extension.h"
+
 typedef struct RowReceiver {
     DestReceiver base;
     RowHandler handler;
@@ -26,26 +28,13 @@ RunAs run_as_begin(Oid user, int flags) {
     return before;
 }
 
+RunAs run_as_owner(void) {
+    return run_as_begin(relation_owner(extension_relation("nodes")), SECURITY_NOFORCE_RLS);
+}
+
 void run_as_end(RunAs before) {
     AtEOXact_GUC(false, before.guc_level);
     SetUserIdAndSecContext(before.user, before.security_context);
-}
-
-Oid run_as_relation(const char *name) {
-    Oid relation = get_relname_relid(name, get_namespace_oid("nodegroup", false));
-    if (!OidIsValid(relation))
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-                errmsg("relation \"nodegroup.%s\" does not exist", name));
-    return relation;
-}
-
-Oid run_as_owner_of(const char *table) {
-    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(run_as_relation(table)));
-    if (!HeapTupleIsValid(row))
-        elog(ERROR, "cache lookup failed for relation \"nodegroup.%s\"", table);
-    Oid owner = ((Form_pg_class)GETSTRUCT(row))->relowner;
-    ReleaseSysCache(row);
-    return owner;
 }
 
 static bool receive_row(TupleTableSlot *row, DestReceiver *self) {
@@ -74,31 +63,4 @@ void run_with_rows(const char *name, TupleDesc columns, Tuplestorestate *rows) {
     relation->reldata = rows;
     if (SPI_register_relation(relation) != SPI_OK_REL_REGISTER)
         elog(ERROR, "could not register the rows \"%s\"", name);
-}
-
-ErrorData *run_caught(void (*action)(void *), void *argument) {
-    MemoryContext context = CurrentMemoryContext;
-    ResourceOwner owner = CurrentResourceOwner;
-    ErrorData *volatile error = NULL;
-
-    BeginInternalSubTransaction(NULL);
-    MemoryContextSwitchTo(context);
-    PG_TRY();
-    {
-        action(argument);
-        ReleaseCurrentSubTransaction();
-    }
-    PG_CATCH();
-    {
-        MemoryContextSwitchTo(context);
-        error = CopyErrorData();
-        FlushErrorState();
-        RollbackAndReleaseCurrentSubTransaction();
-    }
-    PG_END_TRY();
-    MemoryContextSwitchTo(context);
-    CurrentResourceOwner = owner;
-    if (error && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-        ReThrowError(error);
-    return error;
 }

@@ -6,6 +6,8 @@
 
 #include "executor/spi.h"
 
+#include "pg/query.h"
+
 typedef struct RunAs {
     Oid user;
     int security_context;
@@ -14,26 +16,15 @@ typedef struct RunAs {
 
 /* `flags` are SECURITY_ bits to add. An abort undoes it all, so errors need no run_as_end. */
 RunAs run_as_begin(Oid user, int flags);
+/* Becomes the owner of the extension's tables, whom no row security binds. */
+RunAs run_as_owner(void);
 void run_as_end(RunAs before);
 
-/* A table or index of the extension, found without regard to privileges. */
-Oid run_as_relation(const char *name);
-
-/* Takes no lock. */
-Oid run_as_owner_of(const char *table);
-
 /* Hands over each row of a query, deformed, without storing any. Needs an SPI connection. */
-typedef void (*RowHandler)(void *state, TupleTableSlot *row);
 void run_for_each_row(const char *query, SPIExecuteOptions options, RowHandler handler,
                       void *state);
 
 /* Lets the queries of this SPI connection read `rows` as a table. */
 void run_with_rows(const char *name, TupleDesc columns, Tuplestorestate *rows);
-
-/*
- * Runs the action in a subtransaction, in the current memory context. Returns NULL, or the error
- * that undid it. A cancellation is raised again.
- */
-ErrorData *run_caught(void (*action)(void *), void *argument);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "utils/fmgroids.h"
 #include "utils/rel.h"
 
 void trigger_call_refuse(void) {
@@ -14,6 +15,10 @@ TriggerData *trigger_call_on(FunctionCallInfo fcinfo, Oid table) {
         RelationGetRelid(((TriggerData *)fcinfo->context)->tg_relation) != table)
         trigger_call_refuse();
     return (TriggerData *)fcinfo->context;
+}
+
+int trigger_call_depth(void) {
+    return DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH));
 }
 
 TransitionRows trigger_call_rows(const TriggerData *trigger, Tuplestorestate *store) {

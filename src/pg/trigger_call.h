@@ -12,6 +12,9 @@ __attribute__((noreturn)) void trigger_call_refuse(void);
 /* Refuses unless the function was called by a trigger on this table. */
 TriggerData *trigger_call_on(FunctionCallInfo fcinfo, Oid table);
 
+/* How many triggers are running, one within the other. */
+int trigger_call_depth(void);
+
 /* Steps through a transition table, which others may be reading too. */
 typedef struct TransitionRows {
     Tuplestorestate *store;

@@ -5,12 +5,13 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "pg/extension.h"
 #include "pg/run_as.h"
 #include "tables/vocabulary.h"
 
 /* The usual case, and much cheaper to tell than by a query. */
 static bool table_was_never_written(void) {
-    Relation table = table_open(run_as_relation("load_adjustments"), AccessShareLock);
+    Relation table = table_open(extension_relation("load_adjustments"), AccessShareLock);
     bool empty = RelationGetNumberOfBlocks(table) == 0;
     table_close(table, NoLock);
     return empty;

@@ -11,12 +11,13 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "pg/clock.h"
 #include "tables/booking_tables.h"
 #include "tables/vocabulary.h"
 #include "pg/result_row.h"
 
 static Question simple_question(FunctionCallInfo fcinfo, Wanted wanted) {
-    Instant now = GetCurrentStatementStartTimestamp();
+    Instant now = clock_now();
     Datum same =
         PG_ARGISNULL(1) ? PointerGetDatum(construct_empty_array(TEXTOID)) : PG_GETARG_DATUM(1);
 

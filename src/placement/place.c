@@ -5,6 +5,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/fleet/partition.h"
+#include "pg/clock.h"
 #include "index/view.h"
 #include "tables/vocabulary.h"
 #include "placement/earliest.h"
@@ -23,7 +24,7 @@ RequestFormula place_formula(Datum argument, const char *name) {
 }
 
 Question place_question(Jsonb *document, Wanted wanted) {
-    Instant now = GetCurrentStatementStartTimestamp();
+    Instant now = clock_now();
 
     vocabulary_refresh();
     return (Question){request_parse(document, now), GetActiveSnapshot(), now, wanted};

@@ -17,7 +17,7 @@ CREATE FUNCTION nodegroup._conflicts(node_ids bigint[])
 BEGIN RETURN QUERY
 WITH unfinished AS NOT MATERIALIZED (
     SELECT * FROM nodegroup.allocations
-    WHERE coalesce(upper(during), 'infinity') > statement_timestamp()
+    WHERE coalesce(upper(during), 'infinity') > nodegroup._now()
 ), booked AS NOT MATERIALIZED (
     SELECT * FROM unfinished WHERE NOT maintenance AND (node_ids IS NULL OR node_id = ANY (node_ids))
 ), present AS NOT MATERIALIZED (
@@ -105,7 +105,7 @@ WITH unfinished AS NOT MATERIALIZED (
 )
 SELECT reservation, node, during, cause
 FROM (SELECT reservation, node, cause,
-             range_agg(times) * tstzmultirange(tstzrange(statement_timestamp(), NULL)) AS times
+             range_agg(times) * tstzmultirange(tstzrange(nodegroup._now(), NULL)) AS times
       FROM broken GROUP BY reservation, node, cause) merged
 CROSS JOIN unnest(times) during;
 END
@@ -124,4 +124,3 @@ CREATE FUNCTION nodegroup.repair(reservation bigint) RETURNS SETOF nodegroup.pla
     LANGUAGE c ROWS 16 AS 'MODULE_PATHNAME', 'nodegroup_repair';
 COMMENT ON FUNCTION nodegroup.repair(bigint) IS
     'replaces the nodes that a reservation has lost and returns its placement, or raises';
-REVOKE EXECUTE ON FUNCTION nodegroup.repair(bigint) FROM PUBLIC;

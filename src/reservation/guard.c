@@ -8,6 +8,7 @@
 #include "core/fleet/calendar.h"
 #include "core/base/sort.h"
 #include "core/base/spans.h"
+#include "pg/clock.h"
 #include "reservation/held_groups.h"
 #include "reservation/node_locks.h"
 
@@ -216,7 +217,7 @@ static void check_groups(const Guard *guard, const Site *site, const Allocation 
 /* False for history on a node that is gone. */
 static bool check_node(const TrueNode *node, const Allocation *rows, size_t count) {
     NG_FOREACH (row, rows, count) {
-        if (row->during.end <= GetCurrentStatementStartTimestamp())
+        if (row->during.end <= clock_now())
             continue;
         if (!node->name || strcmp(node->name, row->node) != 0)
             ereport(

@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "core/base/spans.h"
+#include "pg/extension.h"
 #include "index/change_log.h"
 #include "index/direct_write.h"
 #include "index/view.h"
@@ -39,8 +40,9 @@ static Session begin(void) {
     MemoryContext caller = CurrentMemoryContext;
     Session session;
 
-    table_close(table_open(run_as_relation("nodes"), AccessShareLock), NoLock); /* always first */
-    session.allocations = table_open(run_as_relation("allocations"), AccessShareLock);
+    table_close(table_open(extension_relation("nodes"), AccessShareLock),
+                NoLock); /* always first */
+    session.allocations = table_open(extension_relation("allocations"), AccessShareLock);
     session.before = run_as_begin(session.allocations->rd_rel->relowner,
                                   SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
     SPI_connect();
@@ -76,7 +78,7 @@ void ledger_lock_tables(void) {
     view_lock_tables(&tables);
     LockRelationOid(tables.identity.tables[TABLE_ALLOCATIONS], RowExclusiveLock);
     change_log_lock(&tables, STREAM_NODES);
-    LockRelationOid(run_as_relation("reservations"), RowExclusiveLock);
+    LockRelationOid(extension_relation("reservations"), RowExclusiveLock);
 }
 
 void ledger_check_owner(const char *owner) {
@@ -84,7 +86,7 @@ void ledger_check_owner(const char *owner) {
     if (strcmp(owner, GetUserNameFromId(user, false)) == 0)
         return;
 
-    Oid table = run_as_relation("reservations");
+    Oid table = extension_relation("reservations");
     if (pg_class_aclcheck(table, user, ACL_UPDATE) != ACLCHECK_OK &&
         pg_attribute_aclcheck(table, get_attnum(table, "owner"), user, ACL_UPDATE) != ACLCHECK_OK)
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

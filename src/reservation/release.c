@@ -5,6 +5,7 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
+#include "pg/clock.h"
 #include "types/window_datum.h"
 #include "placement/place.h"
 #include "reservation/guard.h"
@@ -12,7 +13,7 @@
 
 /* What has passed stays, as history. */
 static void give_back(const Reservation *reservation, Span stretch) {
-    stretch.start = Max(stretch.start, GetCurrentStatementStartTimestamp());
+    stretch.start = Max(stretch.start, clock_now());
     if (stretch.start >= stretch.end)
         return;
     ledger_give_back(reservation->id, stretch);
@@ -84,7 +85,7 @@ static void extend_series(const Reservation *reservation, Instant until) {
         add_occurrences(reservation, &windows.spans[kept], windows.count - kept);
     else if (kept < windows.count)
         give_back(reservation, (Span){windows.spans[kept].start, INSTANT_MAX});
-    ledger_update_until(reservation->id, Max(until, GetCurrentStatementStartTimestamp()));
+    ledger_update_until(reservation->id, Max(until, clock_now()));
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_extend);
@@ -97,7 +98,7 @@ Datum nodegroup_extend(PG_FUNCTION_ARGS) {
 
     Reservation reservation = ledger_lock_reservation(PG_GETARG_INT64(0));
     row_security_check_holdings(reservation.id);
-    Allocations left = ledger_allocations(reservation.id, GetCurrentStatementStartTimestamp());
+    Allocations left = ledger_allocations(reservation.id, clock_now());
     if (!left.count)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("reservation %lld has finished", (long long)reservation.id),

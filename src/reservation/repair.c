@@ -11,6 +11,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/base/sort.h"
+#include "pg/clock.h"
 #include "tables/vocabulary.h"
 #include "types/window_datum.h"
 #include "placement/scores.h"
@@ -288,8 +289,7 @@ Datum nodegroup_repair(PG_FUNCTION_ARGS) {
                 errmsg("the reservation must not be null"));
     PreventCommandIfReadOnly("repair()");
 
-    Repair repair = {ledger_lock_reservation(PG_GETARG_INT64(0)),
-                     GetCurrentStatementStartTimestamp()};
+    Repair repair = {ledger_lock_reservation(PG_GETARG_INT64(0)), clock_now()};
     row_security_check_holdings(repair.reservation.id);
     vocabulary_refresh();
     if (repair.reservation.request)

@@ -7,6 +7,7 @@
 #include "utils/rel.h"
 
 #include "core/base/spans.h"
+#include "pg/extension.h"
 #include "pg/run_as.h"
 
 #define SURVEY_QUERY                                                                               \
@@ -18,7 +19,7 @@
     "  reservation, node, share, during, exclusive, node_id, maintenance,"                         \
     "  exclusive_groups, part, tasks, group_key"                                                   \
     " FROM nodegroup.allocations"                                                                  \
-    " WHERE reservation = $1 AND during && tstzrange(statement_timestamp(), NULL)"                 \
+    " WHERE reservation = $1 AND during && tstzrange(nodegroup._now(), NULL)"                      \
     " ORDER BY part, node_id, lower(during)"
 
 typedef enum Loss {
@@ -30,7 +31,7 @@ typedef enum Loss {
 /* Returns the loss of each row. */
 static Loss *read_rows(int64 reservation, Allocations *rows) {
     MemoryContext caller = CurrentMemoryContext;
-    Relation table = table_open(run_as_relation("allocations"), AccessShareLock);
+    Relation table = table_open(extension_relation("allocations"), AccessShareLock);
     RunAs before =
         run_as_begin(table->rd_rel->relowner, SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
 

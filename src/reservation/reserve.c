@@ -7,6 +7,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/run_as.h"
+#include "pg/subtransaction.h"
 #include "explain/explain.h"
 #include "placement/plain.h"
 #include "reservation/booking.h"
@@ -121,7 +122,7 @@ static void book(void *state) {
 
 /* A hidden node may hold a group that a visible one is in, which only the guard finds out. */
 static void book_unless_busy(Reserving *reserving) {
-    ErrorData *error = run_caught(book, reserving);
+    ErrorData *error = subtransaction_catch(book, reserving);
 
     if (error && error->sqlerrcode != ERRCODE_NG_BUSY)
         ReThrowError(error);

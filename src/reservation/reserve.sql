@@ -3,53 +3,46 @@ CREATE TYPE nodegroup.booked_placement AS (
     during tstzrange, part integer, tasks integer, choice integer);
 COMMENT ON TYPE nodegroup.booked_placement IS 'a row of a placement that has been reserved';
 
--- The functions in C write with the rights of the tables' owner, so EXECUTE is the right to book.
 CREATE FUNCTION nodegroup.reserve(request jsonb, name text DEFAULT NULL, owner text DEFAULT NULL)
     RETURNS SETOF nodegroup.booked_placement
     LANGUAGE c ROWS 16 AS 'MODULE_PATHNAME', 'nodegroup_reserve';
 COMMENT ON FUNCTION nodegroup.reserve(jsonb, text, text) IS
     'picks and books at once, and raises if it cannot';
-REVOKE EXECUTE ON FUNCTION nodegroup.reserve(jsonb, text, text) FROM PUBLIC;
 
 CREATE FUNCTION nodegroup.reserve(request text, name text DEFAULT NULL, owner text DEFAULT NULL)
     RETURNS SETOF nodegroup.booked_placement
     LANGUAGE c ROWS 16 AS 'MODULE_PATHNAME', 'nodegroup_reserve_text';
 COMMENT ON FUNCTION nodegroup.reserve(text, text, text) IS
     'picks and books at once, and raises if it cannot';
-REVOKE EXECUTE ON FUNCTION nodegroup.reserve(text, text, text) FROM PUBLIC;
 
 CREATE FUNCTION nodegroup.try_reserve(request jsonb, name text DEFAULT NULL, owner text DEFAULT NULL)
     RETURNS SETOF nodegroup.booked_placement
     LANGUAGE c ROWS 16 AS 'MODULE_PATHNAME', 'nodegroup_try_reserve';
 COMMENT ON FUNCTION nodegroup.try_reserve(jsonb, text, text) IS
     'picks and books at once, and returns no rows if it cannot';
-REVOKE EXECUTE ON FUNCTION nodegroup.try_reserve(jsonb, text, text) FROM PUBLIC;
 
 CREATE FUNCTION nodegroup.try_reserve(request text, name text DEFAULT NULL, owner text DEFAULT NULL)
     RETURNS SETOF nodegroup.booked_placement
     LANGUAGE c ROWS 16 AS 'MODULE_PATHNAME', 'nodegroup_try_reserve_text';
 COMMENT ON FUNCTION nodegroup.try_reserve(text, text, text) IS
     'picks and books at once, and returns no rows if it cannot';
-REVOKE EXECUTE ON FUNCTION nodegroup.try_reserve(text, text, text) FROM PUBLIC;
 
 CREATE FUNCTION nodegroup.release(reservation bigint, during tstzrange DEFAULT NULL) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_release';
 COMMENT ON FUNCTION nodegroup.release(bigint, tstzrange) IS
     'gives back what is left of a reservation, or a stretch of it';
-REVOKE EXECUTE ON FUNCTION nodegroup.release(bigint, tstzrange) FROM PUBLIC;
 
 CREATE FUNCTION nodegroup.extend(reservation bigint, until timestamptz) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_extend';
 COMMENT ON FUNCTION nodegroup.extend(bigint, timestamptz) IS
     'moves the end of a reservation, or the until of a recurring one';
-REVOKE EXECUTE ON FUNCTION nodegroup.extend(bigint, timestamptz) FROM PUBLIC;
 
 CREATE FUNCTION nodegroup.maintenance(nodes text, during tstzrange, reason text DEFAULT NULL)
     RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
-    begins timestamptz := greatest(lower(during), statement_timestamp());
+    begins timestamptz := greatest(lower(during), nodegroup._now());
     ends timestamptz := nullif(upper(during), 'infinity');
     ids bigint[];
     made bigint;

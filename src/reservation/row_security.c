@@ -5,11 +5,12 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
+#include "pg/extension.h"
 #include "pg/run_as.h"
 #include "pg/statement.h"
 
 bool row_security_applies(const char *table) {
-    return check_enable_rls(run_as_relation(table), InvalidOid, true) == RLS_ENABLED;
+    return check_enable_rls(extension_relation(table), InvalidOid, true) == RLS_ENABLED;
 }
 
 static int64 count_as(Oid user, int flags, const char *query, int64 id, Snapshot snapshot) {
@@ -25,7 +26,7 @@ static int64 count_as(Oid user, int flags, const char *query, int64 id, Snapshot
 
 /* Whether the query counts less for the user than for the tables' owner. */
 static bool hides_some(const char *query, int64 id) {
-    Oid owner = run_as_owner_of("nodes");
+    Oid owner = relation_owner(extension_relation("nodes"));
 
     CommandCounterIncrement();
     Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
@@ -43,11 +44,10 @@ bool row_security_hides_reservation(int64 id) {
 
 void row_security_check_holdings(int64 reservation) {
     if ((row_security_applies("nodes") || row_security_applies("allocations")) &&
-        hides_some(
-            "SELECT count(*) + count(n.id) FROM nodegroup.allocations a"
-            " LEFT JOIN nodegroup.nodes n ON n.id = a.node_id"
-            " WHERE a.reservation = $1 AND a.during && tstzrange(statement_timestamp(), NULL)",
-            reservation))
+        hides_some("SELECT count(*) + count(n.id) FROM nodegroup.allocations a"
+                   " LEFT JOIN nodegroup.nodes n ON n.id = a.node_id"
+                   " WHERE a.reservation = $1 AND a.during && tstzrange(nodegroup._now(), NULL)",
+                   reservation))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("row security hides some of what reservation %lld holds",
                        (long long)reservation),

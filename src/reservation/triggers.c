@@ -8,6 +8,8 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
+#include "pg/clock.h"
+#include "pg/extension.h"
 #include "index/view.h"
 #include "tables/node_tables.h"
 #include "pg/restore.h"
@@ -29,7 +31,7 @@ static TriggerData *trigger_on(FunctionCallInfo fcinfo, IndexTable table) {
  * order. Only the table's owner is believed, who could as well turn the triggers off.
  */
 static bool is_restore(const TriggerData *trigger) {
-    return session_is_restoring() &&
+    return restore_is_loading() &&
            has_privs_of_role(GetUserId(), trigger->tg_relation->rd_rel->relowner);
 }
 
@@ -139,7 +141,7 @@ Datum nodegroup_guard_removed_nodes(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_NODES);
     Truth truth;
 
-    truth_open(&truth, (Span){GetCurrentStatementStartTimestamp(), INSTANT_MAX});
+    truth_open(&truth, (Span){clock_now(), INSTANT_MAX});
     if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event)) {
         rows_read_all(&truth.rows, TABLE_ALLOCATIONS, refuse_removal, NULL);
     } else {
@@ -166,7 +168,7 @@ Datum nodegroup_follow_rename(PG_FUNCTION_ARGS) {
 
 PG_FUNCTION_INFO_V1(nodegroup_follow_reservation);
 Datum nodegroup_follow_reservation(PG_FUNCTION_ARGS) {
-    TriggerData *trigger = trigger_call_on(fcinfo, run_as_relation("reservations"));
+    TriggerData *trigger = trigger_call_on(fcinfo, extension_relation("reservations"));
     bool null;
 
     if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))

@@ -1,32 +1,26 @@
 CREATE FUNCTION nodegroup._normalize_allocation() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_normalize_allocation';
 COMMENT ON FUNCTION nodegroup._normalize_allocation() IS 'checks an allocation and finds its node';
-REVOKE EXECUTE ON FUNCTION nodegroup._normalize_allocation() FROM PUBLIC;
 
 CREATE FUNCTION nodegroup._guard_inserted() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_guard_inserted';
 COMMENT ON FUNCTION nodegroup._guard_inserted() IS 'refuses allocations that would overbook';
-REVOKE EXECUTE ON FUNCTION nodegroup._guard_inserted() FROM PUBLIC;
 
 CREATE FUNCTION nodegroup._guard_updated() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_guard_updated';
 COMMENT ON FUNCTION nodegroup._guard_updated() IS 'refuses a change of an allocation that would overbook';
-REVOKE EXECUTE ON FUNCTION nodegroup._guard_updated() FROM PUBLIC;
 
 CREATE FUNCTION nodegroup._guard_removed_nodes() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_guard_removed_nodes';
 COMMENT ON FUNCTION nodegroup._guard_removed_nodes() IS 'refuses to remove a node that has an unfinished reservation';
-REVOKE EXECUTE ON FUNCTION nodegroup._guard_removed_nodes() FROM PUBLIC;
 
 CREATE FUNCTION nodegroup._follow_rename() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_follow_rename';
 COMMENT ON FUNCTION nodegroup._follow_rename() IS 'carries a node''s new name into its allocations';
-REVOKE EXECUTE ON FUNCTION nodegroup._follow_rename() FROM PUBLIC;
 
 CREATE FUNCTION nodegroup._follow_reservation() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_follow_reservation';
 COMMENT ON FUNCTION nodegroup._follow_reservation() IS 'removes allocations with their reservation';
-REVOKE EXECUTE ON FUNCTION nodegroup._follow_reservation() FROM PUBLIC;
 
 CREATE TRIGGER follow_deleted AFTER DELETE ON nodegroup.reservations
     FOR EACH ROW EXECUTE FUNCTION nodegroup._follow_reservation();

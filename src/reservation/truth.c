@@ -10,6 +10,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "pg/extension.h"
 #include "index/view.h"
 #include "tables/node_tables.h"
 #include "pg/run_as.h"
@@ -81,7 +82,7 @@ void truth_allocations(Truth *truth, int64 node_id, Allocations *found) {
 
 void truth_group_holders(Truth *truth, Allocations *found) {
     Relation table = table_open(truth->tables.identity.tables[TABLE_ALLOCATIONS], NoLock);
-    IndexScanDesc scan = tables_begin_scan(table, run_as_relation("allocations_holding_groups"),
+    IndexScanDesc scan = tables_begin_scan(table, extension_relation("allocations_holding_groups"),
                                            truth->rows.snapshot, 1);
     TupleTableSlot *row = table_slot_create(table, NULL);
     Reading reading = {truth, .found = found};

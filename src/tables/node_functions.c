@@ -14,7 +14,7 @@
 
 #define EQUALS " OPERATOR(pg_catalog.=) "
 #define MERGED_WITH " OPERATOR(pg_catalog.||) "
-#define NOW "pg_catalog.statement_timestamp()"
+#define NOW "nodegroup._now()"
 
 /* Every statement here takes the same parameters. */
 enum {

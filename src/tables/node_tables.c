@@ -4,14 +4,15 @@
 #include "catalog/pg_type.h"
 #include "utils/syscache.h"
 
+#include "pg/extension.h"
 #include "pg/run_as.h"
 
 Oid node_tables_nodes(void) {
-    return run_as_relation("nodes");
+    return extension_relation("nodes");
 }
 
 Oid node_tables_metrics(void) {
-    return run_as_relation("metrics");
+    return extension_relation("metrics");
 }
 
 Oid node_tables_resources_type(void) {

@@ -281,7 +281,7 @@ bool node_normalize_document(Jsonb **document, DocumentKind kind, Jsonb *previou
 
     JsonbPair *pairs = palloc(count * sizeof(JsonbPair));
     JsonbIterator *iterator = JsonbIteratorInit(&(*document)->root);
-    bool use_aliases = !session_is_restoring();
+    bool use_aliases = !restore_is_loading();
     bool changed = false;
     JsonbPair written = {0};
 
@@ -322,7 +322,7 @@ static bool is_amount_carried_over(const ResourceAmount *item, const Datum *prev
 
 bool node_normalize_capacity(Datum *capacity, const Datum *previous, NgError *error) {
     Resources resources = resources_from_datum(*capacity);
-    bool use_aliases = !session_is_restoring();
+    bool use_aliases = !restore_is_loading();
     bool changed = false;
 
     for (int i = 0; i < resources.count; i++) {

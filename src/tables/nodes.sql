@@ -22,7 +22,7 @@ SELECT pg_catalog.pg_extension_config_dump('nodegroup.nodes_id_seq', '');
 -- Half of each page stays free, so that a round of reports in one transaction is all HOT updates.
 CREATE TABLE nodegroup.metrics (
     node_id bigint CONSTRAINT metrics_pkey PRIMARY KEY,
-    reported_at timestamptz NOT NULL DEFAULT pg_catalog.statement_timestamp(),
+    reported_at timestamptz NOT NULL DEFAULT nodegroup._now(),
     metrics jsonb NOT NULL DEFAULT '{}'
 ) WITH (fillfactor = 50);
 COMMENT ON TABLE nodegroup.metrics IS 'the latest load values of each node that has reported any';

@@ -85,7 +85,7 @@ static void require_siblings(const Dag *added) {
 PG_FUNCTION_INFO_V1(workflow_check_jobs);
 Datum workflow_check_jobs(PG_FUNCTION_ARGS) {
     TriggerData *trigger = latest_trigger(fcinfo, "jobs");
-    List *dags = session_is_restoring() ? NIL : gather(trigger, mention_subdag);
+    List *dags = restore_is_loading() ? NIL : gather(trigger, mention_subdag);
     ListCell *cell;
 
     foreach (cell, dags) {
@@ -109,7 +109,7 @@ Datum workflow_check_dependencies(PG_FUNCTION_ARGS) {
     foreach (cell, dags) {
         Mentions *mentions = lfirst(cell);
         bool exists = latest_lock_dag(mentions->dag_name, LockTupleNoKeyExclusive);
-        if (!session_is_restoring()) {
+        if (!restore_is_loading()) {
             if (!exists)
                 latest_raise_no_dag(ERRCODE_FOREIGN_KEY_VIOLATION, mentions->dag_name);
             require_jobs(mentions);

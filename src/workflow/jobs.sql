@@ -68,9 +68,6 @@ CREATE FUNCTION nodegroup._follow_jobs() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'workflow_follow_jobs';
 COMMENT ON FUNCTION nodegroup._follow_jobs() IS 'Passes the renaming or removal of a job on to its dependencies and its sub-DAG';
 
-REVOKE ALL ON FUNCTION nodegroup._check_jobs(), nodegroup._check_dependencies(),
-    nodegroup._follow_dags(), nodegroup._follow_jobs() FROM PUBLIC;
-
 CREATE TRIGGER check_inserted AFTER INSERT ON nodegroup.jobs
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._check_jobs();
 CREATE TRIGGER check_inserted AFTER INSERT ON nodegroup.dependencies

@@ -9,11 +9,12 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "pg/extension.h"
 #include "pg/run_as.h"
 
 LatestRows latest_open(const char *table, const char *index, AttrNumber first, AttrNumber second) {
-    LatestRows rows = {.table = table_open(run_as_relation(table), RowShareLock),
-                       .index = run_as_relation(index),
+    LatestRows rows = {.table = table_open(extension_relation(table), RowShareLock),
+                       .index = extension_relation(index),
                        .key_columns = {first, second}};
     CommandCounterIncrement();
     rows.snapshot = RegisterSnapshot(GetLatestSnapshot());
@@ -74,7 +75,7 @@ bool latest_lock_dag(const char *dag, LockTupleMode mode) {
 }
 
 TriggerData *latest_trigger(FunctionCallInfo fcinfo, const char *table) {
-    TriggerData *trigger = trigger_call_on(fcinfo, run_as_relation(table));
+    TriggerData *trigger = trigger_call_on(fcinfo, extension_relation(table));
 
     if (!TRIGGER_FIRED_AFTER(trigger->tg_event))
         trigger_call_refuse();

@@ -13,9 +13,12 @@
 #include "utils/timestamp.h"
 
 #include "core/base/name_table.h"
+#include "pg/clock.h"
+#include "pg/extension.h"
 #include "pg/run_as.h"
 #include "pg/statement.h"
 #include "pg/result_row.h"
+#include "pg/subtransaction.h"
 
 typedef enum Outcome {
     OUTCOME_STARTED,
@@ -99,9 +102,7 @@ static void reserve(void *argument) {
             precedent->outcome == OUTCOME_PLANNED ? "  " : " n");
     Datum start = statement_result(3, NULL);
     booking->verdict = (Verdict){
-        .outcome = DatumGetTimestampTz(start) > GetCurrentStatementStartTimestamp()
-                       ? OUTCOME_PLANNED
-                       : OUTCOME_STARTED,
+        .outcome = DatumGetTimestampTz(start) > clock_now() ? OUTCOME_PLANNED : OUTCOME_STARTED,
         .is_booked = true,
         .reservation = statement_result(1, NULL),
         .during = datumCopy(statement_result(2, NULL), false, -1),
@@ -137,7 +138,7 @@ static Verdict book(Cycle *cycle, Jsonb *request) {
 
     if (precedent->reason)
         return *precedent;
-    ErrorData *error = run_caught(reserve, &booking);
+    ErrorData *error = subtransaction_catch(reserve, &booking);
     if (!error) {
         precedent->outcome = booking.verdict.outcome;
         precedent->start = booking.verdict.start;
@@ -188,7 +189,7 @@ Datum workflow_schedule(PG_FUNCTION_ARGS) {
 
     /* Cycles take turns. One whose snapshot is older than the last fails on a job's row. */
     PreventCommandIfReadOnly("schedule()");
-    LockDatabaseObject(run_as_relation("jobs"), InvalidOid, 0, ExclusiveLock);
+    LockDatabaseObject(extension_relation("jobs"), InvalidOid, 0, ExclusiveLock);
     RunAs before = run_as_begin(GetUserId(), 0);
     SPI_connect();
     statement_run_once(give_back_plans, NULL, InvalidSnapshot);

@@ -24,7 +24,6 @@ FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._release_jobs();
 CREATE FUNCTION nodegroup._unlink_jobs() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'workflow_unlink_jobs';
 COMMENT ON FUNCTION nodegroup._unlink_jobs() IS 'Unlinks jobs from truncated reservations';
-REVOKE ALL ON FUNCTION nodegroup._unlink_jobs() FROM PUBLIC;
 
 CREATE TRIGGER unlink_jobs AFTER TRUNCATE ON nodegroup.reservations
 FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._unlink_jobs();

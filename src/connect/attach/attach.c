@@ -18,6 +18,7 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
+#include "pg/extension.h"
 #include "connect/attach/attach_source.h"
 #include "tables/node_tables.h"
 
@@ -46,7 +47,7 @@ static void check_may_write_nodes(void) {
 /* Calls for one source take turns, and none holds up the readers of a view. */
 static void take_turn(Oid source) {
     check_may_write_nodes();
-    LockDatabaseObject(run_as_relation("attachments"), source, 0, ExclusiveLock);
+    LockDatabaseObject(extension_relation("attachments"), source, 0, ExclusiveLock);
 }
 
 static Relation open_source(Oid id) {

@@ -30,7 +30,7 @@ static const char delete_vanished[] =
     "DELETE FROM nodegroup.nodes n USING" ATTACH_LINKED_ENTRIES
     "WHERE n.id = l.node_id AND NOT EXISTS ("
     "SELECT FROM nodegroup.allocations a WHERE a.node_id = n.id "
-    "AND coalesce(upper(a.during), 'infinity') > statement_timestamp())";
+    "AND coalesce(upper(a.during), 'infinity') > nodegroup._now())";
 
 static const char retire_vanished[] =
     "UPDATE nodegroup.nodes n SET available = false, reason = " REMOVED
@@ -64,7 +64,7 @@ static const char insert_nodes[] =
 static const char merge_metrics[] =
     "INSERT INTO nodegroup.metrics AS m (node_id, metrics) "
     "SELECT node_id, metrics FROM" ATTACH_ENTRIES
-    "ON CONFLICT (node_id) DO UPDATE SET reported_at = statement_timestamp(), "
+    "ON CONFLICT (node_id) DO UPDATE SET reported_at = nodegroup._now(), "
     "metrics = " MERGED("m.metrics", "$13", "excluded.metrics");
 
 #define INSERT_LINKS                                                                               \

@@ -5,6 +5,7 @@
 #include "utils/memutils.h"
 
 #include "pg/run_as.h"
+#include "pg/subtransaction.h"
 #include "tables/vocabulary.h"
 
 #define ATTEMPTS 3
@@ -114,11 +115,11 @@ void attach_batch_remove(AttachBatch *batch, TupleTableSlot *row, const AttrNumb
 }
 
 const char *attach_attempt(void (*action)(void *), void *argument) {
-    ErrorData *error = run_caught(action, argument);
+    ErrorData *error = subtransaction_catch(action, argument);
 
     /* Above READ COMMITTED, waiting for another writer ends so, and the next try sees its work. */
     for (int i = 1; i < ATTEMPTS && error && error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE;
          i++)
-        error = run_caught(action, argument);
+        error = subtransaction_catch(action, argument);
     return error ? error->message : NULL;
 }

@@ -49,7 +49,7 @@ const char *attach_batch_key(const AttachBatch *batch, TupleTableSlot *row,
 void attach_batch_add(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns);
 void attach_batch_remove(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns);
 
-/* Like run_caught, but tries again after a lost race and returns only the message. */
+/* Like subtransaction_catch, but tries again after a lost race and returns only the message. */
 const char *attach_attempt(void (*action)(void *), void *argument);
 
 /* Writes settled entries to nodes, metrics and the links. Needs attach_as_owner and SPI. */

@@ -16,6 +16,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "pg/subtransaction.h"
 #include "connect/attach/attach_source.h"
 #include "pg/restore.h"
 
@@ -260,9 +261,9 @@ static void record_failure(void *argument) {
 
 static void flush_source(Flush *flush) {
     /* The dump may hold the nodes too, and its tables come in any order. */
-    if (session_is_restoring()) {
+    if (restore_is_loading()) {
         flush->failure = "rows were loaded from a dump";
-    } else if (run_caught(mirror, flush)) {
+    } else if (subtransaction_catch(mirror, flush)) {
         flush->careful = true;
         flush->failure = attach_attempt(mirror, flush);
     }

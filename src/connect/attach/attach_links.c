@@ -15,6 +15,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "pg/extension.h"
 #include "tables/node_tables.h"
 
 #define ENTRY_COLUMNS 9
@@ -35,7 +36,8 @@ enum {
 
 RunAs attach_as_owner(void) {
     /* These writes come from no publisher, so the triggers on nodes must see them. */
-    RunAs before = run_as_begin(run_as_owner_of("attachments"), SECURITY_NOFORCE_RLS);
+    RunAs before =
+        run_as_begin(relation_owner(extension_relation("attachments")), SECURITY_NOFORCE_RLS);
     if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
         set_config_option("session_replication_role", "origin", PGC_SUSET, PGC_S_SESSION,
                           GUC_ACTION_SAVE, true, 0, false);
@@ -63,12 +65,12 @@ static Datum column_of(Relation table, HeapTuple row, int column) {
 }
 
 Jsonb *attach_stored_mapping(Oid source) {
-    Relation table = table_open(run_as_relation("attachments"), AccessShareLock);
+    Relation table = table_open(extension_relation("attachments"), AccessShareLock);
     Snapshot snapshot = attach_register_snapshot();
     ScanKeyData key;
 
     ScanKeyInit(&key, ATTACHMENTS_SOURCE, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(source));
-    HeapTuple row = fetch(table, run_as_relation("attachments_pkey"), snapshot, 1, &key);
+    HeapTuple row = fetch(table, extension_relation("attachments_pkey"), snapshot, 1, &key);
     Jsonb *mapping = row ? DatumGetJsonbPCopy(column_of(table, row, ATTACHMENTS_MAPPING)) : NULL;
     UnregisterSnapshot(snapshot);
     table_close(table, NoLock);
@@ -176,11 +178,11 @@ void attach_run_entries(const char *command, const AttachBatch *batch, List *ent
 
 AttachLookup attach_lookup_begin(void) {
     AttachLookup lookup = {.nodes = table_open(node_tables_nodes(), AccessShareLock)};
-    lookup.links = table_open(run_as_relation("_attached_rows"), AccessShareLock);
-    lookup.link_by_key = run_as_relation("_attached_rows_pkey");
-    lookup.link_by_node = run_as_relation("_attached_rows_node_id_key");
-    lookup.node_by_id = run_as_relation("nodes_pkey");
-    lookup.node_by_name = run_as_relation("nodes_name_key");
+    lookup.links = table_open(extension_relation("_attached_rows"), AccessShareLock);
+    lookup.link_by_key = extension_relation("_attached_rows_pkey");
+    lookup.link_by_node = extension_relation("_attached_rows_node_id_key");
+    lookup.node_by_id = extension_relation("nodes_pkey");
+    lookup.node_by_name = extension_relation("nodes_name_key");
     lookup.snapshot = attach_register_snapshot();
     return lookup;
 }
@@ -230,7 +232,7 @@ int64 attach_node_named(const AttachLookup *lookup, const char *name) {
 }
 
 List *attach_missing_entries(AttachBatch *batch, Snapshot snapshot) {
-    Relation links = table_open(run_as_relation("_attached_rows"), AccessShareLock);
+    Relation links = table_open(extension_relation("_attached_rows"), AccessShareLock);
     List *missing = NIL;
     ScanKeyData source;
 

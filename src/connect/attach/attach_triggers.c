@@ -133,7 +133,7 @@ bool attach_ancestors_have_statement_triggers(Relation relation) {
 }
 
 bool attach_is_being_restored(Relation relation) {
-    return session_is_restoring() && relation->rd_rel->relispartition &&
+    return restore_is_loading() && relation->rd_rel->relispartition &&
            !find_trigger(relation, STATEMENT_TRIGGER);
 }
 

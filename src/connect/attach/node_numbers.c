@@ -10,6 +10,7 @@
 #include "storage/lmgr.h"
 #include "utils/syscache.h"
 
+#include "pg/extension.h"
 #include "pg/run_as.h"
 
 typedef struct SequenceOptions {
@@ -39,8 +40,8 @@ NodeNumbers node_numbers_take(int count) {
     PreventCommandIfReadOnly("INSERT");
 
     /* The table first, as an INSERT does: whoever has locked it may be setting the sequence. */
-    LockRelationOid(run_as_relation("nodes"), RowExclusiveLock);
-    Relation sequence = relation_open(run_as_relation("nodes_id_seq"), RowExclusiveLock);
+    LockRelationOid(extension_relation("nodes"), RowExclusiveLock);
+    Relation sequence = relation_open(extension_relation("nodes_id_seq"), RowExclusiveLock);
     SequenceOptions options = options_of(RelationGetRelid(sequence));
     Buffer buffer = ReadBuffer(sequence, 0);
 

@@ -11,6 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "core/formats/jobs/job_text.h"
+#include "pg/clock.h"
 #include "tables/vocabulary.h"
 #include "request/request.h"
 #include "connect/translate/translate_xml.h"
@@ -41,7 +42,7 @@ static void site_warn(int line, const char *message) {
 }
 
 static JobSite current_site(void) {
-    TimestampTz now = GetCurrentStatementStartTimestamp();
+    TimestampTz now = clock_now();
     Datum local_now = DirectFunctionCall1(timestamptz_timestamp, TimestampTzGetDatum(now));
 
     vocabulary_refresh();
@@ -109,6 +110,6 @@ Datum translate_job(PG_FUNCTION_ARGS) {
 
     /* A request's own limits are reported now, not when it is first used. */
     Jsonb *request = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
-    request_parse(request, GetCurrentStatementStartTimestamp());
+    request_parse(request, clock_now());
     PG_RETURN_JSONB_P(request);
 }

@@ -1,0 +1,1 @@
+-- Nodes, metrics and the vocabulary.

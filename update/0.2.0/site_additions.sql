@@ -1,0 +1,1 @@
+-- The record of what the site has added to the tables, and access to them.

@@ -1,0 +1,13 @@
+\echo Use "ALTER EXTENSION nodegroup UPDATE" to load this file. \quit
+
+-- With the schema on the path, a closer overload in it would win over a built-in one.
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+\i update/0.2.0/versions.sql
+\i src/pg/clock.sql
+\i update/0.2.0/nodes.sql
+\i update/0.2.0/reservations.sql
+\i update/0.2.0/workflows.sql
+\i update/0.2.0/inventories.sql
+\i src/console/privileges.sql
+\i update/0.2.0/site_additions.sql
