@@ -32,6 +32,10 @@ override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 # Fused multiply-add would make a formula's result depend on the CPU.
 override CFLAGS += -std=gnu11 -Wno-declaration-after-statement -ffp-contract=off $(WERROR)
 
+ifneq ($(findstring --enable-cassert,$(shell $(PG_CONFIG) --configure))$(SANITIZE),)
+override CPPFLAGS += -DNG_CHECK_ASSERTIONS
+endif
+
 # Before 16 a module exports every symbol. Our own calls stay direct, and ours.
 ifeq ($(PORTNAME),linux)
 override CFLAGS += -fno-semantic-interposition

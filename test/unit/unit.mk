@@ -1,5 +1,5 @@
 # Unit tests and fuzz targets: core/ on plain malloc, under the sanitizers.
-UNIT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -g -O1 -Wall -Wextra -ffp-contract=off -MMD -MP \
+UNIT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DNG_CHECK_ASSERTIONS -g -O1 -Wall -Wextra -ffp-contract=off -MMD -MP \
 	-fsanitize=address,undefined -fno-sanitize-recover=all -I$(ROOT)/src -I$(ROOT)/test/unit
 UNIT_SOURCES := $(wildcard $(CORE_FOLDERS:%=$(ROOT)/src/%/*.c)) $(ROOT)/test/unit/unit.c
 UNIT_TESTS := $(patsubst $(ROOT)/test/unit/%.c,build/unit/%,$(wildcard $(ROOT)/test/unit/*_test.c))

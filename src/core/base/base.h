@@ -35,6 +35,14 @@ static inline void ng_check_interrupts_at(size_t step) {
         ng_check_interrupts();
 }
 
+/* States an invariant. It is checked in the unit tests and in a server built with assertions. */
+#ifdef NG_CHECK_ASSERTIONS
+#include <assert.h>
+#define NG_ASSERT(condition) assert(condition)
+#else
+#define NG_ASSERT(condition) ((void)sizeof(condition))
+#endif
+
 void *ng_alloc_zero(size_t size);
 char *ng_copy_text(const char *text, size_t length);
 char *ng_format(const char *format, ...) NG_PRINTF(1, 2);
