@@ -163,16 +163,17 @@ static bool is_nearby(Surroundings *around, Slot slot, Ref property) {
 }
 
 static void suspect_if_nearby(Explanation *explanation, Surroundings *around, Slot slot,
-                              const TermList *claimed) {
+                              const TermList *exclusive_groups) {
     Calendar calendar = fleet_calendar(around->fleet, slot);
     bool holds = false, intrudes = false;
 
     if (!calendar_flags_in(&calendar, explanation->windows.spans, explanation->windows.count))
         return;
-    for (int i = 0; i < calendar.fence_count && !holds; i++)
-        holds = is_nearby(around, slot, (Ref)calendar.fences[i].property);
-    for (int i = 0; i < claimed->count && !intrudes; i++)
-        intrudes = is_nearby(around, slot, fleet_find_term(around->fleet, claimed->names[i]));
+    for (int i = 0; i < calendar.hold_count && !holds; i++)
+        holds = is_nearby(around, slot, (Ref)calendar.holds[i].property);
+    for (int i = 0; i < exclusive_groups->count && !intrudes; i++)
+        intrudes =
+            is_nearby(around, slot, fleet_find_term(around->fleet, exclusive_groups->names[i]));
     if (holds)
         suspect(explanation, &explanation->suspects.holders, around->fleet, slot);
     if (intrudes)
@@ -183,7 +184,7 @@ static void suspect_if_nearby(Explanation *explanation, Surroundings *around, Sl
 static void find_suspects(Explanation *explanation, const Search *search, const Near *groups,
                           int count, const Mask *eligible) {
     const Fleet *fleet = search->fleet;
-    TermList claimed = least_demand(fleet, search->shape).claimed;
+    TermList exclusive_groups = least_demand(fleet, search->shape).exclusive_groups;
     Surroundings around = {fleet, {.width = 1}, {.width = 1}, {.width = 2}};
     bool is_plain = plain_serves(search->shape);
 
@@ -199,10 +200,11 @@ static void find_suspects(Explanation *explanation, const Search *search, const 
     }
     for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
         const FleetBlock *nodes = fleet_block(fleet, block);
-        Mask candidates = claimed.count ? nodes->booked : nodes->fencing;
+        Mask candidates = exclusive_groups.count ? nodes->booked : nodes->holding;
         CHECK_FOR_INTERRUPTS();
         MASK_FOREACH (at, candidates)
-            suspect_if_nearby(explanation, &around, block * BLOCK_SLOTS + (Slot)at, &claimed);
+            suspect_if_nearby(explanation, &around, block * BLOCK_SLOTS + (Slot)at,
+                              &exclusive_groups);
     }
 }
 

@@ -242,14 +242,14 @@ static void read_metrics(void *state, TupleTableSlot *row) {
     fleet_put_metrics(loader->fleet, slot, (double)reported_at, metrics, count);
 }
 
-static void read_fences(Loader *loader, Datum properties, Booking *booking) {
+static void read_held_properties(Loader *loader, Datum properties, Booking *booking) {
     TermList names = term_list_from_array(properties);
     Ref *terms = MemoryContextAlloc(loader->context, names.count * sizeof(Ref));
 
     for (int i = 0; i < names.count; i++)
         terms[i] = fleet_add_term(loader->fleet, names.names[i], strlen(names.names[i]));
-    booking->fences = terms;
-    booking->fence_count = names.count;
+    booking->held_properties = terms;
+    booking->hold_count = names.count;
 }
 
 static void read_allocation(void *state, TupleTableSlot *row) {
@@ -268,7 +268,7 @@ static void read_allocation(void *state, TupleTableSlot *row) {
     if (slot == NO_SLOT || booking.during.start >= booking.during.end)
         return;
     if (has_column(row, ALLOCATIONS_COLUMN_EXCLUSIVE_GROUPS))
-        read_fences(loader, column(row, ALLOCATIONS_COLUMN_EXCLUSIVE_GROUPS), &booking);
+        read_held_properties(loader, column(row, ALLOCATIONS_COLUMN_EXCLUSIVE_GROUPS), &booking);
     MemoryContextSwitchTo(loader->context);
     NG_PUSH(loader->bookings, loader->booking_count, loader->booking_capacity, booking);
     NG_PUSH(loader->booking_slots, loader->slot_count, loader->slot_capacity, slot);

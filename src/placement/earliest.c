@@ -151,8 +151,8 @@ static int64 series_delay(const Earliest *earliest, const Group *group, const Wi
 /* The first time after `instant` at which anything about a member's room changes. */
 static Instant next_change(const Earliest *earliest, const Group *group, Instant instant) {
     const Search *search = earliest->search;
-    const Fences *fences[] = {search_room(search, NULL).fences,
-                              search_room(search, &earliest->least.claimed).fences};
+    const GroupHolds *holds[] = {search_room(search, NULL).holds,
+                                 search_room(search, &earliest->least.exclusive_groups).holds};
     Instant next = INSTANT_MAX;
 
     CHECK_FOR_INTERRUPTS();
@@ -161,8 +161,9 @@ static Instant next_change(const Earliest *earliest, const Group *group, Instant
         Instant change = calendar_step_end(&calendar, calendar_step_at(&calendar, instant));
 
         next = Min(next, change);
-        for (size_t k = 0; k < lengthof(fences); k++) {
-            change = fences[k] ? fences_next_change(fences[k], group->members[i], instant) : next;
+        for (size_t k = 0; k < lengthof(holds); k++) {
+            change =
+                holds[k] ? group_holds_next_change(holds[k], group->members[i], instant) : next;
             next = Min(next, change);
         }
     }

@@ -62,8 +62,8 @@ Eligibility *eligibility_create(const Search *search, const Rules *rules) {
     uint32_t blocks = fleet_block_count(search->fleet);
     Eligibility *eligibility = palloc(sizeof(Eligibility));
     Tests *tests = palloc0(sizeof(Tests));
-    TermList claimed = {0};
-    int claimed_capacity = 0;
+    TermList exclusive_groups = {0};
+    int exclusive_capacity = 0;
     bool exclusive = false;
 
     for (int i = 0; i < rules->part_count; i++) {
@@ -71,7 +71,7 @@ Eligibility *eligibility_create(const Search *search, const Rules *rules) {
         add_part(tests, search, part, rules->timeless);
         exclusive |= part->exclusive;
         for (int k = 0; k < part->exclusive_groups.count; k++)
-            NG_PUSH(claimed.names, claimed.count, claimed_capacity,
+            NG_PUSH(exclusive_groups.names, exclusive_groups.count, exclusive_capacity,
                     part->exclusive_groups.names[k]);
     }
     for (int i = 0; rules->required && i < rules->required->count; i++)
@@ -79,7 +79,7 @@ Eligibility *eligibility_create(const Search *search, const Rules *rules) {
 
     *eligibility = (Eligibility){
         .search = search,
-        .room = rules->timeless ? (Room){search->fleet} : search_room(search, &claimed),
+        .room = rules->timeless ? (Room){search->fleet} : search_room(search, &exclusive_groups),
         .need = room_need(search->fleet, rules->share, exclusive),
         .tests = tests,
         .run = 1,

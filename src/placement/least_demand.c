@@ -91,21 +91,21 @@ static LeastDemand of_part(const Fleet *fleet, const RequestPart *part) {
 }
 
 static void note_subtleties(const Fleet *fleet, const RequestPart *part, LeastDemand *least,
-                            int *claimed_capacity) {
+                            int *exclusive_capacity) {
     least->gains_from_bookings |= part->node_count == NODES_ALL;
     for (int i = 0; i < part->filter_count; i++)
         least->gains_from_bookings |= fleet_terms_reads_room(fleet, &part->filters[i]);
     for (int i = 0; i < part->exclusive_groups.count; i++)
-        NG_PUSH(least->claimed.names, least->claimed.count, *claimed_capacity,
+        NG_PUSH(least->exclusive_groups.names, least->exclusive_groups.count, *exclusive_capacity,
                 part->exclusive_groups.names[i]);
     for (int i = 0; i < part->part_count; i++)
-        note_subtleties(fleet, &part->parts[i], least, claimed_capacity);
+        note_subtleties(fleet, &part->parts[i], least, exclusive_capacity);
 }
 
 LeastDemand least_demand(const Fleet *fleet, const RequestPart *shape) {
     LeastDemand least = of_part(fleet, shape);
-    int claimed_capacity = 0;
+    int exclusive_capacity = 0;
 
-    note_subtleties(fleet, shape, &least, &claimed_capacity);
+    note_subtleties(fleet, shape, &least, &exclusive_capacity);
     return least;
 }

@@ -13,7 +13,7 @@ typedef struct LeastDemand {
     bool gains_from_bookings;
 
     /* The properties whose groups any part would hold. */
-    TermList claimed;
+    TermList exclusive_groups;
 } LeastDemand;
 
 LeastDemand least_demand(const Fleet *fleet, const RequestPart *shape);

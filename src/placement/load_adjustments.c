@@ -73,11 +73,11 @@ const LoadAdjustment *load_adjustments_find(const LoadAdjustments *adjustments,
 double load_adjustment_at(const LoadAdjustment *adjustment, const Calendar *calendar, Instant at) {
     double added = 0;
 
-    for (int i = 0; i < calendar->claim_count; i++) {
-        const CalendarClaim *claim = &calendar->claims[i];
-        double age = (double)at - (double)claim->during.start;
-        if (claim->during.start <= at && at < claim->during.end && age < adjustment->decay)
-            added += adjustment->per_cpu * claim->cpus * (1 - age / adjustment->decay);
+    for (int i = 0; i < calendar->load_count; i++) {
+        const CalendarLoad *load = &calendar->loads[i];
+        double age = (double)at - (double)load->during.start;
+        if (load->during.start <= at && at < load->during.end && age < adjustment->decay)
+            added += adjustment->per_cpu * load->cpus * (1 - age / adjustment->decay);
     }
     return added;
 }

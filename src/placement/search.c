@@ -6,41 +6,42 @@
 #include "placement/shaped.h"
 #include "pg/json_value.h"
 
-typedef struct KnownFences {
-    TermList claimed;
-    const Fences *fences;
-} KnownFences;
+typedef struct KnownHolds {
+    TermList exclusive_groups;
+    const GroupHolds *holds;
+} KnownHolds;
 
-static const Fences *find_fences(const Search *search, const TermList *claimed) {
+static const GroupHolds *find_holds(const Search *search, const TermList *exclusive_groups) {
     SearchMemo *memo = search->memo;
     ListCell *cell;
 
-    foreach (cell, memo->fences) {
-        const KnownFences *known = lfirst(cell);
-        if (term_lists_equal(&known->claimed, claimed))
-            return known->fences;
+    foreach (cell, memo->holds) {
+        const KnownHolds *known = lfirst(cell);
+        if (term_lists_equal(&known->exclusive_groups, exclusive_groups))
+            return known->holds;
     }
 
     MemoryContext caller = MemoryContextSwitchTo(memo->context);
-    KnownFences *known = palloc(sizeof(KnownFences));
-    known->claimed = (TermList){claimed->count, NG_NEW(const char *, claimed->count)};
-    for (int i = 0; i < claimed->count; i++)
-        known->claimed.names[i] = pstrdup(claimed->names[i]);
-    known->fences = fences_create(search->fleet, memo->range, claimed);
-    memo->fences = lappend(memo->fences, known);
+    KnownHolds *known = palloc(sizeof(KnownHolds));
+    known->exclusive_groups =
+        (TermList){exclusive_groups->count, NG_NEW(const char *, exclusive_groups->count)};
+    for (int i = 0; i < exclusive_groups->count; i++)
+        known->exclusive_groups.names[i] = pstrdup(exclusive_groups->names[i]);
+    known->holds = group_holds_create(search->fleet, memo->range, exclusive_groups);
+    memo->holds = lappend(memo->holds, known);
     MemoryContextSwitchTo(caller);
-    return known->fences;
+    return known->holds;
 }
 
-Room search_room(const Search *search, const TermList *claimed) {
+Room search_room(const Search *search, const TermList *exclusive_groups) {
     static const TermList none;
     Room room = {search->fleet, search->windows.count, search->windows.spans, NULL};
 
-    claimed = claimed ? claimed : &none;
+    exclusive_groups = exclusive_groups ? exclusive_groups : &none;
     if (search->pretend_idle)
         room.window_count = 0;
-    else if (claimed->count || search->fleet->root->fencing_nodes)
-        room.fences = find_fences(search, claimed);
+    else if (exclusive_groups->count || search->fleet->root->holding_nodes)
+        room.holds = find_holds(search, exclusive_groups);
     return room;
 }
 

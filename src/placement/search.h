@@ -23,7 +23,7 @@ typedef enum Wanted {
 typedef struct SearchMemo {
     MemoryContext context;
     Span range;      /* holds every window that will be tried */
-    List *fences;    /* see search_room */
+    List *holds;     /* see search_room */
     int64 *steps;    /* of the search budget that the whole call has spent */
     bool *cut_short; /* unless NULL, searches are brief, and one that needs longer sets this */
 } SearchMemo;
@@ -41,8 +41,9 @@ typedef struct Search {
     SearchMemo *memo;
 } Search;
 
-/* Room in the search's windows, for a part that would hold the groups `claimed` (or NULL). */
-Room search_room(const Search *search, const TermList *claimed);
+/* Room in the search's windows, for a part that would hold the groups `exclusive_groups` (or NULL).
+ */
+Room search_room(const Search *search, const TermList *exclusive_groups);
 
 /* Nothing from here on points into the fleet. */
 

@@ -125,7 +125,7 @@ static void add_use(Census *census, const Model *model, const Calendar *calendar
     add_bookings(census, model, calendar, rest);
 }
 
-static void count_node(Census *census, const Fleet *fleet, const Fences *fences, Slot slot) {
+static void count_node(Census *census, const Fleet *fleet, const GroupHolds *fences, Slot slot) {
     Model *model = find_model(census, fleet, slot);
     Calendar calendar = fleet_calendar(fleet, slot);
 
@@ -133,7 +133,7 @@ static void count_node(Census *census, const Fleet *fleet, const Fences *fences,
     if (!census->measure->used_sign)
         return;
     census->fenced.count = 0;
-    if (fences && fences_add_spans(fences, slot, &census->fenced))
+    if (fences && group_holds_add_spans(fences, slot, &census->fenced))
         spans_merge(&census->fenced);
     add_use(census, model, &calendar);
 }
@@ -146,7 +146,7 @@ static void count_fleet(const Fleet *fleet, void *state) {
     idle.pretend_idle = true;
     fleet_terms_check(fleet, shape);
     Scores *passes = shape->filter_count ? scores_create(&idle, shape->filters, NULL) : NULL;
-    const Fences *fences = fences_create(fleet, census->during, NULL);
+    const GroupHolds *fences = group_holds_create(fleet, census->during, NULL);
 
     for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
         MASK_FOREACH (at, fleet_block(fleet, block)->available) {

@@ -9,7 +9,7 @@ typedef struct Event {
 
 /* A calendar while it is being built. */
 typedef struct Draft {
-    int step_count, term_count, term_capacity, claim_count, fence_count;
+    int step_count, term_count, term_capacity, load_count, hold_count;
     Instant *at;
     uint8_t *flags;
     Ref *terms;
@@ -65,17 +65,16 @@ static void sweep(Draft *draft, const Booking *bookings, const Event *events, in
 
 static void *serialize(const Draft *draft, const Booking *bookings, int count, size_t *size) {
     size_t steps = (size_t)draft->step_count, terms = (size_t)draft->term_count;
-    int32_t counts[] = {draft->step_count, draft->term_count, draft->claim_count,
-                        draft->fence_count};
+    int32_t counts[] = {draft->step_count, draft->term_count, draft->load_count, draft->hold_count};
 
     *size = sizeof(counts) + steps * sizeof(Instant) + calendar_padded(steps) +
             calendar_padded(terms * sizeof(Ref)) + steps * terms * sizeof(Quantity) +
-            (size_t)draft->claim_count * sizeof(CalendarClaim) +
-            (size_t)draft->fence_count * sizeof(CalendarFence);
+            (size_t)draft->load_count * sizeof(CalendarLoad) +
+            (size_t)draft->hold_count * sizeof(CalendarHold);
     void *bytes = memcpy(ng_alloc_zero(*size), counts, sizeof(counts));
     Calendar calendar = calendar_open(bytes);
-    CalendarClaim *claim = (CalendarClaim *)calendar.claims;
-    CalendarFence *fence = (CalendarFence *)calendar.fences;
+    CalendarLoad *load = (CalendarLoad *)calendar.loads;
+    CalendarHold *hold = (CalendarHold *)calendar.holds;
 
     memcpy((void *)calendar.at, draft->at, steps * sizeof(Instant));
     memcpy((void *)calendar.flags, draft->flags, steps);
@@ -84,9 +83,9 @@ static void *serialize(const Draft *draft, const Booking *bookings, int count, s
     memcpy((void *)calendar.used, draft->used, steps * terms * sizeof(Quantity));
     NG_FOREACH (booking, bookings, count) {
         if (booking->cpus > 0)
-            *claim++ = (CalendarClaim){booking->during, booking->cpus};
-        for (int k = 0; k < booking->fence_count; k++)
-            *fence++ = (CalendarFence){booking->during, booking->fences[k]};
+            *load++ = (CalendarLoad){booking->during, booking->cpus};
+        for (int k = 0; k < booking->hold_count; k++)
+            *hold++ = (CalendarHold){booking->during, booking->held_properties[k]};
     }
     return bytes;
 }
@@ -105,8 +104,8 @@ void *calendar_build(const Booking *bookings, int count, size_t *size) {
         events[event_count++] = (Event){booking->during.end, i, -1};
         for (int k = 0; k < booking->share_count && !closes(booking); k++)
             draft_term(&draft, booking->share[k].term);
-        draft.claim_count += booking->cpus > 0;
-        draft.fence_count += booking->fence_count;
+        draft.load_count += booking->cpus > 0;
+        draft.hold_count += booking->hold_count;
     }
     if (!ordered)
         qsort(events, most_steps, sizeof(Event), compare_events);

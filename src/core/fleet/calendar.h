@@ -15,33 +15,33 @@ typedef struct Booking {
     Span during;
     bool maintenance, exclusive;
     double cpus;
-    int share_count, fence_count;
+    int share_count, hold_count;
     const TermAmount *share;
-    const Ref *fences; /* properties whose groups it holds exclusively */
+    const Ref *held_properties; /* properties whose groups it holds exclusively */
 } Booking;
 
 #define STEP_RESERVED 1 /* by anything but maintenance */
 #define STEP_CLOSED 2   /* by maintenance or an exclusive reservation */
 
-typedef struct CalendarClaim {
+typedef struct CalendarLoad {
     Span during;
     double cpus;
-} CalendarClaim;
+} CalendarLoad;
 
-typedef struct CalendarFence {
+typedef struct CalendarHold {
     Span during;
     uint64_t property;
-} CalendarFence;
+} CalendarHold;
 
 /* Step i lasts from at[i] to at[i + 1], the last for ever. Before the first, nothing is booked. */
 typedef struct Calendar {
-    int step_count, term_count, claim_count, fence_count;
+    int step_count, term_count, load_count, hold_count;
     const Instant *at;
     const uint8_t *flags;
     const Ref *terms;
     const Quantity *used; /* term_count for each step; exclusive bookings do not count */
-    const CalendarClaim *claims;
-    const CalendarFence *fences;
+    const CalendarLoad *loads;
+    const CalendarHold *holds;
 } Calendar;
 
 /* The bytes are in local memory. */
@@ -55,16 +55,16 @@ static inline Calendar calendar_open(const void *bytes) {
     const int32_t *counts = bytes;
     Calendar calendar = {.step_count = counts[0],
                          .term_count = counts[1],
-                         .claim_count = counts[2],
-                         .fence_count = counts[3]};
+                         .load_count = counts[2],
+                         .hold_count = counts[3]};
     size_t steps = (size_t)calendar.step_count, terms = (size_t)calendar.term_count;
 
     calendar.at = (const Instant *)(counts + 4);
     calendar.flags = (const uint8_t *)(calendar.at + steps);
     calendar.terms = (const Ref *)(calendar.flags + calendar_padded(steps));
     calendar.used = (const Quantity *)(calendar.terms + terms + terms % 2);
-    calendar.claims = (const CalendarClaim *)(calendar.used + steps * terms);
-    calendar.fences = (const CalendarFence *)(calendar.claims + calendar.claim_count);
+    calendar.loads = (const CalendarLoad *)(calendar.used + steps * terms);
+    calendar.holds = (const CalendarHold *)(calendar.loads + calendar.load_count);
     return calendar;
 }
 

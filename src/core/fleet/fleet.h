@@ -55,7 +55,7 @@ typedef struct FleetBlock {
     Mask dropping; /* will have less to offer at some time after the clock */
     Mask occupied; /* by anything, at the clock */
     Mask closed;   /* at the clock */
-    Mask fencing;  /* has a booking that holds a whole group */
+    Mask holding;  /* has a booking that holds a whole group */
     Stability stability;
 } FleetBlock;
 
@@ -65,7 +65,7 @@ typedef struct FleetRoot {
     Dictionary dictionary;
     Ref terms, heaps; /* the heads of two lists */
     SlotList nodes;
-    uint32_t slot_count, fencing_nodes;
+    uint32_t slot_count, holding_nodes;
     int64_t highest_id; /* that any node ever had */
     Slot free_slots;    /* chained through `ids` */
 

@@ -49,18 +49,18 @@ static void calendar_facts(const Fleet *fleet, Slot slot, Instant now, Facts *fa
                 quantity_fact(facts, "used", at, fleet_term_name(fleet, calendar.terms[term]),
                               calendar_used(&calendar, step, term));
     }
-    for (int i = 0; i < calendar.claim_count; i++) {
-        const CalendarClaim *claim = &calendar.claims[i];
-        if (claim->during.end > now)
-            FACT(facts, "%g cpus from %lld to %lld", claim->cpus, (long long)claim->during.start,
-                 (long long)claim->during.end);
+    for (int i = 0; i < calendar.load_count; i++) {
+        const CalendarLoad *load = &calendar.loads[i];
+        if (load->during.end > now)
+            FACT(facts, "%g cpus from %lld to %lld", load->cpus, (long long)load->during.start,
+                 (long long)load->during.end);
     }
-    for (int i = 0; i < calendar.fence_count; i++) {
-        const CalendarFence *fence = &calendar.fences[i];
-        if (fence->during.end > now)
+    for (int i = 0; i < calendar.hold_count; i++) {
+        const CalendarHold *hold = &calendar.holds[i];
+        if (hold->during.end > now)
             FACT(facts, "exclusive %s from %lld to %lld",
-                 fleet_term_name(fleet, (Ref)fence->property), (long long)fence->during.start,
-                 (long long)fence->during.end);
+                 fleet_term_name(fleet, (Ref)hold->property), (long long)hold->during.start,
+                 (long long)hold->during.end);
     }
 }
 

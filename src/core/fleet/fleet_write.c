@@ -305,9 +305,9 @@ void fleet_put_calendar(Fleet *fleet, Slot slot, Ref calendar) {
     FleetBlock *block = fleet_block(fleet, slot / BLOCK_SLOTS);
 
     replace_code(fleet, &fleet->root->calendars, slot, calendar);
-    bool fencing = fleet_calendar(fleet, slot).fence_count > 0;
-    fleet->root->fencing_nodes += fencing - mask_has(&block->fencing, slot);
-    mask_set(&block->fencing, slot, fencing);
+    bool holding = fleet_calendar(fleet, slot).hold_count > 0;
+    fleet->root->holding_nodes += holding - mask_has(&block->holding, slot);
+    mask_set(&block->holding, slot, holding);
     mask_set(&block->booked, slot, calendar != 0);
     settle(fleet, slot);
 }

@@ -37,7 +37,7 @@ bool room_is_within_idleness(const Room *room) {
 }
 
 bool room_is_idleness(const Room *room) {
-    return room_is_within_idleness(room) && !room->fences &&
+    return room_is_within_idleness(room) && !room->holds &&
            end_of(room) <= room->fleet->root->stability.next_drop;
 }
 
@@ -93,8 +93,8 @@ static bool fits_by_calendar(const Room *room, const Need *need, Slot slot) {
     return true;
 }
 
-static bool is_fenced(const Room *room, Slot slot) {
-    return room->fences && fences_meet(room->fences, slot, room->windows, room->window_count);
+static bool is_in_held_group(const Room *room, Slot slot) {
+    return room->holds && group_holds_meet(room->holds, slot, room->windows, room->window_count);
 }
 
 /* Neighbouring blocks, and a mask for each. */
@@ -158,9 +158,10 @@ static void keep_with_doubts(const Room *room, const Need *need, Run run) {
                             shrinking_among(room, block, run.first + i, run.masks[i]));
     }
     decide_by_calendars(room, need, run, unsure);
-    for (uint32_t i = 0; i < run.count && room->fences; i++)
+    for (uint32_t i = 0; i < run.count && room->holds; i++)
         MASK_FOREACH (at, run.masks[i])
-            mask_set(&run.masks[i], at, !is_fenced(room, (run.first + i) * BLOCK_SLOTS + (Slot)at));
+            mask_set(&run.masks[i], at,
+                     !is_in_held_group(room, (run.first + i) * BLOCK_SLOTS + (Slot)at));
 }
 
 /* As if nothing were booked. Neighbours mostly have the very same capacity. */
@@ -193,7 +194,7 @@ void room_keep_fitting(const Room *room, const Need *need, uint32_t first, uint3
     if (!room->window_count && is_booked)
         for (uint32_t i = 0; i < run.count; i++)
             keep_by_capacity(room, need, first + i, &masks[i]);
-    else if (is_booked || room->fences || !need->sketches_decide)
+    else if (is_booked || room->holds || !need->sketches_decide)
         keep_with_doubts(room, need, run);
     else
         keep_by_sketches(room->fleet, need, run, NULL);
@@ -208,7 +209,7 @@ Quantity room_free(const Room *room, Slot slot, Ref term) {
             return 0;
         left -= calendar_peak_in(&calendar, room->windows, room->window_count, term);
     }
-    return left < 0 || is_fenced(room, slot) ? 0 : left;
+    return left < 0 || is_in_held_group(room, slot) ? 0 : left;
 }
 
 const double *room_free_page(const Room *room, uint32_t number, Ref term, double *scratch) {
@@ -219,15 +220,15 @@ const double *room_free_page(const Room *room, uint32_t number, Ref term, double
 
     if (!page)
         return memset(scratch, 0, size);
-    if (!mask_any(block->booked) && !room->fences)
+    if (!mask_any(block->booked) && !room->holds)
         return page;
     Mask unsure = mask_or(stale_among(room, block, number, block->booked),
                           shrinking_among(room, block, number, block->booked));
     const double *amounts = page;
 
-    MASK_FOREACH (at, room->fences ? block->live : unsure) {
+    MASK_FOREACH (at, room->holds ? block->live : unsure) {
         Slot slot = number * BLOCK_SLOTS + (Slot)at;
-        if (!mask_has(&unsure, slot) && !is_fenced(room, slot))
+        if (!mask_has(&unsure, slot) && !is_in_held_group(room, slot))
             continue;
         double amount = quantity_to_double(room_free(room, slot, term));
         if (amount == page[at])
@@ -292,7 +293,7 @@ void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span rang
             spans_add(blocked, span);
     }
     ng_free(steps.allocated);
-    if (room->fences && fences_add_spans(room->fences, slot, blocked))
+    if (room->holds && group_holds_add_spans(room->holds, slot, blocked))
         spans_merge(blocked);
 }
 
@@ -345,7 +346,7 @@ void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t dura
                      Spans *starts) {
     if (stays_full(room, need, slot, range))
         return;
-    if (room->fences) {
+    if (room->holds) {
         Spans blocked = {0};
         room_blocked_spans(room, need, slot, (Span){range.start, INSTANT_MAX}, &blocked);
         spans_add_clear_starts(starts, &blocked, duration, range);

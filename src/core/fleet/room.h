@@ -2,13 +2,13 @@
 #ifndef NODEGROUP_ROOM_H
 #define NODEGROUP_ROOM_H
 
-#include "core/fleet/fences.h"
+#include "core/fleet/group_holds.h"
 
 typedef struct Room {
     const Fleet *fleet;
     int window_count; /* zero: as if nothing were booked */
     const Span *windows;
-    const Fences *fences; /* or NULL */
+    const GroupHolds *holds; /* or NULL */
 } Room;
 
 typedef struct NeededAmount {
@@ -39,7 +39,7 @@ void room_keep_fitting(const Room *room, const Need *need, uint32_t first, uint3
 bool room_is_idleness(const Room *room);
 bool room_is_within_idleness(const Room *room);
 
-/* Never negative, and zero on a node that is closed or fenced off. `term` may be zero. */
+/* Never negative, and zero on a node that is closed or in a held group. `term` may be zero. */
 Quantity room_free(const Room *room, Slot slot, Ref term);
 
 /* The same for a block, in whole units. The result is a column's own page, or `scratch`. */

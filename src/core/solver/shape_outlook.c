@@ -195,10 +195,10 @@ static bool enough_slots(const Outlook *outlook, const Run *run) {
     return missing <= 0;
 }
 
-typedef struct Claim {
+typedef struct PieceDemand {
     const Run *run;
     Quantity piece; /* 0 if it can be split at will */
-} Claim;
+} PieceDemand;
 
 static Quantity demand_on(const Copy *leaf, int draw) {
     for (int m = 0; m < leaf->part->measure_count; m++)
@@ -209,7 +209,7 @@ static Quantity demand_on(const Copy *leaf, int draw) {
 }
 
 /* Cut to any one size, the pieces still have to fit. */
-static bool pieces_fit(const Outlook *outlook, const Claim *claims, int count, Quantity size,
+static bool pieces_fit(const Outlook *outlook, const PieceDemand *claims, int count, Quantity size,
                        const Quantity *rooms) {
     Quantity missing = 0;
     for (int i = 0; i < count; i++)
@@ -226,7 +226,7 @@ static bool pieces_fit(const Outlook *outlook, const Claim *claims, int count, Q
 static bool enough_of_term(const Outlook *outlook, const Term *term) {
     Plan *plan = outlook->plan;
     NodeList pool = outlook->pool;
-    Claim *claims = BUMP_NEW(&plan->scratch, Claim, outlook->run_count);
+    PieceDemand *claims = BUMP_NEW(&plan->scratch, PieceDemand, outlook->run_count);
     Quantity *rooms = BUMP_ZERO(&plan->scratch, Quantity, pool.count), missing = 0;
     int count = 0;
     for (const Run *run = outlook->runs; run < outlook->runs + outlook->run_count; run++) {
@@ -235,7 +235,7 @@ static bool enough_of_term(const Outlook *outlook, const Term *term) {
             if (leaf->part->draws[d].term != term)
                 continue;
             Quantity piece = piece_of(leaf, d);
-            claims[count++] = (Claim){run, piece};
+            claims[count++] = (PieceDemand){run, piece};
             missing += demand_on(leaf, d) * run->count;
             for (int i = 0; i < pool.count; i++)
                 if (!rooms[i] && leaf->part->eligible[pool.nodes[i]] &&

@@ -14,7 +14,7 @@ typedef struct Table {
     bool has_warned;
 } Table;
 
-static bool claims(Chars line) {
+static bool recognizes(Chars line) {
     while (line.length) {
         Chars cell = chars_take_item(&line, ",;\t|");
         if (chars_take_prefix(&cell, "\""))
@@ -179,4 +179,5 @@ static bool read_text(NodeReader *reader, Chars body) {
     return false;
 }
 
-const NodeFormat node_format_csv = {.name = "csv", .claims = claims, .read_text = read_text};
+const NodeFormat node_format_csv = {
+    .name = "csv", .recognizes = recognizes, .read_text = read_text};

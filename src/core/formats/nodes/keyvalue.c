@@ -29,7 +29,7 @@ static size_t find_colon(Chars line) {
     return colon < head.length ? colon : line.length;
 }
 
-static bool claims(Chars line) {
+static bool recognizes(Chars line) {
     size_t colon = find_colon(line);
     Chars name = chars_trim(chars_before(line, colon));
     Chars pairs = chars_from(line, colon + 1);
@@ -165,4 +165,4 @@ static bool read_text(NodeReader *reader, Chars body) {
 }
 
 const NodeFormat node_format_keyvalue = {
-    .name = "keyvalue", .claims = claims, .read_text = read_text};
+    .name = "keyvalue", .recognizes = recognizes, .read_text = read_text};

@@ -72,7 +72,7 @@ static bool read_attributes(NodeReader *reader, const Attributes *attributes) {
     return true;
 }
 
-static bool claims(Chars line) {
+static bool recognizes(Chars line) {
     return chars_is(line, "apiVersion: v1") || (chars_is(chars_take_word(&line), "NAME") &&
                                                 chars_is(chars_take_word(&line), "STATUS") &&
                                                 chars_is(chars_take_word(&line), "ROLES"));
@@ -85,6 +85,6 @@ static bool read_text(NodeReader *reader, Chars body) {
 }
 
 const NodeFormat node_format_kubernetes = {.name = "kubernetes",
-                                           .claims = claims,
+                                           .recognizes = recognizes,
                                            .read_text = read_text,
                                            .read_attributes = read_attributes};

@@ -3,7 +3,7 @@
 /* More than the settings that come before the nodes in any slurm.conf. */
 #define DETECTION_LINES 2000
 
-/* The first to claim a line has it. */
+/* The first to recognize a line has it. */
 static const NodeFormat *const formats[] = {
     &node_format_scontrol, &node_format_slurm_conf, &node_format_slurm_topology,
     &node_format_pbsnodes, &node_format_qhost,      &node_format_keyvalue,
@@ -20,9 +20,9 @@ const NodeFormat *node_format_named(const char *name, NgError *error) {
     return NULL;
 }
 
-static const NodeFormat *claimant(Chars line) {
+static const NodeFormat *recognizer(Chars line) {
     for (size_t i = 0; i < NG_LENGTH(formats) && line.text[0] != '#'; i++)
-        if (formats[i]->claims && formats[i]->claims(line))
+        if (formats[i]->recognizes && formats[i]->recognizes(line))
             return formats[i];
     return NULL;
 }
@@ -33,12 +33,12 @@ const NodeFormat *node_format_detect(Chars body) {
     Chars line;
 
     for (int tried = 0; !format && tried < DETECTION_LINES && chars_take_line(&lines, &line);) {
-        format = claimant(line);
+        format = recognizer(line);
         tried += line.text[0] != '#';
     }
 
     /* scontrol may show itself only in a node's second line, and a CSV file after its title. */
-    const NodeFormat *next = chars_take_line(&lines, &line) ? claimant(line) : NULL;
+    const NodeFormat *next = chars_take_line(&lines, &line) ? recognizer(line) : NULL;
     if ((format == &node_format_slurm_conf && next == &node_format_scontrol) ||
         (format == &node_format_keyvalue && next == &node_format_csv))
         return next;

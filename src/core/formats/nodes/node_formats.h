@@ -8,7 +8,7 @@ typedef struct NodeFormat {
     const char *name;
 
     /* Whether a line of the file, trimmed, gives the format away. */
-    bool (*claims)(Chars line);
+    bool (*recognizes)(Chars line);
     bool (*read_text)(NodeReader *reader, Chars body);
 
     /* For JSON and XML forms, which the server parses. */
@@ -22,7 +22,7 @@ extern const NodeFormat node_format_csv, node_format_keyvalue, node_format_slurm
 /* NULL on error. */
 const NodeFormat *node_format_named(const char *name, NgError *error);
 
-/* The format of a plain text; CSV unless another claims it. */
+/* The format of a plain text; CSV unless another recognizes it. */
 const NodeFormat *node_format_detect(Chars body);
 
 #endif

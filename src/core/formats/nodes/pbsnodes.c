@@ -5,7 +5,7 @@
 
 #define CLOSED_STATES "down|offline|unknown|state-unknown|stale|unresolvable|maintenance"
 
-static bool claims(Chars line) {
+static bool recognizes(Chars line) {
     return chars_find(line, " =") < line.length &&
            chars_is(chars_take_item(&line, "="), "Mom|state|ntype|np|pcpus");
 }
@@ -167,6 +167,6 @@ static bool read_text(NodeReader *reader, Chars body) {
 }
 
 const NodeFormat node_format_pbsnodes = {.name = "pbsnodes",
-                                         .claims = claims,
+                                         .recognizes = recognizes,
                                          .read_text = read_text,
                                          .read_attributes = read_attributes};

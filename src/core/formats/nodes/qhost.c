@@ -5,7 +5,7 @@
 
 #define UNKNOWN_SIZE (-1)
 
-static bool claims(Chars line) {
+static bool recognizes(Chars line) {
     if (!chars_is(chars_take_word(&line), "HOSTNAME"))
         return false;
     while (line.length)
@@ -126,7 +126,7 @@ static bool read_text(NodeReader *reader, Chars body) {
     do {
         if (!chars_take_line(&lines, &header))
             return ng_fail(&reader->error, NG_SYNTAX, "found no header that starts with HOSTNAME");
-    } while (!claims(header));
+    } while (!recognizes(header));
 
     size_t indent = lines.indent;
     int columns = count_words(header);
@@ -136,12 +136,14 @@ static bool read_text(NodeReader *reader, Chars body) {
             lines.indent > indent + 2 || (lines.indent > indent && count_words(line) != columns);
 
         reader->line = lines.number;
-        if (!is_detail && !is_rule(line) && !claims(line) &&
+        if (!is_detail && !is_rule(line) && !recognizes(line) &&
             !read_row(reader, header, line, &attributes))
             return false;
     }
     return true;
 }
 
-const NodeFormat node_format_qhost = {
-    .name = "qhost", .claims = claims, .read_text = read_text, .read_attributes = read_attributes};
+const NodeFormat node_format_qhost = {.name = "qhost",
+                                      .recognizes = recognizes,
+                                      .read_text = read_text,
+                                      .read_attributes = read_attributes};

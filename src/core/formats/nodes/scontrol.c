@@ -11,7 +11,7 @@ static const char *const keys_after_text[] = {
     " InstanceId=",         " InstanceType=", " ReservationName=",
     " TLSCertLastRenewal=", " Topology="};
 
-static bool claims(Chars line) {
+static bool recognizes(Chars line) {
     return slurm_line_starts(line, "NodeName|CPUAlloc|CPUTot") &&
            (chars_find(line, "CPUAlloc=") < line.length ||
             chars_find(line, "CPUTot=") < line.length);
@@ -81,6 +81,6 @@ static bool read_text(NodeReader *reader, Chars body) {
 }
 
 const NodeFormat node_format_scontrol = {.name = "scontrol",
-                                         .claims = claims,
+                                         .recognizes = recognizes,
                                          .read_text = read_text,
                                          .read_attributes = slurm_read_node};

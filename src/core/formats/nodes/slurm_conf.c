@@ -4,7 +4,7 @@
 #include "core/formats/nodes/slurm.h"
 #include "core/formats/nodes/slurm_sets.h"
 
-static bool claims(Chars line) {
+static bool recognizes(Chars line) {
     return slurm_line_starts(line, "NodeName");
 }
 
@@ -48,7 +48,7 @@ static void warn_of_other_nodes(NodeReader *reader, Chars line, bool *has_switch
     if (chars_is(chars_take_word(&rest), "include"))
         reader_warn(reader, ng_format("skipped \"%s\"", chars_excerpt(line)),
                     "If that file defines nodes, put its text in place of this line.");
-    if (!*has_switches && node_format_slurm_topology.claims(line)) {
+    if (!*has_switches && node_format_slurm_topology.recognizes(line)) {
         *has_switches = true;
         reader_warn(reader, "skipped the topology",
                     "Read the same text again with the format slurm_topology.");
@@ -85,7 +85,7 @@ static bool read_text(NodeReader *reader, Chars body) {
     if (!sets)
         return false;
     while (slurm_take_line(reader, &lines, &line)) {
-        if (!claims(line)) {
+        if (!recognizes(line)) {
             warn_of_other_nodes(reader, line, &has_switches);
             continue;
         }
@@ -116,4 +116,4 @@ static bool read_text(NodeReader *reader, Chars body) {
 }
 
 const NodeFormat node_format_slurm_conf = {
-    .name = "slurm_conf", .claims = claims, .read_text = read_text};
+    .name = "slurm_conf", .recognizes = recognizes, .read_text = read_text};

@@ -37,7 +37,7 @@ typedef struct Topology {
     Links names, nodes, children;
 } Topology;
 
-static bool claims(Chars line) {
+static bool recognizes(Chars line) {
     return slurm_line_starts(line, "SwitchName|BlockName");
 }
 
@@ -215,13 +215,13 @@ static bool read_text(NodeReader *reader, Chars body) {
     Chars line;
 
     while (slurm_take_line(reader, &lines, &line)) {
-        if (!has_node_lines && node_format_slurm_conf.claims(line)) {
+        if (!has_node_lines && node_format_slurm_conf.recognizes(line)) {
             has_node_lines = true;
             reader_warn(reader, "skipped the NodeName lines",
                         "The format slurm_conf reads those from the same text.");
         }
         attributes.count = 0;
-        if (claims(line) &&
+        if (recognizes(line) &&
             (!slurm_add_pairs(reader, line, &attributes) || !read_switch(&topology, &attributes)))
             return false;
     }
@@ -232,4 +232,4 @@ static bool read_text(NodeReader *reader, Chars body) {
 }
 
 const NodeFormat node_format_slurm_topology = {
-    .name = "slurm_topology", .claims = claims, .read_text = read_text};
+    .name = "slurm_topology", .recognizes = recognizes, .read_text = read_text};
