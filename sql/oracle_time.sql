@@ -13,28 +13,30 @@ BEGIN
     DELETE FROM nodegroup.reservations;
     DELETE FROM nodegroup.nodes;
     PERFORM oracle.add_nodes(1, size, spread);
-    IF base > statement_timestamp() THEN -- "now" moves on with a commit
-        COMMIT;
-    END IF;
 END $$;
 
 -- Most steps commit, so both shared memory and a transaction's own bookings are read.
+-- The oracle tries whole hours from now, and a commit moves "now" on. So near the present none does.
 CREATE PROCEDURE oracle.book(fleets int, steps int, size int, most int, spread int,
                              base timestamptz, zone text DEFAULT NULL) LANGUAGE plpgsql AS $$
+DECLARE
+    commits constant boolean := base > statement_timestamp();
 BEGIN
     FOR fleet IN 1 .. fleets LOOP
         CALL oracle.new_fleet(size, spread);
+        IF commits THEN
+            COMMIT;
+        END IF;
         FOR step IN 1 .. steps LOOP
             PERFORM oracle.booking_step(size, most, spread, base, zone);
+            CONTINUE WHEN NOT commits;
             IF oracle.chance(4) THEN
                 ROLLBACK;
             ELSIF oracle.chance(75) THEN
-                IF base > statement_timestamp() THEN -- "now" moves on with a commit
-                    COMMIT;
-                END IF;
+                COMMIT;
             END IF;
         END LOOP;
-        IF base > statement_timestamp() THEN -- "now" moves on with a commit
+        IF commits THEN
             COMMIT;
         END IF;
         PERFORM oracle.check_index();
