@@ -9,7 +9,7 @@ OBJS = $(SOURCES:$(ROOT)/%.c=$(BUILD_DIR)/%.o)
 CREATE_SCRIPT = nodegroup--$(VERSION_NUMBER).sql
 UPDATE_SCRIPTS = $(notdir $(wildcard $(ROOT)/update/nodegroup--*.sql))
 DATA_built = $(CREATE_SCRIPT) $(UPDATE_SCRIPTS)
-PG_CPPFLAGS = -I$(ROOT)/src -idirafter $(ROOT)/tools/compat
+PG_CPPFLAGS = -I$(ROOT)/src -idirafter $(ROOT)/tools/compat -DNODEGROUP_VERSION='"$(VERSION_NUMBER)"'
 SHLIB_LINK = -lm
 EXTRA_CLEAN = build
 

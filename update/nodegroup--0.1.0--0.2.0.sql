@@ -3,8 +3,8 @@
 -- With the schema on the path, a closer overload in it would win over a built-in one.
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+\i src/pg/check_schema.sql
 \i update/0.2.0/versions.sql
-\i src/pg/clock.sql
 \i update/0.2.0/nodes.sql
 \i update/0.2.0/reservations.sql
 \i update/0.2.0/workflows.sql

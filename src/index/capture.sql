@@ -1,14 +1,14 @@
 -- Materialized views, because they are WAL-logged but never dumped, published, predicate-locked
 -- or writable by SQL. README.md has the whole mechanism.
-CREATE MATERIALIZED VIEW nodegroup._node_changes WITH (vacuum_truncate = off) AS
-    SELECT 0::bigint AS xid, 0::bigint AS horizon, ''::bytea AS ids WHERE false;
-CREATE INDEX _node_changes_by_xid ON nodegroup._node_changes (xid);
+CREATE MATERIALIZED VIEW nodegroup._node_changes USING heap WITH (vacuum_truncate = off) AS
+    SELECT 0::bigint AS xid, 0::bigint AS pruned_xid, ''::bytea AS ids WHERE false;
+CREATE INDEX _node_changes_xid_idx ON nodegroup._node_changes (xid);
 COMMENT ON MATERIALIZED VIEW nodegroup._node_changes IS
     'the nodes whose rows or allocations each recent transaction may have changed';
 
-CREATE MATERIALIZED VIEW nodegroup._metric_changes WITH (vacuum_truncate = off) AS
-    SELECT 0::bigint AS xid, 0::bigint AS horizon, ''::bytea AS ids WHERE false;
-CREATE INDEX _metric_changes_by_xid ON nodegroup._metric_changes (xid);
+CREATE MATERIALIZED VIEW nodegroup._metric_changes USING heap WITH (vacuum_truncate = off) AS
+    SELECT 0::bigint AS xid, 0::bigint AS pruned_xid, ''::bytea AS ids WHERE false;
+CREATE INDEX _metric_changes_xid_idx ON nodegroup._metric_changes (xid);
 COMMENT ON MATERIALIZED VIEW nodegroup._metric_changes IS
     'the nodes whose metrics each recent transaction may have changed';
 

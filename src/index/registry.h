@@ -13,7 +13,7 @@
  * Raise it with any change to what lies in shared memory, here or in a mirror. Sessions keep their
  * library when a package is upgraded, so each layout has a registry, and thus indexes, of its own.
  */
-#define REGISTRY_LAYOUT "1"
+#define REGISTRY_LAYOUT "2"
 
 /* Its database's INDEX_LOCK_MEMORY guards an entry. Free ones are claimed by compare and swap. */
 typedef struct Registration {

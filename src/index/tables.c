@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "pg/extension.h"
 #include "tables/node_tables.h"
 
 #define CAPTURE_PREFIX "nodegroup_capture_"
@@ -37,8 +38,8 @@ static const Layout layouts[TABLE_COUNT] = {
      {INT8OID, TEXTOID, RESOURCES_TYPE, TSTZRANGEOID, BOOLOID, INT8OID, BOOLOID, TEXTARRAYOID,
       INT4OID, INT4OID, JSONBOID}},
     {"metrics", "metrics_pkey", {INT8OID, TIMESTAMPTZOID, JSONBOID}},
-    {"_node_changes", "_node_changes_by_xid", {INT8OID, INT8OID, BYTEAOID}},
-    {"_metric_changes", "_metric_changes_by_xid", {INT8OID, INT8OID, BYTEAOID}},
+    {"_node_changes", "_node_changes_xid_idx", {INT8OID, INT8OID, BYTEAOID}},
+    {"_metric_changes", "_metric_changes_xid_idx", {INT8OID, INT8OID, BYTEAOID}},
 };
 
 static Tables known;
@@ -145,6 +146,7 @@ static bool read_catalogs(void) {
 
     if (!OidIsValid(get_extension_oid("nodegroup", true)))
         return false;
+    extension_check_version();
     memset(&known, 0, sizeof(known));
     known.captured = true;
     for (IndexTable i = 0; i < TABLE_COUNT; i++) {
@@ -184,6 +186,7 @@ bool tables_lock(Tables *tables) {
             return false;
         changes_known = heard;
     }
+    extension_check_version();
     *tables = known;
     return true;
 }

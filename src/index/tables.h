@@ -45,7 +45,8 @@ typedef struct Tables {
     bool altered;  /* this transaction wrote a witness */
 } Tables;
 
-/* Locks them all for reading. False if the extension is gone. */
+/* Locks them all for reading. False if the extension is gone; raises if it is damaged or outdated.
+ */
 bool tables_lock(Tables *tables);
 
 /* Before the index's own lock: REINDEX may hold these, and then ask for that. */

@@ -1,14 +1,75 @@
 #include "pg/extension.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
-Oid extension_relation(const char *name) {
-    Oid relation = get_relname_relid(name, get_namespace_oid("nodegroup", false));
+/* A change to pg_extension is not announced, but every update script alters some relation. */
+static uint64 invalidations = 1, current_as_of;
 
+static void count_invalidation(Datum unused, Oid relation) {
+    invalidations++;
+}
+
+/* Returns NULL if the extension is not installed. */
+static char *installed_version(void) {
+    Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+    ScanKeyData key;
+    char *version = NULL;
+    bool is_null;
+
+    ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+                CStringGetDatum("nodegroup"));
+    SysScanDesc scan = systable_beginscan(catalog, ExtensionNameIndexId, true, NULL, 1, &key);
+    HeapTuple row = systable_getnext(scan);
+    if (row)
+        version = TextDatumGetCString(
+            heap_getattr(row, Anum_pg_extension_extversion, RelationGetDescr(catalog), &is_null));
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
+    return version;
+}
+
+bool extension_is_current(void) {
+    static bool listening;
+
+    if (likely(current_as_of == invalidations))
+        return true;
+    if (!listening)
+        CacheRegisterRelcacheCallback(count_invalidation, (Datum)0);
+    listening = true;
+
+    uint64 before = invalidations;
+    const char *version = installed_version();
+    if (!version || strcmp(version, NODEGROUP_VERSION) != 0)
+        return false;
+    current_as_of = before;
+    return true;
+}
+
+void extension_check_version(void) {
+    const char *version = extension_is_current() ? NULL : installed_version();
+
+    if (version && strcmp(version, NODEGROUP_VERSION) != 0)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("extension \"nodegroup\" is at version %s, but its library is at version %s",
+                       version, NODEGROUP_VERSION),
+                errhint("Run ALTER EXTENSION nodegroup UPDATE, and reconnect."));
+}
+
+Oid extension_relation(const char *name) {
+    extension_check_version();
+
+    Oid relation = get_relname_relid(name, get_namespace_oid("nodegroup", false));
     if (!OidIsValid(relation))
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
                 errmsg("relation \"nodegroup.%s\" does not exist", name));

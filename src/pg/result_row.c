@@ -2,29 +2,23 @@
 
 #include "access/htup_details.h"
 
-HeapTuple result_row_form(TupleDesc columns, Datum *values, bool *nulls, int count) {
-    if (columns->natts <= count)
-        return heap_form_tuple(columns, values, nulls);
+#include "pg/extension.h"
 
-    Datum *all_values = palloc(columns->natts * sizeof(Datum));
-    bool *all_nulls = palloc(columns->natts * sizeof(bool));
-    for (int i = 0; i < columns->natts; i++) {
-        all_values[i] = i < count ? values[i] : 0;
-        all_nulls[i] = i >= count || nulls[i];
-    }
-    HeapTuple row = heap_form_tuple(columns, all_values, all_nulls);
-    pfree(all_values);
-    pfree(all_nulls);
-    return row;
+static void check_width(TupleDesc columns, int count) {
+    if (likely(columns->natts == count))
+        return;
+    extension_check_version();
+    ereport(
+        ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+        errmsg("the function's result type has %d columns instead of %d", columns->natts, count));
+}
+
+HeapTuple result_row_form(TupleDesc columns, Datum *values, bool *nulls, int count) {
+    check_width(columns, count);
+    return heap_form_tuple(columns, values, nulls);
 }
 
 void result_row_put(ReturnSetInfo *result, Datum *values, bool *nulls, int count) {
-    if (result->setDesc->natts <= count) {
-        tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-        return;
-    }
-
-    HeapTuple row = result_row_form(result->setDesc, values, nulls, count);
-    tuplestore_puttuple(result->setResult, row);
-    heap_freetuple(row);
+    check_width(result->setDesc, count);
+    tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }

@@ -1,7 +1,4 @@
-/*
- * The rows that functions return. A later release may append columns to a result while sessions
- * still run this library, so the row type can be wider than the values: the rest are NULL.
- */
+/* The rows that functions return. Both calls raise unless the row type has `count` columns. */
 #ifndef NODEGROUP_RESULT_ROW_H
 #define NODEGROUP_RESULT_ROW_H
 

@@ -1,8 +1,3 @@
-CREATE TYPE nodegroup.booked_placement AS (
-    reservation bigint, node text, group_key jsonb, share nodegroup.resources, score float8,
-    during tstzrange, part integer, tasks integer, choice integer);
-COMMENT ON TYPE nodegroup.booked_placement IS 'a row of a placement that has been reserved';
-
 CREATE FUNCTION nodegroup.reserve(request jsonb, name text DEFAULT NULL, owner text DEFAULT NULL)
     RETURNS SETOF nodegroup.booked_placement
     LANGUAGE c ROWS 16 AS 'MODULE_PATHNAME', 'nodegroup_reserve';

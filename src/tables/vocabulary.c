@@ -7,15 +7,15 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/namespace.h"
 #include "commands/trigger.h"
 #include "common/hashfn.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+
+#include "pg/extension.h"
 
 /* `value` is NULL in the entry of a name. */
 typedef struct WordKey {
@@ -142,14 +142,6 @@ static void load_table(words_hash *words, Oid table_id, Word (*read_row)(Relatio
     table_close(table, AccessShareLock);
 }
 
-static Oid find_table(const char *name) {
-    Oid table = get_relname_relid(name, get_namespace_oid("nodegroup", false));
-    if (!OidIsValid(table))
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-                errmsg("relation \"nodegroup.%s\" does not exist", name));
-    return table;
-}
-
 static void reload(void) {
     static bool listening;
     uint64 changes = changes_heard;
@@ -157,8 +149,8 @@ static void reload(void) {
     if (!listening)
         CacheRegisterRelcacheCallback(hear_change, (Datum)0);
     listening = true;
-    terms_table = find_table("terms");
-    aliases_table = find_table("aliases");
+    terms_table = extension_relation("terms");
+    aliases_table = extension_relation("aliases");
 
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup vocabulary", ALLOCSET_DEFAULT_SIZES);
@@ -177,6 +169,7 @@ static void reload(void) {
 }
 
 void vocabulary_refresh(void) {
+    extension_check_version();
     while (unlikely(changes_loaded != changes_heard))
         reload();
 }
@@ -246,7 +239,7 @@ Datum vocabulary_changed(PG_FUNCTION_ARGS) {
     /* A unit that does not parse would fail every later load. */
     if (row && TRIGGER_FIRED_AFTER(trigger->tg_event) &&
         !TRIGGER_FIRED_BY_DELETE(trigger->tg_event) &&
-        RelationGetRelid(table) == find_table("aliases"))
+        RelationGetRelid(table) == extension_relation("aliases"))
         alias_unit(table, row);
     CacheInvalidateRelcache(table);
     return PointerGetDatum(row);

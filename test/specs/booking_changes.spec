@@ -35,7 +35,7 @@ step a_maintain { SELECT nodegroup.maintenance('n1', '[2100-01-01,)'); }
 step a_delete { DELETE FROM nodegroup.reservations; }
 step a_reindex { REINDEX TABLE nodegroup.allocations; }
 step a_keep_writers_out { LOCK nodegroup.allocations IN SHARE MODE; }
-step a_lock_log { REINDEX INDEX nodegroup._node_changes_by_xid; }
+step a_lock_log { REINDEX INDEX nodegroup._node_changes_xid_idx; }
 step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
