@@ -112,8 +112,9 @@ END
 $$;
 COMMENT ON FUNCTION nodegroup._conflicts(bigint[]) IS 'the rows of the view conflicts on some nodes';
 
+-- With a bare NULL, the call would be read as a cast to the array type of this view.
 CREATE VIEW nodegroup.conflicts WITH (security_invoker) AS
-SELECT reservation, node COLLATE "C" AS node, during, cause FROM nodegroup._conflicts(NULL);
+SELECT reservation, node COLLATE "C" AS node, during, cause FROM nodegroup._conflicts(NULL::bigint[]);
 COMMENT ON VIEW nodegroup.conflicts IS
     'the unfinished stretches of bookings that maintenance or an inventory change has broken';
 COMMENT ON COLUMN nodegroup.conflicts.during IS 'the broken stretch, from now on';
