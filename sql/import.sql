@@ -75,5 +75,12 @@ RESET search_path;
 SELECT nodegroup.import_nodes('NodeName=n[1-2000] CPUs=2');
 SELECT bool_and(name = 'n' || (id - 4)) FROM nodegroup.nodes WHERE id > 4;
 
+-- A size under 1 MiB needs its unit, in every format and for a site's own terms too.
+INSERT INTO nodegroup.terms (name, kind, unit) VALUES ('scratch', 'resource', 'bytes');
+SELECT * FROM nodegroup.read_nodes(E'name,scratch\nn1,500');
+SELECT * FROM nodegroup.read_nodes('NodeName=n1 Gres=scratch:500');
+SELECT * FROM nodegroup.read_nodes('{"kind": "Node", "metadata": {"name": "n1"}, "status": {"allocatable": {"memory": "64"}}}');
+SELECT capacity::jsonb FROM nodegroup.read_nodes(E'name,scratch,memory_bytes,tmpdisk\nn1,500B,64,1');
+
 DROP VIEW fleet;
 DROP EXTENSION nodegroup;

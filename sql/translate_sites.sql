@@ -124,5 +124,20 @@ request_cpus   = 2
 request_memory = 4GB
 queue sample from samples.txt
 $$);
+-- A bare size that would be a few bytes is refused, and a small one that is meant keeps its unit.
+INSERT INTO terms (name, kind, unit) VALUES ('scratch', 'resource', 'bytes');
+SELECT translate_job('#PBS -l mem=64');
+SELECT translate_job('#PBS -l nodes=1,pmem=2000');
+SELECT translate_job('#$ -l h_vmem=4096');
+SELECT translate_job('#$ -l swap_free=512');
+SELECT translate_job('#SBATCH --gres=scratch:100');
+SELECT translate_job('request_scratch = 100');
+SELECT translate_job('#PBS -l select=1:mem=64b:scratch=2kb');
+SELECT translate_job('#$ -l h_vmem=4K,swap_free=1K');
+SELECT translate_job('#SBATCH -n 2 --mem=512K');
+SELECT translate_job('request_disk = 100');
+SELECT translate_job('<JobDescription xmlns="http://schemas.ggf.org/jsdl/2005/11/jsdl"><Resources>
+    <IndividualPhysicalMemory><LowerBoundedRange>64</LowerBoundedRange></IndividualPhysicalMemory>
+    <IndividualDiskSpace><Exact>32</Exact></IndividualDiskSpace></Resources></JobDescription>');
 DROP FUNCTION place;
 DROP EXTENSION nodegroup;

@@ -34,6 +34,7 @@ typedef struct Word {
     char status;
     Precedence precedence;
     TermKind kind;
+    bool is_size;
     TermAlias alias;
     const char *spelling;
 } Word;
@@ -113,8 +114,10 @@ static void add_word(words_hash *words, Word word) {
 
 static Word read_term(Relation table, HeapTuple row) {
     const char *kind = text_column(table, row, "kind");
+    const char *unit = text_column(table, row, "unit");
     return (Word){.key = {text_column(table, row, "name")},
                   .precedence = is_core(table, row) ? CORE_ROW : SITE_TERM,
+                  .is_size = unit && pg_strcasecmp(unit, "bytes") == 0,
                   .kind = strcmp(kind, "resource") == 0 ? TERM_RESOURCE
                           : strcmp(kind, "metric") == 0 ? TERM_METRIC
                                                         : TERM_PROPERTY};
@@ -186,6 +189,17 @@ TermKind vocabulary_kind(const char *name) {
 const TermAlias *vocabulary_alias(const char *name) {
     const Word *word = find_word(name, NULL);
     return word && word->alias.term ? &word->alias : NULL;
+}
+
+TermMeaning vocabulary_meaning(const char *name) {
+    const TermAlias *alias = vocabulary_alias(name);
+    const Word *word = find_word(alias ? alias->term : name, NULL);
+
+    return (TermMeaning){.name = alias ? alias->term : name,
+                         .kind = word ? word->kind : TERM_UNDECLARED,
+                         .unit = alias ? alias->unit : QUANTITY_ONE,
+                         .aliased = alias != NULL,
+                         .is_size = word && word->is_size};
 }
 
 const TermAlias *vocabulary_alias_as(const char *name, TermKind kind) {

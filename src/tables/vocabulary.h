@@ -8,13 +8,7 @@
 #include "pg/host.h"
 
 #include "core/values/resources.h"
-
-typedef enum TermKind {
-    TERM_UNDECLARED,
-    TERM_PROPERTY,
-    TERM_RESOURCE,
-    TERM_METRIC,
-} TermKind;
+#include "core/values/term.h"
 
 typedef struct TermAlias {
     const char *term;
@@ -25,6 +19,9 @@ typedef struct TermAlias {
 void vocabulary_refresh(void);
 
 TermKind vocabulary_kind(const char *name);
+
+/* All that is known of a name, which may be an alias. This is a TermLookup. */
+TermMeaning vocabulary_meaning(const char *name);
 
 /* NULL if the name is no alias. */
 const TermAlias *vocabulary_alias(const char *name);

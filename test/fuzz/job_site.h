@@ -6,17 +6,18 @@
 
 #include "core/formats/jobs/job_text.h"
 
-static JobTerm term(const char *name) {
+static TermMeaning term(const char *name) {
     if (job_among(name, "mem totalmemory"))
-        return (JobTerm){"memory", JOB_RESOURCE, true, QUANTITY_ONE * JOB_MIB};
+        return (TermMeaning){"memory", TERM_RESOURCE, QUANTITY_ONE * JOB_MIB, true, true};
     if (job_among(name, "gpu ncpus"))
-        return (JobTerm){job_is(name, "gpu") ? "gpus" : "cpus", JOB_RESOURCE, true, QUANTITY_ONE};
-    return (JobTerm){name,
-                     job_among(name, "cpus memory disk gpus") ? JOB_RESOURCE
-                     : job_among(name, "os arch")             ? JOB_PROPERTY
-                     : job_is(name, "load_avg")               ? JOB_METRIC
-                                                              : JOB_UNDECLARED,
-                     false, QUANTITY_ONE};
+        return (TermMeaning){job_is(name, "gpu") ? "gpus" : "cpus", TERM_RESOURCE, QUANTITY_ONE,
+                             true};
+    return (TermMeaning){name,
+                         job_among(name, "cpus memory disk gpus") ? TERM_RESOURCE
+                         : job_among(name, "os arch")             ? TERM_PROPERTY
+                         : job_is(name, "load_avg")               ? TERM_METRIC
+                                                                  : TERM_UNDECLARED,
+                         QUANTITY_ONE, .is_size = job_among(name, "memory disk")};
 }
 
 static const char *value(const char *name, const char *text) {

@@ -19,7 +19,7 @@ static bool reads_back(const RangeSet *set) {
     NgText text = {0};
     NgError error = {0};
     RangeSet again;
-    rangeset_print(&text, set);
+    rangeset_print(&text, set, false);
     return rangeset_parse(text.data, text.length, &again, &error) && again.count == set->count &&
            (set->count == 0 ||
             memcmp(again.ranges, set->ranges, sizeof(QuantityRange) * (size_t)set->count) == 0);

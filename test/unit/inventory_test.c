@@ -27,9 +27,9 @@ static void csv_layouts(void) {
     READS("Fleet\nname\n007\n7", "007\n7\n");
     READS("name,rack", "");
     READS("name,Eth  Switch\nn1,\"a \"\"b\"\"\nc\"", "n1 eth_switch:'a \"b\"\nc'\n");
-    READS("name,cpus\nn1,8\nTotal,8\nas of May,",
+    READS("name,cpus\nn1,8\nTotal,8\nUpdated: May,",
           "n1 cpus=8\nwarning 3: skipped totals or notes, here and wherever more follow\n");
-    READS("name,cpus\nn1,8\n\nHall B,\nn2,4\nspare node,",
+    READS("name,cpus\nn1,8\n\nThese are in hall B.,\nn2,4\nspare node,",
           "n1 cpus=8\nwarning 4: skipped totals or notes, here and wherever more follow\nn2 "
           "cpus=4\nspare node\n");
 }
@@ -47,7 +47,39 @@ static void csv_cells(void) {
     READS("name,gpu\nn1,true\nn2,?", "n1 gpu:'true'\nn2 gpu:'?'\n");
     READS("name,RAM (GB)\nn1,2\nn2,512 MB", "n1 memory=2GiB\nn2 memory=512MiB\n");
     READS("name,Memory in MiB\nn1,262 144", "n1 memory=256GiB\n");
-    READS("name,RAM\nn1,64", "warning 2: 64 under \"RAM\" is read as bytes\nn1 memory=64\n");
+    READS("name,RAM\nn1,64", "error 2: memory: 64 has no unit, and would be bytes");
+}
+
+static void sizes_without_units(void) {
+    READS("name,mem_free\nn1,2e3", "error 2: mem_free: 2e3 has no unit, and would be bytes");
+    READS("n1 : ram=1048575", "error 1: memory: 1048575 has no unit, and would be bytes");
+    READS("n1\n state = free\n resources_available.mem = 64",
+          "error 1: memory: 64 has no unit, and would be bytes");
+    READS("HOSTNAME NCPU MEMTOT\nn1 4 64",
+          "error 2: mem_total: 64 has no unit, and would be bytes");
+    READS("name,ram\nn1,64B\nn2,0\nn3,1048576", "n1 memory=64\nn2 memory=0\nn3 memory=1MiB\n");
+    READS("name,RAM (bytes),mem_free_b\nn1,64,32", "n1 memory=64 mem_free~32\n");
+    READS("n1\n state = free\n resources_available.mem = 8w", "n1 memory=64\n");
+}
+
+static void no_row_is_lost(void) {
+    READS("name,cpus\nn1,8\nSubtotal,8\nn2,4\nSubtotal,4\nTotal:,12",
+          "n1 cpus=8\nwarning 3: skipped totals or notes, here and wherever more follow\nn2 "
+          "cpus=4\n");
+    READS("name,cpus\nn1,8\nsum,4",
+          "error 3: cannot tell whether \"sum\" is a node or a row of totals");
+    READS("name,rack\nn1,r1\ntotal,r1",
+          "error 3: cannot tell whether \"total\" is a node or a row of totals");
+    READS("name,cpus\nn1,8\n\nspare node,",
+          "error 4: cannot tell whether \"spare node\" is a node or a note");
+    READS("name,cpus\nn1,8\n\nn2 4", "error 4: cannot tell whether \"n2 4\" is a node or a note");
+    READS("NodeName=n1\nSwitchName=s Nodes=n1",
+          "error 2: the text has lines of both slurm.conf and topology.conf");
+    READS("SwitchName=s Nodes=n1\nNodeName=n1",
+          "error 2: the text has lines of both slurm.conf and topology.conf");
+    CHECK_TEXT(
+        transcript_of(chars_of("NodeName=n1\nSwitchName=s Nodes=n1"), &node_format_slurm_topology),
+        "n1 switch:'s'\n");
 }
 
 static void decimal_marks(void) {
@@ -156,6 +188,8 @@ static void csv_round_trip(void) {
 int main(void) {
     RUN(csv_layouts);
     RUN(csv_cells);
+    RUN(sizes_without_units);
+    RUN(no_row_is_lost);
     RUN(decimal_marks);
     RUN(csv_errors);
     RUN(keyvalue);

@@ -14,17 +14,19 @@ static TermMeaning transcript_look_up(const char *name) {
         const char *names;
         TermMeaning meaning;
     } vocabulary[] = {
-        {"cpus|cpu|cores|ncpus", {ROLE_RESOURCE, "cpus", QUANTITY_ONE}},
-        {"memory|ram|mem", {ROLE_RESOURCE, "memory", QUANTITY_ONE}},
-        {"gpus|gpu", {ROLE_RESOURCE, "gpus", QUANTITY_ONE}},
-        {"load_avg", {ROLE_METRIC, "load_avg", QUANTITY_ONE}},
-        {"features", {ROLE_PROPERTY, "features", QUANTITY_ONE}},
+        {"cpus|cpu|cores|ncpus", {"cpus", TERM_RESOURCE, .unit = QUANTITY_ONE}},
+        {"memory|ram|mem", {"memory", TERM_RESOURCE, .unit = QUANTITY_ONE, .is_size = true}},
+        {"mem_free", {"mem_free", TERM_METRIC, .unit = QUANTITY_ONE, .is_size = true}},
+        {"mem_total", {"mem_total", TERM_METRIC, .unit = QUANTITY_ONE, .is_size = true}},
+        {"gpus|gpu", {"gpus", TERM_RESOURCE, .unit = QUANTITY_ONE}},
+        {"load_avg", {"load_avg", TERM_METRIC, .unit = QUANTITY_ONE}},
+        {"features", {"features", TERM_PROPERTY, .unit = QUANTITY_ONE}},
     };
 
     for (size_t i = 0; i < NG_LENGTH(vocabulary); i++)
         if (chars_is(chars_of(name), vocabulary[i].names))
             return vocabulary[i].meaning;
-    return (TermMeaning){ROLE_UNKNOWN, name, QUANTITY_ONE};
+    return (TermMeaning){name, TERM_UNDECLARED, .unit = QUANTITY_ONE};
 }
 
 static void transcript_fields(const NodeFields *fields, const char *sign) {
@@ -69,6 +71,7 @@ static NodeReader transcript_reader(void) {
 static const char *transcript_of(Chars body, const NodeFormat *format) {
     NodeReader reader = transcript_reader();
 
+    reader.is_format_named = format != NULL;
     body = pasted_text_clean(body, true);
     if ((format ? format : node_format_detect(body))->read_text(&reader, body))
         return transcript.data;

@@ -4,7 +4,7 @@
 
 static const char *printed(const RangeSet *set) {
     NgText out = {0};
-    rangeset_print(&out, set);
+    rangeset_print(&out, set, false);
     return out.data;
 }
 

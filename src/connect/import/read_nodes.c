@@ -35,17 +35,6 @@ typedef struct NodeRows {
     MemoryContext row_memory;
 } NodeRows;
 
-static TermMeaning look_up(const char *name) {
-    static const TermRole roles[] = {[TERM_UNDECLARED] = ROLE_UNKNOWN,
-                                     [TERM_PROPERTY] = ROLE_PROPERTY,
-                                     [TERM_RESOURCE] = ROLE_RESOURCE,
-                                     [TERM_METRIC] = ROLE_METRIC};
-    const TermAlias *alias = vocabulary_alias(name);
-    const char *term = alias ? alias->term : name;
-
-    return (TermMeaning){roles[vocabulary_kind(term)], term, alias ? alias->unit : QUANTITY_ONE};
-}
-
 static void warn(const NgError *warning) {
     ereport(WARNING, errmsg("line %d: %s", warning->line, warning->message),
             warning->hint ? errhint("%s", warning->hint) : 0);
@@ -206,7 +195,11 @@ Datum nodegroup_read_nodes(PG_FUNCTION_ARGS) {
                      .lines = bytes_table_create(CurrentMemoryContext, 256, NULL),
                      .row_memory = AllocSetContextCreate(CurrentMemoryContext, "nodegroup node",
                                                          ALLOCSET_DEFAULT_SIZES)};
-    NodeReader reader = {.look_up = look_up, .take_node = take_node, .warn = warn, .state = &rows};
+    NodeReader reader = {.look_up = vocabulary_meaning,
+                         .take_node = take_node,
+                         .warn = warn,
+                         .state = &rows,
+                         .is_format_named = !PG_ARGISNULL(1)};
     const NodeFormat *format = NULL;
 
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);

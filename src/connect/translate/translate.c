@@ -18,17 +18,6 @@
 
 #define LAST_SECOND INT64CONST(253402214399) /* a day before the year 10000 */
 
-static JobTerm site_term(const char *name) {
-    static const JobTermKind kinds[] = {[TERM_UNDECLARED] = JOB_UNDECLARED,
-                                        [TERM_PROPERTY] = JOB_PROPERTY,
-                                        [TERM_RESOURCE] = JOB_RESOURCE,
-                                        [TERM_METRIC] = JOB_METRIC};
-    const TermAlias *alias = vocabulary_alias(name);
-    const char *term = alias ? alias->term : name;
-    return (JobTerm){term, kinds[vocabulary_kind(term)], alias != NULL,
-                     alias ? alias->unit : QUANTITY_ONE};
-}
-
 static const char *site_timestamp(int64_t seconds, bool local) {
     Datum time = TimestampTzGetDatum(time_t_to_timestamptz(Min(seconds, LAST_SECOND)));
     if (local)
@@ -46,7 +35,7 @@ static JobSite current_site(void) {
     Datum local_now = DirectFunctionCall1(timestamptz_timestamp, TimestampTzGetDatum(now));
 
     vocabulary_refresh();
-    return (JobSite){.term = site_term,
+    return (JobSite){.term = vocabulary_meaning,
                      .value = vocabulary_value,
                      .now = timestamptz_to_time_t(now),
                      .local_now = timestamptz_to_time_t(DatumGetTimestamp(local_now)),

@@ -207,20 +207,26 @@ static bool needs_open_bounds(const RangeSet *set) {
     return set->step != QUANTITY_ONE;
 }
 
-static void print_range(NgText *out, QuantityRange range, bool open) {
+static void print_member(NgText *out, Quantity member, bool is_size) {
+    quantity_print(out, member);
+    if (is_size && member > 0 && member < QUANTITY_ONE << 20)
+        ng_text_append(out, "B", 1);
+}
+
+static void print_range(NgText *out, QuantityRange range, bool open, bool is_size) {
     bool has_low = range.low > -QUANTITY_MAX, has_high = range.high < QUANTITY_MAX;
     ng_text_append(out, has_low && !open ? "[" : "(", 1);
     if (has_low)
-        quantity_print(out, range.low - open);
+        print_member(out, range.low - open, is_size);
     ng_text_append(out, ",", 1);
     if (has_high)
-        quantity_print(out, range.high + open);
+        print_member(out, range.high + open, is_size);
     ng_text_append(out, has_high && !open ? "]" : ")", 1);
 }
 
-void rangeset_print(NgText *out, const RangeSet *set) {
+void rangeset_print(NgText *out, const RangeSet *set, bool is_size) {
     if (rangeset_is_single(set)) {
-        quantity_print(out, set->ranges[0].low);
+        print_member(out, set->ranges[0].low, is_size);
         return;
     }
     bool open = needs_open_bounds(set);
@@ -229,7 +235,7 @@ void rangeset_print(NgText *out, const RangeSet *set) {
     for (int i = 0; i < set->count; i++) {
         if (i > 0)
             ng_text_append(out, ",", 1);
-        print_range(out, set->ranges[i], open);
+        print_range(out, set->ranges[i], open, is_size);
     }
     if (set->count != 1)
         ng_text_append(out, "}", 1);

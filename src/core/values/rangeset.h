@@ -25,7 +25,8 @@ bool rangeset_parse(const char *text, size_t length, RangeSet *result, NgError *
 bool rangeset_parse_in(const char *text, size_t length, Quantity unit, RangeSet *result,
                        NgError *error);
 
-void rangeset_print(NgText *out, const RangeSet *set);
+/* In a set of sizes, a member under 1 MiB gets a "B". */
+void rangeset_print(NgText *out, const RangeSet *set, bool is_size);
 RangeSet rangeset_of(Quantity only);
 
 /* Keeps, in place, the members from `least` up that are multiples of `step`. */

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_JOB_H
 #define NODEGROUP_JOB_H
 
-#include "core/values/quantity.h"
+#include "core/values/term.h"
 
 #define JOB_MAX_BYTES (8 << 20)
 #define JOB_MAX_RULE_BYTES (1 << 20) /* of all directives */
@@ -10,24 +10,10 @@
 #define JOB_MAX_NESTING 50
 #define JOB_MAX_CHOICES 64 /* a request and its fallbacks */
 
-typedef enum JobTermKind {
-    JOB_UNDECLARED,
-    JOB_PROPERTY,
-    JOB_RESOURCE,
-    JOB_METRIC,
-} JobTermKind;
-
-typedef struct JobTerm {
-    const char *name;
-    JobTermKind kind;
-    bool aliased;
-    Quantity unit; /* of a bare number */
-} JobTerm;
-
 /* What a reader needs from its surroundings. */
 typedef struct JobSite {
-    /* What a name in lower case stands for, and the canonical spelling of a term's value. */
-    JobTerm (*term)(const char *name);
+    TermLookup term;
+    /* The canonical spelling of a term's value. */
     const char *(*value)(const char *term, const char *value);
 
     /* Seconds since 1970: `local_now` as the wall clock shows them, as if it were in UTC. */

@@ -254,14 +254,14 @@ static ClassAdValue machine_attribute(Parser *parser, const char *name) {
     else if (job_among(name, "detectedcpus detectedmemory detecteddisk"))
         name = ng_format("total%s", name + strlen("detected"));
 
-    JobTerm term = job_term(parser->reader, name);
+    TermMeaning term = job_term(parser->reader, name);
     const char *text = job_quote_term(term.name);
 
     if (job_among(name, "memory disk virtualmemory")) {
         term.unit = QUANTITY_ONE * (job_is(name, "memory") ? JOB_MIB : JOB_KIB);
         text = job_is(name, "virtualmemory") ? "virtual_memory" : text;
     }
-    if (term.aliased && term.kind == JOB_RESOURCE && job_starts(name, "total"))
+    if (term.aliased && term.kind == TERM_RESOURCE && job_starts(name, "total"))
         text = ng_format("total(%s)", text);
     if (term.unit != QUANTITY_ONE)
         return formula(ng_format("(%s / %s)", text, job_number(term.unit)));

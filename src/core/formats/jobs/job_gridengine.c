@@ -124,9 +124,13 @@ static const char *full_name(const char *name) {
     return name;
 }
 
+static const char *size_text(JobReader *reader, TermMeaning term, const char *value) {
+    return job_amount_text(term, job_term_size(reader, term, value, JOB_GRIDENGINE_UNITS));
+}
+
 /* NULL if it is an amount of `term`. */
 static const char *condition_of(JobReader *reader, const char *name, const char *value,
-                                JobTerm *term) {
+                                TermMeaning *term) {
     *term = job_term(reader, name);
     if (job_among(name, "-q qname"))
         return queue_condition(reader, value);
@@ -137,7 +141,7 @@ static const char *condition_of(JobReader *reader, const char *name, const char 
                          job_number(job_size(reader, value, JOB_GRIDENGINE_UNITS, QUANTITY_ONE)));
     if (job_is(name, "mem_total"))
         return ng_format("total(memory) >= %s",
-                         job_number(job_size(reader, value, JOB_GRIDENGINE_UNITS, QUANTITY_ONE)));
+                         size_text(reader, job_term(reader, "memory"), value));
     if (job_among(name, "m_socket m_core m_thread"))
         return ng_format("%s >= %d", job_is(name, "m_socket") ? "sockets" : term->name,
                          (int)job_count(reader, value, 0));
@@ -167,13 +171,13 @@ static void read_hard(JobReader *reader, const Wishes *hard, JobRequest *request
             if (job_boolean(reader, value))
                 job_set_json(request, "exclusive", "true");
         } else if (!asks_for_nothing(name, value)) {
-            JobTerm term;
+            TermMeaning term;
             const char *condition = condition_of(reader, name, value, &term);
             if (condition) {
                 job_add_text(request, "filter", condition);
                 continue;
             }
-            Quantity size = job_size(reader, value, JOB_GRIDENGINE_UNITS, term.unit);
+            Quantity size = job_term_size(reader, term, value, JOB_GRIDENGINE_UNITS);
             Quantity *amount = job_amount(reader, per_slot, term.name);
             *amount = NG_MAX(*amount, size);
         }
@@ -190,12 +194,11 @@ static void read_soft(JobReader *reader, const Wishes *soft, JobRequest *request
         if (job_among(name, "h_rt s_rt exclusive")) {
             job_pass_over(reader, "it is soft, and no node is better for it");
         } else if (!asks_for_nothing(name, value)) {
-            JobTerm term;
+            TermMeaning term;
             const char *condition = condition_of(reader, name, value, &term);
             if (!condition)
-                condition =
-                    ng_format("%s >= %s", job_quote_term(term.name),
-                              job_number(job_size(reader, value, JOB_GRIDENGINE_UNITS, term.unit)));
+                condition = ng_format("%s >= %s", job_quote_term(term.name),
+                                      size_text(reader, term, value));
             ng_text_printf(&rank, "%scoalesce(%s, 0)", rank.data ? " - " : "-", condition);
         }
     }

@@ -25,7 +25,7 @@ static const char *requested_resource(Submit *submit, const char *name) {
     if (!job_starts(plain, "request") || job_is(plain, "request"))
         return NULL;
     const char *resource = plain + strlen("request");
-    return job_term(submit->reader, resource).kind == JOB_RESOURCE ? resource : NULL;
+    return job_term(submit->reader, resource).kind == TERM_RESOURCE ? resource : NULL;
 }
 
 static Quantity bare_unit(JobReader *reader, const char *resource) {
@@ -68,12 +68,15 @@ static int64_t constant(Submit *submit, const char *text) {
 static void read_request(Submit *submit, JobAmounts *share, const char *resource,
                          const char *text) {
     JobReader *reader = submit->reader;
-    Quantity unit = bare_unit(reader, resource), size;
+    TermMeaning term = job_term(reader, resource);
+    Quantity size;
 
-    if (!job_try_size(text, JOB_BINARY_UNITS, unit, &size))
-        size = job_times(reader, unit, constant(submit, text));
-    const char *term = job_term(reader, resource).name;
-    *job_amount(reader, share, term) = job_is(term, "cpus") ? NG_MAX(size, QUANTITY_ONE) : size;
+    term.unit = bare_unit(reader, resource);
+    if (!job_try_size(text, JOB_BINARY_UNITS, term.unit, &size))
+        size = job_times(reader, term.unit, constant(submit, text));
+    job_check_unit(reader, term, text, size);
+    *job_amount(reader, share, term.name) =
+        job_is(term.name, "cpus") ? NG_MAX(size, QUANTITY_ONE) : size;
 }
 
 static void read_seconds(Submit *submit, const char *text, int64_t *least) {

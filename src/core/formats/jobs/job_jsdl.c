@@ -47,38 +47,38 @@ static const char *text_of(Jsdl *job, const JsdlElement *element) {
     return element->text;
 }
 
-static void set_range(Jsdl *job, JobRequest *object, const char *key, RangeSet set) {
+static void set_range(Jsdl *job, JobRequest *object, TermMeaning term, RangeSet set) {
     NgText text = {0};
 
-    if (job_has(object, key))
+    if (job_has(object, term.name))
         job_fail(job->reader, NG_INVALID,
                  ng_format("%s is given more than once", job_excerpt(job->reader->rule)));
     if (rangeset_is_single(&set)) {
-        job_set_json(object, key, job_number(set.ranges[0].low));
+        job_set_amount(object, (JobAmount){term, set.ranges[0].low});
         return;
     }
-    rangeset_print(&text, &set);
-    job_set_text(object, key, text.data);
+    rangeset_print(&text, &set, term.is_size);
+    job_set_text(object, term.name, text.data);
 }
 
-static void take(Jsdl *job, const JsdlElement *element, const char *key, JobTerm term) {
+static void take(Jsdl *job, const JsdlElement *element, const char *key, TermMeaning term) {
     bool is_cpus = job_is(term.name, "cpus");
-    bool is_bytes = job_among(term.name, "memory virtual_memory disk");
     RangeSet set =
-        jsdl_range(job->reader, element, term.unit, is_cpus ? QUANTITY_ONE : 0, is_bytes);
+        jsdl_range(job->reader, element, term.unit, is_cpus ? QUANTITY_ONE : 0, term.is_size);
 
     job->has_cpus |= is_cpus;
-    set_range(job, job_object(job->request, key), term.name, set);
+    set_range(job, job_object(job->request, key), term, set);
 }
 
 /* A range value about what a node is, not about what the job takes from it. */
-static void require_within(Jsdl *job, const JsdlElement *element, JobTerm term) {
+static void require_within(Jsdl *job, const JsdlElement *element, TermMeaning term) {
     RangeSet set = jsdl_range(job->reader, element, term.unit, 0, false);
     const char *name = job_quote_term(term.name);
     JobList alternatives = {0};
 
     for (int i = 0; i < set.count; i++) {
-        const char *low = job_number(set.ranges[i].low), *high = job_number(set.ranges[i].high);
+        const char *low = job_amount_text(term, set.ranges[i].low);
+        const char *high = job_amount_text(term, set.ranges[i].high);
         job_push(&alternatives,
                  set.ranges[i].high == QUANTITY_MAX ? ng_format("%s >= %s", name, low)
                  : job_is(low, high)                ? ng_format("%s = %s", name, low)
@@ -178,17 +178,17 @@ static void read_cpu_time(Jsdl *job, const JsdlElement *element) {
 }
 
 static void read_extension(Jsdl *job, const JsdlElement *element) {
-    JobTerm term = job_term(job->reader, element->name);
+    TermMeaning term = job_term(job->reader, element->name);
 
     /* <property name="matlab" value="9"/> is a rule about the term that it names. */
     if (job_is(element->name, "property") && *element->label && *element->value)
         term = job_term(job->reader, element->label);
-    if (!term.aliased && term.kind == JOB_UNDECLARED)
+    if (!term.aliased && term.kind == TERM_UNDECLARED)
         refuse(job, element);
-    else if (term.kind != JOB_RESOURCE && !element->child)
+    else if (term.kind != TERM_RESOURCE && !element->child)
         job_match(job->reader, job->request, term.name,
                   job_list_of(*element->value ? element->value : text_of(job, element)));
-    else if (term.kind == JOB_PROPERTY || term.kind == JOB_METRIC)
+    else if (term.kind == TERM_PROPERTY || term.kind == TERM_METRIC)
         require_within(job, element, term);
     else
         take(job, element, "per_node", term);
@@ -205,7 +205,7 @@ static void read_resource(Jsdl *job, const JsdlElement *element) {
         }
     }
     if (jsdl_is(element, "TotalResourceCount")) {
-        set_range(job, job->request, "nodes",
+        set_range(job, job->request, (TermMeaning){.name = "nodes"},
                   jsdl_range(reader, element, QUANTITY_ONE, QUANTITY_ONE, true));
     } else if (jsdl_is(element, "IndividualDiskSpace") && !job->disk) {
         job->disk = element;
@@ -285,7 +285,8 @@ static void write_gathered(Jsdl *job) {
 
     reader->rule = "IndividualDiskSpace";
     if (job->disk || job->file_system_bytes)
-        set_range(job, job_object(job->request, "per_node"), "disk", disk_of_each(job));
+        set_range(job, job_object(job->request, "per_node"), job_term(reader, "disk"),
+                  disk_of_each(job));
     if (!job->has_cpus)
         write_default_cpus(job);
     if (job->hosts.count && job->host_patterns.count)

@@ -103,11 +103,13 @@ static void read_union(Union *set, const JsdlElement *element) {
                           "Exact, Range, LowerBoundedRange or UpperBoundedRange");
         }
     }
-    if (lowest <= highest && job_ok(set->reader))
-        set->reader->site->warn(
-            0, ng_format("%s allows any number: its LowerBoundedRange and UpperBoundedRange are "
-                         "alternatives, and only a Range is an interval",
-                         job_excerpt(set->reader->rule)));
+    if (lowest <= highest && job_ok(set->reader)) {
+        job_fail(set->reader, NG_INVALID,
+                 ng_format("%s allows any number, since its LowerBoundedRange and "
+                           "UpperBoundedRange are alternatives",
+                           job_excerpt(set->reader->rule)));
+        ng_hint(&set->reader->error, "Write an interval as a Range.");
+    }
 }
 
 RangeSet jsdl_range(JobReader *reader, const JsdlElement *element, Quantity unit, Quantity least,

@@ -92,17 +92,17 @@ const char *job_pattern_formula(JobReader *reader, const char *property, const c
     return read_pattern((Pattern){reader, property, text, text, false});
 }
 
-const char *job_condition(JobReader *reader, JobTerm term, const char *value, JobUnits units) {
+const char *job_condition(JobReader *reader, TermMeaning term, const char *value, JobUnits units) {
     const char *name = job_quote_term(term.name);
     Quantity size;
     bool is_number = job_try_size(value, JOB_PBS_UNITS, QUANTITY_ONE, &size);
 
-    if (term.kind == JOB_RESOURCE || (term.kind == JOB_UNDECLARED && is_number))
+    if (term.kind == TERM_RESOURCE || (term.kind == TERM_UNDECLARED && is_number))
         return NULL;
-    if (term.kind == JOB_METRIC && !job_among(value, "true false")) {
+    if (term.kind == TERM_METRIC && !job_among(value, "true false")) {
         bool less_is_better = strstr(term.name, "load") || strstr(term.name, "_used");
         return ng_format("%s %s %s", name, less_is_better ? "<=" : ">=",
-                         job_number(job_size(reader, value, units, term.unit)));
+                         job_amount_text(term, job_term_size(reader, term, value, units)));
     }
     if (job_is(value, "false"))
         return ng_format("not coalesce(%s, 0)", job_one_of(reader, term.name, job_list_of("true")));

@@ -129,7 +129,7 @@ static Chunk *add_chunk(Pbs *pbs, int64_t count) {
 
 /* False if name=value is an amount, not a rule. */
 static bool add_rule(JobReader *reader, JobList *filters, const char *name, const char *value) {
-    JobTerm term = job_term(reader, name);
+    TermMeaning term = job_term(reader, name);
 
     if (job_among(name, "host vnode")) {
         job_push(filters, job_one_of(reader, "name", job_list_of(value)));
@@ -147,9 +147,9 @@ static void add_resource(JobReader *reader, Chunk *chunk, const char *name, cons
     reader->rule = name;
     if (job_among(name, NOT_PLACEMENT) || add_rule(reader, &chunk->filters, name, value))
         return;
-    JobTerm term = job_term(reader, name);
+    TermMeaning term = job_term(reader, name);
     *job_amount(reader, &chunk->share, term.name) =
-        job_size(reader, value, JOB_PBS_UNITS, term.unit);
+        job_term_size(reader, term, value, JOB_PBS_UNITS);
 }
 
 /* [count:]name=value:... + ... */
@@ -245,8 +245,8 @@ static void read_place(Pbs *pbs, const char *text) {
 /* An amount for the whole job is divided evenly among its chunks. */
 static void share_out(Pbs *pbs, const char *name, const char *value) {
     JobReader *reader = pbs->reader;
-    JobTerm term = job_term(reader, name);
-    Quantity whole = job_size(reader, value, JOB_PBS_UNITS, term.unit);
+    TermMeaning term = job_term(reader, name);
+    Quantity whole = job_term_size(reader, term, value, JOB_PBS_UNITS);
     int64_t count = 0;
 
     for (int i = 0; i < pbs->chunk_count; i++)
@@ -262,7 +262,8 @@ static void share_out(Pbs *pbs, const char *name, const char *value) {
 }
 
 static void read_process_memory(Pbs *pbs, const char *value) {
-    Quantity each = job_size(pbs->reader, value, JOB_PBS_UNITS, QUANTITY_ONE);
+    Quantity each =
+        job_term_size(pbs->reader, job_term(pbs->reader, "memory"), value, JOB_PBS_UNITS);
     for (int i = 0; i < pbs->chunk_count; i++) {
         JobAmounts *share = &pbs->chunks[i].share;
         Quantity cpus = *job_amount(pbs->reader, share, "cpus") / QUANTITY_ONE;
@@ -280,7 +281,7 @@ static void read_job_wide(Pbs *pbs, const JobSetting *setting, bool selected) {
             name,
             "select nodes procs place walltime min_walltime max_walltime pmem " NOT_PLACEMENT))
         return;
-    if (job_is(name, "file") && job_term(reader, name).kind == JOB_UNDECLARED) {
+    if (job_is(name, "file") && job_term(reader, name).kind == TERM_UNDECLARED) {
         job_pass_over(reader, "it limits the size of a file, unless it is made an alias of disk");
     } else if (job_is(name, "feature")) {
         job_push(&pbs->filters,
@@ -288,7 +289,7 @@ static void read_job_wide(Pbs *pbs, const JobSetting *setting, bool selected) {
     } else if (job_is(name, "naccesspolicy") && job_among(value, "singlejob shared")) {
         if (job_is(value, "singlejob"))
             job_set_json(pbs->request, "exclusive", "true");
-    } else if (job_term(reader, name).kind == JOB_UNDECLARED && !job_among(name, "host vnode")) {
+    } else if (job_term(reader, name).kind == TERM_UNDECLARED && !job_among(name, "host vnode")) {
         job_refuse(reader, "It is asked of the whole job, and is not a declared term of nodes.");
     } else if (!add_rule(reader, &pbs->filters, name, value)) {
         if (selected)

@@ -13,13 +13,14 @@ struct JobRequest {
 
 Quantity *job_amount(JobReader *reader, JobAmounts *amounts, const char *term) {
     for (int i = 0; i < amounts->count; i++)
-        if (job_is(amounts->items[i].term, term))
+        if (job_is(amounts->items[i].term.name, term))
             return &amounts->items[i].amount;
     if (amounts->count == RESOURCES_MAX_TERMS) {
         job_too_many(reader, "resources", RESOURCES_MAX_TERMS);
         return &amounts->items[0].amount;
     }
-    NG_PUSH(amounts->items, amounts->count, amounts->capacity, (JobAmount){term, 0});
+    JobAmount added = {.term = {.name = term, .is_size = reader->site->term(term).is_size}};
+    NG_PUSH(amounts->items, amounts->count, amounts->capacity, added);
     return &amounts->items[amounts->count - 1].amount;
 }
 
@@ -34,7 +35,7 @@ Quantity job_times(JobReader *reader, Quantity amount, int64_t times) {
 
 void job_add_amounts(JobReader *reader, JobAmounts *to, const JobAmounts *from, int64_t times) {
     for (int i = 0; i < from->count && job_ok(reader); i++) {
-        Quantity *sum = job_amount(reader, to, from->items[i].term);
+        Quantity *sum = job_amount(reader, to, from->items[i].term.name);
         *sum += job_times(reader, from->items[i].amount, times);
         if (*sum > QUANTITY_MAX)
             *sum = out_of_range(reader);
@@ -128,12 +129,17 @@ void job_set_count(JobRequest *request, const char *key, int64_t count) {
     job_set_json(request, key, ng_format("%lld", (long long)count));
 }
 
+void job_set_amount(JobRequest *request, JobAmount item) {
+    const char *text = job_amount_text(item.term, item.amount);
+    job_set_json(request, item.term.name, strchr(text, 'B') ? json_string(text) : text);
+}
+
 void job_set_amounts(JobRequest *request, const char *key, const JobAmounts *amounts) {
     JobRequest *object = job_object(request, key);
     object->count = 0;
     for (int i = 0; i < amounts->count; i++)
         if (amounts->items[i].amount != 0)
-            job_set_json(object, amounts->items[i].term, job_number(amounts->items[i].amount));
+            job_set_amount(object, amounts->items[i]);
 }
 
 void job_set_duration(JobRequest *request, int64_t seconds) {

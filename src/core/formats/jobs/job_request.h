@@ -5,7 +5,7 @@
 #include "core/formats/jobs/job_text.h"
 
 typedef struct JobAmount {
-    const char *term;
+    TermMeaning term;
     Quantity amount;
 } JobAmount;
 
@@ -32,6 +32,7 @@ JobRequest *job_object(JobRequest *request, const char *key);
 void job_set_json(JobRequest *request, const char *key, const char *json);
 void job_set_text(JobRequest *request, const char *key, const char *text);
 void job_set_count(JobRequest *request, const char *key, int64_t count);
+void job_set_amount(JobRequest *request, JobAmount item);
 void job_set_amounts(JobRequest *request, const char *key, const JobAmounts *amounts);
 
 /* Negative seconds mean no limit. */

@@ -57,6 +57,6 @@ const char *job_wildcard_formula(JobReader *reader, const char *property, const 
  * A formula for name=value about a property or a metric. NULL if it is an amount to take instead,
  * which is so for resources, and for undeclared terms whose value is a number.
  */
-const char *job_condition(JobReader *reader, JobTerm term, const char *value, JobUnits units);
+const char *job_condition(JobReader *reader, TermMeaning term, const char *value, JobUnits units);
 
 #endif

@@ -43,12 +43,13 @@ static void read_gres(Shape *shape, JobAmounts *amounts, const char *text) {
 
     if (!job_ok(reader))
         return;
-    JobTerm term = job_term(reader, fields.items[0]);
+    TermMeaning term = job_term(reader, fields.items[0]);
     Quantity count = term.unit;
     bool counted = fields.count > 1 && job_try_size(fields.items[fields.count - 1],
                                                     JOB_BINARY_UNITS, term.unit, &count);
     if (fields.count - counted > 2 || (fields.count == 2 && !counted && *fields.items[1] == '-'))
         job_bad_value(reader, text, "name[:type][:count]");
+    job_check_unit(reader, term, counted ? fields.items[fields.count - 1] : "1", count);
     Quantity *amount = job_amount(reader, amounts, term.name);
     if (*amount)
         job_refuse(reader, "A node's resource is one count, not one for each type.");
@@ -268,8 +269,8 @@ static void write_node_share(Shape *shape, JobRequest *part, int64_t tasks) {
     for (int i = 0; i < share.count; i++)
         if (share.items[i].amount)
             job_add_text(part, "filter",
-                         ng_format("total(%s) >= %s", job_quote_term(share.items[i].term),
-                                   job_number(share.items[i].amount)));
+                         ng_format("total(%s) >= %s", job_quote_term(share.items[i].term.name),
+                                   job_amount_text(share.items[i].term, share.items[i].amount)));
 }
 
 static void add_nodes(Shape *shape, SlurmSubset subset, int64_t tasks) {
@@ -324,8 +325,7 @@ static void write_tasks(Shape *shape) {
     job_set_amounts(shape->request, "per_task", &per_task);
     for (int i = 0; i < per_node.count; i++)
         if (per_node.items[i].amount)
-            job_set_json(job_object(shape->request, "per_node"), per_node.items[i].term,
-                         job_number(per_node.items[i].amount));
+            job_set_amount(job_object(shape->request, "per_node"), per_node.items[i]);
     if (shape->least_cpus)
         job_add_text(shape->request, "filter", ng_format("cpus >= %d", (int)shape->least_cpus));
 }

@@ -174,6 +174,14 @@ const char *job_number(Quantity quantity) {
     return out.data;
 }
 
+static bool is_small_size(TermMeaning term, Quantity amount) {
+    return term.is_size && amount > 0 && amount < QUANTITY_ONE * JOB_MIB;
+}
+
+const char *job_amount_text(TermMeaning term, Quantity amount) {
+    return ng_format("%s%s", job_number(amount), is_small_size(term, amount) ? "B" : "");
+}
+
 int64_t job_count(JobReader *reader, const char *text, int least) {
     int64_t count = job_all_of(text, JOB_DIGITS) ? strtoll(text, NULL, 10) : -1;
     if (count >= least && count <= JOB_MAX_COUNT)
@@ -236,7 +244,24 @@ Quantity job_size(JobReader *reader, const char *text, JobUnits units, Quantity 
     return 0;
 }
 
-JobTerm job_term(JobReader *reader, const char *name) {
+void job_check_unit(JobReader *reader, TermMeaning term, const char *text, Quantity size) {
+    if (!job_ok(reader) || !is_small_size(term, size) || term.unit != QUANTITY_ONE ||
+        !job_all_of(text, JOB_DIGITS "."))
+        return;
+    text = job_excerpt(text);
+    job_fail(
+        reader, NG_INVALID,
+        ng_format("%s for %s has no unit, and would be bytes", text, job_excerpt(reader->rule)));
+    ng_hint(&reader->error, "Write the unit, as in %sM or %sG.", text, text);
+}
+
+Quantity job_term_size(JobReader *reader, TermMeaning term, const char *text, JobUnits units) {
+    Quantity size = job_size(reader, text, units, term.unit);
+    job_check_unit(reader, term, text, size);
+    return size;
+}
+
+TermMeaning job_term(JobReader *reader, const char *name) {
     if (!*name)
         job_bad_value(reader, name, "the name of a resource");
     return reader->site->term(job_lower(name));

@@ -68,6 +68,9 @@ const char *job_quote(const char *text);
 const char *job_quote_term(const char *term);
 const char *job_number(Quantity quantity);
 
+/* An amount of a term. A size under 1 MiB gets a "B", since a request refuses it without a unit. */
+const char *job_amount_text(TermMeaning term, Quantity amount);
+
 /* A whole number from `least` to JOB_MAX_COUNT. */
 int64_t job_count(JobReader *reader, const char *text, int least);
 bool job_boolean(JobReader *reader, const char *text);
@@ -82,6 +85,12 @@ typedef enum JobUnits {
 bool job_try_size(const char *text, JobUnits units, Quantity bare_unit, Quantity *size);
 Quantity job_size(JobReader *reader, const char *text, JobUnits units, Quantity bare_unit);
 
-JobTerm job_term(JobReader *reader, const char *name);
+/* Fails if `size`, which was read from `text`, is a few bytes only because a unit was forgotten. */
+void job_check_unit(JobReader *reader, TermMeaning term, const char *text, Quantity size);
+
+/* Reads an amount of a term, and checks it so. */
+Quantity job_term_size(JobReader *reader, TermMeaning term, const char *text, JobUnits units);
+
+TermMeaning job_term(JobReader *reader, const char *name);
 
 #endif

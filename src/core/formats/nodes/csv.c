@@ -52,21 +52,74 @@ static bool repeats_header(const Table *table, const CsvRow *row) {
     return row->width == table->header.width;
 }
 
-/* A row of totals, or a note that an empty row sets off from the nodes. */
-static bool is_remark(const Table *table, const CsvRow *row, bool is_set_off) {
-    int first = 0;
+static Chars first_filled_cell(const CsvRow *row) {
+    const Chars *cell = row->cells;
 
-    while (!row->cells[first].length)
-        first++;
+    while (!cell->length)
+        cell++;
+    return *cell;
+}
 
-    Chars label = row->cells[first];
-    if (is_set_off && row->filled == 1 && table->header.filled > 1 && chars_has_any(label, " "))
-        return true;
-    if (first < table->name_column && table->name_column < row->width &&
-        row->cells[table->name_column].length)
-        return false;
-    chars_take_suffix(&label, ":");
-    return chars_is(label, "total|totals|subtotal|grand total|sum");
+static Chars name_cell(const Table *table, const CsvRow *row) {
+    int column = table->name_column;
+    return column >= 0 && column < row->width ? row->cells[column] : chars_of("");
+}
+
+static bool is_totals_label(Chars cell) {
+    chars_take_suffix(&cell, ":");
+    return chars_is(cell, "total|totals|subtotal|grand total|sum");
+}
+
+static bool looks_like_totals(const Table *table, const CsvRow *row) {
+    Chars name = name_cell(table, row);
+    return is_totals_label(name.length ? name : first_filled_cell(row));
+}
+
+static bool looks_like_note(const Table *table, const CsvRow *row, bool follows_gap) {
+    return follows_gap && row->filled == 1 && table->header.filled > 1 &&
+           chars_has_any(first_filled_cell(row), " ");
+}
+
+/* A node may be called "sum", so a row counts as totals only if its amounts add up. */
+static bool adds_up(Table *table, const CsvRow *row) {
+    int matches = 0;
+
+    for (int i = 0; i < NG_MIN(row->width, table->header.width); i++) {
+        if (table->columns[i].use != COLUMN_RESOURCE || !row->cells[i].length)
+            continue;
+        if (!sheet_is_total(table->reader, &table->columns[i], row->cells[i]))
+            return false;
+        matches++;
+    }
+    return matches > 0;
+}
+
+/* Tells "Source: our CMDB" from "spare node", and from "n3 r1 8", which lacks its delimiters. */
+static bool is_sentence(Chars text) {
+    bool has_punctuation = chars_find(text, ": ") < text.length || chars_take_suffix(&text, ".");
+    return has_punctuation && !chars_has_any(chars_take_word(&text), "0123456789");
+}
+
+/* Fails unless a row that looks like totals or a note is certainly no node. */
+static bool skip_remark(Table *table, const CsvRow *row) {
+    NodeReader *reader = table->reader;
+    Chars name = name_cell(table, row);
+    bool is_totals = looks_like_totals(table, row);
+
+    if (name.length && !(is_totals ? adds_up(table, row) : is_sentence(name))) {
+        ng_fail(&reader->error, NG_INVALID, "cannot tell whether \"%s\" is a node or %s",
+                chars_excerpt(name), is_totals ? "a row of totals" : "a note");
+        if (is_totals)
+            reader->error.detail = "Its resources are not the sums of the rows above.";
+        return ng_hint(&reader->error,
+                       "If it is no node, remove the row or begin it with \"# \". %s",
+                       is_totals ? "Add a node of this name with register_node."
+                                 : "If it is one, remove the empty row above it.");
+    }
+    if (!table->has_warned)
+        reader_warn(reader, "skipped totals or notes, here and wherever more follow", NULL);
+    table->has_warned = true;
+    return true;
 }
 
 static bool check_shape(const Table *table, const CsvRow *row) {
@@ -100,11 +153,10 @@ static bool take_row(Table *table, CsvScan *scan, CsvRow *row) {
             return is_read;
         if (repeats_header(table, row))
             continue;
-        if (!is_remark(table, row, row->line > next_line))
+        if (!looks_like_totals(table, row) && !looks_like_note(table, row, row->line > next_line))
             return true;
-        if (table->is_storing && !table->has_warned)
-            reader_warn(reader, "skipped totals or notes, here and wherever more follow", NULL);
-        table->has_warned = table->is_storing;
+        if (table->is_storing && !skip_remark(table, row))
+            return false;
     }
 }
 

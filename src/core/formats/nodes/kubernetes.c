@@ -30,11 +30,11 @@ static bool read_allocatable(NodeReader *reader, Attribute resource) {
     TermMeaning meaning = reader->look_up(term);
     Quantity amount = 0;
 
-    if (meaning.role != ROLE_RESOURCE)
-        meaning = (TermMeaning){.term = term, .unit = QUANTITY_ONE};
+    if (meaning.kind != TERM_RESOURCE)
+        meaning = (TermMeaning){.name = term, .unit = QUANTITY_ONE};
     return read_amount(reader, term, resource.value, &amount) &&
            quantity_multiply(amount, meaning.unit, &amount, &reader->error) &&
-           reader_add_amount(reader, meaning.term, amount);
+           reader_add_amount(reader, meaning.name, amount);
 }
 
 static void read_label(NodeReader *reader, const Attributes *attributes, Attribute label) {
@@ -42,8 +42,8 @@ static void read_label(NodeReader *reader, const Attributes *attributes, Attribu
     TermMeaning meaning = reader->look_up(term);
 
     /* A site's own label "os" stands in place of kubernetes.io/os. */
-    if (meaning.role == ROLE_PROPERTY && strcmp(meaning.term, term) != 0 &&
-        attributes_get(attributes, ng_format("label.%s", meaning.term)).length)
+    if (meaning.kind == TERM_PROPERTY && strcmp(meaning.name, term) != 0 &&
+        attributes_get(attributes, ng_format("label.%s", meaning.name)).length)
         return;
 
     /* A label such as node-role.kubernetes.io/worker says something just by being there. */

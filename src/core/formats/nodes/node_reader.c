@@ -104,6 +104,22 @@ static bool blame_term(NodeReader *reader, const char *term) {
     return false;
 }
 
+static bool lacks_unit(const NodeReader *reader, const char *term, double number, Quantity unit) {
+    return unit == QUANTITY_ONE && number > 0 && number < (1 << 20) &&
+           reader->look_up(term).is_size;
+}
+
+static bool fail_without_unit(NodeReader *reader, const char *term, Chars number) {
+    const char *text = chars_excerpt(number);
+
+    ng_fail(&reader->error, NG_INVALID, "%s has no unit, and would be bytes", text);
+    ng_hint(&reader->error,
+            "Write the unit, as in %sGiB or %sB. In a table it can also be in the heading, as in "
+            "\"%s (GiB)\".",
+            text, text, term);
+    return blame_term(reader, term);
+}
+
 bool reader_quantity(NodeReader *reader, const char *term, Chars text, Quantity unit,
                      Quantity *result) {
     bool is_bare = measure_number_length(text.text, text.length) == text.length;
@@ -111,6 +127,8 @@ bool reader_quantity(NodeReader *reader, const char *term, Chars text, Quantity 
     if (!quantity_parse(text.text, text.length, result, &reader->error) ||
         (is_bare && !quantity_multiply(*result, unit, result, &reader->error)))
         return blame_term(reader, term);
+    if (is_bare && lacks_unit(reader, term, quantity_to_double(*result), unit))
+        return fail_without_unit(reader, term, text);
     if (*result >= 0)
         return true;
     ng_fail(&reader->error, NG_INVALID, "amount \"%s\" is negative", chars_excerpt(text));
@@ -135,6 +153,8 @@ bool reader_add_metric(NodeReader *reader, const char *term, Chars text, Quantit
         field.text = chars_of(measure.number);
         if (measure.has_unit)
             field.unit = measure.multiplier * QUANTITY_ONE;
+    } else if (lacks_unit(reader, term, measure_number_value(text.text, text.length), unit)) {
+        return fail_without_unit(reader, term, text);
     }
     reader_add_field(&reader->record.metrics, field);
     return true;

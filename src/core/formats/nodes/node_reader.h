@@ -4,6 +4,7 @@
 
 #include "core/values/hostlist.h"
 #include "core/values/resources.h"
+#include "core/values/term.h"
 #include "core/formats/text/chars.h"
 
 #define READER_MAX_NODES HOSTLIST_MAX_HOSTS
@@ -46,26 +47,13 @@ typedef struct NodeRecord {
     Chars reason;
 } NodeRecord;
 
-typedef enum TermRole {
-    ROLE_UNKNOWN,
-    ROLE_PROPERTY,
-    ROLE_RESOURCE,
-    ROLE_METRIC,
-} TermRole;
-
-typedef struct TermMeaning {
-    TermRole role;
-    const char *term;
-    Quantity unit; /* of a bare 1 */
-} TermMeaning;
-
-/* The caller sets the first four and zeroes the rest. */
+/* The caller sets the first five and zeroes the rest. */
 typedef struct NodeReader {
-    /* What a name in lower case means, aliases resolved. */
-    TermMeaning (*look_up)(const char *name);
+    TermLookup look_up;
     bool (*take_node)(struct NodeReader *reader, Chars name);
     void (*warn)(const NgError *warning);
     void *state;
+    bool is_format_named; /* The user chose the format, so it was not detected. */
 
     NodeRecord record;
     int line; /* being read, or 0 in a format without lines */
@@ -89,7 +77,10 @@ void reader_add_list(NodeReader *reader, const char *term, Chars list, const cha
 /* Adds to what the record has of the term. */
 bool reader_add_amount(NodeReader *reader, const char *term, Quantity amount);
 
-/* Reads a quantity; a bare number counts in `unit`. */
+/*
+ * Reads an amount of a term. A bare number counts in `unit`. If that makes it fewer bytes than
+ * 1 MiB, its unit was most likely forgotten, and it is refused.
+ */
 bool reader_quantity(NodeReader *reader, const char *term, Chars text, Quantity unit,
                      Quantity *result);
 

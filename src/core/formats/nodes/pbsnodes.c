@@ -23,7 +23,8 @@ static bool add_resource(NodeReader *reader, const char *term, Chars text, Quant
 
     if (!chars_take_suffix(&text, "w"))
         return reader_add_resource(reader, term, reader_with_mega(text), unit);
-    return reader_quantity(reader, term, reader_with_mega(text), QUANTITY_ONE, &words) &&
+    text = chars_of(ng_format("%.*sb", (int)text.length, text.text));
+    return reader_quantity(reader, term, text, QUANTITY_ONE, &words) &&
            reader_add_amount(reader, term, words * 8);
 }
 
@@ -48,11 +49,11 @@ static bool read_resource(NodeReader *reader, const Attributes *attributes, Attr
     if (value.length == 0 || value.text[0] == '@' || chars_is(value, "<various>") ||
         strcmp(name, "vnode") == 0)
         return true;
-    if (meaning.role == ROLE_RESOURCE)
-        return add_resource(reader, meaning.term, value, meaning.unit);
-    if (meaning.role == ROLE_METRIC)
-        return reader_add_metric(reader, meaning.term, value, meaning.unit);
-    if (meaning.role == ROLE_UNKNOWN && is_consumable(attributes, name, value))
+    if (meaning.kind == TERM_RESOURCE)
+        return add_resource(reader, meaning.name, value, meaning.unit);
+    if (meaning.kind == TERM_METRIC)
+        return reader_add_metric(reader, meaning.name, value, meaning.unit);
+    if (meaning.kind == TERM_UNDECLARED && is_consumable(attributes, name, value))
         return add_resource(reader, name, value, QUANTITY_ONE);
     if (chars_has_any(value, ","))
         reader_add_list(reader, name, value, ",");

@@ -43,8 +43,10 @@ static bool read_size(NodeReader *reader, const char *term, Chars text, Quantity
 }
 
 static void add_size(NodeReader *reader, const char *term, Quantity size) {
+    NodeField field = {.term = term, .kind = FIELD_NUMBER, .text = chars_of("1"), .unit = size};
+
     if (size >= 0)
-        reader_add_metric(reader, term, chars_of("1"), size);
+        reader_add_field(&reader->record.metrics, field);
 }
 
 static bool read_memory(NodeReader *reader, const Attributes *attributes) {

@@ -43,7 +43,12 @@ static char *simplify(Chars heading) {
 }
 
 static bool is_amount(TermMeaning meaning) {
-    return meaning.role == ROLE_RESOURCE || meaning.role == ROLE_METRIC;
+    return meaning.kind == TERM_RESOURCE || meaning.kind == TERM_METRIC;
+}
+
+static bool ends_in_bytes(const char *simple) {
+    const char *last = strrchr(simple, '_');
+    return last && chars_is(chars_of(last + 1), "b|byte|bytes");
 }
 
 /* ram_gb, from "RAM (GB)", or memory_in_mib. */
@@ -52,7 +57,7 @@ static TermMeaning look_up_with_unit(const NodeReader *reader, const char *simpl
     int64_t multiplier = 1;
     NgError ignored = {0};
 
-    if (!last || (!chars_is(chars_of(last + 1), "byte|bytes") &&
+    if (!last || (!ends_in_bytes(simple) &&
                   !quantity_unit(last + 1, strlen(last + 1), &multiplier, &ignored)))
         return (TermMeaning){0};
 
@@ -70,20 +75,21 @@ SheetColumn sheet_column(const NodeReader *reader, Chars heading) {
         return column;
 
     TermMeaning meaning = reader->look_up(column.term);
-    column.is_known = meaning.role != ROLE_UNKNOWN;
-    column.is_list = column.is_known && strcmp(meaning.term, "features") == 0;
+    column.is_known = meaning.kind != TERM_UNDECLARED;
+    column.is_list = column.is_known && strcmp(meaning.name, "features") == 0;
     if (!column.is_known) {
         const char *simple = simplify(heading);
         meaning = reader->look_up(simple);
-        if (meaning.role == ROLE_PROPERTY)
+        if (meaning.kind == TERM_PROPERTY)
             column.term = simple;
-        else if (meaning.role == ROLE_UNKNOWN)
+        else if (meaning.kind == TERM_UNDECLARED)
             meaning = look_up_with_unit(reader, simple);
     }
     if (is_amount(meaning)) {
-        column.use = meaning.role == ROLE_RESOURCE ? COLUMN_RESOURCE : COLUMN_METRIC;
-        column.term = meaning.term;
+        column.use = meaning.kind == TERM_RESOURCE ? COLUMN_RESOURCE : COLUMN_METRIC;
+        column.term = meaning.name;
         column.unit = meaning.unit;
+        column.says_bytes = meaning.is_size && ends_in_bytes(simplify(heading));
     } else if (chars_is(heading, "available")) {
         column.use = COLUMN_AVAILABLE;
     }
@@ -265,21 +271,33 @@ static bool store_availability(NodeReader *reader, Chars cell) {
     return true;
 }
 
+/* The cell of a number or an amount, in the form that a quantity is read from. */
+static Chars plain_number(const SheetColumn *column, Chars cell) {
+    Chars plain;
+
+    if (sheet_number(cell, column->mark == MARK_POINT ? '.' : ',', &plain))
+        cell = plain;
+    if (column->says_bytes && measure_number_length(cell.text, cell.length) == cell.length)
+        return chars_of(ng_format("%.*sB", (int)cell.length, cell.text));
+    return cell;
+}
+
 static bool store_resource(NodeReader *reader, SheetColumn *column, Chars cell) {
     Quantity amount;
 
     if (!reader_quantity(reader, column->term, cell, column->unit, &amount))
         return false;
-    if (amount > 0 && amount < READER_MIB && !column->has_warned && column->unit == QUANTITY_ONE &&
-        chars_is(chars_of(column->term), "memory|virtual_memory|disk") &&
-        text_is_digit(cell.text[cell.length - 1])) {
-        column->has_warned = true;
-        reader_warn(reader,
-                    ng_format("%s under \"%s\" is read as bytes", chars_excerpt(cell),
-                              chars_excerpt(column->heading)),
-                    "Give the unit with each value, or in the heading, as in \"memory (GiB)\".");
-    }
+    column->sum += amount;
     return reader_add_amount(reader, column->term, amount);
+}
+
+bool sheet_is_total(NodeReader *reader, SheetColumn *column, Chars cell) {
+    Quantity amount, since = column->sum - column->subtotal;
+
+    column->subtotal = column->sum;
+    return reader_quantity(reader, column->term, plain_number(column, cell), column->unit,
+                           &amount) &&
+           (amount == column->sum || amount == since);
 }
 
 bool sheet_store(NodeReader *reader, SheetColumn *column, Chars cell, bool is_repeat) {
@@ -302,10 +320,8 @@ bool sheet_store(NodeReader *reader, SheetColumn *column, Chars cell, bool is_re
         return true;
     }
 
-    Chars plain;
-    if ((column->use != COLUMN_PROPERTY || column->kind == FIELD_NUMBER) &&
-        sheet_number(cell, column->mark == MARK_POINT ? '.' : ',', &plain))
-        cell = plain;
+    if (column->use != COLUMN_PROPERTY || column->kind == FIELD_NUMBER)
+        cell = plain_number(column, cell);
     if (column->use == COLUMN_RESOURCE)
         return store_resource(reader, column, cell);
     if (column->use == COLUMN_METRIC)

@@ -31,7 +31,8 @@ typedef struct SheetColumn {
     ColumnUse use;
     const char *term;
     Quantity unit;
-    bool is_known; /* to the vocabulary, or as a column of nodes */
+    bool says_bytes; /* The heading gives bytes as the unit. */
+    bool is_known;   /* to the vocabulary, or as a column of nodes */
 
     /* What has been observed. */
     int number_count, stray_count; /* a stray is any other cell */
@@ -45,7 +46,10 @@ typedef struct SheetColumn {
     /* What has been settled. */
     int mark;
     FieldKind kind;
-    bool is_list, has_warned;
+    bool is_list;
+
+    /* Of a resource: what has been stored in all, and up to the latest row of totals. */
+    Quantity sum, subtotal;
 } SheetColumn;
 
 SheetColumn sheet_column(const NodeReader *reader, Chars heading);
@@ -58,5 +62,8 @@ bool sheet_settle(NodeReader *reader, SheetColumn *columns, int count, char deli
 
 /* `is_repeat` if the record may have the column's term already. */
 bool sheet_store(NodeReader *reader, SheetColumn *column, Chars cell, bool is_repeat);
+
+/* Whether a cell holds the sum of its resource so far, or since the latest row of totals. */
+bool sheet_is_total(NodeReader *reader, SheetColumn *column, Chars cell);
 
 #endif

@@ -87,6 +87,12 @@ bool slurm_add_pairs(NodeReader *reader, Chars line, Attributes *attributes) {
     return true;
 }
 
+bool slurm_fail_mixed(NodeReader *reader) {
+    ng_fail(&reader->error, NG_INVALID, "the text has lines of both slurm.conf and topology.conf");
+    return ng_hint(&reader->error,
+                   "Import it twice, with the formats slurm_conf and slurm_topology.");
+}
+
 static Chars get(const Attributes *attributes, const char *keys) {
     Chars value = attributes_get(attributes, keys);
     return chars_is(value, "n/a|none|(null)") ? chars_of("") : value;
@@ -119,8 +125,8 @@ static bool read_one_gres(NodeReader *reader, Chars gres) {
     reader_add_property(reader, ng_format("%s_type", term), FIELD_STRING, type);
     if (is_consumed) {
         TermMeaning meaning = reader->look_up(term);
-        return meaning.role == ROLE_RESOURCE
-                   ? reader_add_resource(reader, meaning.term, count, meaning.unit)
+        return meaning.kind == TERM_RESOURCE
+                   ? reader_add_resource(reader, meaning.name, count, meaning.unit)
                    : reader_add_resource(reader, term, count, QUANTITY_ONE);
     }
 

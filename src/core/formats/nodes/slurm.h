@@ -13,6 +13,9 @@ bool slurm_take_line(NodeReader *reader, LineScan *lines, Chars *line);
 /* Adds the Key=value pairs of such a line. */
 bool slurm_add_pairs(NodeReader *reader, Chars line, Attributes *attributes);
 
+/* Fails for a text with both nodes and switches, of which a reader would take only one kind. */
+bool slurm_fail_mixed(NodeReader *reader);
+
 /* Fills in the record from a node's attributes, under the names that either source uses. */
 bool slurm_read_node(NodeReader *reader, const Attributes *attributes);
 

@@ -42,17 +42,12 @@ static bool read_cpus(NodeReader *reader, const Attributes *attributes) {
     return reader_add_amount(reader, "cpus", cpus);
 }
 
-static void warn_of_other_nodes(NodeReader *reader, Chars line, bool *has_switches) {
+static void warn_of_include(NodeReader *reader, Chars line) {
     Chars rest = line;
 
     if (chars_is(chars_take_word(&rest), "include"))
         reader_warn(reader, ng_format("skipped \"%s\"", chars_excerpt(line)),
                     "If that file defines nodes, put its text in place of this line.");
-    if (!*has_switches && node_format_slurm_topology.recognizes(line)) {
-        *has_switches = true;
-        reader_warn(reader, "skipped the topology",
-                    "Read the same text again with the format slurm_topology.");
-    }
 }
 
 /* The nodes of one line differ only by the sets that they are in. */
@@ -79,14 +74,15 @@ static bool read_text(NodeReader *reader, Chars body) {
     LineScan lines = {.rest = body};
     Attributes attributes = {0};
     int default_count = 0;
-    bool has_switches = false;
     Chars line;
 
     if (!sets)
         return false;
     while (slurm_take_line(reader, &lines, &line)) {
+        if (!reader->is_format_named && node_format_slurm_topology.recognizes(line))
+            return slurm_fail_mixed(reader);
         if (!recognizes(line)) {
-            warn_of_other_nodes(reader, line, &has_switches);
+            warn_of_include(reader, line);
             continue;
         }
         attributes.count = default_count;

@@ -129,7 +129,7 @@ SlurmSets *slurm_sets_read(NodeReader *reader, Chars body) {
         if (all->sets[i].kind != SET_PARTITION)
             continue;
         find_subsets(all, &all->sets[i]);
-        all->restated = all->is_partial ? NULL : reader->look_up("partitions").term;
+        all->restated = all->is_partial ? NULL : reader->look_up("partitions").name;
     }
     return all;
 }

@@ -211,15 +211,11 @@ static bool read_text(NodeReader *reader, Chars body) {
     Topology topology = {.reader = reader};
     LineScan lines = {.rest = body};
     Attributes attributes = {0};
-    bool has_node_lines = false;
     Chars line;
 
     while (slurm_take_line(reader, &lines, &line)) {
-        if (!has_node_lines && node_format_slurm_conf.recognizes(line)) {
-            has_node_lines = true;
-            reader_warn(reader, "skipped the NodeName lines",
-                        "The format slurm_conf reads those from the same text.");
-        }
+        if (!reader->is_format_named && node_format_slurm_conf.recognizes(line))
+            return slurm_fail_mixed(reader);
         attributes.count = 0;
         if (recognizes(line) &&
             (!slurm_add_pairs(reader, line, &attributes) || !read_switch(&topology, &attributes)))

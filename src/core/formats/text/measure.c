@@ -1,5 +1,7 @@
 #include "core/formats/text/measure.h"
 
+#include <stdlib.h>
+
 #include "core/values/quantity.h"
 #include "core/base/text_scan.h"
 
@@ -31,6 +33,13 @@ size_t measure_number_length(const char *text, size_t length) {
             end = exponent_end;
     }
     return end <= MEASURE_MAX_BYTES ? end : 0;
+}
+
+double measure_number_value(const char *text, size_t length) {
+    char number[MEASURE_MAX_BYTES + 1] = {0};
+
+    NG_ASSERT(length <= MEASURE_MAX_BYTES);
+    return strtod(memcpy(number, text, length), NULL);
 }
 
 bool measure_parse(const char *text, size_t length, Measure *result, NgError *error) {

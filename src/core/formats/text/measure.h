@@ -10,6 +10,9 @@
 /* How many bytes at the start of the text are a decimal number; 0 if none or too many. */
 size_t measure_number_length(const char *text, size_t length);
 
+/* The nearest double to a text that is nothing but such a number. */
+double measure_number_value(const char *text, size_t length);
+
 typedef struct Measure {
     const char *number;
     bool has_unit;
