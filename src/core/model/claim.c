@@ -1,0 +1,254 @@
+#include "core/model/claim.h"
+
+#include "core/base/id_list.h"
+#include "core/base/sort.h"
+
+/* The start or the end of a claim. */
+typedef struct ClaimEdge {
+    Instant at;
+    const Claim *claim;
+    int sign;
+} ClaimEdge;
+
+/* How many claims of one reservation are in force at the sweep's instant. */
+typedef struct ClaimCounts {
+    int using, excluding;
+} ClaimCounts;
+
+static bool uses(const Claim *claim) {
+    return claim->kind == CLAIM_SHARE || claim->kind == CLAIM_EXCLUSIVE;
+}
+
+static bool excludes(const Claim *claim) {
+    return claim->kind == CLAIM_EXCLUSIVE || claim->kind == CLAIM_GROUP;
+}
+
+/* The term's place in OccupancyStep.used. */
+static int place_of(const Resources *capacity, const char *term) {
+    int place = 0;
+
+    while (place < capacity->count && strcmp(capacity->items[place].term, term) != 0)
+        place++;
+    return place;
+}
+
+static void count_claimant(Claimants *claimants, int *claims, const ClaimEdge *edge) {
+    *claims += edge->sign;
+    NG_ASSERT(*claims >= 0);
+    if (*claims == (edge->sign > 0 ? 1 : 0)) {
+        claimants->count += edge->sign;
+        claimants->ids ^= edge->claim->reservation;
+    }
+}
+
+static void apply_edge(OccupancyStep *step, const Resources *capacity, ClaimCounts *counts,
+                       const ClaimEdge *edge) {
+    const Claim *claim = edge->claim;
+
+    if (claim->kind == CLAIM_MAINTENANCE)
+        step->maintenance += edge->sign;
+    if (excludes(claim))
+        count_claimant(&step->excluders, &counts->excluding, edge);
+    if (!uses(claim))
+        return;
+    step->uses += edge->sign;
+    count_claimant(&step->users, &counts->using, edge);
+    NG_FOREACH (item, claim->amount.items, claim->amount.count)
+        step->used[place_of(capacity, item->term)] += edge->sign * NG_MAX(item->amount, 0);
+}
+
+static int compare_edges(const void *a, const void *b) {
+    Instant left = ((const ClaimEdge *)a)->at, right = ((const ClaimEdge *)b)->at;
+    return (left > right) - (left < right);
+}
+
+Occupancy occupancy_of(const Holder *holder) {
+    size_t width = (size_t)holder->capacity.count + 1, edge_count = 0;
+    ClaimEdge *edges = ng_alloc(2 * holder->claims.count * sizeof(ClaimEdge));
+    IdList reservations = {0};
+
+    NG_FOREACH (claim, holder->claims.items, holder->claims.count) {
+        if (claim->during.start >= claim->during.end)
+            continue;
+        id_list_add(&reservations, claim->reservation);
+        edges[edge_count++] = (ClaimEdge){claim->during.start, claim, 1};
+        if (claim->during.end != INSTANT_MAX)
+            edges[edge_count++] = (ClaimEdge){claim->during.end, claim, -1};
+    }
+    id_list_sort(&reservations);
+    ng_sort(edges, edge_count, sizeof(ClaimEdge), compare_edges);
+
+    ClaimCounts *counts = NG_NEW(ClaimCounts, reservations.count);
+    OccupancyStep *steps = ng_alloc((edge_count + 1) * sizeof(OccupancyStep)), *step = steps;
+
+    *step = (OccupancyStep){.during = {INSTANT_MIN, INSTANT_MAX},
+                            .used = NG_NEW(Quantity, (edge_count + 1) * width)};
+    NG_FOREACH (edge, edges, edge_count) {
+        if (edge->at > step->during.start) {
+            step[1] = *step;
+            step[1].used = memcpy(step->used + width, step->used, width * sizeof(Quantity));
+            step->during.end = step[1].during.start = edge->at;
+            step++;
+        }
+        apply_edge(step, &holder->capacity,
+                   &counts[id_list_find(&reservations, edge->claim->reservation)], edge);
+    }
+    return (Occupancy){.holder = holder, .count = (size_t)(step - steps) + 1, .steps = steps};
+}
+
+const OccupancyStep *occupancy_at(const Occupancy *occupancy, Instant instant) {
+    size_t low = 0, high = occupancy->count - 1;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (occupancy->steps[middle].during.end <= instant)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return &occupancy->steps[low];
+}
+
+static bool are_same_claimants(Claimants a, Claimants b) {
+    return a.count == b.count && a.ids == b.ids;
+}
+
+bool occupancy_is_same(const Occupancy *a, const Occupancy *b, Span span) {
+    size_t used_size = ((size_t)a->holder->capacity.count + 1) * sizeof(Quantity);
+
+    NG_ASSERT(a->holder->capacity.count == b->holder->capacity.count);
+    for (Instant at = span.start; at < span.end;) {
+        const OccupancyStep *x = occupancy_at(a, at), *y = occupancy_at(b, at);
+
+        if (x->uses != y->uses || x->maintenance != y->maintenance ||
+            !are_same_claimants(x->users, y->users) ||
+            !are_same_claimants(x->excluders, y->excluders) ||
+            memcmp(x->used, y->used, used_size) != 0)
+            return false;
+        at = NG_MIN(x->during.end, y->during.end);
+    }
+    return true;
+}
+
+/*
+ * The times at which something is amiss on a holder. They are gathered once and then looked up for
+ * each claim, so that many overlapping claims do not take quadratic time.
+ */
+typedef struct Troubles {
+    Spans maintenance;
+    Spans *overbooked; /* One list for each term of the capacity. */
+    /* One reservation excludes while another uses. Each span's first step tells who they are. */
+    Spans contested;
+} Troubles;
+
+static bool has_other_than(Claimants claimants, int64_t reservation) {
+    return claimants.count > 1 || (claimants.count == 1 && claimants.ids != reservation);
+}
+
+static bool is_contested(const OccupancyStep *step) {
+    return step->users.count && step->excluders.count &&
+           (step->users.count > 1 || has_other_than(step->excluders, step->users.ids));
+}
+
+/* Whether has_other_than gives the same answers for both. */
+static bool are_alike(Claimants a, Claimants b) {
+    return (a.count > 1 && b.count > 1) || are_same_claimants(a, b);
+}
+
+static void append_span(Spans *spans, Span span, bool may_join) {
+    if (may_join && spans->count && spans->items[spans->count - 1].end == span.start)
+        spans->items[spans->count - 1].end = span.end;
+    else
+        spans_add(spans, span);
+}
+
+static Troubles troubles_of(const Occupancy *occupancy) {
+    const Resources *capacity = &occupancy->holder->capacity;
+    Troubles troubles = {.overbooked = NG_NEW(Spans, capacity->count)};
+
+    NG_FOREACH (step, occupancy->steps, occupancy->count) {
+        if (step->maintenance)
+            append_span(&troubles.maintenance, step->during, true);
+        if (is_contested(step))
+            append_span(&troubles.contested, step->during,
+                        step > occupancy->steps && are_alike(step->users, step[-1].users) &&
+                            are_alike(step->excluders, step[-1].excluders));
+        for (int i = 0; i < capacity->count; i++)
+            if (step->used[i] > capacity->items[i].amount)
+                append_span(&troubles.overbooked[i], step->during, true);
+    }
+    return troubles;
+}
+
+static void add_violation(Violations *found, Violation violation) {
+    NG_PUSH(found->items, found->count, found->capacity, violation);
+}
+
+/* Whether a claim that lies in a contested step is itself violated there. */
+static bool is_party_to(const OccupancyStep *step, const Violation *violation) {
+    return has_other_than(violation->cause == VIOLATION_EXCLUDED ? step->excluders : step->users,
+                          violation->claim->reservation);
+}
+
+/* Adds the violation for each part of its claim's window that lies in the spans. */
+static void add_within(Violations *found, const Occupancy *occupancy, const Spans *spans,
+                       Violation violation) {
+    Span window = violation.claim->during;
+    bool is_exclusion =
+        violation.cause == VIOLATION_EXCLUDED || violation.cause == VIOLATION_NOT_ALONE;
+
+    for (const Span *span = spans_ending_after(spans, window.start);
+         span && span < spans->items + spans->count && span->start < window.end; span++) {
+        violation.during = (Span){NG_MAX(span->start, window.start), NG_MIN(span->end, window.end)};
+        if (!is_exclusion || is_party_to(occupancy_at(occupancy, span->start), &violation))
+            add_violation(found, violation);
+    }
+}
+
+static void check_use(Violations *found, const Occupancy *occupancy, const Troubles *troubles,
+                      const Claim *claim) {
+    if (!occupancy->holder->available)
+        add_violation(found, (Violation){claim, VIOLATION_UNAVAILABLE, claim->during, NULL});
+    add_within(found, occupancy, &troubles->maintenance,
+               (Violation){.claim = claim, .cause = VIOLATION_MAINTENANCE});
+    add_within(found, occupancy, &troubles->contested,
+               (Violation){.claim = claim, .cause = VIOLATION_EXCLUDED});
+}
+
+static void check_amounts(Violations *found, const Occupancy *occupancy, const Troubles *troubles,
+                          const Claim *claim) {
+    const Resources *capacity = &occupancy->holder->capacity;
+
+    NG_FOREACH (item, claim->amount.items, claim->amount.count) {
+        Violation violation = {claim, VIOLATION_CAPACITY, claim->during, item->term};
+        int place = place_of(capacity, item->term);
+
+        if (item->amount > 0 && place == capacity->count)
+            add_violation(found, violation);
+        else if (item->amount > 0)
+            add_within(found, occupancy, &troubles->overbooked[place], violation);
+    }
+}
+
+Violations claims_check(const Occupancy *occupancy, const Claims *examined) {
+    Troubles troubles = troubles_of(occupancy);
+    Violations found = {0};
+
+    NG_FOREACH (claim, examined->items, examined->count) {
+        ng_check_interrupts();
+        if (claim->during.start >= claim->during.end)
+            continue;
+        if (!occupancy->holder->exists) {
+            add_violation(&found, (Violation){claim, VIOLATION_REMOVED, claim->during, NULL});
+            continue;
+        }
+        if (uses(claim))
+            check_use(&found, occupancy, &troubles, claim);
+        if (excludes(claim))
+            add_within(&found, occupancy, &troubles.contested,
+                       (Violation){.claim = claim, .cause = VIOLATION_NOT_ALONE});
+        if (uses(claim))
+            check_amounts(&found, occupancy, &troubles, claim);
+    }
+    return found;
+}

@@ -1,0 +1,113 @@
+/*
+ * What a booking blocks. A claim is an amount, or exclusive use, of a holder during a window, and
+ * this is the one checker of claims. The guard raises the first violation that it finds, conflicts
+ * and repair read them all, and the status views and capacity read the holder's occupancy.
+ *
+ * The index has its own, faster test of where there is room (core/fleet/room.h). Nothing that
+ * prevents a double booking relies on that one.
+ */
+#ifndef NODEGROUP_CLAIM_H
+#define NODEGROUP_CLAIM_H
+
+#include "core/base/spans.h"
+#include "core/values/resources.h"
+
+typedef enum ClaimKind {
+    CLAIM_SHARE,       /* It uses an amount, and other reservations may use the rest. */
+    CLAIM_EXCLUSIVE,   /* It uses an amount, and keeps other reservations out. */
+    CLAIM_GROUP,       /* It uses nothing, but holds a group that the holder is in. */
+    CLAIM_MAINTENANCE, /* It closes the holder, even over other reservations. */
+} ClaimKind;
+
+typedef struct Claim {
+    int64_t reservation;
+    ClaimKind kind;
+    Span during;
+    Resources amount;
+    const void *source; /* What the caller made the claim from. */
+} Claim;
+
+/* Starts zeroed. */
+typedef struct Claims {
+    size_t count, capacity;
+    Claim *items;
+} Claims;
+
+static inline void claims_add(Claims *claims, Claim claim) {
+    NG_PUSH(claims->items, claims->count, claims->capacity, claim);
+}
+
+typedef struct Holder {
+    bool exists, available;
+    Resources capacity;
+    Claims claims;
+} Holder;
+
+/* A set of reservations, reduced to what tells whether it has a member other than a given one. */
+typedef struct Claimants {
+    int count;
+    int64_t ids; /* All their ids combined by exclusive or, which for one member is its id. */
+} Claimants;
+
+/* A stretch of time in which no claim begins or ends. */
+typedef struct OccupancyStep {
+    Span during;
+    int uses;            /* The shared and exclusive claims. */
+    int maintenance;     /* The claims of that kind. */
+    Claimants users;     /* The reservations with a shared or exclusive claim. */
+    Claimants excluders; /* The reservations with an exclusive claim, or one on a group. */
+    /* An amount for each term of the capacity, and then the sum of all terms that it lacks. */
+    Quantity *used;
+} OccupancyStep;
+
+/* What a holder's claims add up to. The steps are in order, and cover all time. */
+typedef struct Occupancy {
+    const Holder *holder;
+    size_t count;
+    OccupancyStep *steps;
+} Occupancy;
+
+/* Takes time in proportion to n log n for n claims. */
+Occupancy occupancy_of(const Holder *holder);
+
+/* The step that contains the instant. */
+const OccupancyStep *occupancy_at(const Occupancy *occupancy, Instant instant);
+
+/* Whether the step leaves nothing for another reservation, whatever the amounts are. */
+static inline bool occupancy_is_closed(const OccupancyStep *step) {
+    return step->maintenance || step->excluders.count;
+}
+
+/* Whether two states of one holder agree throughout the span. */
+bool occupancy_is_same(const Occupancy *a, const Occupancy *b, Span span);
+
+/* In the order in which claims_check reports them for one claim. */
+typedef enum ViolationCause {
+    VIOLATION_REMOVED,     /* The holder no longer exists. */
+    VIOLATION_UNAVAILABLE, /* The holder is drained. */
+    VIOLATION_MAINTENANCE, /* The holder is closed. */
+    VIOLATION_EXCLUDED,    /* The claim uses what another reservation holds exclusively. */
+    VIOLATION_NOT_ALONE,   /* The claim is exclusive, and another reservation uses the holder. */
+    VIOLATION_CAPACITY,    /* More of a term that the claim uses is claimed than there is. */
+} ViolationCause;
+
+typedef struct Violation {
+    const Claim *claim;
+    ViolationCause cause;
+    Span during;
+    const char *term; /* Set for VIOLATION_CAPACITY. */
+} Violation;
+
+typedef struct Violations {
+    size_t count, capacity;
+    Violation *items;
+} Violations;
+
+/*
+ * Every stretch in which one of the `examined` claims is violated. They must be among the holder's
+ * own, or be parts of those. Claims of one reservation never exclude each other, and nothing
+ * violates maintenance but the holder's removal.
+ */
+Violations claims_check(const Occupancy *occupancy, const Claims *examined);
+
+#endif

@@ -1,0 +1,149 @@
+/* The checker of claims agrees with a test of every instant against every pair of claims. */
+#include "core/model/claim.h"
+
+#include "unit.h"
+
+#define TICKS 12
+#define CAUSES (VIOLATION_CAPACITY + 1)
+
+static const char *const terms[] = {"cpus", "gpus", "tape"};
+
+/* Some of the first so many terms. */
+static Resources random_amounts(int term_count, int most) {
+    Resources amounts = {0, NG_NEW(ResourceAmount, term_count)};
+
+    for (int i = 0; i < term_count; i++)
+        if (unit_random(3))
+            amounts.items[amounts.count++] = (ResourceAmount){terms[i], 1 + unit_random(most)};
+    return amounts;
+}
+
+static Holder random_holder(void) {
+    static const ClaimKind kinds[] = {CLAIM_SHARE,     CLAIM_SHARE, CLAIM_SHARE,
+                                      CLAIM_EXCLUSIVE, CLAIM_GROUP, CLAIM_MAINTENANCE};
+    Holder holder = {.exists = unit_random(20) > 0,
+                     .available = unit_random(10) > 0,
+                     .capacity = random_amounts(2, 8)};
+
+    for (uint64_t left = unit_random(7); left > 0; left--) {
+        Claim claim = {.reservation = (int64_t)unit_random(4),
+                       .kind = kinds[unit_random(NG_LENGTH(kinds))],
+                       .during.start = (Instant)unit_random(TICKS)};
+        claim.during.end =
+            unit_random(8) ? claim.during.start + (Instant)unit_random(6) : INSTANT_MAX;
+        if (claim.kind <= CLAIM_EXCLUSIVE)
+            claim.amount = random_amounts(unit_random(8) ? 2 : 3, 4);
+        claims_add(&holder.claims, claim);
+    }
+    return holder;
+}
+
+static bool covers(Span span, Instant at) {
+    return span.start <= at && at < span.end;
+}
+
+static bool is_overbooked(const Holder *holder, const char *term, Instant at) {
+    Quantity sum = 0;
+
+    NG_FOREACH (claim, holder->claims.items, holder->claims.count)
+        if (covers(claim->during, at))
+            sum += resources_amount(&claim->amount, term);
+    return sum > resources_amount(&holder->capacity, term);
+}
+
+/* A bit for each cause that holds of the claim at the instant. */
+static unsigned expected_causes(const Holder *holder, const Claim *claim, Instant at) {
+    bool uses = claim->kind == CLAIM_SHARE || claim->kind == CLAIM_EXCLUSIVE;
+    bool excludes = claim->kind == CLAIM_EXCLUSIVE || claim->kind == CLAIM_GROUP;
+    unsigned causes = (uses && !holder->available) << VIOLATION_UNAVAILABLE;
+
+    if (!covers(claim->during, at))
+        return 0;
+    if (!holder->exists)
+        return 1U << VIOLATION_REMOVED;
+    NG_FOREACH (other, holder->claims.items, holder->claims.count) {
+        bool is_rival = other->reservation != claim->reservation;
+        if (!covers(other->during, at))
+            continue;
+        if (uses && other->kind == CLAIM_MAINTENANCE)
+            causes |= 1U << VIOLATION_MAINTENANCE;
+        if (uses && is_rival && (other->kind == CLAIM_EXCLUSIVE || other->kind == CLAIM_GROUP))
+            causes |= 1U << VIOLATION_EXCLUDED;
+        if (excludes && is_rival && (other->kind == CLAIM_SHARE || other->kind == CLAIM_EXCLUSIVE))
+            causes |= 1U << VIOLATION_NOT_ALONE;
+    }
+    NG_FOREACH (item, claim->amount.items, claim->amount.count)
+        if (is_overbooked(holder, item->term, at))
+            causes |= 1U << VIOLATION_CAPACITY;
+    return causes;
+}
+
+static unsigned found_causes(const Violations *found, const Claim *claim, Instant at) {
+    unsigned causes = 0;
+
+    NG_FOREACH (violation, found->items, found->count)
+        if (violation->claim == claim && covers(violation->during, at))
+            causes |= 1U << violation->cause;
+    return causes;
+}
+
+static void finds_exactly_the_violations(void) {
+    int wrong = 0, seen[CAUSES] = {0};
+
+    for (int round = 0; round < 20000; round++) {
+        Holder holder = random_holder();
+        Occupancy occupancy = occupancy_of(&holder);
+        Violations found = claims_check(&occupancy, &holder.claims);
+
+        NG_FOREACH (claim, holder.claims.items, holder.claims.count)
+            for (Instant at = -1; at < 2 * TICKS; at++)
+                wrong += found_causes(&found, claim, at) != expected_causes(&holder, claim, at);
+        NG_FOREACH (violation, found.items, found.count)
+            seen[violation->cause]++;
+        unit_free_all();
+    }
+    CHECK(wrong == 0);
+    for (int cause = 0; cause < CAUSES; cause++)
+        CHECK(seen[cause] > 500);
+}
+
+static void a_hole_changes_only_the_hole(void) {
+    ResourceAmount four = {"cpus", 4}, tape = {"tape", 1};
+    Holder whole = {.exists = true, .capacity = {1, &four}}, cut = whole, grown = whole;
+    Claim claim = {.reservation = 7, .during = {0, 9}, .amount = {1, &four}};
+
+    claims_add(&whole.claims, claim);
+    claim.during = (Span){0, 3};
+    claims_add(&cut.claims, claim);
+    claim.during = (Span){5, 9};
+    claims_add(&cut.claims, claim);
+    claim.amount = (Resources){2, (ResourceAmount[]){four, tape}};
+    claims_add(&grown.claims, claim);
+
+    Occupancy before = occupancy_of(&whole), after = occupancy_of(&cut);
+    Occupancy with_tape = occupancy_of(&grown);
+    CHECK(occupancy_is_same(&before, &after, (Span){5, INSTANT_MAX}));
+    CHECK(occupancy_is_same(&before, &after, (Span){INSTANT_MIN, 3}));
+    CHECK(!occupancy_is_same(&before, &after, (Span){0, 4}));
+    CHECK(!occupancy_is_same(&before, &with_tape, (Span){5, 9}));
+}
+
+/* Were each claim compared with each step, this would report 200 million violations. */
+static void many_overlapping_claims_give_one_violation_each(void) {
+    ResourceAmount one = {"cpus", 1};
+    Holder holder = {.exists = true, .available = true, .capacity = {1, &one}};
+
+    for (int i = 0; i < 20000; i++)
+        claims_add(&holder.claims,
+                   (Claim){.reservation = i, .during = {i, 20000 + i}, .amount = {1, &one}});
+
+    Occupancy occupancy = occupancy_of(&holder);
+    CHECK(claims_check(&occupancy, &holder.claims).count == 20000);
+}
+
+int main(void) {
+    RUN(finds_exactly_the_violations);
+    RUN(a_hole_changes_only_the_hole);
+    RUN(many_overlapping_claims_give_one_violation_each);
+    return unit_finish();
+}
