@@ -81,7 +81,8 @@ SELECT r.id, coalesce(r.name, r.reason) AS name, r.owner,
        CASE WHEN length(u.hosts) > 24 THEN left(u.hosts, 21) || '...' ELSE u.hosts END AS hosts
 FROM unfinished u,
      -- OFFSET keeps this a look-up by id.
-     LATERAL (SELECT * FROM nodegroup.reservations WHERE id = u.reservation OFFSET 0) AS r
+     LATERAL (SELECT id, name, reason, owner, kind, during FROM nodegroup.reservations
+              WHERE id = u.reservation OFFSET 0) AS r
 ORDER BY u.starts, r.id;
 COMMENT ON VIEW nodegroup.reservation_status IS 'the reservations that have not finished';
 COMMENT ON COLUMN nodegroup.reservation_status.name IS 'for maintenance, its reason';

@@ -1,0 +1,205 @@
+# A database of 0.1.0, whether updated or restored from its dump, keeps its rows and equals a new one.
+use strict;
+use warnings;
+use Fleet;
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $folder = PostgreSQL::Test::Utils::tempdir;
+my $server = PostgreSQL::Test::Cluster->new('update');
+$server->init;
+$server->append_conf('postgresql.conf', "log_statement = none\njit = off\nautovacuum = off");
+$server->start;
+$server->safe_psql('postgres', "CREATE ROLE $_") for qw(former viewer booker portal admin);
+
+my $columns = <<'SQL';
+ALTER TABLE nodegroup.nodes ADD COLUMN asset_tag text DEFAULT 'untagged';
+ALTER TABLE nodegroup.reservations ADD COLUMN cost_center integer DEFAULT 7;
+SQL
+
+# What a site adds to the tables is in no dump of 0.1.0.
+my $additions = <<'SQL';
+ALTER TABLE nodegroup.nodes ENABLE ROW LEVEL SECURITY, ADD CONSTRAINT short_name CHECK (length(name) < 20);
+CREATE POLICY not_secret ON nodegroup.nodes USING (name <> 'n11');
+ALTER TABLE nodegroup.reservations ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON nodegroup.reservations USING (owner = current_user);
+CREATE INDEX by_reason ON nodegroup.nodes (reason);
+CREATE TRIGGER sites_own BEFORE UPDATE ON nodegroup.dags FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+SQL
+
+my $grants = <<'SQL';
+SELECT nodegroup.grant_access(role, role) FROM unnest('{viewer,booker,portal,admin}'::text[]) role;
+SELECT nodegroup.grant_access('former', 'admin'), nodegroup.grant_access('former', 'none');
+SELECT nodegroup.grant_access('public', 'viewer');
+SQL
+
+# The new library refuses to serve the old triggers, so they are off while the rows load.
+sub create_old {
+    my ($database, $added_columns) = @_;
+    $server->safe_psql('postgres', "CREATE DATABASE $database");
+    $server->safe_psql($database, "CREATE EXTENSION nodegroup VERSION '0.1.0'; $added_columns");
+    my $each_trigger = q{FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid WHERE relnamespace = 'nodegroup'::regnamespace};
+    my $disable = $server->safe_psql($database,
+        "SELECT format('ALTER TABLE %s DISABLE TRIGGER %I;', tgrelid::regclass, tgname) $each_trigger");
+    my $enable = $server->safe_psql($database,
+        "SELECT format('ALTER TABLE %s ENABLE %s TRIGGER %I;', tgrelid::regclass,
+                       CASE tgenabled WHEN 'A' THEN 'ALWAYS' END, tgname) $each_trigger");
+    $server->safe_psql($database, $disable . slurp_file('test/released/rows--0.1.0.sql') . $enable);
+}
+
+create_old('narrow', '');
+create_old('wide', $columns);
+
+# A view and a function on each public object. finish_job cannot be kept, and has its own test below.
+my $dependents = 'CREATE SCHEMA site;' . $server->safe_psql('narrow', <<'SQL');
+WITH queries (name, query) AS (
+    SELECT relname::text, format('SELECT %s FROM %s', string_agg(quote_ident(attname), ', ' ORDER BY attnum), c.oid::regclass)
+    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
+    WHERE relnamespace = 'nodegroup'::regnamespace AND relkind IN ('r', 'v') AND relname !~ '^_'
+    GROUP BY c.oid
+    UNION ALL
+    SELECT proname || '_' || row_number() OVER (PARTITION BY proname ORDER BY oid),
+           format('SELECT 1 AS one FROM (SELECT nodegroup.%I(%s)) call', proname, (
+               SELECT string_agg(CASE WHEN provariadic <> 0 AND n = pronargs THEN 'VARIADIC ' ELSE '' END || 'NULL::' ||
+                                 CASE typtype WHEN 'p' THEN 'text' ELSE type::regtype::text END, ', ' ORDER BY n)
+               FROM unnest(proargtypes) WITH ORDINALITY a (type, n) JOIN pg_type t ON t.oid = type))
+    FROM pg_proc
+    WHERE pronamespace = 'nodegroup'::regnamespace AND proname !~ '^_' AND proname <> 'finish_job'
+)
+SELECT format('CREATE VIEW site.%1$I AS %2$s; CREATE FUNCTION site.%1$I() RETURNS void BEGIN ATOMIC %2$s; END;', name, query)
+FROM queries;
+SELECT 'CREATE VIEW site.all_columns AS SELECT p.* FROM nodegroup.pick(''{}''::jsonb) p;
+        CREATE TABLE site.kept (a nodegroup.placement, b nodegroup.booked_placement, c nodegroup.timeline);';
+SQL
+cmp_ok(scalar(() = $dependents =~ /CREATE VIEW/g), '>', 90, 'the site has a view on every public object');
+
+# Returns a query for what a dump of 0.1.0 holds. It names the columns, so it serves both versions.
+sub query_for_rows {
+    my ($database) = @_;
+    return $server->safe_psql($database, <<'SQL');
+SELECT format('SELECT %1$L, (%2$s)::text COLLATE "C" FROM %1$s %3$s ORDER BY 2;', id::regclass,
+              string_agg(quote_ident(attname), ', ' ORDER BY attnum), condition)
+FROM pg_extension, unnest(extconfig, extcondition) dumped (id, condition)
+JOIN pg_attribute ON attrelid = id AND attnum > 0 AND attname <> 'log_cnt'
+GROUP BY id, condition ORDER BY id::regclass::text
+SQL
+}
+
+sub same_text {
+    my ($actual, $expected, $name) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;
+    return if ok($actual eq $expected, $name);
+    unlink "$folder/expected", "$folder/actual";
+    append_to_file("$folder/expected", "$expected\n");
+    append_to_file("$folder/actual", "$actual\n");
+    diag((run_command([ 'diff', '--unified=1', '--show-function-line=: definition: ', "$folder/expected", "$folder/actual" ]))[0]);
+}
+
+sub objects_of {
+    my ($database) = @_;
+    return $server->safe_psql($database, slurp_file('test/lib/objects.sql'));
+}
+
+sub dumped_grants {
+    my ($database) = @_;
+    my ($dump) = run_command([ 'pg_dump', '--schema-only', $server->connstr($database) ]);
+    my @grants = sort grep { /^(?:GRANT|REVOKE) / } split /\n/, $dump;
+    return @grants;
+}
+
+sub serves_bookings {
+    my ($database) = @_;
+    my $session = session($server, $database);
+    local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+    is(run($session, q{SET ROLE booker; SELECT reservation, node FROM nodegroup.reserve('{"hosts": "n3", "duration": "1 day"}'); RESET ROLE}),
+        '8|n3', '  a booker books');
+    like(error_of($session, q{SELECT nodegroup.reserve('{"hosts": "n5", "start": "2100-01-01", "duration": "1 hour"}')}),
+        qr/\AERROR: /, '  but not in a rack that 0.1.0 gave away');
+    like(error_of($session, q{UPDATE nodegroup.allocations SET share = 'cpus=4' WHERE node = 'n1'}),
+        qr/\AERROR: .* has no room/, '  the guard holds');
+    is(run($session, q{INSERT INTO hosts VALUES ('added', 1); SELECT node FROM nodegroup.pick('{"hosts": "added"}')}),
+        'added', '  the source is mirrored');
+    is(run($session, q{SELECT nodegroup.finish_job('dag', 'first'); SELECT job FROM nodegroup.schedule()}),
+        "\nsecond", '  the workflow goes on');
+    is(run($session, 'SELECT nodegroup.verify_index()'), '', '  the index is right');
+}
+
+my (%query, %rows, %objects);
+for my $database (qw(narrow wide)) {
+    $server->safe_psql($database, "$grants $dependents $additions");
+    $query{$database} = query_for_rows($database);
+    $rows{$database} = $server->safe_psql($database, $query{$database});
+    $server->command_ok([ 'pg_dump', '-f', "$folder/$database.sql", $database ], "a plain dump of $database 0.1.0");
+    $server->command_ok([ 'pg_dump', '-Fd', '-j2', '-f', "$folder/$database", $database ], 'and a parallel one');
+
+    $server->safe_psql('postgres', "CREATE DATABASE new_$database");
+    $server->safe_psql("new_$database", 'CREATE EXTENSION nodegroup;' . ($database eq 'wide' ? $columns : '') . <<"SQL");
+CREATE TABLE hosts (name text PRIMARY KEY, cpus integer);
+SELECT nodegroup.attach('hosts', '{"name": "name", "capacity": {"cpus": "cpus"}}');
+$grants $dependents $additions
+SQL
+    $objects{$database} = objects_of("new_$database");
+}
+my %filled = map { (split /[|]/)[0] => 1 } split /\n/, $rows{wide};
+is(scalar keys %filled, scalar(() = $query{wide} =~ /^SELECT/gm), 'every table has rows');
+
+# Before the update.
+my $waiting = session($server, 'wide');
+run($waiting, '\set VERBOSITY verbose');
+my $outdated = qr/\AERROR:  55000: .* at version 0\.1\.0, .* at version 0\.2\.0\nHINT: .*ALTER EXTENSION nodegroup UPDATE.*reconnect/;
+like(error_of($waiting, $_), $outdated, "outdated: $_")
+  for 'SELECT nodegroup.pick(1)', q{SELECT nodegroup.reserve('{"duration": "1 hour"}')}, 'SELECT nodegroup.release(2)',
+  q{SELECT nodegroup.extend(3, '2100-02-01')}, 'SELECT nodegroup.repair(3)', 'SELECT nodegroup.schedule()',
+  q{SELECT nodegroup.explain('{}')}, q{SELECT nodegroup.register_node('n20')}, q{SELECT nodegroup.refresh('hosts')},
+  q{SELECT nodegroup.report_load('n1', '{}')}, q{INSERT INTO nodegroup.jobs (dag, name, id) VALUES ('dag', 'third', 3)},
+  'DELETE FROM nodegroup.allocations';
+
+$server->safe_psql('postgres', 'CREATE DATABASE dropped TEMPLATE narrow');
+is($server->psql('dropped', 'DROP EXTENSION nodegroup CASCADE'), 0, 'the old version can be dropped');
+
+my $update = 'ALTER EXTENSION nodegroup UPDATE';
+like(error_of($waiting, "BEGIN; GRANT CREATE ON SCHEMA nodegroup TO booker; $update; ROLLBACK"),
+    qr/not controlled by superusers alone.*HINT:  Move/s, 'the update refuses a schema that others create in');
+run($waiting, "BEGIN; SET LOCAL client_min_messages = error; $update; SELECT nodegroup.pick(1); ROLLBACK");
+like(error_of($waiting, 'SELECT nodegroup.pick(1)'), $outdated, 'an update that is rolled back leaves the library refusing');
+
+# The update.
+my @grants_before = dumped_grants('wide');
+$server->safe_psql('wide', $update);
+same_text($server->safe_psql('wide', $query{wide}), $rows{wide}, 'the update keeps every row');
+same_text(objects_of('wide'), $objects{wide}, 'and leaves the objects of a new installation');
+my @grants_after = dumped_grants('wide');
+same_text(join("\n", @grants_after), join("\n", dumped_grants('new_wide')), 'a dump has the same grants as a new one');
+my %kept = map { $_ => 1 } @grants_after;
+is(join("\n", grep { !$kept{$_} && !/finish_job/ } @grants_before), '', 'and all that it had before');
+is(run($waiting, q{SELECT node FROM nodegroup.pick('{"hosts": "n3"}')}), 'n3', 'a session that was refused is served');
+serves_bookings('wide');
+
+# The dumps. Added columns must be there before the rows, as the manual says.
+for my $old (qw(narrow wide)) {
+    for my $way (qw(plain parallel)) {
+        my $database = "${way}_$old";
+        my @restore = ('pg_restore', '--exit-on-error', '-j4', '--dbname', $database, "$folder/$old");
+
+        $server->safe_psql('postgres', "CREATE DATABASE $database");
+        if ($way eq 'plain') {
+            $server->safe_psql($database, "CREATE EXTENSION nodegroup; $columns") if $old eq 'wide';
+            my (undef, $errors) = run_command([ 'psql', '-Xq', '-f', "$folder/$old.sql", $server->connstr($database) ]);
+            is(join('', grep { /ERROR/ && !/schema "nodegroup" already exists/ } split /^/, $errors), '', "a plain restore of $old");
+        } elsif ($old eq 'wide') {
+            $server->command_ok([ @restore, '--section=pre-data' ], 'the schema of wide');
+            $server->safe_psql($database, $columns);
+            $server->command_ok([ @restore, '--section=data', '--section=post-data' ], 'and the rest, in parallel');
+        } else {
+            $server->command_ok(\@restore, 'a parallel restore of narrow');
+        }
+        $server->safe_psql($database, $additions);
+        same_text($server->safe_psql($database, $query{$old}), $rows{$old}, '  has every row');
+        same_text(objects_of($database), $objects{$old}, '  and the objects of a new installation');
+        serves_bookings($database);
+    }
+}
+
+done_testing();
