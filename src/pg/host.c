@@ -4,6 +4,8 @@
 #include "miscadmin.h"
 #include "utils/varlena.h"
 
+#include "core/base/sort.h"
+
 /* Longer words are no typing slips, and the server's edit distance refuses them. */
 #define SUGGESTION_MAX_BYTES 128
 
@@ -22,6 +24,19 @@ void ng_free(void *pointer) {
 
 void ng_check_interrupts(void) {
     CHECK_FOR_INTERRUPTS();
+}
+
+void ng_sort_with(void *items, size_t count, size_t size, NgCompareWith compare, void *context) {
+    if (count > 1)
+        qsort_interruptible(items, count, size, compare, context);
+}
+
+static int compare_without_context(const void *left, const void *right, void *compare) {
+    return (*(NgCompare *)compare)(left, right);
+}
+
+void ng_sort(void *items, size_t count, size_t size, NgCompare compare) {
+    ng_sort_with(items, count, size, compare_without_context, (void *)&compare);
 }
 
 static int sqlstate(NgErrorCode code) {

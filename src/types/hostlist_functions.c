@@ -1,9 +1,10 @@
 /* hostlist() and hostlist_agg(). */
-#include "pg/bytes_table.h"
+#include "pg/host.h"
 
 #include "funcapi.h"
 #include "utils/builtins.h"
 
+#include "core/base/name_table.h"
 #include "core/values/hostlist.h"
 
 PG_FUNCTION_INFO_V1(ng_hostlist);
@@ -31,9 +32,7 @@ Datum ng_hostlist(PG_FUNCTION_ARGS) {
 }
 
 typedef struct HostSet {
-    bytes_table_hash *seen;
-    Hostlist hosts;
-    int capacity;
+    NameTable names;
     uint64 bytes;
 } HostSet;
 
@@ -43,30 +42,27 @@ Datum ng_hostlist_agg_step(PG_FUNCTION_ARGS) {
         return ng_unchanged_state(fcinfo);
 
     text *name = PG_GETARG_TEXT_PP(1);
-    ByteString key = {VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name)};
     MemoryContext caller = MemoryContextSwitchTo(ng_aggregate_context(fcinfo));
     HostSet *set = PG_ARGISNULL(0) ? NG_NEW(HostSet, 1) : (HostSet *)PG_GETARG_POINTER(0);
     NgError error = {0};
-    bool found;
+    int known = set->names.count;
 
-    if (!set->seen)
-        set->seen = bytes_table_create(CurrentMemoryContext, 4, NULL);
-    BytesEntry *entry = bytes_table_insert(set->seen, key, &found);
-    if (!found) {
-        entry->key.data = ng_copy_text(key.data, key.length);
-        NG_PUSH(set->hosts.names, set->hosts.count, set->capacity, entry->key.data);
-        set->bytes += key.length + 1;
-        if (!hostlist_check_size(set->hosts.count, set->bytes, &error))
-            ng_raise(&error);
-    }
+    if (name_table_intern(&set->names, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name)) == known)
+        set->bytes += VARSIZE_ANY_EXHDR(name) + 1;
+    if (!hostlist_check_size(set->names.count, set->bytes, &error))
+        ng_raise(&error);
     MemoryContextSwitchTo(caller);
     PG_RETURN_POINTER(set);
 }
 
 PG_FUNCTION_INFO_V1(ng_hostlist_agg_final);
 Datum ng_hostlist_agg_final(PG_FUNCTION_ARGS) {
+    const NameTable *names = &((HostSet *)PG_GETARG_POINTER(0))->names;
+    Hostlist hosts = {names->count, NG_NEW(char *, names->count)};
     NgText folded = {0};
 
-    hostlist_fold(&folded, &((HostSet *)PG_GETARG_POINTER(0))->hosts);
+    for (int i = 0; i < names->count; i++)
+        hosts.names[i] = unconstify(char *, names->items[i].text);
+    hostlist_fold(&folded, &hosts);
     PG_RETURN_TEXT_P(cstring_to_text(folded.data));
 }

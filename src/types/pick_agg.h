@@ -2,7 +2,9 @@
 #ifndef NODEGROUP_PICK_AGG_H
 #define NODEGROUP_PICK_AGG_H
 
-#include "pg/bytes_table.h"
+#include "pg/host.h"
+
+#include "core/base/name_table.h"
 
 typedef struct PickAggRow {
     char *node;
@@ -25,7 +27,9 @@ typedef struct PickAggShape {
 
 typedef struct PickAggState {
     PickAggShape shape;
-    bytes_table_hash *groups; /* of PickAggRows; the keys are palloc'd, so aligned */
+    NameTable keys;
+    PickAggRows *groups; /* The rows of each key, by its number. */
+    int group_count, group_capacity;
 } PickAggState;
 
 /*

@@ -16,7 +16,7 @@
 /* One spelling of a key. */
 typedef struct Variant {
     Datum key;
-    ByteString text;
+    TableName text;
     const PickAggRows *rows;
 } Variant;
 
@@ -25,16 +25,16 @@ typedef struct KeyOrder {
     Oid collation;
 } KeyOrder;
 
-typedef struct Choice {
-    ByteString key_text;
+typedef struct PickAggChoice {
+    TableName key_text;
     size_t eligible;
     PickAggRow *rows; /* the best first */
     int null_scores;
     double score;
-} Choice;
+} PickAggChoice;
 
-static int compare_text(ByteString a, ByteString b) {
-    int order = memcmp(a.data, b.data, Min(a.length, b.length));
+static int compare_text(TableName a, TableName b) {
+    int order = memcmp(a.text, b.text, Min(a.length, b.length));
     return order ? order : (a.length > b.length) - (a.length < b.length);
 }
 
@@ -72,23 +72,22 @@ static KeyOrder order_of_keys(Oid type, Oid collation) {
 static size_t list_variants(const PickAggState *state, Variant *variants) {
     MemoryContext scratch =
         AllocSetContextCreate(CurrentMemoryContext, "pick_agg key", ALLOCSET_SMALL_SIZES);
-    bytes_table_iterator iterator;
-    BytesEntry *entry;
     size_t count = 0;
 
-    bytes_table_start_iterate(state->groups, &iterator);
-    while ((entry = bytes_table_iterate(state->groups, &iterator))) {
-        Datum key = PointerGetDatum(entry->key.data);
+    for (int group = 0; group < state->group_count; group++) {
+        /* The copy is aligned, as a Datum must be. */
+        const TableName *bytes = &state->keys.items[group];
+        Datum key = PointerGetDatum(ng_copy_text(bytes->text, bytes->length));
         NgText spelt = {0};
         if (state->shape.key_by_value)
-            memcpy(&key, entry->key.data, sizeof(key));
+            memcpy(&key, bytes->text, sizeof(key));
 
         MemoryContext caller = MemoryContextSwitchTo(scratch);
         bool complete = pick_agg_spell_key(&spelt, key, state->shape.key_type);
         MemoryContextSwitchTo(caller);
         if (complete)
             variants[count++] = (Variant){
-                key, {ng_copy_text(spelt.data, spelt.length), spelt.length}, entry->value};
+                key, {ng_copy_text(spelt.data, spelt.length), spelt.length}, &state->groups[group]};
         MemoryContextReset(scratch);
     }
     MemoryContextDelete(scratch);
@@ -108,7 +107,7 @@ static size_t keep_distinct_nodes(PickAggRow *rows, size_t count) {
 
 /* What a group, given as its spellings, would offer. False if it is too small. */
 static bool choose_in_group(const PickAggShape *shape, const Variant *variants, size_t count,
-                            Choice *choice) {
+                            PickAggChoice *choice) {
     size_t rows = 0;
 
     for (size_t i = 0; i < count; i++)
@@ -116,7 +115,8 @@ static bool choose_in_group(const PickAggShape *shape, const Variant *variants, 
     if (rows < (size_t)shape->nodes)
         return false;
 
-    *choice = (Choice){.key_text = variants->text, .rows = ng_alloc(sizeof(PickAggRow) * rows)};
+    *choice =
+        (PickAggChoice){.key_text = variants->text, .rows = ng_alloc(sizeof(PickAggRow) * rows)};
     for (size_t i = 0, at = 0; i < count; at += variants[i++].rows->count) {
         memcpy(choice->rows + at, variants[i].rows->items,
                sizeof(PickAggRow) * variants[i].rows->count);
@@ -136,7 +136,7 @@ static bool choose_in_group(const PickAggShape *shape, const Variant *variants, 
     return true;
 }
 
-static bool is_better(const PickAggShape *shape, const Choice *a, const Choice *b) {
+static bool is_better(const PickAggShape *shape, const PickAggChoice *a, const PickAggChoice *b) {
     int order;
 
     if (!shape->scored)
@@ -157,9 +157,9 @@ Datum ng_pick_agg_final(PG_FUNCTION_ARGS) {
     const PickAggState *state = (PickAggState *)PG_GETARG_POINTER(0);
     const PickAggShape *shape = &state->shape;
     KeyOrder order = order_of_keys(shape->key_type, PG_GET_COLLATION());
-    Variant *variants = ng_alloc(sizeof(Variant) * state->groups->members);
+    Variant *variants = ng_alloc(sizeof(Variant) * state->group_count);
     size_t count = list_variants(state, variants);
-    Choice best = {0}, choice;
+    PickAggChoice best = {0}, choice;
 
     qsort_interruptible(variants, count, sizeof(Variant), compare_keys, &order);
     for (size_t first = 0, end = 1; first < count; first = end++) {

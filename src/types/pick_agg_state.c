@@ -17,8 +17,8 @@ enum {
 };
 
 static PickAggState *new_state(PickAggShape shape, MemoryContext context) {
-    PickAggState *state = MemoryContextAlloc(context, sizeof(PickAggState));
-    *state = (PickAggState){shape, bytes_table_create(context, 4, NULL)};
+    PickAggState *state = MemoryContextAllocZero(context, sizeof(PickAggState));
+    state->shape = shape;
     return state;
 }
 
@@ -31,16 +31,13 @@ static void check_same_count(const PickAggState *state, int nodes) {
 }
 
 /* These two allocate in the current context, which must be that of the state. */
-static PickAggRows *rows_of_key(PickAggState *state, ByteString key) {
-    bool found;
-    BytesEntry *entry = bytes_table_insert(state->groups, key, &found);
-    if (!found) {
-        PickAggRows *rows = palloc(sizeof(PickAggRows));
-        *rows = (PickAggRows){.capacity = 1, .items = palloc(sizeof(PickAggRow))};
-        entry->key.data = ng_copy_text(key.data, key.length);
-        entry->value = rows;
-    }
-    return entry->value;
+static PickAggRows *rows_of_key(PickAggState *state, TableName key) {
+    int number = name_table_intern(&state->keys, key.text, key.length);
+
+    if (number == state->group_count)
+        NG_PUSH(state->groups, state->group_count, state->group_capacity,
+                (PickAggRows){.capacity = 1, .items = palloc(sizeof(PickAggRow))});
+    return &state->groups[number];
 }
 
 static void add_row(PickAggRows *rows, const char *node, size_t length, double score) {
@@ -48,12 +45,12 @@ static void add_row(PickAggRows *rows, const char *node, size_t length, double s
             (PickAggRow){ng_copy_text(node, length), score});
 }
 
-static ByteString bytes_of_key(const PickAggShape *shape, Datum *key) {
+static TableName bytes_of_key(const PickAggShape *shape, Datum *key) {
     if (shape->key_by_value)
-        return (ByteString){(char *)key, sizeof(Datum)};
+        return (TableName){(char *)key, sizeof(Datum)};
     if (shape->key_length == -1)
         *key = PointerGetDatum(PG_DETOAST_DATUM(*key));
-    return (ByteString){DatumGetPointer(*key), datumGetSize(*key, false, shape->key_length)};
+    return (TableName){DatumGetPointer(*key), datumGetSize(*key, false, shape->key_length)};
 }
 
 static PickAggState *state_for_row(FunctionCallInfo fcinfo, MemoryContext context) {
@@ -84,7 +81,7 @@ Datum ng_pick_agg_step(PG_FUNCTION_ARGS) {
 
     text *node = PG_GETARG_TEXT_PP(ARG_NODE);
     Datum key = PG_GETARG_DATUM(ARG_KEY);
-    ByteString key_bytes = bytes_of_key(&state->shape, &key);
+    TableName key_bytes = bytes_of_key(&state->shape, &key);
     bool has_score = state->shape.scored && !PG_ARGISNULL(ARG_SCORE);
     MemoryContext caller = MemoryContextSwitchTo(context);
 
@@ -103,17 +100,11 @@ Datum ng_pick_agg_combine(PG_FUNCTION_ARGS) {
     PickAggState *other = (PickAggState *)PG_GETARG_POINTER(1);
     PickAggState *state = PG_ARGISNULL(0) ? new_state(other->shape, CurrentMemoryContext)
                                           : (PickAggState *)PG_GETARG_POINTER(0);
-    bytes_table_iterator iterator;
-    BytesEntry *entry;
 
     check_same_count(state, other->shape.nodes);
-    /* Keys come in hash order, which would pile up in a table smaller than their own. */
-    if (state->groups->size < other->groups->size)
-        bytes_table_grow(state->groups, other->groups->size);
-    bytes_table_start_iterate(other->groups, &iterator);
-    while ((entry = bytes_table_iterate(other->groups, &iterator))) {
-        const PickAggRows *from = entry->value;
-        PickAggRows *to = rows_of_key(state, entry->key);
+    for (int group = 0; group < other->group_count; group++) {
+        const PickAggRows *from = &other->groups[group];
+        PickAggRows *to = rows_of_key(state, other->keys.items[group]);
         for (size_t i = 0; i < from->count; i++) {
             CHECK_FOR_INTERRUPTS();
             add_row(to, from->items[i].node, strlen(from->items[i].node), from->items[i].score);
@@ -127,18 +118,16 @@ Datum ng_pick_agg_combine(PG_FUNCTION_ARGS) {
 PG_FUNCTION_INFO_V1(ng_pick_agg_serialize);
 Datum ng_pick_agg_serialize(PG_FUNCTION_ARGS) {
     PickAggState *state = (PickAggState *)PG_GETARG_POINTER(0);
-    bytes_table_iterator iterator;
-    BytesEntry *entry;
     StringInfoData message;
 
     pq_begintypsend(&message);
     pq_sendbytes(&message, (const char *)&state->shape, sizeof(PickAggShape));
-    pq_sendint32(&message, state->groups->members);
-    bytes_table_start_iterate(state->groups, &iterator);
-    while ((entry = bytes_table_iterate(state->groups, &iterator))) {
-        const PickAggRows *rows = entry->value;
-        pq_sendint32(&message, entry->key.length);
-        pq_sendbytes(&message, entry->key.data, (int)entry->key.length);
+    pq_sendint32(&message, state->group_count);
+    for (int group = 0; group < state->group_count; group++) {
+        const PickAggRows *rows = &state->groups[group];
+        TableName key = state->keys.items[group];
+        pq_sendint32(&message, key.length);
+        pq_sendbytes(&message, key.text, (int)key.length);
         pq_sendint64(&message, rows->count);
         for (size_t i = 0; i < rows->count; i++) {
             CHECK_FOR_INTERRUPTS();
@@ -156,13 +145,10 @@ Datum ng_pick_agg_deserialize(PG_FUNCTION_ARGS) {
     PickAggShape shape;
 
     pq_copymsgbytes(&message, (char *)&shape, sizeof(shape));
-    uint32 groups = pq_getmsgint(&message, 4);
-    PickAggState *state = palloc(sizeof(PickAggState));
-    uint32 room = Min(groups, (uint32)message.len); /* a wrong count fails below */
-    *state = (PickAggState){shape, bytes_table_create(CurrentMemoryContext, room, NULL)};
-    while (groups-- > 0) {
-        ByteString key = {.length = pq_getmsgint(&message, 4)};
-        key.data = unconstify(char *, pq_getmsgbytes(&message, (int)key.length));
+    PickAggState *state = new_state(shape, CurrentMemoryContext);
+    for (uint32 groups = pq_getmsgint(&message, 4); groups > 0; groups--) {
+        TableName key = {.length = pq_getmsgint(&message, 4)};
+        key.text = pq_getmsgbytes(&message, (int)key.length);
         PickAggRows *rows = rows_of_key(state, key);
         for (int64 left = pq_getmsgint64(&message); left > 0; left--) {
             const char *node = pq_getmsgrawstring(&message);

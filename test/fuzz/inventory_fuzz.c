@@ -60,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!size || memchr(data, '\0', size))
         return 0;
 
-    Chars body = pasted_text_clean((Chars){(const char *)data, size}, true);
+    Chars body = pasted_text_clean((Chars){(const char *)data, size});
     Chars rest = body, name = chars_take_item(&rest, "\n");
     const NodeFormat *named =
         node_format_named(ng_copy_text(name.text, name.length), &(NgError){0});

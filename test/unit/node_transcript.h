@@ -72,7 +72,7 @@ static const char *transcript_of(Chars body, const NodeFormat *format) {
     NodeReader reader = transcript_reader();
 
     reader.is_format_named = format != NULL;
-    body = pasted_text_clean(body, true);
+    body = pasted_text_clean(body);
     if ((format ? format : node_format_detect(body))->read_text(&reader, body))
         return transcript.data;
     return ng_format("error %d: %s", reader.line, reader.error.message);

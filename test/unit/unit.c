@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/base/sort.h"
+
 /* The header comes before the block, so the sanitizers still see a one-byte overrun. */
 typedef struct Block {
     struct Block *previous, *next;
@@ -42,6 +44,27 @@ void ng_free(void *pointer) {
 }
 
 void ng_check_interrupts(void) {
+}
+
+/* The server's sort is not stable, so this one reverses the items first to keep none in order. */
+static void reverse(char *items, size_t count, size_t size) {
+    for (size_t i = 0; i < count / 2 * size; i++) {
+        char *other = items + (count - 1 - i / size) * size + i % size, byte = items[i];
+        items[i] = *other;
+        *other = byte;
+    }
+}
+
+void ng_sort(void *items, size_t count, size_t size, NgCompare compare) {
+    reverse(items, count, size);
+    if (count > 1)
+        qsort(items, count, size, compare);
+}
+
+void ng_sort_with(void *items, size_t count, size_t size, NgCompareWith compare, void *context) {
+    reverse(items, count, size);
+    if (count > 1)
+        qsort_r(items, count, size, compare, context);
 }
 
 void unit_free_all(void) {

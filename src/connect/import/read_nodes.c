@@ -3,17 +3,16 @@
 
 #include "catalog/pg_type.h"
 #include "funcapi.h"
-#include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "core/formats/text/pasted_text.h"
+#include "core/base/name_table.h"
 #include "tables/node_values.h"
 #include "tables/vocabulary.h"
-#include "pg/bytes_table.h"
 #include "pg/json_value.h"
 #include "pg/result_row.h"
+#include "pg/user_text.h"
 
 /* What _read_nodes returns. */
 enum {
@@ -31,8 +30,10 @@ enum {
 
 typedef struct NodeRows {
     ReturnSetInfo *result;
-    bytes_table_hash *lines; /* of each name */
-    MemoryContext row_memory;
+    NameTable names;
+    int *lines; /* The line of each name, by its number. */
+    int line_count, line_capacity;
+    MemoryContext name_memory, row_memory;
 } NodeRows;
 
 static void warn(const NgError *warning) {
@@ -107,18 +108,17 @@ static bool make_capacity(const Resources *stated, Datum *values, NgError *error
 
 static bool check_new_name(NodeReader *reader, Chars name) {
     NodeRows *rows = reader->state;
-    char *key = MemoryContextAlloc(rows->lines->ctx, name.length + sizeof(int));
-    bool found;
-    int first_line;
+    MemoryContext caller = MemoryContextSwitchTo(rows->name_memory);
+    int number = name_table_intern(&rows->names, name.text, name.length);
+    bool is_new = number == rows->line_count;
 
-    memcpy(key, name.text, name.length);
-    memcpy(key + name.length, &reader->line, sizeof(int));
-    BytesEntry *entry = bytes_table_insert(rows->lines, (ByteString){key, name.length}, &found);
-    if (!found)
+    if (is_new)
+        NG_PUSH(rows->lines, rows->line_count, rows->line_capacity, reader->line);
+    MemoryContextSwitchTo(caller);
+    if (is_new)
         return true;
-    memcpy(&first_line, entry->key.data + name.length, sizeof(int));
-    if (first_line)
-        reader->error.detail = psprintf("It is also in line %d.", first_line);
+    if (rows->lines[number])
+        reader->error.detail = psprintf("It is also in line %d.", rows->lines[number]);
     return ng_fail(&reader->error, NG_INVALID, "node \"%s\" is listed more than once",
                    chars_excerpt(name));
 }
@@ -156,19 +156,7 @@ static bool take_node(NodeReader *reader, Chars name) {
     return is_valid || node_blame(error, name.text, name.length);
 }
 
-/* Most encodings have a no-break space, each at its own code, so the cleaning is done in UTF-8. */
-static Chars cleaned(Chars body) {
-    int encoding = GetDatabaseEncoding();
-
-    if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII || encoding == PG_MULE_INTERNAL)
-        return pasted_text_clean(body, encoding != PG_MULE_INTERNAL);
-    char *text = pg_server_to_any(pnstrdup(body.text, body.length), (int)body.length, PG_UTF8);
-    body = pasted_text_clean(chars_of(text), true);
-    return chars_of(pg_any_to_server(pnstrdup(body.text, body.length), (int)body.length, PG_UTF8));
-}
-
 static void read_body(NodeReader *reader, Chars body, const NodeFormat *format) {
-    body = cleaned(body);
     if (chars_trim(body).length == 0) {
         if (!format)
             ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -192,7 +180,7 @@ static void read_body(NodeReader *reader, Chars body, const NodeFormat *format) 
 PG_FUNCTION_INFO_V1(nodegroup_read_nodes);
 Datum nodegroup_read_nodes(PG_FUNCTION_ARGS) {
     NodeRows rows = {.result = (ReturnSetInfo *)fcinfo->resultinfo,
-                     .lines = bytes_table_create(CurrentMemoryContext, 256, NULL),
+                     .name_memory = CurrentMemoryContext,
                      .row_memory = AllocSetContextCreate(CurrentMemoryContext, "nodegroup node",
                                                          ALLOCSET_DEFAULT_SIZES)};
     NodeReader reader = {.look_up = vocabulary_meaning,
@@ -214,6 +202,6 @@ Datum nodegroup_read_nodes(PG_FUNCTION_ARGS) {
 
     text *body = PG_GETARG_TEXT_PP(0);
     vocabulary_refresh();
-    read_body(&reader, (Chars){VARDATA_ANY(body), VARSIZE_ANY_EXHDR(body)}, format);
+    read_body(&reader, user_text_clean(VARDATA_ANY(body), VARSIZE_ANY_EXHDR(body)), format);
     return (Datum)0;
 }

@@ -12,6 +12,7 @@
 
 #include "core/formats/jobs/job_text.h"
 #include "pg/clock.h"
+#include "pg/user_text.h"
 #include "tables/vocabulary.h"
 #include "request/request.h"
 #include "connect/translate/translate_xml.h"
@@ -81,7 +82,8 @@ Datum translate_job(PG_FUNCTION_ARGS) {
     const text *argument = PG_GETARG_TEXT_PP(0);
     JobSite site = current_site();
     JobReader reader = {.site = &site};
-    const char *body = job_text(&reader, VARDATA_ANY(argument), VARSIZE_ANY_EXHDR(argument));
+    Chars clean = user_text_clean(VARDATA_ANY(argument), VARSIZE_ANY_EXHDR(argument));
+    const char *body = job_text(&reader, clean.text, clean.length);
 
     if (!job_ok(&reader))
         ng_raise(&reader.error);

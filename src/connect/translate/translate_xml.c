@@ -1,10 +1,10 @@
 #include "connect/translate/translate_xml.h"
 
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 
+#include "core/base/name_table.h"
+#include "pg/query.h"
 #include "pg/xml_scan.h"
 #include "pg/xml_text.h"
 
@@ -26,24 +26,20 @@ static const char ELEMENTS_QUERY[] =
     " label pg_catalog.text PATH 'normalize-space(@name)',"
     " value pg_catalog.text PATH 'normalize-space(@value)',"
     " epsilon pg_catalog.text PATH 'normalize-space(@*[local-name() = \"epsilon\"])',"
-    " exclusive pg_catalog.text PATH 'normalize-space(@*[local-name() = \"exclusiveBound\"])')";
+    " exclusive pg_catalog.text PATH 'normalize-space(@*[local-name() = \"exclusiveBound\"])')"
+    " LIMIT $2";
 
 static void declare_prefixes(StringInfo out, XmlScan *scan) {
-    JobList seen = {0};
+    NameTable seen = {0};
 
     while (xml_scan_next(scan)) {
         const char *at = scan->tag + 1;
         size_t length = isalpha((unsigned char)*at) ? strspn(at, JOB_NAME_BYTES ".-") : 0;
         if (length == 0 || at[length] != ':' || job_starts(at, "xml") || seen.count == MAX_PREFIXES)
             continue;
-        const char *prefix = pnstrdup(at, length);
-        int i = 0;
-        while (i < seen.count && strcmp(seen.items[i], prefix) != 0)
-            i++;
-        if (i == seen.count) {
-            job_push(&seen, prefix);
-            appendStringInfo(out, " xmlns:%s=\"urn:undeclared\"", prefix);
-        }
+        int known = seen.count;
+        if (name_table_intern(&seen, at, length) == known)
+            appendStringInfo(out, " xmlns:%s=\"urn:undeclared\"", seen.items[known].text);
     }
 }
 
@@ -59,22 +55,22 @@ static const char *with_own_root(char *document) {
     return out.data;
 }
 
-static const char *column(uint64 row, int number) {
-    const char *text = SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, number);
+static const char *column(const QueryResult *rows, uint64 row, int number) {
+    const char *text = query_text(rows, row, number);
     return text ? xml_text_decode(text) : "";
 }
 
-static JsdlElement *build_tree(MemoryContext context) {
+static JsdlElement *build_tree(const QueryResult *rows) {
     JsdlElement *open[MAX_DEPTH + 2] = {0}; /* the last element seen at each depth */
-    MemoryContext caller = MemoryContextSwitchTo(context);
 
-    for (uint64 row = 0; row < SPI_processed; row++) {
-        int depth = pg_strtoint32(column(row, 1));
+    for (uint64 row = 0; row < rows->count; row++) {
+        int depth = pg_strtoint32(column(rows, row, 1));
         if (depth > MAX_DEPTH)
             continue;
         JsdlElement *element = palloc(sizeof(JsdlElement));
-        *element = (JsdlElement){column(row, 2), column(row, 3), column(row, 4), column(row, 5),
-                                 column(row, 6), column(row, 7), column(row, 8)};
+        *element = (JsdlElement){column(rows, row, 2), column(rows, row, 3), column(rows, row, 4),
+                                 column(rows, row, 5), column(rows, row, 6), column(rows, row, 7),
+                                 column(rows, row, 8)};
         if (row > 0 && jsdl_is(element, "JobDescription"))
             ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                     errmsg("the document has more than one JobDescription"));
@@ -85,22 +81,19 @@ static JsdlElement *build_tree(MemoryContext context) {
         open[depth] = element;
         open[depth + 1] = NULL;
     }
-    MemoryContextSwitchTo(caller);
     return open[0];
 }
 
 const JsdlElement *translate_xml_description(const char *document) {
-    MemoryContext caller = CurrentMemoryContext;
-    Datum text = CStringGetTextDatum(with_own_root(xml_text_encode(document)));
-    Oid type = TEXTOID;
+    Datum values[] = {CStringGetTextDatum(with_own_root(xml_text_encode(document))),
+                      Int64GetDatum(JOB_MAX_ITEMS + 1)};
+    QueryResult rows = query_run_once((SqlQuery){ELEMENTS_QUERY, {TEXTOID, INT8OID}},
+                                      (QueryRun){.values = values, .read_only = true});
 
-    SPI_connect();
-    SPI_execute_with_args(ELEMENTS_QUERY, 1, &type, &text, NULL, true, JOB_MAX_ITEMS + 1);
-    if (SPI_processed > JOB_MAX_ITEMS)
+    if (rows.count > JOB_MAX_ITEMS)
         ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
                 errmsg("a job cannot have more than %d elements", JOB_MAX_ITEMS));
-    const JsdlElement *description = build_tree(caller);
-    SPI_finish();
+    const JsdlElement *description = build_tree(&rows);
     if (!description)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("the document has no JobDescription"),

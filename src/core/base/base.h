@@ -10,6 +10,7 @@
 #define NG_PRINTF(text, arguments) __attribute__((format(__printf__, text, arguments)))
 #define NG_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define NG_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define NG_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define NG_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Compiles a hot loop once per instruction set; the loader picks for the CPU at hand. */

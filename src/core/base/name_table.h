@@ -2,14 +2,14 @@
 #ifndef NODEGROUP_NAME_TABLE_H
 #define NODEGROUP_NAME_TABLE_H
 
-#include "core/base/base.h"
+#include "core/base/key_table.h"
 
 typedef struct TableName {
     const char *text; /* NUL-terminated, and never moved */
     size_t length;
 } TableName;
 
-/* Starts zeroed. Names are hashed only once a search needs them. */
+/* Starts zeroed. A name may hold any bytes, and is hashed only once a search needs that. */
 typedef struct NameTable {
     int count, capacity;
     TableName *items;
@@ -17,9 +17,8 @@ typedef struct NameTable {
     char *spare;
     size_t spare_bytes;
 
-    int hashed;
-    size_t slot_count;
-    struct NameSlot *slots;
+    /* A name's key is its hash or, if other names have taken that, the next free one after it. */
+    KeyTable keys;
 } NameTable;
 
 /* Copies a name that is known to be new. */

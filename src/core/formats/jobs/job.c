@@ -20,14 +20,11 @@ static bool is_submit_command(const char *line) {
 }
 
 const char *job_text(JobReader *reader, const char *text, size_t length) {
-    static const char mark[] = "\xEF\xBB\xBF";
-
     if (length > JOB_MAX_BYTES) {
         job_too_many(reader, "bytes", JOB_MAX_BYTES);
         return "";
     }
-    text = ng_copy_text(text, length);
-    return job_starts(text, mark) ? text + strlen(mark) : text;
+    return ng_copy_text(text, length);
 }
 
 const JobDialect *job_detect(JobReader *reader, const char *text) {

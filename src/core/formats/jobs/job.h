@@ -49,7 +49,7 @@ typedef struct JobDialect {
 #define JOB_DIALECT_COUNT 5
 extern const JobDialect JOB_DIALECTS[JOB_DIALECT_COUNT];
 
-/* The form that the rest take: within the limit, NUL-terminated, without a byte-order mark. */
+/* The form that the rest take: within the limit, and ended by a NUL. */
 const char *job_text(JobReader *reader, const char *text, size_t length);
 
 /* These return NULL with reader->error set. The request is JSON. */

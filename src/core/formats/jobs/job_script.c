@@ -2,8 +2,6 @@
 
 #include "core/base/text_scan.h"
 
-#define NO_BREAK_SPACE "\xC2\xA0"
-
 const char *job_directive(const char *line, const char *prefix) {
     size_t length = strlen(prefix);
     if (strncmp(line, prefix, length) != 0)
@@ -14,7 +12,7 @@ const char *job_directive(const char *line, const char *prefix) {
     if (job_is(prefix, "#$") && line[strspn(line, JOB_SPACE)] != '-' &&
         (unsigned char)line[strspn(line, JOB_SPACE)] < 128)
         return NULL;
-    return text_is_space(*line) || *line == '-' || job_starts(line, NO_BREAK_SPACE) ? line : NULL;
+    return text_is_space(*line) || *line == '-' ? line : NULL;
 }
 
 static const char *read_word(JobReader *reader, const char **text, JobSyntax syntax) {
@@ -42,8 +40,6 @@ static const char *read_word(JobReader *reader, const char **text, JobSyntax syn
 static void add_words(JobReader *reader, JobWords *words, const char *text, JobSyntax syntax) {
     while (*(text += strspn(text, JOB_SPACE)) && *text != '#' && job_ok(reader)) {
         JobWord word = {read_word(reader, &text, syntax), reader->line};
-        if (strstr(word.text, NO_BREAK_SPACE))
-            job_fail(reader, NG_INVALID, "the directive holds a no-break space (U+00A0)");
         if (words->count == JOB_MAX_ITEMS)
             job_too_many(reader, "words in its directives", JOB_MAX_ITEMS);
         NG_PUSH(words->items, words->count, words->capacity, word);

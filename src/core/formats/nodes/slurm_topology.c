@@ -1,61 +1,67 @@
 /* topology.conf. Each node gets its switches, level by level, or its block. */
 #include "core/formats/nodes/node_formats.h"
 
-#include <stdlib.h>
-
-#include "core/base/sort.h"
+#include "core/base/name_table.h"
 #include "core/formats/nodes/slurm.h"
 
 #define MAX_LEVELS 32
 #define MAX_LINKS (2 * READER_MAX_NODES)
 
+/* The numbers of some switches or blocks. */
+typedef struct SwitchList {
+    int count, capacity;
+    int *items;
+} SwitchList;
+
+/* A switch or a block. */
 typedef struct Switch {
     const char *name, *term;
     int line;
-    int level; /* 1 for a leaf */
-    int *parents;
-    int parent_count, parent_capacity;
-    int visitor; /* the last node that reached it, from 1 */
+    int level; /* A leaf has level 1. */
+    Hostlist children;
+    SwitchList parents;
+    int visitor; /* The last node that reached it, counted from 1. */
 } Switch;
-
-/* A name in the Nodes or Switches of a switch, or that switch's own. */
-typedef struct Link {
-    const char *name;
-    int owner;
-    int order;
-} Link;
-
-typedef struct Links {
-    int count, capacity;
-    Link *items;
-} Links;
 
 typedef struct Topology {
     NodeReader *reader;
     int count, capacity;
     Switch *switches;
-    Links names, nodes, children;
+    int link_count;
+
+    NameTable nodes;
+    SwitchList *leaves; /* For each node, the switches and blocks that list it. */
+    int leaves_count, leaves_capacity;
 } Topology;
 
 static bool recognizes(Chars line) {
     return slurm_line_starts(line, "SwitchName|BlockName");
 }
 
-static void add_link(Links *links, const char *name, int owner) {
-    NG_PUSH(links->items, links->count, links->capacity, (Link){name, owner, links->count});
+static void add_to(SwitchList *list, int number) {
+    NG_PUSH(list->items, list->count, list->capacity, number);
 }
 
-static bool add_links(Topology *topology, Links *links, Chars hostlist) {
+static bool expand(Topology *topology, Chars hostlist, Hostlist *hosts) {
     NgError *error = &topology->reader->error;
-    Hostlist hosts;
 
-    if (!hostlist_expand(hostlist.text, hostlist.length, &hosts, error))
+    if (!hostlist_expand(hostlist.text, hostlist.length, hosts, error))
         return false;
-    if (links->count + hosts.count > MAX_LINKS)
-        return ng_fail(error, NG_LIMIT, "a topology cannot have more than %d links", MAX_LINKS);
-    for (int i = 0; i < hosts.count; i++)
-        add_link(links, hosts.names[i], topology->count);
-    return true;
+    topology->link_count += hosts->count;
+    return topology->link_count <= MAX_LINKS ||
+           ng_fail(error, NG_LIMIT, "a topology cannot have more than %d links", MAX_LINKS);
+}
+
+/* Puts the nodes under the switch that is being read. */
+static void add_nodes(Topology *topology, Hostlist nodes) {
+    for (int i = 0; i < nodes.count; i++) {
+        int node = name_table_intern(&topology->nodes, nodes.names[i], strlen(nodes.names[i]));
+        ng_check_interrupts();
+        if (node == topology->leaves_count)
+            NG_PUSH(topology->leaves, topology->leaves_count, topology->leaves_capacity,
+                    (SwitchList){0});
+        add_to(&topology->leaves[node], topology->count);
+    }
 }
 
 static bool read_switch(Topology *topology, const Attributes *attributes) {
@@ -64,6 +70,8 @@ static bool read_switch(Topology *topology, const Attributes *attributes) {
                     .term = chars_is(first.key, "BlockName") ? "block" : NULL,
                     .line = topology->reader->line,
                     .level = 1};
+    Hostlist listed;
+    int child_capacity = 0;
 
     if (first.value.length == 0)
         return ng_fail(&topology->reader->error, NG_SYNTAX, "a switch or block has no name");
@@ -75,32 +83,17 @@ static bool read_switch(Topology *topology, const Attributes *attributes) {
             return ng_fail(&topology->reader->error, NG_SYNTAX,
                            "expected Nodes or Switches, but found \"%s\"",
                            chars_excerpt(attribute.key));
-        if (!add_links(topology,
-                       chars_is(attribute.key, "Nodes") ? &topology->nodes : &topology->children,
-                       attribute.value))
+        if (!expand(topology, attribute.value, &listed))
             return false;
+        if (chars_is(attribute.key, "Nodes"))
+            add_nodes(topology, listed);
+        else
+            for (int k = 0; k < listed.count; k++)
+                NG_PUSH(added.children.names, added.children.count, child_capacity,
+                        listed.names[k]);
     }
-    if (!added.term)
-        add_link(&topology->names, added.name, topology->count);
     NG_PUSH(topology->switches, topology->count, topology->capacity, added);
     return true;
-}
-
-static int compare_names(const void *a, const void *b) {
-    return strcmp(((const Link *)a)->name, ((const Link *)b)->name);
-}
-
-static int compare_orders(const void *a, const void *b) {
-    return ((const Link *)a)->order - ((const Link *)b)->order;
-}
-
-static int compare_links(const void *a, const void *b) {
-    int by_name = compare_names(a, b);
-    return by_name ? by_name : compare_orders(a, b);
-}
-
-static void sort_links(Links *links, int (*compare)(const void *, const void *)) {
-    ng_sort(links->items, (size_t)links->count, sizeof(Link), compare);
 }
 
 static bool fail_at(Topology *topology, int owner, const char *name, const char *problem) {
@@ -110,24 +103,26 @@ static bool fail_at(Topology *topology, int owner, const char *name, const char 
 }
 
 static bool connect_switches(Topology *topology) {
-    Links *names = &topology->names;
+    NameTable names = {0};
+    SwitchList named = {0};
 
-    sort_links(names, compare_links);
-    for (int i = 1; i < names->count; i++)
-        if (compare_names(&names->items[i - 1], &names->items[i]) == 0)
-            return fail_at(topology, names->items[i].owner, names->items[i].name,
-                           "is defined more than once");
-    for (int i = 0; i < topology->children.count; i++) {
-        const Link *link = &topology->children.items[i];
-        ng_check_interrupts();
-        const Link *found = names->count ? bsearch(link, names->items, (size_t)names->count,
-                                                   sizeof(Link), compare_names)
-                                         : NULL;
-        if (!found)
-            return fail_at(topology, link->owner, link->name, "is not defined");
-
-        Switch *child = &topology->switches[found->owner];
-        NG_PUSH(child->parents, child->parent_count, child->parent_capacity, link->owner);
+    for (int i = 0; i < topology->count; i++) {
+        const char *name = topology->switches[i].name;
+        if (topology->switches[i].term) /* Blocks have names of their own. */
+            continue;
+        if (name_table_intern(&names, name, strlen(name)) < named.count)
+            return fail_at(topology, i, name, "is defined more than once");
+        add_to(&named, i);
+    }
+    for (int i = 0; i < topology->count; i++) {
+        NG_FOREACH (child, topology->switches[i].children.names,
+                    topology->switches[i].children.count) {
+            int found = name_table_find(&names, *child, strlen(*child));
+            ng_check_interrupts();
+            if (found < 0 || found >= named.count)
+                return fail_at(topology, i, *child, "is not defined");
+            add_to(&topology->switches[named.items[found]].parents, i);
+        }
     }
     return true;
 }
@@ -139,11 +134,11 @@ static int lift_parents(Topology *topology) {
     for (const Switch *child = topology->switches; child < topology->switches + topology->count;
          child++) {
         ng_check_interrupts();
-        for (int i = 0; i < child->parent_count; i++) {
-            Switch *parent = &topology->switches[child->parents[i]];
+        for (int i = 0; i < child->parents.count; i++) {
+            Switch *parent = &topology->switches[child->parents.items[i]];
             if (parent->level <= child->level) {
                 parent->level = child->level + 1;
-                moved = child->parents[i];
+                moved = child->parents.items[i];
                 if (parent->level > MAX_LEVELS)
                     return moved;
             }
@@ -163,48 +158,34 @@ static bool name_levels(Topology *topology) {
     return true;
 }
 
-static void visit(Topology *topology, int at, int visitor, int *queue, int *queued) {
-    if (topology->switches[at].visitor != visitor) {
-        topology->switches[at].visitor = visitor;
-        queue[(*queued)++] = at;
+/* Queues those of the switches that this node has not reached yet. */
+static void visit(Topology *topology, SwitchList switches, int node, SwitchList *queue) {
+    NG_FOREACH (number, switches.items, switches.count) {
+        if (topology->switches[*number].visitor != node + 1)
+            add_to(queue, *number);
+        topology->switches[*number].visitor = node + 1;
     }
-}
-
-/* `first` is the node's first link, once they are sorted by name. */
-static bool emit_node(Topology *topology, int first, int *queue) {
-    NodeReader *reader = topology->reader;
-    const Link *links = topology->nodes.items;
-    int queued = 0;
-
-    for (int i = first; i < topology->nodes.count && !compare_names(&links[i], &links[first]); i++)
-        visit(topology, links[i].owner, first + 1, queue, &queued);
-    reader_start_node(reader);
-    for (int next = 0; next < queued; next++) {
-        const Switch *reached = &topology->switches[queue[next]];
-        reader_add_property(reader, reached->term, FIELD_STRING, chars_of(reached->name));
-        for (int i = 0; i < reached->parent_count; i++)
-            visit(topology, reached->parents[i], first + 1, queue, &queued);
-    }
-    reader->line = topology->switches[links[first].owner].line;
-    return reader_emit(reader, chars_of(links[first].name));
 }
 
 static bool emit_nodes(Topology *topology) {
-    Links *nodes = &topology->nodes, firsts = {0};
-    int *queue = NG_NEW(int, topology->count);
+    NodeReader *reader = topology->reader;
+    SwitchList queue = {0};
 
-    if (nodes->count == 0)
-        return ng_fail(&topology->reader->error, NG_INVALID, "no switch or block has any Nodes");
-    sort_links(nodes, compare_links);
-    for (int i = 0; i < nodes->count; i++)
-        if (i == 0 || compare_names(&nodes->items[i - 1], &nodes->items[i]) != 0)
-            NG_PUSH(firsts.items, firsts.count, firsts.capacity,
-                    (Link){.owner = i, .order = nodes->items[i].order});
-    sort_links(&firsts, compare_orders);
-    for (int i = 0; i < firsts.count; i++)
-        if (!emit_node(topology, firsts.items[i].owner, queue))
+    for (int node = 0; node < topology->leaves_count; node++) {
+        queue.count = 0;
+        visit(topology, topology->leaves[node], node, &queue);
+        reader_start_node(reader);
+        for (int next = 0; next < queue.count; next++) {
+            const Switch *reached = &topology->switches[queue.items[next]];
+            reader_add_property(reader, reached->term, FIELD_STRING, chars_of(reached->name));
+            visit(topology, reached->parents, node, &queue);
+        }
+        reader->line = topology->switches[topology->leaves[node].items[0]].line;
+        if (!reader_emit(reader, chars_of(topology->nodes.items[node].text)))
             return false;
-    return true;
+    }
+    return topology->leaves_count > 0 ||
+           ng_fail(&reader->error, NG_INVALID, "no switch or block has any Nodes");
 }
 
 static bool read_text(NodeReader *reader, Chars body) {

@@ -25,8 +25,8 @@ static bool take_colour(Chars *rest) {
 }
 
 /* What stands for the start of the text, or NULL if that is to be kept. */
-static const char *take_artefact(Chars *rest, bool is_utf8) {
-    for (size_t i = 0; is_utf8 && i < NG_LENGTH(replacements); i++)
+static const char *take_artefact(Chars *rest) {
+    for (size_t i = 0; i < NG_LENGTH(replacements); i++)
         if (chars_take_prefix(rest, replacements[i].found))
             return replacements[i].plain;
     return take_colour(rest) ? "" : NULL;
@@ -40,13 +40,13 @@ static Chars without_fence(Chars text) {
     return chars_from(inside, chars_find_any(inside, "\r\n"));
 }
 
-Chars pasted_text_clean(Chars text, bool is_utf8) {
+Chars pasted_text_clean(Chars text) {
     NgText clean = {0};
     size_t at = 0;
 
     while ((at += chars_find_any(chars_from(text, at), "\x1B\xC2\xE2\xEF")) < text.length) {
         Chars rest = chars_from(text, at);
-        const char *plain = take_artefact(&rest, is_utf8);
+        const char *plain = take_artefact(&rest);
 
         ng_check_interrupts();
         if (!plain) {

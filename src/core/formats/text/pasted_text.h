@@ -5,9 +5,9 @@
 #include "core/formats/text/chars.h"
 
 /*
- * Drops colour codes and a Markdown fence. In UTF-8, also drops byte-order marks and zero-width
- * spaces, and makes no-break spaces plain. Lines keep their numbers.
+ * Drops colour codes, byte-order marks, zero-width spaces and a Markdown fence from a text in
+ * UTF-8, and makes its no-break spaces plain. Lines keep their numbers.
  */
-Chars pasted_text_clean(Chars text, bool is_utf8);
+Chars pasted_text_clean(Chars text);
 
 #endif
