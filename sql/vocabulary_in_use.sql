@@ -69,7 +69,7 @@ CREATE FUNCTION public.kubernetes(size text) RETURNS numeric RETURN (
     SELECT amount(capacity, 'memory') FROM read_nodes(jsonb_build_object('kind', 'NodeList', 'items', jsonb_build_array(
         jsonb_build_object('metadata', '{"name": "k"}'::jsonb,
                            'status', jsonb_build_object('allocatable', jsonb_build_object('memory', size)))))::text));
-SELECT kubernetes('4G'), kubernetes('500m'), kubernetes('4096');
+SELECT kubernetes('4G'), kubernetes('500m'), kubernetes('2097152');
 SELECT kubernetes('4g');
 SELECT kubernetes('4gb');
 DROP FUNCTION cpus_between, kubernetes;
