@@ -27,23 +27,11 @@ list_files() {
     done < <(xargs printf '%s\n' <<<"$FILE" 2>/dev/null || echo "$FILE")
 }
 
-encoding_of() {
-    case $(od -An -N2 -tx1 "$1" | tr -d ' ') in
-    fffe | feff) echo UTF-16 ;;
-    ??00) echo UTF-16LE ;;
-    00??) echo UTF-16BE ;;
-    *) iconv -f UTF-8 -t UTF-16 <"$1" >/dev/null 2>&1 && echo UTF-8 || echo WINDOWS-1252 ;;
-    esac
-}
-
 import_file() {
-    local raw=$stage/raw body=$stage/body encoding count
-    cat -- "$1" >"$raw"
-    encoding=$(encoding_of "$raw")
-    if ! iconv -f "$encoding" -t UTF-8 <"$raw" >"$body" 2>/dev/null ||
-        [ "$(tr -cd '\0' <"$body" | wc -c)" -gt 0 ]; then
-        die "$1 is not text in UTF-8, UTF-16 or Windows-1252. Save a spreadsheet as CSV."
-    fi
+    local body=$stage/body encoding=${ENCODING:-UTF-8} count
+    iconv -f "$encoding" -t UTF-8 -- "$1" >"$body" ||
+        die "Could not read $1 as $encoding." \
+            "Name its encoding, as in ENCODING=UTF-16 or ENCODING=WINDOWS-1252. Save a spreadsheet as CSV."
     chmod a+r "$body"
     count=$(sql -At --set=path="$body" <<<"SELECT nodegroup.import_nodes(pg_read_file(:'path'))") ||
         die "Could not import $1."

@@ -4,6 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
 supported_majors=(18 17 16 15)
+conda_clones=()
 
 die() {
     printf '%s\n' "$@" >&2
@@ -99,7 +100,7 @@ as_server_user() {
 }
 
 clean_up_stage() {
-    local status=$? pid_file
+    local status=$? pid_file clone
     cd /
     # Also the servers of a test that died before it could stop them.
     while IFS= read -r -d '' pid_file; do
@@ -109,6 +110,9 @@ clean_up_stage() {
         cat "$SCRATCH"/ubsan.* >&2
         status=1
     fi
+    for clone in "${conda_clones[@]}"; do
+        micromamba env remove --yes --quiet --prefix "$clone" || true
+    done
     rm -rf "$stage"
     exit "$status"
 }
@@ -129,21 +133,28 @@ make_stage() {
         PGCLUSTER PGTARGETSESSIONATTRS PGREQUIREAUTH PGREQUIREPEER PGCHANNELBINDING PGGSSENCMODE
 }
 
-# conda's builds do not look relative to the binary. They pad their built-in paths with NULs for
-# conda to rewrite on installation, and this rewrites them again in the mirror's copies.
-relocate_conda_build() {
-    local pg_config=$1 to=$2 bindir
-    bindir=$("$pg_config" --bindir)
-    TO=$to SHARE=$("$pg_config" --sharedir) LIB=$("$pg_config" --pkglibdir) perl -0777 -pi -e '
-        my $room = length $ENV{TO};
-        s/(\Q$ENV{SHARE}\E|\Q$ENV{LIB}\E)\0{$room}(?=\0)/$ENV{TO}$1/g' "$to$bindir"/{postgres,pg_config}
-    [ "$("$to$bindir/pg_config" --sharedir)" = "$to$("$pg_config" --sharedir)" ] ||
-        die "The PostgreSQL in $bindir cannot run from $to. A shorter TMPDIR may help."
+# Makes a private copy of an installation under a folder, to which an extension can be added.
+copy_postgres() {
+    local pg_config=$1 to=$2 prefix
+    prefix=$(dirname "$("$pg_config" --bindir)")
+    if [ -d "$prefix/conda-meta" ]; then
+        clone_conda_prefix "$prefix" "$to$prefix"
+    else
+        link_postgres "$pg_config" "$to"
+    fi
+    [ "$("$to$("$pg_config" --bindir)/pg_config" --sharedir)" -ef "$to$("$pg_config" --sharedir)" ] ||
+        die "The PostgreSQL in $prefix cannot run from another folder."
 }
 
-# Mirrors an installation under a folder. A server finds its files relative to its own binary, so
-# what is added to the mirror leaves the real installation untouched.
-mirror_postgres() {
+# conda's builds look only where they were installed, so the same packages are installed again.
+clone_conda_prefix() {
+    has micromamba || die "Copying the conda environment $1 needs micromamba on the PATH."
+    micromamba create --yes --quiet --clone "$1" --prefix "$2"
+    conda_clones+=("$2")
+}
+
+# Other builds find their files relative to their own binary, so links to most of them will do.
+link_postgres() {
     local pg_config=$1 to=$2 bindir folder program
     bindir=$("$pg_config" --bindir)
     for folder in "$bindir" "$("$pg_config" --pkglibdir)" "$("$pg_config" --sharedir)"{,/extension}; do
@@ -157,8 +168,6 @@ mirror_postgres() {
             cp "$bindir/$program" "$to$bindir/"
         fi
     done
-    [ "$("$to$bindir/pg_config" --sharedir 2>/dev/null)" -ef "$to$("$pg_config" --sharedir)" ] ||
-        relocate_conda_build "$pg_config" "$to"
 }
 
 # ASan must be in a process from its start. Memory contexts are freed whole, so it seeks no leaks,
@@ -176,11 +185,11 @@ EOF
     chmod +x "$server"
 }
 
-mirror_with_extension() {
+copy_with_extension() {
     local pg_config=$1 to=$2 built
     built=$(build_dir_of "$pg_config")
     [ -e "$built/nodegroup.so" ] || die "$built is not built: run make PG_CONFIG=$pg_config"
-    mirror_postgres "$pg_config" "$to"
+    copy_postgres "$pg_config" "$to"
     cp "$built/nodegroup.so" "$to$("$pg_config" --pkglibdir)/"
     cp "$root/nodegroup.control" "$built"/nodegroup--*"$(version_number)".sql \
         "$root"/test/released/nodegroup--*.sql "$to$("$pg_config" --sharedir)/extension/"
@@ -193,10 +202,10 @@ mirror_with_extension() {
 stage_install() {
     choose_postgres
     make_stage
-    mirror_with_extension "$PG_CONFIG" "$stage/install"
+    copy_with_extension "$PG_CONFIG" "$stage/install"
     PATH=$stage/install$("$PG_CONFIG" --bindir):$PATH
     if [ -n "${OLD_PG_CONFIG:-}" ]; then
-        mirror_with_extension "$OLD_PG_CONFIG" "$stage/old"
+        copy_with_extension "$OLD_PG_CONFIG" "$stage/old"
         OLD_INSTALL=$(dirname "$stage/old$("$OLD_PG_CONFIG" --bindir)")
         export OLD_INSTALL
     fi
