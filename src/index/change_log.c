@@ -17,12 +17,12 @@
 #include "index/locks.h"
 
 /*
- * A row's ids are raw int64, negated where only the node's allocations changed. So few fit in a
- * row that it is never toasted. A row with a horizon says that rows up to that xid were pruned.
+ * A row's ids are raw int64, negated where the node's allocations changed. A row holds so few that
+ * it is never toasted. A nonzero pruned_xid says that its writer deleted rows up to that xid.
  */
 enum {
     LOG_XID,
-    LOG_HORIZON,
+    LOG_PRUNED_XID,
     LOG_IDS,
     LOG_COLUMNS
 };
@@ -33,11 +33,11 @@ enum {
 
 int change_log_retention = 100000;
 
-static IndexTable log_of(Stream stream) {
+static IndexTable log_of(LogStream stream) {
     return stream == STREAM_METRICS ? TABLE_METRIC_LOG : TABLE_NODE_LOG;
 }
 
-void change_log_lock(const Tables *tables, Stream stream) {
+void change_log_lock(const Tables *tables, LogStream stream) {
     LockRelationOid(tables->identity.tables[log_of(stream)], RowExclusiveLock);
 }
 
@@ -47,13 +47,14 @@ typedef struct LogScan {
     TupleTableSlot *row;
 } LogScan;
 
-static LogScan open_scan(const Tables *tables, Stream stream, Snapshot snapshot) {
+static LogScan open_scan(const Tables *tables, LogStream stream, Snapshot snapshot) {
     Relation table = table_open(tables->identity.tables[log_of(stream)], NoLock);
-    return (LogScan){table, tables_begin_scan(table, tables->by_key[log_of(stream)], snapshot, 2),
-                     table_slot_create(table, NULL)};
+    return (LogScan){.table = table,
+                     .scan = tables_begin_scan(table, tables->by_key[log_of(stream)], snapshot, 2),
+                     .row = table_slot_create(table, NULL)};
 }
 
-/* Over the rows with xids from `low` up to `high`. */
+/* Starts on the rows whose xids are at least `low` and below `high`. */
 static void start_scan(LogScan *log, uint64 low, uint64 high) {
     ScanKeyData keys[2];
     ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE, UInt64GetDatum(low));
@@ -84,11 +85,11 @@ typedef struct LogWriter {
     int64 ids[IDS_PER_ROW];
 } LogWriter;
 
-static void write_row(LogWriter *writer, uint64 horizon) {
+static void write_row(LogWriter *writer, uint64 pruned_xid) {
     size_t size = (size_t)writer->count * sizeof(int64);
     bytea *ids = palloc(VARHDRSZ + size);
     Datum values[] = {UInt64GetDatum(U64FromFullTransactionId(GetTopFullTransactionId())),
-                      UInt64GetDatum(horizon), PointerGetDatum(ids)};
+                      UInt64GetDatum(pruned_xid), PointerGetDatum(ids)};
     TupleTableSlot *row = writer->write.row;
 
     SET_VARSIZE(ids, VARHDRSZ + size);
@@ -101,7 +102,7 @@ static void write_row(LogWriter *writer, uint64 horizon) {
 }
 
 /* Returns the highest xid whose row it deleted, or zero. */
-static uint64 prune(const Tables *tables, Stream stream) {
+static uint64 prune(const Tables *tables, LogStream stream) {
     Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
     uint64 xmin = frontier_xmin(frontier_of(snapshot)), highest = 0;
     LogScan log = open_scan(tables, stream, snapshot);
@@ -116,7 +117,7 @@ static uint64 prune(const Tables *tables, Stream stream) {
     return highest;
 }
 
-static void write_stream(const Tables *tables, Stream stream, const Changes *changes,
+static void write_stream(const Tables *tables, LogStream stream, const Changes *changes,
                          bool may_prune) {
     LogWriter writer;
 
@@ -139,6 +140,7 @@ static void write_stream(const Tables *tables, Stream stream, const Changes *cha
 void change_log_write(const Tables *tables, const Changes *changes, bool may_prune) {
     bool written[SOURCE_COUNT] = {false};
 
+    Assert(ActiveSnapshotSet());
     for (size_t i = 0; i < changes->count; i++)
         written[changes->items[i].source] = true;
     if (written[TABLE_NODES] || written[TABLE_ALLOCATIONS])
@@ -146,7 +148,10 @@ void change_log_write(const Tables *tables, const Changes *changes, bool may_pru
     if (written[TABLE_METRICS])
         write_stream(tables, STREAM_METRICS, changes, may_prune);
 
-    /* A reader that locked after our writes but read the log before our rows shows up here. */
+    /*
+     * A serializable reader that took its predicate lock after our writes, and scanned the log
+     * before our rows were in it, has missed us. Checking again finds its lock.
+     */
     for (IndexTable source = 0; source < SOURCE_COUNT && IsolationIsSerializable(); source++) {
         if (!written[source])
             continue;
@@ -156,19 +161,19 @@ void change_log_write(const Tables *tables, const Changes *changes, bool may_pru
     }
 }
 
-typedef struct Difference {
+typedef struct LogDifference {
     LogScan log;
-    Stream stream;
+    LogStream stream;
     const Frontier *a, *b;
     size_t limit;
     Changes *changes;
-} Difference;
+} LogDifference;
 
-static bool differs(const Difference *difference, uint64 xid) {
+static bool differs(const LogDifference *difference, uint64 xid) {
     return frontier_has_finished(difference->a, xid) != frontier_has_finished(difference->b, xid);
 }
 
-static void add_ids(Difference *difference) {
+static void add_ids(LogDifference *difference) {
     const bytea *ids = DatumGetByteaPP(difference->log.row->tts_values[LOG_IDS]);
 
     for (size_t at = 0; at < VARSIZE_ANY_EXHDR(ids); at += sizeof(int64)) {
@@ -182,7 +187,9 @@ static void add_ids(Difference *difference) {
     }
 }
 
-static bool collect(Difference *difference, uint64 low, uint64 high) {
+/* Adds the ids that the xids in a range logged. False if rows were pruned, or there are too many.
+ */
+static bool collect(LogDifference *difference, uint64 low, uint64 high) {
     uint64 oldest = Min(frontier_xmin(difference->a), frontier_xmin(difference->b));
 
     start_scan(&difference->log, low, high);
@@ -190,14 +197,14 @@ static bool collect(Difference *difference, uint64 low, uint64 high) {
         if (!differs(difference, number_in(&difference->log, LOG_XID)))
             continue;
         add_ids(difference);
-        if (number_in(&difference->log, LOG_HORIZON) >= oldest ||
+        if (number_in(&difference->log, LOG_PRUNED_XID) >= oldest ||
             difference->changes->count > difference->limit)
             return false;
     }
     return true;
 }
 
-static bool collect_listed(Difference *difference, const Frontier *frontier, uint64 below) {
+static bool collect_unfinished(LogDifference *difference, const Frontier *frontier, uint64 below) {
     for (uint64 i = 0; i < frontier->count && frontier->unfinished[i] < below; i++) {
         uint64 xid = frontier->unfinished[i];
         if (differs(difference, xid) && !collect(difference, xid, xid + 1))
@@ -206,22 +213,27 @@ static bool collect_listed(Difference *difference, const Frontier *frontier, uin
     return true;
 }
 
-bool change_log_difference(const Tables *tables, Stream stream, const Frontier *a,
+bool change_log_difference(const Tables *tables, LogStream stream, const Frontier *a,
                            const Frontier *b, size_t limit, Changes *changes) {
     if (frontier_equals(a, b))
         return true;
 
     uint64 low = Min(a->xmax, b->xmax), high = Max(a->xmax, b->xmax);
-    Difference difference = {
-        open_scan(tables, stream, SnapshotAny), stream, a, b, changes->count + limit, changes};
-    bool complete = collect_listed(&difference, a, low) && collect_listed(&difference, b, low) &&
+    LogDifference difference = {.log = open_scan(tables, stream, SnapshotAny),
+                                .stream = stream,
+                                .a = a,
+                                .b = b,
+                                .limit = changes->count + limit,
+                                .changes = changes};
+    bool complete = collect_unfinished(&difference, a, low) &&
+                    collect_unfinished(&difference, b, low) &&
                     (low == high || collect(&difference, low, high));
 
     close_scan(&difference.log);
     return complete;
 }
 
-void change_log_declare_read(const Tables *tables, Stream stream, Snapshot snapshot,
+void change_log_declare_read(const Tables *tables, LogStream stream, Snapshot snapshot,
                              const Frontier *frontier) {
     for (IndexTable source = 0; source < SOURCE_COUNT; source++) {
         if (stream_of(source) != stream)

@@ -1,4 +1,4 @@
-/* A list of nodes that may have changed, each in one aspect. */
+/* A list of nodes that may have changed, each with the source table in which it did. */
 #ifndef NODEGROUP_CHANGES_H
 #define NODEGROUP_CHANGES_H
 

@@ -18,16 +18,16 @@
 #include "tables/booking_tables.h"
 #include "pg/result_row.h"
 
-/* Locks it for reading. NULL for a user whom row security would not show all of it. */
-static const Mirror *lock_mirror(void) {
+/* Locks the shared copy for reading. Returns NULL if there is none, or if row security applies. */
+static const IndexCopy *lock_shared_copy(void) {
     Tables tables;
 
     view_lock_tables(&tables);
     bool secured = tables_check_access(&tables, TABLE_NODES);
     index_lock(MyDatabaseId, INDEX_LOCK_MEMORY, ShareLock);
-    const Mirror *mirror = secured ? NULL : shared_mirror();
-    return mirror && memcmp(&mirror->state->identity, &tables.identity, sizeof(Identity)) == 0
-               ? mirror
+    const IndexCopy *copy = secured ? NULL : shared_copy();
+    return copy && memcmp(&copy->state->identity, &tables.identity, sizeof(TablesIdentity)) == 0
+               ? copy
                : NULL;
 }
 
@@ -51,9 +51,9 @@ static void put_heaps(ReturnSetInfo *result, const Fleet *fleet) {
 PG_FUNCTION_INFO_V1(nodegroup_bucket_heaps);
 Datum nodegroup_bucket_heaps(PG_FUNCTION_ARGS) {
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-    const Mirror *mirror = lock_mirror();
-    if (mirror)
-        put_heaps((ReturnSetInfo *)fcinfo->resultinfo, &mirror->fleet);
+    const IndexCopy *copy = lock_shared_copy();
+    if (copy)
+        put_heaps((ReturnSetInfo *)fcinfo->resultinfo, &copy->fleet);
     index_unlock(MyDatabaseId, INDEX_LOCK_MEMORY, ShareLock);
     return (Datum)0;
 }
@@ -64,15 +64,15 @@ Datum nodegroup_shared_indexes(PG_FUNCTION_ARGS) {
 
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     shared_sweep();
-    const Mirror *mirror = lock_mirror();
+    const IndexCopy *copy = lock_shared_copy();
     Registration *entries = registry_entries();
     for (int i = 0; entries && i < REGISTRY_DATABASES; i++) {
         Oid database = pg_atomic_read_u32(&entries[i].database);
-        bool unknown = database != MyDatabaseId || !mirror;
+        bool unknown = database != MyDatabaseId || !copy;
         Datum values[] = {ObjectIdGetDatum(database), UInt64GetDatum(entries[i].generation),
-                          Int64GetDatum(unknown ? 0 : mirror->fleet.root->nodes.count),
-                          UInt64GetDatum(unknown ? 0 : arena_bytes_in_use(&mirror->arena)),
-                          UInt64GetDatum(unknown ? 0 : arena_bytes_reserved(&mirror->arena))};
+                          Int64GetDatum(unknown ? 0 : copy->fleet.root->nodes.count),
+                          UInt64GetDatum(unknown ? 0 : arena_bytes_in_use(&copy->arena)),
+                          UInt64GetDatum(unknown ? 0 : arena_bytes_reserved(&copy->arena))};
         bool nulls[] = {false, false, unknown, unknown, unknown};
 
         if (OidIsValid(database))
@@ -82,20 +82,20 @@ Datum nodegroup_shared_indexes(PG_FUNCTION_ARGS) {
     return (Datum)0;
 }
 
-typedef struct Verification {
+typedef struct IndexComparison {
     View view;
     const Fleet *scanned;
     FleetFaults faults;
-} Verification;
+} IndexComparison;
 
 static void compare(const Fleet *indexed, void *state) {
-    Verification *verification = state;
+    IndexComparison *verification = state;
     fleet_compare(indexed, verification->scanned, verification->view.now, &verification->faults);
     fleet_check(indexed, &verification->faults);
 }
 
 static void read_index(const Fleet *scanned, void *state) {
-    Verification *verification = state;
+    IndexComparison *verification = state;
     verification->scanned = scanned;
     view_read(&verification->view, compare, verification);
 }
@@ -103,7 +103,8 @@ static void read_index(const Fleet *scanned, void *state) {
 PG_FUNCTION_INFO_V1(nodegroup_verify_index);
 Datum nodegroup_verify_index(PG_FUNCTION_ARGS) {
     ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
-    Verification verification = {.view = {GetActiveSnapshot(), clock_now(), .metrics = true}};
+    IndexComparison verification = {
+        .view = {.snapshot = GetActiveSnapshot(), .now = clock_now(), .metrics = true}};
 
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     view_scan(&verification.view, read_index, &verification);

@@ -10,8 +10,6 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "index/notes.h"
-
 #define OWN_PREFIX "nodegroup_"
 
 #if PG_VERSION_NUM >= 160000
@@ -22,7 +20,7 @@ typedef bool IndexesToUpdate;
 #define ONLY_SUMMARIZING (-1)
 #endif
 
-/* By its C symbol: a site's function may well lie in our schema. */
+/* This goes by the C symbol, since a site's function may well lie in our schema. */
 static bool is_own_function(Oid function) {
     HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
     bool null;
@@ -48,9 +46,10 @@ static bool is_as_installed(Relation table, int columns) {
 void direct_write_open(DirectWrite *write, const Tables *tables, IndexTable source) {
     Relation table = table_open(tables->identity.tables[source], RowExclusiveLock);
 
-    *write = (DirectWrite){
-        source, table, CreateExecutorState(), makeNode(ResultRelInfo),
-        MakeSingleTupleTableSlot(RelationGetDescr(table), table_slot_callbacks(table))};
+    *write = (DirectWrite){.table = table,
+                           .state = CreateExecutorState(),
+                           .target = makeNode(ResultRelInfo),
+                           .row = table_slot_create(table, NULL)};
     InitResultRelInfo(write->target, table, 0, NULL, 0);
     write->target->ri_TrigDesc = NULL;
 }
@@ -65,13 +64,13 @@ bool direct_write_begin(DirectWrite *write, const Tables *tables, IndexTable sou
     return false;
 }
 
-/* Most load reports change no index. */
+/* The indexes are opened only when they are needed, since most load reports change none. */
 static void open_indexes(DirectWrite *write) {
     if (!write->target->ri_IndexRelationDescs)
         ExecOpenIndices(write->target, false);
 }
 
-/* All that are ready, which includes those that REINDEX CONCURRENTLY is building. */
+/* Adds the row to each index that is ready, as one that REINDEX CONCURRENTLY builds may be. */
 static void add_to_indexes(DirectWrite *write, bool update, bool only_summarizing) {
     open_indexes(write);
 #if PG_VERSION_NUM >= 160000
@@ -88,20 +87,15 @@ void direct_write_append(DirectWrite *write) {
     ExecClearTuple(write->row);
 }
 
-static void written(DirectWrite *write, int64 node_id) {
-    notes_add(node_id, write->source);
+void direct_write_insert(DirectWrite *write) {
+    open_indexes(write);
+    ExecSimpleRelationInsert(write->target, write->state, ExecStoreVirtualTuple(write->row));
     ExecClearTuple(write->row);
     ResetPerTupleExprContext(write->state);
 }
 
-void direct_write_insert(DirectWrite *write, int64 node_id) {
-    open_indexes(write);
-    ExecSimpleRelationInsert(write->target, write->state, ExecStoreVirtualTuple(write->row));
-    written(write, node_id);
-}
-
 /* ExecSimpleRelationUpdate would need the row locked first, which costs as much as the update. */
-bool direct_write_update(DirectWrite *write, ItemPointer old_row, int64 node_id) {
+bool direct_write_update(DirectWrite *write, ItemPointer old_row) {
     TupleTableSlot *row = ExecStoreVirtualTuple(write->row);
     TM_FailureData failure;
     LockTupleMode mode;
@@ -116,7 +110,7 @@ bool direct_write_update(DirectWrite *write, ItemPointer old_row, int64 node_id)
         return false;
     if (indexes)
         add_to_indexes(write, true, (int)indexes == ONLY_SUMMARIZING);
-    written(write, node_id);
+    ExecClearTuple(write->row);
     return true;
 }
 

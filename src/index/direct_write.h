@@ -1,6 +1,6 @@
 /*
  * Writes rows without planning a statement or firing triggers, for the hot writes. The caller
- * does what the extension's own triggers would have done, apart from noting the change.
+ * does what the extension's own triggers would have done, which includes own_changes_add.
  */
 #ifndef NODEGROUP_DIRECT_WRITE_H
 #define NODEGROUP_DIRECT_WRITE_H
@@ -10,7 +10,6 @@
 #include "nodes/execnodes.h"
 
 typedef struct DirectWrite {
-    IndexTable source;
     Relation table;
     EState *state;
     ResultRelInfo *target;
@@ -23,14 +22,14 @@ typedef struct DirectWrite {
  */
 bool direct_write_begin(DirectWrite *write, const Tables *tables, IndexTable source, int columns);
 
-void direct_write_insert(DirectWrite *write, int64 node_id);
+void direct_write_insert(DirectWrite *write);
 
 /* Waits for other writers. False, with nothing written, if one has changed the row. */
-bool direct_write_update(DirectWrite *write, ItemPointer old_row, int64 node_id);
+bool direct_write_update(DirectWrite *write, ItemPointer old_row);
 
 void direct_write_end(DirectWrite *write);
 
-/* For a change log, which has no constraints to check and whose rows are not noted. */
+/* For a change log, which has no constraints to check and no site's additions. */
 void direct_write_open(DirectWrite *write, const Tables *tables, IndexTable source);
 void direct_write_append(DirectWrite *write);
 void direct_write_close(DirectWrite *write);

@@ -9,6 +9,7 @@ static int compare_xids(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
+/* Gives an xid the epoch that puts it closest to a 64-bit one. */
 static uint64 widen(TransactionId xid, uint64 nearby) {
     return nearby + (uint64)(int64)(int32)(xid - (TransactionId)nearby);
 }

@@ -2,52 +2,58 @@
 
 #include <math.h>
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "core/fleet/partition.h"
-#include "index/stored_json.h"
 #include "tables/booking_tables.h"
 #include "tables/node_tables.h"
 #include "pg/json_value.h"
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 
-#define REMEMBERED_TERMS 128
-#define REMEMBERED_BYTES 256
+#define MEMO_TERMS 128
+#define MEMO_BYTES 256
+#define MEMO_NUMBERS 8192
+#define MEMO_NUMBER_BYTES 16
 
-/* Rows mostly repeat the keys of the row before in the same places, and many of its values. */
-typedef struct Remembered {
+/*
+ * Most rows repeat the keys of the row before, in the same places, and many of its values. A memo
+ * of what was last seen in each place saves looking those up in the dictionaries.
+ */
+typedef struct TermMemoEntry {
     const Entry *name;
     Ref term;
-    Ref value; /* of which this holds a use */
-} Remembered;
+    Ref value; /* The memo holds one use of it. */
+} TermMemoEntry;
 
 typedef struct TermMemo {
-    Remembered places[REMEMBERED_TERMS];
+    TermMemoEntry places[MEMO_TERMS];
 } TermMemo;
 
-/* The same for a whole value of the type resources. */
+/* The last value of the type resources, as it was stored and as the fleet takes it. */
 typedef struct AmountsMemo {
     size_t size;
-    char stored[REMEMBERED_BYTES];
+    char stored[MEMO_BYTES];
     int count;
     TermAmount *items;
     double cpus;
 } AmountsMemo;
 
-typedef struct Loader {
+typedef struct FleetLoader {
     Fleet *fleet;
-    MemoryContext context; /* outlives a row */
+    MemoryContext context; /* It lasts for the whole load, not just for a row. */
     TermMemo properties, metrics, resources;
     AmountsMemo amounts;
-    Slot slot; /* of the node last read or asked for */
+    Slot slot; /* The slot of the node that was last read or looked up. */
 
     uint32_t booking_count, booking_capacity, slot_count, slot_capacity;
     Booking *bookings;
     Slot *booking_slots;
-} Loader;
+} FleetLoader;
 
 static Datum column(const TupleTableSlot *row, int number) {
     return row->tts_values[number - 1];
@@ -57,15 +63,15 @@ static bool has_column(const TupleTableSlot *row, int number) {
     return !row->tts_isnull[number - 1];
 }
 
-/* None for anything but an object. */
-static StoredMembers members_of(const TupleTableSlot *row, int number) {
+/* A column that is NULL or not an object has no members. The usual, empty object is not copied. */
+static JsonMembers members_of(const TupleTableSlot *row, int number) {
     const struct varlena *stored = (struct varlena *)DatumGetPointer(column(row, number));
 
     if (!has_column(row, number) ||
         (!VARATT_IS_EXTERNAL(stored) && VARSIZE_ANY_EXHDR(stored) == sizeof(JsonbContainer)))
-        return (StoredMembers){0};
+        return (JsonMembers){0};
     Jsonb *document = DatumGetJsonbP(column(row, number));
-    return JB_ROOT_IS_OBJECT(document) ? stored_members(&document->root) : (StoredMembers){0};
+    return JB_ROOT_IS_OBJECT(document) ? json_members(&document->root) : (JsonMembers){0};
 }
 
 /* Short texts are compared faster without a call. */
@@ -78,33 +84,33 @@ static inline bool has_text(const Entry *entry, const char *text, size_t length)
            memcmp(entry->bytes + length - 4, text + length - 4, 4) == 0;
 }
 
-static inline Remembered *recall(Fleet *fleet, TermMemo *memo, uint32 place, const char *name,
-                                 size_t length) {
-    Remembered *remembered = &memo->places[place % REMEMBERED_TERMS];
+static inline TermMemoEntry *recall(Fleet *fleet, TermMemo *memo, uint32 place, const char *name,
+                                    size_t length) {
+    TermMemoEntry *entry = &memo->places[place % MEMO_TERMS];
 
-    if (!remembered->name || !has_text(remembered->name, name, length)) {
-        remembered->term = fleet_add_term(fleet, ng_copy_lower(name, length), length);
-        remembered->name = fleet_entry(fleet, fleet_term(fleet, remembered->term)->name);
+    if (!entry->name || !has_text(entry->name, name, length)) {
+        entry->term = fleet_add_term(fleet, ng_copy_lower(name, length), length);
+        entry->name = fleet_entry(fleet, fleet_term(fleet, entry->term)->name);
     }
-    return remembered;
+    return entry;
 }
 
-static Remembered *recall_key(Fleet *fleet, TermMemo *memo, const StoredMembers *members,
-                              const JsonbValue *key) {
-    /* Rows with one key fewer have their own places. */
-    return recall(fleet, memo, members->count * (members->count - 1) / 2 + members->next,
+static TermMemoEntry *recall_key(Fleet *fleet, TermMemo *memo, const JsonMembers *members,
+                                 const JsonbValue *key) {
+    /* Objects with different numbers of keys use different places, so as not to evict each other.
+     */
+    return recall(fleet, memo, members->count * (members->count - 1) / 2 + members->taken,
                   key->val.string.val, (size_t)key->val.string.len);
 }
 
-/* Zero for a value that counts as absent. */
+/* Returns zero for a value that counts as absent, such as null or an empty string. */
 static Ref acquire_scalar(Fleet *fleet, const JsonbValue *json) {
-    char buffer[STORED_NUMBER_BUFFER];
     PropertyValue value;
 
     if (json->type == jbvString) {
         value = (PropertyValue){PROPERTY_STRING, json->val.string.len, json->val.string.val};
     } else if (json->type == jbvNumeric) {
-        const char *digits = stored_number_to_text(json->val.numeric, buffer);
+        const char *digits = numeric_normalize(json->val.numeric);
         value = (PropertyValue){PROPERTY_NUMBER, (int)strlen(digits), digits};
     } else if (json->type == jbvBool) {
         const char *word = json->val.boolean ? "true" : "false";
@@ -119,48 +125,75 @@ static Ref acquire_property(Fleet *fleet, const JsonbValue *json) {
     if (!json_is_array(json))
         return acquire_scalar(fleet, json);
 
-    StoredMembers members = stored_members(json->val.binary.data);
+    JsonMembers members = json_members(json->val.binary.data);
     Ref *elements = ng_alloc(members.count * sizeof(Ref));
-    JsonbValue no_key = {0}, element;
+    JsonbValue element;
     int count = 0;
-    while (stored_members_next(&members, &no_key, &element)) {
+    while (json_members_next(&members, NULL, &element)) {
         elements[count] = acquire_scalar(fleet, &element);
         count += elements[count] != 0;
     }
     return fleet_acquire_array(fleet, elements, count);
 }
 
-static Ref acquire_remembered(Fleet *fleet, Remembered *remembered, const JsonbValue *json) {
-    Entry *last = dictionary_entry(fleet->arena, remembered->value);
+static Ref acquire_memoized(Fleet *fleet, TermMemoEntry *entry, const JsonbValue *json) {
+    Entry *last = dictionary_entry(fleet->arena, entry->value);
 
     if (json->type != jbvString)
         return acquire_property(fleet, json);
-    if (remembered->value && has_text(last, json->val.string.val, (size_t)json->val.string.len)) {
+    if (entry->value && has_text(last, json->val.string.val, (size_t)json->val.string.len)) {
         last->uses++;
-        return remembered->value;
+        return entry->value;
     }
-    fleet_release(fleet, remembered->value);
-    remembered->value = acquire_scalar(fleet, json);
-    return fleet_retain(fleet, remembered->value);
+    fleet_release(fleet, entry->value);
+    entry->value = acquire_scalar(fleet, json);
+    return fleet_retain(fleet, entry->value);
 }
 
-static TermNumber *read_numbers(Loader *loader, StoredMembers members, int *count) {
+/*
+ * Converts as the cast to float8 does, but gives NaN where that fails. The cast prints and parses
+ * the number, which would double the time to load metrics, so the last results are kept.
+ */
+static double number_to_double(Numeric number) {
+    static struct {
+        char stored[MEMO_NUMBER_BYTES];
+        double value;
+    } memo[MEMO_NUMBERS];
+    size_t size = VARSIZE_ANY(number);
+    uint32 place = hash_bytes((const unsigned char *)number, (int)size) % MEMO_NUMBERS;
+    bool fits = size <= MEMO_NUMBER_BYTES;
+
+    /* The bytes begin with their own count, so no number is a prefix of another. */
+    if (fits && memcmp(memo[place].stored, number, size) == 0)
+        return memo[place].value;
+
+    double value =
+        DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, NumericGetDatum(number)));
+    value = isfinite(value) ? value : NAN;
+    if (fits) {
+        memcpy(memo[place].stored, number, size);
+        memo[place].value = value;
+    }
+    return value;
+}
+
+static TermNumber *read_numbers(FleetLoader *loader, JsonMembers members, int *count) {
     TermNumber *numbers = members.count ? ng_alloc(members.count * sizeof(TermNumber)) : NULL;
     JsonbValue key = {0}, value;
 
     *count = 0;
-    while (stored_members_next(&members, &key, &value)) {
+    while (json_members_next(&members, &key, &value)) {
         if (value.type != jbvNumeric && value.type != jbvBool)
             continue;
         numbers[(*count)++] = (TermNumber){
             recall_key(loader->fleet, &loader->metrics, &members, &key)->term,
-            value.type == jbvBool ? value.val.boolean : stored_number_to_double(value.val.numeric)};
+            value.type == jbvBool ? value.val.boolean : number_to_double(value.val.numeric)};
     }
     return numbers;
 }
 
-/* The positive amounts. They last as long as the loader. */
-static const AmountsMemo *read_amounts(Loader *loader, const TupleTableSlot *row, int number) {
+/* Returns the positive amounts in a column of resources. The items last as long as the loader. */
+static const AmountsMemo *read_amounts(FleetLoader *loader, const TupleTableSlot *row, int number) {
     static const AmountsMemo none;
     AmountsMemo *memo = &loader->amounts;
 
@@ -172,7 +205,7 @@ static const AmountsMemo *read_amounts(Loader *loader, const TupleTableSlot *row
         return memo;
 
     Resources resources = resources_from_datum(PointerGetDatum(stored));
-    memo->size = size <= REMEMBERED_BYTES ? size : 0;
+    memo->size = size <= MEMO_BYTES ? size : 0;
     memcpy(memo->stored, stored, memo->size);
     memo->items = MemoryContextAlloc(loader->context, resources.count * sizeof(TermAmount));
     memo->count = 0;
@@ -191,14 +224,14 @@ static const AmountsMemo *read_amounts(Loader *loader, const TupleTableSlot *row
 }
 
 static void read_node(void *state, TupleTableSlot *row) {
-    Loader *loader = state;
+    FleetLoader *loader = state;
     Fleet *fleet = loader->fleet;
 
     if (!has_column(row, NODES_COLUMN_NAME))
         return;
     const text *name = DatumGetTextPP(column(row, NODES_COLUMN_NAME));
     const AmountsMemo *capacity = read_amounts(loader, row, NODES_COLUMN_CAPACITY);
-    StoredMembers properties = members_of(row, NODES_COLUMN_PROPERTIES);
+    JsonMembers properties = members_of(row, NODES_COLUMN_PROPERTIES);
     NodeImage node = {
         .id = DatumGetInt64(column(row, NODES_COLUMN_ID)),
         .name = fleet_acquire_name(fleet, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name)),
@@ -208,9 +241,9 @@ static void read_node(void *state, TupleTableSlot *row) {
     };
     JsonbValue key = {0}, value;
 
-    while (stored_members_next(&properties, &key, &value)) {
-        Remembered *remembered = recall_key(fleet, &loader->properties, &properties, &key);
-        TermCode property = {remembered->term, acquire_remembered(fleet, remembered, &value)};
+    while (json_members_next(&properties, &key, &value)) {
+        TermMemoEntry *entry = recall_key(fleet, &loader->properties, &properties, &key);
+        TermCode property = {entry->term, acquire_memoized(fleet, entry, &value)};
         if (property.code)
             node.properties[node.property_count++] = property;
     }
@@ -219,8 +252,8 @@ static void read_node(void *state, TupleTableSlot *row) {
     loader->slot = fleet_put_node(fleet, &node);
 }
 
-/* Rows often come in the order of the slots. */
-static Slot find_slot(Loader *loader, int64 id) {
+/* Rows often come in the order of the slots, so the last slot and the next are tried first. */
+static Slot find_slot(FleetLoader *loader, int64 id) {
     const Fleet *fleet = loader->fleet;
 
     for (Slot near = loader->slot; near - loader->slot < 2; near++)
@@ -231,7 +264,7 @@ static Slot find_slot(Loader *loader, int64 id) {
 }
 
 static void read_metrics(void *state, TupleTableSlot *row) {
-    Loader *loader = state;
+    FleetLoader *loader = state;
     Slot slot = find_slot(loader, DatumGetInt64(column(row, METRICS_COLUMN_NODE_ID)));
     int count;
 
@@ -242,7 +275,7 @@ static void read_metrics(void *state, TupleTableSlot *row) {
     fleet_put_metrics(loader->fleet, slot, (double)reported_at, metrics, count);
 }
 
-static void read_held_properties(Loader *loader, Datum properties, Booking *booking) {
+static void read_held_properties(FleetLoader *loader, Datum properties, Booking *booking) {
     TermList names = term_list_from_array(properties);
     Ref *terms = MemoryContextAlloc(loader->context, names.count * sizeof(Ref));
 
@@ -253,7 +286,7 @@ static void read_held_properties(Loader *loader, Datum properties, Booking *book
 }
 
 static void read_allocation(void *state, TupleTableSlot *row) {
-    Loader *loader = state;
+    FleetLoader *loader = state;
     Slot slot = find_slot(loader, DatumGetInt64(column(row, ALLOCATIONS_COLUMN_NODE_ID)));
     const AmountsMemo *share = read_amounts(loader, row, ALLOCATIONS_COLUMN_SHARE);
     Booking booking = {
@@ -278,7 +311,7 @@ static void put_bookings(Fleet *fleet, Slot slot, const Booking *bookings, uint3
     fleet_put_calendar(fleet, slot, fleet_acquire_calendar(fleet, bookings, (int)count));
 }
 
-static void put_all_bookings(Loader *loader) {
+static void put_all_bookings(FleetLoader *loader) {
     uint32_t count = loader->booking_count;
     uint32_t *order = ng_alloc(count * sizeof(uint32_t));
     Booking *of_node = NULL;
@@ -298,15 +331,15 @@ static void put_all_bookings(Loader *loader) {
     }
 }
 
-static MemoryContext begin(Loader *loader, Fleet *fleet) {
-    *loader = (Loader){.fleet = fleet};
+static MemoryContext begin(FleetLoader *loader, Fleet *fleet) {
+    *loader = (FleetLoader){.fleet = fleet};
     loader->context =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup loader", ALLOCSET_DEFAULT_SIZES);
     return MemoryContextSwitchTo(loader->context);
 }
 
-static void finish(Loader *loader, Rows *rows, MemoryContext caller) {
-    for (int i = 0; i < REMEMBERED_TERMS; i++)
+static void finish(FleetLoader *loader, Rows *rows, MemoryContext caller) {
+    for (int i = 0; i < MEMO_TERMS; i++)
         if (loader->properties.places[i].value)
             fleet_release(loader->fleet, loader->properties.places[i].value);
     rows_close(rows);
@@ -315,7 +348,7 @@ static void finish(Loader *loader, Rows *rows, MemoryContext caller) {
 }
 
 void load_all_nodes(Fleet *fleet, Rows *rows) {
-    Loader loader;
+    FleetLoader loader;
     MemoryContext caller = begin(&loader, fleet);
 
     rows_read_all(rows, TABLE_NODES, read_node, &loader);
@@ -325,7 +358,7 @@ void load_all_nodes(Fleet *fleet, Rows *rows) {
 }
 
 void load_all_metrics(Fleet *fleet, Rows *rows) {
-    Loader loader;
+    FleetLoader loader;
     MemoryContext caller = begin(&loader, fleet);
 
     fleet_clear_metrics(fleet);
@@ -333,7 +366,7 @@ void load_all_metrics(Fleet *fleet, Rows *rows) {
     finish(&loader, rows, caller);
 }
 
-static void reload_node(Loader *loader, Rows *rows, int64 id, const bool *named,
+static void reload_node(FleetLoader *loader, Rows *rows, int64 id, const bool *named,
                         LoadMetrics metrics) {
     Fleet *fleet = loader->fleet;
     Slot slot = find_slot(loader, id);
@@ -361,7 +394,7 @@ static void reload_node(Loader *loader, Rows *rows, int64 id, const bool *named,
 }
 
 void load_changes(Fleet *fleet, Rows *rows, const Changes *changes, LoadMetrics metrics) {
-    Loader loader;
+    FleetLoader loader;
 
     if (!changes->count)
         return;
@@ -370,6 +403,7 @@ void load_changes(Fleet *fleet, Rows *rows, const Changes *changes, LoadMetrics 
         int64 id = changes->items[i].id;
         bool named[SOURCE_COUNT] = {false};
 
+        Assert(i == 0 || changes->items[i - 1].id < id);
         for (; i < changes->count && changes->items[i].id == id; i++)
             named[changes->items[i].source] = true;
         reload_node(&loader, rows, id, named, metrics);

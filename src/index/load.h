@@ -1,4 +1,4 @@
-/* Turns rows into a fleet's state. Rows written past the tables' checks are read as best it can. */
+/* Loads rows into a fleet. What a row holds against the tables' checks is skipped, not refused. */
 #ifndef NODEGROUP_LOAD_H
 #define NODEGROUP_LOAD_H
 
@@ -7,14 +7,14 @@
 
 #include "core/fleet/fleet_write.h"
 
-/* Into an empty fleet, without metrics. */
+/* The first fills an empty fleet with nodes and allocations. The second replaces its metrics. */
 void load_all_nodes(Fleet *fleet, Rows *rows);
 void load_all_metrics(Fleet *fleet, Rows *rows);
 
 typedef enum LoadMetrics {
     LOAD_NO_METRICS,
     LOAD_NAMED_METRICS,
-    LOAD_METRICS_WITH_NODES, /* also of every node whose own row is named */
+    LOAD_METRICS_WITH_NODES, /* Also those of each node whose row in nodes has changed. */
 } LoadMetrics;
 
 /* Reads the named aspects of the named nodes again. The changes are sorted. */

@@ -1,93 +1,102 @@
-/* Reading from a mirror that belongs to this transaction and includes its own writes. */
-#include "index/reading.h"
+#include "index/read_private.h"
 
 #include "utils/memutils.h"
 
 #include "core/fleet/heap_cache.h"
-#include "index/notes.h"
+#include "index/own_changes.h"
 
-static Mirror *own;
+static IndexCopy *own_copy;
 
-/* Rows that this transaction wrote twice keep their xmin, but not their place. */
-static Witness own_witnesses[WITNESS_COUNT];
+/*
+ * The catalog rows that the copy was made under. The identity alone would miss a row that this
+ * transaction wrote twice, which keeps its xmin and changes only its place.
+ */
+static CatalogRow own_catalog_rows[CATALOG_ROW_COUNT];
 
-/* A mirror built by a snapshot that does not match the catalogs serves only that snapshot. */
+/* A copy built by a snapshot that does not match the catalogs serves only that snapshot. */
 static bool follows_log;
 static CommandId built_at;
 
-bool read_private_has_mirror(void) {
-    return own != NULL;
+bool read_private_has_copy(void) {
+    return own_copy != NULL;
 }
 
 void read_private_end_transaction(void) {
-    own = NULL;
+    own_copy = NULL;
 }
 
 static void drop(void) {
-    if (own)
-        mirror_free(own);
-    own = NULL;
+    if (own_copy)
+        index_copy_free(own_copy);
+    own_copy = NULL;
 }
 
-static void keep(const Reading *reading, Mirror *mirror) {
+static void keep(const IndexReading *reading, IndexCopy *copy) {
+    Assert(copy->context && copy->state->valid);
     drop();
-    MemoryContextSetParent(mirror->context, TopTransactionContext);
-    memcpy(own_witnesses, reading->tables.witnesses, sizeof(own_witnesses));
-    own = mirror;
+    MemoryContextSetParent(copy->context, TopTransactionContext);
+    memcpy(own_catalog_rows, reading->tables.catalog_rows, sizeof(own_catalog_rows));
+    own_copy = copy;
 }
 
-void read_private_adopt(const Reading *reading, Mirror *of_committed_rows) {
+void read_private_adopt(const IndexReading *reading, IndexCopy *of_committed_rows) {
     keep(reading, of_committed_rows);
-    own->state->has_metrics &= reading->view->metrics;
+    own_copy->state->has_metrics &= reading->view->metrics;
     follows_log = true;
-    notes_rewind();
+    own_changes_rewind();
 }
 
-static bool collect_stream(const Reading *reading, Stream stream, Changes *changes) {
+static bool collect_stream(const IndexReading *reading, LogStream stream, Changes *changes) {
     return change_log_difference(&reading->tables, stream, reading->frontier,
-                                 mirror_frontier(own, stream), reading_change_limit(own), changes);
+                                 index_copy_frontier(own_copy, stream),
+                                 reading_change_limit(own_copy), changes);
 }
 
-/* `changes` has this transaction's news. False if the mirror must be built anew. */
-static bool advance(const Reading *reading, Changes *changes) {
+/*
+ * Brings the copy to the snapshot. `changes` comes with this transaction's changes since the last
+ * read. Returns false if the copy must be built anew.
+ */
+static bool advance(const IndexReading *reading, Changes *changes) {
     Snapshot snapshot = reading->view->snapshot;
 
-    if (!own || !reading_can_use(reading, own) ||
-        memcmp(own_witnesses, reading->tables.witnesses, sizeof(own_witnesses)) != 0)
+    if (!own_copy || !reading_can_use(reading, own_copy) ||
+        memcmp(own_catalog_rows, reading->tables.catalog_rows, sizeof(own_catalog_rows)) != 0)
         return false;
 
-    bool has_moved = !frontier_equals(reading->frontier, mirror_frontier(own, STREAM_NODES));
+    bool has_moved =
+        !frontier_equals(reading->frontier, index_copy_frontier(own_copy, STREAM_NODES));
     bool may_not_match = has_moved || reading->tables.altered;
     if (follows_log ? may_not_match && !tables_match_snapshot(&reading->tables, snapshot)
                     : has_moved || snapshot->curcid != built_at)
         return false;
     if (!collect_stream(reading, STREAM_NODES, changes))
         return false;
-    own->state->has_metrics =
-        own->state->has_metrics && collect_stream(reading, STREAM_METRICS, changes);
+    own_copy->state->has_metrics =
+        own_copy->state->has_metrics && collect_stream(reading, STREAM_METRICS, changes);
     changes_sort(changes);
-    if (changes->count > 2 * reading_change_limit(own))
+    if (changes->count > 2 * reading_change_limit(own_copy))
         return false;
 
-    Rows rows = reading_rows(reading, snapshot, own);
-    fleet_advance_clock(&own->fleet, reading->view->now);
-    load_changes(&own->fleet, &rows, changes,
-                 own->state->has_metrics ? LOAD_METRICS_WITH_NODES : LOAD_NO_METRICS);
-    mirror_set_frontier(own, STREAM_NODES, reading->frontier);
-    mirror_set_frontier(own, STREAM_METRICS, reading->frontier);
-    if (reading->view->metrics && !own->state->has_metrics)
-        reading_load_metrics(reading, snapshot, own);
+    Rows rows = reading_rows(reading, snapshot, own_copy);
+    fleet_advance_clock(&own_copy->fleet, reading->view->now);
+    load_changes(&own_copy->fleet, &rows, changes,
+                 own_copy->state->has_metrics ? LOAD_METRICS_WITH_NODES : LOAD_NO_METRICS);
+    index_copy_set_frontier(own_copy, STREAM_NODES, reading->frontier);
+    index_copy_set_frontier(own_copy, STREAM_METRICS, reading->frontier);
+    if (reading->view->metrics && !own_copy->state->has_metrics)
+        reading_load_metrics(reading, snapshot, own_copy);
     return true;
 }
 
-void read_private(Reading *reading) {
+void read_private(IndexReading *reading) {
     Snapshot snapshot = reading->view->snapshot;
     Changes changes = {0};
 
-    /* An error between taking the news and applying it must not leave the mirror in use. */
+    /* An error between collecting the changes and applying them must not leave the copy in use. */
     PG_TRY();
     {
-        if (!notes_collect_news(snapshot->curcid, &changes) || !advance(reading, &changes)) {
+        if (!own_changes_collect_since_last(snapshot->curcid, &changes) ||
+            !advance(reading, &changes)) {
             drop();
             keep(reading, reading_build(reading, snapshot, 0));
             follows_log = tables_match_snapshot(&reading->tables, snapshot);
@@ -101,8 +110,8 @@ void read_private(Reading *reading) {
     }
     PG_END_TRY();
 
-    heap_cache_trim(&own->fleet, heap_cache_budget());
-    if (reading_wants_heap(reading, own))
-        reading_add_heap(reading, own);
-    reading->read(&own->fleet, reading->state);
+    heap_cache_trim(&own_copy->fleet, heap_cache_budget());
+    if (reading_wants_heap(reading, own_copy))
+        reading_add_heap(reading, own_copy);
+    reading->read(&own_copy->fleet, reading->state);
 }

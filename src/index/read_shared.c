@@ -1,11 +1,11 @@
-/* Reading from the shared mirror, and bringing it forward on the way. */
-#include "index/reading.h"
+#include "index/read_shared.h"
 
 #include "miscadmin.h"
 
 #include "core/fleet/heap_cache.h"
 #include "index/locks.h"
-#include "index/notes.h"
+#include "index/own_changes.h"
+#include "index/read_private.h"
 #include "index/shared.h"
 
 /* Overlaying one node costs about as much as copying this many. */
@@ -28,171 +28,180 @@ static void unlock(LOCKMODE mode) {
 }
 
 static size_t own_change_count(const View *view) {
-    return notes_count(STREAM_NODES) + (view->metrics ? notes_count(STREAM_METRICS) : 0);
+    return own_changes_count(STREAM_NODES) +
+           (view->metrics ? own_changes_count(STREAM_METRICS) : 0);
 }
 
-static bool is_at_frontier(const Reading *reading, const Mirror *mirror) {
-    return frontier_equals(reading->frontier, mirror_frontier(mirror, STREAM_NODES)) &&
+static bool is_at_frontier(const IndexReading *reading, const IndexCopy *copy) {
+    return frontier_equals(reading->frontier, index_copy_frontier(copy, STREAM_NODES)) &&
            (!reading->view->metrics ||
-            (mirror->state->has_metrics &&
-             frontier_equals(reading->frontier, mirror_frontier(mirror, STREAM_METRICS))));
+            (copy->state->has_metrics &&
+             frontier_equals(reading->frontier, index_copy_frontier(copy, STREAM_METRICS))));
 }
 
-static bool fits_setting(const Mirror *mirror) {
-    return arena_bytes_reserved(&mirror->arena) <= (size_t)shared_memory_limit_kb * 1024;
+static bool fits_setting(const IndexCopy *copy) {
+    return arena_bytes_reserved(&copy->arena) <= (size_t)shared_memory_limit_kb * 1024;
 }
 
-static bool needs_no_change(const Reading *reading, const Mirror *mirror) {
-    return !own_change_count(reading->view) && fits_setting(mirror) &&
-           !fleet_clock_is_behind(&mirror->fleet, reading->view->now) &&
-           heap_cache_bytes(&mirror->fleet) <= heap_cache_budget();
+static bool needs_no_change(const IndexReading *reading, const IndexCopy *copy) {
+    return !own_change_count(reading->view) && fits_setting(copy) &&
+           !fleet_clock_is_behind(&copy->fleet, reading->view->now) &&
+           heap_cache_bytes(&copy->fleet) <= heap_cache_budget();
 }
 
-typedef enum Progress {
-    IN_STEP,     /* but for the overlay */
-    FAR_BEHIND,  /* the mirror is, so it must be built anew */
-    OUT_OF_REACH /* the mirror is too far ahead of this snapshot */
-} Progress;
+typedef enum CatchUpResult {
+    IN_STEP,     /* The copy and the overlay together match the snapshot. */
+    FAR_BEHIND,  /* The copy has missed so much that it must be built anew. */
+    OUT_OF_REACH /* The copy is too far ahead of this snapshot. */
+} CatchUpResult;
 
-/* Applies what the mirror has missed. If it is ahead instead, that goes to the overlay. */
-static Progress catch_up_stream(const Reading *reading, Mirror *mirror, Stream stream,
-                                Snapshot committed, Changes *overlay) {
-    const Frontier *stored = mirror_frontier(mirror, stream);
+/* Applies what the copy has missed. If it is ahead instead, adds the difference to the overlay. */
+static CatchUpResult catch_up_stream(const IndexReading *reading, IndexCopy *copy, LogStream stream,
+                                     Snapshot committed, Changes *overlay) {
+    const Frontier *stored = index_copy_frontier(copy, stream);
     bool is_behind = frontier_covers(reading->frontier, stored);
     Changes missed = {0};
 
     if (frontier_equals(reading->frontier, stored))
         return IN_STEP;
     if (!change_log_difference(&reading->tables, stream, reading->frontier, stored,
-                               reading_change_limit(mirror), is_behind ? &missed : overlay))
+                               reading_change_limit(copy), is_behind ? &missed : overlay))
         return is_behind ? FAR_BEHIND : OUT_OF_REACH;
     if (is_behind) {
-        Rows rows = reading_rows(reading, committed, missed.count ? mirror : NULL);
+        Rows rows = reading_rows(reading, committed, missed.count ? copy : NULL);
         changes_sort(&missed);
-        load_changes(&mirror->fleet, &rows, &missed, LOAD_NAMED_METRICS);
-        mirror_set_frontier(mirror, stream, reading->frontier);
+        load_changes(&copy->fleet, &rows, &missed, LOAD_NAMED_METRICS);
+        index_copy_set_frontier(copy, stream, reading->frontier);
     }
     return IN_STEP;
 }
 
-static Progress catch_up_metrics(const Reading *reading, Mirror *mirror, Snapshot committed,
-                                 Changes *overlay) {
-    if (!frontier_covers(mirror_frontier(mirror, STREAM_NODES), reading->frontier))
+static CatchUpResult catch_up_metrics(const IndexReading *reading, IndexCopy *copy,
+                                      Snapshot committed, Changes *overlay) {
+    if (!frontier_covers(index_copy_frontier(copy, STREAM_NODES), reading->frontier))
         return OUT_OF_REACH;
 
-    Progress progress = mirror->state->has_metrics
-                            ? catch_up_stream(reading, mirror, STREAM_METRICS, committed, overlay)
-                            : FAR_BEHIND;
+    CatchUpResult progress =
+        copy->state->has_metrics
+            ? catch_up_stream(reading, copy, STREAM_METRICS, committed, overlay)
+            : FAR_BEHIND;
     if (progress != FAR_BEHIND)
         return progress;
-    reading_load_metrics(reading, committed, mirror);
+    reading_load_metrics(reading, committed, copy);
     return IN_STEP;
 }
 
-static Progress catch_up(const Reading *reading, Mirror *mirror, Snapshot committed,
-                         Changes *overlay) {
-    shared_begin_change(mirror);
-    fleet_advance_clock(&mirror->fleet, reading->view->now);
-    Progress progress = catch_up_stream(reading, mirror, STREAM_NODES, committed, overlay);
+static CatchUpResult catch_up(const IndexReading *reading, IndexCopy *copy, Snapshot committed,
+                              Changes *overlay) {
+    shared_begin_change(copy);
+    fleet_advance_clock(&copy->fleet, reading->view->now);
+    CatchUpResult progress = catch_up_stream(reading, copy, STREAM_NODES, committed, overlay);
     if (progress == IN_STEP && reading->view->metrics)
-        progress = catch_up_metrics(reading, mirror, committed, overlay);
-    heap_cache_trim(&mirror->fleet, heap_cache_budget());
-    shared_end_change(mirror);
+        progress = catch_up_metrics(reading, copy, committed, overlay);
+    heap_cache_trim(&copy->fleet, heap_cache_budget());
+    shared_end_change(copy);
     return progress;
 }
 
-/* NULL if it found no room, and became the transaction's private mirror. */
-static Mirror *rebuild(const Reading *reading, Snapshot committed) {
+/* Returns the new shared copy. Without room for one, keeps it as a private copy and returns NULL.
+ */
+static IndexCopy *rebuild(const IndexReading *reading, Snapshot committed) {
     shared_discard();
 
-    Mirror *built = reading_build(reading, committed, 0);
+    IndexCopy *built = reading_build(reading, committed, 0);
     if (reading_wants_heap(reading, built))
         reading_add_heap(reading, built);
-    Mirror *mirror = shared_publish(built);
-    if (mirror)
-        mirror_free(built);
+    IndexCopy *copy = shared_publish(built);
+    if (copy)
+        index_copy_free(built);
     else
         read_private_adopt(reading, built);
-    return mirror;
+    return copy;
 }
 
-static void restore_nodes(Mirror *mirror, const SavedNode *saved, size_t count) {
+static void restore_nodes(IndexCopy *copy, const SavedNode *saved, size_t count) {
     for (size_t i = 0; i < count; i++)
-        fleet_restore(&mirror->fleet, &saved[i]);
-    shared_end_change(mirror);
+        fleet_restore(&copy->fleet, &saved[i]);
+    shared_end_change(copy);
 }
 
 /*
  * Puts this snapshot's version of a few nodes in place, reads, and puts the others' version back.
- * The lock is exclusive and the mirror counts as lost meanwhile, so nobody else can see that.
+ * The lock is exclusive and the copy counts as lost meanwhile, so nobody else can see that.
  */
-static void read_with_overlay(const Reading *reading, Mirror *mirror, Changes *overlay) {
+static void read_with_overlay(const IndexReading *reading, IndexCopy *copy, Changes *overlay) {
     Rows rows = reading_rows(reading, reading->view->snapshot, NULL);
     MemoryContext context = CurrentMemoryContext;
     SavedNode *saved = ng_alloc(overlay->count * sizeof(SavedNode));
     volatile size_t count = 0;
 
     changes_sort(overlay);
-    shared_begin_change(mirror);
+    shared_begin_change(copy);
     for (size_t i = 0; i < overlay->count; i++)
         if (!i || overlay->items[i].id != overlay->items[i - 1].id)
-            saved[count++] = fleet_save(&mirror->fleet, overlay->items[i].id);
-    load_changes(&mirror->fleet, &rows, overlay,
+            saved[count++] = fleet_save(&copy->fleet, overlay->items[i].id);
+    load_changes(&copy->fleet, &rows, overlay,
                  reading->view->metrics ? LOAD_METRICS_WITH_NODES : LOAD_NO_METRICS);
 
     PG_TRY();
-    reading->read(&mirror->fleet, reading->state);
+    reading->read(&copy->fleet, reading->state);
     PG_FINALLY();
     {
         MemoryContextSwitchTo(context);
-        restore_nodes(mirror, saved, count);
+        restore_nodes(copy, saved, count);
     }
     PG_END_TRY();
 }
 
-static bool overlay_is_worthwhile(const Mirror *mirror, size_t count) {
+static bool overlay_is_worthwhile(const IndexCopy *copy, size_t count) {
     overlay_work += count;
     return overlay_work <=
-           MIN_OVERLAY_ALLOWANCE + mirror->fleet.root->nodes.count / NODES_COPIED_PER_OVERLAY;
+           MIN_OVERLAY_ALLOWANCE + copy->fleet.root->nodes.count / NODES_COPIED_PER_OVERLAY;
 }
 
-/* The mirror, in step with the snapshot but for the overlay; or NULL. */
-static Mirror *prepare(const Reading *reading, Changes *overlay) {
-    Mirror *mirror = shared_mirror();
+/*
+ * Returns the shared copy, which matches the snapshot except for the nodes that this adds to the
+ * overlay and for our own writes. Returns NULL if it cannot be made to.
+ */
+static IndexCopy *prepare(const IndexReading *reading, Changes *overlay) {
+    IndexCopy *copy = shared_copy();
 
     /* Command id zero hides this transaction's own writes, which must not be shared. */
     SnapshotData committed = *reading->view->snapshot;
     committed.curcid = FirstCommandId;
 
-    if (mirror && mirror->state->horizon > reading->view->now)
+    if (copy && copy->state->cutoff > reading->view->now)
         return NULL;
-    Progress progress = mirror && reading_can_use(reading, mirror) && fits_setting(mirror)
-                            ? catch_up(reading, mirror, &committed, overlay)
-                            : FAR_BEHIND;
+    CatchUpResult progress = copy && reading_can_use(reading, copy) && fits_setting(copy)
+                                 ? catch_up(reading, copy, &committed, overlay)
+                                 : FAR_BEHIND;
     if (progress == OUT_OF_REACH)
         return NULL;
-    return progress == FAR_BEHIND || !mirror->state->valid ? rebuild(reading, &committed) : mirror;
+    return progress == FAR_BEHIND || !copy->state->valid ? rebuild(reading, &committed) : copy;
 }
 
-/* Takes the exclusive lock, and releases it. */
-static bool change_and_read(const Reading *reading, bool asked_for_heap, bool wants_heap) {
+/*
+ * The slow path of read_shared, which takes the exclusive lock. A request for a bucket-heap counts
+ * once, so `asked_for_heap` says whether it has been made, and `wants_heap` is then its answer.
+ */
+static bool change_and_read(const IndexReading *reading, bool asked_for_heap, bool wants_heap) {
     Changes overlay = {0};
 
     tables_lock_btrees(&reading->tables);
     lock(ExclusiveLock);
-    Mirror *mirror = prepare(reading, &overlay);
-    if (!mirror) {
+    IndexCopy *copy = prepare(reading, &overlay);
+    if (!copy) {
         unlock(ExclusiveLock);
         return false;
     }
-    if (asked_for_heap ? wants_heap : reading_wants_heap(reading, mirror))
-        reading_add_heap(reading, mirror);
+    if (asked_for_heap ? wants_heap : reading_wants_heap(reading, copy))
+        reading_add_heap(reading, copy);
 
     size_t overlaid = overlay.count + own_change_count(reading->view);
     bool copies = overlaid || reading->view->lengthy;
-    if (overlaid && !reading->view->lengthy && overlay_is_worthwhile(mirror, overlaid)) {
-        notes_collect_all(reading->view->metrics, &overlay);
-        read_with_overlay(reading, mirror, &overlay);
+    if (overlaid && !reading->view->lengthy && overlay_is_worthwhile(copy, overlaid)) {
+        own_changes_collect_all(reading->view->metrics, &overlay);
+        read_with_overlay(reading, copy, &overlay);
         unlock(ExclusiveLock);
         return true;
     }
@@ -200,23 +209,23 @@ static bool change_and_read(const Reading *reading, bool asked_for_heap, bool wa
     lock(ShareLock);
     unlock(ExclusiveLock);
     if (copies)
-        read_private_adopt(reading, mirror_copy(mirror));
+        read_private_adopt(reading, index_copy_clone(copy));
     else
-        reading->read(&mirror->fleet, reading->state);
+        reading->read(&copy->fleet, reading->state);
     unlock(ShareLock);
     return !copies;
 }
 
-bool read_shared(Reading *reading) {
+bool read_shared(IndexReading *reading) {
     shared_sweep_if_due();
     lock(ShareLock);
-    const Mirror *mirror = shared_mirror();
-    bool usable = mirror && reading_can_use(reading, mirror);
-    bool at_frontier = usable && is_at_frontier(reading, mirror);
-    bool wants_heap = usable && reading_wants_heap(reading, mirror);
+    const IndexCopy *copy = shared_copy();
+    bool usable = copy && reading_can_use(reading, copy);
+    bool at_frontier = usable && is_at_frontier(reading, copy);
+    bool wants_heap = usable && reading_wants_heap(reading, copy);
 
-    if (at_frontier && !wants_heap && !reading->view->lengthy && needs_no_change(reading, mirror)) {
-        reading->read(&mirror->fleet, reading->state);
+    if (at_frontier && !wants_heap && !reading->view->lengthy && needs_no_change(reading, copy)) {
+        reading->read(&copy->fleet, reading->state);
         unlock(ShareLock);
         return true;
     }

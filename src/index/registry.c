@@ -51,7 +51,7 @@ static void attach(void *unused) {
     registry = shared;
 }
 
-/* Without preloading it comes from the slack that the server leaves, which can be used up. */
+/* Without preloading, the registry takes spare shared memory, of which none may be left. */
 Registration *registry_entries(void) {
     if (!registry) {
         LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);

@@ -10,7 +10,7 @@
 #define REGISTRY_DATABASES 128
 
 /*
- * Raise it with any change to what lies in shared memory, here or in a mirror. Sessions keep their
+ * Raise it with any change to what lies in shared memory, here or in a copy. Sessions keep their
  * library when a package is upgraded, so each layout has a registry, and thus indexes, of its own.
  */
 #define REGISTRY_LAYOUT "2"

@@ -1,4 +1,4 @@
-/* report_load. The usual report costs less than a statement; any other goes through SQL. */
+/* report_load. The usual report is written without planning a statement. Any other uses SQL. */
 #include "index/direct_write.h"
 
 #include "access/relscan.h"
@@ -15,6 +15,7 @@
 
 #include "pg/clock.h"
 #include "pg/extension.h"
+#include "index/own_changes.h"
 #include "index/view.h"
 #include "tables/node_functions.h"
 #include "tables/node_tables.h"
@@ -43,7 +44,7 @@ static bool find_row(Relation table, Oid btree, RegProcedure equals, Datum value
     return found;
 }
 
-/* Zero if there is none. */
+/* Returns the node's id, or zero if no node has that name. */
 static int64 find_node(const Tables *tables, Datum name) {
     Relation nodes = table_open(tables->identity.tables[TABLE_NODES], NoLock);
     TupleTableSlot *row = table_slot_create(nodes, NULL);
@@ -57,7 +58,8 @@ static int64 find_node(const Tables *tables, Datum name) {
     return id;
 }
 
-/* False for a first report, and where a lost race, or an error, is left to SQL. */
+/* Returns false to leave the report to SQL: if it is the node's first, is invalid, or lost a race.
+ */
 static bool merge(DirectWrite *write, Oid btree, int64 id, Jsonb *report, TupleTableSlot *row) {
     NgError error = {0};
     bool null;
@@ -76,7 +78,10 @@ static bool merge(DirectWrite *write, Oid btree, int64 id, Jsonb *report, TupleT
     Datum values[] = {Int64GetDatum(id), TimestampTzGetDatum(clock_now()), JsonbPGetDatum(merged)};
     memcpy(write->row->tts_values, values, sizeof(values));
     memset(write->row->tts_isnull, false, lengthof(values));
-    return direct_write_update(write, &row->tts_tid, id);
+    if (!direct_write_update(write, &row->tts_tid))
+        return false;
+    own_changes_add(id, TABLE_METRICS);
+    return true;
 }
 
 static bool merge_directly(Datum name, Jsonb *report) {

@@ -4,29 +4,28 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "miscadmin.h"
-#include "nodes/params.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "pg/run_as.h"
+#include "pg/query.h"
 
-typedef struct Reader {
+typedef struct RowDelivery {
     Rows *rows;
     RowReader read;
     void *state;
-} Reader;
+} RowDelivery;
 
-static Reader reader_for(Rows *rows, RowReader read, void *state) {
+static RowDelivery reader_for(Rows *rows, RowReader read, void *state) {
     if (!rows->row_context)
         rows->row_context =
             AllocSetContextCreate(CurrentMemoryContext, "nodegroup row", ALLOCSET_DEFAULT_SIZES);
-    return (Reader){rows, read, state};
+    return (RowDelivery){.rows = rows, .read = read, .state = state};
 }
 
 static void hand_over(void *state, TupleTableSlot *row) {
-    const Reader *reader = state;
+    const RowDelivery *reader = state;
     MemoryContext caller = MemoryContextSwitchTo(reader->rows->row_context);
 
     slot_getallattrs(row);
@@ -36,7 +35,7 @@ static void hand_over(void *state, TupleTableSlot *row) {
     CHECK_FOR_INTERRUPTS();
 }
 
-static void read_by_query(Reader *reader, IndexTable source) {
+static void read_by_query(RowDelivery *reader, IndexTable source) {
     static const char *const queries[SOURCE_COUNT] = {
         [TABLE_NODES] = "SELECT * FROM ONLY nodegroup.nodes",
         [TABLE_ALLOCATIONS] =
@@ -44,25 +43,20 @@ static void read_by_query(Reader *reader, IndexTable source) {
             " WHERE coalesce(pg_catalog.upper(during), 'infinity') OPERATOR(pg_catalog.>) $1",
         [TABLE_METRICS] = "SELECT * FROM ONLY nodegroup.metrics",
     };
-    ParamListInfo horizon = makeParamList(1);
+    Datum cutoff = TimestampTzGetDatum(reader->rows->cutoff);
 
-    horizon->params[0] = (ParamExternData){.value = TimestampTzGetDatum(reader->rows->horizon),
-                                           .pflags = PARAM_FLAG_CONST,
-                                           .ptype = TIMESTAMPTZOID};
     PushActiveSnapshot(reader->rows->snapshot);
-    SPI_connect();
-    run_for_each_row(queries[source], (SPIExecuteOptions){.params = horizon, .read_only = true},
-                     hand_over, reader);
-    SPI_finish();
+    query_each_row((SqlQuery){.text = queries[source], .types = {TIMESTAMPTZOID}},
+                   (QueryRun){.values = &cutoff, .read_only = true}, hand_over, reader);
     PopActiveSnapshot();
 }
 
-static void ends_after_horizon(ScanKey key, AttrNumber column, const Rows *rows) {
+static void ends_after_cutoff(ScanKey key, AttrNumber column, const Rows *rows) {
     ScanKeyInit(key, column, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
-                TimestampTzGetDatum(rows->horizon));
+                TimestampTzGetDatum(rows->cutoff));
 }
 
-static bool read_scan(Reader *reader, IndexScanDesc scan, ScanKey keys, TupleTableSlot *row) {
+static bool read_scan(RowDelivery *reader, IndexScanDesc scan, ScanKey keys, TupleTableSlot *row) {
     bool found = false;
 
     index_rescan(scan, keys, scan->numberOfKeys, NULL, 0);
@@ -74,7 +68,7 @@ static bool read_scan(Reader *reader, IndexScanDesc scan, ScanKey keys, TupleTab
 }
 
 void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state) {
-    Reader reader = reader_for(rows, read, state);
+    RowDelivery reader = reader_for(rows, read, state);
 
     if (rows->queried & (1U << source)) {
         read_by_query(&reader, source);
@@ -83,15 +77,16 @@ void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state) {
 
     Relation table = table_open(rows->tables->identity.tables[source], NoLock);
     TupleTableSlot *row = table_slot_create(table, NULL);
-    if (source == TABLE_ALLOCATIONS) { /* most of it is history */
+    if (source == TABLE_ALLOCATIONS) {
+        /* Most allocations have ended, and the index skips them. */
         IndexScanDesc scan =
             tables_begin_scan(table, rows->tables->allocations_by_end, rows->snapshot, 1);
         ScanKeyData key;
-        ends_after_horizon(&key, 1, rows);
+        ends_after_cutoff(&key, 1, rows);
         read_scan(&reader, scan, &key, row);
         tables_end_scan(scan);
     } else {
-        /* From the first page on, which is mostly the order of ids. */
+        /* A scan that is not synchronized starts at the first page, so ids mostly ascend. */
         TableScanDesc scan = table_beginscan_strat(table, rows->snapshot, 0, NULL, true, false);
         while (table_scan_getnextslot(scan, ForwardScanDirection, row))
             hand_over(&reader, row);
@@ -102,9 +97,10 @@ void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state) {
 }
 
 bool rows_read_node(Rows *rows, IndexTable source, int64 id, RowReader read, void *state) {
-    Reader reader = reader_for(rows, read, state);
+    RowDelivery reader = reader_for(rows, read, state);
     ScanKeyData keys[2];
 
+    Assert(source < SOURCE_COUNT);
     if (!rows->scans[source]) {
         Relation table = table_open(rows->tables->identity.tables[source], NoLock);
         rows->scans[source] = tables_begin_scan(table, rows->tables->by_key[source], rows->snapshot,
@@ -112,7 +108,7 @@ bool rows_read_node(Rows *rows, IndexTable source, int64 id, RowReader read, voi
         rows->slots[source] = table_slot_create(table, NULL);
     }
     ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(id));
-    ends_after_horizon(&keys[1], 2, rows);
+    ends_after_cutoff(&keys[1], 2, rows);
     return read_scan(&reader, rows->scans[source], keys, rows->slots[source]);
 }
 

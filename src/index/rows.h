@@ -9,12 +9,12 @@
 /* Gets a deformed row, in a memory context that is reset afterwards. */
 typedef void (*RowReader)(void *state, TupleTableSlot *row);
 
-/* Starts with its first four members set. Scans are opened as they are needed. */
+/* The caller sets the first four members. Scans are opened as needed, and ended by rows_close. */
 typedef struct Rows {
     const Tables *tables;
     Snapshot snapshot;
-    Instant horizon;  /* allocations that end by then are left out */
-    unsigned queried; /* a bit for each source that rows_read_all reads under row security */
+    Instant cutoff;   /* Allocations that end by then are left out. */
+    unsigned queried; /* A bit for each source that rows_read_all reads under row security. */
 
     IndexScanDesc scans[SOURCE_COUNT];
     TupleTableSlot *slots[SOURCE_COUNT];

@@ -15,7 +15,7 @@
 #include "index/locks.h"
 #include "index/registry.h"
 
-/* Opens the first segment, which holds the chunks that the mirror was published with. */
+/* The head of the first segment. After it lie the chunks that the copy was published with. */
 typedef struct SegmentList {
     int packed_chunks, chunks;
     dsm_handle handles[ARENA_MAX_CHUNKS]; /* of the later chunks, one segment each */
@@ -32,7 +32,7 @@ static struct {
     SegmentList *list;
     int chunks;
     dsm_segment *segments[ARENA_MAX_CHUNKS];
-    Mirror mirror;
+    IndexCopy copy;
     MemoryContext spill_to; /* set during a change */
     bool spilled;
 } mapped;
@@ -47,43 +47,43 @@ static void unmap(void) {
     memset(&mapped, 0, sizeof(mapped));
 }
 
-typedef struct Creation {
+typedef struct SegmentRequest {
     size_t size;
     dsm_segment *segment;
-} Creation;
+} SegmentRequest;
 
 static void create(void *argument) {
-    Creation *creation = argument;
-    creation->segment = dsm_create(creation->size, DSM_CREATE_NULL_IF_MAXSEGMENTS);
+    SegmentRequest *request = argument;
+    request->segment = dsm_create(request->size, DSM_CREATE_NULL_IF_MAXSEGMENTS);
 }
 
 /*
- * NULL past the setting, or when the system has no more. On a full /dev/shm, dsm_create raises
- * an error with no lock held, and leaves only a descriptor, which its resource owner frees.
+ * Returns NULL past the setting, or if the system has no more. On a full /dev/shm, dsm_create
+ * raises an error with no lock held, and leaves only a descriptor, which its resource owner frees.
  */
 static dsm_segment *create_segment(size_t size, size_t already_taken) {
     static bool complained;
-    Creation creation = {size, NULL};
+    SegmentRequest request = {.size = size};
 
     if (already_taken + size <= (size_t)shared_memory_limit_kb * 1024) {
         ResourceOwner caller = CurrentResourceOwner;
         ResourceOwner owner = CurrentResourceOwner = ResourceOwnerCreate(caller, "nodegroup");
 
-        if (registry_survive(create, &creation) && creation.segment) {
-            dsm_pin_mapping(creation.segment);
-            dsm_pin_segment(creation.segment);
+        if (registry_survive(create, &request) && request.segment) {
+            dsm_pin_mapping(request.segment);
+            dsm_pin_segment(request.segment);
         }
         CurrentResourceOwner = caller;
         ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
         ResourceOwnerDelete(owner);
     }
-    if (!creation.segment && !complained) {
+    if (!request.segment && !complained) {
         ereport(LOG, errmsg("nodegroup could not get %zu more bytes of shared memory", size),
                 errdetail("Answers stay right, but may be slower."),
                 errhint("Raise nodegroup.shared_memory, or the system's limit on shared memory."));
         complained = true;
     }
-    return creation.segment;
+    return request.segment;
 }
 
 static void *provide(Arena *arena, int chunk, size_t size) {
@@ -111,23 +111,23 @@ static dsm_segment *attach(dsm_handle handle) {
 }
 
 static void adopt(Registration *registration, dsm_segment *segment) {
-    Mirror *mirror = &mapped.mirror;
+    IndexCopy *copy = &mapped.copy;
 
     mapped.registration = registration;
     mapped.generation = registration->generation;
     mapped.segments[0] = segment;
     mapped.list = dsm_segment_address(segment);
     mapped.chunks = mapped.list->packed_chunks;
-    mirror->arena = (Arena){.provide = provide, .exhausted = mirror_exhausted};
-    arena_attach(&mirror->arena, (char *)mapped.list + PACKED_OFFSET, mapped.chunks);
-    mirror_open(mirror);
+    copy->arena = (Arena){.provide = provide, .exhausted = index_copy_exhausted};
+    arena_attach(&copy->arena, (char *)mapped.list + PACKED_OFFSET, mapped.chunks);
+    index_copy_open(copy);
 }
 
 static bool mapping_is_current(void) {
     return mapped.registration && mapped.registration->generation == mapped.generation;
 }
 
-Mirror *shared_mirror(void) {
+IndexCopy *shared_copy(void) {
     if (!mapping_is_current()) {
         Registration *registration = registry_find(MyDatabaseId);
         unmap();
@@ -135,14 +135,14 @@ Mirror *shared_mirror(void) {
             return NULL;
         adopt(registration, attach(registration->segment));
     }
-    if (!mapped.mirror.state->valid)
+    if (!mapped.copy.state->valid)
         return NULL;
     for (; mapped.chunks < mapped.list->chunks; mapped.chunks++) {
         mapped.segments[mapped.chunks] = attach(mapped.list->handles[mapped.chunks]);
-        mapped.mirror.arena.chunks[mapped.chunks] =
+        mapped.copy.arena.chunks[mapped.chunks] =
             dsm_segment_address(mapped.segments[mapped.chunks]);
     }
-    return &mapped.mirror;
+    return &mapped.copy;
 }
 
 /* The memory goes once every backend has unmapped it, which each does as a transaction ends. */
@@ -170,35 +170,37 @@ void shared_discard(void) {
     discard(registry_find(MyDatabaseId));
 }
 
-Mirror *shared_publish(const Mirror *mirror) {
+IndexCopy *shared_publish(const IndexCopy *copy) {
     shared_discard();
     unmap();
     shared_sweep();
 
     Registration *registration = registry_claim(MyDatabaseId);
     dsm_segment *segment =
-        registration ? create_segment(PACKED_OFFSET + arena_packed_size(&mirror->arena), 0) : NULL;
+        registration ? create_segment(PACKED_OFFSET + arena_packed_size(&copy->arena), 0) : NULL;
     if (!segment) {
         discard(registration);
         return NULL;
     }
 
     SegmentList *list = dsm_segment_address(segment);
-    list->packed_chunks = list->chunks = arena_chunk_count(&mirror->arena);
-    arena_pack(&mirror->arena, (char *)list + PACKED_OFFSET);
+    list->packed_chunks = list->chunks = arena_chunk_count(&copy->arena);
+    arena_pack(&copy->arena, (char *)list + PACKED_OFFSET);
     registration->segment = dsm_segment_handle(segment);
     registration->generation = registry_next_generation();
     adopt(registration, segment);
-    return &mapped.mirror;
+    return &mapped.copy;
 }
 
-void shared_begin_change(Mirror *mirror) {
-    mirror->state->valid = false;
+void shared_begin_change(IndexCopy *copy) {
+    Assert(copy == &mapped.copy && copy->state->valid);
+    copy->state->valid = false;
     mapped.spill_to = CurrentMemoryContext;
 }
 
-void shared_end_change(Mirror *mirror) {
-    mirror->state->valid = !mapped.spilled;
+void shared_end_change(IndexCopy *copy) {
+    Assert(copy == &mapped.copy && !copy->state->valid);
+    copy->state->valid = !mapped.spilled;
     mapped.spill_to = NULL;
 }
 
@@ -220,7 +222,7 @@ void shared_sweep(void) {
     }
 }
 
-static void hear_of_database(Datum unused, int cache, uint32 hash) {
+static void on_database_change(Datum unused, int cache, uint32 hash) {
     sweep_is_due = true;
 }
 
@@ -228,7 +230,7 @@ void shared_sweep_if_due(void) {
     static bool listening;
 
     if (!listening)
-        CacheRegisterSyscacheCallback(DATABASEOID, hear_of_database, (Datum)0);
+        CacheRegisterSyscacheCallback(DATABASEOID, on_database_change, (Datum)0);
     listening = true;
     if (sweep_is_due)
         shared_sweep();

@@ -1,29 +1,29 @@
-/* This database's mirror in dynamic shared memory. INDEX_LOCK_MEMORY guards all of it. */
+/* This database's copy in dynamic shared memory. INDEX_LOCK_MEMORY guards all of it. */
 #ifndef NODEGROUP_SHARED_H
 #define NODEGROUP_SHARED_H
 
-#include "index/mirror.h"
+#include "index/index_copy.h"
 
 extern int shared_memory_limit_kb;
 
 void shared_install(void);
 
-/* Under either lock mode. NULL if there is none, or none that is valid. */
-Mirror *shared_mirror(void);
+/* Returns the shared copy, or NULL if there is no valid one. Needs the lock in either mode. */
+IndexCopy *shared_copy(void);
 
 /* The rest need the exclusive lock. */
 
-/* Replaces the shared mirror by a copy of this one. NULL if there is no room. */
-Mirror *shared_publish(const Mirror *mirror);
+/* Replaces the shared copy by a copy of this one. NULL if there is no room. */
+IndexCopy *shared_publish(const IndexCopy *copy);
 void shared_discard(void);
 
 /*
  * A change must not fail half way for want of shared memory. So between these two, memory that
- * cannot be had is taken from this backend, and the mirror then lasts only for the present call.
- * Outside them, arena_reserve just says no.
+ * cannot be had is taken from this backend, and the copy then lasts only for the present call.
+ * Outside them, arena_reserve returns false instead.
  */
-void shared_begin_change(Mirror *mirror);
-void shared_end_change(Mirror *mirror);
+void shared_begin_change(IndexCopy *copy);
+void shared_end_change(IndexCopy *copy);
 
 /* Frees the indexes of databases that were dropped. Needs no lock. */
 void shared_sweep(void);

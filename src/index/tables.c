@@ -26,12 +26,12 @@
 #define CAPTURE_PREFIX "nodegroup_capture_"
 #define RESOURCES_TYPE 1 /* stands for a type whose OID is not fixed */
 
-typedef struct Layout {
+typedef struct TableLayout {
     const char *name, *by_key;
     Oid types[12]; /* of the leading columns, up to a zero */
-} Layout;
+} TableLayout;
 
-static const Layout layouts[TABLE_COUNT] = {
+static const TableLayout layouts[TABLE_COUNT] = {
     {"nodes", "nodes_pkey", {INT8OID, TEXTOID, JSONBOID, RESOURCES_TYPE, JSONBOID, BOOLOID}},
     {"allocations",
      "allocations_by_node",
@@ -43,19 +43,19 @@ static const Layout layouts[TABLE_COUNT] = {
 };
 
 static Tables known;
-static uint64 changes_heard = 1, changes_known;
+static uint64 invalidations = 1, known_as_of;
 
-static void hear_of_relation(Datum unused, Oid relation) {
+static void on_relation_change(Datum unused, Oid relation) {
     for (int i = 0; i < TABLE_COUNT; i++)
-        changes_heard += !OidIsValid(relation) || relation == known.identity.tables[i];
+        invalidations += !OidIsValid(relation) || relation == known.identity.tables[i];
 }
 
-static void hear_of_database(Datum unused, int cache, uint32 hash) {
-    changes_heard++;
+static void on_database_change(Datum unused, int cache, uint32 hash) {
+    invalidations++;
 }
 
 static bool tables_may_have_changed(void) {
-    return changes_heard != changes_known;
+    return invalidations != known_as_of;
 }
 
 static __attribute__((noreturn)) void damaged(const char *name) {
@@ -73,7 +73,7 @@ static Oid find_relation(const char *name, Oid schema) {
 }
 
 /* Rows are read without the executor, so a retyped column would be misread. */
-static void check_layout(Relation table, const Layout *layout) {
+static void check_layout(Relation table, const TableLayout *layout) {
     TupleDesc columns = RelationGetDescr(table);
     for (int i = 0; layout->types[i]; i++) {
         Oid type =
@@ -83,14 +83,14 @@ static void check_layout(Relation table, const Layout *layout) {
     }
 }
 
-static Witness witness_of(HeapTuple row) {
-    Witness witness = {row->t_self, .xmin = HeapTupleHeaderGetRawXmin(row->t_data)};
+static CatalogRow catalog_row_of(HeapTuple row) {
+    CatalogRow found = {.place = row->t_self, .xmin = HeapTupleHeaderGetRawXmin(row->t_data)};
 
     known.altered |= TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
-    return witness;
+    return found;
 }
 
-/* Not from the system cache, which may lag behind a commit that a snapshot already sees. */
+/* The system cache will not do, since it may lag behind a commit that a snapshot already sees. */
 static SysScanDesc scan_catalog(Relation catalog, Oid btree, AttrNumber column, Oid value) {
     ScanKeyData key;
     ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
@@ -106,7 +106,7 @@ static void read_class(IndexTable which) {
     if (!row)
         damaged(layouts[which].name);
     known.identity.files[which] = ((Form_pg_class)GETSTRUCT(row))->relfilenode;
-    known.witnesses[which] = witness_of(row);
+    known.catalog_rows[which] = catalog_row_of(row);
     systable_endscan(scan);
     table_close(catalog, AccessShareLock);
 }
@@ -124,8 +124,8 @@ static void read_triggers(IndexTable source) {
         if (strncmp(NameStr(trigger->tgname), CAPTURE_PREFIX, strlen(CAPTURE_PREFIX)) != 0 ||
             trigger->tgenabled != TRIGGER_FIRES_ALWAYS)
             continue;
-        known.witnesses[TABLE_COUNT + place] = witness_of(row);
-        known.identity.trigger_xmins[place] = known.witnesses[TABLE_COUNT + place].xmin;
+        known.catalog_rows[TABLE_COUNT + place] = catalog_row_of(row);
+        known.identity.trigger_xmins[place] = known.catalog_rows[TABLE_COUNT + place].xmin;
         found++;
     }
     known.captured &= found == CAPTURE_TRIGGERS;
@@ -173,18 +173,18 @@ bool tables_lock(Tables *tables) {
     static bool listening;
 
     if (!listening) {
-        CacheRegisterRelcacheCallback(hear_of_relation, (Datum)0);
-        CacheRegisterSyscacheCallback(DATABASEOID, hear_of_database, (Datum)0);
+        CacheRegisterRelcacheCallback(on_relation_change, (Datum)0);
+        CacheRegisterSyscacheCallback(DATABASEOID, on_database_change, (Datum)0);
         listening = true;
     }
     for (int i = 0; i < TABLE_COUNT && !tables_may_have_changed(); i++)
         LockRelationOid(known.identity.tables[i], AccessShareLock);
     AcceptInvalidationMessages();
     while (tables_may_have_changed()) {
-        uint64 heard = changes_heard;
+        uint64 heard = invalidations;
         if (!read_catalogs())
             return false;
-        changes_known = heard;
+        known_as_of = heard;
     }
     extension_check_version();
     *tables = known;
@@ -206,20 +206,22 @@ bool tables_check_access(const Tables *tables, IndexTable source) {
     return check_enable_rls(table, InvalidOid, false) == RLS_ENABLED;
 }
 
-static bool sees_witnesses(Oid catalog_id, const Witness *witnesses, int count, Snapshot snapshot) {
+static bool sees_catalog_rows(Oid catalog_id, const CatalogRow *catalog_rows, int count,
+                              Snapshot snapshot) {
     Relation catalog = table_open(catalog_id, AccessShareLock);
     BlockNumber blocks = RelationGetNumberOfBlocks(catalog);
     bool sees = true;
 
     for (int i = 0; i < count && sees; i++) {
-        HeapTupleData row = {.t_self = witnesses[i].place};
+        HeapTupleData row = {.t_self = catalog_rows[i].place};
         Buffer buffer;
 
-        /* VACUUM FULL moves catalog rows and tells nobody. */
+        /* VACUUM FULL may have moved the row, and shortened the catalog, without an invalidation.
+         */
         sees = ItemPointerGetBlockNumber(&row.t_self) < blocks &&
                heap_fetch(catalog, snapshot, &row, &buffer, false);
         if (sees) {
-            sees = HeapTupleHeaderGetRawXmin(row.t_data) == witnesses[i].xmin;
+            sees = HeapTupleHeaderGetRawXmin(row.t_data) == catalog_rows[i].xmin;
             ReleaseBuffer(buffer);
         }
     }
@@ -228,10 +230,11 @@ static bool sees_witnesses(Oid catalog_id, const Witness *witnesses, int count, 
 }
 
 bool tables_match_snapshot(const Tables *tables, Snapshot snapshot) {
-    bool matches = sees_witnesses(RelationRelationId, tables->witnesses, TABLE_COUNT, snapshot) &&
-                   sees_witnesses(TriggerRelationId, &tables->witnesses[TABLE_COUNT],
-                                  WITNESS_COUNT - TABLE_COUNT, snapshot);
-    changes_heard += !matches;
+    bool matches =
+        sees_catalog_rows(RelationRelationId, tables->catalog_rows, TABLE_COUNT, snapshot) &&
+        sees_catalog_rows(TriggerRelationId, &tables->catalog_rows[TABLE_COUNT],
+                          CATALOG_ROW_COUNT - TABLE_COUNT, snapshot);
+    invalidations += !matches;
     return matches;
 }
 

@@ -8,7 +8,7 @@
 #include "storage/itemptr.h"
 #include "utils/snapshot.h"
 
-/* In locking order. The first three are the sources, and each is one aspect of a node. */
+/* In locking order. The first three are the index's sources, and the others are its change logs. */
 typedef enum IndexTable {
     TABLE_NODES,
     TABLE_ALLOCATIONS,
@@ -19,37 +19,40 @@ typedef enum IndexTable {
 } IndexTable;
 
 #define SOURCE_COUNT 3
-#define CAPTURE_TRIGGERS 4 /* on each source */
-#define WITNESS_COUNT (TABLE_COUNT + SOURCE_COUNT * CAPTURE_TRIGGERS)
+#define CAPTURE_TRIGGERS 4 /* Each source has so many. */
+#define CATALOG_ROW_COUNT (TABLE_COUNT + SOURCE_COUNT * CAPTURE_TRIGGERS)
 
-/* An index made under another identity may have missed changes. Compared as bytes. */
-typedef struct Identity {
+/*
+ * What changes when rows may have changed without being logged. A copy of the index that was made
+ * under another identity is not used. Identities are compared as bytes.
+ */
+typedef struct TablesIdentity {
     Oid tables[TABLE_COUNT], files[TABLE_COUNT];
     TransactionId database_xmin;
     TransactionId trigger_xmins[SOURCE_COUNT * CAPTURE_TRIGGERS];
-} Identity;
+} TablesIdentity;
 
-/* A row of pg_class or pg_trigger that the identity was read from. */
-typedef struct Witness {
+/* The version of a row of pg_class or pg_trigger that the identity was read from. */
+typedef struct CatalogRow {
     ItemPointerData place;
     uint16 zero; /* no padding: these are compared as bytes */
     TransactionId xmin;
-} Witness;
+} CatalogRow;
 
 typedef struct Tables {
-    Identity identity;
-    Witness witnesses[WITNESS_COUNT];
+    TablesIdentity identity;
+    CatalogRow catalog_rows[CATALOG_ROW_COUNT];
     Oid by_key[TABLE_COUNT]; /* the btree on node id, or on xid */
     Oid allocations_by_end;
     bool captured; /* every capture trigger is there and always fires */
-    bool altered;  /* this transaction wrote a witness */
+    bool altered;  /* this transaction wrote one of the catalog rows */
 } Tables;
 
 /* Locks them all for reading. False if the extension is gone; raises if it is damaged or outdated.
  */
 bool tables_lock(Tables *tables);
 
-/* Before the index's own lock: REINDEX may hold these, and then ask for that. */
+/* Call this before taking INDEX_LOCK_MEMORY, which REINDEX may ask for while it holds a btree. */
 void tables_lock_btrees(const Tables *tables);
 
 /* Raises unless the user may read the source. True if row security applies to it. */

@@ -4,11 +4,12 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
-#include "index/notes.h"
-#include "index/reading.h"
+#include "index/own_changes.h"
+#include "index/read_private.h"
+#include "index/read_shared.h"
 #include "index/shared.h"
 
-/* For the present transaction. */
+/* These are reset when a transaction ends. */
 static bool declared_read[STREAM_COUNT], warned_of_triggers;
 
 void view_lock_tables(Tables *tables) {
@@ -18,7 +19,7 @@ void view_lock_tables(Tables *tables) {
 }
 
 /* Returns a bit for each source that row security filters. */
-static unsigned begin_reading(Reading *reading) {
+static unsigned begin_reading(IndexReading *reading) {
     const View *view = reading->view;
     unsigned secured = 0;
 
@@ -32,18 +33,18 @@ static unsigned begin_reading(Reading *reading) {
     return secured;
 }
 
-static void scan(const Reading *reading, unsigned queried) {
-    Mirror *mirror = reading_build(reading, reading->view->snapshot, queried);
-    reading->read(&mirror->fleet, reading->state);
-    mirror_free(mirror);
+static void scan(const IndexReading *reading, unsigned queried) {
+    IndexCopy *copy = reading_build(reading, reading->view->snapshot, queried);
+    reading->read(&copy->fleet, reading->state);
+    index_copy_free(copy);
 }
 
 void view_scan(const View *view, FleetReader read, void *state) {
-    Reading reading = {.view = view, .read = read, .state = state};
+    IndexReading reading = {.view = view, .read = read, .state = state};
     scan(&reading, begin_reading(&reading));
 }
 
-static void declare_read(const Reading *reading, Stream stream) {
+static void declare_read(const IndexReading *reading, LogStream stream) {
     if (!declared_read[stream])
         change_log_declare_read(&reading->tables, stream, reading->view->snapshot,
                                 reading->frontier);
@@ -60,7 +61,7 @@ static void warn_of_triggers(void) {
 }
 
 void view_read(const View *view, FleetReader read, void *state) {
-    Reading reading = {.view = view, .read = read, .state = state};
+    IndexReading reading = {.view = view, .read = read, .state = state};
     unsigned secured = begin_reading(&reading);
 
     /* A historic snapshot, as in logical decoding, has no frontier. */
@@ -75,7 +76,7 @@ void view_read(const View *view, FleetReader read, void *state) {
     }
 
     bool may_share = shared_memory_limit_kb > 0 && IsUnderPostmaster && reading.tables.captured &&
-                     !reading.tables.altered && !read_private_has_mirror();
+                     !reading.tables.altered && !read_private_has_copy();
     if (may_share && read_shared(&reading))
         return;
     if (reading.tables.captured) {
@@ -113,7 +114,7 @@ void view_install(void) {
                             "For how many transactions the index's change log is kept.",
                             "An index that is further behind is built anew.", &change_log_retention,
                             change_log_retention, 0, INT_MAX, PGC_SUSET, 0, NULL, NULL, NULL);
-    notes_install();
+    own_changes_install();
     shared_install();
     RegisterXactCallback(on_transaction, NULL);
 }

@@ -31,4 +31,32 @@ static inline bool json_is_array(const JsonbValue *value) {
     return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
 }
 
+/* Walks the members of an object or the elements of an array. A nested one comes as jbvBinary. */
+typedef struct JsonMembers {
+    JsonbIterator *iterator;
+    int count, taken;
+    bool has_keys;
+} JsonMembers;
+
+static inline JsonMembers json_members(JsonbContainer *container) {
+    JsonMembers members = {.iterator = JsonbIteratorInit(container),
+                           .count = (int)JsonContainerSize(container),
+                           .has_keys = JsonContainerIsObject(container)};
+    JsonbValue opening;
+
+    JsonbIteratorNext(&members.iterator, &opening, true);
+    return members;
+}
+
+/* Returns false after the last one. In an array, `key` is not used. */
+static inline bool json_members_next(JsonMembers *members, JsonbValue *key, JsonbValue *value) {
+    if (members->taken == members->count)
+        return false;
+    if (members->has_keys)
+        JsonbIteratorNext(&members->iterator, key, true);
+    JsonbIteratorNext(&members->iterator, value, true);
+    members->taken++;
+    return true;
+}
+
 #endif

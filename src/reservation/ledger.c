@@ -16,6 +16,7 @@
 #include "pg/extension.h"
 #include "index/change_log.h"
 #include "index/direct_write.h"
+#include "index/own_changes.h"
 #include "index/view.h"
 #include "pg/run_as.h"
 #include "pg/statement.h"
@@ -313,7 +314,8 @@ void ledger_insert_allocations(Allocations *allocations, const NodeIds *locked) 
     RunAs before = run_as_begin(write.table->rd_rel->relowner, SECURITY_RESTRICTED_OPERATION);
     ALLOCATIONS_FOREACH (row, allocations) {
         allocation_to_columns(row, write.row->tts_values, write.row->tts_isnull);
-        direct_write_insert(&write, row->node_id);
+        direct_write_insert(&write);
+        own_changes_add(row->node_id, TABLE_ALLOCATIONS);
         CHECK_FOR_INTERRUPTS();
     }
     run_as_end(before);

@@ -5,10 +5,11 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/array.h"
-#include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
 #include "utils/typcache.h"
+
+#include "pg/json_value.h"
 
 static bool spell(NgText *out, const char *value, size_t length) {
     ng_text_append(out, value, length);
@@ -49,13 +50,13 @@ static bool spell_row(NgText *out, HeapTupleHeader row) {
     return complete;
 }
 
-typedef struct JsonMember {
+typedef struct KeyMember {
     const char *name; /* NULL in an array */
     JsonbValue value;
-} JsonMember;
+} KeyMember;
 
 static int compare_members(const void *a, const void *b) {
-    return strcmp(((const JsonMember *)a)->name, ((const JsonMember *)b)->name);
+    return strcmp(((const KeyMember *)a)->name, ((const KeyMember *)b)->name);
 }
 
 static bool spell_json(NgText *out, JsonbContainer *container);
@@ -77,23 +78,19 @@ static bool spell_json_value(NgText *out, const JsonbValue *value) {
 
 /* An object's values come in name order, which is not the order that jsonb keeps them in. */
 static bool spell_json(NgText *out, JsonbContainer *container) {
-    int count = (int)JsonContainerSize(container);
-    bool object = JsonContainerIsObject(container);
-    JsonMember *members = NG_NEW(JsonMember, count);
-    JsonbIterator *iterator = JsonbIteratorInit(container);
-    JsonbValue token;
+    JsonMembers walk = json_members(container);
+    int count = walk.count;
+    KeyMember *members = NG_NEW(KeyMember, count);
+    JsonbValue key = {0}, value;
 
     check_stack_depth();
-    JsonbIteratorNext(&iterator, &token, true);
-    for (int i = 0; i < count; i++) {
-        if (object) {
-            JsonbIteratorNext(&iterator, &token, true);
-            members[i].name = ng_copy_text(token.val.string.val, token.val.string.len);
-        }
-        JsonbIteratorNext(&iterator, &members[i].value, true);
+    for (int i = 0; json_members_next(&walk, &key, &value); i++) {
+        members[i].value = value;
+        if (walk.has_keys)
+            members[i].name = ng_copy_text(key.val.string.val, key.val.string.len);
     }
-    if (object)
-        qsort(members, count, sizeof(JsonMember), compare_members);
+    if (walk.has_keys)
+        qsort(members, count, sizeof(KeyMember), compare_members);
     for (int i = 0; i < count; i++)
         if (!spell_json_value(out, &members[i].value))
             return false;

@@ -3,6 +3,7 @@
 #include "utils/builtins.h"
 
 #include "core/values/resources_packed.h"
+#include "pg/json_value.h"
 
 #define USUAL_SIZE 128
 
@@ -57,29 +58,24 @@ bool quantity_from_json(const JsonbValue *value, Quantity *result, NgError *erro
 }
 
 bool resources_from_json(const JsonbValue *value, Resources *result, NgError *error) {
-    JsonbValue scalar, token;
+    JsonbValue scalar, key = {0}, amount;
 
     if (value->type == jbvBinary && JsonbExtractScalar(value->val.binary.data, &scalar))
         value = &scalar;
     if (value->type == jbvString)
         return resources_parse(value->val.string.val, value->val.string.len, result, error);
-    if (value->type != jbvBinary || !JsonContainerIsObject(value->val.binary.data)) {
+    if (!json_is_object(value)) {
         ng_fail(error, NG_INVALID, "JSON value %s is not a set of resources", json_excerpt(value));
         return ng_hint(error, "Write an object such as {\"cpus\": 8, \"memory\": \"32GiB\"}.");
     }
 
-    int count = (int)JsonContainerSize(value->val.binary.data);
-    if (!resources_check_count(count, error))
+    JsonMembers members = json_members(value->val.binary.data);
+    if (!resources_check_count(members.count, error))
         return false;
-    *result = (Resources){count, NG_NEW(ResourceAmount, count)};
-    JsonbIterator *iterator = JsonbIteratorInit(value->val.binary.data);
-    JsonbIteratorNext(&iterator, &token, true);
-    for (int i = 0; i < count; i++) {
-        ResourceAmount *item = &result->items[i];
-        JsonbIteratorNext(&iterator, &token, true);
-        item->term = ng_copy_text(token.val.string.val, token.val.string.len);
-        JsonbIteratorNext(&iterator, &token, true);
-        if (!quantity_from_json(&token, &item->amount, error)) {
+    *result = (Resources){.count = members.count, .items = NG_NEW(ResourceAmount, members.count)};
+    for (ResourceAmount *item = result->items; json_members_next(&members, &key, &amount); item++) {
+        item->term = ng_copy_text(key.val.string.val, key.val.string.len);
+        if (!quantity_from_json(&amount, &item->amount, error)) {
             error->detail = ng_format("It is the amount of \"%s\".",
                                       ng_excerpt(item->term, strlen(item->term)));
             return false;
@@ -94,10 +90,8 @@ Jsonb *resources_to_jsonb(const Resources *resources) {
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
     for (int i = 0; i < resources->count; i++) {
         const ResourceAmount *item = &resources->items[i];
-        JsonbValue key = {.type = jbvString}, amount = {.type = jbvNumeric};
-        key.val.string.val = unconstify(char *, item->term);
-        key.val.string.len = (int)strlen(item->term);
-        amount.val.numeric = quantity_to_numeric(item->amount);
+        JsonbValue key = json_string(item->term);
+        JsonbValue amount = {.type = jbvNumeric, .val.numeric = quantity_to_numeric(item->amount)};
         pushJsonbValue(&state, WJB_KEY, &key);
         pushJsonbValue(&state, WJB_VALUE, &amount);
     }

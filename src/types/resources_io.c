@@ -6,6 +6,7 @@
 #include "utils/builtins.h"
 
 #include "core/values/resources_packed.h"
+#include "pg/json_value.h"
 
 PG_FUNCTION_INFO_V1(ng_resources_in);
 Datum ng_resources_in(PG_FUNCTION_ARGS) {
@@ -55,13 +56,10 @@ Datum ng_resources_send(PG_FUNCTION_ARGS) {
 
 PG_FUNCTION_INFO_V1(ng_resources_from_jsonb);
 Datum ng_resources_from_jsonb(PG_FUNCTION_ARGS) {
-    Jsonb *document = PG_GETARG_JSONB_P(0);
-    JsonbValue value = {.type = jbvBinary};
+    JsonbValue value = json_root(PG_GETARG_JSONB_P(0));
     Resources resources;
     NgError error = {0};
 
-    value.val.binary.data = &document->root;
-    value.val.binary.len = (int)VARSIZE(document) - VARHDRSZ;
     if (!resources_from_json(&value, &resources, &error))
         ng_raise(&error);
     return resources_to_datum(&resources);

@@ -69,7 +69,9 @@ PeriodicTimeline periodic_from_datum(Datum datum) {
     return periodic;
 }
 
+/* A timeline that was made in memory has TIMELINE_HEADROOM free bytes before it. */
 static Datum add_header(TimelineSource source) {
+    Assert(source.bytes);
     void *datum = unconstify(uint8_t *, source.bytes) - VARHDRSZ;
     SET_VARSIZE(datum, source.size + VARHDRSZ);
     return PointerGetDatum(datum);

@@ -19,7 +19,7 @@ typedef struct RangeNotation {
     struct Node *soft_errors;
 } RangeNotation;
 
-/* A soft error is reported here, and leaves `error` untouched. */
+/* A soft error goes straight to the caller of the input function, and leaves `error` as it was. */
 static bool parse_range(void *state, const char *text, Span *span, NgError *error) {
     RangeNotation *ranges = state;
     MemoryContext caller = MemoryContextSwitchTo(ranges->scratch);
@@ -167,7 +167,7 @@ Datum ng_periodic_timeline_recv(PG_FUNCTION_ARGS) {
     return receive_binary((StringInfo)PG_GETARG_POINTER(0), true);
 }
 
-/* By size first, so that most pairs need not be fetched. */
+/* Orders by size, so that most pairs need not be fetched, and then by the bytes after `skipped`. */
 static int compare(FunctionCallInfo fcinfo, size_t skipped) {
     Size size = toast_raw_datum_size(PG_GETARG_DATUM(0));
     Size other_size = toast_raw_datum_size(PG_GETARG_DATUM(1));

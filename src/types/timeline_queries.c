@@ -131,15 +131,15 @@ Datum ng_timeline_first_fit(PG_FUNCTION_ARGS) {
     PG_RETURN_TIMESTAMPTZ(start);
 }
 
-typedef struct Steps {
+typedef struct TimelineStepScan {
     Timeline timeline;
     TimelineCursor cursor;
     Span window; /* what is left to return */
     bool gaps;
-} Steps;
+} TimelineStepScan;
 
-static Steps *begin_steps(FunctionCallInfo fcinfo) {
-    Steps *steps = NG_NEW(Steps, 1);
+static TimelineStepScan *begin_steps(FunctionCallInfo fcinfo) {
+    TimelineStepScan *steps = NG_NEW(TimelineStepScan, 1);
 
     if (PG_ARGISNULL(0))
         return steps;
@@ -154,7 +154,7 @@ static Steps *begin_steps(FunctionCallInfo fcinfo) {
 }
 
 /* Moves to the next run to return, and gives its part of the window. */
-static bool next_step(Steps *steps, Span *span) {
+static bool next_step(TimelineStepScan *steps, Span *span) {
     while (steps->window.start < steps->window.end) {
         if (steps->cursor.span.end == steps->window.start)
             timeline_next(&steps->cursor);
@@ -177,7 +177,7 @@ Datum ng_timeline_steps(PG_FUNCTION_ARGS) {
         call->tuple_desc = BlessTupleDesc(call->tuple_desc);
         call->user_fctx = begin_steps(fcinfo);
     }
-    Steps *steps = call->user_fctx;
+    TimelineStepScan *steps = call->user_fctx;
     Span span;
     bool found = next_step(steps, &span);
     MemoryContextSwitchTo(caller);

@@ -1,0 +1,26 @@
+/* What a caller gives to view_read: which fleet it wants, and a function that reads it. */
+#ifndef NODEGROUP_FLEET_READER_H
+#define NODEGROUP_FLEET_READER_H
+
+#include "pg/host.h"
+
+#include "utils/snapshot.h"
+
+#include "core/fleet/fleet.h"
+
+typedef struct View {
+    Snapshot snapshot;    /* It must be active or registered. */
+    Instant now;          /* The reader asks about no earlier time. */
+    bool metrics;         /* Without this, the reader must not read metrics. */
+    const TermList *same; /* The properties that the reader will group on, or NULL. */
+    bool lengthy;         /* The reader takes long, so it gets a private copy. */
+    bool books;           /* Allocations count even if row security hides them. */
+} View;
+
+/*
+ * May run under a lock that other readers wait for, so it does no I/O and waits for nothing. It
+ * may raise errors. Nothing in the fleet lasts beyond it.
+ */
+typedef void (*FleetReader)(const Fleet *fleet, void *state);
+
+#endif
