@@ -26,6 +26,8 @@ CREATE FUNCTION oracle.fits_when_idle(request jsonb) RETURNS boolean LANGUAGE pl
 BEGIN
     DELETE FROM nodegroup.reservations;
     UPDATE nodegroup.nodes SET available = true WHERE NOT available;
+    -- Any load may pass.
+    request := regexp_replace(request::text, '"(not )?load_avg (< 2|is null)"', '"true"', 'g');
     RAISE SQLSTATE 'UNDO0' USING MESSAGE = oracle.fits(request);
 EXCEPTION WHEN SQLSTATE 'UNDO0' THEN
     RETURN SQLERRM;

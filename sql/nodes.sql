@@ -64,9 +64,9 @@ SELECT nodegroup.report_load('n1', '{"FreeMem": 1, "LoadAve": 0.5}');
 TABLE fleet;
 SELECT nodegroup.register_node('n2', capacity => 'cpus=1,ncpus=1');
 
--- A new alias leaves stored terms alone until they are written again.
+-- A new alias applies to stored terms too.
 INSERT INTO nodegroup.aliases (name, term) VALUES ('pod', 'island');
-UPDATE nodegroup.nodes SET properties = properties - 'os' || '{"island": "i1"}' RETURNING properties;
+UPDATE nodegroup.nodes SET properties = properties - 'os' RETURNING properties;
 SELECT nodegroup.register_node('n1', '{"pod": "p1"}');
 SELECT properties FROM fleet;
 

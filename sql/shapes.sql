@@ -123,7 +123,7 @@ CREATE TABLE items AS SELECT i, 25000 + abs(hashint4(i)) % 20000 AS size FROM ge
 INSERT INTO nodes (name, properties, capacity)
 SELECT 'bin' || i % 30, '{"rack": "bins"}', ('disk=' || sum(size))::resources FROM items GROUP BY i % 30 ORDER BY i % 30;
 SELECT jsonb_build_object('share_nodes', true, 'duration', '1 hour',
-                          'parts', jsonb_agg(jsonb_build_object('per_node', 'disk=' || size) ORDER BY i)) AS packing
+                          'parts', jsonb_agg(jsonb_build_object('per_node', 'disk=' || size || 'B') ORDER BY i)) AS packing
 FROM items \gset
 SET nodegroup.search_budget = 500000;
 SELECT * FROM pick(:'packing');

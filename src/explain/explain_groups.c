@@ -6,6 +6,7 @@
 
 #include "placement/least_demand.h"
 #include "placement/plain.h"
+#include "tables/vocabulary.h"
 
 #define MAX_GROUPS_SHOWN 3
 #define MAX_SUSPECTS 1000
@@ -101,12 +102,10 @@ static void add_supply(const Search *search, const Near *group, const Mask *elig
         explain_put_number(row, "tasks", tasks);
     }
     if (wanted.count) {
-        NgText has = {0}, asked = {0};
-        resources_print(&has, &supply);
-        resources_print(&asked, &wanted);
-        row->detail =
-            psprintf("%s, with %s in all (%s asked for)", row->detail, has.data, asked.data);
-        explain_put_text(row, "total", has.data);
+        const char *has = vocabulary_print(&supply);
+        row->detail = psprintf("%s, with %s in all (%s asked for)", row->detail, has,
+                               vocabulary_print(&wanted));
+        explain_put_text(row, "total", has);
     }
 }
 

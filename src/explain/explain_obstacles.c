@@ -53,44 +53,43 @@ enum {
     END
 };
 
-/* NULL for NULL. */
-static char *cell(uint64 row, int column) {
-    return SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column);
-}
-
 static const char *if_given(const char *before, const char *text, const char *after) {
     return text ? psprintf("%s%s%s", before, explain_excerpt(text), after) : "";
 }
 
-static void add_obstacle(Explanation *explanation, const char *step, uint64 at,
-                         const char *detail) {
-    ExplainRow *row = explain_row(step, pg_strtoint64(cell(at, COUNT)),
-                                  psprintf("%s%s", detail, if_given(" (", cell(at, REASON), ")")));
-    const char *object = cell(at, DATA);
+static void add_obstacle(Explanation *explanation, const char *step, const QueryResult *rows,
+                         uint64 at, const char *detail) {
+    ExplainRow *row =
+        explain_row(step, pg_strtoint64(query_text(rows, at, COUNT)),
+                    psprintf("%s%s", detail, if_given(" (", query_text(rows, at, REASON), ")")));
+    const char *object = query_text(rows, at, DATA);
 
     appendBinaryStringInfo(&row->data, object + 1, (int)strlen(object) - 2);
     explanation->obstacles = lappend(explanation->obstacles, row);
 }
 
-static void add_drained(Explanation *explanation, uint64 at) {
-    add_obstacle(explanation, "unavailable", at,
-                 psprintf("%s %s not available", explain_excerpt(cell(at, HOSTS)),
-                          strcmp(cell(at, COUNT), "1") == 0 ? "is" : "are"));
+static void add_drained(Explanation *explanation, const QueryResult *rows, uint64 at) {
+    add_obstacle(explanation, "unavailable", rows, at,
+                 psprintf("%s %s not available", explain_excerpt(query_text(rows, at, HOSTS)),
+                          strcmp(query_text(rows, at, COUNT), "1") == 0 ? "is" : "are"));
 }
 
-static void add_booked(Explanation *explanation, uint64 at) {
-    const char *hosts = explain_excerpt(cell(at, HOSTS)), *end = cell(at, END);
-    const char *span = psprintf("from %s %s", cell(at, START), end ? psprintf("to %s", end) : "on");
+static void add_booked(Explanation *explanation, const QueryResult *rows, uint64 at) {
+    const char *hosts = explain_excerpt(query_text(rows, at, HOSTS)),
+               *end = query_text(rows, at, END);
+    const char *span =
+        psprintf("from %s %s", query_text(rows, at, START), end ? psprintf("to %s", end) : "on");
 
-    if (*cell(at, MAINTENANCE) == 't')
-        add_obstacle(explanation, "maintenance", at,
-                     psprintf("maintenance %s closes %s %s", cell(at, RESERVATION), hosts, span));
+    if (*query_text(rows, at, MAINTENANCE) == 't')
+        add_obstacle(explanation, "maintenance", rows, at,
+                     psprintf("maintenance %s closes %s %s", query_text(rows, at, RESERVATION),
+                              hosts, span));
     else
-        add_obstacle(explanation, "reservation", at,
-                     psprintf("reservation %s%s%s holds %s%s %s", cell(at, RESERVATION),
-                              if_given(" \"", cell(at, NAME), "\""),
-                              if_given(" of ", cell(at, OWNER), ""), hosts,
-                              if_given(" and the whole ", cell(at, HOLDS), ""), span));
+        add_obstacle(explanation, "reservation", rows, at,
+                     psprintf("reservation %s%s%s holds %s%s %s", query_text(rows, at, RESERVATION),
+                              if_given(" \"", query_text(rows, at, NAME), "\""),
+                              if_given(" of ", query_text(rows, at, OWNER), ""), hosts,
+                              if_given(" and the whole ", query_text(rows, at, HOLDS), ""), span));
 }
 
 static Datum id_array(ArrayBuildState *ids) {
@@ -108,17 +107,13 @@ static Datum window_array(const Windows *windows) {
 }
 
 static void add_all(Explanation *explanation, const char *query, Datum *values,
-                    void (*add)(Explanation *, uint64)) {
-    Oid types[] = {INT8ARRAYOID, INT8ARRAYOID, INT8ARRAYOID, TSTZRANGEARRAYOID, INT4OID};
-    MemoryContext caller = CurrentMemoryContext;
+                    void (*add)(Explanation *, const QueryResult *, uint64)) {
+    QueryResult rows = query_run_once(
+        (SqlQuery){query, {INT8ARRAYOID, INT8ARRAYOID, INT8ARRAYOID, TSTZRANGEARRAYOID, INT4OID}},
+        (QueryRun){.values = values, .read_only = true});
 
-    SPI_connect();
-    if (SPI_execute_with_args(query, lengthof(types), types, values, NULL, true, 0) < 0)
-        elog(ERROR, "could not run \"%s\"", query);
-    MemoryContextSwitchTo(caller);
-    for (uint64 at = 0; at < SPI_processed; at++)
-        add(explanation, at);
-    SPI_finish();
+    for (uint64 at = 0; at < rows.count; at++)
+        add(explanation, &rows, at);
 }
 
 void explain_find_obstacles(Explanation *explanation) {

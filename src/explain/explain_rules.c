@@ -8,6 +8,7 @@
 #include "placement/eligibility.h"
 #include "placement/formula_columns.h"
 #include "placement/least_demand.h"
+#include "tables/vocabulary.h"
 
 #define MAX_PARTS_SHOWN 16
 #define MAX_VALUES_SHOWN 5
@@ -78,7 +79,7 @@ static void sift_by_part(Funnel *funnel, const RequestPart *only) {
 }
 
 static void sift_by_filter(Funnel *funnel, const RequestFormula *filter) {
-    FormulaBinding *binding = formula_columns_bind(counted_search(funnel->census), filter);
+    FormulaBinding *binding = formula_columns_bind_filter(counted_search(funnel->census), filter);
 
     for (uint32_t block = 0; block < funnel->census->blocks; block++)
         formula_columns_filter(binding, block, &funnel->left[block]);
@@ -173,19 +174,18 @@ static const char *when(const Census *census) {
 }
 
 static void add_room(Funnel *funnel, const Rules *rules) {
-    NgText share = {0};
+    const char *share = vocabulary_print(rules->share);
 
     if (rules->share->count) {
-        resources_print(&share, rules->share);
         sift(funnel, &(Rules){.share = rules->share, .timeless = true});
         explain_put_text(
-            add_left(funnel, "capacity", "is", "are", psprintf("large enough for %s", share.data)),
-            "share", share.data);
+            add_left(funnel, "capacity", "is", "are", psprintf("large enough for %s", share)),
+            "share", share);
     }
     if (funnel->census->explanation->impossible)
         return;
     sift(funnel, rules);
-    if (share.data)
+    if (rules->share->count)
         add_left(funnel, "free", "has", "have",
                  psprintf("that much free %s", when(funnel->census)));
     else

@@ -55,7 +55,7 @@ static void add_part(Tests *tests, const Search *search, const RequestPart *part
     for (int i = 0; i < part->filter_count; i++)
         if (!timeless || !fleet_terms_reads_room(search->fleet, &part->filters[i]))
             NG_PUSH(tests->filters, tests->filter_count, tests->filter_capacity,
-                    formula_columns_bind(search, &part->filters[i]));
+                    formula_columns_bind_filter(search, &part->filters[i]));
 }
 
 Eligibility *eligibility_create(const Search *search, const Rules *rules) {

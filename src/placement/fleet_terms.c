@@ -68,7 +68,6 @@ Resolved fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, 
     Resolved resolved = {.name = written->name, .unit = 1, .measure = written->measure};
     const TermAlias *alias =
         is_known(fleet, written->name) ? NULL : vocabulary_alias(written->name);
-    NgError error = {0};
 
     if (strcmp(written->name, "num_proc") == 0) {
         resolved.name = "cpus";
@@ -83,10 +82,17 @@ Resolved fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, 
                            resolved.meaning == MEANS_SLOTS ||
                            (vocabulary_kind(resolved.name) == TERM_RESOURCE &&
                             !is_carried(fleet, resolved.term, TERM_UNDECLARED));
+    return resolved;
+}
 
+static void check_formula_term(const Fleet *fleet, const RequestFormula *formula, int number) {
+    const FormulaTerm *written = formula_term(formula->compiled, number);
+    Resolved resolved = fleet_terms_resolve(fleet, formula, number);
     bool is_derived = resolved.meaning == MEANS_LOAD_PER_CPU
                           ? is_known(fleet, resolved.name + strlen("np_"))
                           : resolved.meaning != MEANS_TERM;
+    NgError error = {0};
+
     if (!is_derived && !is_known(fleet, resolved.name)) {
         error = unknown_term(fleet, resolved.name, TERM_UNDECLARED, NULL);
     } else if (resolved.measure != MEASURE_PLAIN && !resolved.is_resource &&
@@ -102,7 +108,48 @@ Resolved fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, 
         error.position = written->position;
         request_formula_raise(formula, &error);
     }
-    return resolved;
+}
+
+static FormulaDrift drift_of(const Fleet *fleet, const RequestFormula *formula, int number) {
+    Resolved resolved = fleet_terms_resolve(fleet, formula, number);
+
+    if (resolved.meaning == MEANS_NAME)
+        return DRIFT_NONE;
+    if (resolved.measure != MEASURE_PLAIN)
+        return resolved.measure == MEASURE_USED ? DRIFT_UP : DRIFT_NONE;
+    if (resolved.meaning == MEANS_METRICS_AGE || resolved.meaning == MEANS_LOAD_PER_CPU ||
+        is_carried(fleet, resolved.term, TERM_METRIC) ||
+        vocabulary_kind(resolved.name) == TERM_METRIC)
+        return DRIFT_ANY;
+    if (resolved.is_resource)
+        return DRIFT_DOWN;
+
+    /* A name that no node has any more may have been a metric, but no metric is a string. */
+    return is_known(fleet, resolved.name) || formula_term(formula->compiled, number)->meets_string
+               ? DRIFT_NONE
+               : DRIFT_ANY;
+}
+
+static RequestFormula relax_filter(const Fleet *fleet, const RequestFormula *filter,
+                                   bool keeps_amounts) {
+    int count = formula_term_count(filter->compiled);
+    FormulaDrift *drifts = NG_NEW(FormulaDrift, count);
+    RequestFormula relaxed = *filter;
+
+    for (int i = 0; i < count; i++) {
+        FormulaDrift drift = drift_of(fleet, filter, i);
+        drifts[i] = keeps_amounts && drift != DRIFT_ANY ? DRIFT_NONE : drift;
+    }
+    relaxed.compiled = formula_relax(filter->compiled, drifts);
+    return relaxed;
+}
+
+RequestFormula fleet_terms_under_any_load(const Fleet *fleet, const RequestFormula *filter) {
+    return relax_filter(fleet, filter, true);
+}
+
+RequestFormula fleet_terms_under_any_use(const Fleet *fleet, const RequestFormula *filter) {
+    return relax_filter(fleet, filter, false);
 }
 
 bool fleet_terms_reads_room(const Fleet *fleet, const RequestFormula *formula) {
@@ -158,7 +205,26 @@ static int count_terms(const RequestFormula *formula) {
 
 static void check_formula(const Fleet *fleet, const RequestFormula *formula) {
     for (int i = 0; i < count_terms(formula); i++)
-        fleet_terms_resolve(fleet, formula, i);
+        check_formula_term(fleet, formula, i);
+}
+
+/* A range may have holes. A host that row security hides is not in the fleet. */
+static void check_hosts(const Fleet *fleet, const Hostlist *hosts) {
+    for (int item = 0, first = 0; item < hosts->item_count; first = hosts->item_ends[item++]) {
+        int end = hosts->item_ends[item], at = first;
+        NgText folded = {0};
+
+        while (at < end && fleet_find_name(fleet, hosts->names[at]) == NO_SLOT)
+            ng_check_interrupts_at((size_t)at++);
+        if (at < end)
+            continue;
+        hostlist_fold(&folded, &(Hostlist){.count = end - first, .names = &hosts->names[first]});
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("unknown %s \"%s\" in request key \"hosts\"",
+                       end - first == 1 ? "host" : "hosts", ng_excerpt(folded.data, folded.length)),
+                errhint("Each item must name at least one registered node. Letter case and leading "
+                        "zeros count."));
+    }
 }
 
 void fleet_terms_check(const Fleet *fleet, const RequestPart *part) {
@@ -172,6 +238,8 @@ void fleet_terms_check(const Fleet *fleet, const RequestPart *part) {
     for (int i = 0; i < part->match_count; i++)
         check_name(fleet, part->matches[i].property, TERM_PROPERTY, "match");
 
+    if (part->hosts)
+        check_hosts(fleet, part->hosts);
     check_demands(fleet, &part->per_node, "per_node");
     check_demands(fleet, &part->total, "total");
     for (int i = 0; i < part->per_task.count; i++)

@@ -23,11 +23,17 @@ typedef struct Resolved {
     bool is_resource; /* zero, not NULL, where a node lacks it */
 } Resolved;
 
-/* Raises 22023 for an unknown term. */
+/* Never raises. A name that means nothing is NULL on every node. */
 Resolved fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, int number);
 
 /* Whether the formula reads amounts that bookings change. */
 bool fleet_terms_reads_room(const Fleet *fleet, const RequestFormula *formula);
+
+/* Returns a filter that is true wherever some load or report could make `filter` true. */
+RequestFormula fleet_terms_under_any_load(const Fleet *fleet, const RequestFormula *filter);
+
+/* The same for bookings too. What is left speaks of properties and capacity, on an idle node. */
+RequestFormula fleet_terms_under_any_use(const Fleet *fleet, const RequestFormula *filter);
 
 /* Raises 22023 for the first name in the part, or in those within, that is unknown or misused. */
 void fleet_terms_check(const Fleet *fleet, const RequestPart *part);

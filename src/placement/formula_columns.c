@@ -345,6 +345,12 @@ FormulaBinding *formula_columns_bind(const Search *search, const RequestFormula 
     return formula_bind(formula->compiled, columns, GetDatabaseEncoding() == PG_UTF8);
 }
 
+FormulaBinding *formula_columns_bind_filter(const Search *search, const RequestFormula *filter) {
+    RequestFormula read =
+        search->pretend_idle ? fleet_terms_under_any_load(search->fleet, filter) : *filter;
+    return formula_columns_bind(search, &read);
+}
+
 void formula_columns_filter(FormulaBinding *filter, uint32_t block, Mask *mask) {
     Page results;
 

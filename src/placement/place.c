@@ -20,7 +20,11 @@ Jsonb *place_text_document(Datum argument) {
 
 RequestFormula place_formula(Datum argument, const char *name) {
     const char *formula = TextDatumGetCString(argument);
-    return request_formula(formula, strlen(formula), name);
+    RequestFormula parsed = request_formula(formula, strlen(formula), name);
+
+    vocabulary_refresh();
+    request_formula_check_sizes(&parsed);
+    return parsed;
 }
 
 Question place_question(Jsonb *document, Wanted wanted) {

@@ -6,6 +6,17 @@
 
 #define OTHERWISE_HINT "Write an array of patches, as in [{\"same\": [\"city\"]}, {\"same\": []}]."
 
+static bool next_is_of_job;
+
+void request_run_for_job(void (*action)(void *), void *argument) {
+    next_is_of_job = true;
+    PG_TRY();
+    action(argument);
+    PG_FINALLY();
+    next_is_of_job = false;
+    PG_END_TRY();
+}
+
 static Jsonb *build_document(const RequestKeys *keys) {
     JsonbParseState *state = NULL;
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
@@ -71,7 +82,8 @@ RequestChoices request_parse(Jsonb *document, Instant now) {
                 errdetail("The limit is %d bytes, counting the request once more for each patch.",
                           REQUEST_MAX_BYTES));
 
-    ExpandedHosts hosts = {0};
+    ExpandedHosts hosts = {.allows_bare_sizes = next_is_of_job};
+    next_is_of_job = false;
     read_choice(&keys, now, &hosts, &result.choices[0]);
     result.choices[0].document = otherwise ? build_document(&keys) : document;
     for (Field patch; field_next(&patches, &patch);)

@@ -54,11 +54,21 @@ typedef struct RequestChoices {
 /* Raises 22023 on a senseless request. Aliases and nodegroup.default_rank are applied. */
 RequestChoices request_parse(Jsonb *document, Instant now);
 
+/*
+ * Runs `action`, in which the first request that is parsed is a job's. Its sizes may lack their
+ * unit, since 0.1.0 stored such requests. This cannot be an argument of request_parse, because the
+ * cycle books through the SQL function reserve, whose privileges bind it.
+ */
+void request_run_for_job(void (*action)(void *), void *argument);
+
 /* What pick(nodes, same) stands for. It has no document. */
 RequestChoices request_simple(int nodes, Datum same_array, Instant now);
 
 /* A formula with a syntax error raises it, with its position. `key` says where it was written. */
 RequestFormula request_formula(const char *text, size_t length, const char *key);
+
+/* Raises 22023 if the formula compares a size with a small number that has no unit. */
+void request_formula_check_sizes(const RequestFormula *formula);
 
 /* Raises an error about the place `position` in a formula. */
 __attribute__((noreturn)) void request_formula_raise(const RequestFormula *formula, NgError *error);

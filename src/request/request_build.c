@@ -124,22 +124,34 @@ static bool is_resources(Oid type) {
 }
 
 /* Under an alias with a unit, only a bare number means what the value does in a capacity. */
-static void push_resources(JsonbParseState **state, Datum datum, Oid type) {
+static void push_resources(JsonbParseState **state, Datum datum) {
     Resources resources = resources_from_datum(datum);
     NgError error = {0};
     bool scaled = false;
 
     vocabulary_refresh();
-    for (int i = 0; i < resources.count; i++) {
-        const TermAlias *alias = vocabulary_alias_as(resources.items[i].term, TERM_RESOURCE);
-        if (!vocabulary_check_bare(&resources.items[i], &error))
+    NG_FOREACH (item, resources.items, resources.count) {
+        const TermAlias *alias = vocabulary_alias_as(item->term, TERM_RESOURCE);
+        if (!vocabulary_check_bare(item, &error))
             ng_raise(&error);
         scaled |= alias && alias->unit != QUANTITY_ONE;
     }
-    if (scaled)
-        push_jsonb(state, WJB_VALUE, JsonbPGetDatum(resources_to_jsonb(&resources)));
-    else
-        push_scalar(state, WJB_VALUE, datum, type);
+    if (!scaled) {
+        push_string(state, WJB_VALUE, vocabulary_print(&resources));
+        return;
+    }
+    pushJsonbValue(state, WJB_BEGIN_OBJECT, NULL);
+    NG_FOREACH (item, resources.items, resources.count) {
+        NgText amount = {0};
+
+        push_string(state, WJB_KEY, item->term);
+        quantity_print_plain(&amount, item->amount);
+        if (vocabulary_check_size(item->term, item->amount, &error))
+            push_json_text(state, WJB_VALUE, amount.data);
+        else
+            push_string(state, WJB_VALUE, psprintf("%sB", amount.data));
+    }
+    pushJsonbValue(state, WJB_END_OBJECT, NULL);
 }
 
 PG_FUNCTION_INFO_V1(ng_request);
@@ -157,7 +169,7 @@ Datum ng_request(PG_FUNCTION_ARGS) {
         else if (type_is_array(type))
             push_array(&state, argument);
         else if (type >= FirstNormalObjectId && is_resources(type))
-            push_resources(&state, argument, type);
+            push_resources(&state, argument);
         else
             push_scalar(&state, WJB_VALUE, argument, type);
     }

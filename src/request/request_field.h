@@ -116,6 +116,7 @@ __attribute__((noreturn)) void field_too_many(const Field *field, int limit, con
 
 /* What a request and its patches have expanded, so that a hostlist they share is expanded once. */
 typedef struct ExpandedHosts {
+    bool allows_bare_sizes, allows_unknown_hosts;
     int64 total;
     List *sources, *hostlists;
 } ExpandedHosts;
@@ -129,8 +130,8 @@ const char *request_read_property(const Field *field);
 PropertyLimits request_read_limits(const Field *field);
 void request_read_matches(const Field *field, RequestPart *part);
 Hostlist *request_read_hosts(const Field *field, ExpandedHosts *expanded);
-Demands request_read_demands(const Field *field);
-RangeSet request_read_amounts(const Field *field, Quantity unit, const char *hint);
+Demands request_read_demands(const Field *field, const ExpandedHosts *reading);
+RangeSet request_read_amounts(const Field *field, const BareNumbers *bare, const char *hint);
 
 /* Absent if nodegroup.default_rank is empty. */
 RequestFormula request_default_rank(void);

@@ -48,6 +48,17 @@ RequestFormula request_formula(const char *text, size_t length, const char *key)
     return formula;
 }
 
+void request_formula_check_sizes(const RequestFormula *formula) {
+    for (int i = 0; i < formula_term_count(formula->compiled); i++) {
+        const FormulaTerm *term = formula_term(formula->compiled, i);
+        Quantity number = (int64)(Min(term->least_bare, PG_INT32_MAX) * (double)QUANTITY_ONE);
+        NgError error = {.position = term->position};
+
+        if (!vocabulary_check_size(term->name, number, &error))
+            request_formula_raise(formula, &error);
+    }
+}
+
 RequestFormula request_default_rank(void) {
     if (!default_rank || !*default_rank)
         return (RequestFormula){0};

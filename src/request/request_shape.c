@@ -23,11 +23,16 @@ typedef struct Inner {
 
 static Inner read_part(const RequestKeys *keys, Outer outer, RequestPart *part);
 
-static RequestFormula read_formula(const Field *field, const char *key) {
+static RequestFormula read_formula(const Field *field, const char *key,
+                                   const ExpandedHosts *reading) {
     if (field->value.type != jbvString)
         field_expected(field, "a formula", FORMULA_HINT);
-    return request_formula(field->value.val.string.val, field->value.val.string.len,
-                           field->parent ? field_path(field) : key);
+    RequestFormula formula =
+        request_formula(field->value.val.string.val, field->value.val.string.len,
+                        field->parent ? field_path(field) : key);
+    if (!reading->allows_bare_sizes)
+        request_formula_check_sizes(&formula);
+    return formula;
 }
 
 static void read_eligibility(const RequestKeys *keys, ExpandedHosts *expanded, RequestPart *part) {
@@ -42,7 +47,7 @@ static void read_eligibility(const RequestKeys *keys, ExpandedHosts *expanded, R
         FieldCursor cursor = field_elements(filter, REQUEST_MAX_FILTERS);
         part->filters = NG_NEW(RequestFormula, cursor.count);
         for (Field item; field_next(&cursor, &item);)
-            part->filters[part->filter_count++] = read_formula(&item, "filter");
+            part->filters[part->filter_count++] = read_formula(&item, "filter", expanded);
     }
 }
 
@@ -50,8 +55,8 @@ static void refuse_nothing(const Field *field) {
     field_refuse(field, "Ask for some resource, as in \"cpus=8\".", "asks for nothing");
 }
 
-static Resources read_per_task(const Field *field) {
-    Demands demands = request_read_demands(field);
+static Resources read_per_task(const Field *field, const ExpandedHosts *reading) {
+    Demands demands = request_read_demands(field, reading);
     if (demands.count == 0)
         refuse_nothing(field);
     Resources piece = {demands.count, NG_NEW(ResourceAmount, demands.count)};
@@ -85,18 +90,18 @@ static void check_task_totals(const Field *total, const RequestPart *part) {
     }
 }
 
-static void read_shares(const RequestKeys *keys, RequestPart *part) {
+static void read_shares(const RequestKeys *keys, const ExpandedHosts *reading, RequestPart *part) {
     const Field *total = request_key(keys, KEY_TOTAL);
     const Field *tasks = request_key(keys, KEY_TASKS);
     const Field *per_task = request_key(keys, KEY_PER_TASK);
-    part->per_node = request_read_demands(request_key(keys, KEY_PER_NODE));
-    part->total = request_read_demands(total);
+    part->per_node = request_read_demands(request_key(keys, KEY_PER_NODE), reading);
+    part->total = request_read_demands(total, reading);
     if (total && part->total.count == 0)
         refuse_nothing(total);
     if (tasks)
         part->tasks = field_count(tasks, TASKS_HINT);
     if (per_task)
-        part->per_task = read_per_task(per_task);
+        part->per_task = read_per_task(per_task, reading);
     if (tasks && !per_task)
         field_refuse(tasks, TASKS_HINT, "needs \"per_task\"");
     if (per_task && !tasks)
@@ -120,7 +125,7 @@ static void read_node_count(const Field *nodes, RequestPart *part) {
                !strpbrk(field_text(nodes, NODES_HINT), ",0123456789")) {
         field_expected(nodes, "a number, a range set or \"all\"", NODES_HINT);
     } else {
-        part->nodes = request_read_amounts(nodes, QUANTITY_ONE, NODES_HINT);
+        part->nodes = request_read_amounts(nodes, NULL, NODES_HINT);
         rangeset_restrict(&part->nodes, QUANTITY_ONE, QUANTITY_ONE);
         if (part->nodes.count == 0 || part->nodes.ranges[0].low > PG_INT32_MAX * QUANTITY_ONE)
             field_refuse(nodes, NODES_HINT, "allows no whole number from 1 to %d: %s", PG_INT32_MAX,
@@ -161,7 +166,7 @@ static void read_goals(const RequestKeys *keys, const Outer *outer, RequestPart 
     const Field *prefer = request_key(keys, KEY_PREFER);
 
     if (rank)
-        part->rank = read_formula(rank, "rank");
+        part->rank = read_formula(rank, "rank", outer->hosts);
     else if (outer->depth == 0)
         part->rank = request_default_rank();
 
@@ -249,7 +254,7 @@ static Inner read_part(const RequestKeys *keys, Outer outer, RequestPart *part) 
     if (request_key(keys, KEY_PARTS)) {
         inner = read_parts(keys, outer, part);
     } else {
-        read_shares(keys, part);
+        read_shares(keys, outer.hosts, part);
         read_node_count(request_key(keys, KEY_NODES), part);
     }
     read_exclusive(request_key(keys, KEY_EXCLUSIVE), part);

@@ -26,7 +26,8 @@ RequestPart request_stored_shape(Jsonb *document, int choice) {
     request_keys_read(&keys, &document->root, NULL);
     if (choice)
         request_keys_read(&keys, find_patch(&keys, choice), NULL);
-    request_read_shape(&keys, &(ExpandedHosts){0}, &shape);
+    request_read_shape(
+        &keys, &(ExpandedHosts){.allows_bare_sizes = true, .allows_unknown_hosts = true}, &shape);
     return shape;
 }
 

@@ -141,6 +141,8 @@ Hostlist *request_read_hosts(const Field *field, ExpandedHosts *expanded) {
             return lfirst(hostlist);
 
     Hostlist *hosts = expand_hosts(field);
+    if (expanded->allows_unknown_hosts)
+        hosts->item_count = 0;
     expanded->total += hosts->count;
     if (expanded->total > REQUEST_MAX_HOSTS)
         field_too_many(field, REQUEST_MAX_HOSTS, "hosts in one request");
@@ -149,12 +151,12 @@ Hostlist *request_read_hosts(const Field *field, ExpandedHosts *expanded) {
     return hosts;
 }
 
-RangeSet request_read_amounts(const Field *field, Quantity unit, const char *hint) {
+RangeSet request_read_amounts(const Field *field, const BareNumbers *bare, const char *hint) {
     NgError error = {0};
     RangeSet amounts;
     Quantity only;
     if (field->value.type == jbvString) {
-        if (!rangeset_parse_in(field->value.val.string.val, field->value.val.string.len, unit,
+        if (!rangeset_parse_in(field->value.val.string.val, field->value.val.string.len, bare,
                                &amounts, &error))
             field_raise(field, &error, hint);
         return amounts;
@@ -163,17 +165,30 @@ RangeSet request_read_amounts(const Field *field, Quantity unit, const char *hin
         field_expected(field, "a number or a range set",
                        field_is_array(field) ? "A range set is a string, such as \"[4,16]\"."
                                              : hint);
-    if (!field_quantity(field, &only, &error) ||
-        (unit != QUANTITY_ONE && !quantity_multiply(only, unit, &only, &error)))
+    if (!field_quantity(field, &only, &error) || (bare && !bare->convert(bare, &only, &error)))
         field_raise(field, &error, hint);
     return rangeset_of(only);
 }
 
-static Demand read_demand(const Field *item) {
+static bool apply_alias_unit(const BareNumbers *bare, Quantity *number, NgError *error) {
+    return quantity_multiply(*number, vocabulary_alias(bare->name)->unit, number, error);
+}
+
+static bool refuse_small_size(const BareNumbers *bare, Quantity *number, NgError *error) {
+    return vocabulary_check_size(bare->name, *number, error);
+}
+
+static Demand read_demand(const Field *item, const ExpandedHosts *reading) {
     Quantity unit;
     const char *term =
         field_term(item->parent, item->name, item->name_length, TERM_RESOURCE, &unit);
-    RangeSet amounts = request_read_amounts(item, unit, DEMAND_HINT);
+    BareNumbers bare = {.convert = refuse_small_size, .name = term};
+
+    if (unit != QUANTITY_ONE)
+        bare = (BareNumbers){apply_alias_unit, ng_copy_lower(item->name, item->name_length)};
+    bool is_plain =
+        unit == QUANTITY_ONE && (reading->allows_bare_sizes || !vocabulary_is_size(term));
+    RangeSet amounts = request_read_amounts(item, is_plain ? NULL : &bare, DEMAND_HINT);
     if (amounts.count == 0)
         field_refuse(item, "Amounts are whole numbers unless a bound has a fraction.",
                      "allows no amount: %s", field_shown(item));
@@ -196,7 +211,7 @@ static Field read_entry(const Field *field, TextScan *scan) {
 }
 
 /* Unlike the type's text it takes range sets, and an alias's unit applies to its bare numbers. */
-static void read_demand_text(const Field *field, Demands *demands) {
+static void read_demand_text(const Field *field, const ExpandedHosts *reading, Demands *demands) {
     const char *text = field->value.val.string.val;
     TextScan scan = {text, text + field->value.val.string.len};
     int capacity = 0;
@@ -207,16 +222,16 @@ static void read_demand_text(const Field *field, Demands *demands) {
         if (demands->count == RESOURCES_MAX_TERMS)
             field_too_many(field, RESOURCES_MAX_TERMS, "entries");
         Field item = read_entry(field, &scan);
-        NG_PUSH(demands->items, demands->count, capacity, read_demand(&item));
+        NG_PUSH(demands->items, demands->count, capacity, read_demand(&item, reading));
     } while (text_take(&scan, ','));
 }
 
-Demands request_read_demands(const Field *field) {
+Demands request_read_demands(const Field *field, const ExpandedHosts *reading) {
     Demands demands = {.given = field != NULL};
     if (!field)
         return demands;
     if (field->value.type == jbvString) {
-        read_demand_text(field, &demands);
+        read_demand_text(field, reading, &demands);
     } else {
         if (!field_is_object(field))
             field_expected(field, "resources", DEMAND_HINT);
@@ -224,7 +239,7 @@ Demands request_read_demands(const Field *field) {
         demands.items = NG_NEW(Demand, cursor.count);
         for (Field item; field_next(&cursor, &item);)
             if (item.value.type != jbvNull)
-                demands.items[demands.count++] = read_demand(&item);
+                demands.items[demands.count++] = read_demand(&item, reading);
     }
     sort_by_term(field, demands.items, demands.count, sizeof(Demand));
 

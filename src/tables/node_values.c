@@ -8,12 +8,8 @@
 #include "pg/restore.h"
 #include "tables/vocabulary.h"
 
-/* The stored header of a numeric whose magnitude lies within 10^-256 and 10^256. */
-#define NUMERIC_FORM_MASK 0xC000
-#define NUMERIC_FORM_SHORT 0x8000
-
 /* One key of a document on its way to normal form. */
-typedef struct Entry {
+typedef struct DocumentEntry {
     DocumentKind kind;
     const char *written; /* its name in messages */
     const char *term;
@@ -22,7 +18,7 @@ typedef struct Entry {
     bool aliased; /* an alias has been applied */
     bool changed;
     NgError *error;
-} Entry;
+} DocumentEntry;
 
 static const char *const entry_nouns[] = {
     [DOCUMENT_PROPERTIES] = "property",
@@ -70,16 +66,17 @@ static const char *show(JsonbValue *value) {
     return ng_excerpt(text, strlen(text));
 }
 
-static bool refuse_value(const Entry *entry, JsonbValue *value) {
+static bool refuse_value(const DocumentEntry *entry, JsonbValue *value) {
     ng_fail(entry->error, NG_INVALID, "invalid value for %s \"%s\": %s", entry_nouns[entry->kind],
             entry->written, show(value));
     return ng_hint(entry->error, "%s", value_hints[entry->kind]);
 }
 
 static bool fits_float8(Numeric number) {
-    uint16 header;
-    memcpy(&header, VARDATA_ANY(number), sizeof(header));
-    if ((header & NUMERIC_FORM_MASK) == NUMERIC_FORM_SHORT)
+    bool is_large = false;
+
+    /* Most numbers are ordinary, and this finds that out without going through text. */
+    if (numeric_int4_opt_error(number, &is_large) != 0 && !is_large)
         return true;
 
     Datum datum = NumericGetDatum(number);
@@ -101,14 +98,14 @@ Numeric node_scale_number(Numeric number, Quantity unit) {
     return DatumGetNumeric(DirectFunctionCall1(numeric_trim_scale, product));
 }
 
-static bool check_range(const Entry *entry, JsonbValue *value) {
+static bool check_range(const DocumentEntry *entry, JsonbValue *value) {
     return fits_float8(value->val.numeric) ||
            ng_fail(entry->error, NG_OUT_OF_RANGE,
                    "value of %s \"%s\" is out of range for type double precision: %s",
                    entry_nouns[entry->kind], entry->written, show(value));
 }
 
-static bool normalize_number(Entry *entry, JsonbValue *value) {
+static bool normalize_number(DocumentEntry *entry, JsonbValue *value) {
     if (!check_range(entry, value))
         return false;
     if (entry->unit == QUANTITY_ONE || entry->kind == DOCUMENT_LOAD_SCALING)
@@ -117,7 +114,7 @@ static bool normalize_number(Entry *entry, JsonbValue *value) {
     return check_range(entry, value);
 }
 
-static bool normalize_measure(Entry *entry, JsonbValue *value) {
+static bool normalize_measure(DocumentEntry *entry, JsonbValue *value) {
     Measure measure;
     NgError cause = {0};
 
@@ -134,7 +131,7 @@ static bool normalize_measure(Entry *entry, JsonbValue *value) {
     return measure.has_unit ? check_range(entry, value) : normalize_number(entry, value);
 }
 
-static void respell(Entry *entry, JsonbValue *value) {
+static void respell(DocumentEntry *entry, JsonbValue *value) {
     const char *written = pnstrdup(value->val.string.val, value->val.string.len);
     const char *canonical = vocabulary_value(entry->term, written);
 
@@ -146,7 +143,7 @@ static void respell(Entry *entry, JsonbValue *value) {
 }
 
 /* What is absent becomes a JSON null. */
-static bool normalize_scalar(Entry *entry, JsonbValue *value) {
+static bool normalize_scalar(DocumentEntry *entry, JsonbValue *value) {
     if (value->type == jbvString && value->val.string.len == 0) {
         value->type = jbvNull;
         entry->changed = true;
@@ -166,7 +163,7 @@ static bool normalize_scalar(Entry *entry, JsonbValue *value) {
     return true;
 }
 
-static bool normalize_array(Entry *entry, JsonbValue *value) {
+static bool normalize_array(DocumentEntry *entry, JsonbValue *value) {
     JsonbContainer *array = value->val.binary.data;
     uint32 size = JsonContainerSize(array);
 
@@ -188,7 +185,7 @@ static bool normalize_array(Entry *entry, JsonbValue *value) {
     return true;
 }
 
-static bool normalize_pair(Entry *entry, JsonbPair *pair) {
+static bool normalize_pair(DocumentEntry *entry, JsonbPair *pair) {
     const char *key = pair->key.val.string.val;
     int length = pair->key.val.string.len;
 
@@ -287,7 +284,7 @@ bool node_normalize_document(Jsonb **document, DocumentKind kind, Jsonb *previou
 
     JsonbIteratorNext(&iterator, &written.value, true);
     for (int i = 0; i < count; i++) {
-        Entry entry = {.kind = kind, .use_aliases = use_aliases, .error = error};
+        DocumentEntry entry = {.kind = kind, .use_aliases = use_aliases, .error = error};
 
         JsonbIteratorNext(&iterator, &written.key, true);
         JsonbIteratorNext(&iterator, &written.value, true);

@@ -9,11 +9,13 @@
 #include "access/table.h"
 #include "commands/trigger.h"
 #include "common/hashfn.h"
-#include "executor/spi.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+
+#include "pg/extension.h"
+#include "pg/query.h"
 
 #include "pg/extension.h"
 
@@ -29,7 +31,7 @@ typedef enum Precedence {
     SITE_TERM,
 } Precedence;
 
-typedef struct Word {
+typedef struct VocabularyWord {
     WordKey key;
     char status;
     Precedence precedence;
@@ -37,7 +39,7 @@ typedef struct Word {
     bool is_size;
     TermAlias alias;
     const char *spelling;
-} Word;
+} VocabularyWord;
 
 static uint32 hash_word(WordKey key) {
     uint32 hash = hash_bytes((const unsigned char *)key.name, (int)strlen(key.name));
@@ -52,7 +54,7 @@ static bool same_word(WordKey a, WordKey b) {
 }
 
 #define SH_PREFIX words
-#define SH_ELEMENT_TYPE Word
+#define SH_ELEMENT_TYPE VocabularyWord
 #define SH_KEY_TYPE WordKey
 #define SH_KEY key
 #define SH_HASH_KEY(table, key) hash_word(key)
@@ -72,12 +74,12 @@ static void hear_change(Datum argument, Oid table) {
 }
 
 static Datum column(Relation table, HeapTuple row, const char *name, bool *null) {
-    int number = SPI_fnumber(RelationGetDescr(table), name);
+    int number = column_named(RelationGetDescr(table), name);
     *null = true;
     return number > 0 ? heap_getattr(row, number, RelationGetDescr(table), null) : (Datum)0;
 }
 
-static char *text_column(Relation table, HeapTuple row, const char *name) {
+char *vocabulary_column(Relation table, HeapTuple row, const char *name) {
     bool null;
     Datum value = column(table, row, name, &null);
     return null ? NULL : TextDatumGetCString(value);
@@ -89,7 +91,7 @@ static bool is_core(Relation table, HeapTuple row) {
 }
 
 static Quantity alias_unit(Relation table, HeapTuple row) {
-    const char *unit = text_column(table, row, "unit");
+    const char *unit = vocabulary_column(table, row, "unit");
     NgError error = {0};
     Quantity size;
 
@@ -97,37 +99,41 @@ static Quantity alias_unit(Relation table, HeapTuple row) {
         return QUANTITY_ONE;
     const char *amount = isalpha((unsigned char)unit[0]) ? psprintf("1%s", unit) : unit;
     if (!quantity_parse(amount, strlen(amount), &size, &error) || size <= 0)
-        ereport(
-            ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("invalid unit \"%s\" for alias \"%s\"", unit, text_column(table, row, "name")),
-            errhint("Write a size such as MiB, or a factor of at least 0.001."));
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("invalid unit \"%s\" for alias \"%s\"", unit,
+                       vocabulary_column(table, row, "name")),
+                errhint("Write a size such as MiB, or a factor of at least 0.001."));
     return size;
 }
 
-static void add_word(words_hash *words, Word word) {
+static void add_word(words_hash *words, VocabularyWord word) {
     bool found;
-    Word *entry = words_insert(words, word.key, &found);
+    VocabularyWord *entry = words_insert(words, word.key, &found);
     word.status = entry->status;
     if (!found || entry->precedence < word.precedence)
         *entry = word;
 }
 
-static Word read_term(Relation table, HeapTuple row) {
-    const char *kind = text_column(table, row, "kind");
-    const char *unit = text_column(table, row, "unit");
-    return (Word){.key = {text_column(table, row, "name")},
-                  .precedence = is_core(table, row) ? CORE_ROW : SITE_TERM,
-                  .is_size = unit && pg_strcasecmp(unit, "bytes") == 0,
-                  .kind = strcmp(kind, "resource") == 0 ? TERM_RESOURCE
-                          : strcmp(kind, "metric") == 0 ? TERM_METRIC
-                                                        : TERM_PROPERTY};
+static bool means_bytes(const char *unit) {
+    return unit && (pg_strcasecmp(unit, "bytes") == 0 || pg_strcasecmp(unit, "byte") == 0 ||
+                    strcmp(unit, "B") == 0);
 }
 
-static Word read_alias(Relation table, HeapTuple row) {
-    const char *name = text_column(table, row, "name");
-    const char *term = text_column(table, row, "term");
-    Word word = {.precedence = is_core(table, row) ? CORE_ROW : SITE_ALIAS,
-                 .spelling = text_column(table, row, "value")};
+static VocabularyWord read_term(Relation table, HeapTuple row) {
+    const char *kind = vocabulary_column(table, row, "kind");
+    return (VocabularyWord){.key = {vocabulary_column(table, row, "name")},
+                            .precedence = is_core(table, row) ? CORE_ROW : SITE_TERM,
+                            .is_size = means_bytes(vocabulary_column(table, row, "unit")),
+                            .kind = strcmp(kind, "resource") == 0 ? TERM_RESOURCE
+                                    : strcmp(kind, "metric") == 0 ? TERM_METRIC
+                                                                  : TERM_PROPERTY};
+}
+
+static VocabularyWord read_alias(Relation table, HeapTuple row) {
+    const char *name = vocabulary_column(table, row, "name");
+    const char *term = vocabulary_column(table, row, "term");
+    VocabularyWord word = {.precedence = is_core(table, row) ? CORE_ROW : SITE_ALIAS,
+                           .spelling = vocabulary_column(table, row, "value")};
 
     word.key = word.spelling ? (WordKey){term, name} : (WordKey){name, NULL};
     if (!word.spelling)
@@ -135,7 +141,8 @@ static Word read_alias(Relation table, HeapTuple row) {
     return word;
 }
 
-static void load_table(words_hash *words, Oid table_id, Word (*read_row)(Relation, HeapTuple)) {
+static void load_table(words_hash *words, Oid table_id,
+                       VocabularyWord (*read_row)(Relation, HeapTuple)) {
     Relation table = table_open(table_id, AccessShareLock);
     SysScanDesc scan = systable_beginscan(table, InvalidOid, false, NULL, 0, NULL);
 
@@ -177,29 +184,48 @@ void vocabulary_refresh(void) {
         reload();
 }
 
-static const Word *find_word(const char *name, const char *value) {
+static const VocabularyWord *find_word(const char *name, const char *value) {
     return words_lookup(cache, (WordKey){name, value});
 }
 
 TermKind vocabulary_kind(const char *name) {
-    const Word *word = find_word(name, NULL);
+    const VocabularyWord *word = find_word(name, NULL);
     return word ? word->kind : TERM_UNDECLARED;
 }
 
 const TermAlias *vocabulary_alias(const char *name) {
-    const Word *word = find_word(name, NULL);
+    const VocabularyWord *word = find_word(name, NULL);
     return word && word->alias.term ? &word->alias : NULL;
+}
+
+bool vocabulary_is_size(const char *term) {
+    const VocabularyWord *word = find_word(term, NULL);
+    return word && word->is_size;
 }
 
 TermMeaning vocabulary_meaning(const char *name) {
     const TermAlias *alias = vocabulary_alias(name);
-    const Word *word = find_word(alias ? alias->term : name, NULL);
+    const char *term = alias ? alias->term : name;
 
-    return (TermMeaning){.name = alias ? alias->term : name,
-                         .kind = word ? word->kind : TERM_UNDECLARED,
+    return (TermMeaning){.name = term,
+                         .kind = vocabulary_kind(term),
                          .unit = alias ? alias->unit : QUANTITY_ONE,
                          .aliased = alias != NULL,
-                         .is_size = word && word->is_size};
+                         .is_size = vocabulary_is_size(term)};
+}
+
+bool vocabulary_check_size(const char *name, Quantity number, NgError *error) {
+    if (!quantity_is_small_size(number))
+        return true;
+    TermMeaning term = vocabulary_meaning(name);
+    if (!term.is_size || term.unit != QUANTITY_ONE)
+        return true;
+
+    NgText digits = {0};
+    quantity_print_plain(&digits, number);
+    ng_fail(error, NG_INVALID, "%s for \"%s\" has no unit, and would be bytes", digits.data, name);
+    return ng_hint(error, "Write the unit, as in %sMiB or %sGiB, or %sB if you mean bytes.",
+                   digits.data, digits.data, digits.data);
 }
 
 const TermAlias *vocabulary_alias_as(const char *name, TermKind kind) {
@@ -225,8 +251,24 @@ bool vocabulary_check_bare(const ResourceAmount *item, NgError *error) {
     return ng_hint(error, "Write the amount with its unit under \"%s\".", alias->term);
 }
 
+const char *vocabulary_print(const Resources *resources) {
+    NgText text = {0};
+
+    NG_FOREACH (item, resources->items, resources->count) {
+        if (text.length)
+            ng_text_append(&text, ",", 1);
+        text_print_name(&text, item->term, ",=");
+        ng_text_append(&text, "=", 1);
+        if (vocabulary_meaning(item->term).is_size)
+            quantity_print_size(&text, item->amount);
+        else
+            resources_print_amount(&text, item->term, item->amount);
+    }
+    return text.length ? text.data : "";
+}
+
 const char *vocabulary_value(const char *term, const char *value) {
-    const Word *word = find_word(term, value);
+    const VocabularyWord *word = find_word(term, value);
     return word ? word->spelling : value;
 }
 
@@ -235,7 +277,7 @@ List *vocabulary_names(void) {
     words_iterator iterator;
 
     words_start_iterate(cache, &iterator);
-    for (const Word *word; (word = words_iterate(cache, &iterator));)
+    for (const VocabularyWord *word; (word = words_iterate(cache, &iterator));)
         if (word->kind != TERM_UNDECLARED)
             names = lappend(names, unconstify(char *, word->key.name));
     return names;

@@ -7,6 +7,9 @@
 
 #include "pg/host.h"
 
+#include "access/htup.h"
+#include "utils/relcache.h"
+
 #include "core/values/resources.h"
 #include "core/values/term.h"
 
@@ -22,6 +25,16 @@ TermKind vocabulary_kind(const char *name);
 
 /* All that is known of a name, which may be an alias. This is a TermLookup. */
 TermMeaning vocabulary_meaning(const char *name);
+
+/* Whether a term is declared with the unit bytes. */
+bool vocabulary_is_size(const char *term);
+
+/*
+ * Checks a number that was written with no unit under `name`, which is a term or an alias. It fails
+ * if the number would be a size under 1 MiB, which is nearly always a forgotten unit. An alias's
+ * unit counts as a unit.
+ */
+bool vocabulary_check_size(const char *name, Quantity number, NgError *error);
 
 /* NULL if the name is no alias. */
 const TermAlias *vocabulary_alias(const char *name);
@@ -39,10 +52,16 @@ const TermAlias *vocabulary_alias_as(const char *name, TermKind kind);
  */
 bool vocabulary_check_bare(const ResourceAmount *item, NgError *error);
 
+/* The text of the resources type, but with a unit also on the sizes that the site has declared. */
+const char *vocabulary_print(const Resources *resources);
+
 /* The canonical spelling of a term's value, or the value itself. */
 const char *vocabulary_value(const char *term, const char *value);
 
 /* The declared terms, for hints. */
 List *vocabulary_names(void);
+
+/* A text column of a row of either table. NULL if it is null, or the table has no such column. */
+char *vocabulary_column(Relation table, HeapTuple row, const char *name);
 
 #endif

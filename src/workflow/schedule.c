@@ -19,6 +19,7 @@
 #include "pg/statement.h"
 #include "pg/result_row.h"
 #include "pg/subtransaction.h"
+#include "request/request.h"
 
 typedef enum Outcome {
     OUTCOME_STARTED,
@@ -110,6 +111,10 @@ static void reserve(void *argument) {
     };
 }
 
+static void reserve_stored(void *booking) {
+    request_run_for_job(reserve, booking);
+}
+
 /* Errors that are not the request's fault end the cycle. */
 static Outcome outcome_of(ErrorData *error) {
     int code = error->sqlerrcode, category = ERRCODE_TO_CATEGORY(code);
@@ -138,7 +143,7 @@ static Verdict book(Cycle *cycle, Jsonb *request) {
 
     if (precedent->reason)
         return *precedent;
-    ErrorData *error = subtransaction_catch(reserve, &booking);
+    ErrorData *error = subtransaction_catch(reserve_stored, &booking);
     if (!error) {
         precedent->outcome = booking.verdict.outcome;
         precedent->start = booking.verdict.start;

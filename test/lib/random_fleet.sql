@@ -153,7 +153,9 @@ BEGIN
                {"gen": ["1", 2.5, true]}, {"ssd": true, "tags": "a"}, {"rack": ["r0", "r2"]}]'))
         || oracle.sometimes(25, 'filter', oracle.random_filter())
         || oracle.sometimes(5, 'filter', '[]' || oracle.random_filter() || oracle.random_filter())
-        || oracle.sometimes(10, 'hosts', format('n%s,n[%s-%s]', host, (host + 1) / 2, size))
+        || oracle.sometimes(10, 'hosts', concat_ws(',',
+               (SELECT name FROM nodegroup.nodes WHERE name = 'n' || host),
+               format('n[%s-%s]', (host + 1) / 2, size)))
         || oracle.sometimes(50, 'per_node', oracle.random_share())
         || oracle.sometimes(45, 'rank', oracle.random_rank());
     IF oracle.chance(12) THEN

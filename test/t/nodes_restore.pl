@@ -14,6 +14,8 @@ CREATE EXTENSION nodegroup;
 SELECT nodegroup.register_node('n' || i, '{"pod": "p1", "site": "ams"}', 'tiles=2', '{"heat": 30}')
 FROM generate_series(1, 5) i;
 DELETE FROM nodegroup.nodes WHERE id IN (2, 5);
+-- 0.1.0 left such nodes behind, as an alias did not reach them.
+SET session_replication_role = replica;
 INSERT INTO nodegroup.aliases (name, term, unit, value) VALUES
     ('pod', 'island', NULL, NULL), ('ams', 'site', NULL, 'amsterdam'),
     ('tiles', 'gpus', '0.5', NULL), ('heat', 'temperature', NULL, NULL);

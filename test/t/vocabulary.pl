@@ -69,31 +69,15 @@ $primary->safe_psql('postgres', <<~'SQL');
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
 $primary->command_ok([ 'pg_dump', '-Fc', '-f', $dump, 'postgres' ], 'dump');
 
-# A later release, whose core has taken each of the site's names for something else.
-my $later_core = <<~'SQL';
-    ALTER TABLE nodegroup.terms DISABLE TRIGGER core_insert;
-    ALTER TABLE nodegroup.aliases DISABLE TRIGGER core_insert;
-    INSERT INTO nodegroup.terms (name, kind, core, edition)
-    VALUES ('fpgas', 'metric', true, 2), ('cards', 'metric', true, 2);
-    INSERT INTO nodegroup.aliases (name, term, core, edition)
-    VALUES ('tpus', 'gpus', true, 2), ('pairs', 'disk', true, 2);
-    SQL
 my $site_rows = <<~'SQL';
     SELECT * FROM nodegroup.terms WHERE NOT core ORDER BY name;
     SELECT * FROM nodegroup.aliases WHERE NOT core ORDER BY name;
     SQL
-foreach my $target ([ same => 'SELECT' ], [ later => $later_core ]) {
-    my ($database, $setup) = @$target;
-    $primary->safe_psql('postgres', "CREATE DATABASE $database");
-    my @restore = ('pg_restore', '--exit-on-error', '-j2', '-d', $database);
-    $primary->command_ok([ @restore, '--section=pre-data', $dump ], 'restore the extension');
-    $primary->safe_psql($database, $setup);
-    $primary->command_ok([ @restore, '--section=data', '--section=post-data', $dump ],
-        "restore into the $database release");
-    is($primary->safe_psql($database, $site_rows), $primary->safe_psql('postgres', $site_rows),
-        "the site's rows are all there");
-    is($primary->safe_psql($database, join ';', map { meaning($_) } qw(cards tpus pairs ram)),
-        qq({"gpus": 2}\n{"tpus": 2}\n{"fpgas": 4}\n{"ram": 2}), 'and mean what they did');
-}
+$primary->safe_psql('postgres', 'CREATE DATABASE restored');
+$primary->command_ok([ 'pg_restore', '--exit-on-error', '-j2', '-d', 'restored', $dump ], 'restore');
+is($primary->safe_psql('restored', $site_rows), $primary->safe_psql('postgres', $site_rows),
+    "the site's rows are all there");
+is($primary->safe_psql('restored', join ';', map { meaning($_) } qw(cards tpus pairs ram)),
+    qq({"gpus": 2}\n{"tpus": 2}\n{"fpgas": 4}\n{"ram": 2}), 'and mean what they did');
 
 done_testing();

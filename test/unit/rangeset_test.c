@@ -55,11 +55,16 @@ static void a_fraction_makes_thousandths(void) {
     CHECK(sizes.ranges[0].high == 2047 * QUANTITY_ONE);
 }
 
+static bool count_in_kib(const BareNumbers *self, Quantity *number, NgError *error) {
+    return quantity_multiply(*number, 1024 * QUANTITY_ONE, number, error);
+}
+
 static void scales_only_bare_bounds(void) {
     const char *text = "[2,1MiB]";
     RangeSet set;
     NgError error = {0};
-    CHECK(rangeset_parse_in(text, strlen(text), 1024 * QUANTITY_ONE, &set, &error));
+    CHECK(rangeset_parse_in(text, strlen(text), &(BareNumbers){.convert = count_in_kib}, &set,
+                            &error));
     CHECK(set.ranges[0].low == 2048 * QUANTITY_ONE);
     CHECK(set.ranges[0].high == 1048576 * QUANTITY_ONE);
 }

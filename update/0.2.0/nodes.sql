@@ -1,1 +1,3 @@
 -- Nodes, metrics and the vocabulary.
+\i src/tables/vocabulary_checks.sql
+\i src/tables/vocabulary_changes.sql

@@ -22,14 +22,30 @@ typedef enum FormulaMeasure {
 typedef struct FormulaTerm {
     const char *name; /* in lower case */
     FormulaMeasure measure;
-    int position;    /* of its first use, as in NgError */
-    bool meets_unit; /* somewhere it stands right beside a number with a unit, as in x > 2GiB */
+    int position;      /* of its first use, as in NgError */
+    bool meets_unit;   /* somewhere it stands right beside a number with a unit, as in x > 2GiB */
+    bool meets_string; /* somewhere it is compared with a string, as in x = 'a' */
+    double least_bare; /* the least positive number without a unit that it is compared with, or 0 */
 } FormulaTerm;
 
 /* NULL on error. The result is never changed, so it can be cached and shared. */
 Formula *formula_compile(const char *text, size_t length, NgError *error);
 int formula_term_count(const Formula *formula);
 const FormulaTerm *formula_term(const Formula *formula, int term);
+
+/* How a value can change while the node's properties and capacity stay as they are. */
+typedef enum FormulaDrift {
+    DRIFT_NONE = 0,
+    DRIFT_DOWN = 1, /* It is greatest on an idle node, as a free amount is. */
+    DRIFT_UP = 2,   /* It is least on an idle node. */
+    DRIFT_ANY = DRIFT_DOWN | DRIFT_UP,
+} FormulaDrift;
+
+/*
+ * Given each term's drift, returns a filter that is true on an idle node if `filter` can ever be
+ * true on that node. It has the same terms. Returns `filter` itself where that will do.
+ */
+const Formula *formula_relax(const Formula *filter, const FormulaDrift *term_drifts);
 
 /* Sets a detail that shows error->position in the text. formula_compile does so itself. */
 void formula_locate(const char *text, size_t length, NgError *error);

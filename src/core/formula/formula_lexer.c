@@ -78,6 +78,7 @@ static bool read_number(FormulaLexer *lexer, NgError *error) {
     double number;
     int64_t multiplier = 1;
     bool representable = read_magnitude(lexer, &number);
+    int digits_end = lexer->end;
 
     if (!read_unit(lexer, &multiplier, error))
         return false;
@@ -90,7 +91,7 @@ static bool read_number(FormulaLexer *lexer, NgError *error) {
     }
     lexer->kind = LEXED_CONSTANT;
     lexer->value = (FormulaValue){.kind = VALUE_NUMBER, .number = number};
-    lexer->has_unit = multiplier > 1;
+    lexer->has_unit = lexer->end > digits_end;
     return true;
 }
 

@@ -112,8 +112,9 @@ static bool push_term(Parser *parser, const FormulaLexer *token, FormulaMeasure 
         ng_fail(parser->error, NG_SYNTAX, "formula has a term with no name");
         return ng_hint(parser->error, "Double quotes make a term. The empty string is ''.");
     }
-    FormulaTerm term = {ng_copy_lower(token->value.string, token->value.length), measure,
-                        token->start + 1, false};
+    FormulaTerm term = {.name = ng_copy_lower(token->value.string, token->value.length),
+                        .measure = measure,
+                        .position = token->start + 1};
     return formula_push_term(parser->formula, term, parser->error);
 }
 

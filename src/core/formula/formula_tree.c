@@ -132,9 +132,36 @@ static bool note_units(Formula *formula, const FormulaPart *part) {
     return has_unit;
 }
 
+static void note_constant(FormulaTerm *term, const FormulaValue *constant, bool has_unit) {
+    term->meets_string |= constant->kind == VALUE_STRING;
+    if (constant->kind == VALUE_NUMBER && !has_unit && constant->number > 0 &&
+        (term->least_bare == 0 || constant->number < term->least_bare))
+        term->least_bare = constant->number;
+}
+
+/* Records the constants that a comparison sets directly against a term. */
+static void note_comparison(Formula *formula, const FormulaPart *part) {
+    const FormulaPart *parts = formula->parts, *right = &parts[formula->part_count - 1];
+    int first = formula->part_count - 1;
+
+    for (int i = 1; i < part->operand_count; i++)
+        first = formula_previous_operand(parts, first);
+    const FormulaPart *left = &parts[first];
+
+    if (left->op == FORMULA_TERM && part->op == FORMULA_IN)
+        NG_FOREACH (item, part->constant.elements, part->constant.length)
+            note_constant(&formula->terms[left->term], item, part->has_unit);
+    else if (left->op == FORMULA_TERM && right->op == FORMULA_CONSTANT)
+        note_constant(&formula->terms[left->term], &right->constant, right->has_unit);
+    else if (left->op == FORMULA_CONSTANT && right->op == FORMULA_TERM)
+        note_constant(&formula->terms[right->term], &left->constant, left->has_unit);
+}
+
 static bool push_operation(Formula *formula, FormulaPart part, NgError *error) {
     if (!adopt_operands(formula, &part, error))
         return false;
+    if (formula_compares(part.op) || part.op == FORMULA_LIKE)
+        note_comparison(formula, &part);
     part.has_unit = note_units(formula, &part);
     if (is_foldable(formula, &part)) {
         FormulaValue operands[FOLDED_MAX_OPERANDS] = {0};

@@ -206,11 +206,12 @@ static char *write_names(Pattern *pattern, char *to, Hostlist *result) {
 
 bool hostlist_expand(const char *text, size_t length, Hostlist *result, NgError *error) {
     Pattern pattern = {0};
-    uint64_t hosts = 0, bytes = 0;
+    uint64_t items = 0, hosts = 0, bytes = 0;
 
     for (TextScan scan = {text, text + length}; more_items(&scan);) {
         if (!take_pattern(&scan, &pattern, error))
             return false;
+        items++;
         hosts += pattern.hosts;
         bytes += pattern.hosts * pattern.name_bytes;
         if (!hostlist_check_size(hosts, bytes, error))
@@ -218,10 +219,13 @@ bool hostlist_expand(const char *text, size_t length, Hostlist *result, NgError 
     }
 
     char *to = ng_alloc(bytes);
-    *result = (Hostlist){0, (char **)ng_alloc(sizeof(char *) * hosts)};
+    *result = (Hostlist){.names = (char **)ng_alloc(sizeof(char *) * hosts),
+                         .item_ends = ng_alloc(sizeof(int) * items)};
     for (TextScan scan = {text, text + length};
-         more_items(&scan) && take_pattern(&scan, &pattern, error);)
+         more_items(&scan) && take_pattern(&scan, &pattern, error);) {
         to = write_names(&pattern, to, result);
+        result->item_ends[result->item_count++] = result->count;
+    }
     ng_free(pattern.pieces);
     ng_free(pattern.ranges);
     return true;

@@ -15,6 +15,10 @@
 typedef struct Hostlist {
     int count;
     char **names;
+
+    /* Only from hostlist_expand: where the names of each item, such as n[1-4], end in `names`. */
+    int item_count;
+    int *item_ends;
 } Hostlist;
 
 /* In written order, repeats kept. The size is checked before anything is expanded. */

@@ -154,6 +154,12 @@ bool quantity_parse(const char *text, size_t length, Quantity *result, NgError *
     return conversion == TOO_LARGE ? hint_range(error) : hint_precision(error);
 }
 
+bool quantity_has_unit(const char *text, size_t length) {
+    while (length > 0 && text_is_space(text[length - 1]))
+        length--;
+    return length > 0 && text[length - 1] != '.' && !text_is_digit(text[length - 1]);
+}
+
 bool quantity_unit(const char *text, size_t length, int64_t *multiplier, NgError *error) {
     size_t at = 0;
 
@@ -225,6 +231,12 @@ void quantity_print_unit(NgText *out, Quantity quantity, int64_t least_unit) {
         }
     }
     quantity_print_plain(out, quantity);
+}
+
+void quantity_print_size(NgText *out, Quantity size) {
+    quantity_print_unit(out, size, 1 << 10);
+    if (quantity_is_small_size((Quantity)quantity_magnitude(size)) && size % (QUANTITY_ONE << 10))
+        ng_text_append(out, "B", 1);
 }
 
 void quantity_print(NgText *out, Quantity quantity) {

@@ -4,17 +4,17 @@
 
 #include "core/base/text_scan.h"
 
-typedef struct Reader {
+typedef struct RangeSetReader {
     const char *text;
     TextScan scan;
-    Quantity unit;
+    const BareNumbers *bare;
     NgError *error;
 
     /* In thousandths until the step is known, which takes every bound. */
     QuantityRange *ranges;
     int count, capacity;
     bool has_fraction;
-} Reader;
+} RangeSetReader;
 
 static Quantity round_down(Quantity quantity, Quantity step) {
     Quantity rest = quantity % step;
@@ -29,12 +29,12 @@ static bool is_delimiter(char c) {
     return c != '\0' && strchr(",[](){}", c) != NULL;
 }
 
-static bool skip(Reader *reader, char wanted) {
+static bool skip(RangeSetReader *reader, char wanted) {
     text_skip_space(&reader->scan);
     return text_take(&reader->scan, wanted);
 }
 
-static bool malformed(Reader *reader, const char *detail) {
+static bool malformed(RangeSetReader *reader, const char *detail) {
     reader->error->position = (int)(reader->scan.at - reader->text) + 1;
     reader->error->detail = detail;
     ng_fail(reader->error, NG_SYNTAX, "malformed range set \"%s\"",
@@ -42,13 +42,13 @@ static bool malformed(Reader *reader, const char *detail) {
     return ng_hint(reader->error, "Write a range set like \"[4,16]\" or \"{[2,2],[8,)}\".");
 }
 
-typedef struct Word {
+typedef struct BoundText {
     const char *text;
     size_t length;
-} Word;
+} BoundText;
 
 /* Up to the next delimiter, without the spaces and quotes around it. */
-static Word read_word(Reader *reader) {
+static BoundText read_word(RangeSetReader *reader) {
     const char *start = reader->scan.at;
     while (reader->scan.at < reader->scan.end && !is_delimiter(*reader->scan.at))
         reader->scan.at++;
@@ -61,10 +61,10 @@ static Word read_word(Reader *reader) {
         start++;
         end--;
     }
-    return (Word){start, (size_t)(end - start)};
+    return (BoundText){start, (size_t)(end - start)};
 }
 
-static bool word_is(Word word, const char *lower) {
+static bool word_is(BoundText word, const char *lower) {
     if (word.length != strlen(lower))
         return false;
     for (size_t i = 0; i < word.length; i++)
@@ -73,28 +73,27 @@ static bool word_is(Word word, const char *lower) {
     return true;
 }
 
-static bool is_unbounded(Word word, bool upper) {
+static bool is_unbounded(BoundText word, bool upper) {
     if (word.length == 0)
         return true;
     if (*word.text == (upper ? '+' : '-'))
-        word = (Word){word.text + 1, word.length - 1};
+        word = (BoundText){word.text + 1, word.length - 1};
     else if (!upper)
         return false;
     return word_is(word, "inf") || word_is(word, "infinity");
 }
 
-static bool read_quantity(Reader *reader, Word word, Quantity *result) {
+static bool read_quantity(RangeSetReader *reader, BoundText word, Quantity *result) {
     if (!quantity_parse(word.text, word.length, result, reader->error))
         return false;
-    char last = word.text[word.length - 1];
-    if (reader->unit != QUANTITY_ONE && (last == '.' || text_is_digit(last)) &&
-        !quantity_multiply(*result, reader->unit, result, reader->error))
+    if (reader->bare && !quantity_has_unit(word.text, word.length) &&
+        !reader->bare->convert(reader->bare, result, reader->error))
         return false;
     reader->has_fraction |= *result % QUANTITY_ONE != 0;
     return true;
 }
 
-static bool add_range(Reader *reader, QuantityRange range) {
+static bool add_range(RangeSetReader *reader, QuantityRange range) {
     if (reader->count == RANGESET_MAX_RANGES)
         return ng_fail(reader->error, NG_LIMIT, "a range set cannot have more than %d ranges",
                        RANGESET_MAX_RANGES);
@@ -102,11 +101,11 @@ static bool add_range(Reader *reader, QuantityRange range) {
     return true;
 }
 
-static bool read_bounds(Reader *reader, bool low_open) {
-    Word low = read_word(reader);
+static bool read_bounds(RangeSetReader *reader, bool low_open) {
+    BoundText low = read_word(reader);
     if (!skip(reader, ','))
         return malformed(reader, "A comma must follow the lower bound.");
-    Word high = read_word(reader);
+    BoundText high = read_word(reader);
     bool high_open = skip(reader, ')');
     if (!high_open && !skip(reader, ']'))
         return malformed(reader, "A right bracket or parenthesis must follow the upper bound.");
@@ -126,13 +125,13 @@ static bool read_bounds(Reader *reader, bool low_open) {
     return add_range(reader, range);
 }
 
-static bool read_range(Reader *reader) {
+static bool read_range(RangeSetReader *reader) {
     if (skip(reader, '['))
         return read_bounds(reader, false);
     if (skip(reader, '('))
         return read_bounds(reader, true);
 
-    Word word = read_word(reader);
+    BoundText word = read_word(reader);
     Quantity only;
     if (word.length == 0)
         return malformed(reader, "A range or a quantity is missing.");
@@ -140,7 +139,7 @@ static bool read_range(Reader *reader) {
            (read_quantity(reader, word, &only) && add_range(reader, (QuantityRange){only, only}));
 }
 
-static bool read_set(Reader *reader) {
+static bool read_set(RangeSetReader *reader) {
     if (!skip(reader, '{'))
         return read_range(reader);
     if (skip(reader, '}'))
@@ -174,12 +173,13 @@ void rangeset_restrict(RangeSet *set, Quantity least, Quantity step) {
 }
 
 bool rangeset_parse(const char *text, size_t length, RangeSet *result, NgError *error) {
-    return rangeset_parse_in(text, length, QUANTITY_ONE, result, error);
+    return rangeset_parse_in(text, length, NULL, result, error);
 }
 
-bool rangeset_parse_in(const char *text, size_t length, Quantity unit, RangeSet *result,
+bool rangeset_parse_in(const char *text, size_t length, const BareNumbers *bare, RangeSet *result,
                        NgError *error) {
-    Reader reader = {.text = text, .scan = {text, text + length}, .unit = unit, .error = error};
+    RangeSetReader reader = {
+        .text = text, .scan = {text, text + length}, .bare = bare, .error = error};
     if (!read_set(&reader))
         return false;
     text_skip_space(&reader.scan);

@@ -21,11 +21,16 @@ typedef struct RangeSet {
 /* A range, a multirange or a single quantity. The result may be empty, as "(2,3)" is. */
 bool rangeset_parse(const char *text, size_t length, RangeSet *result, NgError *error);
 
-/* The same, where a bound written without a unit counts in `unit`. */
-bool rangeset_parse_in(const char *text, size_t length, Quantity unit, RangeSet *result,
+/* How to read a number that is written without a unit. `convert` may scale it or refuse it. */
+typedef struct BareNumbers {
+    bool (*convert)(const struct BareNumbers *self, Quantity *number, NgError *error);
+    const char *name; /* What the numbers are written for. */
+} BareNumbers;
+
+/* Parses as rangeset_parse does, and passes each bound without a unit through `bare`, if given. */
+bool rangeset_parse_in(const char *text, size_t length, const BareNumbers *bare, RangeSet *result,
                        NgError *error);
 
-/* In a set of sizes, a member under 1 MiB gets a "B". */
 void rangeset_print(NgText *out, const RangeSet *set, bool is_size);
 RangeSet rangeset_of(Quantity only);
 

@@ -94,8 +94,10 @@ static bool names_a_size(const char *term) {
 }
 
 void resources_print_amount(NgText *out, const char *term, Quantity amount) {
-    /* Whatever its name, a whole number of GiB is hardly a count. */
-    quantity_print_unit(out, amount, names_a_size(term) ? 1 << 10 : 1 << 30);
+    if (names_a_size(term))
+        quantity_print_size(out, amount);
+    else /* Whatever its name, a whole number of GiB is hardly a count. */
+        quantity_print_unit(out, amount, 1 << 30);
 }
 
 void resources_print(NgText *out, const Resources *resources) {
