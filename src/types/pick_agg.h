@@ -17,16 +17,16 @@ typedef struct PickAggRows {
     PickAggRow *items;
 } PickAggRows;
 
-typedef struct PickAggShape {
+typedef struct PickAggArguments {
     int nodes;
     bool scored;
     Oid key_type;
     int16 key_length;
     bool key_by_value;
-} PickAggShape;
+} PickAggArguments;
 
 typedef struct PickAggState {
-    PickAggShape shape;
+    PickAggArguments arguments;
     NameTable keys;
     PickAggRows *groups; /* The rows of each key, by its number. */
     int group_count, group_capacity;

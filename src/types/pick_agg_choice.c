@@ -1,4 +1,4 @@
-/* How pick_agg chooses among the rows that it gathered. A window may ask again, so they stay. */
+/* pick_agg's final function. It leaves the state unchanged, since a window may call it again. */
 #include "types/pick_agg.h"
 
 #include <math.h>
@@ -13,12 +13,12 @@
 #include "utils/memutils.h"
 #include "utils/typcache.h"
 
-/* One spelling of a key. */
-typedef struct Variant {
+/* The rows whose keys have the same bytes. Equal keys may have several spellings, as 1 and 1.0. */
+typedef struct KeySpelling {
     Datum key;
     TableName text;
     const PickAggRows *rows;
-} Variant;
+} KeySpelling;
 
 typedef struct KeyOrder {
     FmgrInfo *compare; /* NULL for a type with no order, whose keys are equal if their text is */
@@ -39,7 +39,7 @@ static int compare_text(TableName a, TableName b) {
 }
 
 static int compare_keys(const void *left, const void *right, void *argument) {
-    const Variant *a = left, *b = right;
+    const KeySpelling *a = left, *b = right;
     const KeyOrder *order = argument;
 
     if (!order->compare)
@@ -69,7 +69,7 @@ static KeyOrder order_of_keys(Oid type, Oid collation) {
                       bytes_decide ? C_COLLATION_OID : collation};
 }
 
-static size_t list_variants(const PickAggState *state, Variant *variants) {
+static size_t list_spellings(const PickAggState *state, KeySpelling *spellings) {
     MemoryContext scratch =
         AllocSetContextCreate(CurrentMemoryContext, "pick_agg key", ALLOCSET_SMALL_SIZES);
     size_t count = 0;
@@ -79,14 +79,14 @@ static size_t list_variants(const PickAggState *state, Variant *variants) {
         const TableName *bytes = &state->keys.items[group];
         Datum key = PointerGetDatum(ng_copy_text(bytes->text, bytes->length));
         NgText spelt = {0};
-        if (state->shape.key_by_value)
+        if (state->arguments.key_by_value)
             memcpy(&key, bytes->text, sizeof(key));
 
         MemoryContext caller = MemoryContextSwitchTo(scratch);
-        bool complete = pick_agg_spell_key(&spelt, key, state->shape.key_type);
+        bool complete = pick_agg_spell_key(&spelt, key, state->arguments.key_type);
         MemoryContextSwitchTo(caller);
         if (complete)
-            variants[count++] = (Variant){
+            spellings[count++] = (KeySpelling){
                 key, {ng_copy_text(spelt.data, spelt.length), spelt.length}, &state->groups[group]};
         MemoryContextReset(scratch);
     }
@@ -105,29 +105,30 @@ static size_t keep_distinct_nodes(PickAggRow *rows, size_t count) {
     return kept;
 }
 
-/* What a group, given as its spellings, would offer. False if it is too small. */
-static bool choose_in_group(const PickAggShape *shape, const Variant *variants, size_t count,
-                            PickAggChoice *choice) {
+/* Ranks the nodes of the group whose key has these spellings. False if it has too few. */
+static bool choose_in_group(const PickAggArguments *arguments, const KeySpelling *spellings,
+                            size_t count, PickAggChoice *choice) {
     size_t rows = 0;
 
+    Assert(count > 0 && arguments->nodes > 0);
     for (size_t i = 0; i < count; i++)
-        rows += variants[i].rows->count;
-    if (rows < (size_t)shape->nodes)
+        rows += spellings[i].rows->count;
+    if (rows < (size_t)arguments->nodes)
         return false;
 
     *choice =
-        (PickAggChoice){.key_text = variants->text, .rows = ng_alloc(sizeof(PickAggRow) * rows)};
-    for (size_t i = 0, at = 0; i < count; at += variants[i++].rows->count) {
-        memcpy(choice->rows + at, variants[i].rows->items,
-               sizeof(PickAggRow) * variants[i].rows->count);
-        if (compare_text(variants[i].text, choice->key_text) < 0)
-            choice->key_text = variants[i].text;
+        (PickAggChoice){.key_text = spellings->text, .rows = ng_alloc(sizeof(PickAggRow) * rows)};
+    for (size_t i = 0, at = 0; i < count; at += spellings[i++].rows->count) {
+        memcpy(choice->rows + at, spellings[i].rows->items,
+               sizeof(PickAggRow) * spellings[i].rows->count);
+        if (compare_text(spellings[i].text, choice->key_text) < 0)
+            choice->key_text = spellings[i].text;
     }
     choice->eligible = keep_distinct_nodes(choice->rows, rows);
-    if (choice->eligible < (size_t)shape->nodes)
+    if (choice->eligible < (size_t)arguments->nodes)
         return false;
     qsort_interruptible(choice->rows, choice->eligible, sizeof(PickAggRow), compare_by_score, NULL);
-    for (int i = 0; i < shape->nodes; i++) {
+    for (int i = 0; i < arguments->nodes; i++) {
         if (isnan(choice->rows[i].score))
             choice->null_scores++;
         else
@@ -136,10 +137,11 @@ static bool choose_in_group(const PickAggShape *shape, const Variant *variants, 
     return true;
 }
 
-static bool is_better(const PickAggShape *shape, const PickAggChoice *a, const PickAggChoice *b) {
+static bool is_better(const PickAggArguments *arguments, const PickAggChoice *a,
+                      const PickAggChoice *b) {
     int order;
 
-    if (!shape->scored)
+    if (!arguments->scored)
         order = (a->eligible > b->eligible) - (a->eligible < b->eligible);
     else if (a->null_scores != b->null_scores)
         order = a->null_scores - b->null_scores;
@@ -147,7 +149,7 @@ static bool is_better(const PickAggShape *shape, const PickAggChoice *a, const P
         order = float8_cmp_internal(a->score, b->score);
     if (!order)
         order = compare_text(a->key_text, b->key_text);
-    for (int i = 0; !order && i < shape->nodes; i++)
+    for (int i = 0; !order && i < arguments->nodes; i++)
         order = strcmp(a->rows[i].node, b->rows[i].node);
     return order < 0;
 }
@@ -155,26 +157,27 @@ static bool is_better(const PickAggShape *shape, const PickAggChoice *a, const P
 PG_FUNCTION_INFO_V1(ng_pick_agg_final);
 Datum ng_pick_agg_final(PG_FUNCTION_ARGS) {
     const PickAggState *state = (PickAggState *)PG_GETARG_POINTER(0);
-    const PickAggShape *shape = &state->shape;
-    KeyOrder order = order_of_keys(shape->key_type, PG_GET_COLLATION());
-    Variant *variants = ng_alloc(sizeof(Variant) * state->group_count);
-    size_t count = list_variants(state, variants);
+    const PickAggArguments *arguments = &state->arguments;
+    KeyOrder order = order_of_keys(arguments->key_type, PG_GET_COLLATION());
+    KeySpelling *spellings = ng_alloc(sizeof(KeySpelling) * state->group_count);
+    size_t count = list_spellings(state, spellings);
     PickAggChoice best = {0}, choice;
 
-    qsort_interruptible(variants, count, sizeof(Variant), compare_keys, &order);
+    qsort_interruptible(spellings, count, sizeof(KeySpelling), compare_keys, &order);
     for (size_t first = 0, end = 1; first < count; first = end++) {
         CHECK_FOR_INTERRUPTS();
-        while (end < count && compare_keys(&variants[first], &variants[end], &order) == 0)
+        while (end < count && compare_keys(&spellings[first], &spellings[end], &order) == 0)
             end++;
-        if (choose_in_group(shape, variants + first, end - first, &choice) &&
-            (!best.rows || is_better(shape, &choice, &best)))
+        if (choose_in_group(arguments, spellings + first, end - first, &choice) &&
+            (!best.rows || is_better(arguments, &choice, &best)))
             best = choice;
     }
     if (!best.rows)
         PG_RETURN_NULL();
 
-    Datum *names = NG_NEW(Datum, shape->nodes);
-    for (int i = 0; i < shape->nodes; i++)
+    Datum *names = NG_NEW(Datum, arguments->nodes);
+    for (int i = 0; i < arguments->nodes; i++)
         names[i] = CStringGetTextDatum(best.rows[i].node);
-    PG_RETURN_ARRAYTYPE_P(construct_array(names, shape->nodes, TEXTOID, -1, false, TYPALIGN_INT));
+    PG_RETURN_ARRAYTYPE_P(
+        construct_array(names, arguments->nodes, TEXTOID, -1, false, TYPALIGN_INT));
 }

@@ -16,18 +16,18 @@ enum {
     ARG_SCORE,
 };
 
-static PickAggState *new_state(PickAggShape shape, MemoryContext context) {
+static PickAggState *new_state(PickAggArguments arguments, MemoryContext context) {
     PickAggState *state = MemoryContextAllocZero(context, sizeof(PickAggState));
-    state->shape = shape;
+    state->arguments = arguments;
     return state;
 }
 
 static void check_same_count(const PickAggState *state, int nodes) {
-    if (nodes != state->shape.nodes)
+    if (nodes != state->arguments.nodes)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("pick_agg needs the same number of nodes on every row"),
-                errdetail("One row asks for %d and another for %d.", Min(nodes, state->shape.nodes),
-                          Max(nodes, state->shape.nodes)));
+                errdetail("One row asks for %d and another for %d.",
+                          Min(nodes, state->arguments.nodes), Max(nodes, state->arguments.nodes)));
 }
 
 /* These two allocate in the current context, which must be that of the state. */
@@ -45,12 +45,12 @@ static void add_row(PickAggRows *rows, const char *node, size_t length, double s
             (PickAggRow){ng_copy_text(node, length), score});
 }
 
-static TableName bytes_of_key(const PickAggShape *shape, Datum *key) {
-    if (shape->key_by_value)
+static TableName bytes_of_key(const PickAggArguments *arguments, Datum *key) {
+    if (arguments->key_by_value)
         return (TableName){(char *)key, sizeof(Datum)};
-    if (shape->key_length == -1)
+    if (arguments->key_length == -1)
         *key = PointerGetDatum(PG_DETOAST_DATUM(*key));
-    return (TableName){DatumGetPointer(*key), datumGetSize(*key, false, shape->key_length)};
+    return (TableName){DatumGetPointer(*key), datumGetSize(*key, false, arguments->key_length)};
 }
 
 static PickAggState *state_for_row(FunctionCallInfo fcinfo, MemoryContext context) {
@@ -63,11 +63,11 @@ static PickAggState *state_for_row(FunctionCallInfo fcinfo, MemoryContext contex
     if (!PG_ARGISNULL(ARG_STATE))
         return (PickAggState *)PG_GETARG_POINTER(ARG_STATE);
 
-    PickAggShape shape = {.nodes = PG_GETARG_INT32(ARG_NODES),
-                          .scored = PG_NARGS() > ARG_SCORE,
-                          .key_type = get_fn_expr_argtype(fcinfo->flinfo, ARG_KEY)};
-    get_typlenbyval(shape.key_type, &shape.key_length, &shape.key_by_value);
-    return new_state(shape, context);
+    PickAggArguments arguments = {.nodes = PG_GETARG_INT32(ARG_NODES),
+                                  .scored = PG_NARGS() > ARG_SCORE,
+                                  .key_type = get_fn_expr_argtype(fcinfo->flinfo, ARG_KEY)};
+    get_typlenbyval(arguments.key_type, &arguments.key_length, &arguments.key_by_value);
+    return new_state(arguments, context);
 }
 
 PG_FUNCTION_INFO_V1(ng_pick_agg_step);
@@ -81,8 +81,8 @@ Datum ng_pick_agg_step(PG_FUNCTION_ARGS) {
 
     text *node = PG_GETARG_TEXT_PP(ARG_NODE);
     Datum key = PG_GETARG_DATUM(ARG_KEY);
-    TableName key_bytes = bytes_of_key(&state->shape, &key);
-    bool has_score = state->shape.scored && !PG_ARGISNULL(ARG_SCORE);
+    TableName key_bytes = bytes_of_key(&state->arguments, &key);
+    bool has_score = state->arguments.scored && !PG_ARGISNULL(ARG_SCORE);
     MemoryContext caller = MemoryContextSwitchTo(context);
 
     add_row(rows_of_key(state, key_bytes), VARDATA_ANY(node), VARSIZE_ANY_EXHDR(node),
@@ -98,10 +98,10 @@ Datum ng_pick_agg_combine(PG_FUNCTION_ARGS) {
 
     MemoryContext caller = MemoryContextSwitchTo(ng_aggregate_context(fcinfo));
     PickAggState *other = (PickAggState *)PG_GETARG_POINTER(1);
-    PickAggState *state = PG_ARGISNULL(0) ? new_state(other->shape, CurrentMemoryContext)
+    PickAggState *state = PG_ARGISNULL(0) ? new_state(other->arguments, CurrentMemoryContext)
                                           : (PickAggState *)PG_GETARG_POINTER(0);
 
-    check_same_count(state, other->shape.nodes);
+    check_same_count(state, other->arguments.nodes);
     for (int group = 0; group < other->group_count; group++) {
         const PickAggRows *from = &other->groups[group];
         PickAggRows *to = rows_of_key(state, other->keys.items[group]);
@@ -121,7 +121,7 @@ Datum ng_pick_agg_serialize(PG_FUNCTION_ARGS) {
     StringInfoData message;
 
     pq_begintypsend(&message);
-    pq_sendbytes(&message, (const char *)&state->shape, sizeof(PickAggShape));
+    pq_sendbytes(&message, (const char *)&state->arguments, sizeof(PickAggArguments));
     pq_sendint32(&message, state->group_count);
     for (int group = 0; group < state->group_count; group++) {
         const PickAggRows *rows = &state->groups[group];
@@ -142,10 +142,10 @@ PG_FUNCTION_INFO_V1(ng_pick_agg_deserialize);
 Datum ng_pick_agg_deserialize(PG_FUNCTION_ARGS) {
     bytea *packed = PG_GETARG_BYTEA_PP(0);
     StringInfoData message = {.data = VARDATA_ANY(packed), .len = (int)VARSIZE_ANY_EXHDR(packed)};
-    PickAggShape shape;
+    PickAggArguments arguments;
 
-    pq_copymsgbytes(&message, (char *)&shape, sizeof(shape));
-    PickAggState *state = new_state(shape, CurrentMemoryContext);
+    pq_copymsgbytes(&message, (char *)&arguments, sizeof(arguments));
+    PickAggState *state = new_state(arguments, CurrentMemoryContext);
     for (uint32 groups = pq_getmsgint(&message, 4); groups > 0; groups--) {
         TableName key = {.length = pq_getmsgint(&message, 4)};
         key.text = pq_getmsgbytes(&message, (int)key.length);
