@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "placement/earliest.h"
+#include "placement/search_run.h"
 
 #define MAX_TRIES 24
 #define MAX_TRIES_BRIEF 8

@@ -25,7 +25,7 @@
  * of what was last seen in each place saves looking those up in the dictionaries.
  */
 typedef struct TermMemoEntry {
-    const Entry *name;
+    const DictionaryEntry *name;
     Ref term;
     Ref value; /* The memo holds one use of it. */
 } TermMemoEntry;
@@ -75,7 +75,7 @@ static JsonMembers members_of(const TupleTableSlot *row, int number) {
 }
 
 /* Short texts are compared faster without a call. */
-static inline bool has_text(const Entry *entry, const char *text, size_t length) {
+static inline bool has_text(const DictionaryEntry *entry, const char *text, size_t length) {
     if (entry->length != length)
         return false;
     if (length < 4 || length > 8)
@@ -137,7 +137,7 @@ static Ref acquire_property(Fleet *fleet, const JsonbValue *json) {
 }
 
 static Ref acquire_memoized(Fleet *fleet, TermMemoEntry *entry, const JsonbValue *json) {
-    Entry *last = dictionary_entry(fleet->arena, entry->value);
+    DictionaryEntry *last = dictionary_entry(fleet->arena, entry->value);
 
     if (json->type != jbvString)
         return acquire_property(fleet, json);

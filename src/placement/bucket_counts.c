@@ -2,7 +2,7 @@
 
 #define BUCKETS_PAGE (BLOCK_SLOTS * sizeof(BucketId))
 
-/* For each word of the masks, whether it has enough eligible nodes together with a neighbour. */
+/* Flags each word of the masks that, with the fuller of its neighbours, has enough bits set. */
 static NG_VECTORIZED const uint8_t *rich_words(const Mask *masks, size_t blocks, uint32_t enough) {
     size_t words = blocks * BLOCK_WORDS;
     uint8_t *restrict counts = NG_NEW(uint8_t, words + 2), *restrict rich = ng_alloc(words);
@@ -17,7 +17,10 @@ static NG_VECTORIZED const uint8_t *rich_words(const Mask *masks, size_t blocks,
     return rich;
 }
 
-/* Most buckets lie within two words, and are passed over where those have too few. */
+/*
+ * The members of most buckets lie within two neighbouring words of the masks. Where two words have
+ * too few eligible nodes, only the members of buckets that are spread wider need to be counted.
+ */
 bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t enough,
                    uint32_t **counts) {
     const Arena *arena = eligibility->search->fleet->arena;
@@ -40,7 +43,7 @@ bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t en
                                   ((spread ? spread->words[word] : 0) | -(uint64_t)rich[word]);
         if (!tally) {
             tally = NG_NEW(uint32_t, heap->id_limit);
-            tally[0] = enough; /* so that the nodes in no bucket never reach it */
+            tally[0] = enough; /* Nodes in no bucket count here, and must not reach `enough`. */
         }
         prefetch_lines(buckets, 2 * BUCKETS_PAGE, BUCKETS_PAGE);
         MASK_FOREACH (at, counted)

@@ -7,8 +7,8 @@
 #include "core/fleet/bucket_heap.h"
 
 /*
- * For a heap with no node in several buckets. The counts, by id, are right where they reach
- * `enough`, and too low at worst elsewhere. False if none reaches it.
+ * Sets `counts`, by bucket id, for a heap in which no node is in several buckets. A count is exact
+ * if it reaches `enough`, and may be too low otherwise. Returns false if none reaches it.
  */
 bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t enough,
                    uint32_t **counts);

@@ -2,21 +2,19 @@
 
 #include <math.h>
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_choices(const void *left, const void *right, void *state) {
     const Choice *a = left, *b = right;
     const Chooser *chooser = state;
     int order;
 
     if (chooser->fit == FIT_TIGHTEST)
-        order = ORDER(a->eligible, b->eligible);
+        order = NG_COMPARE(a->eligible, b->eligible);
     else if (chooser->fit == FIT_LARGEST)
-        order = ORDER(b->eligible, a->eligible);
+        order = NG_COMPARE(b->eligible, a->eligible);
     else if (a->null_scores != b->null_scores)
-        order = ORDER(a->null_scores, b->null_scores);
+        order = NG_COMPARE(a->null_scores, b->null_scores);
     else
-        order = ORDER(a->score, b->score);
+        order = NG_COMPARE(a->score, b->score);
     return order ? order : fleet_compare_keys(chooser->fleet, a->key, b->key, chooser->key_width);
 }
 
@@ -30,21 +28,24 @@ bool chooser_wants(const Chooser *chooser, const Ref *key, uint32_t eligible) {
             beats_best(chooser, &(Choice){unconstify(Ref *, key), eligible}));
 }
 
-bool chooser_might_want(const Chooser *chooser, const Ref *key, ScoreFloor floor) {
+bool chooser_might_want(const Chooser *chooser, const Ref *key, ScoreBound bound) {
     const Choice *best = chooser->choices;
 
-    if (!chooser_has_bar(chooser))
+    if (!chooser_has_incumbent(chooser))
         return true;
-    if (floor.sum > best->score)
+    if (bound.sum > best->score)
         return false;
 
-    /* With no score below the best group's highest, it can at most tie, as on an idle fleet. */
-    return floor.each < best->nodes[chooser->node_count - 1].score ||
+    /* If none of its scores is below the best group's highest, it can win only a tie, by key. */
+    return bound.each < best->nodes[chooser->node_count - 1].score ||
            fleet_compare_keys(chooser->fleet, key, best->key, chooser->key_width) < 0;
 }
 
-/* The sum of all, less the highest once for each one too many. It spares most selections. */
-static ScoreFloor floor_of(const double *scores, uint32_t count, uint32_t node_count) {
+/*
+ * Bounds the sum of the lowest `node_count` scores without selecting them. It is at least the sum
+ * of all scores, less the highest for each one that is left out. Most groups lose by this alone.
+ */
+static ScoreBound bound_of(const double *scores, uint32_t count, uint32_t node_count) {
     double sum = 0, lowest = INFINITY, highest = -INFINITY, numbers = 0;
 
     for (uint32_t i = 0; i < count; i++) {
@@ -56,12 +57,12 @@ static ScoreFloor floor_of(const double *scores, uint32_t count, uint32_t node_c
         numbers++;
     }
     if (numbers < node_count)
-        return (ScoreFloor){INFINITY, INFINITY};
+        return (ScoreBound){INFINITY, INFINITY};
     double rounding = 1e-15 * numbers * numbers * Max(fabs(highest), fabs(lowest));
     double bound = sum - (numbers - node_count) * highest;
     double by_lowest = node_count * lowest;
     bool may_overflow = !isfinite(bound) || !isfinite(by_lowest);
-    return (ScoreFloor){lowest, may_overflow ? NAN : Max(bound, by_lowest) - rounding};
+    return (ScoreBound){lowest, may_overflow ? NAN : Max(bound, by_lowest) - rounding};
 }
 
 static const double *read_scores(Chooser *chooser, const Slot *slots, uint32_t count) {
@@ -82,8 +83,8 @@ void chooser_offer(Chooser *chooser, const Ref *key, const Slot *slots, uint32_t
     if (!chooser_wants(chooser, key, eligible))
         return;
     const double *scores = read_scores(chooser, slots, eligible);
-    if (scores && chooser->fit == FIT_RANK && chooser_has_bar(chooser) &&
-        !chooser_might_want(chooser, key, floor_of(scores, eligible, chooser->node_count)))
+    if (scores && chooser->fit == FIT_RANK && chooser_has_incumbent(chooser) &&
+        !chooser_might_want(chooser, key, bound_of(scores, eligible, chooser->node_count)))
         return;
     if (!choice->nodes) {
         choice->key = NG_NEW(Ref, chooser->key_width);

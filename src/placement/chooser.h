@@ -1,4 +1,4 @@
-/* Takes so many nodes from each group that it is offered, and orders the groups by `fit`. */
+/* Takes the best nodes of each group that is offered to it, and keeps the best group by `fit`. */
 #ifndef NODEGROUP_CHOOSER_H
 #define NODEGROUP_CHOOSER_H
 
@@ -10,18 +10,18 @@ typedef struct Choice {
     Ref *key;
     uint32_t eligible;
     uint32_t null_scores;
-    double score; /* the sum of the others, from the lowest up */
+    double score; /* The sum of the scores that are not NULL, added from the lowest up. */
     Chosen *nodes;
 } Choice;
 
-/* Starts with its first six members set. */
+/* The caller sets the members up to `keeps_all`, and zeroes the rest. */
 typedef struct Chooser {
     const Fleet *fleet;
     int key_width;
     uint32_t node_count;
     Fit fit;
     Scores *scores; /* or NULL */
-    bool keeps_all; /* or only the best */
+    bool keeps_all; /* Every group that could serve is kept, not only the best. */
 
     int count, capacity;
     Choice *choices;
@@ -33,21 +33,24 @@ typedef struct Chooser {
 /* False if a group with exactly so many eligible nodes is of no use, whatever their scores. */
 bool chooser_wants(const Chooser *chooser, const Ref *key, uint32_t eligible);
 
-/* What a group's scores are at least, if it has enough that are not NULL. */
-typedef struct ScoreFloor {
+/* Lower bounds on a group's scores, which hold if it has enough that are not NULL. */
+typedef struct ScoreBound {
     double each;
-    double sum; /* of any node_count of them, however it is rounded; NaN if unknown */
-} ScoreFloor;
+    double sum; /* Of any node_count of them, whatever the rounding. NaN if unknown. */
+} ScoreBound;
 
-/* Whether a group has been found that only one with no NULL among its scores could beat. */
-static inline bool chooser_has_bar(const Chooser *chooser) {
+/* Whether there is a best group with no NULL score, against which lower bounds can be held. */
+static inline bool chooser_has_incumbent(const Chooser *chooser) {
     return !chooser->keeps_all && chooser->count && !chooser->choices->null_scores;
 }
 
 /* For FIT_RANK: false if a group with such scores cannot beat the best so far. */
-bool chooser_might_want(const Chooser *chooser, const Ref *key, ScoreFloor floor);
+bool chooser_might_want(const Chooser *chooser, const Ref *key, ScoreBound bound);
 
-/* Slots with equal scores are in id order. Without scores, only the first node_count are read. */
+/*
+ * Offers the eligible nodes of one group. Nodes with equal scores must come in id order. Without a
+ * rank, only the first node_count slots are read.
+ */
 void chooser_offer(Chooser *chooser, const Ref *key, const Slot *slots, uint32_t eligible);
 
 void chooser_sort(Chooser *chooser);

@@ -1,8 +1,9 @@
 /*
- * Each group gets the starts at which enough of its nodes have the least room that the request
- * needs. For a plain request with one window, the first of them is the answer. Otherwise they are
- * only candidates: the group with the earliest one is searched at that time, and if that fails it
- * moves on to the next time at which anything about its nodes changes.
+ * Finds the earliest start of a request. For each group it first lists the times from which enough
+ * nodes have room for the request's least demand. For a plain request with one window, the first
+ * such time is the answer. For any other they are only candidates, kept in a priority queue: the
+ * group with the earliest is searched at that time, and if the request does not fit, the group goes
+ * back into the queue with the next time at which anything about its nodes changes.
  */
 #include "placement/earliest.h"
 
@@ -14,17 +15,18 @@
 #include "placement/eligibility.h"
 #include "placement/least_demand.h"
 #include "placement/plain.h"
+#include "placement/search_run.h"
 #include "placement/series_shift.h"
 
 #define SAMPLE_STRIDE 16
 #define BRIEF_CHECKS 1000
 
-typedef struct Group {
+typedef struct StartGroup {
     Slot *members;
     uint32_t member_count;
     Spans starts;
     Instant next;
-} Group;
+} StartGroup;
 
 typedef struct Earliest {
     const Search *search;
@@ -34,14 +36,14 @@ typedef struct Earliest {
     Need need;
     Eligibility *timeless;
     bool needs_checking;
-    Span range; /* of the starts that can still win */
+    Span range; /* The starts that can still win. */
 
     int group_count, group_capacity;
-    Group *groups;
+    StartGroup *groups;
     Spans clear;   /* scratch */
-    Mask *allowed; /* all clear between checks */
+    Mask *allowed; /* The group that is being checked; all clear between checks. */
 
-    /* The last shift. Many groups ask for the same, and it takes many lists of occurrences. */
+    /* The latest result of series_shift, which is costly and which many groups ask for in turn. */
     Instant shifted_from, shifted_to;
     int64 shifted_by;
 } Earliest;
@@ -54,7 +56,7 @@ static void add_group(Earliest *earliest, const Slot *members, uint32_t count) {
     const RequestTime *time = earliest->time;
     Span range = earliest->range;
 
-    /* A clock change can cut an occurrence short, but never the first to nothing. */
+    /* A change of the clocks can shorten an occurrence, so only the shortest length is certain. */
     int64 duration = time->recurs ? Max(1, time->duration - 2 * USECS_PER_HOUR) : time->duration;
 
     if (count < earliest->least.node_count || range.start >= range.end)
@@ -76,10 +78,13 @@ static void add_group(Earliest *earliest, const Slot *members, uint32_t count) {
     }
     Slot *kept = memcpy(ng_alloc(count * sizeof(Slot)), members, count * sizeof(Slot));
     NG_PUSH(earliest->groups, earliest->group_count, earliest->group_capacity,
-            (Group){kept, count, starts, starts.items[0].start});
+            (StartGroup){kept, count, starts, starts.items[0].start});
 }
 
-/* A sample's start bounds a large group's, so that columns can rule out most members. */
+/*
+ * A large group can start no later than a sample of its nodes can. Adding the sample first narrows
+ * the range, and then most members are ruled out without reading their calendars.
+ */
 static void add_sample_and_group(Earliest *earliest, const Slot *members, uint32_t count) {
     uint32_t sampled = count / SAMPLE_STRIDE;
 
@@ -121,12 +126,12 @@ static void add_groups(Earliest *earliest) {
 }
 
 static int compare_delays(const void *a, const void *b) {
-    int64 left = *(const int64 *)a, right = *(const int64 *)b;
-    return (left > right) - (left < right);
+    return NG_COMPARE(*(const int64 *)a, *(const int64 *)b);
 }
 
 /* How far a series must move before enough members can have room in all its windows. */
-static int64 series_delay(const Earliest *earliest, const Group *group, const Windows *windows) {
+static int64 series_delay(const Earliest *earliest, const StartGroup *group,
+                          const Windows *windows) {
     Span reach = {windows->spans[0].start, windows->spans[windows->count - 1].end};
     int64 *delays = NG_NEW(int64, group->member_count);
     Spans blocked = {0};
@@ -140,7 +145,7 @@ static int64 series_delay(const Earliest *earliest, const Group *group, const Wi
                 continue;
             Instant from =
                 series_cannot_avoid(earliest->time, *block) ? reach.start : window->start;
-            /* Pushed past `until`, it drops out. */
+            /* An occurrence that is pushed past `until` no longer takes place. */
             delays[i] = Max(delays[i], Min(block->end, earliest->time->until) - from);
         }
     }
@@ -149,7 +154,7 @@ static int64 series_delay(const Earliest *earliest, const Group *group, const Wi
 }
 
 /* The first time after `instant` at which anything about a member's room changes. */
-static Instant next_change(const Earliest *earliest, const Group *group, Instant instant) {
+static Instant next_change(const Earliest *earliest, const StartGroup *group, Instant instant) {
     const Search *search = earliest->search;
     const GroupHolds *holds[] = {search_room(search, NULL).holds,
                                  search_room(search, &earliest->least.exclusive_groups).holds};
@@ -174,7 +179,7 @@ static int64 delay_to_drop_last(const RequestTime *time, const Windows *windows)
     return time->recurs ? time->until - windows->spans[windows->count - 1].start : INSTANT_MAX;
 }
 
-static int64 delay_to_next_change(const Earliest *earliest, const Group *group,
+static int64 delay_to_next_change(const Earliest *earliest, const StartGroup *group,
                                   const Windows *windows) {
     int64 delay = delay_to_drop_last(earliest->time, windows);
 
@@ -190,13 +195,13 @@ static int64 delay_to_next_change(const Earliest *earliest, const Group *group,
     return delay;
 }
 
-static void allow(const Earliest *earliest, const Group *group, bool allowed) {
+static void allow(const Earliest *earliest, const StartGroup *group, bool allowed) {
     for (uint32_t i = 0; i < group->member_count; i++)
         mask_set(&earliest->allowed[group->members[i] / BLOCK_SLOTS], group->members[i], allowed);
 }
 
-/* If the group does not fit at its next start, sets for how long it certainly will not. */
-static Verdict check(const Earliest *earliest, const Group *group, int64 *delay) {
+/* Searches a group at its next start. If nothing fits, sets a delay during which nothing can. */
+static Verdict check(const Earliest *earliest, const StartGroup *group, int64 *delay) {
     const RequestTime *time = earliest->time;
     Search search = *earliest->search;
     Found found = {0};
@@ -224,8 +229,8 @@ static Verdict check(const Earliest *earliest, const Group *group, int64 *delay)
 }
 
 static int earlier_on_top(Datum a, Datum b, void *unused) {
-    return compare_delays(&((Group *)DatumGetPointer(b))->next,
-                          &((Group *)DatumGetPointer(a))->next);
+    return compare_delays(&((StartGroup *)DatumGetPointer(b))->next,
+                          &((StartGroup *)DatumGetPointer(a))->next);
 }
 
 static Instant shift(Earliest *earliest, Instant start, int64 delay) {
@@ -237,7 +242,7 @@ static Instant shift(Earliest *earliest, Instant start, int64 delay) {
     return earliest->shifted_to;
 }
 
-/* One check of a series can already take long. */
+/* Whether to stop because others may wait for the index. A series is too slow even to begin. */
 static bool is_cut_short(const Earliest *earliest, int64 checks) {
     bool *cut_short = earliest->search->memo->cut_short;
 
@@ -262,7 +267,7 @@ static Verdict check_groups(Earliest *earliest, Instant *start) {
             verdict = VERDICT_UNDECIDED;
             break;
         }
-        Group *group = (Group *)DatumGetPointer(binaryheap_remove_first(queue));
+        StartGroup *group = (StartGroup *)DatumGetPointer(binaryheap_remove_first(queue));
         MemoryContext caller = MemoryContextSwitchTo(scratch);
         int64 delay;
 

@@ -20,25 +20,28 @@ typedef struct Metric {
     bool per_processor;
 } Metric;
 
-/* A page with one value throughout, which stays in the cache where a column's pages do not. */
+/* A page of one repeated value. Reading it again and again is cheaper than a column's pages. */
 typedef struct Constant {
     double value; /* NaN until it is filled */
     Page page;
 } Constant;
 
-/* A name can be a resource on one node, a metric on the next and a property on a third. */
+/*
+ * Where the values of one term of a formula come from. One name can be a resource on one node, a
+ * metric on the next and a property on a third.
+ */
 typedef struct Source {
     const Search *search;
     const Fleet *fleet;
     Room room;
     Resolved resolved;
     Ref cpus;
-    Ref only_resource; /* if the name means nothing else */
+    Ref only_resource; /* Set if the name is a resource and nothing else. */
     FormulaNumbers in_own_unit;
-    Constant *constants; /* for `cpus`, and for any other resource */
+    Constant *constants; /* One for `cpus`, and one for any other resource. */
     Metric metric, load; /* `load` is the one that an np_ metric derives from */
 
-    /* For a term that is not only a property, but has strings: the numbers of one block. */
+    /* The numbers of the latest block, for a term that has strings beside amounts or metrics. */
     double *numbers;
     uint32_t numbers_block;
 } Source;
@@ -82,7 +85,7 @@ static const double *amounts_of(const Source *source, Ref term, uint32_t block, 
         left = totals;
     if (source->resolved.measure == MEASURE_PLAIN)
         return left;
-    FOR_BLOCK (at) { /* from exact amounts: 0.3 - 0.1 is not 0.2 in doubles */
+    FOR_BLOCK (at) { /* Fractions are subtracted exactly: 0.3 - 0.1 is not 0.2 in doubles. */
         Slot slot = block * BLOCK_SLOTS + at;
         if (left[at] == floor(left[at]) && totals[at] == floor(totals[at]))
             scratch[at] = totals[at] - left[at];
@@ -183,7 +186,7 @@ static const uint32_t *name_codes(void *state, uint32_t block, uint32_t *scratch
     return codes_in(source, &source->fleet->root->names, block);
 }
 
-static bool is_numeric(const Entry *entry) {
+static bool is_numeric(const DictionaryEntry *entry) {
     return entry->kind == ENTRY_NUMBER || entry->kind == ENTRY_BOOLEAN;
 }
 
@@ -201,7 +204,8 @@ static const double *with_other_meanings(Source *source, uint32_t block, const d
     bool amounts_only = resolved->measure != MEASURE_PLAIN;
 
     FOR_BLOCK (at) {
-        const Entry *entry = codes && codes[at] ? fleet_entry(source->fleet, codes[at]) : NULL;
+        const DictionaryEntry *entry =
+            codes && codes[at] ? fleet_entry(source->fleet, codes[at]) : NULL;
         if (totals[at] > 0)
             scratch[at] = own[at];
         else if (amounts_only || (isnan(values[at]) && !entry))
@@ -230,7 +234,7 @@ static const double *mixed_numbers(void *state, uint32_t block, double *scratch)
     return with_other_meanings(state, block, loads(state, block, scratch), scratch);
 }
 
-/* Most names mean one thing on all nodes. */
+/* Chooses the cheapest way to read the term. Most names mean the same on all nodes. */
 static FormulaNumbers reader_for(Source *source) {
     static const FleetTerm absent;
     const Resolved *resolved = &source->resolved;
@@ -260,7 +264,7 @@ static const double *numbers(void *state, uint32_t block, double *scratch) {
 
 static FormulaValue decode(void *state, uint32_t code) {
     const Source *source = state;
-    const Entry *entry = fleet_entry(source->fleet, code);
+    const DictionaryEntry *entry = fleet_entry(source->fleet, code);
 
     if (is_numeric(entry))
         return (FormulaValue){VALUE_NUMBER,
@@ -275,7 +279,7 @@ static FormulaValue decode(void *state, uint32_t code) {
     return (FormulaValue){VALUE_ARRAY, count, .elements = elements};
 }
 
-/* Where strings mix with amounts or metrics, every node is a value of its own. */
+/* Where strings mix with amounts or metrics, each node gets a code of its own: its slot + 1. */
 static const uint32_t *slot_codes(void *state, uint32_t block, uint32_t *scratch) {
     FOR_BLOCK (at)
         scratch[at] = block * BLOCK_SLOTS + at + 1;
@@ -336,9 +340,12 @@ FormulaBinding *formula_columns_bind(const Search *search, const RequestFormula 
     Ref cpus = fleet_find_term(search->fleet, "cpus");
 
     for (int i = 0; i < count; i++) {
-        sources[i] = (Source){search, search->fleet,
-                              room,   fleet_terms_resolve(search->fleet, formula, i),
-                              cpus,   .constants = ng_alloc(2 * sizeof(Constant))};
+        sources[i] = (Source){.search = search,
+                              .fleet = search->fleet,
+                              .room = room,
+                              .resolved = fleet_terms_resolve(search->fleet, formula, i),
+                              .cpus = cpus,
+                              .constants = ng_alloc(2 * sizeof(Constant))};
         sources[i].constants[0].value = sources[i].constants[1].value = NAN;
         columns[i] = column_for(&sources[i]);
     }

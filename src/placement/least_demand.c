@@ -32,7 +32,7 @@ static Quantity nodes_to_hold(Quantity amount, Quantity per_node) {
     return per_node ? Min((amount + per_node - 1) / per_node, TOO_MANY_NODES) : TOO_MANY_NODES;
 }
 
-/* Term by term, the greater. */
+/* Returns the greater of the two amounts of each term. */
 static Resources covering(const Resources *a, const Resources *b) {
     Resources both = {0, NG_NEW(ResourceAmount, a->count + b->count)};
     for (int i = 0; i < a->count; i++)
@@ -45,7 +45,7 @@ static Resources covering(const Resources *a, const Resources *b) {
     return resources_normalize(&both, &error) ? both : *a;
 }
 
-/* Term by term, the lesser. */
+/* Returns the lesser of the two amounts of each term. */
 static Resources common(const Resources *a, const Resources *b) {
     Resources both = {0, NG_NEW(ResourceAmount, a->count)};
     for (int i = 0; i < a->count; i++) {
@@ -90,8 +90,9 @@ static LeastDemand of_part(const Fleet *fleet, const RequestPart *part) {
     return least;
 }
 
-static void note_subtleties(const Fleet *fleet, const RequestPart *part, LeastDemand *least,
-                            int *exclusive_capacity) {
+/* Collects, from the part and all within it, what a count and a share do not describe. */
+static void collect_other_rules(const Fleet *fleet, const RequestPart *part, LeastDemand *least,
+                                int *exclusive_capacity) {
     least->gains_from_bookings |= part->node_count == NODES_ALL;
     for (int i = 0; i < part->filter_count; i++)
         least->gains_from_bookings |= fleet_terms_reads_room(fleet, &part->filters[i]);
@@ -99,13 +100,13 @@ static void note_subtleties(const Fleet *fleet, const RequestPart *part, LeastDe
         NG_PUSH(least->exclusive_groups.names, least->exclusive_groups.count, *exclusive_capacity,
                 part->exclusive_groups.names[i]);
     for (int i = 0; i < part->part_count; i++)
-        note_subtleties(fleet, &part->parts[i], least, exclusive_capacity);
+        collect_other_rules(fleet, &part->parts[i], least, exclusive_capacity);
 }
 
 LeastDemand least_demand(const Fleet *fleet, const RequestPart *shape) {
     LeastDemand least = of_part(fleet, shape);
     int exclusive_capacity = 0;
 
-    note_subtleties(fleet, shape, &least, &exclusive_capacity);
+    collect_other_rules(fleet, shape, &least, &exclusive_capacity);
     return least;
 }

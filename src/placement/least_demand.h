@@ -5,8 +5,8 @@
 #include "placement/search.h"
 
 typedef struct LeastDemand {
-    Quantity node_count; /* a plain count; never more than a fleet can hold, plus one */
-    Resources share;     /* free on each of them */
+    Quantity node_count; /* In nodes, not thousandths, and capped above the size of any fleet. */
+    Resources share;     /* What each of these nodes must have free. */
     bool exclusive;
 
     /* Whether more bookings in the window could make the request fit. */
@@ -18,7 +18,7 @@ typedef struct LeastDemand {
 
 LeastDemand least_demand(const Fleet *fleet, const RequestPart *shape);
 
-/* The least of each term that the demands allow. */
+/* Returns the lowest amount of each term that the range sets allow. */
 Resources least_share(const Demands *demands);
 
 #endif

@@ -10,6 +10,7 @@
 #include "tables/vocabulary.h"
 #include "placement/earliest.h"
 #include "placement/fleet_terms.h"
+#include "placement/search_run.h"
 
 StaticAssertDecl(REQUEST_MAX_PROPERTIES <= SUBSET_MAX_PROPERTIES, "any `same` is a subset");
 

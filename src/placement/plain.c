@@ -1,3 +1,7 @@
+/*
+ * Answers a request for a fixed number of equal nodes from the bucket-heaps. Each strategy below
+ * offers candidate groups to a Chooser, and differs from the others only in which it can skip.
+ */
 #include "placement/plain.h"
 
 #include <math.h>
@@ -6,10 +10,13 @@
 
 #include "core/fleet/heap_cache.h"
 #include "placement/bucket_counts.h"
-#include "placement/bucket_floors.h"
+#include "placement/bucket_bounds.h"
 #include "placement/least_demand.h"
 
-/* The probe for an exact fit gives up after this share of the fleet, or when far from one. */
+/*
+ * The probe for an exact fit gives up after 1/PROBE_SHARE of the fleet plus PROBE_MIN_NODES, or if
+ * none of the first PROBE_HOPELESS_BUCKETS buckets has even half the nodes that are wanted.
+ */
 #define PROBE_SHARE 16
 #define PROBE_MIN_NODES 2048
 #define PROBE_HOPELESS_BUCKETS 8
@@ -19,8 +26,8 @@ typedef struct Plain {
     const Fleet *fleet;
     Subset subset;
     const BucketHeap *heap;   /* of the subset, or of a coarser one; or NULL */
-    bool idle_is_eligible;    /* the heaps count just the nodes that could serve */
-    Eligibility *eligibility; /* NULL if that is all there is to know */
+    bool idle_is_eligible;    /* A node is eligible exactly if the heaps count it as idle. */
+    Eligibility *eligibility; /* NULL if the idle counts alone answer the request. */
     Chooser chooser;
 
     Slot *slots; /* the eligible members of one bucket */
@@ -53,6 +60,7 @@ static uint32_t gather_idle(const Fleet *fleet, const SlotList *members, uint32_
     return count;
 }
 
+/* Lists up to `limit` eligible members in plain->slots, and returns how many. */
 static uint32_t gather(Plain *plain, const SlotList *members, uint32_t limit) {
     limit = Min(limit, members->count);
     if (limit > plain->slot_capacity) {
@@ -64,7 +72,7 @@ static uint32_t gather(Plain *plain, const SlotList *members, uint32_t limit) {
                               : gather_idle(plain->fleet, members, limit, plain->slots);
 }
 
-/* Without scores, the first few eligible members are all that is needed of a counted bucket. */
+/* Offers a bucket whose eligible nodes are counted. Without a rank, only the first are read. */
 static void offer_counted(Plain *plain, const Bucket *bucket, uint32_t eligible) {
     if (!chooser_wants(&plain->chooser, bucket->key, eligible))
         return;
@@ -112,7 +120,10 @@ static bool fits_exactly(const Chooser *chooser) {
     return chooser->count && chooser->choices->eligible == chooser->node_count;
 }
 
-/* Nothing is tighter than the first exact fit by key, and on a large fleet one comes early. */
+/*
+ * Visits buckets in key order for the tightest fit. The first one with exactly the wanted number of
+ * eligible nodes is the answer, and on a large fleet it tends to come early. Returns false to stop.
+ */
 static bool probe(void *state, const Bucket *bucket) {
     Plain *plain = state;
     uint32_t eligible = offer(plain, bucket);
@@ -125,17 +136,17 @@ static bool probe(void *state, const Bucket *bucket) {
             2 * plain->probed_most >= plain->chooser.node_count);
 }
 
-/* The key of a bucket that is out of use must not be read. */
-static bool is_promising(const Plain *plain, const BucketFloors *floors, BucketId id) {
+/* Whether a bucket could still win. The size comes first, since an unused bucket has no key. */
+static bool is_promising(const Plain *plain, const BucketBounds *bounds, BucketId id) {
     const Bucket *bucket = bucket_at(plain->fleet, plain->heap, id);
 
     CHECK_FOR_INTERRUPTS();
     return bucket->members.count >= plain->chooser.node_count &&
-           (!floors || chooser_might_want(&plain->chooser, bucket->key, bucket_floor(floors, id)));
+           (!bounds || chooser_might_want(&plain->chooser, bucket->key, bucket_bound(bounds, id)));
 }
 
-/* `floors` may be NULL. */
-static void sweep(Plain *plain, const BucketFloors *floors) {
+/* Counts the eligible nodes of all buckets and offers those with enough. `bounds` may be NULL. */
+static void sweep(Plain *plain, const BucketBounds *bounds) {
     const BucketHeap *heap = plain->heap;
     uint32_t node_count = plain->chooser.node_count, *counts = NULL;
 
@@ -143,7 +154,7 @@ static void sweep(Plain *plain, const BucketFloors *floors) {
     if (!heap->nodes_in_several && !bucket_counts(plain->eligibility, heap, node_count, &counts))
         return;
     for (BucketId id = 1, limit = heap->id_limit; id < limit; id++) {
-        if ((counts && counts[id] < node_count) || !is_promising(plain, floors, id))
+        if ((counts && counts[id] < node_count) || !is_promising(plain, bounds, id))
             continue;
         if (counts)
             offer_counted(plain, bucket_at(plain->fleet, heap, id), counts[id]);
@@ -154,21 +165,25 @@ static void sweep(Plain *plain, const BucketFloors *floors) {
     }
 }
 
-/* Floors rule buckets out only once one has served. If no favourite does, counts find one. */
+/*
+ * Finds the bucket with the lowest sum of scores, by branch and bound. A lower bound can rule a
+ * bucket out only once some bucket has given an answer, so the most promising ones are offered
+ * first. If none of them has enough nodes with a score, all buckets are counted instead.
+ */
 static void choose_by_rank(Plain *plain) {
     const Chooser *chooser = &plain->chooser;
-    BucketFloors floors;
+    BucketBounds bounds;
 
-    bucket_floors(&floors, chooser->scores, plain->heap, chooser->node_count);
-    for (int i = 0; i < floors.favourite_count; i++)
-        if (is_promising(plain, &floors, floors.favourites[i]))
-            offer(plain, bucket_at(plain->fleet, plain->heap, floors.favourites[i]));
-    if (!chooser_has_bar(chooser)) {
-        sweep(plain, &floors);
+    bucket_bounds(&bounds, chooser->scores, plain->heap, chooser->node_count);
+    for (int i = 0; i < bounds.favourite_count; i++)
+        if (is_promising(plain, &bounds, bounds.favourites[i]))
+            offer(plain, bucket_at(plain->fleet, plain->heap, bounds.favourites[i]));
+    if (!chooser_has_incumbent(chooser)) {
+        sweep(plain, &bounds);
         return;
     }
-    for (BucketId id = 0; (id = bucket_floors_next(&floors, id, chooser->choices->score));)
-        if (is_promising(plain, &floors, id))
+    for (BucketId id = 0; (id = bucket_bounds_next(&bounds, id, chooser->choices->score));)
+        if (is_promising(plain, &bounds, id))
             offer(plain, bucket_at(plain->fleet, plain->heap, id));
 }
 
@@ -208,7 +223,10 @@ static void split(Plain *plain, const SlotList *members, const Ref *fixed) {
     partition_free(&pieces);
 }
 
-/* Visits a coarser heap's buckets largest first, and stops once no piece of the rest can win. */
+/*
+ * Splits one bucket of a heap on fewer properties into the groups that the request asks for. The
+ * buckets come with the most idle nodes first. Returns false once no later one can hold a winner.
+ */
 static bool derive(void *state, const Bucket *bucket) {
     Plain *plain = state;
     const Chooser *chooser = &plain->chooser;
@@ -235,7 +253,7 @@ static void choose_from_all(Plain *plain) {
     chooser_offer(&plain->chooser, NULL, plain->slots, eligible);
 }
 
-/* The one group needs no count of its eligible nodes, so it is offered with only the best. */
+/* Without `same` there is only one group, so a top-k selection over the fleet is the answer. */
 static void choose_lowest_of_all(Plain *plain) {
     uint32_t count = plain->chooser.node_count;
     Chosen *lowest = ng_alloc(count * sizeof(Chosen));
@@ -313,7 +331,7 @@ Verdict plain_search(const Search *search, Found *found) {
     Resources share = least_share(&shape->per_node);
     Quantity node_count = shape->nodes.ranges[0].low / QUANTITY_ONE;
     bool ranks = search->wanted != WANT_VERDICT;
-    Plain plain = {search, search->fleet};
+    Plain plain = {.search = search, .fleet = search->fleet};
 
     if (node_count > search->fleet->root->nodes.count ||
         !subset_find(search->fleet, &shape->same, &plain.subset))
@@ -321,12 +339,13 @@ Verdict plain_search(const Search *search, Found *found) {
     plain.idle_is_eligible = idle_is_eligible(search, &share);
     if (!plain.idle_is_eligible || shape->rank.compiled || search->wanted == WANT_GROUPS)
         plain.eligibility = eligibility_create(search, &(Rules){1, &shape, &share});
-    plain.chooser = (Chooser){search->fleet,
-                              plain.subset.width,
-                              (uint32_t)node_count,
-                              ranks ? shape->fit : FIT_LARGEST,
-                              ranks ? scores_create(search, &shape->rank, plain.eligibility) : NULL,
-                              search->wanted == WANT_GROUPS};
+    plain.chooser =
+        (Chooser){.fleet = search->fleet,
+                  .key_width = plain.subset.width,
+                  .node_count = (uint32_t)node_count,
+                  .fit = ranks ? shape->fit : FIT_LARGEST,
+                  .scores = ranks ? scores_create(search, &shape->rank, plain.eligibility) : NULL,
+                  .keeps_all = search->wanted == WANT_GROUPS};
     choose(&plain);
     if (!plain.chooser.count)
         return VERDICT_NO_FIT;

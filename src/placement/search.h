@@ -86,7 +86,4 @@ const char *search_node_name(const Search *search, Slot slot);
 /* Maps the properties to the values with these codes. */
 Jsonb *search_group_key(const Search *search, const TermList *properties, const Ref *values);
 
-/* For the search's windows: by the bucket-heaps if the request is plain, else by shaped.h. */
-Verdict search_run(const Search *search, Found *found);
-
 #endif

@@ -6,7 +6,7 @@
 #define CLOCK_JUMP (4 * USECS_PER_HOUR)
 #define MONTH_JUMP (4 * USECS_PER_DAY)
 
-/* Jumps that cancel each other out lie further apart than this. */
+/* Two jumps that cancel each other lie further apart than this, so such steps miss no jump. */
 #define STRIDE (30 * USECS_PER_MINUTE)
 
 static int64 largest_jump(const RequestTime *time) {
@@ -61,7 +61,7 @@ Instant series_shift(const RequestTime *time, Instant start, int64 delay) {
     if (delay <= 2 * jump)
         return first_jump(time, start, target);
 
-    /* Well inside the stretch that is ruled out, no jump can lead out of it. */
+    /* A start that is more than one jump from both ends of the stretch is ruled out in any case. */
     Instant early = first_jump(time, start, start + jump);
     return early < start + jump ? early : target - jump;
 }

@@ -1,13 +1,13 @@
-/* Moving the start of a request, whose occurrences follow the wall clock and the calendar. */
+/* Moves the start of a recurring request, whose occurrences follow the wall clock and calendar. */
 #ifndef NODEGROUP_SERIES_SHIFT_H
 #define NODEGROUP_SERIES_SHIFT_H
 
 #include "request/request.h"
 
 /*
- * Given that no start before start + delay could serve if all windows simply moved along with it:
- * the next start worth trying. That is earlier where a clock change or a month's end makes the
- * occurrences jump. INSTANT_MAX for none.
+ * Returns the next start that is worth trying, or INSTANT_MAX. The caller has ruled out all starts
+ * before start + delay, supposing that every occurrence moves by as much as the start does. Where a
+ * change of the clocks or the end of a month makes an occurrence jump, the result is earlier.
  */
 Instant series_shift(const RequestTime *time, Instant start, int64 delay);
 

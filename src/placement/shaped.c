@@ -9,11 +9,8 @@
 #include "request/request_field.h"
 #include "placement/shaped_nodes.h"
 
-/* What a search may take while other sessions may be waiting for the index. */
+/* The budget of a search that runs while other sessions may be waiting for the index. */
 #define BRIEF_STEPS (SHAPE_DEFAULT_STEPS / 100)
-
-#define WORK_BYTES_PER_NODE 48
-#define MAX_KEPT_BYTES ((size_t)8 << 20)
 
 static int search_budget = SHAPE_DEFAULT_STEPS;
 
@@ -35,21 +32,21 @@ static Jsonb *key_of(const ShapedNodes *nodes, ShapeKey key) {
     return search_group_key(nodes->search, &names, values);
 }
 
-/* What all the nodes of a piece have in common. */
-static PlacedNode pattern_of(const ShapedNodes *nodes, const ShapePiece *piece) {
+/* Returns a row with the fields that all the nodes of a piece have in common. */
+static PlacedNode common_fields(const ShapedNodes *nodes, const ShapePiece *piece) {
     const ShapedLeaf *leaf = shaped_nodes_leaf(nodes, piece->part);
-    PlacedNode pattern = {.group_key = key_of(nodes, piece->key)};
+    PlacedNode common = {.group_key = key_of(nodes, piece->key)};
     TermList held = {0};
     int capacity = 0;
 
     for (int i = 0; i < leaf->depth; i++) {
         const TermList *groups = &leaf->path[i]->exclusive_groups;
-        pattern.exclusive |= leaf->path[i]->exclusive;
+        common.exclusive |= leaf->path[i]->exclusive;
         for (int k = 0; k < groups->count; k++)
             NG_PUSH(held.names, held.count, capacity, groups->names[k]);
     }
-    pattern.exclusive_groups = request_sort_properties(held.names, held.count);
-    return pattern;
+    common.exclusive_groups = request_sort_properties(held.names, held.count);
+    return common;
 }
 
 static bool repeats_share(const ShapedNodes *nodes, const ShapePiece *piece, const ShapeRow *row) {
@@ -85,7 +82,7 @@ static Placement place(const ShapedNodes *nodes, const ShapePlacement *chosen) {
 
     for (int i = 0; i < chosen->piece_count; i++) {
         const ShapePiece *piece = &chosen->pieces[i];
-        PlacedNode node = pattern_of(nodes, piece);
+        PlacedNode node = common_fields(nodes, piece);
         node.part = i + 1;
         NG_FOREACH (row, piece->rows, piece->row_count) {
             CHECK_FOR_INTERRUPTS();
@@ -134,25 +131,11 @@ static ShapeAnswer ask(const ShapedNodes *nodes) {
     return answer;
 }
 
-/*
- * Fresh pages cost a search of a large fleet a third of its time. Once glibc has seen a block of
- * some size freed, it keeps up to twice as much for reuse, as it would after any sort.
- */
-static void encourage_reuse(const Fleet *fleet) {
-    static size_t seen;
-    size_t size = Min((size_t)fleet->root->nodes.count * WORK_BYTES_PER_NODE, MAX_KEPT_BYTES / 2);
-
-    if (size > seen)
-        pfree(palloc(size));
-    seen = Max(seen, size);
-}
-
 Verdict shaped_search(const Search *search, Found *found) {
     MemoryContext work =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup shape", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(work);
 
-    encourage_reuse(search->fleet);
     const ShapedNodes *nodes = shaped_nodes_gather(search);
     ShapeAnswer answer = ask(nodes);
 

@@ -1,29 +1,49 @@
 #include "placement/shaped_nodes.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "core/fleet/partition.h"
 #include "placement/least_demand.h"
 #include "placement/scores.h"
 
-/* Below one node in so many, it pays to look at nodes one by one rather than at whole blocks. */
+/* If fewer than one node in so many is eligible, nodes are read one by one and not by block. */
 #define SPARSE_SHARE 16
 
-/* Up to here, an amount can be read back from its double. */
+/* An amount below this can be recovered exactly from its double. */
 #define EXACT_AS_DOUBLE 1.1e12
 
 /* The search keeps a few bytes for each pair of a written part and a node. */
 #define MAX_PARTS_TIMES_NODES 100000000
+
+#define KEPT_BYTES ((size_t)8 << 20)
 
 typedef struct ShapedProperty {
     const char *name;
     KeyTable values; /* numbered from 0, where the search's codes count from 1 */
 } ShapedProperty;
 
-typedef struct Ranking {
+typedef struct RankScores {
     const RequestFormula *formula;
     double *scores;
-} Ranking;
+} RankScores;
+
+static char *kept_buffer;
+static size_t kept_in_use;
+
+/*
+ * Allocates memory that lasts until the next search begins. Faulting in fresh pages would cost a
+ * search of a large fleet a third of its time, so the session keeps a buffer for them.
+ */
+static void *alloc_for_search(size_t size) {
+    size = MAXALIGN(size);
+    if (size > KEPT_BYTES - kept_in_use)
+        return ng_alloc(size);
+    if (!kept_buffer)
+        kept_buffer = MemoryContextAlloc(TopMemoryContext, KEPT_BYTES);
+    kept_in_use += size;
+    return kept_buffer + kept_in_use - size;
+}
 
 /* Recursion ends at REQUEST_MAX_DEPTH. */
 static void add_leaves(ShapedNodes *nodes, const RequestPart *part, const ShapedLeaf *outer) {
@@ -39,7 +59,7 @@ static void add_leaves(ShapedNodes *nodes, const RequestPart *part, const Shaped
     if (part->part_count)
         return;
 
-    /* With tasks, this is only a first sieve: the search goes by the exact free amounts. */
+    /* With tasks this only drops nodes that cannot take one. The solver counts how many fit. */
     Resources share = part->tasks ? part->per_task : least_share(&part->per_node);
     leaf->eligibility =
         eligibility_create(nodes->search, &(Rules){leaf->depth, leaf->path, &share});
@@ -80,7 +100,7 @@ static Slot *list_slots(const ShapedNodes *nodes) {
     return slots;
 }
 
-/* For each block, what is free of the term. */
+/* Returns a page of the free amounts of a term for each block that has eligible nodes. */
 static const double **free_pages(const ShapedNodes *nodes, const Room *room, Ref term) {
     uint32_t blocks = fleet_block_count(room->fleet);
     const double **pages = NG_NEW(const double *, blocks);
@@ -103,7 +123,7 @@ static const Quantity *free_amounts(void *state, const char *name) {
     Ref term = fleet_find_term(room.fleet, name);
     int count = nodes->flat.node_count;
     const Slot *slots = nodes->slots;
-    Quantity *amounts = ng_alloc(sizeof(Quantity) * count);
+    Quantity *amounts = alloc_for_search(sizeof(Quantity) * count);
 
     if (is_sparse(nodes)) {
         for (int i = 0; i < count; i++)
@@ -123,14 +143,14 @@ static const Quantity *free_amounts(void *state, const char *name) {
     return amounts;
 }
 
-/* For a property that is an array on no node. Neighbours mostly have the same value. */
+/* Reads a property that is an array on no node. A run of equal values is looked up only once. */
 static ShapeProperty read_scalars(const ShapedNodes *nodes, Ref term, KeyTable *values) {
     static const Ref no_values[BLOCK_SLOTS];
     const Fleet *fleet = nodes->search->fleet;
     const Ref **pages = NG_NEW(const Ref *, fleet_block_count(fleet));
     int count = nodes->flat.node_count;
     const Slot *slots = nodes->slots;
-    uint32_t *codes = ng_alloc(sizeof(uint32_t) * count);
+    uint32_t *codes = alloc_for_search(sizeof(uint32_t) * count);
     bool everywhere = true;
 
     for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
@@ -203,7 +223,7 @@ static const double *scores_by(ShapedNodes *nodes, const RequestFormula *formula
     ListCell *cell;
 
     foreach (cell, nodes->rankings) {
-        const Ranking *known = lfirst(cell);
+        const RankScores *known = lfirst(cell);
         if (strcmp(known->formula->text, formula->text) == 0)
             return known->scores;
     }
@@ -211,15 +231,15 @@ static const double *scores_by(ShapedNodes *nodes, const RequestFormula *formula
     const ShapedLeaf *first = linitial(nodes->leaves);
     Scores *scores = scores_create(nodes->search, formula,
                                    list_length(nodes->leaves) == 1 ? first->eligibility : NULL);
-    Ranking *ranking = palloc(sizeof(Ranking));
-    *ranking = (Ranking){formula, ng_alloc(sizeof(double) * nodes->flat.node_count)};
+    RankScores *ranking = palloc(sizeof(RankScores));
+    *ranking = (RankScores){formula, alloc_for_search(sizeof(double) * nodes->flat.node_count)};
     for (int i = 0; i < nodes->flat.node_count; i++)
         ranking->scores[i] = scores_get(scores, nodes->slots[i]);
     nodes->rankings = lappend(nodes->rankings, ranking);
     return ranking->scores;
 }
 
-/* NULL if they all pass. */
+/* Flags the nodes that are eligible for one leaf. Returns NULL if all of them are. */
 static const bool *passing(const ShapedNodes *nodes, Eligibility *eligibility) {
     uint32_t blocks = fleet_block_count(nodes->search->fleet);
     Mask *masks = NG_NEW(Mask, blocks);
@@ -239,7 +259,7 @@ static const bool *passing(const ShapedNodes *nodes, Eligibility *eligibility) {
     return passes;
 }
 
-/* A leaf's eligibility always asks for room. */
+/* A leaf's eligibility always asks for room, so `with_room` makes no difference here. */
 static ShapeCandidates read_candidates(void *state, const RequestPart *const *path, int length,
                                        bool with_room) {
     ShapedNodes *nodes = state;
@@ -253,7 +273,7 @@ static ShapeCandidates read_candidates(void *state, const RequestPart *const *pa
     return candidates;
 }
 
-/* Arrays multiply, so a node is held to the same number of groups as in a plain request. */
+/* Array properties put a node in many groups. This applies the limit that plain requests have. */
 static void check_group_counts(const ShapedNodes *nodes, const RequestPart *part) {
     const Fleet *fleet = nodes->search->fleet;
     Subset subset;
@@ -290,8 +310,14 @@ ShapedNodes *shaped_nodes_gather(const Search *search) {
     uint32_t blocks = fleet_block_count(search->fleet);
     Mask *masks = NG_NEW(Mask, blocks);
 
-    *nodes = (ShapedNodes){{0, nodes, free_amounts, read_property, read_candidates, compare_values},
-                           search};
+    kept_in_use = 0;
+    *nodes = (ShapedNodes){.flat = {.state = nodes,
+                                    .free_amounts = free_amounts,
+                                    .property = read_property,
+                                    .candidates = read_candidates,
+                                    .compare = compare_values,
+                                    .alloc = alloc_for_search},
+                           .search = search};
     add_leaves(nodes, search->shape, &(ShapedLeaf){0});
     for (uint32_t block = 0; block < blocks; block++) {
         ListCell *cell;

@@ -1,4 +1,4 @@
-/* Lays the nodes that a request could use out flat, as core/solver/shape.h wants them. */
+/* Copies the nodes that a request could use into the plain arrays that the solver reads. */
 #ifndef NODEGROUP_SHAPED_NODES_H
 #define NODEGROUP_SHAPED_NODES_H
 
@@ -21,11 +21,12 @@ typedef struct ShapedNodes {
     List *leaves, *properties, *rankings;
 } ShapedNodes;
 
+/* The result shares a buffer with the next one, so it is valid only until the next call. */
 ShapedNodes *shaped_nodes_gather(const Search *search);
 
 const ShapedLeaf *shaped_nodes_leaf(const ShapedNodes *nodes, const RequestPart *part);
 
-/* The fleet's own code for a value. */
+/* Translates one of the solver's codes for a property value back to the fleet's. */
 Ref shaped_nodes_value(const ShapedNodes *nodes, const ShapeValue *value);
 
 #endif

@@ -16,6 +16,7 @@
 #include "types/window_datum.h"
 #include "placement/scores.h"
 #include "placement/place.h"
+#include "placement/search_run.h"
 #include "request/request_stored.h"
 #include "reservation/booking.h"
 #include "reservation/ledger.h"

@@ -2,26 +2,26 @@
 
 #include <stdlib.h>
 
-typedef struct Event {
+typedef struct BookingEdge {
     Instant at;
     int booking, sign;
-} Event;
+} BookingEdge;
 
 /* A calendar while it is being built. */
-typedef struct Draft {
+typedef struct CalendarDraft {
     int step_count, term_count, term_capacity, load_count, hold_count;
     Instant *at;
     uint8_t *flags;
     Ref *terms;
     Quantity *used;
-} Draft;
+} CalendarDraft;
 
 static int compare_events(const void *a, const void *b) {
-    Instant left = ((const Event *)a)->at, right = ((const Event *)b)->at;
+    Instant left = ((const BookingEdge *)a)->at, right = ((const BookingEdge *)b)->at;
     return (left > right) - (left < right);
 }
 
-static int draft_term(Draft *draft, Ref term) {
+static int draft_term(CalendarDraft *draft, Ref term) {
     for (int i = 0; i < draft->term_count; i++)
         if (draft->terms[i] == term)
             return i;
@@ -33,7 +33,7 @@ static bool closes(const Booking *booking) {
     return booking->maintenance || booking->exclusive;
 }
 
-static void add_step(Draft *draft, Instant at, uint8_t flags, const Quantity *used) {
+static void add_step(CalendarDraft *draft, Instant at, uint8_t flags, const Quantity *used) {
     size_t terms = (size_t)draft->term_count, step = (size_t)draft->step_count;
 
     if (step && draft->flags[step - 1] == flags &&
@@ -45,7 +45,8 @@ static void add_step(Draft *draft, Instant at, uint8_t flags, const Quantity *us
     draft->step_count++;
 }
 
-static void sweep(Draft *draft, const Booking *bookings, const Event *events, int event_count) {
+static void sweep(CalendarDraft *draft, const Booking *bookings, const BookingEdge *events,
+                  int event_count) {
     Quantity *used = NG_NEW(Quantity, draft->term_count);
     int reserved = 0, closed = 0;
 
@@ -63,7 +64,8 @@ static void sweep(Draft *draft, const Booking *bookings, const Event *events, in
     ng_free(used);
 }
 
-static void *serialize(const Draft *draft, const Booking *bookings, int count, size_t *size) {
+static void *serialize(const CalendarDraft *draft, const Booking *bookings, int count,
+                       size_t *size) {
     size_t steps = (size_t)draft->step_count, terms = (size_t)draft->term_count;
     int32_t counts[] = {draft->step_count, draft->term_count, draft->load_count, draft->hold_count};
 
@@ -92,23 +94,23 @@ static void *serialize(const Draft *draft, const Booking *bookings, int count, s
 
 void *calendar_build(const Booking *bookings, int count, size_t *size) {
     size_t most_steps = 2 * (size_t)count;
-    Event *events = ng_alloc(most_steps * sizeof(Event));
-    Draft draft = {0};
+    BookingEdge *events = ng_alloc(most_steps * sizeof(BookingEdge));
+    CalendarDraft draft = {0};
     bool ordered = true;
     int event_count = 0;
 
     for (int i = 0; i < count; i++) {
         const Booking *booking = &bookings[i];
         ordered &= !i || bookings[i - 1].during.end <= booking->during.start;
-        events[event_count++] = (Event){booking->during.start, i, 1};
-        events[event_count++] = (Event){booking->during.end, i, -1};
+        events[event_count++] = (BookingEdge){booking->during.start, i, 1};
+        events[event_count++] = (BookingEdge){booking->during.end, i, -1};
         for (int k = 0; k < booking->share_count && !closes(booking); k++)
             draft_term(&draft, booking->share[k].term);
         draft.load_count += booking->cpus > 0;
         draft.hold_count += booking->hold_count;
     }
     if (!ordered)
-        qsort(events, most_steps, sizeof(Event), compare_events);
+        qsort(events, most_steps, sizeof(BookingEdge), compare_events);
 
     draft.at = ng_alloc(most_steps * sizeof(Instant));
     draft.flags = ng_alloc(most_steps);

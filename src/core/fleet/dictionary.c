@@ -26,7 +26,7 @@ static Ref find(const Arena *arena, const Dictionary *dictionary, uint32_t hash,
     if (!dictionary->entry_count)
         return 0;
     for (Ref code = *chain_of(arena, dictionary, hash); code;) {
-        const Entry *entry = dictionary_entry(arena, code);
+        const DictionaryEntry *entry = dictionary_entry(arena, code);
         if (entry->hash == hash && entry->kind == kind && entry->length == length &&
             memcmp(entry->bytes, bytes, length) == 0)
             return code;
@@ -41,7 +41,7 @@ Ref dictionary_find(const Arena *arena, const Dictionary *dictionary, int kind, 
 }
 
 static void link_entry(const Arena *arena, const Dictionary *dictionary, Ref code) {
-    Entry *entry = dictionary_entry(arena, code);
+    DictionaryEntry *entry = dictionary_entry(arena, code);
     Ref *chain = chain_of(arena, dictionary, entry->hash);
     entry->next = *chain;
     *chain = code;
@@ -74,10 +74,11 @@ Ref dictionary_acquire(Arena *arena, Dictionary *dictionary, int kind, const voi
     }
     if (dictionary->entry_count >= dictionary->chain_count)
         add_chains(arena, dictionary);
-    code = arena_alloc(arena, sizeof(Entry) + length + 1);
+    code = arena_alloc(arena, sizeof(DictionaryEntry) + length + 1);
 
-    Entry *entry = dictionary_entry(arena, code);
-    *entry = (Entry){.hash = hash, .uses = 1, .length = (uint32_t)length, .kind = (uint32_t)kind};
+    DictionaryEntry *entry = dictionary_entry(arena, code);
+    *entry = (DictionaryEntry){
+        .hash = hash, .uses = 1, .length = (uint32_t)length, .kind = (uint32_t)kind};
     memcpy(entry->bytes, bytes, length);
     entry->bytes[length] = '\0';
     link_entry(arena, dictionary, code);
@@ -86,7 +87,7 @@ Ref dictionary_acquire(Arena *arena, Dictionary *dictionary, int kind, const voi
 }
 
 void dictionary_release(Arena *arena, Dictionary *dictionary, Ref code) {
-    Entry *entry = dictionary_entry(arena, code);
+    DictionaryEntry *entry = dictionary_entry(arena, code);
     if (--entry->uses)
         return;
 
@@ -95,5 +96,5 @@ void dictionary_release(Arena *arena, Dictionary *dictionary, Ref code) {
         link = &dictionary_entry(arena, *link)->next;
     *link = entry->next;
     dictionary->entry_count--;
-    arena_free(arena, code, sizeof(Entry) + entry->length + 1);
+    arena_free(arena, code, sizeof(DictionaryEntry) + entry->length + 1);
 }

@@ -4,7 +4,7 @@
 
 #include "core/base/arena.h"
 
-typedef struct Entry {
+typedef struct DictionaryEntry {
     Ref next;
     uint32_t hash;
     uint32_t uses;
@@ -14,7 +14,7 @@ typedef struct Entry {
         uint32_t link;
     } payload;    /* the owner's; zero in a new entry */
     char bytes[]; /* followed by a NUL */
-} Entry;
+} DictionaryEntry;
 
 /* Zeroed, it is empty. */
 typedef struct Dictionary {
@@ -22,7 +22,7 @@ typedef struct Dictionary {
     uint32_t chain_count, entry_count;
 } Dictionary;
 
-static inline Entry *dictionary_entry(const Arena *arena, Ref code) {
+static inline DictionaryEntry *dictionary_entry(const Arena *arena, Ref code) {
     return arena_at(arena, code);
 }
 

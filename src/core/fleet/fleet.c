@@ -49,7 +49,7 @@ NG_VECTORIZED Slot *fleet_list_slots(const Fleet *fleet, const Mask *masks, uint
 int fleet_compare_values(const Fleet *fleet, Ref a, Ref b) {
     if (a == b)
         return 0;
-    const Entry *left = fleet_entry(fleet, a), *right = fleet_entry(fleet, b);
+    const DictionaryEntry *left = fleet_entry(fleet, a), *right = fleet_entry(fleet, b);
     int order = strcmp(left->bytes, right->bytes);
     return order ? order : (int)left->kind - (int)right->kind;
 }
@@ -60,7 +60,7 @@ int fleet_compare_keys(const Fleet *fleet, const Ref *a, const Ref *b, int width
     for (int i = 0; i < width; i++) {
         if (a[i] == b[i])
             continue;
-        const Entry *left = fleet_entry(fleet, a[i]), *right = fleet_entry(fleet, b[i]);
+        const DictionaryEntry *left = fleet_entry(fleet, a[i]), *right = fleet_entry(fleet, b[i]);
         int order = strcmp(left->bytes, right->bytes);
         if (order)
             return order;

@@ -94,7 +94,7 @@ static inline FleetBlock *fleet_block(const Fleet *fleet, uint32_t block) {
     return column_written_page(fleet->arena, &fleet->root->blocks, block);
 }
 
-static inline const Entry *fleet_entry(const Fleet *fleet, Ref code) {
+static inline const DictionaryEntry *fleet_entry(const Fleet *fleet, Ref code) {
     return dictionary_entry(fleet->arena, code);
 }
 
@@ -111,7 +111,7 @@ static inline int64_t fleet_id(const Fleet *fleet, Slot slot) {
     return ids[slot % BLOCK_SLOTS];
 }
 
-static inline const Entry *fleet_name(const Fleet *fleet, Slot slot) {
+static inline const DictionaryEntry *fleet_name(const Fleet *fleet, Slot slot) {
     return fleet_entry(fleet, column_word(fleet->arena, &fleet->root->names, slot));
 }
 
@@ -135,7 +135,7 @@ static inline Codes fleet_values(const Fleet *fleet, Ref term, Slot slot) {
     if (!page || !page[slot % BLOCK_SLOTS])
         return (Codes){0, NULL};
     if (property->array_nodes) {
-        const Entry *entry = fleet_entry(fleet, page[slot % BLOCK_SLOTS]);
+        const DictionaryEntry *entry = fleet_entry(fleet, page[slot % BLOCK_SLOTS]);
         if (entry->kind == ENTRY_ARRAY)
             return (Codes){(int)(entry->length / sizeof(Ref)), (const Ref *)entry->bytes};
     }
@@ -151,7 +151,7 @@ static inline Capacity fleet_capacity(const Fleet *fleet, Slot slot) {
     Ref code = column_word(fleet->arena, &fleet->root->capacities, slot);
     if (!code)
         return (Capacity){0, NULL};
-    const Entry *entry = fleet_entry(fleet, code);
+    const DictionaryEntry *entry = fleet_entry(fleet, code);
     return (Capacity){(int)(entry->length / sizeof(TermAmount)), (const TermAmount *)entry->bytes};
 }
 

@@ -19,7 +19,7 @@ static Ref acquire(Fleet *fleet, EntryKind kind, const void *bytes, size_t lengt
 
 Ref fleet_add_term(Fleet *fleet, const char *name, size_t length) {
     Ref code = acquire(fleet, ENTRY_TERM_NAME, name, length);
-    Entry *entry = dictionary_entry(fleet->arena, code);
+    DictionaryEntry *entry = dictionary_entry(fleet->arena, code);
 
     entry->uses = 1;
     if (!entry->payload.link) {
@@ -32,7 +32,7 @@ Ref fleet_add_term(Fleet *fleet, const char *name, size_t length) {
 
 Ref fleet_acquire_value(Fleet *fleet, const PropertyValue *value) {
     Ref code = acquire(fleet, (EntryKind)value->kind, value->text, (size_t)value->length);
-    Entry *entry = dictionary_entry(fleet->arena, code);
+    DictionaryEntry *entry = dictionary_entry(fleet->arena, code);
 
     if (entry->uses == 1 && value->kind == PROPERTY_NUMBER)
         entry->payload.number = strtod(entry->bytes, NULL);
@@ -93,7 +93,7 @@ Ref fleet_retain(Fleet *fleet, Ref code) {
 void fleet_release(Fleet *fleet, Ref code) {
     if (!code)
         return;
-    const Entry *entry = fleet_entry(fleet, code);
+    const DictionaryEntry *entry = fleet_entry(fleet, code);
     if (entry->kind == ENTRY_ARRAY && entry->uses == 1)
         for (size_t i = 0; i < entry->length / sizeof(Ref); i++)
             dictionary_release(fleet->arena, &fleet->root->dictionary,

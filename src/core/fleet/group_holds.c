@@ -66,12 +66,12 @@ const GroupHolds *group_holds_create(const Fleet *fleet, Span range,
 }
 
 /* Steps through the held groups that one node is in. Starts zeroed. */
-typedef struct Cursor {
+typedef struct HoldCursor {
     uint32_t property;
     int value;
-} Cursor;
+} HoldCursor;
 
-static const Spans *next_group(const GroupHolds *holds, Slot slot, Cursor *cursor) {
+static const Spans *next_group(const GroupHolds *holds, Slot slot, HoldCursor *cursor) {
     for (; cursor->property < holds->properties.count; cursor->property++, cursor->value = 0) {
         Ref property = holds->properties.keys[cursor->property];
         Codes values = fleet_values(holds->fleet, property, slot);
@@ -86,7 +86,7 @@ static const Spans *next_group(const GroupHolds *holds, Slot slot, Cursor *curso
 }
 
 bool group_holds_meet(const GroupHolds *holds, Slot slot, const Span *windows, int window_count) {
-    Cursor cursor = {0};
+    HoldCursor cursor = {0};
     for (const Spans *spans; (spans = next_group(holds, slot, &cursor));) {
         for (int i = 0; i < window_count; i++) {
             const Span *span = spans_ending_after(spans, windows[i].start);
@@ -99,7 +99,7 @@ bool group_holds_meet(const GroupHolds *holds, Slot slot, const Span *windows, i
 
 bool group_holds_add_spans(const GroupHolds *holds, Slot slot, Spans *all) {
     size_t before = all->count;
-    Cursor cursor = {0};
+    HoldCursor cursor = {0};
 
     for (const Spans *spans; (spans = next_group(holds, slot, &cursor));)
         for (size_t i = 0; i < spans->count; i++)
@@ -109,7 +109,7 @@ bool group_holds_add_spans(const GroupHolds *holds, Slot slot, Spans *all) {
 
 Instant group_holds_next_change(const GroupHolds *holds, Slot slot, Instant instant) {
     Instant next = INSTANT_MAX;
-    Cursor cursor = {0};
+    HoldCursor cursor = {0};
 
     for (const Spans *spans; (spans = next_group(holds, slot, &cursor));) {
         const Span *span = spans_ending_after(spans, instant);

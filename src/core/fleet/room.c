@@ -98,13 +98,13 @@ static bool is_in_held_group(const Room *room, Slot slot) {
 }
 
 /* Neighbouring blocks, and a mask for each. */
-typedef struct Run {
+typedef struct BlockRun {
     uint32_t first, count;
     Mask *masks;
-} Run;
+} BlockRun;
 
 /* Keeps those whose sketches allow the amounts, and notes in any `unsure` where they just do. */
-static void keep_by_sketches(const Fleet *fleet, const Need *need, Run run, Mask *unsure) {
+static void keep_by_sketches(const Fleet *fleet, const Need *need, BlockRun run, Mask *unsure) {
     static const int16_t nothing_free[BLOCK_SLOTS];
     const int16_t *pages[ROOM_MAX_BLOCKS];
     Mask certain[ROOM_MAX_BLOCKS];
@@ -125,7 +125,8 @@ static void keep_by_sketches(const Fleet *fleet, const Need *need, Run run, Mask
 }
 
 /* In stages, so that the cache misses of all these nodes overlap. */
-static void decide_by_calendars(const Room *room, const Need *need, Run run, const Mask *unsure) {
+static void decide_by_calendars(const Room *room, const Need *need, BlockRun run,
+                                const Mask *unsure) {
     Slot slots[ROOM_MAX_BLOCKS * BLOCK_SLOTS];
     uint32_t count = 0;
 
@@ -141,7 +142,7 @@ static void decide_by_calendars(const Room *room, const Need *need, Run run, con
     }
 }
 
-static void keep_with_doubts(const Room *room, const Need *need, Run run) {
+static void keep_with_doubts(const Room *room, const Need *need, BlockRun run) {
     Mask stale[ROOM_MAX_BLOCKS], unsure[ROOM_MAX_BLOCKS];
 
     for (uint32_t i = 0; i < run.count; i++) {
@@ -182,7 +183,7 @@ static void keep_by_capacity(const Room *room, const Need *need, uint32_t number
 
 void room_keep_fitting(const Room *room, const Need *need, uint32_t first, uint32_t count,
                        Mask *masks) {
-    Run run = {first, count, masks};
+    BlockRun run = {first, count, masks};
     bool is_booked = false;
 
     while (run.count && !mask_any(masks[run.count - 1]))
@@ -257,15 +258,15 @@ static const uint8_t *lack_of_room(const Room *room, const Need *need, Slot slot
 }
 
 /* The steps of a calendar that lie in a range. */
-typedef struct Steps {
+typedef struct StepScan {
     Calendar calendar;
     int first, forbidden;
     const uint8_t *flags;
     uint8_t *allocated;
     uint8_t few[256];
-} Steps;
+} StepScan;
 
-static void open_steps(Steps *steps, const Room *room, const Need *need, Slot slot, Span range) {
+static void open_steps(StepScan *steps, const Room *room, const Need *need, Slot slot, Span range) {
     steps->calendar = room->window_count ? fleet_calendar(room->fleet, slot) : (Calendar){0};
     size_t count = (size_t)steps->calendar.step_count;
     bool has_past = count > 1 && steps->calendar.at[1] <= range.start;
@@ -278,7 +279,7 @@ static void open_steps(Steps *steps, const Room *room, const Need *need, Slot sl
 }
 
 void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked) {
-    Steps steps;
+    StepScan steps;
 
     blocked->count = 0;
     open_steps(&steps, room, need, slot, range);
@@ -298,7 +299,7 @@ void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span rang
 }
 
 /* The inner loop of an earliest start. Whether a gap is long enough is too random to branch on. */
-static void add_starts_by_calendar(const Steps *steps, int64_t duration, Span range,
+static void add_starts_by_calendar(const StepScan *steps, int64_t duration, Span range,
                                    Spans *starts) {
     const Instant *at = steps->calendar.at;
     const uint8_t *flags = steps->flags, forbidden = (uint8_t)steps->forbidden;
@@ -354,7 +355,7 @@ void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t dura
         return;
     }
 
-    Steps steps;
+    StepScan steps;
     open_steps(&steps, room, need, slot, range);
     add_starts_by_calendar(&steps, duration, range, starts);
     if (steps.allocated)

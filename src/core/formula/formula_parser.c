@@ -17,12 +17,12 @@ typedef enum Level {
     LEVEL_SIGN,
 } Level;
 
-typedef struct Parser {
+typedef struct FormulaParser {
     FormulaLexer lexer;
     Formula *formula;
     NgError *error;
     int depth;
-} Parser;
+} FormulaParser;
 
 typedef struct Function {
     const char *name;
@@ -58,21 +58,21 @@ static const struct {
     {"between", "Write x >= low and x <= high."},
 };
 
-static bool parse_expression(Parser *parser, Level lowest);
+static bool parse_expression(FormulaParser *parser, Level lowest);
 
-static int position(const Parser *parser) {
+static int position(const FormulaParser *parser) {
     return parser->lexer.start + 1;
 }
 
-static bool advance(Parser *parser) {
+static bool advance(FormulaParser *parser) {
     return formula_next_token(&parser->lexer, parser->error);
 }
 
-static bool at_word(const Parser *parser, const char *word) {
+static bool at_word(const FormulaParser *parser, const char *word) {
     return parser->lexer.kind == LEXED_WORD && formula_token_is(&parser->lexer, word);
 }
 
-static bool unexpected(Parser *parser, const char *hint) {
+static bool unexpected(FormulaParser *parser, const char *hint) {
     const FormulaLexer *lexer = &parser->lexer;
 
     parser->error->position = position(parser);
@@ -87,26 +87,26 @@ static bool unexpected(Parser *parser, const char *hint) {
     return ng_hint(parser->error, "%s", hint);
 }
 
-static bool expect_close(Parser *parser) {
+static bool expect_close(FormulaParser *parser) {
     if (parser->lexer.kind != LEXED_CLOSE)
         return unexpected(parser, "Expected an operator or a closing parenthesis.");
     return advance(parser);
 }
 
-static bool push(Parser *parser, FormulaOp op, int operand_count, int at) {
+static bool push(FormulaParser *parser, FormulaOp op, int operand_count, int at) {
     return formula_push_operation(parser->formula, op, operand_count, at, parser->error);
 }
 
-static bool scale(Parser *parser, double factor, int at) {
+static bool scale(FormulaParser *parser, double factor, int at) {
     formula_push_constant(parser->formula, formula_number_value(factor), at);
     return push(parser, FORMULA_MULTIPLY, 2, at);
 }
 
-static const FormulaPart *last_part(const Parser *parser) {
+static const FormulaPart *last_part(const FormulaParser *parser) {
     return &parser->formula->parts[parser->formula->part_count - 1];
 }
 
-static bool push_term(Parser *parser, const FormulaLexer *token, FormulaMeasure measure) {
+static bool push_term(FormulaParser *parser, const FormulaLexer *token, FormulaMeasure measure) {
     if (token->value.length == 0) {
         parser->error->position = token->start + 1;
         ng_fail(parser->error, NG_SYNTAX, "formula has a term with no name");
@@ -118,7 +118,7 @@ static bool push_term(Parser *parser, const FormulaLexer *token, FormulaMeasure 
     return formula_push_term(parser->formula, term, parser->error);
 }
 
-static bool parse_measure(Parser *parser, FormulaMeasure measure) {
+static bool parse_measure(FormulaParser *parser, FormulaMeasure measure) {
     const char *hint = "total() and used() take the name of one resource, as in total(cpus).";
 
     if (parser->lexer.kind != LEXED_WORD && parser->lexer.kind != LEXED_NAME)
@@ -128,7 +128,7 @@ static bool parse_measure(Parser *parser, FormulaMeasure measure) {
     return parser->lexer.kind == LEXED_CLOSE ? advance(parser) : unexpected(parser, hint);
 }
 
-static bool parse_arguments(Parser *parser, const Function *function, int at) {
+static bool parse_arguments(FormulaParser *parser, const Function *function, int at) {
     bool chained = function->argument_count == ANY_COUNT;
     int count = 0;
 
@@ -152,7 +152,7 @@ static bool parse_arguments(Parser *parser, const Function *function, int at) {
 }
 
 /* The current token is the opening parenthesis. */
-static bool parse_call(Parser *parser, const FormulaLexer *name) {
+static bool parse_call(FormulaParser *parser, const FormulaLexer *name) {
     if (formula_token_is(name, "total"))
         return advance(parser) && parse_measure(parser, MEASURE_TOTAL);
     if (formula_token_is(name, "used"))
@@ -177,7 +177,7 @@ static Level operator_level(FormulaOp op) {
 }
 
 /* The level of the current token, taken as something that follows an operand. */
-static Level infix_level(const Parser *parser) {
+static Level infix_level(const FormulaParser *parser) {
     if (parser->lexer.kind == LEXED_OPERATOR)
         return operator_level(parser->lexer.op);
     if (at_word(parser, "and"))
@@ -191,7 +191,7 @@ static Level infix_level(const Parser *parser) {
     return LEVEL_NONE;
 }
 
-static bool take_constant(Parser *parser, FormulaValue value) {
+static bool take_constant(FormulaParser *parser, FormulaValue value) {
     formula_push_constant(parser->formula, value, position(parser));
     parser->formula->parts[parser->formula->part_count - 1].has_unit =
         parser->lexer.kind == LEXED_CONSTANT && value.kind == VALUE_NUMBER &&
@@ -199,7 +199,7 @@ static bool take_constant(Parser *parser, FormulaValue value) {
     return advance(parser);
 }
 
-static bool parse_operand(Parser *parser) {
+static bool parse_operand(FormulaParser *parser) {
     FormulaLexer token = parser->lexer;
     int at = position(parser);
 
@@ -227,7 +227,7 @@ static bool parse_operand(Parser *parser) {
     return push_term(parser, &token, MEASURE_PLAIN);
 }
 
-static bool parse_list(Parser *parser, int at) {
+static bool parse_list(FormulaParser *parser, int at) {
     int types = last_part(parser)->types;
     FormulaValue *constants = NULL;
     int count = 0, capacity = 0, operand_count = 1;
@@ -252,7 +252,7 @@ static bool parse_list(Parser *parser, int at) {
                            has_unit, at, parser->error);
 }
 
-static bool parse_right_operand(Parser *parser, FormulaOp op, Level level, int at) {
+static bool parse_right_operand(FormulaParser *parser, FormulaOp op, Level level, int at) {
     if (!advance(parser) || !parse_expression(parser, level + 1) || !push(parser, op, 2, at))
         return false;
     if ((level == LEVEL_COMPARISON || level == LEVEL_MEMBERSHIP) && infix_level(parser) == level)
@@ -260,7 +260,7 @@ static bool parse_right_operand(Parser *parser, FormulaOp op, Level level, int a
     return true;
 }
 
-static bool parse_membership(Parser *parser, int at) {
+static bool parse_membership(FormulaParser *parser, int at) {
     if (at_word(parser, "in"))
         return advance(parser) && parse_list(parser, at);
     if (at_word(parser, "like"))
@@ -268,19 +268,19 @@ static bool parse_membership(Parser *parser, int at) {
     return unexpected(parser, "After a value, \"not\" begins \"not in\" or \"not like\".");
 }
 
-static bool parse_null_test(Parser *parser, int at) {
+static bool parse_null_test(FormulaParser *parser, int at) {
     if (!at_word(parser, "null"))
         return unexpected(parser, "Write \"is null\" or \"is not null\".");
     return advance(parser) && push(parser, FORMULA_IS_NULL, 1, at);
 }
 
-static bool parse_negatable(Parser *parser, bool (*parse)(Parser *, int), int at) {
+static bool parse_negatable(FormulaParser *parser, bool (*parse)(FormulaParser *, int), int at) {
     if (!at_word(parser, "not"))
         return parse(parser, at);
     return advance(parser) && parse(parser, at) && push(parser, FORMULA_NOT, 1, at);
 }
 
-static bool parse_infix(Parser *parser, Level level) {
+static bool parse_infix(FormulaParser *parser, Level level) {
     int at = position(parser);
 
     switch (level) {
@@ -298,7 +298,7 @@ static bool parse_infix(Parser *parser, Level level) {
 }
 
 /* All recursion passes through here. */
-static bool parse_expression(Parser *parser, Level lowest) {
+static bool parse_expression(FormulaParser *parser, Level lowest) {
     if (parser->depth++ > FORMULA_MAX_DEPTH) {
         parser->error->position = position(parser);
         ng_fail(parser->error, NG_LIMIT, "formula is nested too deeply");
@@ -313,7 +313,7 @@ static bool parse_expression(Parser *parser, Level lowest) {
     return true;
 }
 
-static bool parse_formula(Parser *parser) {
+static bool parse_formula(FormulaParser *parser) {
     if (!advance(parser) || !parse_expression(parser, LEVEL_OR))
         return false;
     if (parser->lexer.kind == LEXED_CLOSE)
@@ -331,9 +331,9 @@ Formula *formula_compile(const char *text, size_t length, NgError *error) {
         ng_hint(error, "A formula may take %d bytes.", FORMULA_MAX_BYTES);
         return NULL;
     }
-    Parser parser = {.lexer = {.text = text, .length = (int)length},
-                     .formula = NG_NEW(Formula, 1),
-                     .error = error};
+    FormulaParser parser = {.lexer = {.text = text, .length = (int)length},
+                            .formula = NG_NEW(Formula, 1),
+                            .error = error};
     if (parse_formula(&parser))
         return parser.formula;
     formula_locate(text, length, error);

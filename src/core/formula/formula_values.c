@@ -5,17 +5,17 @@
 #include "core/formula/formula_kernels.h"
 
 /* In this order, "or" is the greater of two. */
-typedef enum Truth {
+typedef enum Ternary {
     TRUTH_FALSE,
     TRUTH_UNKNOWN,
     TRUTH_TRUE,
-} Truth;
+} Ternary;
 
-static Truth truth_of(bool holds) {
+static Ternary truth_of(bool holds) {
     return holds ? TRUTH_TRUE : TRUTH_FALSE;
 }
 
-static FormulaValue truth_value(Truth truth) {
+static FormulaValue truth_value(Ternary truth) {
     return formula_number_value(truth == TRUTH_UNKNOWN ? NAN : (double)(truth == TRUTH_TRUE));
 }
 
@@ -88,7 +88,7 @@ static bool is_like(const FormulaValue *text, const FormulaValue *pattern, bool 
 }
 
 /* For FORMULA_IN, `b` is a set. */
-static Truth test_element(FormulaOp op, const FormulaValue *a, const FormulaValue *b, bool utf8) {
+static Ternary test_element(FormulaOp op, const FormulaValue *a, const FormulaValue *b, bool utf8) {
     if (a->kind == VALUE_NULL || b->kind == VALUE_NULL)
         return TRUTH_UNKNOWN;
 
@@ -112,18 +112,18 @@ static Truth test_element(FormulaOp op, const FormulaValue *a, const FormulaValu
     }
 }
 
-static Truth test_any(FormulaOp op, const FormulaValue *a, const FormulaValue *b, bool utf8) {
+static Ternary test_any(FormulaOp op, const FormulaValue *a, const FormulaValue *b, bool utf8) {
     bool a_is_array = a->kind == VALUE_ARRAY;
     bool b_is_array = b->kind == VALUE_ARRAY && op != FORMULA_IN;
     int a_count = a_is_array ? a->length : 1, b_count = b_is_array ? b->length : 1;
     const FormulaValue *left = a_is_array ? a->elements : a, *right = b_is_array ? b->elements : b;
-    Truth any = TRUTH_FALSE;
+    Ternary any = TRUTH_FALSE;
 
     for (int i = 0; i < a_count; i++) {
         if (i > 0)
             ng_check_interrupts();
         for (int j = 0; j < b_count; j++) {
-            Truth one = test_element(op, &left[i], &right[j], utf8);
+            Ternary one = test_element(op, &left[i], &right[j], utf8);
             if (one == TRUTH_TRUE)
                 return one;
             any = NG_MAX(any, one);
@@ -132,10 +132,10 @@ static Truth test_any(FormulaOp op, const FormulaValue *a, const FormulaValue *b
     return any;
 }
 
-static Truth test_list(const FormulaPart *part, const FormulaValue *operands) {
-    Truth any = test_any(FORMULA_IN, &operands[0], &part->constant, false);
+static Ternary test_list(const FormulaPart *part, const FormulaValue *operands) {
+    Ternary any = test_any(FORMULA_IN, &operands[0], &part->constant, false);
     for (int i = 1; i < part->operand_count && any != TRUTH_TRUE; i++) {
-        Truth one = test_any(FORMULA_EQUAL, &operands[0], &operands[i], false);
+        Ternary one = test_any(FORMULA_EQUAL, &operands[0], &operands[i], false);
         any = NG_MAX(any, one);
     }
     return any;

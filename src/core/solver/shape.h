@@ -37,6 +37,9 @@ typedef struct ShapeFleet {
 
     /* Orders two values of a property by their text, and with `kinds` also "1" before 1. */
     int (*compare)(void *state, const char *property, uint32_t a, uint32_t b, bool kinds);
+
+    /* Allocates working memory that the search never frees. NULL stands for ng_alloc. */
+    void *(*alloc)(size_t size);
 } ShapeFleet;
 
 /* Steps left, shared by all the searches for one request. A greedy first try is free. */

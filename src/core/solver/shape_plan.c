@@ -394,8 +394,12 @@ static bool is_rigid(const RequestPart *part) {
 
 Plan *shape_plan(const RequestPart *request, const ShapeFleet *fleet, ShapeBudget *budget) {
     Plan *plan = NG_NEW(Plan, 1);
-    *plan = (Plan){
-        .fleet = fleet, .budget = budget, .root = NG_NEW(Part, 1), .rigid = is_rigid(request)};
+    *plan = (Plan){.fleet = fleet,
+                   .budget = budget,
+                   .root = NG_NEW(Part, 1),
+                   .rigid = is_rigid(request),
+                   .memory.alloc = fleet->alloc,
+                   .scratch.alloc = fleet->alloc};
     int copies = build_part(plan, plan->root, NULL, request);
     plan->copies = NG_NEW(Copy, copies);
     expand(plan, plan->root, NULL);

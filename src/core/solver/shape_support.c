@@ -18,7 +18,7 @@ void *shape_bump_alloc(Bump *memory, size_t size) {
             size_t bytes =
                 NG_MAX(size, (size_t)FIRST_CHUNK_BYTES << NG_MIN((unsigned)memory->count, 12U));
             NG_PUSH(memory->chunks, memory->count, memory->capacity,
-                    (BumpChunk){ng_alloc(bytes), bytes});
+                    (BumpChunk){(memory->alloc ? memory->alloc : ng_alloc)(bytes), bytes});
         }
         const BumpChunk *chunk = &memory->chunks[top->chunk];
         if (size <= chunk->size - top->used) {

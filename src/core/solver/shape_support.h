@@ -14,6 +14,7 @@ typedef struct Bump {
     BumpMark top;
     int count, capacity;
     struct BumpChunk *chunks;
+    void *(*alloc)(size_t size); /* The source of chunks, if that is not ng_alloc. */
 } Bump;
 
 void *shape_bump_alloc(Bump *memory, size_t size);

@@ -1,7 +1,6 @@
 #include "core/timeline/timeline_builder.h"
 
 #include "core/values/resources_packed.h"
-#include "core/timeline/timeline_sweep.h"
 
 #define DEFAULT_WORD_LIMIT ((size_t)1 << 24)
 #define MAX_WORDS_PER_AMOUNT 3
@@ -14,37 +13,40 @@ _Static_assert(PACKED_SHORT_SIZE * 8 <= SWEEP_MANTISSA_BITS, "a short amount tak
 
 /* The term's number, or -1 past the limit. */
 static int find_term(TimelineBuilder *builder, const char *name, NgError *error) {
-    int low = 0, high = builder->term_count;
+    int low = 0, high = builder->pending.term_count;
 
     while (low < high) {
         int middle = (low + high) / 2;
-        int order = strcmp(builder->terms[middle].name, name);
+        int order = strcmp(builder->pending.terms[middle].name, name);
         if (order == 0)
-            return builder->terms[middle].number;
+            return builder->pending.terms[middle].number;
         if (order < 0)
             low = middle + 1;
         else
             high = middle;
     }
-    int term = builder->term_count;
+    int term = builder->pending.term_count;
     if (!resources_check_count(term + 1, error))
         return -1;
     size_t length = strlen(name);
-    NG_PUSH(builder->terms, builder->term_count, builder->term_capacity, (BuilderTerm){0});
-    memmove(builder->terms + low + 1, builder->terms + low, sizeof(BuilderTerm) * (term - low));
-    builder->terms[low] = (BuilderTerm){ng_copy_text(name, length), (int)length + 1, term};
+    NG_PUSH(builder->pending.terms, builder->pending.term_count, builder->pending.term_capacity,
+            (SweepTerm){0});
+    memmove(builder->pending.terms + low + 1, builder->pending.terms + low,
+            sizeof(SweepTerm) * (term - low));
+    builder->pending.terms[low] = (SweepTerm){ng_copy_text(name, length), (int)length + 1, term};
     return term;
 }
 
 /* Makes room for an interval, and returns where its amounts go. */
 static inline uint64_t *begin_interval(TimelineBuilder *builder, size_t amount_count) {
-    size_t needed = builder->word_count + 2 + amount_count * MAX_WORDS_PER_AMOUNT;
+    size_t needed = builder->pending.word_count + 2 + amount_count * MAX_WORDS_PER_AMOUNT;
 
-    if (needed > builder->word_capacity) {
-        builder->word_capacity = NG_MAX(needed, builder->word_capacity * 2);
-        builder->words = ng_realloc(builder->words, sizeof(uint64_t) * builder->word_capacity);
+    if (needed > builder->pending.word_capacity) {
+        builder->pending.word_capacity = NG_MAX(needed, builder->pending.word_capacity * 2);
+        builder->pending.words =
+            ng_realloc(builder->pending.words, sizeof(uint64_t) * builder->pending.word_capacity);
     }
-    return builder->words + builder->word_count + 2;
+    return builder->pending.words + builder->pending.word_count + 2;
 }
 
 static uint64_t *put_amount(uint64_t *at, int term, Quantity amount) {
@@ -68,12 +70,13 @@ static bool condense(TimelineBuilder *builder, NgError *error) {
     bool full = builder->part_count + 1 == TIMELINE_BUILDER_MAX_PARTS;
     Timeline part;
 
-    if (!(full ? timeline_builder_sum : timeline_sweep)(builder, true, &part, error))
+    if (!(full ? timeline_builder_sum(builder, true, &part, error)
+               : timeline_sweep(&builder->pending, true, &part, error)))
         return false;
     while (full && builder->part_count > 0)
         timeline_free(&builder->parts[--builder->part_count]);
     add_part(builder, part);
-    builder->word_count = 0;
+    builder->pending.word_count = 0;
     return true;
 }
 
@@ -85,18 +88,19 @@ static inline void widen(Span *finite, Span span) {
 
 static inline bool end_interval(TimelineBuilder *builder, Span span, uint64_t *end,
                                 NgError *error) {
-    uint64_t *interval = builder->words + builder->word_count;
+    uint64_t *interval = builder->pending.words + builder->pending.word_count;
 
     if (span.start >= span.end || end == interval + 2)
         return true;
-    if (builder->word_count == 0)
-        builder->finite = (Span){INSTANT_MAX, INSTANT_MIN};
-    widen(&builder->finite, span);
+    if (builder->pending.word_count == 0)
+        builder->pending.finite = (Span){INSTANT_MAX, INSTANT_MIN};
+    widen(&builder->pending.finite, span);
     interval[0] = (uint64_t)span.start;
     interval[1] = (uint64_t)span.end;
     end[-1] |= SWEEP_LAST;
-    builder->word_count = end - builder->words;
-    return builder->word_count < (builder->word_limit ? builder->word_limit : DEFAULT_WORD_LIMIT) ||
+    builder->pending.word_count = end - builder->pending.words;
+    return builder->pending.word_count <
+               (builder->word_limit ? builder->word_limit : DEFAULT_WORD_LIMIT) ||
            condense(builder, error);
 }
 
@@ -116,9 +120,9 @@ bool timeline_builder_add(TimelineBuilder *builder, Span span, const Resources *
 /* NULL unless all of the terms are known and each amount is short. */
 static inline uint64_t *put_packed(TimelineBuilder *builder, PackedScan scan) {
     uint64_t *at = begin_interval(builder, scan.term_count);
-    const BuilderTerm *term = builder->terms;
+    const SweepTerm *term = builder->pending.terms;
 
-    for (int left = builder->term_count; left > 0 && scan.at < scan.end; left--, term++) {
+    for (int left = builder->pending.term_count; left > 0 && scan.at < scan.end; left--, term++) {
         int64_t digits;
         int shift;
 
@@ -176,14 +180,14 @@ bool timeline_builder_add_timeline(TimelineBuilder *builder, const Timeline *tim
 bool timeline_builder_sum(const TimelineBuilder *builder, bool partial, Timeline *result,
                           NgError *error) {
     if (builder->part_count == 0)
-        return timeline_sweep(builder, partial, result, error);
+        return timeline_sweep(&builder->pending, partial, result, error);
 
     Timeline parts[TIMELINE_BUILDER_MAX_PARTS];
     Timeline *swept = &parts[builder->part_count];
     TimelineMerge merge = {.op = partial ? TIMELINE_ADD_PARTIAL : TIMELINE_ADD, .window = ALL_TIME};
 
     memcpy(parts, builder->parts, sizeof(Timeline) * builder->part_count);
-    if (!timeline_sweep(builder, true, swept, error) ||
+    if (!timeline_sweep(&builder->pending, true, swept, error) ||
         !timeline_merge(parts, builder->part_count + (swept->step_count > 0), &merge, result,
                         error))
         return false;

@@ -2,26 +2,14 @@
 #ifndef NODEGROUP_TIMELINE_BUILDER_H
 #define NODEGROUP_TIMELINE_BUILDER_H
 
-#include "core/timeline/timeline.h"
+#include "core/timeline/timeline_sweep.h"
 
 #define TIMELINE_BUILDER_MAX_PARTS 16
 
-typedef struct BuilderTerm {
-    const char *name;
-    int size;   /* with the NUL */
-    int number; /* in order of arrival */
-} BuilderTerm;
-
 /* Starts zeroed. It copies what it is given. */
 typedef struct TimelineBuilder {
-    BuilderTerm *terms; /* in byte order */
-    int term_count, term_capacity;
-
-    /* Intervals that are not sorted yet; see timeline_sweep.h. */
-    uint64_t *words;
-    size_t word_count, word_capacity;
-    Span finite;       /* the least and the greatest of their finite instants */
-    size_t word_limit; /* past which they are summed into a part; 0 for the default */
+    SweepInput pending; /* The intervals that have not been summed yet. */
+    size_t word_limit;  /* Past so many words they are summed into a part. Zero is the default. */
 
     Timeline *parts;
     int part_count, part_capacity;

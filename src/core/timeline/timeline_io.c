@@ -9,18 +9,18 @@
 typedef void (*RunWriter)(NgText *out, bool first, Span span, Resources *amount,
                           const TimelineNotation *notation);
 
-typedef struct Reader {
+typedef struct TimelineReader {
     TextScan scan;
     const char *text, *type;
     const TimelineNotation *notation;
     NgError *error;
-} Reader;
+} TimelineReader;
 
 static Span cycle_span(const PeriodicTimeline *periodic) {
     return (Span){periodic->origin, periodic->origin + periodic->period};
 }
 
-static bool fail_syntax(const Reader *reader, const char *expected) {
+static bool fail_syntax(const TimelineReader *reader, const char *expected) {
     const TextScan *scan = &reader->scan;
     bool periodic = strcmp(reader->type, "timeline") != 0;
 
@@ -33,7 +33,7 @@ static bool fail_syntax(const Reader *reader, const char *expected) {
                    periodic ? CYCLE_WORD " [start,end): " : "");
 }
 
-static bool parse_span(Reader *reader, Span *span) {
+static bool parse_span(TimelineReader *reader, Span *span) {
     TextScan *scan = &reader->scan;
 
     text_skip_space(scan);
@@ -61,7 +61,7 @@ static const char *end_of_resources(const TextScan *scan) {
     return at;
 }
 
-static bool parse_runs(Reader *reader, Timeline *result) {
+static bool parse_runs(TimelineReader *reader, Timeline *result) {
     TextScan *scan = &reader->scan;
     TimelineBuilder builder = {0};
 
@@ -88,13 +88,14 @@ static bool parse_runs(Reader *reader, Timeline *result) {
 
 bool timeline_parse(const char *text, const TimelineNotation *notation, Timeline *result,
                     NgError *error) {
-    Reader reader = {{text, text + strlen(text)}, text, "timeline", notation, error};
+    TimelineReader reader = {{text, text + strlen(text)}, text, "timeline", notation, error};
     return parse_runs(&reader, result);
 }
 
 bool periodic_parse(const char *text, const TimelineNotation *notation, PeriodicTimeline *result,
                     NgError *error) {
-    Reader reader = {{text, text + strlen(text)}, text, "periodic_timeline", notation, error};
+    TimelineReader reader = {
+        {text, text + strlen(text)}, text, "periodic_timeline", notation, error};
     Span cycle = {0};
     Timeline runs;
     int64_t period;
@@ -203,13 +204,13 @@ bool periodic_send(NgText *out, const PeriodicTimeline *periodic, const Timeline
            write_runs(out, &runs, send_run, notation, error);
 }
 
-static bool fail_binary(const Reader *reader, const char *detail) {
+static bool fail_binary(const TimelineReader *reader, const char *detail) {
     reader->error->detail = detail;
     reader->error->hint = NULL;
     return ng_fail(reader->error, NG_BAD_BINARY, "invalid binary data for type %s", reader->type);
 }
 
-static bool receive_number(Reader *reader, size_t width, int64_t *number) {
+static bool receive_number(TimelineReader *reader, size_t width, int64_t *number) {
     uint64_t value = 0;
 
     if (text_rest(&reader->scan) < width)
@@ -220,7 +221,7 @@ static bool receive_number(Reader *reader, size_t width, int64_t *number) {
     return true;
 }
 
-static bool receive_version(Reader *reader) {
+static bool receive_version(TimelineReader *reader) {
     int64_t version = 0;
     return receive_number(reader, 1, &version) &&
            (version == WIRE_VERSION ||
@@ -228,7 +229,7 @@ static bool receive_version(Reader *reader) {
                     (int)version, reader->type));
 }
 
-static bool receive_span(Reader *reader, Span within, Span *span) {
+static bool receive_span(TimelineReader *reader, Span within, Span *span) {
     if (!receive_number(reader, 8, &span->start) || !receive_number(reader, 8, &span->end))
         return false;
     if ((span->start != INSTANT_MIN && !instant_is_valid(span->start)) ||
@@ -238,7 +239,7 @@ static bool receive_span(Reader *reader, Span within, Span *span) {
            fail_binary(reader, "A run is empty or out of place.");
 }
 
-static bool receive_resources(Reader *reader, Resources *amount) {
+static bool receive_resources(TimelineReader *reader, Resources *amount) {
     int64_t length = 0;
 
     if (!receive_number(reader, 4, &length))
@@ -253,7 +254,7 @@ static bool receive_resources(Reader *reader, Resources *amount) {
            fail_binary(reader, "A run's resources are not valid.");
 }
 
-static bool receive_runs(Reader *reader, Span within, Timeline *result) {
+static bool receive_runs(TimelineReader *reader, Span within, Timeline *result) {
     TimelineBuilder builder = {0};
 
     while (text_rest(&reader->scan)) {
@@ -272,13 +273,13 @@ static bool receive_runs(Reader *reader, Span within, Timeline *result) {
 
 bool timeline_receive(const char *bytes, size_t length, const TimelineNotation *notation,
                       Timeline *result, NgError *error) {
-    Reader reader = {{bytes, bytes + length}, bytes, "timeline", notation, error};
+    TimelineReader reader = {{bytes, bytes + length}, bytes, "timeline", notation, error};
     return receive_version(&reader) && receive_runs(&reader, ALL_TIME, result);
 }
 
 bool periodic_receive(const char *bytes, size_t length, const TimelineNotation *notation,
                       PeriodicTimeline *result, NgError *error) {
-    Reader reader = {{bytes, bytes + length}, bytes, "periodic_timeline", notation, error};
+    TimelineReader reader = {{bytes, bytes + length}, bytes, "periodic_timeline", notation, error};
     Instant origin = 0;
     int64_t period = 0;
     Timeline runs;

@@ -1,4 +1,4 @@
-/* Sorts the ends of a builder's intervals by radix, high digits first, and sums them in order. */
+/* Sorts the ends of intervals by radix, high digits first, and sums them in order. */
 #include "core/timeline/timeline_sweep.h"
 
 #include "core/timeline/timeline_stored.h"
@@ -9,28 +9,28 @@
 #define INSERTION_MAX 24
 #define PREFETCH_DISTANCE 32
 
-typedef struct __attribute__((packed, aligned(4))) Event {
+typedef struct __attribute__((packed, aligned(4))) SweepEvent {
     Instant instant;
     uint32_t amounts; /* twice the index of their first word, plus one at an interval's end */
-} Event;
+} SweepEvent;
 
-typedef struct Digit {
+typedef struct RadixDigit {
     Instant least;
     int shift;
     uint32_t buckets;
-} Digit;
+} RadixDigit;
 
 static int bit_length(uint64_t value) {
     return value ? 64 - __builtin_clzll(value) : 0;
 }
 
-static Digit choose_digit(Instant least, Instant most, int bits) {
+static RadixDigit choose_digit(Instant least, Instant most, int bits) {
     uint64_t range = (uint64_t)most - (uint64_t)least;
     int shift = NG_MAX(bit_length(range) - bits, 0);
-    return (Digit){least, shift, (uint32_t)(range >> shift) + 1};
+    return (RadixDigit){least, shift, (uint32_t)(range >> shift) + 1};
 }
 
-static inline uint32_t bucket_of(Digit digit, Instant instant) {
+static inline uint32_t bucket_of(RadixDigit digit, Instant instant) {
     return (uint32_t)(((uint64_t)instant - (uint64_t)digit.least) >> digit.shift);
 }
 
@@ -47,9 +47,9 @@ static uint32_t place_buckets(uint32_t *buckets, uint32_t count) {
 }
 
 /* The source may be the target. */
-static void sort_by_insertion(const Event *source, Event *target, uint32_t count) {
+static void sort_by_insertion(const SweepEvent *source, SweepEvent *target, uint32_t count) {
     for (size_t i = 0; i < count; i++) {
-        Event event = source[i];
+        SweepEvent event = source[i];
         size_t at = i;
         for (; at > 0 && target[at - 1].instant > event.instant; at--)
             target[at] = target[at - 1];
@@ -58,7 +58,7 @@ static void sort_by_insertion(const Event *source, Event *target, uint32_t count
 }
 
 /* Each level of recursion settles five bits or more, so there are at most thirteen. */
-static void sort_events(Event *events, uint32_t count, Event *spare) {
+static void sort_events(SweepEvent *events, uint32_t count, SweepEvent *spare) {
     if (count <= INSERTION_MAX) {
         sort_by_insertion(events, events, count);
         return;
@@ -72,7 +72,7 @@ static void sort_events(Event *events, uint32_t count, Event *spare) {
         return;
 
     ng_check_interrupts();
-    Digit digit = choose_digit(least, most, NG_MIN(bit_length(count), PASS_BITS));
+    RadixDigit digit = choose_digit(least, most, NG_MIN(bit_length(count), PASS_BITS));
     uint32_t *buckets = NG_NEW(uint32_t, digit.buckets);
     for (uint32_t i = 0; i < count; i++)
         buckets[bucket_of(digit, events[i].instant)]++;
@@ -94,23 +94,23 @@ static inline size_t next_interval(const uint64_t *words, size_t at) {
 }
 
 /* Only finite instants count, so that an unbounded interval does not squeeze the rest together. */
-static Digit choose_first_digit(const TimelineBuilder *builder) {
-    Span finite = builder->finite;
-    int bits = NG_MIN(bit_length(builder->word_count / 256), FIRST_PASS_BITS);
-    return builder->word_count > 0 && finite.start <= finite.end
+static RadixDigit choose_first_digit(const SweepInput *input) {
+    Span finite = input->finite;
+    int bits = NG_MIN(bit_length(input->word_count / 256), FIRST_PASS_BITS);
+    return input->word_count > 0 && finite.start <= finite.end
                ? choose_digit(finite.start, finite.end, NG_MAX(bits, 1))
                : choose_digit(0, 0, 1);
 }
 
-static inline uint32_t first_bucket_of(Digit digit, Instant instant) {
+static inline uint32_t first_bucket_of(RadixDigit digit, Instant instant) {
     return instant == INSTANT_MIN ? 0 : bucket_of(digit, instant);
 }
 
 /* The first pass reads the intervals themselves, so that only one bucket needs spare room. */
-static Event *sorted_events(const TimelineBuilder *builder, uint32_t *count) {
-    const uint64_t *words = builder->words;
-    size_t word_count = builder->word_count;
-    Digit digit = choose_first_digit(builder);
+static SweepEvent *sorted_events(const SweepInput *input, uint32_t *count) {
+    const uint64_t *words = input->words;
+    size_t word_count = input->word_count;
+    RadixDigit digit = choose_first_digit(input);
     uint32_t *buckets = NG_NEW(uint32_t, digit.buckets + 1);
 
     for (size_t at = 0; at < word_count; at = next_interval(words, at)) {
@@ -118,18 +118,18 @@ static Event *sorted_events(const TimelineBuilder *builder, uint32_t *count) {
         if ((Instant)words[at + 1] != INSTANT_MAX)
             buckets[bucket_of(digit, (Instant)words[at + 1])]++;
     }
-    Event *spare = ng_alloc(sizeof(Event) * place_buckets(buckets, digit.buckets + 1));
+    SweepEvent *spare = ng_alloc(sizeof(SweepEvent) * place_buckets(buckets, digit.buckets + 1));
     *count = buckets[digit.buckets];
-    Event *events = ng_alloc(sizeof(Event) * ((size_t)*count + PREFETCH_DISTANCE));
-    memset(events + *count, 0, sizeof(Event) * PREFETCH_DISTANCE);
+    SweepEvent *events = ng_alloc(sizeof(SweepEvent) * ((size_t)*count + PREFETCH_DISTANCE));
+    memset(events + *count, 0, sizeof(SweepEvent) * PREFETCH_DISTANCE);
 
     ng_check_interrupts();
     for (size_t at = 0; at < word_count; at = next_interval(words, at)) {
         Instant start = (Instant)words[at], end = (Instant)words[at + 1];
         uint32_t amounts = (uint32_t)(at + 2) * 2;
-        events[buckets[first_bucket_of(digit, start)]++] = (Event){start, amounts};
+        events[buckets[first_bucket_of(digit, start)]++] = (SweepEvent){start, amounts};
         if (end != INSTANT_MAX)
-            events[buckets[bucket_of(digit, end)]++] = (Event){end, amounts + 1};
+            events[buckets[bucket_of(digit, end)]++] = (SweepEvent){end, amounts + 1};
     }
     for (uint32_t i = 0, start = 0; i < digit.buckets; start = buckets[i++])
         sort_events(events + start, buckets[i] - start, spare);
@@ -154,23 +154,22 @@ static inline void apply_event(const uint64_t *words, uint32_t reference, const 
     } while (!(word & SWEEP_LAST));
 }
 
-bool timeline_sweep(const TimelineBuilder *builder, bool partial, Timeline *result,
-                    NgError *error) {
-    const char **terms = NG_NEW(const char *, builder->term_count);
-    int *places = NG_NEW(int, builder->term_count);
-    Quantity *amounts = NG_NEW(Quantity, builder->term_count);
+bool timeline_sweep(const SweepInput *input, bool partial, Timeline *result, NgError *error) {
+    const char **terms = NG_NEW(const char *, input->term_count);
+    int *places = NG_NEW(int, input->term_count);
+    Quantity *amounts = NG_NEW(Quantity, input->term_count);
 
-    for (int place = 0; place < builder->term_count; place++) {
-        terms[place] = builder->terms[place].name;
-        places[builder->terms[place].number] = place;
+    for (int place = 0; place < input->term_count; place++) {
+        terms[place] = input->terms[place].name;
+        places[input->terms[place].number] = place;
     }
-    TimelineWriter writer = timeline_writer(terms, builder->term_count);
+    TimelineWriter writer = timeline_writer(terms, input->term_count);
     writer.partial = partial;
 
     uint32_t count;
-    Event *events = sorted_events(builder, &count);
-    const uint64_t *words = builder->words;
-    for (const Event *event = events, *end = events + count; event < end; event++) {
+    SweepEvent *events = sorted_events(input, &count);
+    const uint64_t *words = input->words;
+    for (const SweepEvent *event = events, *end = events + count; event < end; event++) {
         __builtin_prefetch(words + event[PREFETCH_DISTANCE].amounts / 2);
         apply_event(words, event->amounts, places, amounts);
         if ((event + 1 == end || event[1].instant != event->instant) &&

@@ -9,13 +9,13 @@
     ((Magnitude)UINT64_C(0x6e978d4fdf3b645a) << 64 | UINT64_C(0x1cac083126e978d5))
 #define INVERSE_OF_SECOND (INVERSE_OF_UNIT * INVERSE_OF_UNIT)
 
-typedef struct Column {
+typedef struct ColumnEncoding {
     const Quantity *values;
     size_t stride;
     int count;
     Magnitude multiplier;
     int shift, width;
-} Column;
+} ColumnEncoding;
 
 static void open_row(TimelineWriter *writer) {
     writer->amounts = writer->rows + (size_t)(writer->row_count + 1) * (writer->term_count + 1) + 1;
@@ -45,14 +45,15 @@ static int bit_length(Magnitude value) {
 }
 
 /* A column of zeros gets no width. */
-static void set_layout(Column *column, Magnitude multiplier, Magnitude bits, Magnitude magnitudes) {
+static void set_layout(ColumnEncoding *column, Magnitude multiplier, Magnitude bits,
+                       Magnitude magnitudes) {
     column->multiplier = multiplier;
     column->shift = bits ? bit_length(bits & -bits) - 1 : 0;
     column->width = bits ? bit_length(magnitudes >> column->shift) / 8 + 1 : 0;
 }
 
 /* False if the odd factor that the multiplier is the inverse of does not divide out. */
-static bool measure(Column *column, Magnitude multiplier) {
+static bool measure(ColumnEncoding *column, Magnitude multiplier) {
     Magnitude bits = 0, magnitudes = 0;
 
     for (int i = 0; i < column->count; i++) {
@@ -65,7 +66,7 @@ static bool measure(Column *column, Magnitude multiplier) {
 }
 
 /* The same at a third of the cost, but false also where 64 bits are too few to tell. */
-static bool measure_narrow(Column *column, Magnitude multiplier, uint64_t odd) {
+static bool measure_narrow(ColumnEncoding *column, Magnitude multiplier, uint64_t odd) {
     uint64_t bits = 0, magnitudes = 0, excess = 0;
 
     for (int i = 0; i < column->count; i++) {
@@ -79,9 +80,9 @@ static bool measure_narrow(Column *column, Magnitude multiplier, uint64_t odd) {
     return !excess && magnitudes < INT64_MAX / odd;
 }
 
-static Column plan_column(const TimelineWriter *writer, int index) {
+static ColumnEncoding plan_column(const TimelineWriter *writer, int index) {
     size_t stride = (size_t)writer->term_count + 1;
-    Column column = {
+    ColumnEncoding column = {
         .values = writer->rows + stride + index, .stride = stride, .count = writer->row_count};
     Magnitude inverse = index == 0 ? INVERSE_OF_SECOND : INVERSE_OF_UNIT;
     uint64_t odd = index == 0 ? TIMELINE_ODD_OF_SECOND : TIMELINE_ODD_OF_UNIT;
@@ -92,7 +93,7 @@ static Column plan_column(const TimelineWriter *writer, int index) {
     return column;
 }
 
-static void append_column(NgText *out, Column column) {
+static void append_column(NgText *out, ColumnEncoding column) {
     uint8_t buffer[(TIMELINE_PAGE_STEPS + 1) * sizeof(Quantity)], *at = buffer;
 
     if (column.shift + column.width * 8 <= 64) {
@@ -118,7 +119,7 @@ static void append_number(NgText *out, uint64_t value, int width) {
     ng_text_append(out, (const char *)bytes, width);
 }
 
-static bool check_range(const Column *column, const char *term, NgError *error) {
+static bool check_range(const ColumnEncoding *column, const char *term, NgError *error) {
     /* What is narrow enough is in range whatever was divided out. */
     if (column->shift + column->width * 8 <= 70)
         return true;
@@ -131,7 +132,7 @@ static bool check_range(const Column *column, const char *term, NgError *error) 
 static bool flush_page(TimelineWriter *writer, NgError *error) {
     size_t stride = (size_t)writer->term_count + 1;
     Quantity first = writer->rows[stride];
-    Column *columns = ng_alloc(sizeof(Column) * stride);
+    ColumnEncoding *columns = ng_alloc(sizeof(ColumnEncoding) * stride);
     int present = 0;
 
     ng_check_interrupts();
@@ -139,7 +140,7 @@ static bool flush_page(TimelineWriter *writer, NgError *error) {
         writer->rows[row * stride] -= first;
     columns[0] = plan_column(writer, 0);
     for (int term = 0; term < writer->term_count; term++) {
-        const Column *column = &columns[term + 1];
+        const ColumnEncoding *column = &columns[term + 1];
         columns[term + 1] = plan_column(writer, term + 1);
         if (!writer->partial && !check_range(column, writer->terms[term], error))
             return false;

@@ -11,24 +11,24 @@ typedef struct NumberRange {
 } NumberRange;
 
 /* Literal text, then a bracket unless it has no ranges. */
-typedef struct Piece {
+typedef struct HostPiece {
     const char *literal;
     size_t length;
     size_t first_range, range_count;
     size_t range; /* the range and number being written */
     uint64_t number;
-} Piece;
+} HostPiece;
 
 /* One item of the list at a time, such as r[1-2]n[1-4]-ib. */
-typedef struct Pattern {
+typedef struct HostPattern {
     const char *start;
-    Piece *pieces;
+    HostPiece *pieces;
     size_t piece_count, piece_capacity;
     NumberRange *ranges;
     size_t range_count, range_capacity;
     uint64_t hosts;
     uint64_t name_bytes; /* of its longest name, with the NUL */
-} Pattern;
+} HostPattern;
 
 bool hostlist_check_size(uint64_t hosts, uint64_t bytes, NgError *error) {
     if (hosts > HOSTLIST_MAX_HOSTS)
@@ -47,7 +47,7 @@ static bool at_item_end(const TextScan *scan) {
     return !text_rest(scan) || is_separator(*scan->at);
 }
 
-static bool fail_syntax(const TextScan *scan, const Pattern *pattern, const char *cause,
+static bool fail_syntax(const TextScan *scan, const HostPattern *pattern, const char *cause,
                         NgError *error) {
     TextScan rest = *scan;
     while (!at_item_end(&rest))
@@ -57,7 +57,7 @@ static bool fail_syntax(const TextScan *scan, const Pattern *pattern, const char
     return ng_hint(error, SYNTAX_HINT);
 }
 
-static bool take_number(TextScan *scan, const Pattern *pattern, uint64_t *number, int *digits,
+static bool take_number(TextScan *scan, const HostPattern *pattern, uint64_t *number, int *digits,
                         NgError *error) {
     text_skip_space(scan);
     *number = 0;
@@ -73,7 +73,7 @@ static bool take_number(TextScan *scan, const Pattern *pattern, uint64_t *number
     return true;
 }
 
-static bool take_bracket(TextScan *scan, Pattern *pattern, NgError *error) {
+static bool take_bracket(TextScan *scan, HostPattern *pattern, NgError *error) {
     uint64_t numbers = 0;
     int widest = 0;
 
@@ -100,16 +100,17 @@ static bool take_bracket(TextScan *scan, Pattern *pattern, NgError *error) {
     return true;
 }
 
-static void add_piece(Pattern *pattern, const char *literal, size_t length, size_t first_range) {
+static void add_piece(HostPattern *pattern, const char *literal, size_t length,
+                      size_t first_range) {
     NG_PUSH(pattern->pieces, pattern->piece_count, pattern->piece_capacity,
-            (Piece){.literal = literal,
-                    .length = length,
-                    .first_range = first_range,
-                    .range_count = pattern->range_count - first_range});
+            (HostPiece){.literal = literal,
+                        .length = length,
+                        .first_range = first_range,
+                        .range_count = pattern->range_count - first_range});
     pattern->name_bytes += length;
 }
 
-static bool take_quoted_name(TextScan *scan, Pattern *pattern, NgError *error) {
+static bool take_quoted_name(TextScan *scan, HostPattern *pattern, NgError *error) {
     const char *name = text_take_quoted(scan);
     if (!name)
         return fail_syntax(scan, pattern, "a quote is not closed", error);
@@ -119,7 +120,7 @@ static bool take_quoted_name(TextScan *scan, Pattern *pattern, NgError *error) {
     return true;
 }
 
-static bool take_pattern(TextScan *scan, Pattern *pattern, NgError *error) {
+static bool take_pattern(TextScan *scan, HostPattern *pattern, NgError *error) {
     pattern->start = scan->at;
     pattern->piece_count = pattern->range_count = 0;
     pattern->hosts = pattern->name_bytes = 1;
@@ -164,15 +165,15 @@ static char *write_number(char *to, uint64_t number, int width) {
     return to + digits;
 }
 
-static void start_range(const Pattern *pattern, Piece *piece, size_t range) {
+static void start_range(const HostPattern *pattern, HostPiece *piece, size_t range) {
     piece->range = range;
     piece->number = pattern->ranges[range].low;
 }
 
 /* Turns like an odometer: the last bracket is the fastest. */
-static void advance(Pattern *pattern) {
+static void advance(HostPattern *pattern) {
     for (size_t i = pattern->piece_count; i-- > 0;) {
-        Piece *piece = &pattern->pieces[i];
+        HostPiece *piece = &pattern->pieces[i];
         if (piece->range_count == 0)
             continue;
         if (piece->number++ < pattern->ranges[piece->range].high)
@@ -184,7 +185,7 @@ static void advance(Pattern *pattern) {
     }
 }
 
-static char *write_names(Pattern *pattern, char *to, Hostlist *result) {
+static char *write_names(HostPattern *pattern, char *to, Hostlist *result) {
     for (size_t i = 0; i < pattern->piece_count; i++)
         if (pattern->pieces[i].range_count)
             start_range(pattern, &pattern->pieces[i], pattern->pieces[i].first_range);
@@ -192,7 +193,7 @@ static char *write_names(Pattern *pattern, char *to, Hostlist *result) {
         ng_check_interrupts();
         result->names[result->count++] = to;
         for (size_t i = 0; i < pattern->piece_count; i++) {
-            const Piece *piece = &pattern->pieces[i];
+            const HostPiece *piece = &pattern->pieces[i];
             memcpy(to, piece->literal, piece->length);
             to += piece->length;
             if (piece->range_count)
@@ -205,7 +206,7 @@ static char *write_names(Pattern *pattern, char *to, Hostlist *result) {
 }
 
 bool hostlist_expand(const char *text, size_t length, Hostlist *result, NgError *error) {
-    Pattern pattern = {0};
+    HostPattern pattern = {0};
     uint64_t items = 0, hosts = 0, bytes = 0;
 
     for (TextScan scan = {text, text + length}; more_items(&scan);) {

@@ -10,13 +10,13 @@
 #define MAX_WORK (64 << 20)
 #define STEP_WORK 64
 
-typedef struct Parser {
+typedef struct ClassAdParser {
     ClassAdScope *scope;
     JobReader *reader;
     const char *at;
-} Parser;
+} ClassAdParser;
 
-typedef enum Operator {
+typedef enum ClassAdOp {
     OR,
     AND,
     IS,
@@ -32,11 +32,11 @@ typedef enum Operator {
     TIMES,
     DIVIDE,
     MODULO,
-} Operator;
+} ClassAdOp;
 
 static const struct {
     const char *classad, *formula;
-    Operator meaning;
+    ClassAdOp meaning;
     int precedence;
 } OPERATORS[] = {
     {"||", "or", OR, 1},       {"&&", "and", AND, 2},    {"=?=", "=", IS, 3},
@@ -49,7 +49,7 @@ static const struct {
 
 static const ClassAdValue UNDEFINED = {.kind = CLASSAD_UNDEFINED};
 
-static ClassAdValue read_expression(Parser *parser);
+static ClassAdValue read_expression(ClassAdParser *parser);
 
 static ClassAdValue number(double value, bool is_real) {
     if (!isfinite(value))
@@ -79,14 +79,14 @@ const char *classad_formula(ClassAdValue value) {
     return *text == '(' ? ng_copy_text(text + 1, strlen(text) - 2) : text;
 }
 
-static ClassAdValue malformed(Parser *parser) {
+static ClassAdValue malformed(ClassAdParser *parser) {
     job_fail(parser->reader, NG_INVALID,
              ng_format("syntax error in %s at %s", job_excerpt(parser->reader->rule),
                        *parser->at ? ng_format("\"%s\"", job_excerpt(parser->at)) : "its end"));
     return UNDEFINED;
 }
 
-static bool take(Parser *parser, const char *token) {
+static bool take(ClassAdParser *parser, const char *token) {
     size_t length = strlen(token);
     parser->at += strspn(parser->at, JOB_SPACE);
     if (!job_ok(parser->reader) || !job_starts(parser->at, token) ||
@@ -96,7 +96,7 @@ static bool take(Parser *parser, const char *token) {
     return true;
 }
 
-static void expect(Parser *parser, const char *token) {
+static void expect(ClassAdParser *parser, const char *token) {
     if (!take(parser, token))
         malformed(parser);
 }
@@ -122,7 +122,7 @@ static ClassAdValue is_undefined(ClassAdValue value) {
     return number(value.kind == CLASSAD_UNDEFINED, false);
 }
 
-static ClassAdValue fold_numbers(Operator meaning, double a, double b, bool is_real) {
+static ClassAdValue fold_numbers(ClassAdOp meaning, double a, double b, bool is_real) {
     const double results[] = {[OR] = a != 0 || b != 0, [AND] = a != 0 && b != 0,
                               [IS] = a == b,           [ISNT] = a != b,
                               [EQUAL] = a == b,        [UNEQUAL] = a != b,
@@ -134,14 +134,14 @@ static ClassAdValue fold_numbers(Operator meaning, double a, double b, bool is_r
     return number(results[meaning], is_real && meaning >= PLUS);
 }
 
-static ClassAdValue spelt_for(Parser *parser, ClassAdValue value, ClassAdValue other) {
+static ClassAdValue spelt_for(ClassAdParser *parser, ClassAdValue value, ClassAdValue other) {
     if (value.kind == CLASSAD_STRING && other.term)
         value.text = parser->reader->site->value(other.term, value.text);
     return value;
 }
 
-static ClassAdValue apply(Parser *parser, int index, ClassAdValue a, ClassAdValue b) {
-    Operator meaning = OPERATORS[index].meaning;
+static ClassAdValue apply(ClassAdParser *parser, int index, ClassAdValue a, ClassAdValue b) {
+    ClassAdOp meaning = OPERATORS[index].meaning;
     bool identity = meaning == IS || meaning == ISNT;
 
     if (a.kind == CLASSAD_NUMBER && b.kind == CLASSAD_NUMBER)
@@ -164,14 +164,14 @@ static ClassAdValue apply(Parser *parser, int index, ClassAdValue a, ClassAdValu
     return meaning == IS ? same : negate(same);
 }
 
-typedef struct Arguments {
+typedef struct ClassAdArguments {
     int count, capacity;
     ClassAdValue *values;
-} Arguments;
+} ClassAdArguments;
 
 /* The members of a list count as arguments of their own. */
-static Arguments read_arguments(Parser *parser) {
-    Arguments arguments = {0};
+static ClassAdArguments read_arguments(ClassAdParser *parser) {
+    ClassAdArguments arguments = {0};
     bool in_list = false;
 
     if (take(parser, ")"))
@@ -186,14 +186,14 @@ static Arguments read_arguments(Parser *parser) {
     return arguments;
 }
 
-static const char *print_arguments(Arguments arguments, int first) {
+static const char *print_arguments(ClassAdArguments arguments, int first) {
     JobList texts = {0};
     for (int i = first; i < arguments.count; i++)
         job_push(&texts, classad_formula(arguments.values[i]));
     return job_join(texts, ", ");
 }
 
-static ClassAdValue extreme(const char *name, Arguments arguments) {
+static ClassAdValue extreme(const char *name, ClassAdArguments arguments) {
     ClassAdValue best = UNDEFINED;
     for (int i = 0; i < arguments.count; i++) {
         ClassAdValue value = arguments.values[i];
@@ -206,8 +206,8 @@ static ClassAdValue extreme(const char *name, Arguments arguments) {
     return best;
 }
 
-static ClassAdValue call(Parser *parser, const char *name) {
-    Arguments arguments = read_arguments(parser);
+static ClassAdValue call(ClassAdParser *parser, const char *name) {
+    ClassAdArguments arguments = read_arguments(parser);
     const ClassAdValue *values = arguments.values;
     int count = arguments.count;
 
@@ -244,7 +244,7 @@ static ClassAdValue call(Parser *parser, const char *name) {
     return UNDEFINED;
 }
 
-static ClassAdValue machine_attribute(Parser *parser, const char *name) {
+static ClassAdValue machine_attribute(ClassAdParser *parser, const char *name) {
     if (job_among(name, "machine name"))
         return formula("name");
 
@@ -271,7 +271,7 @@ static ClassAdValue machine_attribute(Parser *parser, const char *name) {
 /* The queue keeps these about a job, and they have no value before its first run. */
 #define RUN_ATTRIBUTES "memoryusage diskusage imagesize residentsetsize lastremotehost"
 
-static ClassAdValue read_name(Parser *parser) {
+static ClassAdValue read_name(ClassAdParser *parser) {
     bool mine = job_starts(parser->at, "my."), target = job_starts(parser->at, "target.");
     parser->at += mine ? strlen("my.") : target ? strlen("target.") : 0;
     size_t length = strspn(parser->at, JOB_NAME_BYTES);
@@ -296,7 +296,7 @@ static ClassAdValue read_name(Parser *parser) {
     return machine_attribute(parser, name);
 }
 
-static ClassAdValue read_string(Parser *parser) {
+static ClassAdValue read_string(ClassAdParser *parser) {
     NgText text = {0};
     for (parser->at++; *parser->at != '"'; parser->at++) {
         parser->at += parser->at[0] == '\\' && (parser->at[1] == '"' || parser->at[1] == '\\');
@@ -308,7 +308,7 @@ static ClassAdValue read_string(Parser *parser) {
     return (ClassAdValue){.kind = CLASSAD_STRING, .text = text.data ? text.data : ""};
 }
 
-static ClassAdValue read_number(Parser *parser) {
+static ClassAdValue read_number(ClassAdParser *parser) {
     char *end;
     double value = strtod(parser->at, &end);
     bool is_real = strspn(parser->at, JOB_DIGITS) < (size_t)(end - parser->at);
@@ -319,14 +319,14 @@ static ClassAdValue read_number(Parser *parser) {
     return number(value, is_real);
 }
 
-static bool descend(Parser *parser) {
+static bool descend(ClassAdParser *parser) {
     ng_check_interrupts();
     if (++parser->scope->depth > 2 * JOB_MAX_NESTING)
         job_too_many(parser->reader, "levels of nesting", JOB_MAX_NESTING);
     return job_ok(parser->reader);
 }
 
-static ClassAdValue charge(Parser *parser, ClassAdValue value) {
+static ClassAdValue charge(ClassAdParser *parser, ClassAdValue value) {
     parser->scope->work += STEP_WORK + (value.text ? strlen(value.text) : 0);
     if (parser->scope->work > MAX_WORK)
         job_fail(parser->reader, NG_LIMIT,
@@ -334,7 +334,7 @@ static ClassAdValue charge(Parser *parser, ClassAdValue value) {
     return job_ok(parser->reader) ? value : UNDEFINED;
 }
 
-static ClassAdValue read_operand(Parser *parser) {
+static ClassAdValue read_operand(ClassAdParser *parser) {
     ClassAdValue value;
 
     if (!descend(parser)) {
@@ -361,14 +361,14 @@ static ClassAdValue read_operand(Parser *parser) {
 }
 
 /* Its index, or -1. */
-static int take_operator(Parser *parser, int least_precedence) {
+static int take_operator(ClassAdParser *parser, int least_precedence) {
     for (int i = 0; i < (int)NG_LENGTH(OPERATORS); i++)
         if (OPERATORS[i].precedence >= least_precedence && take(parser, OPERATORS[i].classad))
             return i;
     return -1;
 }
 
-static ClassAdValue read_binary(Parser *parser, int least_precedence) {
+static ClassAdValue read_binary(ClassAdParser *parser, int least_precedence) {
     ClassAdValue left = read_operand(parser);
 
     for (int i, before = -1; (i = take_operator(parser, least_precedence)) >= 0; before = i) {
@@ -382,7 +382,7 @@ static ClassAdValue read_binary(Parser *parser, int least_precedence) {
     return left;
 }
 
-static ClassAdValue read_expression(Parser *parser) {
+static ClassAdValue read_expression(ClassAdParser *parser) {
     ClassAdValue value = descend(parser) ? read_binary(parser, 1) : UNDEFINED;
 
     if (take(parser, "?:")) {
@@ -398,7 +398,7 @@ static ClassAdValue read_expression(Parser *parser) {
 }
 
 ClassAdValue classad_read(ClassAdScope *scope, const char *text) {
-    Parser parser = {scope, scope->reader, text};
+    ClassAdParser parser = {scope, scope->reader, text};
     ClassAdValue value = read_expression(&parser);
     return parser.at[strspn(parser.at, JOB_SPACE)] ? malformed(&parser) : value;
 }

@@ -1,12 +1,12 @@
 /* Conditions on a node's terms: feature expressions, patterns and name=value rules. */
 #include "core/formats/jobs/job_script.h"
 
-typedef struct Pattern {
+typedef struct JobPattern {
     JobReader *reader;
     const char *property;
     const char *text, *at;
     bool slurm; /* a comma means "and", operators bind left to right, and there are no wildcards */
-} Pattern;
+} JobPattern;
 
 const char *job_wildcard_formula(JobReader *reader, const char *property, const char *pattern) {
     NgText like = {0};
@@ -23,7 +23,7 @@ const char *job_wildcard_formula(JobReader *reader, const char *property, const 
     return ng_format("%s like %s", job_quote_term(property), job_quote(like.data));
 }
 
-static bool take(Pattern *pattern, char wanted) {
+static bool take(JobPattern *pattern, char wanted) {
     pattern->at += strspn(pattern->at, " ");
     if (*pattern->at != wanted || !job_ok(pattern->reader))
         return false;
@@ -31,14 +31,14 @@ static bool take(Pattern *pattern, char wanted) {
     return true;
 }
 
-static const char *malformed(Pattern *pattern) {
+static const char *malformed(JobPattern *pattern) {
     job_bad_value(pattern->reader, pattern->text, "names joined by & and |, with parentheses");
     return "";
 }
 
-static const char *read_alternatives(Pattern *pattern, int depth);
+static const char *read_alternatives(JobPattern *pattern, int depth);
 
-static const char *read_operand(Pattern *pattern, int depth) {
+static const char *read_operand(JobPattern *pattern, int depth) {
     if (depth > JOB_MAX_NESTING)
         job_too_many(pattern->reader, "levels of nesting", JOB_MAX_NESTING);
 
@@ -58,7 +58,7 @@ static const char *read_operand(Pattern *pattern, int depth) {
                   : malformed(pattern);
 }
 
-static const char *read_alternatives(Pattern *pattern, int depth) {
+static const char *read_alternatives(JobPattern *pattern, int depth) {
     NgText out = {0};
     bool has_or = false;
 
@@ -79,17 +79,17 @@ static const char *read_alternatives(Pattern *pattern, int depth) {
     }
 }
 
-static const char *read_pattern(Pattern pattern) {
+static const char *read_pattern(JobPattern pattern) {
     const char *formula = read_alternatives(&pattern, 0);
     return *pattern.at ? malformed(&pattern) : formula;
 }
 
 const char *job_features_formula(JobReader *reader, const char *text) {
-    return read_pattern((Pattern){reader, "features", text, text, true});
+    return read_pattern((JobPattern){reader, "features", text, text, true});
 }
 
 const char *job_pattern_formula(JobReader *reader, const char *property, const char *text) {
-    return read_pattern((Pattern){reader, property, text, text, false});
+    return read_pattern((JobPattern){reader, property, text, text, false});
 }
 
 const char *job_condition(JobReader *reader, TermMeaning term, const char *value, JobUnits units) {

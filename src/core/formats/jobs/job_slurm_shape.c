@@ -2,7 +2,7 @@
 #include "core/formats/jobs/job_slurm.h"
 
 /* A count of zero was not given. */
-typedef struct Shape {
+typedef struct SlurmShape {
     const SlurmJob *job;
     JobReader *reader;
     JobRequest *request;
@@ -13,30 +13,30 @@ typedef struct Shape {
     Quantity memory_per_cpu, memory_per_gpu;
     bool all_memory;
     JobAmounts per_node, per_task; /* as written: cpus and what they imply are added later */
-} Shape;
+} SlurmShape;
 
-static int64_t count_of(const Shape *shape, SlurmOption option) {
+static int64_t count_of(const SlurmShape *shape, SlurmOption option) {
     const char *value = slurm_job_option(shape->job, option);
     return value ? job_count(shape->reader, value, 1) : 0;
 }
 
-static Quantity megabytes_of(const Shape *shape, SlurmOption option) {
+static Quantity megabytes_of(const SlurmShape *shape, SlurmOption option) {
     const char *value = slurm_job_option(shape->job, option);
     return value ? job_size(shape->reader, value, JOB_BINARY_UNITS, QUANTITY_ONE * JOB_MIB) : 0;
 }
 
-static void conflict(const Shape *shape, SlurmOption option, const char *what) {
+static void conflict(const SlurmShape *shape, SlurmOption option, const char *what) {
     slurm_job_option(shape->job, option);
     job_fail(shape->reader, NG_INVALID, ng_format("%s %s", shape->reader->rule, what));
 }
 
-static void refuse(const Shape *shape, SlurmOption option, const char *why) {
+static void refuse(const SlurmShape *shape, SlurmOption option, const char *why) {
     slurm_job_option(shape->job, option);
     job_refuse(shape->reader, why);
 }
 
 /* name[:type][:count] */
-static void read_gres(Shape *shape, JobAmounts *amounts, const char *text) {
+static void read_gres(SlurmShape *shape, JobAmounts *amounts, const char *text) {
     JobReader *reader = shape->reader;
     bool prefixed = job_starts(text, "gres/") || job_starts(text, "gres:");
     JobList fields = job_split(reader, prefixed ? text + strlen("gres/") : text, ":");
@@ -60,7 +60,7 @@ static void read_gres(Shape *shape, JobAmounts *amounts, const char *text) {
                   job_list_of(fields.items[1]));
 }
 
-static void read_gres_list(Shape *shape, SlurmOption option, JobAmounts *amounts) {
+static void read_gres_list(SlurmShape *shape, SlurmOption option, JobAmounts *amounts) {
     const char *value = slurm_job_option(shape->job, option);
     if (!value || job_is(value, "none"))
         return;
@@ -71,7 +71,7 @@ static void read_gres_list(Shape *shape, SlurmOption option, JobAmounts *amounts
 }
 
 /* cpu=4,gres/gpu:a100=2 */
-static void read_task_resources(Shape *shape) {
+static void read_task_resources(SlurmShape *shape) {
     JobReader *reader = shape->reader;
     const char *value = slurm_job_option(shape->job, SLURM_TRES_PER_TASK);
     JobList items = value ? job_split(reader, value, ",") : (JobList){0};
@@ -91,7 +91,7 @@ static void read_task_resources(Shape *shape) {
     }
 }
 
-static int64_t gpus_in(const Shape *shape, JobAmounts *amounts) {
+static int64_t gpus_in(const SlurmShape *shape, JobAmounts *amounts) {
     Quantity gpus = *job_amount(shape->reader, amounts, "gpus") / QUANTITY_ONE;
     if (gpus > JOB_MAX_COUNT)
         job_too_many(shape->reader, "GPUs", JOB_MAX_COUNT);
@@ -105,7 +105,7 @@ static int64_t node_count(JobReader *reader, const char *text, int64_t least) {
     return job_count(reader, is_size ? job_number(count) : text, (int)least);
 }
 
-static void read_counts(Shape *shape) {
+static void read_counts(SlurmShape *shape) {
     const char *most, *nodes = slurm_job_option(shape->job, SLURM_NODES);
 
     if (nodes && strpbrk(nodes, ",:"))
@@ -126,7 +126,7 @@ static void read_counts(Shape *shape) {
         shape->tasks = shape->tasks_per_node = 0;
 }
 
-static void read_amounts(Shape *shape) {
+static void read_amounts(SlurmShape *shape) {
     const JobSetting *settings = shape->job->settings;
     JobAmounts of_job = {0};
 
@@ -151,12 +151,12 @@ static void read_amounts(Shape *shape) {
         conflict(shape, SLURM_MEM_PER_GPU, "cannot be used with --mem or --mem-per-cpu");
 }
 
-static void set_nodes(Shape *shape, int64_t nodes) {
+static void set_nodes(SlurmShape *shape, int64_t nodes) {
     shape->least_nodes = shape->most_nodes = nodes;
 }
 
 /* The job takes every listed host, unless it is too small for that. */
-static void settle_nodelist(Shape *shape, SlurmSubsets *subsets) {
+static void settle_nodelist(SlurmShape *shape, SlurmSubsets *subsets) {
     const char *hostlist = slurm_job_option(shape->job, SLURM_NODELIST);
     int64_t hosts = hostlist ? slurm_job_hosts(shape->reader, hostlist).count : 0;
 
@@ -178,7 +178,7 @@ static void settle_nodelist(Shape *shape, SlurmSubsets *subsets) {
 }
 
 /* Turns a count for the whole job into one for each node or each task. */
-static void settle_gpus(Shape *shape) {
+static void settle_gpus(SlurmShape *shape) {
     int64_t gpus = shape->job_gpus;
     int64_t per_node = gpus_in(shape, &shape->per_node),
             per_task = gpus_in(shape, &shape->per_task);
@@ -208,7 +208,7 @@ static void settle_gpus(Shape *shape) {
     }
 }
 
-static void settle_nodes(Shape *shape) {
+static void settle_nodes(SlurmShape *shape) {
     if (shape->tasks && shape->tasks_per_node) {
         int64_t needed = (shape->tasks - 1) / shape->tasks_per_node + 1;
         if (shape->most_nodes && needed > shape->most_nodes)
@@ -224,7 +224,7 @@ static void settle_nodes(Shape *shape) {
 }
 
 /* What so many tasks take, with a node's own amounts if `on_node`. */
-static JobAmounts share_of(Shape *shape, int64_t tasks, bool on_node) {
+static JobAmounts share_of(SlurmShape *shape, int64_t tasks, bool on_node) {
     JobReader *reader = shape->reader;
     JobAmounts share = {0};
 
@@ -245,7 +245,7 @@ static JobAmounts share_of(Shape *shape, int64_t tasks, bool on_node) {
     return share;
 }
 
-static void write_node_count(const Shape *shape) {
+static void write_node_count(const SlurmShape *shape) {
     if (shape->least_nodes < shape->most_nodes) {
         job_set_text(shape->request, "nodes",
                      ng_format("[%d,%d]", (int)shape->least_nodes, (int)shape->most_nodes));
@@ -257,7 +257,7 @@ static void write_node_count(const Shape *shape) {
 }
 
 /* A node taken whole has no share, but must be large enough for one. */
-static void write_node_share(Shape *shape, JobRequest *part, int64_t tasks) {
+static void write_node_share(SlurmShape *shape, JobRequest *part, int64_t tasks) {
     JobAmounts share = share_of(shape, tasks, true);
 
     if (!shape->all_memory || shape->job_gpus) {
@@ -273,7 +273,7 @@ static void write_node_share(Shape *shape, JobRequest *part, int64_t tasks) {
                                    job_amount_text(share.items[i].term, share.items[i].amount)));
 }
 
-static void add_nodes(Shape *shape, SlurmSubset subset, int64_t tasks) {
+static void add_nodes(SlurmShape *shape, SlurmSubset subset, int64_t tasks) {
     JobRequest *part = job_request();
 
     if (subset.nodes == 0)
@@ -288,7 +288,7 @@ static void add_nodes(Shape *shape, SlurmSubset subset, int64_t tasks) {
 }
 
 /* Parts whose tasks are spread as evenly as can be, the first nodes taking one more. */
-static void write_parts(Shape *shape, SlurmSubsets subsets) {
+static void write_parts(SlurmShape *shape, SlurmSubsets subsets) {
     int64_t nodes = shape->least_nodes, left = nodes;
     int64_t each = shape->tasks ? shape->tasks / nodes : NG_MAX(shape->tasks_per_node, 1);
     int64_t fuller = shape->tasks % nodes;
@@ -306,7 +306,7 @@ static void write_parts(Shape *shape, SlurmSubsets subsets) {
     }
 }
 
-static void write_tasks(Shape *shape) {
+static void write_tasks(SlurmShape *shape) {
     JobReader *reader = shape->reader;
     JobAmounts per_node = {0};
     int64_t node_gpus = gpus_in(shape, &shape->per_node);
@@ -331,7 +331,7 @@ static void write_tasks(Shape *shape) {
 }
 
 /* --gpus over several nodes: a total where nothing hangs on how it is shared, else equal shares. */
-static void share_out_gpus(Shape *shape, bool in_parts) {
+static void share_out_gpus(SlurmShape *shape, bool in_parts) {
     bool coupled = shape->cpus_per_gpu || shape->memory_per_gpu;
     bool fixed = shape->least_nodes && shape->least_nodes == shape->most_nodes;
 
@@ -355,7 +355,7 @@ static void share_out_gpus(Shape *shape, bool in_parts) {
 }
 
 bool slurm_job_shape(const SlurmJob *job, SlurmSubsets subsets, JobRequest *request) {
-    Shape shape = {.job = job, .reader = job->reader, .request = request};
+    SlurmShape shape = {.job = job, .reader = job->reader, .request = request};
 
     read_counts(&shape);
     read_amounts(&shape);

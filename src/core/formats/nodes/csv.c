@@ -4,7 +4,7 @@
 #include "core/formats/nodes/csv_header.h"
 #include "core/formats/nodes/sheet_column.h"
 
-typedef struct Table {
+typedef struct CsvTable {
     NodeReader *reader;
     CsvScan rows;
     CsvRow header;
@@ -12,7 +12,7 @@ typedef struct Table {
     int name_column;
     bool is_storing; /* on the second pass */
     bool has_warned;
-} Table;
+} CsvTable;
 
 static bool recognizes(Chars line) {
     while (line.length) {
@@ -25,7 +25,7 @@ static bool recognizes(Chars line) {
     return false;
 }
 
-static bool read_header(Table *table, Chars body) {
+static bool read_header(CsvTable *table, Chars body) {
     NodeReader *reader = table->reader;
     const CsvRow *header = &table->header;
 
@@ -45,7 +45,7 @@ static bool read_header(Table *table, Chars body) {
     return true;
 }
 
-static bool repeats_header(const Table *table, const CsvRow *row) {
+static bool repeats_header(const CsvTable *table, const CsvRow *row) {
     for (int i = 0; i < row->width && row->width == table->header.width; i++)
         if (!chars_equal(row->cells[i], table->header.cells[i]))
             return false;
@@ -60,7 +60,7 @@ static Chars first_filled_cell(const CsvRow *row) {
     return *cell;
 }
 
-static Chars name_cell(const Table *table, const CsvRow *row) {
+static Chars name_cell(const CsvTable *table, const CsvRow *row) {
     int column = table->name_column;
     return column >= 0 && column < row->width ? row->cells[column] : chars_of("");
 }
@@ -70,18 +70,18 @@ static bool is_totals_label(Chars cell) {
     return chars_is(cell, "total|totals|subtotal|grand total|sum");
 }
 
-static bool looks_like_totals(const Table *table, const CsvRow *row) {
+static bool looks_like_totals(const CsvTable *table, const CsvRow *row) {
     Chars name = name_cell(table, row);
     return is_totals_label(name.length ? name : first_filled_cell(row));
 }
 
-static bool looks_like_note(const Table *table, const CsvRow *row, bool follows_gap) {
+static bool looks_like_note(const CsvTable *table, const CsvRow *row, bool follows_gap) {
     return follows_gap && row->filled == 1 && table->header.filled > 1 &&
            chars_has_any(first_filled_cell(row), " ");
 }
 
 /* A node may be called "sum", so a row counts as totals only if its amounts add up. */
-static bool adds_up(Table *table, const CsvRow *row) {
+static bool adds_up(CsvTable *table, const CsvRow *row) {
     int matches = 0;
 
     for (int i = 0; i < NG_MIN(row->width, table->header.width); i++) {
@@ -101,7 +101,7 @@ static bool is_sentence(Chars text) {
 }
 
 /* Fails unless a row that looks like totals or a note is certainly no node. */
-static bool skip_remark(Table *table, const CsvRow *row) {
+static bool skip_remark(CsvTable *table, const CsvRow *row) {
     NodeReader *reader = table->reader;
     Chars name = name_cell(table, row);
     bool is_totals = looks_like_totals(table, row);
@@ -122,7 +122,7 @@ static bool skip_remark(Table *table, const CsvRow *row) {
     return true;
 }
 
-static bool check_shape(const Table *table, const CsvRow *row) {
+static bool check_shape(const CsvTable *table, const CsvRow *row) {
     const CsvRow *header = &table->header;
     NgError *error = &table->reader->error;
 
@@ -142,7 +142,7 @@ static bool check_shape(const Table *table, const CsvRow *row) {
 }
 
 /* The next row that is a node. */
-static bool take_row(Table *table, CsvScan *scan, CsvRow *row) {
+static bool take_row(CsvTable *table, CsvScan *scan, CsvRow *row) {
     NodeReader *reader = table->reader;
 
     for (int next_line = scan->lines_passed + 1;;) {
@@ -164,7 +164,7 @@ static bool take_row(Table *table, CsvScan *scan, CsvRow *row) {
  * Without a heading for it, the first column that holds anything has the names. This is settled
  * before either pass, since it decides which rows are remarks and the two must agree on that.
  */
-static bool choose_name_column(Table *table) {
+static bool choose_name_column(CsvTable *table) {
     CsvScan scan = table->rows;
     CsvRow row = {0};
     int column = 0;
@@ -184,7 +184,7 @@ static bool choose_name_column(Table *table) {
     return ng_hint(&table->reader->error, "Head it \"name\".");
 }
 
-static bool observe_rows(Table *table) {
+static bool observe_rows(CsvTable *table) {
     CsvScan scan = table->rows;
     CsvRow row = {0};
 
@@ -200,7 +200,7 @@ static bool observe_rows(Table *table) {
     return false;
 }
 
-static bool store_row(Table *table, const CsvRow *row) {
+static bool store_row(CsvTable *table, const CsvRow *row) {
     NodeReader *reader = table->reader;
 
     reader_start_node(reader);
@@ -211,7 +211,7 @@ static bool store_row(Table *table, const CsvRow *row) {
 }
 
 static bool read_text(NodeReader *reader, Chars body) {
-    Table table = {.reader = reader};
+    CsvTable table = {.reader = reader};
     CsvRow row = {0};
 
     if (!read_header(&table, body) || (table.name_column < 0 && !choose_name_column(&table)) ||

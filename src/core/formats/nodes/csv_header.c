@@ -7,13 +7,13 @@
 /* Of two that explain the sample equally well, the earlier is less likely to be part of a cell. */
 #define DELIMITERS "\t;,|"
 
-typedef struct Sample {
+typedef struct CsvSample {
     int count;
     CsvRow rows[SAMPLE_ROWS];
     CsvScan after[SAMPLE_ROWS];
     NgError error; /* what cut it short */
     int error_line;
-} Sample;
+} CsvSample;
 
 static bool is_name_heading(Chars heading) {
     chars_take_prefix(&heading, "#");
@@ -38,8 +38,8 @@ static bool has_known_heading(const NodeReader *reader, const CsvRow *row) {
     return false;
 }
 
-static Sample *take_sample(CsvScan scan) {
-    Sample *sample = NG_NEW(Sample, 1);
+static CsvSample *take_sample(CsvScan scan) {
+    CsvSample *sample = NG_NEW(CsvSample, 1);
 
     for (; sample->count < SAMPLE_ROWS; sample->count++) {
         CsvRow *row = &sample->rows[sample->count];
@@ -53,7 +53,7 @@ static Sample *take_sample(CsvScan scan) {
 }
 
 /* How well a delimiter explains a sample: it isolates a known heading, and makes rows alike. */
-static int score_sample(const NodeReader *reader, const Sample *sample) {
+static int score_sample(const NodeReader *reader, const CsvSample *sample) {
     int best = 0;
 
     for (int i = 0; i < sample->count; i++) {
@@ -68,7 +68,7 @@ static int score_sample(const NodeReader *reader, const Sample *sample) {
     return best;
 }
 
-static Sample *choose_delimiter(const NodeReader *reader, Chars body) {
+static CsvSample *choose_delimiter(const NodeReader *reader, Chars body) {
     LineScan lines = {.rest = body};
     Chars first = chars_of("");
 
@@ -78,10 +78,10 @@ static Sample *choose_delimiter(const NodeReader *reader, Chars body) {
         return take_sample(
             (CsvScan){lines.rest, (char)(first.length ? first.text[0] : '\t'), lines.number});
 
-    Sample *best = take_sample((CsvScan){body, ',', 0});
+    CsvSample *best = take_sample((CsvScan){body, ',', 0});
     int best_score = 0;
     for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
-        Sample *sample = take_sample((CsvScan){body, *delimiter, 0});
+        CsvSample *sample = take_sample((CsvScan){body, *delimiter, 0});
         int score = score_sample(reader, sample);
         if (score > best_score) {
             best = sample;
@@ -91,7 +91,7 @@ static Sample *choose_delimiter(const NodeReader *reader, Chars body) {
     return best;
 }
 
-static int choose_header(const NodeReader *reader, const Sample *sample) {
+static int choose_header(const NodeReader *reader, const CsvSample *sample) {
     const CsvRow *rows = sample->rows;
     int first = 0;
 
@@ -119,7 +119,7 @@ static bool differ_in_digits_only(Chars a, Chars b) {
            chars_equal(chars_before(a, stem), chars_before(b, stem));
 }
 
-static bool looks_like_data(const Sample *sample, int header) {
+static bool looks_like_data(const CsvSample *sample, int header) {
     const CsvRow *row = &sample->rows[header];
 
     if (header + 1 == sample->count)
@@ -135,7 +135,7 @@ static bool looks_like_data(const Sample *sample, int header) {
 }
 
 bool csv_find_header(NodeReader *reader, Chars body, CsvScan *scan, CsvRow *header) {
-    const Sample *sample = choose_delimiter(reader, body);
+    const CsvSample *sample = choose_delimiter(reader, body);
 
     if (sample->count > 0) {
         int chosen = choose_header(reader, sample);

@@ -1,4 +1,4 @@
-#include "placement/bucket_floors.h"
+#include "placement/bucket_bounds.h"
 
 #include <math.h>
 
@@ -7,15 +7,17 @@
 
 #define MAX_SAMPLED_BLOCKS 8
 #define BLOCKS_PER_SAMPLED 24
-#define MARK_PLACE 32 /* the sample is thinned until the mark is no further up in it than this */
+#define QUANTILE_PLACE                                                                             \
+    32 /* The sample is thinned until the quantile is among its lowest so many. */
 
-typedef struct Sample {
+typedef struct ScoreSample {
     uint32_t count;
     double scores[MAX_SAMPLED_BLOCKS * BLOCK_SLOTS];
-    double rivals; /* for each sampled node, about how many eligible ones its bucket has */
-} Sample;
+    double rivals; /* The estimated eligible nodes in the bucket of each sampled node, added up. */
+} ScoreSample;
 
-static void sample_block(Sample *sample, Scores *scores, const BucketHeap *heap, uint32_t block) {
+static void sample_block(ScoreSample *sample, Scores *scores, const BucketHeap *heap,
+                         uint32_t block) {
     const Fleet *fleet = scores->fleet;
     const BucketId *buckets = column_page(fleet->arena, &heap->bucket_of, block);
     Mask grouped = fleet_block(fleet, block)->live;
@@ -36,10 +38,10 @@ static void sample_block(Sample *sample, Scores *scores, const BucketHeap *heap,
 }
 
 /* The score that about this share of the sample does not exceed. */
-static double quantile(const Sample *sample, double share) {
-    uint32_t stride = (uint32_t)ceil(share * sample->count / MARK_PLACE), kept = 0;
-    uint32_t place = (uint32_t)Min(ceil(share * sample->count / stride), MARK_PLACE);
-    double lowest[MARK_PLACE] = {0};
+static double quantile(const ScoreSample *sample, double share) {
+    uint32_t stride = (uint32_t)ceil(share * sample->count / QUANTILE_PLACE), kept = 0;
+    uint32_t place = (uint32_t)Min(ceil(share * sample->count / stride), QUANTILE_PLACE);
+    double lowest[QUANTILE_PLACE] = {0};
 
     for (uint32_t i = 0; i < sample->count; i += stride) {
         if (kept == place && sample->scores[i] >= lowest[kept - 1])
@@ -53,8 +55,9 @@ static double quantile(const Sample *sample, double share) {
 }
 
 /*
- * The mark aims at the last score taken from the best bucket. Among so many buckets with random
- * scores, that lies about this far up towards an average one's: a gamma distribution's lower tail.
+ * The best threshold is the highest score that is taken from the winning bucket. If scores are
+ * random, the winner takes a smaller quantile than an average bucket does. This estimates the ratio
+ * from the lower tail of a gamma distribution, by the Wilson-Hilferty approximation.
  */
 static double best_to_average(uint32_t node_count, uint32_t bucket_count) {
     double deviations = Max(sqrt(2 * log(bucket_count)) - 1, 0);
@@ -62,11 +65,11 @@ static double best_to_average(uint32_t node_count, uint32_t bucket_count) {
     return root * root * root;
 }
 
-/* Where a filter leaves few nodes, it takes the first block of each stretch that has any. */
-static double guess_mark(Scores *scores, const BucketHeap *heap, uint32_t node_count) {
+/* Cuts the fleet into stretches, and samples the first block with eligible nodes in each. */
+static double guess_threshold(Scores *scores, const BucketHeap *heap, uint32_t node_count) {
     uint32_t blocks = fleet_block_count(scores->fleet);
     uint32_t stretches = Min(1 + blocks / BLOCKS_PER_SAMPLED, MAX_SAMPLED_BLOCKS);
-    Sample sample;
+    ScoreSample sample;
 
     sample.count = 0;
     sample.rivals = 0;
@@ -84,23 +87,23 @@ static double guess_mark(Scores *scores, const BucketHeap *heap, uint32_t node_c
 }
 
 static void add_gains(BucketGain *gains, const BucketId *buckets, const double *scores, Mask below,
-                      double mark) {
-    masks_keep_below(&below, scores, mark);
+                      double threshold) {
+    masks_keep_below(&below, scores, threshold);
     MASK_FOREACH (at, below) {
         BucketGain *bucket = &gains[buckets[at]];
         double score = scores[at];
-        bucket->gain += mark - score;
+        bucket->gain += threshold - score;
         bucket->lowest = bucket->lowest < score ? bucket->lowest : score;
     }
 }
 
-static void choose_favourites(BucketFloors *floors) {
-    const BucketGain *gains = floors->gains;
-    BucketId *favourites = floors->favourites;
+static void choose_favourites(BucketBounds *bounds) {
+    const BucketGain *gains = bounds->gains;
+    BucketId *favourites = bounds->favourites;
     double least = -1;
     int count = 0;
 
-    for (BucketId id = 1, limit = floors->id_limit; id < limit; id++) {
+    for (BucketId id = 1, limit = bounds->id_limit; id < limit; id++) {
         if (likely(gains[id].gain <= least))
             continue;
         int at = count < MAX_FAVOURITES ? count++ : count - 1;
@@ -109,18 +112,18 @@ static void choose_favourites(BucketFloors *floors) {
         favourites[at] = id;
         least = count < MAX_FAVOURITES ? least : gains[favourites[count - 1]].gain;
     }
-    floors->favourite_count = count;
+    bounds->favourite_count = count;
 }
 
-void bucket_floors(BucketFloors *floors, Scores *scores, const BucketHeap *heap,
+void bucket_bounds(BucketBounds *bounds, Scores *scores, const BucketHeap *heap,
                    uint32_t node_count) {
     const Fleet *fleet = scores->fleet;
-    double mark = guess_mark(scores, heap, node_count), values[BLOCK_SLOTS];
+    double threshold = guess_threshold(scores, heap, node_count), values[BLOCK_SLOTS];
     BucketGain *gains = ng_alloc(heap->id_limit * sizeof(BucketGain));
     double additions = (double)fleet->root->nodes.count + node_count;
 
     for (BucketId id = 0, limit = heap->id_limit; id < limit; id++)
-        gains[id] = (BucketGain){0, mark};
+        gains[id] = (BucketGain){0, threshold};
     eligibility_expect_sweep(scores->of);
     for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
         const BucketId *buckets = column_page(fleet->arena, &heap->bucket_of, block);
@@ -129,36 +132,37 @@ void bucket_floors(BucketFloors *floors, Scores *scores, const BucketHeap *heap,
             continue;
         prefetch_lines(buckets, 0, BLOCK_SLOTS * sizeof(BucketId));
         formula_evaluate(scores->binding, block, eligible->words, values);
-        add_gains(gains, buckets, values, *eligible, mark);
+        add_gains(gains, buckets, values, *eligible, threshold);
     }
-    *floors =
-        (BucketFloors){mark, node_count, 1e-15 * additions * node_count, heap->id_limit, gains};
-    choose_favourites(floors);
+    *bounds = (BucketBounds){threshold, node_count, 1e-15 * additions * node_count, heap->id_limit,
+                             gains};
+    choose_favourites(bounds);
 }
 
-/* Where any sum might overflow, it is NaN or minus infinity. */
-static inline double least_sum(const BucketFloors *floors, BucketGain bucket) {
-    double by_gain = floors->node_count * floors->mark - bucket.gain;
-    double by_lowest = floors->node_count * bucket.lowest;
-    double slack = floors->rounding * (fabs(floors->mark) + bucket.gain);
+/* A bucket's lower bound. If a sum could overflow it is NaN or -infinity, which rules out nothing.
+ */
+static inline double least_sum(const BucketBounds *bounds, BucketGain bucket) {
+    double by_gain = bounds->node_count * bounds->threshold - bucket.gain;
+    double by_lowest = bounds->node_count * bucket.lowest;
+    double slack = bounds->rounding * (fabs(bounds->threshold) + bucket.gain);
     double bound = by_gain > by_lowest ? by_gain : by_lowest;
     return bound - (slack + (by_gain + by_lowest) * 0);
 }
 
-ScoreFloor bucket_floor(const BucketFloors *floors, BucketId id) {
-    return (ScoreFloor){floors->gains[id].lowest, least_sum(floors, floors->gains[id])};
+ScoreBound bucket_bound(const BucketBounds *bounds, BucketId id) {
+    return (ScoreBound){bounds->gains[id].lowest, least_sum(bounds, bounds->gains[id])};
 }
 
-static bool is_favourite(const BucketFloors *floors, BucketId id) {
+static bool is_favourite(const BucketBounds *bounds, BucketId id) {
     bool found = false;
-    for (int i = 0; i < floors->favourite_count; i++)
-        found |= floors->favourites[i] == id;
+    for (int i = 0; i < bounds->favourite_count; i++)
+        found |= bounds->favourites[i] == id;
     return found;
 }
 
-BucketId bucket_floors_next(const BucketFloors *floors, BucketId after, double sum) {
-    for (BucketId id = after + 1; id < floors->id_limit; id++)
-        if (unlikely(!(least_sum(floors, floors->gains[id]) > sum)) && !is_favourite(floors, id))
+BucketId bucket_bounds_next(const BucketBounds *bounds, BucketId after, double sum) {
+    for (BucketId id = after + 1; id < bounds->id_limit; id++)
+        if (unlikely(!(least_sum(bounds, bounds->gains[id]) > sum)) && !is_favourite(bounds, id))
             return id;
     return 0;
 }

@@ -170,7 +170,7 @@ static Groups groups_large_enough(Search *search) {
 
 ShapeAnswer shape_search(const RequestPart *request, const ShapeFleet *fleet,
                          ShapeQuestion question, ShapeBudget *budget) {
-    Search search = {.plan = shape_plan(request, fleet, budget)};
+    Search search = {.plan = shape_plan(request, fleet, budget), .memory.alloc = fleet->alloc};
     if (shape_derive_demands(search.plan))
         search.groups = groups_large_enough(&search);
     if (!search.groups.count)
