@@ -87,6 +87,7 @@ SELECT add_dag('shared'), add_job('shared', 'later', request => '{"start": "2300
 SELECT outcome FROM schedule();
 SET ROLE regress_tenant;
 SELECT outcome FROM schedule();
+UPDATE jobs SET state = 'running';
 SELECT finish_job('shared', 'later');
 DELETE FROM dags;
 RESET ROLE;

@@ -52,6 +52,7 @@ UPDATE jobs SET name = 'S' WHERE name = 'subD';
 UPDATE dags SET name = 'q';
 SELECT dag, name, subdag FROM jobs ORDER BY id;
 SELECT * FROM dependencies ORDER BY parent, child;
+UPDATE jobs SET state = 'succeeded' WHERE name = 'B';
 DELETE FROM jobs WHERE name IN ('S', 'B');
 SELECT array(SELECT name FROM jobs ORDER BY id), array(SELECT parent || '>' || child FROM dependencies);
 DELETE FROM dags;

@@ -65,7 +65,7 @@ SELECT at_and_past(255, $$count(*) FROM add_dag(repeat('x', $1))$$);
 SELECT at_and_past(1000, $$import_dag('d', format('JOB %s a.sub', repeat('x', $1)))$$);
 SELECT at_and_past(64, $$import_dag('d', 'INCLUDE f1', jsonb_object_agg('f' || i,
     CASE WHEN i < $1 THEN 'INCLUDE f' || i + 1 ELSE 'JOB a a.sub' END)) FROM generate_series(1, $1) i$$);
-SELECT at_and_past(100000, $$import_dag('d', repeat(E'INCLUDE f\n', $1), '{"f": ""}')$$);
+SELECT at_and_past(100000, $$import_dag('d', repeat(E'INCLUDE f\n', $1) || 'JOB a a.sub', '{"f": ""}')$$);
 SELECT outcome($$import_dag('d', $1)$$,
     E'JOB a a.sub\nJOB b a.sub\nPARENT ' || repeat('a ', 10001) || 'CHILD ' || repeat('b ', 1000));
 

@@ -123,7 +123,7 @@ RESET ROLE;
 -- The triggers serve no other table.
 CREATE TABLE other (id bigint);
 CREATE TRIGGER borrowed BEFORE INSERT ON other FOR EACH ROW EXECUTE FUNCTION nodegroup._normalize_node();
-CREATE TRIGGER stolen AFTER TRUNCATE ON other EXECUTE FUNCTION nodegroup._forget_metrics();
+CREATE TRIGGER stolen AFTER TRUNCATE ON other EXECUTE FUNCTION nodegroup._foreign_key('metrics', 'node_id', 'nodes', 'id', 'cascade', '', '', '');
 INSERT INTO other VALUES (1);
 TRUNCATE other;
 

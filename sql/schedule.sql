@@ -86,7 +86,7 @@ TABLE holding;
 
 -- Sub-DAGs, a final job and a service.
 SELECT import_dag('d', E'JOB a x\nSUBDAG EXTERNAL s s\nJOB z x\nPARENT a CHILD s\nPARENT s CHILD z\nFINAL tidy x',
-                  jsonb_build_object('s', E'JOB p x\nJOB q x\nSERVICE watch x\nPARENT p CHILD q'));
+                  jsonb_build_object('x', '', 's', E'JOB p x\nJOB q x\nSERVICE watch x\nPARENT p CHILD q'));
 SELECT job, finish_job(dag, job) FROM schedule();
 SELECT job FROM schedule();
 SELECT finish_job('d', 's');

@@ -74,7 +74,8 @@ ALTER TABLE nodes ADD COLUMN ends date, ADD COLUMN made date, ADD COLUMN ids tex
     ADD COLUMN now text, ADD COLUMN group_by text;
 ALTER TABLE jobs ADD COLUMN job text, ADD COLUMN succeeded text;
 SELECT maintenance('n2', '[2200-01-01,2200-01-02)') > 0, set_available('n2', false), report() ~ 'n2';
-SELECT add_dag('dag'), add_job('dag', 'job'), finish_job('dag', 'job');
+SELECT add_dag('dag'), add_job('dag', 'job');
+SELECT finish_job(dag, job) FROM schedule();
 SELECT * FROM verify_index();
 
 DROP EXTENSION nodegroup;

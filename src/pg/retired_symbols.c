@@ -15,3 +15,8 @@
     extern int no_such_variable
 
 /* Last used by 0.1.0. Each takes one line: RETIRED(symbol); */
+RETIRED(nodegroup_follow_reservation);
+RETIRED(nodegroup_forget_metrics);
+RETIRED(workflow_follow_dags);
+RETIRED(workflow_follow_jobs);
+RETIRED(workflow_unlink_jobs);

@@ -231,27 +231,6 @@ Reservation ledger_lock_reservation(int64 id) {
     return reservation;
 }
 
-void ledger_keep_reservation(int64 id) {
-    static Statement statement = {
-        "SELECT 1::bigint FROM nodegroup.reservations WHERE id = $1 FOR KEY SHARE", {INT8OID}};
-
-    if (!run_for_id(&statement, (Datum[]){Int64GetDatum(id)}, NULL))
-        ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
-                errmsg("reservation %lld does not exist", (long long)id));
-}
-
-void ledger_delete_allocations(int64 first, int64 last) {
-    static Statement statement = {
-        "DELETE FROM nodegroup.allocations WHERE reservation BETWEEN $1 AND $2",
-        {INT8OID, INT8OID}};
-    Session session = begin();
-
-    /* An older snapshot would miss rows that were added since. */
-    statement_run(&statement, (Datum[]){Int64GetDatum(first), Int64GetDatum(last)}, NULL,
-                  GetLatestSnapshot());
-    finish(&session);
-}
-
 /* For a statement that returns ALLOCATION_COLUMNS. */
 static Allocations run_for_allocations(Statement *statement, Datum *arguments) {
     Session session = begin();
@@ -446,12 +425,6 @@ void ledger_update_until(int64 reservation, Instant until) {
         "UPDATE nodegroup.reservations SET series_until = $2 WHERE id = $1",
         {INT8OID, TIMESTAMPTZOID}};
     run_alone(&statement, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(until)});
-}
-
-void ledger_forget_if_empty(int64 reservation) {
-    static Statement statement = {
-        "DELETE FROM nodegroup.reservations WHERE id = $1 AND isempty(during)", {INT8OID}};
-    run_alone(&statement, (Datum[]){Int64GetDatum(reservation)});
 }
 
 void ledger_rename_node(int64 id, Datum old_name, Datum new_name) {

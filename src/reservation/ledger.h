@@ -35,12 +35,6 @@ int64 ledger_insert_reservation(const Reservation *reservation, Instant now);
 /* Locks it against other changes, and raises if it is missing, hidden or not the user's. */
 Reservation ledger_lock_reservation(int64 id);
 
-/* Keeps it from being deleted until the transaction ends. Raises 23503 if it does not exist. */
-void ledger_keep_reservation(int64 id);
-
-/* Of the reservations with ids from `first` to `last`, which have been deleted. */
-void ledger_delete_allocations(int64 first, int64 last);
-
 /* Those that end after `now`, ordered by part, start and node. */
 Allocations ledger_allocations(int64 reservation, Instant now);
 
@@ -61,9 +55,6 @@ bool ledger_is_splitting(void);
 /* After its allocations have changed. */
 void ledger_update_during(int64 reservation);
 void ledger_update_until(int64 reservation, Instant until);
-
-/* Deletes a reservation that never held anything. */
-void ledger_forget_if_empty(int64 reservation);
 
 void ledger_rename_node(int64 id, Datum old_name, Datum new_name);
 

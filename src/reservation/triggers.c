@@ -91,9 +91,6 @@ Datum nodegroup_guard_inserted(PG_FUNCTION_ARGS) {
     for (TransitionRows rows = trigger_call_rows(trigger, trigger->tg_newtable);
          trigger_call_next_row(&rows);)
         allocations_add(&added, allocation_in(rows.row));
-    ALLOCATIONS_FOREACH (row, &added)
-        if (row == added.items || row->reservation != row[-1].reservation)
-            ledger_keep_reservation(row->reservation);
     guard_lock_and_check(&added);
     return PointerGetDatum(NULL);
 }
@@ -112,8 +109,6 @@ Datum nodegroup_guard_updated(PG_FUNCTION_ARGS) {
                row = allocation_in(trigger->tg_newslot);
     Allocations added = {0};
 
-    if (row.reservation != before.reservation)
-        ledger_keep_reservation(row.reservation);
     if (row.reservation == before.reservation && row.node_id == before.node_id &&
         row.maintenance == before.maintenance && row.exclusive <= before.exclusive &&
         term_lists_equal(&row.exclusive_groups, &before.exclusive_groups) &&
@@ -163,22 +158,5 @@ Datum nodegroup_follow_rename(PG_FUNCTION_ARGS) {
     ledger_rename_node(DatumGetInt64(slot_getattr(trigger->tg_newslot, NODES_COLUMN_ID, &null)),
                        slot_getattr(trigger->tg_trigslot, NODES_COLUMN_NAME, &null),
                        slot_getattr(trigger->tg_newslot, NODES_COLUMN_NAME, &null));
-    return PointerGetDatum(NULL);
-}
-
-PG_FUNCTION_INFO_V1(nodegroup_follow_reservation);
-Datum nodegroup_follow_reservation(PG_FUNCTION_ARGS) {
-    TriggerData *trigger = trigger_call_on(fcinfo, extension_relation("reservations"));
-    bool null;
-
-    if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
-        ereport(ERROR, errcode(ERRCODE_RESTRICT_VIOLATION),
-                errmsg("the id of a reservation cannot be changed"));
-    if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event)) {
-        ledger_delete_allocations(PG_INT64_MIN, PG_INT64_MAX);
-    } else {
-        int64 id = DatumGetInt64(slot_getattr(trigger->tg_trigslot, 1, &null));
-        ledger_delete_allocations(id, id);
-    }
     return PointerGetDatum(NULL);
 }

@@ -18,17 +18,6 @@ CREATE FUNCTION nodegroup._follow_rename() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_follow_rename';
 COMMENT ON FUNCTION nodegroup._follow_rename() IS 'carries a node''s new name into its allocations';
 
-CREATE FUNCTION nodegroup._follow_reservation() RETURNS trigger
-    LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_follow_reservation';
-COMMENT ON FUNCTION nodegroup._follow_reservation() IS 'removes allocations with their reservation';
-
-CREATE TRIGGER follow_deleted AFTER DELETE ON nodegroup.reservations
-    FOR EACH ROW EXECUTE FUNCTION nodegroup._follow_reservation();
-CREATE TRIGGER follow_truncated AFTER TRUNCATE ON nodegroup.reservations
-    FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._follow_reservation();
-CREATE TRIGGER keep_id AFTER UPDATE OF id ON nodegroup.reservations
-    FOR EACH ROW WHEN (OLD.id <> NEW.id) EXECUTE FUNCTION nodegroup._follow_reservation();
-
 CREATE TRIGGER zz_normalize BEFORE INSERT OR UPDATE ON nodegroup.allocations
     FOR EACH ROW EXECUTE FUNCTION nodegroup._normalize_allocation();
 CREATE TRIGGER guard_inserted AFTER INSERT ON nodegroup.allocations

@@ -31,7 +31,6 @@ COMMENT ON SEQUENCE nodegroup.reservations_id_seq IS 'numbers reservations';
 SELECT pg_catalog.pg_extension_config_dump('nodegroup.reservations', '');
 SELECT pg_catalog.pg_extension_config_dump('nodegroup.reservations_id_seq', '');
 
--- Triggers stand in for a foreign key to reservations, which would fail a parallel restore.
 CREATE TABLE nodegroup.allocations (
     reservation bigint NOT NULL,
     node text COLLATE "C" NOT NULL,

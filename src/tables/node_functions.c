@@ -1,15 +1,12 @@
 /* register_node and report_load. They write through SQL, so triggers and privileges apply. */
 #include "tables/node_functions.h"
 
-#include "access/table.h"
-#include "access/tableam.h"
-#include "access/xact.h"
 #include "storage/lmgr.h"
-#include "utils/snapmgr.h"
 
+#include "pg/query.h"
+#include "tables/latest_rows.h"
 #include "tables/node_tables.h"
 #include "tables/node_values.h"
-#include "pg/statement.h"
 #include "tables/vocabulary.h"
 
 #define EQUALS " OPERATOR(pg_catalog.=) "
@@ -25,57 +22,57 @@ enum {
     PARAMETER_COUNT
 };
 
-typedef struct Parameters {
+typedef struct NodeParameters {
     Datum values[PARAMETER_COUNT];
     char nulls[PARAMETER_COUNT];
-} Parameters;
+} NodeParameters;
 
-static Statement update_node = {
+static SqlQuery update_node = {
     .text = "UPDATE nodegroup.nodes"
             " SET properties = coalesce($2, properties), capacity = coalesce($3, capacity)"
             " WHERE name" EQUALS "$1 RETURNING id"};
 
-static Statement insert_node = {
+static SqlQuery insert_node = {
     .text = "INSERT INTO nodegroup.nodes AS n (name, properties, capacity) VALUES ($1, $2, $3)"
             " ON CONFLICT (name) DO UPDATE"
             " SET properties = coalesce($2, n.properties), capacity = coalesce($3, n.capacity)"
             " RETURNING id"};
 
-static Statement replace_metrics = {
+static SqlQuery replace_metrics = {
     .text = "INSERT INTO nodegroup.metrics (node_id, metrics)"
             " SELECT id, $4 FROM nodegroup.nodes WHERE name" EQUALS "$1"
             " ON CONFLICT (node_id) DO UPDATE SET metrics = $4, reported_at = " NOW};
 
-static Statement merge_metrics = {
+static SqlQuery merge_metrics = {
     .text = "UPDATE nodegroup.metrics SET metrics = metrics" MERGED_WITH "$4, reported_at = " NOW
             " WHERE node_id" EQUALS "(SELECT id FROM nodegroup.nodes WHERE name" EQUALS "$1)"};
 
-static Statement find_node = {.text = "SELECT ctid FROM nodegroup.nodes WHERE name" EQUALS "$1"};
+static SqlQuery find_node = {.text = "SELECT FROM nodegroup.nodes WHERE name" EQUALS "$1"};
 
-static Statement start_metrics = {
+static SqlQuery start_metrics = {
     .text = "INSERT INTO nodegroup.metrics AS m (node_id, metrics)"
             " SELECT id, $4 FROM nodegroup.nodes WHERE name" EQUALS "$1"
             " ON CONFLICT (node_id) DO UPDATE"
             " SET metrics = m.metrics" MERGED_WITH "$4, reported_at = " NOW};
 
-/* Tells whether it met a row. The type resources gets another OID with each CREATE EXTENSION. */
-static bool run(Statement *statement, Parameters *parameters) {
+/* The type resources gets another OID with each CREATE EXTENSION, which outdates a kept plan. */
+static QueryResult run(SqlQuery *query, NodeParameters *parameters) {
     Oid types[PARAMETER_COUNT] = {TEXTOID, JSONBOID, node_tables_resources_type(), JSONBOID};
 
-    if (statement->types[CAPACITY] != types[CAPACITY]) {
-        statement_forget(statement);
-        memcpy(statement->types, types, sizeof(types));
+    if (query->types[CAPACITY] != types[CAPACITY]) {
+        query_forget(query);
+        memcpy(query->types, types, sizeof(types));
     }
-    return statement_run(statement, parameters->values, parameters->nulls, InvalidSnapshot) > 0;
+    return query_run(query, (QueryRun){.values = parameters->values, .nulls = parameters->nulls});
 }
 
-static void set_parameter(Parameters *parameters, int which, Datum value) {
+static void set_parameter(NodeParameters *parameters, int which, Datum value) {
     parameters->values[which] = value;
     parameters->nulls[which] = ' ';
 }
 
-static Parameters parameters_with_name(FunctionCallInfo fcinfo) {
-    Parameters parameters = {.nulls = {'n', 'n', 'n', 'n'}};
+static NodeParameters parameters_with_name(FunctionCallInfo fcinfo) {
+    NodeParameters parameters = {.nulls = {'n', 'n', 'n', 'n'}};
 
     if (PG_ARGISNULL(0))
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
@@ -84,13 +81,15 @@ static Parameters parameters_with_name(FunctionCallInfo fcinfo) {
     return parameters;
 }
 
-static __attribute__((noreturn)) void raise_about(const Parameters *parameters, NgError *error) {
+static __attribute__((noreturn)) void raise_about(const NodeParameters *parameters,
+                                                  NgError *error) {
     text *name = DatumGetTextPP(parameters->values[NAME]);
     node_blame(error, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
     ng_raise(error);
 }
 
-static void set_document(Parameters *parameters, int which, Jsonb *document, DocumentKind kind) {
+static void set_document(NodeParameters *parameters, int which, Jsonb *document,
+                         DocumentKind kind) {
     NgError error = {0};
 
     if (!node_normalize_document(&document, kind, NULL, &error))
@@ -98,7 +97,7 @@ static void set_document(Parameters *parameters, int which, Jsonb *document, Doc
     set_parameter(parameters, which, JsonbPGetDatum(document));
 }
 
-static void set_capacity(Parameters *parameters, Datum capacity) {
+static void set_capacity(NodeParameters *parameters, Datum capacity) {
     NgError error = {0};
 
     if (!node_normalize_capacity(&capacity, NULL, &error))
@@ -108,9 +107,9 @@ static void set_capacity(Parameters *parameters, Datum capacity) {
 
 PG_FUNCTION_INFO_V1(nodegroup_register_node);
 Datum nodegroup_register_node(PG_FUNCTION_ARGS) {
-    Parameters parameters = parameters_with_name(fcinfo);
+    NodeParameters parameters = parameters_with_name(fcinfo);
 
-    /* The triggers would spare a term that is stored already from aliases added since. */
+    /* The triggers apply aliases only to changed terms, but this call applies them to all. */
     vocabulary_refresh();
     if (!PG_ARGISNULL(PROPERTIES))
         set_document(&parameters, PROPERTIES, PG_GETARG_JSONB_P(PROPERTIES), DOCUMENT_PROPERTIES);
@@ -120,46 +119,27 @@ Datum nodegroup_register_node(PG_FUNCTION_ARGS) {
         set_document(&parameters, METRICS, PG_GETARG_JSONB_P(METRICS), DOCUMENT_METRICS);
 
     /* An INSERT draws an id even where it ends as an UPDATE, so it comes second. */
-    SPI_connect();
-    if (!run(&update_node, &parameters) && !run(&insert_node, &parameters)) {
-        SPI_finish(); /* a trigger of the site's has skipped the row */
+    QueryResult node = run(&update_node, &parameters);
+    if (!node.count)
+        node = run(&insert_node, &parameters);
+    if (!node.count) /* A trigger of the site's has skipped the row. */
         PG_RETURN_NULL();
-    }
-    int64 id = DatumGetInt64(statement_result(1, NULL));
     if (!PG_ARGISNULL(METRICS))
         run(&replace_metrics, &parameters);
-    SPI_finish();
-    PG_RETURN_INT64(id);
+    return query_value(&node, 0, 1, NULL);
 }
 
-/*
- * Keeps the node from being deleted until its first metrics are committed, as a foreign key
- * would. SELECT FOR KEY SHARE would demand the right to update nodes.
- */
-static bool hold_node(Oid nodes, Parameters *parameters) {
-    for (;;) {
-        if (!run(&find_node, parameters))
-            return false;
+/* Waits for a concurrent removal, so that the error can give the node's name and not its id. */
+static bool hold_node(Datum name) {
+    LatestRows nodes = latest_open("nodes", "nodes_name_key", 1);
+    bool exists = latest_lock(&nodes, &name, LockTupleKeyShare);
 
-        Relation table = table_open(nodes, RowShareLock);
-        TupleTableSlot *slot = table_slot_create(table, NULL);
-        TM_FailureData failure;
-        TM_Result result = table_tuple_lock(
-            table, (ItemPointer)DatumGetPointer(statement_result(1, NULL)), GetActiveSnapshot(),
-            slot, GetCurrentCommandId(true), LockTupleKeyShare, LockWaitBlock, 0, &failure);
-        ExecDropSingleTupleTableSlot(slot);
-        table_close(table, NoLock);
-
-        if (result != TM_Updated && result != TM_Deleted)
-            return true;
-        if (IsolationUsesXactSnapshot())
-            ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-                    errmsg("could not serialize access due to concurrent update"));
-    }
+    latest_close(&nodes);
+    return exists;
 }
 
 void node_report_load(FunctionCallInfo fcinfo, bool (*shortcut)(Datum name, Jsonb *report)) {
-    Parameters parameters = parameters_with_name(fcinfo);
+    NodeParameters parameters = parameters_with_name(fcinfo);
 
     vocabulary_refresh();
     set_document(&parameters, METRICS,
@@ -170,18 +150,15 @@ void node_report_load(FunctionCallInfo fcinfo, bool (*shortcut)(Datum name, Json
         return;
 
     /* The statements would lock metrics first, and so deadlock with a TRUNCATE of nodes. */
-    Oid nodes = node_tables_nodes();
-    LockRelationOid(nodes, AccessShareLock);
-    SPI_connect();
-    if (!run(&merge_metrics, &parameters)) {
-        if (!hold_node(nodes, &parameters)) {
-            text *name = PG_GETARG_TEXT_PP(0);
-            NgError error = {.hint = "Register it first with nodegroup.register_node."};
-            ng_fail(&error, NG_INVALID, "node \"%s\" does not exist",
-                    ng_excerpt(VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name)));
-            ng_raise(&error);
-        }
-        run(&start_metrics, &parameters);
+    LockRelationOid(node_tables_nodes(), AccessShareLock);
+    if (run(&merge_metrics, &parameters).count)
+        return;
+    if (!run(&find_node, &parameters).count || !hold_node(parameters.values[NAME])) {
+        text *name = PG_GETARG_TEXT_PP(0);
+        NgError error = {.hint = "Register it first with nodegroup.register_node."};
+        ng_fail(&error, NG_INVALID, "node \"%s\" does not exist",
+                ng_excerpt(VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name)));
+        ng_raise(&error);
     }
-    SPI_finish();
+    run(&start_metrics, &parameters);
 }

@@ -1,16 +1,15 @@
 /* Keeps plain SQL on nodes and metrics to the rules that the functions follow. */
 #include "tables/node_tables.h"
 
-#include "access/table.h"
-#include "miscadmin.h"
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
 #include "utils/datum.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "tables/node_values.h"
-#include "pg/run_as.h"
-#include "pg/statement.h"
 #include "pg/trigger_call.h"
+#include "tables/node_ids.h"
+#include "tables/node_values.h"
 #include "tables/vocabulary.h"
 
 typedef struct RowChange {
@@ -22,7 +21,12 @@ typedef struct RowChange {
     Datum values[NODES_COLUMN_REASON];
 } RowChange;
 
-/* Once per statement. A column that was dropped or given another type must not be misread. */
+/* What a row trigger keeps from one row of a statement to the next. */
+typedef struct StatementMemory {
+    int64 unused_from; /* Neither metrics nor allocations have an id above this one. */
+} StatementMemory;
+
+/* Runs once per statement, so that a column that was dropped or retyped is never misread. */
 static void check_row_trigger(FunctionCallInfo fcinfo, Oid table, const Oid *types, int count) {
     TriggerData *trigger = trigger_call_on(fcinfo, table);
     TupleDesc layout = RelationGetDescr(trigger->tg_relation);
@@ -35,7 +39,10 @@ static void check_row_trigger(FunctionCallInfo fcinfo, Oid table, const Oid *typ
             ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
                     errmsg("column %d of table \"%s\" has been altered", i + 1,
                            RelationGetRelationName(trigger->tg_relation)));
-    fcinfo->flinfo->fn_extra = fcinfo->flinfo;
+
+    StatementMemory *memory = MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof(StatementMemory));
+    *memory = (StatementMemory){.unused_from = PG_INT64_MAX};
+    fcinfo->flinfo->fn_extra = memory;
 }
 
 static RowChange begin_change(const TriggerData *trigger) {
@@ -71,7 +78,7 @@ static const Datum *value_in(const TupleTableSlot *row, int column) {
     return row && !row->tts_isnull[column - 1] ? &row->tts_values[column - 1] : NULL;
 }
 
-/* Goes by the bytes, since an earlier trigger may have set a column that the UPDATE did not. */
+/* Compares the bytes, since an earlier trigger may have set a column that the UPDATE did not. */
 static bool is_untouched(const RowChange *change, int column) {
     const Datum *before = value_in(change->before, column);
     const Datum *after = value_in(change->after, column);
@@ -115,6 +122,14 @@ static bool check_id(const RowChange *change, NgError *error) {
            ng_fail(error, NG_UNSUPPORTED, "a node's id cannot be changed");
 }
 
+static void prepare_new_id(const RowChange *change, Datum name, StatementMemory *memory) {
+    const Datum *id = change->before ? NULL : value_in(change->after, NODES_COLUMN_ID);
+
+    if (id && DatumGetInt64(*id) <= memory->unused_from &&
+        node_id_prepare(DatumGetInt64(*id), name))
+        memory->unused_from = DatumGetInt64(*id);
+}
+
 PG_FUNCTION_INFO_V1(nodegroup_normalize_node);
 Datum nodegroup_normalize_node(PG_FUNCTION_ARGS) {
     if (!fcinfo->flinfo->fn_extra) {
@@ -124,7 +139,7 @@ Datum nodegroup_normalize_node(PG_FUNCTION_ARGS) {
 
     RowChange change = begin_change((TriggerData *)fcinfo->context);
     const Datum *name_datum = value_in(change.after, NODES_COLUMN_NAME);
-    if (!name_datum) /* left to the NOT NULL constraint */
+    if (!name_datum) /* The NOT NULL constraint will refuse the row. */
         return finish_change(&change);
 
     text *name = DatumGetTextPP(*name_datum);
@@ -138,6 +153,7 @@ Datum nodegroup_normalize_node(PG_FUNCTION_ARGS) {
         node_blame(&error, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
         ng_raise(&error);
     }
+    prepare_new_id(&change, *name_datum, fcinfo->flinfo->fn_extra);
     return finish_change(&change);
 }
 
@@ -158,40 +174,4 @@ Datum nodegroup_normalize_metrics(PG_FUNCTION_ARGS) {
     if (!normalize_document(&change, METRICS_COLUMN_METRICS, DOCUMENT_METRICS, &error))
         ng_raise(&error);
     return finish_change(&change);
-}
-
-static const char *cascading_command(const TriggerData *trigger, Relation metrics) {
-    if (!TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
-        return "DELETE FROM nodegroup.metrics m USING removed r WHERE m.node_id = r.id";
-
-    /* The server refuses to truncate a table in use, as it is in TRUNCATE nodes, metrics. */
-    if (metrics->rd_refcnt > 1 || AfterTriggerPendingOnRel(RelationGetRelid(metrics)))
-        return "DELETE FROM nodegroup.metrics";
-    return "TRUNCATE nodegroup.metrics";
-}
-
-/* Like a foreign key's ON DELETE CASCADE, this acts as the owner of the table that it clears. */
-PG_FUNCTION_INFO_V1(nodegroup_forget_metrics);
-Datum nodegroup_forget_metrics(PG_FUNCTION_ARGS) {
-    TriggerData *trigger = trigger_call_on(fcinfo, node_tables_nodes());
-
-    if (!TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event)) {
-        if (!TRIGGER_FIRED_BY_DELETE(trigger->tg_event) || !trigger->tg_oldtable)
-            trigger_call_refuse();
-        if (tuplestore_tuple_count(trigger->tg_oldtable) == 0)
-            return PointerGetDatum(NULL);
-    }
-
-    Relation metrics = table_open(node_tables_metrics(), RowExclusiveLock);
-    const char *command = cascading_command(trigger, metrics);
-    Oid owner = metrics->rd_rel->relowner;
-    table_close(metrics, NoLock);
-
-    RunAs before = run_as_begin(owner, SECURITY_NOFORCE_RLS);
-    SPI_connect();
-    SPI_register_trigger_data(trigger);
-    statement_run_once((Statement){command}, NULL, InvalidSnapshot);
-    SPI_finish();
-    run_as_end(before);
-    return PointerGetDatum(NULL);
 }

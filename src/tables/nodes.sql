@@ -39,22 +39,11 @@ CREATE FUNCTION nodegroup._normalize_metrics() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_normalize_metrics';
 COMMENT ON FUNCTION nodegroup._normalize_metrics() IS 'checks load values and brings them to normal form';
 
-CREATE FUNCTION nodegroup._forget_metrics() RETURNS trigger
-    LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_forget_metrics';
-COMMENT ON FUNCTION nodegroup._forget_metrics() IS 'removes the load values of removed nodes';
-
 -- Triggers fire in name order, and these must see what a site's own have written.
 CREATE TRIGGER zz_normalize BEFORE INSERT OR UPDATE ON nodegroup.nodes
     FOR EACH ROW EXECUTE FUNCTION nodegroup._normalize_node();
 CREATE TRIGGER zz_normalize BEFORE INSERT OR UPDATE ON nodegroup.metrics
     FOR EACH ROW EXECUTE FUNCTION nodegroup._normalize_metrics();
-
--- A foreign key would forbid a plain TRUNCATE of nodes.
-CREATE TRIGGER forget_deleted_metrics AFTER DELETE ON nodegroup.nodes
-    REFERENCING OLD TABLE AS removed
-    FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._forget_metrics();
-CREATE TRIGGER forget_truncated_metrics AFTER TRUNCATE ON nodegroup.nodes
-    FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._forget_metrics();
 
 CREATE FUNCTION nodegroup.register_node(
     name text, properties jsonb DEFAULT NULL, capacity nodegroup.resources DEFAULT NULL,

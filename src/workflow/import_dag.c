@@ -7,25 +7,26 @@
 #include "utils/memutils.h"
 
 #include "core/formats/dagman/dagman.h"
-#include "pg/statement.h"
+#include "pg/query.h"
+#include "workflow/job_request.h"
 #include "workflow/load_dag.h"
 
-#define MAX_COLUMNS 6
+#define MAX_COLUMNS 7
 
-typedef struct Import {
+typedef struct DagImport {
     Datum dag_name;
     DagmanWorkflow workflow;
-    Datum *requests; /* one per submit description, or 0 until it is translated */
-    int job;         /* whose description is being translated */
-} Import;
+    Datum *requests; /* One per submit description. It is 0 for an empty or unused one. */
+    int job;         /* The job whose description is being translated. */
+} DagImport;
 
 typedef struct ImportedColumn {
     const char *name;
     Oid type;
 } ImportedColumn;
 
-/* Writes a row's columns, and leaves `nulls` false for those that are not NULL. */
-typedef void (*RowWriter)(const Import *import, int row, Datum *values, bool *nulls);
+/* Writes a row's columns into arrays that start zeroed. */
+typedef void (*RowWriter)(const DagImport *import, int row, Datum *values, bool *nulls);
 
 static DagmanFile *list_files(Jsonb *files, int *count) {
     if (!JB_ROOT_IS_OBJECT(files))
@@ -50,7 +51,7 @@ static DagmanFile *list_files(Jsonb *files, int *count) {
 }
 
 static void name_description(void *state) {
-    const Import *import = state;
+    const DagImport *import = state;
     const DagmanWorkflow *workflow = &import->workflow;
     const char *job = workflow->dag.names.items[import->job].text;
     const char *path = workflow->descriptions[workflow->jobs[import->job].description].path;
@@ -60,63 +61,85 @@ static void name_description(void *state) {
         errcontext("submit description of job \"%s\"", job);
 }
 
-static void translate_descriptions(Import *import) {
-    static Statement translate = {"SELECT nodegroup.translate_job($1, 'htcondor')", {TEXTOID}};
+static bool is_blank(const DagmanFile *file) {
+    for (size_t i = 0; i < file->length; i++)
+        if (!strchr(" \t\r\n", file->text[i]))
+            return false;
+    return true;
+}
+
+static void translate_descriptions(DagImport *import) {
+    static SqlQuery translate = {.text = "SELECT nodegroup.translate_job($1, 'htcondor')",
+                                 .types = {TEXTOID}};
     const DagmanWorkflow *workflow = &import->workflow;
-    ErrorContextCallback context = {error_context_stack, name_description, import};
+    ErrorContextCallback context = {
+        .previous = error_context_stack, .callback = name_description, .arg = import};
+    bool *is_seen = NG_NEW(bool, workflow->description_count);
 
     import->requests = NG_NEW(Datum, workflow->description_count);
     error_context_stack = &context;
     for (import->job = 0; import->job < workflow->dag.job_count; import->job++) {
         int number = workflow->jobs[import->job].description;
-        if (number < 0 || import->requests[number])
+        if (number < 0 || is_seen[number])
             continue;
+        is_seen[number] = true;
         const DagmanFile *file = &workflow->descriptions[number];
-        Datum body = PointerGetDatum(cstring_to_text_with_len(file->text, (int)file->length));
+        if (is_blank(file))
+            continue;
 
-        statement_run(&translate, &body, NULL, InvalidSnapshot);
-        import->requests[number] = PointerGetDatum(DatumGetJsonbPCopy(statement_result(1, NULL)));
-        SPI_freetuptable(SPI_tuptable);
+        Datum body = PointerGetDatum(cstring_to_text_with_len(file->text, (int)file->length));
+        QueryResult request = query_run(&translate, (QueryRun){.values = &body});
+        import->requests[number] = query_value(&request, 0, 1, NULL);
     }
     error_context_stack = context.previous;
 }
 
-static Datum job_name(const Import *import, int job) {
+static Datum job_name(const DagImport *import, int job) {
     return CStringGetTextDatum(import->workflow.dag.names.items[job].text);
 }
 
 static const ImportedColumn job_columns[] = {
     {"name", TEXTOID},   {"priority", INT8OID}, {"request", JSONBOID}, {"state", TEXTOID},
-    {"subdag", TEXTOID}, {"kind", TEXTOID},     {NULL, InvalidOid},
+    {"subdag", TEXTOID}, {"kind", TEXTOID},     {"reason", TEXTOID},   {NULL, InvalidOid},
 };
 
-static void write_job(const Import *import, int row, Datum *values, bool *nulls) {
+static void write_job(const DagImport *import, int row, Datum *values, bool *nulls) {
     const DagJob *job = &import->workflow.dag.jobs[row];
     const DagmanJob *declared = &import->workflow.jobs[row];
+    bool is_impossible = declared->missing_file && !declared->done;
 
-    nulls[2] = declared->description < 0;
-    nulls[4] = job->within < 0;
     values[0] = job_name(import, row);
     values[1] = Int64GetDatum(job->priority);
-    values[2] = nulls[2] ? 0 : import->requests[declared->description];
-    values[3] = CStringGetTextDatum(declared->done ? "succeeded" : "waiting");
-    values[4] = nulls[4] ? 0 : job_name(import, job->within);
+    if (declared->missing_file)
+        values[2] = JsonbPGetDatum(job_request_for_missing_file(declared->missing_file));
+    else if (declared->description >= 0)
+        values[2] = import->requests[declared->description];
+    values[3] = CStringGetTextDatum(declared->done  ? "succeeded"
+                                    : is_impossible ? "impossible"
+                                                    : "waiting");
+    if (job->within >= 0)
+        values[4] = job_name(import, job->within);
     values[5] = CStringGetTextDatum(load_dag_kinds[job->kind]);
+    if (is_impossible)
+        values[6] = CStringGetTextDatum(job_request_missing_file(DatumGetJsonbP(values[2])));
+    nulls[2] = !values[2];
+    nulls[4] = !values[4];
+    nulls[6] = !values[6];
 }
 
 static const ImportedColumn edge_columns[] = {
     {"parent", TEXTOID}, {"child", TEXTOID}, {"weak", BOOLOID}, {NULL, InvalidOid}};
 
-static void write_edge(const Import *import, int row, Datum *values, bool *nulls) {
+static void write_edge(const DagImport *import, int row, Datum *values, bool *nulls) {
     DagEdge edge = import->workflow.dag.edges[row];
     values[0] = job_name(import, edge.parent);
     values[1] = job_name(import, edge.child);
     values[2] = BoolGetDatum(edge.weak);
 }
 
-/* In one statement, so that the table's checks run once. */
-static void insert_rows(Import *import, const char *table, const ImportedColumn *columns, int count,
-                        RowWriter write) {
+/* Inserts them in one statement, so that the table's checks run once. */
+static void insert_rows(DagImport *import, const char *table, const ImportedColumn *columns,
+                        int count, RowWriter write) {
     Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
     MemoryContext per_row =
         AllocSetContextCreate(CurrentMemoryContext, "imported row", ALLOCSET_SMALL_SIZES);
@@ -131,7 +154,7 @@ static void insert_rows(Import *import, const char *table, const ImportedColumn 
         names = psprintf("%s, %s", names, columns[i].name);
     }
     for (int row = 0; row < count; row++) {
-        Datum values[MAX_COLUMNS];
+        Datum values[MAX_COLUMNS] = {0};
         bool nulls[MAX_COLUMNS] = {0};
         MemoryContext before = MemoryContextSwitchTo(per_row);
 
@@ -141,12 +164,11 @@ static void insert_rows(Import *import, const char *table, const ImportedColumn 
         MemoryContextSwitchTo(before);
         MemoryContextReset(per_row);
     }
-    run_with_rows("imported", shape, rows);
-    Statement insert = {
-        psprintf("INSERT INTO nodegroup.%s (%s) SELECT $1, * FROM imported", table, names),
-        {TEXTOID}};
-    statement_run_once(insert, &import->dag_name, InvalidSnapshot);
-    SPI_unregister_relation("imported");
+    SqlQuery insert = {
+        .text = psprintf("INSERT INTO nodegroup.%s (%s) SELECT $1, * FROM imported", table, names),
+        .types = {TEXTOID}};
+    NamedRows imported = {.name = "imported", .columns = shape, .rows = rows};
+    query_run_once(insert, (QueryRun){.values = &import->dag_name, .named = &imported});
     tuplestore_end(rows);
 }
 
@@ -156,7 +178,7 @@ Datum workflow_import_dag(PG_FUNCTION_ARGS) {
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
                 errmsg("\"%s\" must not be null", PG_ARGISNULL(0) ? "name" : "body"));
 
-    Import import = {.dag_name = PG_GETARG_DATUM(0)};
+    DagImport import = {.dag_name = PG_GETARG_DATUM(0)};
     const Dag *dag = &import.workflow.dag;
     const text *body = PG_GETARG_TEXT_PP(1);
     int file_count = 0;
@@ -167,17 +189,19 @@ Datum workflow_import_dag(PG_FUNCTION_ARGS) {
     if (!dagman_read(VARDATA_ANY(body), VARSIZE_ANY_EXHDR(body), files, file_count,
                      &import.workflow, &error))
         ng_raise(&error);
+    if (!dag->job_count)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("the DAG file declares no jobs"),
+                errhint("Pass the text of the file as \"body\". add_dag makes an empty DAG."));
 
-    Statement insert = {"INSERT INTO nodegroup.dags (name, priority) VALUES ($1, $2)",
-                        {TEXTOID, INT8OID}};
+    SqlQuery insert = {.text = "INSERT INTO nodegroup.dags (name, priority) VALUES ($1, $2)",
+                       .types = {TEXTOID, INT8OID}};
     int64 priority = PG_ARGISNULL(3) ? 0 : PG_GETARG_INT64(3);
 
-    SPI_connect();
-    statement_run_once(insert, (Datum[]){import.dag_name, Int64GetDatum(priority)},
-                       InvalidSnapshot);
+    query_run_once(insert,
+                   (QueryRun){.values = (Datum[]){import.dag_name, Int64GetDatum(priority)}});
     translate_descriptions(&import);
     insert_rows(&import, "jobs", job_columns, dag->job_count, write_job);
     insert_rows(&import, "dependencies", edge_columns, dag->edge_count, write_edge);
-    SPI_finish();
     PG_RETURN_INT32(dag->job_count);
 }

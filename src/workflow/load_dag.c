@@ -12,13 +12,13 @@ const char *const load_dag_kinds[] = {
     [DAG_SERVICE] = "service",
 };
 
-typedef struct Loader {
+typedef struct DagLoader {
     LoadedDag *loaded;
     MemoryContext context;
     bool found;
-    NameTable subdags; /* which `within` numbers until all jobs are read */
+    NameTable subdags; /* Until all jobs are read, a job's `within` is a number in this table. */
     DagEdge last_edge;
-} Loader;
+} DagLoader;
 
 static int find_near(NameTable *names, Datum name, int near) {
     const text *value = DatumGetTextPP(name);
@@ -26,7 +26,7 @@ static int find_near(NameTable *names, Datum name, int near) {
 }
 
 static void read_dag(void *state, TupleTableSlot *row) {
-    Loader *loader = state;
+    DagLoader *loader = state;
     NgError error = {0};
 
     loader->found = true;
@@ -36,7 +36,7 @@ static void read_dag(void *state, TupleTableSlot *row) {
 }
 
 static void read_job(void *state, TupleTableSlot *row) {
-    Loader *loader = state;
+    DagLoader *loader = state;
     LoadedDag *loaded = loader->loaded;
     MemoryContext before = MemoryContextSwitchTo(loader->context);
     const text *name = DatumGetTextPP(row->tts_values[0]);
@@ -54,7 +54,7 @@ static void read_job(void *state, TupleTableSlot *row) {
 }
 
 static void read_edge(void *state, TupleTableSlot *row) {
-    Loader *loader = state;
+    DagLoader *loader = state;
     LoadedDag *loaded = loader->loaded;
     MemoryContext before = MemoryContextSwitchTo(loader->context);
     DagEdge *edge = &loader->last_edge;
@@ -69,7 +69,7 @@ static void read_edge(void *state, TupleTableSlot *row) {
     MemoryContextSwitchTo(before);
 }
 
-static void resolve_subdags(const Loader *loader) {
+static void resolve_subdags(const DagLoader *loader) {
     Dag *dag = &loader->loaded->dag;
     int *jobs = NG_NEW(int, loader->subdags.count);
 
@@ -87,24 +87,24 @@ static void resolve_subdags(const Loader *loader) {
     }
 }
 
-bool load_dag(const char *name, LoadedDag *loaded) {
-    Loader loader = {.loaded = loaded, .context = CurrentMemoryContext};
-    SPIExecuteOptions options = {.params = makeParamList(1), .read_only = true};
+static void read_rows(const char *query, const char *name, RowHandler handler, DagLoader *loader) {
+    query_each_row((SqlQuery){.text = query, .types = {TEXTOID}},
+                   (QueryRun){.values = (Datum[]){CStringGetTextDatum(name)}, .read_only = true},
+                   handler, loader);
+}
 
-    options.params->params[0] = (ParamExternData){
-        .value = CStringGetTextDatum(name), .pflags = PARAM_FLAG_CONST, .ptype = TEXTOID};
-    SPI_connect();
-    run_for_each_row("SELECT priority, scheme FROM nodegroup.dags "
-                     "WHERE name OPERATOR(pg_catalog.=) $1",
-                     options, read_dag, &loader);
-    run_for_each_row(psprintf("SELECT name, priority, subdag%s FROM nodegroup.jobs "
-                              "WHERE dag OPERATOR(pg_catalog.=) $1",
-                              loaded->more_columns ? loaded->more_columns : ""),
-                     options, read_job, &loader);
-    run_for_each_row("SELECT parent, child, weak FROM nodegroup.dependencies "
-                     "WHERE dag OPERATOR(pg_catalog.=) $1",
-                     options, read_edge, &loader);
-    SPI_finish();
+bool load_dag(const char *name, LoadedDag *loaded) {
+    DagLoader loader = {.loaded = loaded, .context = CurrentMemoryContext};
+
+    read_rows("SELECT priority, scheme FROM nodegroup.dags WHERE name OPERATOR(pg_catalog.=) $1",
+              name, read_dag, &loader);
+    read_rows(psprintf("SELECT name, priority, subdag%s FROM nodegroup.jobs"
+                       " WHERE dag OPERATOR(pg_catalog.=) $1",
+                       loaded->more_columns ? loaded->more_columns : ""),
+              name, read_job, &loader);
+    read_rows("SELECT parent, child, weak FROM nodegroup.dependencies"
+              " WHERE dag OPERATOR(pg_catalog.=) $1",
+              name, read_edge, &loader);
     resolve_subdags(&loader);
     return loader.found;
 }

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_LOAD_DAG_H
 #define NODEGROUP_LOAD_DAG_H
 
-#include "pg/run_as.h"
+#include "pg/query.h"
 
 #include "core/dag/dag.h"
 

@@ -1,5 +1,5 @@
 /* job_priorities. */
-#include "workflow/latest.h"
+#include "pg/host.h"
 
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -48,7 +48,9 @@ Datum workflow_job_priorities(PG_FUNCTION_ARGS) {
         return (Datum)0;
     const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
     if (!load_dag(name, &loaded))
-        latest_raise_no_dag(ERRCODE_INVALID_PARAMETER_VALUE, name);
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("DAG \"%s\" does not exist", name),
+                errhint("Create it with add_dag or import_dag."));
     DagScheme scheme = PG_ARGISNULL(1) ? loaded.scheme : scheme_named(PG_GETARG_TEXT_PP(1));
 
     const int64_t *effective = dag_sort(&loaded.dag, &error)

@@ -7,12 +7,12 @@
 typedef struct QueuedJob {
     const char *dag, *name;
     int64 priority, id;
-    const char *flaw; /* why its DAG has no priorities, or NULL */
+    const char *flaw; /* Why its DAG has no order or no priorities, or NULL. */
 } QueuedJob;
 
 /*
  * The ready jobs of all DAGs, highest first. Also brings the states of the jobs that stand for
- * sub-DAGs up to date. Needs SPI and a pinned search_path.
+ * sub-DAGs up to date. The caller must have pinned the search_path.
  */
 List *queue_ready_jobs(void);
 

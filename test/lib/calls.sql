@@ -13,6 +13,7 @@ SELECT FROM nodegroup.reserve('{"duration": "1 hour", "start": "2100-01-01"}', '
 SELECT nodegroup.maintenance('n[1-2]', '[2100-01-01, 2100-01-02)');
 SELECT nodegroup.add_dag('d'), nodegroup.add_job('d', 'j', 0, '{"duration": "1 hour"}');
 SELECT nodegroup.add_job('d', 'k', 0, '{"duration": "1 hour"}', '{j}');
+INSERT INTO nodegroup.jobs (dag, name, state) VALUES ('d', 'started', 'running');
 CREATE TABLE trial.attached AS SELECT 'a1' AS name, 2 AS cpus;
 CREATE TABLE trial.loose AS SELECT 'l1' AS name, 2 AS cpus;
 ALTER TABLE trial.attached OWNER TO regress_user;
@@ -75,7 +76,7 @@ add_dag: SELECT nodegroup.add_dag('e')
 add_job: SELECT nodegroup.add_job('d', 'l', parents => '{k}')
 import_dag: SELECT nodegroup.import_dag('e', 'JOB a a.sub')
 schedule: SELECT job, outcome FROM nodegroup.schedule()
-finish_job: SELECT nodegroup.finish_job('d', 'j')
+finish_job: SELECT nodegroup.finish_job('d', 'started')
 terms, insert: INSERT INTO nodegroup.terms (name, kind) VALUES ('Pdu', 'property') RETURNING name
 aliases, insert: INSERT INTO nodegroup.aliases (name, term) VALUES ('Kerne', 'cpus') RETURNING name
 nodes, update: UPDATE nodegroup.nodes SET name = pg_catalog.upper(name) RETURNING name

@@ -15,7 +15,7 @@ teardown { DROP EXTENSION nodegroup; }
 session one
 setup { BEGIN; }
 step one_cycle { SELECT job, outcome FROM nodegroup.schedule(); }
-step one_finish { SELECT nodegroup.finish_job('d', 'b'); }
+step one_finish { UPDATE nodegroup.jobs SET state = 'succeeded' WHERE name = 'b'; }
 step one_commit { COMMIT; }
 step one_rollback { ROLLBACK; }
 

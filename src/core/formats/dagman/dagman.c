@@ -3,7 +3,7 @@
 
 static bool read_source(DagmanReader *reader, Scope *scope, DagmanSource *source);
 
-/* Without empty and "." steps, so that one file has one path. */
+/* The result has no empty and no "." steps, so that one file has one path. */
 static char *join_path(const char *directory, const char *path) {
     char *joined = *directory && *path != '/' ? ng_format("%s/%s", directory, path)
                                               : ng_copy_text(path, strlen(path));
@@ -30,7 +30,7 @@ static DagmanSource *find_path(DagmanReader *reader, const char *directory, cons
     return number < 0 ? NULL : &reader->sources[number];
 }
 
-/* Where DAGMan would look, or else as written. */
+/* Looks under the directory, as DAGMan would, and then for the path as it is written. */
 static DagmanSource *find_source(DagmanReader *reader, const char *directory, const char *path) {
     DagmanSource *source = find_path(reader, directory, path);
     return source ? source : find_path(reader, "", path);
@@ -129,7 +129,8 @@ static int inline_description(DagmanReader *reader, const char *text) {
     return numbers->items[known];
 }
 
-static int find_description(DagmanReader *reader, const Scope *scope, const Declaration *declared) {
+/* Returns its number or -1, and notes in the declaration if its file was not given. */
+static int find_description(DagmanReader *reader, const Scope *scope, Declaration *declared) {
     const DagmanCommand *command = declared->command;
     if (declared->noop || command->keyword == DAGMAN_SUBDAG)
         return -1;
@@ -142,9 +143,13 @@ static int find_description(DagmanReader *reader, const Scope *scope, const Decl
         return reader->named_descriptions.items[named];
 
     DagmanSource *source = find_source(reader, declared->directory, command->words[1]);
-    if (source && source->description < 0)
+    if (!source) {
+        declared->missing_file = join_path(declared->directory, command->words[1]);
+        return -1;
+    }
+    if (source->description < 0)
         source->description = add_description(reader, source->file);
-    return source ? source->description : -1;
+    return source->description;
 }
 
 static bool declare_description(DagmanReader *reader, const Scope *scope,
@@ -165,6 +170,8 @@ static bool finish_scope(DagmanReader *reader, Scope *scope) {
     for (int i = 0; i < scope->own_jobs.count; i++) {
         Declaration *declared = &reader->declarations[scope->own_jobs.items[i]];
         declared->description = find_description(reader, scope, declared);
+        if (declared->missing_file && !spend_bytes(reader, strlen(declared->missing_file)))
+            return false;
     }
     return dagman_link(reader, scope);
 }
@@ -300,8 +307,10 @@ bool dagman_read(const char *text, size_t length, const DagmanFile *files, int f
     for (int job = 0; job < reader.declaration_count; job++) {
         const Declaration *declared = &reader.declarations[job];
         int within = dag->jobs[job].within;
-        workflow->jobs[job] = (DagmanJob){
-            declared->description, declared->done || (within >= 0 && workflow->jobs[within].done)};
+        workflow->jobs[job] =
+            (DagmanJob){.description = declared->description,
+                        .done = declared->done || (within >= 0 && workflow->jobs[within].done),
+                        .missing_file = declared->missing_file};
     }
     dagman_merge_edges(dag);
     return dag_sort(dag, error);

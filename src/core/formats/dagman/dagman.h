@@ -19,6 +19,7 @@ typedef struct DagmanFile {
 typedef struct DagmanJob {
     int description; /* its number, or -1 */
     bool done;
+    const char *missing_file; /* the path of its submit file if that was not given, or NULL */
 } DagmanJob;
 
 /* Starts zeroed. */

@@ -38,6 +38,7 @@ typedef struct Declaration {
     const DagmanCommand *command;
     const char *directory;
     int description;
+    const char *missing_file;
     bool noop, done;
     bool has_parent, has_child;
     int priority_order; /* of the last PRIORITY that named it */

@@ -1,0 +1,104 @@
+#include "workflow/job_request.h"
+
+#include "pg/clock.h"
+#include "pg/json_value.h"
+#include "request/request.h"
+
+static JsonbValue *find_member(JsonbContainer *object, const char *key) {
+    return getKeyJsonValueFromContainer(object, key, (int)strlen(key), NULL);
+}
+
+static void push_text(JsonbParseState **state, JsonbIteratorToken token, const char *text) {
+    JsonbValue value = json_string(text);
+
+    pushJsonbValue(state, token, &value);
+}
+
+static void push_text_member(JsonbParseState **state, const char *key, const char *text) {
+    push_text(state, WJB_KEY, key);
+    push_text(state, WJB_VALUE, text);
+}
+
+static bool is_now(const JsonbValue *start) {
+    if (start->type != jbvString)
+        return false;
+
+    const char *word = pnstrdup(start->val.string.val, start->val.string.len);
+    word += strspn(word, " ");
+    return pg_strncasecmp(word, "now", 3) == 0 && word[3 + strspn(word + 3, " ")] == '\0';
+}
+
+/* Begins a copy of a request or patch. Of two members with one key, jsonb keeps the later. */
+static void push_with_job_times(JsonbParseState **state, JsonbContainer *object, bool is_patch) {
+    const JsonbValue *start = find_member(object, "start");
+    const JsonbValue *duration = find_member(object, "duration");
+    JsonbIterator *members = JsonbIteratorInit(object);
+    JsonbIteratorToken token;
+    JsonbValue item;
+
+    while ((token = JsonbIteratorNext(&members, &item, true)) != WJB_END_OBJECT)
+        pushJsonbValue(state, token, token == WJB_BEGIN_OBJECT ? NULL : &item);
+    if (start ? start->type == jbvNull || is_now(start) : !is_patch)
+        push_text_member(state, "start", "earliest");
+    if (duration ? duration->type == jbvNull : !is_patch)
+        push_text_member(state, "duration", "infinity");
+}
+
+static void push_patches(JsonbParseState **state, JsonbContainer *patches) {
+    push_text(state, WJB_KEY, "otherwise");
+    pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
+    for (uint32 i = 0; i < JsonContainerSize(patches); i++) {
+        JsonbValue *patch = getIthJsonbValueFromContainer(patches, i);
+
+        if (json_is_object(patch)) {
+            push_with_job_times(state, patch->val.binary.data, true);
+            pushJsonbValue(state, WJB_END_OBJECT, NULL);
+        } else {
+            pushJsonbValue(state, WJB_ELEM, patch);
+        }
+    }
+    pushJsonbValue(state, WJB_END_ARRAY, NULL);
+}
+
+/* Whatever is malformed is passed on as it is, for the parser to refuse. */
+Jsonb *job_request_to_book(Jsonb *stored) {
+    JsonbParseState *state = NULL;
+
+    if (!JB_ROOT_IS_OBJECT(stored))
+        return json_root(stored).type == jbvNull ? NULL : stored;
+
+    const JsonbValue *patches = find_member(&stored->root, "otherwise");
+    push_with_job_times(&state, &stored->root, false);
+    if (patches && json_is_array(patches))
+        push_patches(&state, patches->val.binary.data);
+    return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+}
+
+Jsonb *job_request_for_missing_file(const char *path) {
+    JsonbParseState *state = NULL;
+
+    pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+    push_text_member(&state, JOB_MISSING_FILE_KEY, path);
+    return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+}
+
+const char *job_request_missing_file(Jsonb *stored) {
+    const JsonbValue *path =
+        JB_ROOT_IS_OBJECT(stored) ? find_member(&stored->root, JOB_MISSING_FILE_KEY) : NULL;
+
+    if (!path || path->type != jbvString)
+        return NULL;
+    return psprintf("submit file \"%.*s\" was not given to import_dag", path->val.string.len,
+                    path->val.string.val);
+}
+
+/* Parsing does not look at the fleet, which may gain the terms and hosts before the job is ready.
+ */
+PG_FUNCTION_INFO_V1(workflow_check_job_request);
+Datum workflow_check_job_request(PG_FUNCTION_ARGS) {
+    Jsonb *request = job_request_to_book(PG_GETARG_JSONB_P(0));
+
+    if (request)
+        request_parse(request, clock_now());
+    return PG_GETARG_DATUM(0);
+}

@@ -1,0 +1,23 @@
+/* What the column jobs.request means to the cycle. */
+#ifndef NODEGROUP_JOB_REQUEST_H
+#define NODEGROUP_JOB_REQUEST_H
+
+#include "pg/host.h"
+
+#include "utils/jsonb.h"
+
+/*
+ * The request that is passed to reserve, or NULL if the job needs no nodes. A job starts as soon as
+ * it can and has no end unless it says otherwise, also under a patch that takes those keys back.
+ */
+Jsonb *job_request_to_book(Jsonb *stored);
+
+/* A job whose submit file was not given has the file's path under this key, for a request. */
+#define JOB_MISSING_FILE_KEY "missing_submit_file"
+
+Jsonb *job_request_for_missing_file(const char *path);
+
+/* Why such a job is impossible, or NULL for any other request. */
+const char *job_request_missing_file(Jsonb *stored);
+
+#endif

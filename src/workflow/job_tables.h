@@ -1,0 +1,17 @@
+/* Where the columns that triggers read lie in the tables jobs and dependencies. */
+#ifndef NODEGROUP_JOB_TABLES_H
+#define NODEGROUP_JOB_TABLES_H
+
+enum JobsColumn {
+    JOBS_COLUMN_NAME = 2,
+    JOBS_COLUMN_SUBDAG = 6,
+    JOBS_COLUMN_RESERVATION = 9,
+};
+
+enum DependenciesColumn {
+    DEPENDENCIES_COLUMN_DAG = 1,
+    DEPENDENCIES_COLUMN_PARENT,
+    DEPENDENCIES_COLUMN_CHILD,
+};
+
+#endif

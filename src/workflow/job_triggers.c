@@ -1,0 +1,147 @@
+/* The triggers on jobs: what may be moved or deleted, and the release of a job's reservation. */
+#include "pg/host.h"
+
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+
+#include "pg/extension.h"
+#include "pg/query.h"
+#include "pg/run_as.h"
+#include "pg/trigger_call.h"
+#include "reservation/row_security.h"
+#include "tables/foreign_key.h"
+#include "tables/latest_rows.h"
+#include "workflow/job_tables.h"
+
+/*
+ * Finds a deleted job that held up an unfinished one which is still there. A job holds up its own
+ * children and, unless it is a service, those of the sub-DAGs around it. A weak child does not wait
+ * for a parent that has failed.
+ */
+static const char find_awaited_job[] =
+    "WITH RECURSIVE awaited (deleted, dag, name, state, subdag) AS ("
+    "  SELECT name, dag, name, state, CASE WHEN kind <> 'service' THEN subdag END"
+    "  FROM gone WHERE state <> 'succeeded'"
+    "  UNION ALL"
+    "  SELECT a.deleted, s.dag, s.name, s.state, CASE WHEN s.kind <> 'service' THEN s.subdag END"
+    "  FROM awaited a JOIN nodegroup.jobs s ON (s.dag, s.name) = (a.dag, a.subdag)"
+    "  WHERE s.state <> 'succeeded')"
+    " SELECT a.deleted, a.dag, a.name FROM awaited a"
+    " JOIN nodegroup.dependencies d ON (d.dag, d.parent) = (a.dag, a.name)"
+    " JOIN nodegroup.jobs c ON (c.dag, c.name) = (d.dag, d.child)"
+    " WHERE c.state NOT IN ('succeeded', 'failed') AND NOT (d.weak AND a.state = 'failed')"
+    " ORDER BY a.dag, a.deleted, a.name LIMIT 1";
+
+static QueryResult run_on_latest_rows(const char *query, TriggerData *trigger) {
+    RunAs before = run_as_owner();
+    QueryResult result =
+        query_run_once((SqlQuery){.text = query},
+                       (QueryRun){.snapshot = GetLatestSnapshot(), .transition = trigger});
+
+    run_as_end(before);
+    return result;
+}
+
+/* Whoever adds a dependency locks its parent, so the DELETE has waited for those in progress. */
+static void check_deleted(TriggerData *trigger) {
+    if (!trigger->tg_oldtable || !tuplestore_tuple_count(trigger->tg_oldtable))
+        return;
+
+    QueryResult awaited = run_on_latest_rows(find_awaited_job, trigger);
+    if (!awaited.count)
+        return;
+
+    const char *job = query_text(&awaited, 0, 1), *parent = query_text(&awaited, 0, 3);
+    ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
+            errmsg("job \"%s\" of DAG \"%s\" has not succeeded, and other jobs wait for it", job,
+                   query_text(&awaited, 0, 2)),
+            strcmp(job, parent) ? errdetail("They wait for its sub-DAG \"%s\".", parent) : 0,
+            errhint("Delete them in the same statement, or delete their dependencies first."));
+}
+
+static char *job_name(TupleTableSlot *row) {
+    bool is_null;
+
+    return TextDatumGetCString(slot_getattr(row, JOBS_COLUMN_NAME, &is_null));
+}
+
+/* A cascade moves or deletes a whole DAG or sub-DAG, which is allowed. */
+PG_FUNCTION_INFO_V1(workflow_check_jobs);
+Datum workflow_check_jobs(PG_FUNCTION_ARGS) {
+    TriggerData *trigger = trigger_call_on(fcinfo, extension_relation("jobs"));
+
+    if (foreign_key_is_cascading())
+        return PointerGetDatum(NULL);
+    if (trigger->tg_trigslot)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("job \"%s\" cannot move to another DAG or sub-DAG",
+                       job_name(trigger->tg_trigslot)),
+                errhint("Delete it and add it again."));
+    check_deleted(trigger);
+    return PointerGetDatum(NULL);
+}
+
+static bool reservation_exists(Datum id) {
+    LatestRows reservations = latest_open("reservations", "reservations_pkey", 1);
+
+    latest_search(&reservations, &id);
+    bool exists = latest_next(&reservations);
+    latest_close(&reservations);
+    return exists;
+}
+
+/* Releases it with the current user's rights, and raises rather than leave its nodes booked. */
+static void release_reservation(Datum id, const char *job) {
+    static SqlQuery release = {
+        .text = "SELECT nodegroup.release(id) FROM nodegroup.reservations WHERE id = $1",
+        .types = {INT8OID}};
+
+    if (query_run(&release, (QueryRun){.values = &id}).count || !reservation_exists(id))
+        return;
+    if (row_security_hides_reservation(DatumGetInt64(id)))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("row security hides the reservation of job \"%s\"", job),
+                errdetail("Its nodes would stay booked."));
+    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+            errmsg("could not serialize access due to a concurrent booking of job \"%s\"", job),
+            errhint("The transaction might succeed if retried."));
+}
+
+PG_FUNCTION_INFO_V1(workflow_release_job);
+Datum workflow_release_job(PG_FUNCTION_ARGS) {
+    TupleTableSlot *job = trigger_call_on(fcinfo, extension_relation("jobs"))->tg_trigslot;
+    bool is_null = true;
+    Datum reservation = job ? slot_getattr(job, JOBS_COLUMN_RESERVATION, &is_null) : 0;
+
+    if (!is_null) {
+        RunAs before = run_as_begin(foreign_key_initiator(), 0);
+        release_reservation(reservation, job_name(job));
+        run_as_end(before);
+    }
+    return PointerGetDatum(NULL);
+}
+
+/*
+ * TRUNCATE also removes the jobs that a policy or an old snapshot hides. A user who may truncate
+ * reservations could wipe any of them, so the owner releases them on that user's behalf.
+ */
+PG_FUNCTION_INFO_V1(workflow_release_jobs);
+Datum workflow_release_jobs(PG_FUNCTION_ARGS) {
+    trigger_call_on(fcinfo, extension_relation("jobs"));
+
+    QueryResult jobs =
+        run_on_latest_rows("SELECT reservation, name FROM nodegroup.jobs"
+                           " WHERE state IN ('planned', 'running') AND reservation IS NOT NULL"
+                           " ORDER BY reservation",
+                           NULL);
+    bool may_truncate = pg_class_aclcheck(extension_relation("reservations"), GetUserId(),
+                                          ACL_TRUNCATE) == ACLCHECK_OK;
+    RunAs before = may_truncate ? run_as_owner() : run_as_begin(GetUserId(), 0);
+
+    for (uint64 i = 0; i < jobs.count; i++)
+        release_reservation(query_value(&jobs, i, 1, NULL), query_text(&jobs, i, 2));
+    run_as_end(before);
+    return PointerGetDatum(NULL);
+}
