@@ -22,7 +22,7 @@ SELECT function AS unpinned_path FROM functions f JOIN pg_language l ON l.oid = 
 WHERE lanname IN ('sql', 'plpgsql') AND prosqlbody IS NULL
   AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (proconfig), false);
 
-SELECT function AS security_definer_or_leakproof FROM functions WHERE prosecdef OR proleakproof;
+SELECT function AS security_definer_or_leakproof FROM functions WHERE prosecdef OR proleakproof ORDER BY proname;
 
 -- What writes is volatile and unsafe; what does not is open to parallel plans.
 SELECT function AS odd_labels, provolatile, proparallel FROM functions

@@ -6,6 +6,30 @@ SET datestyle = 'ISO';
 \pset format unaligned
 \pset tuples_only on
 \set VERBOSITY terse
+\set SHOW_CONTEXT never
+
+-- A column may be added before a restore, and closes its table until the owner's load has come.
+ALTER TABLE allocations ADD COLUMN invoice text DEFAULT 'none';
+ALTER TABLE nodes ADD COLUMN ends date, ADD COLUMN made date, ADD COLUMN ids text, ADD COLUMN wanted text,
+    ADD COLUMN now text, ADD COLUMN group_by text;
+ALTER TABLE jobs ADD COLUMN job text, ADD COLUMN succeeded text;
+ALTER TABLE dags ADD COLUMN mistake text;
+\set VERBOSITY default
+SELECT add_dag('dag');
+\set VERBOSITY terse
+ALTER TABLE dags RENAME mistake TO error;
+SELECT add_dag('dag');
+ALTER TABLE dags DROP COLUMN error;
+SELECT register_node('n1');
+SET check_function_bodies = false;
+SELECT set_config('search_path', '', false);
+INSERT INTO nodegroup.metrics (node_id) SELECT nodegroup.register_node('n1');
+INSERT INTO nodegroup.allocations SELECT WHERE false;
+INSERT INTO nodegroup.nodes SELECT WHERE false;
+INSERT INTO nodegroup.jobs SELECT WHERE false;
+RESET check_function_bodies;
+SET search_path = nodegroup;
+
 SELECT count(register_node(name, capacity => 'cpus=8', metrics => '{"load_avg": 1}')) FROM hostlist('n[1-2]') name;
 \set half '{"hosts": "n1", "per_node": "cpus=4", "start": "2100-01-01", "duration": "9 days"}'
 
@@ -64,18 +88,78 @@ DROP TRIGGER cut_in ON allocations;
 SELECT release(:early), release(:late);
 
 -- A shortened row keeps its values. The far end of a split one is a new row.
-ALTER TABLE allocations ADD COLUMN invoice text DEFAULT 'none', ADD EXCLUDE USING gist (during WITH &&);
+ALTER TABLE allocations ADD EXCLUDE USING gist (during WITH &&);
 UPDATE allocations SET invoice = 'paid';
 SELECT release(:first, '[2100-01-09,)'), release(:first, '(,2100-01-02)'), release(:first, '[2100-01-04,2100-01-05)');
 SELECT during, invoice FROM allocations ORDER BY during;
 
 -- Columns may have the names of our functions' variables.
-ALTER TABLE nodes ADD COLUMN ends date, ADD COLUMN made date, ADD COLUMN ids text, ADD COLUMN wanted text,
-    ADD COLUMN now text, ADD COLUMN group_by text;
-ALTER TABLE jobs ADD COLUMN job text, ADD COLUMN succeeded text;
 SELECT maintenance('n2', '[2200-01-01,2200-01-02)') > 0, set_available('n2', false), report() ~ 'n2';
 SELECT add_dag('dag'), add_job('dag', 'job');
 SELECT finish_job(dag, job) FROM schedule();
 SELECT * FROM verify_index();
+
+-- Once there are rows, no way leads to a new column, not even on a table that is empty.
+\set VERBOSITY default
+ALTER TABLE load_adjustments ADD COLUMN note text;
+\set VERBOSITY terse
+ALTER TABLE jobs DROP COLUMN job, ADD COLUMN job text;
+SET session_replication_role = replica;
+ALTER TABLE terms ADD COLUMN note text;
+RESET session_replication_role;
+CREATE TABLE public.parent ();
+ALTER TABLE dags INHERIT public.parent;
+ALTER TABLE public.parent ADD COLUMN note text;
+ALTER TABLE dags NO INHERIT public.parent;
+CREATE TABLE public.whole (LIKE dags) PARTITION BY LIST (name);
+ALTER TABLE public.whole ATTACH PARTITION dags DEFAULT;
+ALTER TABLE public.whole ADD COLUMN note text;
+ALTER TABLE public.whole DETACH PARTITION dags;
+CREATE TYPE public.dag AS (name text COLLATE "C", priority bigint, scheme text);
+ALTER TABLE dags OF public.dag;
+ALTER TYPE public.dag ADD ATTRIBUTE note text CASCADE;
+ALTER TABLE dags NOT OF;
+DROP TYPE public.dag;
+DROP TABLE public.parent, public.whole;
+
+-- The record follows what is created, changed, renamed and dropped, also by a cascade.
+CREATE ROLE regress_site;
+CREATE TABLE public.people (name text PRIMARY KEY);
+ALTER TABLE nodes DROP made, DROP ids, DROP wanted, DROP now, DROP group_by;
+ALTER TABLE nodes RENAME ends TO warranty;
+ALTER TABLE jobs DROP job, DROP succeeded;
+ALTER TABLE reservations ADD FOREIGN KEY (owner) REFERENCES public.people NOT VALID;
+CREATE UNIQUE INDEX CONCURRENTLY one_per_reason ON nodes (reason);
+CREATE INDEX only_faster ON nodes (available);
+CREATE RULE keep AS ON DELETE TO dags DO INSTEAD NOTHING;
+CREATE TRIGGER quiet BEFORE UPDATE ON dags FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+ALTER TABLE terms ALTER description SET NOT NULL;
+ALTER TABLE dags ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+CREATE POLICY first ON dags FOR UPDATE TO regress_site USING (true);
+ALTER POLICY first ON dags WITH CHECK (priority < 10);
+ALTER POLICY first ON dags RENAME TO modest;
+SELECT * FROM site_additions;
+SET ROLE regress_site;
+SELECT confirm_restore();
+SELECT _apply_safeguards();
+SELECT _holds_data('nodes');
+RESET ROLE;
+DROP TABLE public.people CASCADE;
+DROP OWNED BY regress_site;
+DROP ROLE regress_site;
+DROP INDEX one_per_reason;
+DROP RULE keep ON dags;
+DROP TRIGGER quiet ON dags;
+ALTER TABLE terms ALTER description DROP NOT NULL;
+ALTER TABLE dags DISABLE ROW LEVEL SECURITY, NO FORCE ROW LEVEL SECURITY;
+SELECT relation, kind, name, missing FROM site_additions;
+
+-- Other DDL locks nothing of ours.
+BEGIN;
+CREATE TABLE public.unrelated (id int PRIMARY KEY);
+DROP TABLE public.unrelated;
+SELECT count(*) FROM pg_locks JOIN pg_class c ON c.oid = relation
+WHERE pid = pg_backend_pid() AND relnamespace = 'nodegroup'::regnamespace;
+COMMIT;
 
 DROP EXTENSION nodegroup;

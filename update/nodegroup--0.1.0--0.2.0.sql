@@ -5,9 +5,10 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 
 \i src/pg/check_schema.sql
 \i update/0.2.0/versions.sql
+\i update/0.2.0/existing_additions.sql
 \i update/0.2.0/nodes.sql
 \i update/0.2.0/reservations.sql
 \i update/0.2.0/workflows.sql
 \i update/0.2.0/inventories.sql
-\i src/console/privileges.sql
 \i update/0.2.0/site_additions.sql
+\i src/console/privileges.sql

@@ -7,6 +7,7 @@
 #include "catalog/pg_proc.h"
 #include "executor/executor.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -40,7 +41,8 @@ static bool is_as_installed(Relation table, int columns) {
         if (!is_own_function(table->trigdesc->triggers[i].tgfoid))
             return false;
     return RelationGetNumberOfAttributes(table) == columns && !table->rd_rules &&
-           !table->rd_rel->relrowsecurity && !table->rd_rel->relispartition;
+           check_enable_rls(RelationGetRelid(table), InvalidOid, true) != RLS_ENABLED &&
+           !table->rd_rel->relispartition;
 }
 
 void direct_write_open(DirectWrite *write, const Tables *tables, IndexTable source) {

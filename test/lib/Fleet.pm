@@ -10,16 +10,18 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 our @EXPORT = qw(fleet_server fleet_standby fill_database session send_sql run error_of await_waiter
-  agrees run_scripts fill_every_table works_as_before);
+  agrees run_scripts empty_load fill_every_table works_as_before);
 
 my $plain = slurp_file(dirname(__FILE__) . '/plain.sql');
 
 sub fill_database {
-    my ($server, $database, $nodes) = @_;
+    my ($server, $database, $nodes, $columns) = @_;
+    $server->safe_psql($database, "CREATE EXTENSION nodegroup; $columns;" . empty_load('nodes')) if $columns;
     $server->safe_psql($database, "$plain SELECT plain.add_nodes(1, $nodes)");
 }
 
-# Options: nodes, conf (lines of postgresql.conf), and new and init (arguments for those methods).
+# Options: nodes, conf (lines of postgresql.conf), columns (SQL that adds some to nodes),
+# and new and init (arguments for those methods).
 sub fleet_server {
     my ($name, %options) = @_;
     my $server = PostgreSQL::Test::Cluster->new($name, @{ $options{new} // [] });
@@ -28,7 +30,7 @@ sub fleet_server {
       for 'max_prepared_transactions = 20', 'max_connections = 30', 'autovacuum = off',
       'log_statement = none', 'shared_buffers = 16MB', 'jit = off', @{ $options{conf} // [] };
     $server->start;
-    fill_database($server, 'postgres', $options{nodes} // 12);
+    fill_database($server, 'postgres', $options{nodes} // 12, $options{columns});
     return $server;
 }
 
@@ -120,11 +122,18 @@ sub run_scripts {
     return sub { $pgbench->finish; return ($pgbench->full_result(0), $output . $errors) };
 }
 
+# SQL that restores no rows into these tables, which opens them after a column has been added.
+sub empty_load {
+    return q{SET check_function_bodies = false; SELECT set_config('search_path', '', false);}
+      . join('', map { "INSERT INTO nodegroup.$_ SELECT WHERE false;" } @_)
+      . 'RESET check_function_bodies; RESET search_path;';
+}
+
 # Returns what works_as_before expects.
 sub fill_every_table {
     my ($server) = @_;
     $server->safe_psql('postgres', slurp_file(dirname(__FILE__) . '/everything.sql'));
-    is($server->safe_psql('postgres', 'SELECT name FROM plain.contents() WHERE contents IS NULL'),
+    is($server->safe_psql('postgres', q{SELECT name FROM plain.contents() WHERE contents IS NULL AND name !~ '_additions'}),
         '', 'every table has rows to dump');
     is($server->safe_psql('postgres', 'SELECT node FROM plain.overbooked'), 'n1', 'a shrunken node is overbooked');
     return $server->safe_psql('postgres', 'SELECT * FROM plain.contents()');

@@ -24,7 +24,7 @@ agrees($writer, 'and rolls a third back');
 run($writer, 'ROLLBACK');
 agrees($writer, 'and then all');
 
-for my $rewrite ("$refill(1, 12)", 'ALTER TABLE nodegroup.nodes ADD COLUMN serial float8 DEFAULT random()',
+for my $rewrite ("$refill(1, 12)", 'ALTER TABLE nodegroup.nodes ALTER load_scaling TYPE jsonb USING jsonb_strip_nulls(load_scaling)',
     'VACUUM FULL nodegroup.nodes')
 {
     run($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');

@@ -38,6 +38,9 @@ works_as_before($server, 'untriggered', $contents);
 
 # A site's additions to the tables are in no dump. This is the manual's recipe.
 my $columns = 'ALTER TABLE nodegroup.nodes ADD COLUMN asset_tag text';
+$server->stop;
+$server = fleet_server('added', columns => $columns);
+fill_every_table($server);
 my $others = <<'SQL';
 CREATE INDEX by_asset_tag ON nodegroup.nodes (asset_tag);
 CREATE TRIGGER frozen BEFORE INSERT ON nodegroup.dags FOR EACH ROW EXECUTE FUNCTION public.refuse();
@@ -46,7 +49,7 @@ SQL
 $server->safe_psql('postgres', <<"SQL");
 CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no more DAGs''; END';
 CREATE PUBLICATION fleet;
-$columns; $others
+$others
 UPDATE nodegroup.nodes SET asset_tag = 'tag of ' || name;
 CREATE ROLE keeper LOGIN;
 CREATE ROLE other_root LOGIN SUPERUSER;
@@ -66,6 +69,15 @@ $server->safe_psql('added', $columns);
 $server->command_ok([ @restore, 'added', '--section=data', '--section=post-data', "$folder/added" ],
     'the rest, after the added column');
 $server->safe_psql('added', $others);
-works_as_before($server, 'added', $server->safe_psql('postgres', 'SELECT * FROM plain.contents()'));
+$contents = $server->safe_psql('postgres', 'SELECT * FROM plain.contents()');
+works_as_before($server, 'added', $contents);
+
+$server->command_ok([ 'pg_dump', '-f', "$folder/added.sql", 'postgres' ], 'the same in plain SQL');
+$server->safe_psql('postgres', 'CREATE DATABASE added_plain');
+$server->safe_psql('added_plain', "CREATE EXTENSION nodegroup; $columns");
+my (undef, $errors) = run_command([ 'psql', '-Xq', '-f', "$folder/added.sql", $server->connstr('added_plain') ]);
+is(join('', $errors =~ /ERROR: +(.*)/g), 'schema "nodegroup" already exists', 'fails only to create the schema');
+$server->safe_psql('added_plain', $others);
+works_as_before($server, 'added_plain', $contents);
 
 done_testing();

@@ -135,7 +135,7 @@ for my $database (qw(narrow wide)) {
     $server->command_ok([ 'pg_dump', '-Fd', '-j2', '-f', "$folder/$database", $database ], 'and a parallel one');
 
     $server->safe_psql('postgres', "CREATE DATABASE new_$database");
-    $server->safe_psql("new_$database", 'CREATE EXTENSION nodegroup;' . ($database eq 'wide' ? $columns : '') . <<"SQL");
+    $server->safe_psql("new_$database", 'CREATE EXTENSION nodegroup;' . ($database eq 'wide' ? $columns . empty_load(qw(nodes reservations)) : '') . <<"SQL");
 CREATE TABLE hosts (name text PRIMARY KEY, cpus integer);
 SELECT nodegroup.attach('hosts', '{"name": "name", "capacity": {"cpus": "cpus"}}');
 $grants $dependents $additions
@@ -170,6 +170,8 @@ my @grants_before = dumped_grants('wide');
 $server->safe_psql('wide', $update);
 same_text($server->safe_psql('wide', $query{wide}), $rows{wide}, 'the update keeps every row');
 same_text(objects_of('wide'), $objects{wide}, 'and leaves the objects of a new installation');
+is($server->safe_psql('wide', q{SELECT string_agg(name, ' ' ORDER BY name) FROM nodegroup.site_additions WHERE NOT missing}),
+    'asset_tag cost_center enabled enabled not_secret own short_name sites_own', "and records the site's additions, and none of ours");
 my @grants_after = dumped_grants('wide');
 same_text(join("\n", @grants_after), join("\n", dumped_grants('new_wide')), 'a dump has the same grants as a new one');
 my %kept = map { $_ => 1 } @grants_after;

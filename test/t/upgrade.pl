@@ -10,9 +10,10 @@ plan skip_all => 'OLD_PG_CONFIG names no installation to upgrade from' unless $E
 
 # Checksums are the default from 18 on, and both clusters must agree.
 my @init = (extra => ['--data-checksums']);
-my $old = fleet_server('old', new => [ install_path => $ENV{OLD_INSTALL} ], init => \@init);
+my $old = fleet_server('old', new => [ install_path => $ENV{OLD_INSTALL} ], init => \@init,
+    columns => q{ALTER TABLE nodegroup.nodes ADD COLUMN asset_tag text DEFAULT 'none'});
 $old->safe_psql('postgres', <<'SQL');
-ALTER TABLE nodegroup.nodes ADD COLUMN asset_tag text DEFAULT 'none';
+ALTER TABLE nodegroup.nodes ENABLE ROW LEVEL SECURITY;
 CREATE INDEX by_asset_tag ON nodegroup.nodes (asset_tag);
 CREATE TRIGGER sites_own BEFORE UPDATE ON nodegroup.dags FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
 CREATE PUBLICATION fleet FOR TABLE nodegroup.nodes;
@@ -35,5 +36,7 @@ works_as_before($new, 'postgres', $contents);
 is( $new->safe_psql('postgres', q{SELECT to_regclass('nodegroup.by_asset_tag'), tgname, tablename
                                   FROM pg_trigger, pg_publication_tables WHERE tgname = 'sites_own'}),
     'nodegroup.by_asset_tag|sites_own|nodes', "the site's additions are kept");
+is( $new->safe_psql('postgres', q{DROP TRIGGER sites_own ON nodegroup.dags; SELECT name, missing FROM nodegroup.site_additions}),
+    "asset_tag|f\nenabled|f", 'and so is their record, which follows new DDL');
 
 done_testing();

@@ -1,0 +1,144 @@
+/*
+ * Which nodes the current role can read, for the policies in hidden_nodes.sql. The queries that
+ * run as that role keep its search_path, as its own would, and so qualify every name.
+ */
+#include "pg/host.h"
+
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+#include "core/values/hostlist.h"
+#include "pg/query.h"
+#include "pg/run_as.h"
+
+/* A statement that asks about more nodes than this reads all their ids at once. */
+#define MAX_SINGLE_LOOKUPS 64
+
+/* What one call in a statement has learned. */
+typedef struct VisibleNodes {
+    int lookups;
+    ArrayType *ids; /* Ascending, or NULL until they are read. */
+} VisibleNodes;
+
+/* Our policies hide nothing from a site's policy on nodes, on whose answer they depend. */
+static bool is_reading_nodes;
+
+static Datum read_nodes(SqlQuery *query, Datum argument) {
+    volatile Datum value;
+
+    Assert(!is_reading_nodes);
+    is_reading_nodes = true;
+    PG_TRY();
+    {
+        QueryResult result = query_run(query, (QueryRun){.values = &argument, .read_only = true});
+        value = query_value(&result, 0, 1, NULL);
+    }
+    PG_FINALLY();
+    { is_reading_nodes = false; }
+    PG_END_TRY();
+    return value;
+}
+
+static int compare_node_ids(const void *left, const void *right) {
+    int64 a = *(const int64 *)left, b = *(const int64 *)right;
+
+    return (a > b) - (a < b);
+}
+
+static bool sees_node(FmgrInfo *call, int64 id) {
+    static SqlQuery one = {
+        .text = "SELECT EXISTS (SELECT FROM nodegroup.nodes WHERE id OPERATOR(pg_catalog.=) $1)",
+        .types = {INT8OID}};
+    static SqlQuery all = {.text = "SELECT ARRAY(SELECT id FROM nodegroup.nodes ORDER BY id)"};
+
+    if (!call->fn_extra)
+        call->fn_extra = MemoryContextAllocZero(call->fn_mcxt, sizeof(VisibleNodes));
+
+    VisibleNodes *visible = call->fn_extra;
+    if (!visible->ids) {
+        if (visible->lookups++ < MAX_SINGLE_LOOKUPS)
+            return DatumGetBool(read_nodes(&one, Int64GetDatum(id)));
+
+        Datum ids = read_nodes(&all, (Datum)0);
+        MemoryContext before = MemoryContextSwitchTo(call->fn_mcxt);
+        visible->ids = DatumGetArrayTypePCopy(ids);
+        MemoryContextSwitchTo(before);
+    }
+    return bsearch(&id, ARR_DATA_PTR(visible->ids),
+                   ArrayGetNItems(ARR_NDIM(visible->ids), ARR_DIMS(visible->ids)), sizeof(int64),
+                   compare_node_ids) != NULL;
+}
+
+static QueryResult read_as_owner(SqlQuery *query, Datum *values) {
+    RunAs before = run_as_owner();
+    QueryResult result = query_run(query, (QueryRun){.values = values, .read_only = true});
+
+    run_as_end(before);
+    return result;
+}
+
+static bool sees_all(FmgrInfo *call, QueryResult nodes) {
+    for (uint64 i = 0; i < nodes.count; i++)
+        if (!sees_node(call, DatumGetInt64(query_value(&nodes, i, 1, NULL))))
+            return false;
+    return true;
+}
+
+static bool sees_hosts(FmgrInfo *call, const char *hostlist) {
+    static SqlQuery named = {.text = "SELECT id FROM nodegroup.nodes WHERE name = ANY ($1)",
+                             .types = {TEXTARRAYOID}};
+    Hostlist hosts;
+
+    if (hostlist[0] == '\0')
+        return true;
+    if (!hostlist_expand(hostlist, strlen(hostlist), &hosts, &(NgError){0}))
+        return false;
+
+    Datum *names = palloc(hosts.count * sizeof(Datum));
+    for (int i = 0; i < hosts.count; i++)
+        names[i] = CStringGetTextDatum(hosts.names[i]);
+    ArrayType *array = construct_array(names, hosts.count, TEXTOID, -1, false, TYPALIGN_INT);
+    return sees_all(call, read_as_owner(&named, (Datum[]){PointerGetDatum(array)}));
+}
+
+PG_FUNCTION_INFO_V1(hidden_nodes_sees_node);
+Datum hidden_nodes_sees_node(PG_FUNCTION_ARGS) {
+    PG_RETURN_BOOL(is_reading_nodes || sees_node(fcinfo->flinfo, PG_GETARG_INT64(0)));
+}
+
+/*
+ * Only the hosts that the reservation itself lists are looked up, and a request that lists others
+ * counts as hidden. Callers could otherwise try out the names of hidden nodes.
+ */
+PG_FUNCTION_INFO_V1(hidden_nodes_sees_nodes_of);
+Datum hidden_nodes_sees_nodes_of(PG_FUNCTION_ARGS) {
+    static SqlQuery held = {
+        .text = "SELECT id FROM nodegroup.nodes WHERE id = ANY (ARRAY("
+                "SELECT node_id FROM nodegroup.allocations WHERE reservation = $1))",
+        .types = {INT8OID}};
+    static SqlQuery listed = {
+        .text =
+            "SELECT hosts FROM nodegroup._listed_hosts($2) AS hosts WHERE hosts = '' OR hosts = ("
+            "SELECT nodegroup._listed_hosts(request) FROM nodegroup.reservations WHERE id = $1)",
+        .types = {INT8OID, JSONBOID}};
+    Datum values[] = {PG_GETARG_DATUM(0), PG_GETARG_DATUM(1)};
+
+    if (is_reading_nodes)
+        PG_RETURN_BOOL(true);
+    if (PG_ARGISNULL(0))
+        PG_RETURN_NULL();
+    /* This raises for a role that may not read nodes, before it learns of any reservation. */
+    if (!fcinfo->flinfo->fn_extra)
+        sees_node(fcinfo->flinfo, 0);
+
+    QueryResult nodes = read_as_owner(&held, values);
+    if (nodes.count == 0)
+        PG_RETURN_NULL();
+    if (!sees_all(fcinfo->flinfo, nodes))
+        PG_RETURN_BOOL(false);
+    if (PG_ARGISNULL(1))
+        PG_RETURN_BOOL(true);
+
+    QueryResult hosts = read_as_owner(&listed, values);
+    PG_RETURN_BOOL(hosts.count == 1 && sees_hosts(fcinfo->flinfo, query_text(&hosts, 0, 1)));
+}

@@ -1,0 +1,37 @@
+-- While nodes has row security, these policies hide what the other tables say about hidden nodes.
+-- They call functions, since a subquery would be refused as recursive wherever a site's policy on
+-- nodes reads one of these tables.
+CREATE FUNCTION nodegroup._sees_node(id bigint) RETURNS boolean
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 10 AS 'MODULE_PATHNAME', 'hidden_nodes_sees_node';
+COMMENT ON FUNCTION nodegroup._sees_node(bigint) IS 'internal: whether the current role can read a node';
+
+CREATE FUNCTION nodegroup._sees_nodes_of(reservation bigint, request jsonb) RETURNS boolean
+    LANGUAGE c STABLE PARALLEL RESTRICTED COST 100 AS 'MODULE_PATHNAME', 'hidden_nodes_sees_nodes_of';
+COMMENT ON FUNCTION nodegroup._sees_nodes_of(bigint, jsonb) IS
+    'internal: whether the current role can read the nodes of a reservation and the hosts of a request; NULL if it has no nodes';
+
+CREATE FUNCTION nodegroup._listed_hosts(request jsonb) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN array_to_string(ARRAY(
+    SELECT hosts #>> '{}' FROM jsonb_path_query(request,
+        'strict $.** ? (@.type() == "object").keyvalue() ? (@.key like_regex "^hosts$" flag "i")
+                .value.** ? (@.type() == "string")') AS hosts), ',');
+COMMENT ON FUNCTION nodegroup._listed_hosts(jsonb) IS 'internal: all the hostlists in a request as one, even if it is malformed';
+
+CREATE FUNCTION nodegroup._may_name_nodes(request jsonb) RETURNS boolean LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN coalesce(request::text COLLATE "C" ~* '"(hosts|filter|match)":', false);
+COMMENT ON FUNCTION nodegroup._may_name_nodes(jsonb) IS 'internal: whether a request singles out nodes';
+
+CREATE VIEW nodegroup._hidden_node_policies (relation, clauses) WITH (security_invoker) AS
+VALUES ('nodegroup.allocations'::regclass, 'USING (nodegroup._sees_node(node_id))'),
+       ('nodegroup.metrics', 'USING (nodegroup._sees_node(node_id))'),
+       ('nodegroup.reservations', $policy$
+            USING (owner = current_user OR coalesce(nodegroup._sees_nodes_of(id, request),
+                                                    kind = 'booking' AND NOT nodegroup._may_name_nodes(request)))
+            WITH CHECK (true) $policy$),
+       -- Whoever runs the cycle must see every job, or children would start before their parents.
+       ('nodegroup.jobs', $policy$
+            USING ((SELECT has_any_column_privilege('nodegroup.jobs'::regclass, 'UPDATE'))
+                   OR reason IS NULL AND coalesce(nodegroup._sees_nodes_of(reservation, request),
+                                                  NOT nodegroup._may_name_nodes(request)))
+            WITH CHECK (true) $policy$);
+COMMENT ON VIEW nodegroup._hidden_node_policies IS 'internal: the policies that follow from those on nodes';
