@@ -2,38 +2,25 @@
 
 #include "miscadmin.h"
 
-#include "core/base/key_table.h"
-#include "core/fleet/masks.h"
+#include "core/model/request_rules.h"
 #include "placement/fleet_terms.h"
 #include "placement/formula_columns.h"
+#include "placement/property_test.h"
 
-/* A property that a node must have, with one of some values unless `any_value`. */
-typedef struct PropertyTest {
-    Ref term;
-    bool any_value;
-    KeyTable values;
-} PropertyTest;
-
-typedef struct Tests {
+typedef struct NodeTests {
     int property_count, property_capacity, filter_count, filter_capacity;
     PropertyTest *properties;
     FormulaBinding **filters;
     Mask *hosts; /* for each block, or NULL */
-} Tests;
+} NodeTests;
 
-static void add_property(Tests *tests, const Fleet *fleet, const char *name,
+static void add_property(NodeTests *tests, const Fleet *fleet, const char *name,
                          const MatchRule *rule) {
-    PropertyTest test = {fleet_find_term(fleet, name), !rule, .values.width = 1};
-
-    for (int i = 0; rule && i < rule->count; i++) {
-        Ref code = fleet_find_value(fleet, &rule->values[i]);
-        if (code)
-            key_table_add(&test.values, &code);
-    }
-    NG_PUSH(tests->properties, tests->property_count, tests->property_capacity, test);
+    NG_PUSH(tests->properties, tests->property_count, tests->property_capacity,
+            property_test_create(fleet, name, rule));
 }
 
-static void add_hosts(Tests *tests, const Fleet *fleet, const Hostlist *hosts) {
+static void add_hosts(NodeTests *tests, const Fleet *fleet, const Hostlist *hosts) {
     Mask *listed = NG_NEW(Mask, fleet_block_count(fleet));
 
     for (int i = 0; i < hosts->count; i++) {
@@ -45,23 +32,39 @@ static void add_hosts(Tests *tests, const Fleet *fleet, const Hostlist *hosts) {
     tests->hosts = listed;
 }
 
-static void add_part(Tests *tests, const Search *search, const RequestPart *part, bool timeless) {
-    for (int i = 0; i < part->match_count; i++)
-        add_property(tests, search->fleet, part->matches[i].property, &part->matches[i]);
-    for (int i = 0; i < part->exclusive_groups.count; i++)
-        add_property(tests, search->fleet, part->exclusive_groups.names[i], NULL);
-    if (part->hosts)
-        add_hosts(tests, search->fleet, part->hosts);
-    for (int i = 0; i < part->filter_count; i++)
-        if (!timeless || !fleet_terms_reads_room(search->fleet, &part->filters[i]))
+static void add_test(NodeTests *tests, const Search *search, const RequestRule *rule,
+                     const void *item, bool timeless) {
+    switch (rule->kind) {
+    case RULE_MATCHES:
+        add_property(tests, search->fleet, ((const MatchRule *)item)->property, item);
+        break;
+    case RULE_EXCLUSIVE:
+        add_property(tests, search->fleet, *(const char *const *)item, NULL);
+        break;
+    case RULE_HOSTS:
+        add_hosts(tests, search->fleet, *(Hostlist *const *)item);
+        break;
+    case RULE_FILTERS:
+        if (!timeless || !fleet_terms_reads_room(search->fleet, item))
             NG_PUSH(tests->filters, tests->filter_count, tests->filter_capacity,
-                    formula_columns_bind_filter(search, &part->filters[i]));
+                    formula_columns_bind_filter(search, item));
+        break;
+    default:
+        elog(ERROR, "request key \"%s\" has no test for nodes", rule->name);
+    }
+}
+
+static void add_part(NodeTests *tests, const Search *search, const RequestPart *part,
+                     bool timeless) {
+    RULES_FOREACH (rule)
+        for (int i = 0; rule->effect == EFFECT_SELECTS && i < rule_count(rule, part); i++)
+            add_test(tests, search, rule, rule_item(rule, part, i), timeless);
 }
 
 Eligibility *eligibility_create(const Search *search, const Rules *rules) {
     uint32_t blocks = fleet_block_count(search->fleet);
     Eligibility *eligibility = palloc(sizeof(Eligibility));
-    Tests *tests = palloc0(sizeof(Tests));
+    NodeTests *tests = palloc0(sizeof(NodeTests));
     TermList exclusive_groups = {0};
     int exclusive_capacity = 0;
     bool exclusive = false;
@@ -89,43 +92,9 @@ Eligibility *eligibility_create(const Search *search, const Rules *rules) {
     return eligibility;
 }
 
-static bool has_listed_value(const Fleet *fleet, const PropertyTest *test, Slot slot) {
-    Codes values = fleet_values(fleet, test->term, slot);
-    for (int i = 0; i < values.count; i++)
-        if (key_table_find(&test->values, &values.items[i]) != NO_KEY)
-            return true;
-    return false;
-}
-
-static Mask pass_property(const Fleet *fleet, const PropertyTest *test, uint32_t block, Mask mask) {
-    const FleetTerm *term = test->term ? fleet_term(fleet, test->term) : NULL;
-    const Ref *codes = term ? column_page(fleet->arena, &term->codes, block) : NULL;
-    Ref last_code = 0;
-    bool last_passed = false;
-
-    if (!codes)
-        return (Mask){0};
-    if (test->any_value) {
-        masks_keep_other_than(&mask, codes, 0);
-        return mask;
-    }
-    if (test->values.count == 1 && !term->array_nodes) {
-        Mask others = mask;
-        masks_keep_other_than(&others, codes, test->values.keys[0]);
-        return mask_without(mask, others);
-    }
-    MASK_FOREACH (at, mask) {
-        if (codes[at] != last_code)
-            last_passed = has_listed_value(fleet, test, block * BLOCK_SLOTS + (Slot)at);
-        last_code = codes[at];
-        mask_set(&mask, at, last_passed);
-    }
-    return mask;
-}
-
 void eligibility_work_out(Eligibility *eligibility, uint32_t first) {
     const Search *search = eligibility->search;
-    const Tests *tests = eligibility->tests;
+    const NodeTests *tests = eligibility->tests;
     const Fleet fleet = *search->fleet;
     uint32_t end = Min(first + eligibility->run, fleet_block_count(&fleet));
     Mask *masks = eligibility->masks;
@@ -142,7 +111,8 @@ void eligibility_work_out(Eligibility *eligibility, uint32_t first) {
     for (int i = 0; i < tests->property_count; i++)
         for (uint32_t block = first; block < end; block++)
             if (mask_any(masks[block]))
-                masks[block] = pass_property(&fleet, &tests->properties[i], block, masks[block]);
+                masks[block] =
+                    property_test_block(&fleet, &tests->properties[i], block, masks[block]);
     room_keep_fitting(&eligibility->room, &eligibility->need, first, end - first, &masks[first]);
     for (int i = 0; i < tests->filter_count; i++)
         for (uint32_t block = first; block < end; block++)

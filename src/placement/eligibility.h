@@ -21,7 +21,7 @@ typedef struct Eligibility {
     const Search *search;
     Room room;
     Need need;
-    const struct Tests *tests;
+    const struct NodeTests *tests;
     uint32_t run; /* how many blocks are worked out together */
     bool *known;  /* for each block */
     Mask *masks;

@@ -2,44 +2,10 @@
 #ifndef NODEGROUP_REQUEST_FIELD_H
 #define NODEGROUP_REQUEST_FIELD_H
 
+#include "core/model/request_rules.h"
 #include "tables/vocabulary.h"
 #include "request/request.h"
 #include "pg/json_value.h"
-
-/* In the order of the arguments of request(). Those from KEY_START on belong to the outermost
- * request. */
-typedef enum RequestKey {
-    KEY_NODES,
-    KEY_SAME,
-    KEY_MATCH,
-    KEY_FILTER,
-    KEY_HOSTS,
-    KEY_PER_NODE,
-    KEY_TOTAL,
-    KEY_TASKS,
-    KEY_PER_TASK,
-    KEY_EXCLUSIVE,
-    KEY_RANK,
-    KEY_FIT,
-    KEY_MAX_PER,
-    KEY_MAX_GROUPS,
-    KEY_COMPACT,
-    KEY_BALANCE,
-    KEY_PARTS,
-    KEY_COPIES,
-    KEY_SHARE_NODES,
-    KEY_APART,
-    KEY_PREFER,
-    KEY_START,
-    KEY_NOT_BEFORE,
-    KEY_DEADLINE,
-    KEY_DURATION,
-    KEY_EVERY,
-    KEY_UNTIL,
-    KEY_TIME_ZONE,
-    KEY_OTHERWISE,
-    KEY_COUNT,
-} RequestKey;
 
 extern const char *const request_key_names[KEY_COUNT];
 

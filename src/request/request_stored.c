@@ -1,5 +1,7 @@
 #include "request/request_stored.h"
 
+#include "utils/numeric.h"
+
 #include "request/request_field.h"
 
 static JsonbContainer *find_patch(const RequestKeys *keys, int choice) {
@@ -38,4 +40,18 @@ int request_leaf_count(const RequestPart *part) {
     for (int i = 0; i < part->part_count; i++)
         count += part->parts[i].copies * request_leaf_count(&part->parts[i]);
     return count;
+}
+
+bool request_property_value(const JsonbValue *json, PropertyValue *value) {
+    if (json->type == jbvString)
+        *value = (PropertyValue){PROPERTY_STRING,
+                                 .text = pnstrdup(json->val.string.val, json->val.string.len)};
+    else if (json->type == jbvNumeric)
+        *value = (PropertyValue){PROPERTY_NUMBER, .text = numeric_normalize(json->val.numeric)};
+    else if (json->type == jbvBool)
+        *value = (PropertyValue){PROPERTY_BOOLEAN, .text = json->val.boolean ? "true" : "false"};
+    else
+        return false;
+    value->length = (int)strlen(value->text);
+    return true;
 }
