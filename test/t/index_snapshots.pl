@@ -8,6 +8,13 @@ my $server = fleet_server('snapshots');
 my ($one, $two, $writer) = map { session($server) } 1 .. 3;
 my $picked = q{SELECT string_agg(node, ',') FROM nodegroup.pick};
 
+sub lacks_host {
+    my ($host, $name) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;
+    like(error_of($one, qq{SAVEPOINT asking; $picked('{"hosts": "$host"}'); ROLLBACK TO asking; RELEASE asking}),
+        qr/unknown host/, $name);
+}
+
 agrees($one, 'a new index');
 my $build = run($one, 'SELECT plain.build()');
 ok($build, 'it is in shared memory');
@@ -48,17 +55,17 @@ SELECT plain.add_nodes(13, 15), plain.move('n6', 'late'), nodegroup.report_load(
 SQL
 agrees($two, 'a new snapshot moves the index');
 agrees($one, 'an old one still sees the old nodes and loads');
-is(run($one, qq{$picked('{"hosts": "n13"}')}), '', 'it does not find a later node by name');
+lacks_host('n13', 'it does not find a later node by name');
 run($one, q{SELECT plain.move('n8', 'mine')});
 agrees($one, 'and its own writes on top');
 agrees($two, 'which leaves the index as it was');
 run($one, 'COMMIT');
 
 run($one, q{BEGIN; UPDATE nodegroup.nodes SET name = 'renamed' WHERE name = 'n1'});
-is(run($one, qq{$picked('{"hosts": "n1"}')}), '', 'a renamed node is not found by its old name');
+lacks_host('n1', 'a renamed node is not found by its old name');
 is(run($one, qq{$picked('{"hosts": "renamed"}')}), 'renamed', 'but by its new one');
 run($one, q{ROLLBACK; BEGIN; DELETE FROM nodegroup.nodes WHERE name = 'n1'; SELECT plain.add_nodes(16, 16)});
-is(run($one, qq{$picked('{"hosts": "n1"}')}), '', 'a name does not pass to the node that takes its place');
+lacks_host('n1', 'a name does not pass to the node that takes its place');
 run($one, 'ROLLBACK');
 
 run($writer, q{SELECT nodegroup.report_load('n2', '{"load_avg": 11}'), plain.add_nodes(20, 21)});

@@ -165,17 +165,30 @@ like(error_of($waiting, "BEGIN; GRANT CREATE ON SCHEMA nodegroup TO booker; $upd
 run($waiting, "BEGIN; SET LOCAL client_min_messages = error; $update; SELECT nodegroup.pick(1); ROLLBACK");
 like(error_of($waiting, 'SELECT nodegroup.pick(1)'), $outdated, 'an update that is rolled back leaves the library refusing');
 
-# The update.
+# A function that gains an argument must be dropped, which the site's objects on it forbid.
+run($waiting, <<'SQL');
+CREATE FUNCTION site.fail(job text) RETURNS void BEGIN ATOMIC SELECT nodegroup.finish_job('dag', job, false); END;
+CREATE VIEW site.finishing AS SELECT 1 AS one FROM nodegroup.finish_job('dag', 'first');
+SQL
+my $objects_before = objects_of('wide');
+like(error_of($waiting, $update), qr/\AERROR:  2BP01: .*finish_job.*function site\.fail\(text\), view site\.finishing/,
+    "the update stops at the site's objects on finish_job, and names them");
+same_text(objects_of('wide'), $objects_before, 'and has changed nothing');
+run($waiting, 'DROP FUNCTION site.fail; DROP VIEW site.finishing');
+
+# The update. It also carries the privileges over to the new finish_job.
+$server->safe_psql($_, 'REVOKE ALL ON FUNCTION nodegroup.finish_job FROM PUBLIC; GRANT ALL ON FUNCTION nodegroup.finish_job TO admin')
+  for qw(wide new_wide);
 my @grants_before = dumped_grants('wide');
 $server->safe_psql('wide', $update);
 same_text($server->safe_psql('wide', $query{wide}), $rows{wide}, 'the update keeps every row');
-same_text(objects_of('wide'), $objects{wide}, 'and leaves the objects of a new installation');
+same_text(objects_of('wide'), objects_of('new_wide'), 'and leaves the objects of a new installation');
 is($server->safe_psql('wide', q{SELECT string_agg(name, ' ' ORDER BY name) FROM nodegroup.site_additions WHERE NOT missing}),
     'asset_tag cost_center enabled enabled not_secret own short_name sites_own', "and records the site's additions, and none of ours");
 my @grants_after = dumped_grants('wide');
 same_text(join("\n", @grants_after), join("\n", dumped_grants('new_wide')), 'a dump has the same grants as a new one');
 my %kept = map { $_ => 1 } @grants_after;
-is(join("\n", grep { !$kept{$_} && !/finish_job/ } @grants_before), '', 'and all that it had before');
+is(join("\n", grep { !$kept{s/(finish_job.*)\)/$1, reservation bigint)/r} } @grants_before), '', 'and all that it had before');
 is(run($waiting, q{SELECT node FROM nodegroup.pick('{"hosts": "n3"}')}), 'n3', 'a session that was refused is served');
 serves_bookings('wide');
 

@@ -1,4 +1,6 @@
 /* Declares the jobs of a DAGMan file and of the files that it names. */
+#include "core/formats/dagman/dagman.h"
+
 #include "core/formats/dagman/dagman_reader.h"
 
 static bool read_source(DagmanReader *reader, Scope *scope, DagmanSource *source);

@@ -2,35 +2,7 @@
 #ifndef NODEGROUP_DAGMAN_H
 #define NODEGROUP_DAGMAN_H
 
-#include "core/dag/dag.h"
-
-#define DAGMAN_MAX_DEPTH 64
-#define DAGMAN_MAX_JOBS 2000000
-#define DAGMAN_MAX_EDGES 10000000
-#define DAGMAN_MAX_FILE_USES 100000  /* includes, splices and sub-DAGs, each time they are read */
-#define DAGMAN_MAX_BYTES (256 << 20) /* of those, and of the names of the jobs */
-
-typedef struct DagmanFile {
-    const char *path;
-    const char *text;
-    size_t length;
-} DagmanFile;
-
-typedef struct DagmanJob {
-    int description; /* its number, or -1 */
-    bool done;
-    const char *missing_file; /* the path of its submit file if that was not given, or NULL */
-} DagmanJob;
-
-/* Starts zeroed. */
-typedef struct DagmanWorkflow {
-    Dag dag; /* sorted, with no repeated edge */
-    DagmanJob *jobs;
-
-    /* Submit descriptions, shared by the jobs that name them. An inline one has a NULL path. */
-    int description_count;
-    DagmanFile *descriptions;
-} DagmanWorkflow;
+#include "core/formats/dagman/dagman_workflow.h"
 
 bool dagman_read(const char *text, size_t length, const DagmanFile *files, int file_count,
                  DagmanWorkflow *workflow, NgError *error);

@@ -2,8 +2,8 @@
 #ifndef NODEGROUP_DAGMAN_READER_H
 #define NODEGROUP_DAGMAN_READER_H
 
-#include "core/formats/dagman/dagman.h"
 #include "core/formats/dagman/dagman_syntax.h"
+#include "core/formats/dagman/dagman_workflow.h"
 
 typedef struct NumberList {
     int count, capacity;
