@@ -27,7 +27,7 @@ BEGIN
             RAISE NOTICE 'round %: % runs on %', round, started.job,
                 (SELECT nodegroup.hostlist_agg(node) FROM nodegroup.allocations
                  WHERE reservation = started.reservation);
-            PERFORM nodegroup.finish_job(started.dag, started.job);
+            PERFORM nodegroup.finish_job(started.dag, started.job, reservation => started.reservation);
         END LOOP;
         EXIT WHEN NOT FOUND;
     END LOOP;

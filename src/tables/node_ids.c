@@ -44,12 +44,16 @@ bool node_id_prepare(int64 id, Datum name) {
     return false;
 }
 
-/* TRUNCATE ... RESTART IDENTITY has restarted the sequence by the time that this fires. */
+/*
+ * TRUNCATE ... RESTART IDENTITY has restarted the sequence by the time that this fires. If it has
+ * emptied reservations too, their allocations may be there still, but are about to go.
+ */
 PG_FUNCTION_INFO_V1(nodegroup_skip_used_ids);
 Datum nodegroup_skip_used_ids(PG_FUNCTION_ARGS) {
     SqlQuery skip = {.text = "SELECT setval('nodegroup.nodes_id_seq', used)"
                              " FROM (SELECT max(node_id) FROM nodegroup.allocations) a (used),"
-                             " nodegroup.nodes_id_seq WHERE NOT is_called AND used >= last_value"};
+                             " nodegroup.nodes_id_seq WHERE NOT is_called AND used >= last_value"
+                             " AND EXISTS (SELECT FROM nodegroup.reservations)"};
 
     trigger_call_on(fcinfo, node_tables_nodes());
     RunAs before = run_as_owner();

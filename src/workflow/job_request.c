@@ -2,6 +2,7 @@
 
 #include "pg/clock.h"
 #include "pg/json_value.h"
+#include "pg/subtransaction.h"
 #include "request/request.h"
 
 static JsonbValue *find_member(JsonbContainer *object, const char *key) {
@@ -92,13 +93,29 @@ const char *job_request_missing_file(Jsonb *stored) {
                     path->val.string.val);
 }
 
-/* Parsing does not look at the fleet, which may gain the terms and hosts before the job is ready.
- */
-PG_FUNCTION_INFO_V1(workflow_check_job_request);
-Datum workflow_check_job_request(PG_FUNCTION_ARGS) {
-    Jsonb *request = job_request_to_book(PG_GETARG_JSONB_P(0));
+/* Parsing does not look at the fleet, which may yet gain the request's terms and hosts. */
+static void parse_as_new(void *stored) {
+    Jsonb *request = job_request_to_book(stored);
 
     if (request)
         request_parse(request, clock_now());
+}
+
+static void parse_as_stored(void *stored) {
+    request_run_for_job(parse_as_new, stored);
+}
+
+void job_request_check_units(Jsonb *stored) {
+    if (job_request_missing_file(stored))
+        return;
+
+    ErrorData *error = subtransaction_catch(parse_as_new, stored);
+    if (error && !subtransaction_catch(parse_as_stored, stored))
+        ReThrowError(error);
+}
+
+PG_FUNCTION_INFO_V1(workflow_check_job_request);
+Datum workflow_check_job_request(PG_FUNCTION_ARGS) {
+    parse_as_new(PG_GETARG_JSONB_P(0));
     return PG_GETARG_DATUM(0);
 }

@@ -12,6 +12,12 @@
  */
 Jsonb *job_request_to_book(Jsonb *stored);
 
+/*
+ * Raises if the request's only fault is a small size with no unit. The cycle reports any other
+ * fault, but takes such a size for bytes, because jobs that 0.1.0 stored must still run.
+ */
+void job_request_check_units(Jsonb *stored);
+
 /* A job whose submit file was not given has the file's path under this key, for a request. */
 #define JOB_MISSING_FILE_KEY "missing_submit_file"
 

@@ -4,6 +4,7 @@
 
 enum JobsColumn {
     JOBS_COLUMN_NAME = 2,
+    JOBS_COLUMN_REQUEST = 4,
     JOBS_COLUMN_SUBDAG = 6,
     JOBS_COLUMN_RESERVATION = 9,
 };

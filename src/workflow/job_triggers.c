@@ -1,18 +1,22 @@
-/* The triggers on jobs: what may be moved or deleted, and the release of a job's reservation. */
+/* The triggers on jobs: what may be written or deleted, and the release of a job's reservation. */
 #include "pg/host.h"
 
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "core/base/name_table.h"
 #include "pg/extension.h"
 #include "pg/query.h"
+#include "pg/restore.h"
 #include "pg/run_as.h"
 #include "pg/trigger_call.h"
 #include "reservation/row_security.h"
 #include "tables/foreign_key.h"
 #include "tables/latest_rows.h"
+#include "workflow/job_request.h"
 #include "workflow/job_tables.h"
 
 /*
@@ -80,6 +84,45 @@ Datum workflow_check_jobs(PG_FUNCTION_ARGS) {
                        job_name(trigger->tg_trigslot)),
                 errhint("Delete it and add it again."));
     check_deleted(trigger);
+    return PointerGetDatum(NULL);
+}
+
+/* Checks each distinct request once, as many jobs often share one. */
+static void check_inserted_units(const TriggerData *trigger) {
+    TransitionRows rows = trigger_call_rows(trigger, trigger->tg_newtable);
+    MemoryContext outer = CurrentMemoryContext;
+    MemoryContext per_request = AllocSetContextCreate(outer, "request", ALLOCSET_DEFAULT_SIZES);
+    NameTable seen = {0};
+
+    while (trigger_call_next_row(&rows)) {
+        if (rows.row->tts_isnull[JOBS_COLUMN_REQUEST - 1])
+            continue;
+
+        Pointer request = DatumGetPointer(rows.row->tts_values[JOBS_COLUMN_REQUEST - 1]);
+        int known = seen.count;
+        if (name_table_intern(&seen, request, VARSIZE_ANY(request)) < known)
+            continue;
+        MemoryContextSwitchTo(per_request);
+        job_request_check_units(DatumGetJsonbP(PointerGetDatum(request)));
+        MemoryContextSwitchTo(outer);
+        MemoryContextReset(per_request);
+    }
+    MemoryContextDelete(per_request);
+}
+
+PG_FUNCTION_INFO_V1(workflow_check_units);
+Datum workflow_check_units(PG_FUNCTION_ARGS) {
+    Oid jobs = extension_relation("jobs");
+    TriggerData *trigger = trigger_call_on(fcinfo, jobs);
+
+    if (trigger->tg_newslot) {
+        bool is_null;
+        Datum request = slot_getattr(trigger->tg_newslot, JOBS_COLUMN_REQUEST, &is_null);
+        if (!is_null)
+            job_request_check_units(DatumGetJsonbP(request));
+    } else if (restore_target() != jobs) {
+        check_inserted_units(trigger);
+    }
     return PointerGetDatum(NULL);
 }
 

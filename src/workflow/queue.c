@@ -19,7 +19,7 @@ enum {
 
 #define MORE_COLUMNS                                                                               \
     ", state, kind, id, state = 'impossible' AND (request ? '" JOB_MISSING_FILE_KEY "') IS NOT "   \
-                                                                                    "TRUE"
+    "TRUE"
 
 typedef struct StoredJob {
     int64 id;

@@ -21,6 +21,15 @@ FOR EACH ROW WHEN ((old.dag, old.subdag) IS DISTINCT FROM (new.dag, new.subdag))
 CREATE TRIGGER check_deleted AFTER DELETE ON nodegroup.jobs
 REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._check_jobs();
 
+CREATE FUNCTION nodegroup._check_job_units() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'workflow_check_units';
+COMMENT ON FUNCTION nodegroup._check_job_units() IS 'Refuses a new request with a small size that has no unit';
+
+CREATE TRIGGER check_inserted_units AFTER INSERT ON nodegroup.jobs
+REFERENCING NEW TABLE AS added FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._check_job_units();
+CREATE TRIGGER check_updated_units AFTER UPDATE OF request ON nodegroup.jobs
+FOR EACH ROW WHEN (old.request IS DISTINCT FROM new.request) EXECUTE FUNCTION nodegroup._check_job_units();
+
 -- These two come after those of the keys, which have then found and locked the jobs.
 CREATE FUNCTION nodegroup._check_dependencies() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'workflow_check_dependencies';
