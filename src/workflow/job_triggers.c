@@ -22,7 +22,8 @@
 /*
  * Finds a deleted job that held up an unfinished one which is still there. A job holds up its own
  * children and, unless it is a service, those of the sub-DAGs around it. A weak child does not wait
- * for a parent that has failed.
+ * for a parent that has failed. The subqueries force one index search for each row: as joins, they
+ * could get a quadratic plan from statistics that predate the DAG.
  */
 static const char find_awaited_job[] =
     "WITH RECURSIVE awaited (deleted, dag, name, state, subdag) AS ("
@@ -30,18 +31,20 @@ static const char find_awaited_job[] =
     "  FROM gone WHERE state <> 'succeeded'"
     "  UNION ALL"
     "  SELECT a.deleted, s.dag, s.name, s.state, CASE WHEN s.kind <> 'service' THEN s.subdag END"
-    "  FROM awaited a JOIN nodegroup.jobs s ON (s.dag, s.name) = (a.dag, a.subdag)"
+    "  FROM awaited a, LATERAL ("
+    "   SELECT * FROM nodegroup.jobs WHERE (dag, name) = (a.dag, a.subdag) LIMIT 1) s"
     "  WHERE s.state <> 'succeeded')"
-    " SELECT a.deleted, a.dag, a.name FROM awaited a"
-    " JOIN nodegroup.dependencies d ON (d.dag, d.parent) = (a.dag, a.name)"
-    " JOIN nodegroup.jobs c ON (c.dag, c.name) = (d.dag, d.child)"
-    " WHERE c.state NOT IN ('succeeded', 'failed') AND NOT (d.weak AND a.state = 'failed')"
+    " SELECT a.deleted, a.dag, a.name FROM awaited a, LATERAL ("
+    "  SELECT FROM nodegroup.dependencies d"
+    "  WHERE (d.dag, d.parent) = (a.dag, a.name) AND NOT (d.weak AND a.state = 'failed')"
+    "   AND (SELECT c.state NOT IN ('succeeded', 'failed') FROM nodegroup.jobs c"
+    "        WHERE (c.dag, c.name) = (d.dag, d.child)) LIMIT 1) waiting"
     " ORDER BY a.dag, a.deleted, a.name LIMIT 1";
 
 static QueryResult run_on_latest_rows(const char *query, TriggerData *trigger) {
     RunAs before = run_as_owner();
     QueryResult result =
-        query_run_once((SqlQuery){.text = query},
+        query_run_once((SqlQuery){.text = query, .nested_loops = true},
                        (QueryRun){.snapshot = GetLatestSnapshot(), .transition = trigger});
 
     run_as_end(before);
