@@ -19,8 +19,8 @@ typedef struct Near {
 } Near;
 
 Partition explain_partition(const Fleet *fleet, const TermList *same, const Mask *nodes) {
-    uint32_t count;
-    Slot *slots = fleet_list_slots(fleet, nodes, &count);
+    Slot *slots = ng_alloc(sizeof(Slot) * (fleet->root->nodes.count + 1));
+    uint32_t count = fleet_list_slots(fleet, nodes, slots);
     Partition groups = {0};
     Subset subset;
     NgError error = {0};

@@ -81,18 +81,18 @@ static bool is_sparse(const ShapedNodes *nodes) {
 }
 
 static int by_id(const void *a, const void *b, void *fleet) {
-    int64 first = fleet_id(fleet, *(const Slot *)a), second = fleet_id(fleet, *(const Slot *)b);
-    return (first > second) - (first < second);
+    return NG_COMPARE(fleet_id(fleet, *(const Slot *)a), fleet_id(fleet, *(const Slot *)b));
 }
 
 static Slot *list_slots(const ShapedNodes *nodes) {
     const Fleet *fleet = nodes->search->fleet;
+    Slot *slots = alloc_for_search(sizeof(Slot) * (nodes->flat.node_count + 1));
     uint32_t count = 0;
 
-    if (!is_sparse(nodes))
-        return fleet_list_slots(fleet, nodes->masks, &count);
-
-    Slot *slots = ng_alloc(sizeof(Slot) * nodes->flat.node_count);
+    if (!is_sparse(nodes)) {
+        fleet_list_slots(fleet, nodes->masks, slots);
+        return slots;
+    }
     for (uint32_t block = 0; block < fleet_block_count(fleet); block++)
         MASK_FOREACH (at, nodes->masks[block])
             slots[count++] = block * BLOCK_SLOTS + (Slot)at;

@@ -114,6 +114,7 @@ void arena_free(Arena *arena, Ref ref, size_t size) {
     Ref *free_list = &header->free_lists[size_class(size, &size)];
     *(Ref *)arena_at(arena, ref) = *free_list;
     *free_list = ref;
+    NG_ASSERT(header->in_use >= size);
     header->in_use -= size;
 }
 
@@ -121,6 +122,7 @@ Ref arena_grow(Arena *arena, Ref ref, size_t size, size_t new_size) {
     Ref grown = arena_alloc(arena, new_size);
     char *bytes = arena_at(arena, grown);
 
+    NG_ASSERT(new_size >= size);
     memcpy(bytes, arena_at(arena, ref), size);
     memset(bytes + size, 0, new_size - size);
     arena_free(arena, ref, size);

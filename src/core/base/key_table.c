@@ -38,10 +38,10 @@ uint32_t key_table_add(KeyTable *table, const Ref *key) {
         grow(table);
     uint32_t *cell = cell_of(table, key);
     if (*cell == NO_KEY) {
-        Ref *stored = (Ref *)key_table_key(table, table->count);
+        *cell = table->count++;
+        Ref *stored = (Ref *)key_table_key(table, *cell);
         for (int i = 0; i < table->width; i++)
             stored[i] = key[i];
-        *cell = table->count++;
     }
     return *cell;
 }

@@ -19,6 +19,7 @@ uint32_t key_table_find(const KeyTable *table, const Ref *key);
 void key_table_free(KeyTable *table);
 
 static inline const Ref *key_table_key(const KeyTable *table, uint32_t number) {
+    NG_ASSERT(number < table->count);
     return table->keys + (size_t)number * (size_t)table->width;
 }
 

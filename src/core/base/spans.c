@@ -89,6 +89,7 @@ static void drop_shallow(Spans *spans, uint32_t depth, Instant first) {
 Spans spans_deep_enough(Spans *spans, uint32_t depth, Span range, bool first_only) {
     Spans deep = {0};
 
+    NG_ASSERT(depth > 0);
     /* From the year 2000 on, the distance between two instants cannot overflow. */
     if (spans->count >= depth && range.start >= 0)
         drop_shallow(spans, depth, range.start);

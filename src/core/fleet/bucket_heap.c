@@ -56,8 +56,10 @@ static void treap_remove(const Fleet *fleet, BucketHeap *heap, BucketOrder order
     const Bucket *bucket = bucket_at(fleet, heap, id);
     BucketId *link = &heap->roots[order];
 
-    while (*link != id)
+    while (*link != id) {
+        NG_ASSERT(*link);
         link = &children_of(&treap, *link)[side_for(&treap, bucket, *link)];
+    }
 
     BucketId subtrees[] = {bucket->children[order][LOWER], bucket->children[order][HIGHER]};
     while (subtrees[LOWER] && subtrees[HIGHER]) {
@@ -109,7 +111,7 @@ static void mark_spread(Fleet *fleet, BucketHeap *heap, Slot slot) {
              slot, true);
 }
 
-/* Marks are never taken back: one too many only costs time. */
+/* Widens the bucket's range of slots. It never narrows again, which can only cost time. */
 static void widen(Fleet *fleet, BucketHeap *heap, Bucket *bucket, Slot slot) {
     bool was_spread = bucket_is_spread(bucket);
     const SlotRun *runs = slot_list_runs(fleet->arena, &bucket->members);
@@ -275,6 +277,7 @@ static void join_bucket(Fleet *fleet, BucketHeap *heap, const Ref *key, Slot slo
 static void leave_bucket(Fleet *fleet, BucketHeap *heap, BucketId id, Slot slot) {
     Bucket *bucket = bucket_at(fleet, heap, id);
 
+    NG_ASSERT(id && bucket->idle <= bucket->members.count);
     recount(fleet, heap, id, -fleet_is_idle(fleet, slot));
     slot_list_remove(fleet->arena, &bucket->members, &fleet->root->ids, slot);
     if (!bucket->members.count) {

@@ -39,6 +39,7 @@ static void add_step(CalendarDraft *draft, Instant at, uint8_t flags, const Quan
     if (step && draft->flags[step - 1] == flags &&
         memcmp(&draft->used[(step - 1) * terms], used, terms * sizeof(Quantity)) == 0)
         return;
+    NG_ASSERT(!step || draft->at[step - 1] < at);
     draft->at[step] = at;
     draft->flags[step] = flags;
     memcpy(&draft->used[step * terms], used, terms * sizeof(Quantity));

@@ -95,6 +95,7 @@ static inline int calendar_term(const Calendar *calendar, Ref term) {
 }
 
 static inline Quantity calendar_used(const Calendar *calendar, int step, int term) {
+    NG_ASSERT(step < calendar->step_count && term < calendar->term_count);
     return step < 0 || term < 0 ? 0 : calendar->used[step * calendar->term_count + term];
 }
 

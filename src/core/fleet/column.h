@@ -17,6 +17,7 @@ typedef struct Column {
 
 /* For a page that is known to be there. */
 static inline void *column_written_page(const Arena *arena, const Column *column, uint32_t block) {
+    NG_ASSERT(block < column->page_capacity);
     return arena_at(arena, ((const Ref *)arena_at(arena, column->pages))[block]);
 }
 

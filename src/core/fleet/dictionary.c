@@ -88,6 +88,7 @@ Ref dictionary_acquire(Arena *arena, Dictionary *dictionary, int kind, const voi
 
 void dictionary_release(Arena *arena, Dictionary *dictionary, Ref code) {
     DictionaryEntry *entry = dictionary_entry(arena, code);
+    NG_ASSERT(entry->uses > 0);
     if (--entry->uses)
         return;
 

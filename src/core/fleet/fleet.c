@@ -27,14 +27,10 @@ Slot fleet_find_name(const Fleet *fleet, const char *name) {
     return column_word(fleet->arena, &fleet->root->names, slot) == code ? slot : NO_SLOT;
 }
 
-NG_VECTORIZED Slot *fleet_list_slots(const Fleet *fleet, const Mask *masks, uint32_t *count) {
+NG_VECTORIZED uint32_t fleet_list_slots(const Fleet *fleet, const Mask *masks, Slot *slots) {
     const SlotRun *runs = slot_list_runs(fleet->arena, &fleet->root->nodes);
-    size_t most = 0;
+    Slot *next = slots;
 
-    for (uint32_t block = 0; block < fleet_block_count(fleet); block++)
-        most += mask_count(masks[block]);
-
-    Slot *slots = ng_alloc(sizeof(Slot) * (most + 1)), *next = slots;
     for (uint32_t r = 0; r < fleet->root->nodes.run_count; r++) {
         const Slot *run = arena_at(fleet->arena, runs[r].slots), *end = run + runs[r].count;
         for (; run < end; run++) {
@@ -42,8 +38,7 @@ NG_VECTORIZED Slot *fleet_list_slots(const Fleet *fleet, const Mask *masks, uint
             next += mask_has(&masks[slot / BLOCK_SLOTS], slot);
         }
     }
-    *count = (uint32_t)(next - slots);
-    return slots;
+    return (uint32_t)(next - slots);
 }
 
 int fleet_compare_values(const Fleet *fleet, Ref a, Ref b) {
@@ -55,7 +50,7 @@ int fleet_compare_values(const Fleet *fleet, Ref a, Ref b) {
 }
 
 int fleet_compare_keys(const Fleet *fleet, const Ref *a, const Ref *b, int width) {
-    /* Kinds only part keys that are the same text throughout. */
+    /* The kinds of values, as in "1" and 1, decide only between keys whose texts are all equal. */
     int by_kind = 0;
     for (int i = 0; i < width; i++) {
         if (a[i] == b[i])

@@ -203,8 +203,11 @@ Ref fleet_find_value(const Fleet *fleet, const PropertyValue *value);
 Slot fleet_find_id(const Fleet *fleet, int64_t id);
 Slot fleet_find_name(const Fleet *fleet, const char *name);
 
-/* The slots of the nodes in the masks, of which there is one for each block, in id order. */
-Slot *fleet_list_slots(const Fleet *fleet, const Mask *masks, uint32_t *count);
+/*
+ * Writes the slots of the nodes in the masks in id order, and returns how many. There is one mask
+ * for each block, and `slots` needs room for one more than the masks hold.
+ */
+uint32_t fleet_list_slots(const Fleet *fleet, const Mask *masks, Slot *slots);
 
 /* As text in byte order; "1" comes before 1. */
 int fleet_compare_values(const Fleet *fleet, Ref a, Ref b);

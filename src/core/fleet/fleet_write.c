@@ -340,6 +340,7 @@ void fleet_remove(Fleet *fleet, Slot slot) {
     FleetRoot *root = fleet->root;
     FleetBlock *block = fleet_block(fleet, slot / BLOCK_SLOTS);
 
+    NG_ASSERT(mask_has(&block->live, slot));
     fleet_put_calendar(fleet, slot, 0);
     fleet_put_metrics(fleet, slot, NAN, NULL, 0);
     bucket_heaps_leave(fleet, slot);

@@ -46,6 +46,7 @@ static void sort_heap(Chosen *heap, uint32_t count) {
 
 void lowest_of_list(const double *scores, const Slot *slots, uint32_t slot_count, Chosen *lowest,
                     uint32_t count) {
+    NG_ASSERT(count <= slot_count);
     for (uint32_t i = 0; i < count; i++)
         lowest[i] = (Chosen){scores ? scores[i] : NAN, i, slots[i]};
     if (!scores || !count)

@@ -20,6 +20,7 @@ void node_keys_start(NodeKeys *keys, const Fleet *fleet, const Subset *subset, c
                      Slot slot) {
     uint64_t count = 1;
 
+    NG_ASSERT(subset->width <= SUBSET_MAX_PROPERTIES);
     keys->width = subset->width;
     for (int i = 0; i < subset->width && count; i++) {
         Codes values =

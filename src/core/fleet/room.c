@@ -186,6 +186,7 @@ void room_keep_fitting(const Room *room, const Need *need, uint32_t first, uint3
     BlockRun run = {first, count, masks};
     bool is_booked = false;
 
+    NG_ASSERT(count <= ROOM_MAX_BLOCKS);
     while (run.count && !mask_any(masks[run.count - 1]))
         run.count--;
     if (!run.count || (!room->window_count && !need->count))

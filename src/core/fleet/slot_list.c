@@ -134,6 +134,7 @@ void slot_list_remove(Arena *arena, SlotList *list, const Column *ids, Slot slot
     SlotRun *run = &runs_of(arena, list)[place.run];
     Slot *slots = slots_of(arena, run);
 
+    NG_ASSERT(place.at < run->count && slots[place.at] == slot);
     memmove(&slots[place.at], &slots[place.at + 1], (--run->count - place.at) * sizeof(Slot));
     list->count--;
     if (!run->count)

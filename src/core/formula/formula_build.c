@@ -86,6 +86,7 @@ static bool adopt_operands(const Formula *formula, FormulaPart *part, NgError *e
     bool chooses = part->op == FORMULA_IF || part->op == FORMULA_COALESCE;
     int at = formula->part_count - 1;
 
+    NG_ASSERT(part->operand_count <= formula->part_count);
     part->types = chooses ? 0 : FORMULA_MAY_BE_NUMBER;
     for (int i = part->operand_count - 1; i >= 0; i--) {
         const FormulaPart *operand = &parts[at];

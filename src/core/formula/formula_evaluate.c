@@ -37,6 +37,7 @@ static double evaluate_subtree(const FormulaBinding *binding, int root, size_t n
             *top = formula_apply(part, top, binding->utf8);
         top++;
     }
+    NG_ASSERT(top == binding->stack + 1);
     return formula_as_number(binding->stack);
 }
 

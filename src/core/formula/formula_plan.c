@@ -202,6 +202,7 @@ static void plan(FormulaBinding *binding) {
             planner.stack[planner.depth++] = result;
         }
     }
+    NG_ASSERT(planner.depth == 1);
     if (binding->step_count == 0)
         add_computation(&planner, FORMULA_TERM, 0, planner.stack, 1);
     ng_free(planner.analyses);

@@ -1,4 +1,4 @@
-/* The search for a placement of any shape, in one window. shape.md argues why it misses no fit. */
+/* The search for a placement of any shape, in one window. README.md explains how it works. */
 #ifndef NODEGROUP_SHAPE_H
 #define NODEGROUP_SHAPE_H
 
@@ -29,8 +29,8 @@ typedef struct ShapeFleet {
     ShapeProperty (*property)(void *state, const char *name);
 
     /*
-     * For a part without parts. The path runs from the outermost part to that one. `with_room`, a
-     * node passes only if it also has the part's one per_node share free.
+     * Describes the nodes for a leaf, given the path from the outermost part to it. If `with_room`
+     * is set, a node passes only if it also has the leaf's one per_node share free.
      */
     ShapeCandidates (*candidates)(void *state, const RequestPart *const *path, int length,
                                   bool with_room);
@@ -42,10 +42,10 @@ typedef struct ShapeFleet {
     void *(*alloc)(size_t size);
 } ShapeFleet;
 
-/* Steps left, shared by all the searches for one request. A greedy first try is free. */
+/* The steps that are left, shared by all the searches for one request. Greedy attempts are free. */
 typedef struct ShapeBudget {
-    int64_t deciding;  /* running out makes the verdict undecided */
-    int64_t improving; /* running out leaves a placement as it is */
+    int64_t deciding;  /* When these run out, the verdict is undecided. */
+    int64_t improving; /* When these run out, the best placement so far is the answer. */
 } ShapeBudget;
 
 #define SHAPE_DEFAULT_STEPS 30000000
@@ -110,7 +110,7 @@ typedef struct ShapeAnswer {
     ShapePlacement *placements;
 } ShapeAnswer;
 
-/* Leaves its working memory to the host. */
+/* Never frees its working memory, so the caller should run it in memory of its own. */
 ShapeAnswer shape_search(const RequestPart *request, const ShapeFleet *fleet,
                          ShapeQuestion question, ShapeBudget *budget);
 

@@ -1,11 +1,14 @@
-/* One depth-first search over the steps, within one outer group. */
+/* One depth-first search with chronological backtracking over the steps, within one outer group. */
 #include "core/solver/shape_model.h"
 
-/* In larger scopes an outlook costs more than it is likely to save. */
-#define GREEDY_OUTLOOK_MAX_NODES 4096
-#define REPEATED_OUTLOOK_MAX_NODES 256
+/* Among more nodes than these, a look-ahead costs more than it is likely to save. */
+#define GREEDY_LOOKAHEAD_MAX_NODES 4096
+#define REPEATED_LOOKAHEAD_MAX_NODES 256
 
-/* Where the step's choices begin: at its twin's, as long as the two copies have chosen alike. */
+/*
+ * Breaks the symmetry between identical copies. As long as a copy has made the same choices as its
+ * twin before it, its next choice starts at the twin's.
+ */
 static int first_choice(const Step *step) {
     if (!step->twin_distance)
         return 0;
@@ -16,29 +19,30 @@ static int first_choice(const Step *step) {
     return twin->choice;
 }
 
-static void set_scope(Plan *plan, Copy *copy, Scope *scope) {
+static void set_scope(Plan *plan, Copy *copy, NodeScope *scope) {
     copy->scope = scope;
     copy->part->stale = true;
     if (!copy->child_count)
         copy->list = shape_candidates(plan, scope, copy);
 }
 
-static bool wants_outlook(const Plan *plan, const Step *step) {
+/* A look-ahead is run on entering a new group, and again where the search has failed before. */
+static bool wants_lookahead(const Plan *plan, const Step *step) {
     const Copy *parent = step->copy->parent;
     int nodes = parent->scope->members.count;
     if (step->sibling > 0)
-        return step->has_failed && nodes <= REPEATED_OUTLOOK_MAX_NODES;
+        return step->has_failed && nodes <= REPEATED_LOOKAHEAD_MAX_NODES;
     bool is_group = !parent->parent || parent->part->same_count;
-    return plan->attempt.greedy ? is_group && nodes <= GREEDY_OUTLOOK_MAX_NODES
+    return plan->attempt.greedy ? is_group && nodes <= GREEDY_LOOKAHEAD_MAX_NODES
                                 : is_group || step->has_failed;
 }
 
-static bool enter(Plan *plan, Step *step, Scope *outermost) {
+static bool enter(Plan *plan, Step *step, NodeScope *outermost) {
     Copy *copy = step->copy;
-    if (step->sibling > 0 && step->has_failed && shape_is_dead_end(plan, copy))
+    if (step->sibling > 0 && step->has_failed && shape_is_nogood(plan, copy))
         return false;
-    if (copy->parent && wants_outlook(plan, step) &&
-        !shape_outlook(plan, copy->parent, step->sibling))
+    if (copy->parent && wants_lookahead(plan, step) &&
+        !shape_lookahead(plan, copy->parent, step->sibling))
         return false;
     copy->part->active = copy;
     copy->first_use = plan->use_count;
@@ -51,11 +55,12 @@ static bool enter(Plan *plan, Step *step, Scope *outermost) {
     return true;
 }
 
+/* Backtracks out of a copy. Since all its choices have failed, the state before it is a nogood. */
 static bool withdraw(Plan *plan, Step *step) {
     if (!plan->stopped && !plan->attempt.greedy) {
         step->has_failed = true;
         if (step->sibling > 0)
-            shape_note_dead_end(plan, step->copy);
+            shape_add_nogood(plan, step->copy);
     }
     return false;
 }
@@ -83,7 +88,7 @@ static bool level_may_do(Plan *plan, Step *step, int level) {
     return shape_bounds_hold(plan, step->copy, 0);
 }
 
-/* At the high end, the goal no longer rules anything out. */
+/* Gives the levels that a goal could take. At the highest, it no longer rules anything out. */
 static void level_range(const Plan *plan, const Step *step, int *low, int *high) {
     const Copy *copy = step->copy;
     int64_t nodes = copy->least, values = copy->levels[GOAL_VALUES];
@@ -105,7 +110,7 @@ static void level_range(const Plan *plan, const Step *step, int *low, int *high)
     }
 }
 
-/* The lowest level from `from` on that the bounds do not rule out. */
+/* Sets the lowest level from `from` on that the bounds allow, by galloping and then bisection. */
 static bool choose_level(Plan *plan, Step *step, int from) {
     int low, high, probe;
     set_level(step, NO_LIMIT);
@@ -146,7 +151,7 @@ static bool leave(Plan *plan, Copy *copy) {
     return false;
 }
 
-static bool choose_first(Plan *plan, Step *step, Scope *outermost) {
+static bool choose_first(Plan *plan, Step *step, NodeScope *outermost) {
     switch (step->kind) {
     case STEP_ENTER:
         return enter(plan, step, outermost);
@@ -162,7 +167,10 @@ static bool choose_first(Plan *plan, Step *step, Scope *outermost) {
     return leave(plan, step->copy);
 }
 
-/* Undoes the step if it has no other choice, or the attempt has stopped. */
+/*
+ * Moves a step on to its next choice. If it has none or the attempt has stopped, undoes the step
+ * and returns false.
+ */
 static bool choose_next(Plan *plan, Step *step) {
     switch (step->kind) {
     case STEP_ENTER:
@@ -180,7 +188,7 @@ static bool choose_next(Plan *plan, Step *step) {
     return false;
 }
 
-static bool prepare(Plan *plan, const Scope *group) {
+static bool prepare(Plan *plan, const NodeScope *group) {
     if (!shape_derive_demands(plan) || plan->copies->least > group->members.count)
         return false;
     for (Copy *copy = plan->copies; copy < plan->copies->end; copy++)
@@ -191,8 +199,8 @@ static bool prepare(Plan *plan, const Scope *group) {
     return true;
 }
 
-static bool search(Plan *plan, const Scope *group, Outcome *outcome) {
-    Scope outermost = {.members = group->members, .key = group->key};
+static bool search(Plan *plan, const NodeScope *group, Solution *solution) {
+    NodeScope outermost = {.members = group->members, .key = group->key};
     int count, deepest = 0;
     Step *steps = shape_lay_steps(plan, &count);
     bool fits = false, forward = true;
@@ -207,24 +215,26 @@ static bool search(Plan *plan, const Scope *group, Outcome *outcome) {
         forward = false;
         fits = !plan->attempt.deferred || shape_split_jointly(plan, true);
         if (fits) {
-            shape_record(plan, outcome);
+            shape_record(plan, solution);
             plan->stopped = true;
         }
     }
     for (Part *part = steps[NG_MIN(deepest, count - 1)].copy->part; part; part = part->parent)
-        part->blame = plan->attempt_serial;
-    /* The outermost part failing before it took a node is a proof, however shares are split. */
-    plan->inexact |= plan->entangled && !plan->attempt.deferred && deepest > 1;
+        part->last_conflict = plan->attempt_serial;
+    /* With coupled shares, a failure is a proof only if it came before any node was taken. */
+    plan->inexact |= plan->coupled && !plan->attempt.deferred && deepest > 1;
+    NG_ASSERT(plan->use_count == 0 && plan->pooled_uses == 0);
     return fits;
 }
 
-ShapeVerdict shape_attempt(Plan *plan, const Scope *group, Attempt attempt, Outcome *outcome) {
+ShapeVerdict shape_attempt(Plan *plan, const NodeScope *group, ShapeAttempt attempt,
+                           Solution *solution) {
     plan->attempt = attempt;
     plan->attempt_serial++;
     plan->spent = plan->next_interrupt_check = 0;
     plan->stopped = plan->inexact = false;
     shape_bump_reset(&plan->memory);
-    if (prepare(plan, group) && search(plan, group, outcome))
+    if (prepare(plan, group) && search(plan, group, solution))
         return SHAPE_FITS;
     return plan->stopped || plan->inexact ? SHAPE_UNDECIDED : SHAPE_NO_FIT;
 }

@@ -1,47 +1,48 @@
 /*
- * The two bounds. Each holds the best completion under one rule, and how far it exceeds the need.
- * Taking a node exchanges it for the cheapest thing it displaces, and is refused if that costs
- * more than the slack. Neither can be undone: after going back they are built anew.
+ * The two relaxations that prune the search. Each keeps the best way to finish the leaf under one
+ * rule alone, and its slack: by how much that exceeds the need. Taking a node from outside this
+ * completion displaces the least valuable item in it, and is refused if the loss is more than the
+ * slack. Neither can be undone, so both are rebuilt after backtracking.
  */
 #ifndef NODEGROUP_SHAPE_BOUNDS_H
 #define NODEGROUP_SHAPE_BOUNDS_H
 
 #include "core/solver/shape_rules.h"
 
-/* Stands where a measure is expected, for the number of nodes. */
-#define MEASURE_NODES (-1)
+/* Stands in place of the index of a requirement for the number of nodes, where each weighs one. */
+#define REQUIRE_NODES (-1)
 
 /* How many more nodes the limit admits from a list, counting no further than `enough`. */
 int shape_capped_count(const Plan *plan, const Limit *limit, NodeList list, const Copy *leaf,
                        int enough);
 
 /*
- * The richest values that max_groups or compact leaves room for. A lasting pool stays as it is
- * throughout the attempt, so it is split only once.
+ * The value bounds keep the top k values of a property, where max_groups or compact allows only k.
+ * A `lasting` pool stays the same throughout the attempt, so it is grouped by value only once.
  */
-void shape_covers_clear(Limit *limit);
-bool shape_covers_build(Plan *plan, Limit *limit, NodeList pool, bool lasting,
-                        const Quantity *missing);
-bool shape_covers_accept(Plan *plan, Limit *limit, int node, bool commit);
+void shape_value_bounds_clear(Limit *limit);
+bool shape_value_bounds_build(Plan *plan, Limit *limit, NodeList pool, bool lasting,
+                              const Quantity *missing);
+bool shape_value_bounds_accept(Plan *plan, Limit *limit, int node, bool commit);
 
-/* The heaviest nodes that the node count, and one max_per, leave room for. */
-typedef struct Reach {
-    int measure;
+/* The node bound keeps the top k nodes by weight that the node count and one max_per allow. */
+typedef struct NodeBound {
+    int requirement;
     const Limit *limit; /* or NULL */
     Quantity slack;
-    int count; /* of members; the lightest is last */
-    struct ReachMember *members;
-    bool full; /* the node count is what keeps others out */
+    int count; /* The members are in order of falling weight. */
+    struct BoundMember *members;
+    bool full; /* It has as many members as the node count allows. */
 
-    /* Kept from build to build. */
-    int *member_of; /* per node; to be checked against the member */
-    struct ReachValue *values;
+    /* These are kept between builds, so that a build need not clear them. */
+    int *member_of; /* Per node. Valid only if that member names the node. */
+    struct BoundValue *values;
     uint32_t value_capacity;
     int64_t serial;
-} Reach;
+} NodeBound;
 
-bool shape_reach_build(Plan *plan, Bump *memory, Reach *reach, const Copy *leaf, NodeList pool,
-                       Quantity missing);
-bool shape_reach_accept(Reach *reach, int node, Quantity weight, bool commit);
+bool shape_node_bound_build(Plan *plan, Bump *memory, NodeBound *node_bound, const Copy *leaf,
+                            NodeList pool, Quantity missing);
+bool shape_node_bound_accept(NodeBound *node_bound, int node, Quantity weight, bool commit);
 
 #endif

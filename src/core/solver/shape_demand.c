@@ -1,53 +1,57 @@
-/* What a leaf asks of each node and of its nodes together. */
+/* Propagates the domains: works out what a leaf asks of each node and of its nodes together. */
 #include "core/solver/shape_rules.h"
 
 #include <math.h>
 
-#define BLEND_SCALE 1e12
+#define SURROGATE_SCALE 1e12
 #define TUNING_ROUNDS 14
 
 static double to_double(Quantity amount) {
     return amount >> 63 ? (double)amount : (double)(int64_t)amount;
 }
 
-/* Rounded up, while the blend's need is rounded down, so it never rules out a placement. */
-static Quantity blend_share(const Copy *leaf, int measure, Quantity weight) {
-    if (!leaf->needs[measure])
+/*
+ * Scales a weight for the surrogate. It is rounded up while the surrogate's need is rounded down,
+ * so rounding never rules out a placement.
+ */
+static Quantity surrogate_share(const Copy *leaf, int requirement, Quantity weight) {
+    if (!leaf->needs[requirement])
         return 0;
-    double scale = leaf->part->measures[measure].emphasis * BLEND_SCALE;
-    return (int64_t)(scale * to_double(weight) / to_double(leaf->needs[measure])) + 2;
+    double scale = leaf->part->requirements[requirement].multiplier * SURROGATE_SCALE;
+    return (int64_t)(scale * to_double(weight) / to_double(leaf->needs[requirement])) + 2;
 }
 
-static void derive_blend(Copy *leaf) {
-    int blend = leaf->part->measure_count - 1;
-    leaf->needs[blend] = 0;
-    for (int i = 0; i < blend; i++)
+static void derive_surrogate(Copy *leaf) {
+    int surrogate = leaf->part->requirement_count - 1;
+    leaf->needs[surrogate] = 0;
+    for (int i = 0; i < surrogate; i++)
         if (leaf->needs[i])
-            leaf->needs[blend] += (int64_t)(leaf->part->measures[i].emphasis * BLEND_SCALE);
+            leaf->needs[surrogate] +=
+                (int64_t)(leaf->part->requirements[i].multiplier * SURROGATE_SCALE);
 }
 
-static Quantity plain_weight(const Copy *leaf, int measure, int node) {
+static Quantity plain_weight(const Copy *leaf, int requirement, int node) {
     const Part *part = leaf->part;
-    Quantity capacity = shape_capacity(part, leaf->bases, &part->measures[measure], node);
-    return NG_MIN(capacity, leaf->needs[measure]);
+    Quantity capacity = shape_capacity(part, leaf->bases, &part->requirements[requirement], node);
+    return NG_MIN(capacity, leaf->needs[requirement]);
 }
 
-Quantity shape_weight(const Copy *leaf, int measure, int node) {
-    if (leaf->part->measures[measure].kind != MEASURE_BLEND)
-        return plain_weight(leaf, measure, node);
+Quantity shape_weight(const Copy *leaf, int requirement, int node) {
+    if (leaf->part->requirements[requirement].kind != REQUIRE_SURROGATE)
+        return plain_weight(leaf, requirement, node);
     Quantity sum = 0;
-    for (int i = 0; i < measure; i++)
-        sum += blend_share(leaf, i, plain_weight(leaf, i, node));
+    for (int i = 0; i < requirement; i++)
+        sum += surrogate_share(leaf, i, plain_weight(leaf, i, node));
     return sum;
 }
 
-Quantity shape_heaviest(const Copy *leaf, int measure) {
-    const Measure *measures = leaf->part->measures;
-    if (measures[measure].kind != MEASURE_BLEND)
-        return NG_MIN(measures[measure].heaviest, leaf->needs[measure]);
+Quantity shape_heaviest(const Copy *leaf, int requirement) {
+    const Requirement *requirements = leaf->part->requirements;
+    if (requirements[requirement].kind != REQUIRE_SURROGATE)
+        return NG_MIN(requirements[requirement].heaviest, leaf->needs[requirement]);
     Quantity sum = 0;
-    for (int i = 0; i < measure; i++)
-        sum += blend_share(leaf, i, NG_MIN(measures[i].heaviest, leaf->needs[i]));
+    for (int i = 0; i < requirement; i++)
+        sum += surrogate_share(leaf, i, NG_MIN(requirements[i].heaviest, leaf->needs[i]));
     return sum;
 }
 
@@ -83,16 +87,17 @@ int shape_most_nodes(const Plan *plan, const Copy *leaf) {
     return most;
 }
 
+/* Finds the least total from `bound` up that the domain allows and that shares can add up to. */
 bool shape_total_at_least(const Copy *leaf, int draw, Quantity bound, Quantity *total) {
     const Draw *rules = &leaf->part->draws[draw];
-    const QuantityRange *window = &leaf->windows[draw + 1];
-    /* Both are a thousandth, or else whole multiples of the larger one are sought. */
+    const QuantityRange *domain = &leaf->domains[draw + 1];
+    /* A total is a multiple of both the unit of its shares and the step of its set. */
     Quantity stride = rules->unit == 1 ? rules->total->step : rules->unit;
     while (stride % rules->total->step)
         stride += rules->unit;
-    for (bound = NG_MAX(bound, window->low);; bound = *total) {
+    for (bound = NG_MAX(bound, domain->low);; bound = *total) {
         bound = shape_divide_up(bound, stride) * stride;
-        if (!rangeset_at_least(rules->total, bound, total) || *total > window->high)
+        if (!rangeset_at_least(rules->total, bound, total) || *total > domain->high)
             return false;
         if (*total % stride == 0)
             return true;
@@ -105,7 +110,7 @@ static bool derive_bases(Copy *leaf) {
         const Draw *draw = &leaf->part->draws[i];
         if (!draw->per_node)
             continue;
-        Quantity low = draw->total ? 0 : leaf->windows[i + 1].low;
+        Quantity low = draw->total ? 0 : leaf->domains[i + 1].low;
         if (!rangeset_at_least(draw->per_node, low, &leaf->bases[i]))
             return false;
         leaf->raised |= leaf->bases[i] > draw->per_node->ranges[0].low;
@@ -113,7 +118,7 @@ static bool derive_bases(Copy *leaf) {
     return true;
 }
 
-/* Every node takes the base, so a total limits their number. */
+/* Every node gives at least the base, so a total limits the number of nodes. */
 static bool bound_by_totals(Copy *leaf) {
     for (int i = 0; i < leaf->part->draw_count; i++) {
         const Draw *draw = &leaf->part->draws[i];
@@ -125,7 +130,7 @@ static bool bound_by_totals(Copy *leaf) {
             return false;
         if (!base)
             continue;
-        Quantity high = NG_MIN(shape_highest(draw->total), leaf->windows[i + 1].high);
+        Quantity high = NG_MIN(shape_highest(draw->total), leaf->domains[i + 1].high);
         leaf->most = to_count(NG_MIN(leaf->most, (high - fixed) / base));
         if (!draw->spread)
             leaf->least = to_count(NG_MAX(leaf->least, shape_divide_up(total - fixed, base)));
@@ -134,31 +139,32 @@ static bool bound_by_totals(Copy *leaf) {
 }
 
 static bool derive_needs(Copy *leaf) {
-    for (int i = 0; i < leaf->part->measure_count; i++) {
-        const Measure *measure = &leaf->part->measures[i];
+    for (int i = 0; i < leaf->part->requirement_count; i++) {
+        const Requirement *requirement = &leaf->part->requirements[i];
         Quantity *need = &leaf->needs[i];
-        if (measure->kind == MEASURE_BLEND) {
-            derive_blend(leaf);
+        if (requirement->kind == REQUIRE_SURROGATE) {
+            derive_surrogate(leaf);
             continue;
         }
         *need = leaf->part->source->tasks;
-        if (measure->kind == MEASURE_TERM &&
-            !shape_total_at_least(leaf, measure->draw, leaf->bases[measure->draw] * leaf->least,
-                                  need))
+        if (requirement->kind == REQUIRE_TERM &&
+            !shape_total_at_least(leaf, requirement->draw,
+                                  leaf->bases[requirement->draw] * leaf->least, need))
             return false;
-        if (*need && !measure->heaviest)
+        if (*need && !requirement->heaviest)
             return false;
         if (*need)
-            leaf->least = to_count(NG_MAX(leaf->least, shape_divide_up(*need, measure->heaviest)));
+            leaf->least =
+                to_count(NG_MAX(leaf->least, shape_divide_up(*need, requirement->heaviest)));
     }
     return true;
 }
 
 static bool derive_leaf(Copy *leaf) {
     const Part *part = leaf->part;
-    leaf->least = NG_MAX(to_count(shape_divide_up(leaf->windows[0].low, QUANTITY_ONE)), 1);
+    leaf->least = NG_MAX(to_count(shape_divide_up(leaf->domains[0].low, QUANTITY_ONE)), 1);
     leaf->least = shape_count_at_least(leaf, leaf->least);
-    leaf->most = (int)NG_MIN(leaf->windows[0].high / QUANTITY_ONE, part->eligible_count);
+    leaf->most = (int)NG_MIN(leaf->domains[0].high / QUANTITY_ONE, part->eligible_count);
     if (part->source->tasks)
         leaf->most = NG_MIN(leaf->most, part->source->tasks);
     if (!derive_bases(leaf) || !bound_by_totals(leaf) || !derive_needs(leaf))
@@ -190,17 +196,21 @@ bool shape_derive_demands(Plan *plan) {
     return true;
 }
 
-/* How many nodes the blend asks for, in fractions. Adds up what those supply of each measure. */
-static double nodes_for_blend(const Copy *leaf, NodeList list, Weighted *heap, double *supplied) {
-    int blend = leaf->part->measure_count - 1, left = list.count;
+/*
+ * Solves the surrogate as a fractional knapsack, and returns how many nodes that takes. Adds what
+ * those nodes supply of each requirement to `supplied`.
+ */
+static double nodes_for_surrogate(const Copy *leaf, NodeList list, Weighted *heap,
+                                  double *supplied) {
+    int surrogate = leaf->part->requirement_count - 1, left = list.count;
     for (int i = 0; i < left; i++)
-        heap[i] = (Weighted){shape_weight(leaf, blend, list.nodes[i]), list.nodes[i]};
+        heap[i] = (Weighted){shape_weight(leaf, surrogate, list.nodes[i]), list.nodes[i]};
     shape_heap_build(heap, left);
     double nodes = 0;
-    for (Quantity missing = leaf->needs[blend]; missing > 0 && left;) {
+    for (Quantity missing = leaf->needs[surrogate]; missing > 0 && left;) {
         Weighted next = shape_heap_pop(heap, &left);
         double fraction = next.weight > missing ? to_double(missing) / to_double(next.weight) : 1;
-        for (int i = 0; i < blend; i++)
+        for (int i = 0; i < surrogate; i++)
             supplied[i] += fraction * to_double(plain_weight(leaf, i, next.item));
         nodes += fraction;
         missing -= next.weight;
@@ -208,37 +218,41 @@ static double nodes_for_blend(const Copy *leaf, NodeList list, Weighted *heap, d
     return nodes;
 }
 
-/* Any emphasis gives a true bound. The one that asks for the most nodes gives the tightest. */
-void shape_tune_blend(Plan *plan, Copy *leaf, NodeList list) {
+/*
+ * Any multipliers give a valid bound, and those that call for the most nodes give the tightest.
+ * This looks for them as a subgradient method does, by raising those of the requirements that fall
+ * short.
+ */
+void shape_tune_surrogate(Plan *plan, Copy *leaf, NodeList list) {
     Part *part = leaf->part;
-    int blend = part->measure_count - 1;
-    if (blend < 1 || part->tuned_for == plan->group_serial)
+    int surrogate = part->requirement_count - 1;
+    if (surrogate < 1 || part->tuned_for == plan->group_serial)
         return;
     part->tuned_for = plan->group_serial;
     BumpMark mark = plan->scratch.top;
     Weighted *heap = BUMP_NEW(&plan->scratch, Weighted, list.count);
-    double *best = BUMP_NEW(&plan->scratch, double, blend);
-    for (int i = 0; i < blend; i++)
-        best[i] = part->measures[i].emphasis = 1;
-    derive_blend(leaf);
+    double *best = BUMP_NEW(&plan->scratch, double, surrogate);
+    for (int i = 0; i < surrogate; i++)
+        best[i] = part->requirements[i].multiplier = 1;
+    derive_surrogate(leaf);
     double most_nodes = -1, stride = 2;
     for (int round = 0; round < TUNING_ROUNDS; round++, stride = pow(stride, 0.75)) {
         ng_check_interrupts();
-        double *supplied = BUMP_ZERO(&plan->scratch, double, blend);
-        double nodes = nodes_for_blend(leaf, list, heap, supplied);
-        for (int i = 0; i < blend; i++) {
-            double *emphasis = &part->measures[i].emphasis;
+        double *supplied = BUMP_ZERO(&plan->scratch, double, surrogate);
+        double nodes = nodes_for_surrogate(leaf, list, heap, supplied);
+        for (int i = 0; i < surrogate; i++) {
+            double *multiplier = &part->requirements[i].multiplier;
             if (nodes > most_nodes)
-                best[i] = *emphasis;
-            *emphasis *= supplied[i] < to_double(leaf->needs[i]) ? stride : 1 / stride;
+                best[i] = *multiplier;
+            *multiplier *= supplied[i] < to_double(leaf->needs[i]) ? stride : 1 / stride;
         }
         most_nodes = NG_MAX(most_nodes, nodes);
-        derive_blend(leaf);
+        derive_surrogate(leaf);
     }
-    for (int i = 0; i < blend; i++)
-        part->measures[i].emphasis = best[i];
+    for (int i = 0; i < surrogate; i++)
+        part->requirements[i].multiplier = best[i];
     for (Copy *copy = plan->copies; copy < plan->copies->end; copy++)
         if (copy->part == part)
-            derive_blend(copy);
+            derive_surrogate(copy);
     plan->scratch.top = mark;
 }

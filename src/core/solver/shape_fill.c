@@ -1,4 +1,6 @@
-/* Goes through the sets of nodes that one leaf could take, in the order of its list. */
+/*
+ * Enumerates the sets of nodes that one leaf could take: each node is first taken, then left out.
+ */
 #include "core/solver/shape_rules.h"
 
 static bool is_complete(Plan *plan, Copy *leaf) {
@@ -20,7 +22,7 @@ static bool give_up(Plan *plan, Copy *leaf) {
     return false;
 }
 
-/* "all" leaves no choice: a node that the other parts leave must be taken. */
+/* "all" leaves no choice: every node that the other parts leave must be taken. */
 static bool take_all(Plan *plan, Copy *leaf) {
     shape_spend(plan, leaf->list.count);
     for (int i = 0; i < leaf->list.count; i++) {
@@ -34,6 +36,7 @@ static bool take_all(Plan *plan, Copy *leaf) {
     return is_complete(plan, leaf) ? finish(plan, leaf) : give_up(plan, leaf);
 }
 
+/* Takes every node that is allowed. The joint split then decides which of them get a share. */
 static bool take_loosely(Plan *plan, Copy *leaf) {
     shape_spend(plan, leaf->list.count);
     for (int i = 0; i < leaf->list.count; i++)
@@ -57,7 +60,10 @@ static bool extend(Plan *plan, Copy *leaf, int from) {
     return false;
 }
 
-/* Drops the latest node and goes on without it, as often as it takes. */
+/*
+ * Backtracks: drops the latest node and goes on without it, until a set is complete or none is
+ * left.
+ */
 static bool go_back(Plan *plan, Copy *leaf) {
     plan->stopped |= leaf->held && plan->attempt.greedy;
     while (leaf->held && !plan->stopped) {
@@ -88,7 +94,7 @@ bool shape_fill_next(Plan *plan, Copy *leaf) {
     plan->stopped |= plan->attempt.greedy;
     if (plan->stopped || leaf->part->has_all || leaf->loose)
         return give_up(plan, leaf);
-    /* More nodes than it needs help only by leaving fewer to "all", or by thinning its shares. */
+    /* A superset can help only by leaving fewer nodes to an "all", or by making shares smaller. */
     if (plan->root->has_all || (plan->attempt.deferred && leaf->part->flexible)) {
         int from = plan->uses[plan->use_count - 1].position + 1;
         for (Part *part = leaf->part; part; part = part->parent)

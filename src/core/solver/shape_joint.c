@@ -1,10 +1,11 @@
 /*
  * Splits the tasks and totals of all placed leaves at once, when they compete for the same nodes.
- * Every use starts with the least it can take. Tasks are searched node by node; totals are a flow.
+ * Every use starts with the least that it can take. Task counts are searched node by node, and for
+ * each outcome the totals are solved as a maximum flow from leaves to nodes.
  */
 #include "core/solver/shape_model.h"
 
-/* The totals of one term. */
+/* The flow problem for the totals of one term. */
 typedef struct Flow {
     Plan *plan;
     Term *term;
@@ -36,7 +37,10 @@ static bool is_whole(const Flow *flow, int copy) {
     return flow->plan->copies[copy].part->draws[flow->draws[copy]].unit > 1;
 }
 
-/* Raises `last`, and passes the gain back to the source through the leaves in between. */
+/*
+ * Augments along the path that ends in the use `last`. The first pass finds its bottleneck, and the
+ * second moves that amount: each leaf on the path takes more from one node and less from another.
+ */
 static void push(Flow *flow, int source, int last, Quantity grain) {
     Plan *plan = flow->plan;
     Quantity amount = NG_MIN(flow->missing[source], shape_room(flow->term, plan->uses[last].node));
@@ -58,9 +62,12 @@ static void push(Flow *flow, int source, int last, Quantity grain) {
         amount -= amount % grain;
     }
     flow->missing[source] -= amount;
+    NG_ASSERT(amount >= 0 && flow->missing[source] >= 0);
 }
 
-/* One breadth-first round. False if no path leads to spare room. */
+/*
+ * Searches breadth first for an augmenting path from a leaf to spare room. False if there is none.
+ */
 static bool augment(Flow *flow, int source, Quantity grain, bool moves_whole) {
     Plan *plan = flow->plan;
     Quantity missing = flow->missing[source];
@@ -93,6 +100,7 @@ static bool augment(Flow *flow, int source, Quantity grain, bool moves_whole) {
     return flow->missing[source] < missing;
 }
 
+/* Augments in multiples of `grain` until no path is left. Returns whether all totals are met. */
 static bool saturate(Flow *flow, Quantity grain, bool moves_whole) {
     bool met = true;
     for (int copy = 0; copy < flow->plan->copy_count; copy++) {
@@ -110,7 +118,7 @@ static bool saturate(Flow *flow, Quantity grain, bool moves_whole) {
 static bool meet_totals(Flow *flow) {
     if (saturate(flow, QUANTITY_ONE, true) || saturate(flow, 1, false))
         return true;
-    /* Whole shares beside fractional ones are no longer a flow, so only its failure is a proof. */
+    /* Whole shares beside fractional ones are no flow. Only a failed relaxation proves a "no". */
     for (int copy = 0; copy < flow->plan->copy_count; copy++) {
         if (flow->draws[copy] >= 0 && !is_whole(flow, copy)) {
             flow->plan->inexact |= saturate(flow, 1, true);
@@ -153,6 +161,7 @@ static bool start_flow(Flow *flow, const int *chosen) {
     return true;
 }
 
+/* Where per_node has gaps, steps to the next combination of one of its ranges for each use. */
 static bool next_ranges(const Flow *flow, int *chosen) {
     for (int use = 0; use < flow->plan->use_count; use++) {
         const RangeSet *set = per_node_of(flow, use);
@@ -206,19 +215,19 @@ static bool split_all_totals(Plan *plan, bool keep) {
 }
 
 /* A use that can take more tasks. */
-typedef struct Slot {
+typedef struct TaskSlot {
     int use;
     int64_t later; /* what the leaf's later slots could take */
     int extra, least_extra;
-} Slot;
+} TaskSlot;
 
 typedef struct Tasks {
     Plan *plan;
     int count;
-    Slot *slots;     /* node by node */
+    TaskSlot *slots; /* node by node */
     int *left;       /* per copy */
-    bool has_totals; /* then it matters on which nodes room is left */
-    PrintTable seen;
+    bool has_totals; /* If so, it matters on which nodes room is left. */
+    FingerprintTable seen;
 } Tasks;
 
 static int tasks_that_fit(const Plan *plan, int use, int most) {
@@ -231,7 +240,7 @@ static int tasks_that_fit(const Plan *plan, int use, int most) {
     return most;
 }
 
-static void add_tasks(Tasks *tasks, Slot *slot, int count) {
+static void add_tasks(Tasks *tasks, TaskSlot *slot, int count) {
     Use *use = &tasks->plan->uses[slot->use];
     slot->extra += count;
     use->tasks += count;
@@ -242,13 +251,13 @@ static void add_tasks(Tasks *tasks, Slot *slot, int count) {
 
 static Tasks list_slots(Plan *plan) {
     Tasks tasks = {.plan = plan,
-                   .slots = BUMP_NEW(&plan->scratch, Slot, plan->use_count),
+                   .slots = BUMP_NEW(&plan->scratch, TaskSlot, plan->use_count),
                    .left = BUMP_NEW(&plan->scratch, int, plan->copy_count)};
     for (int copy = 0; copy < plan->copy_count; copy++) {
         const Part *part = plan->copies[copy].part;
         bool placed = plan->copies[copy].held > 0;
         tasks.left[copy] = placed ? part->source->tasks : 0;
-        tasks.has_totals |= placed && part->measure_count > (part->source->tasks > 0);
+        tasks.has_totals |= placed && part->requirement_count > (part->source->tasks > 0);
     }
     for (int i = 0; i < plan->use_count; i++) {
         tasks.left[index_of(plan, plan->uses[i].leaf)] -= plan->uses[i].tasks;
@@ -257,7 +266,7 @@ static Tasks list_slots(Plan *plan) {
         for (int use = plan->last_use[plan->uses[i].node] - 1; use >= 0;
              use = plan->uses[use].previous)
             if (plan->uses[use].leaf->part->source->tasks)
-                tasks.slots[tasks.count++] = (Slot){.use = use};
+                tasks.slots[tasks.count++] = (TaskSlot){.use = use};
     }
     int64_t *later = BUMP_ZERO(&plan->scratch, int64_t, plan->copy_count);
     for (int i = tasks.count - 1; i >= 0; i--) {
@@ -275,6 +284,7 @@ static bool starts_node(const Tasks *tasks, int at) {
            uses[tasks->slots[at].use].node != uses[tasks->slots[at - 1].use].node;
 }
 
+/* Without totals only the tasks left matter, so a state that comes again has failed before. */
 static bool seen_before(Tasks *tasks, int at) {
     Fingerprint state = shape_mix((Fingerprint){0}, at);
     for (int copy = 0; copy < tasks->plan->copy_count; copy++)
@@ -287,7 +297,7 @@ static bool seen_before(Tasks *tasks, int at) {
 }
 
 static bool fill_slot(Tasks *tasks, int at) {
-    Slot *slot = &tasks->slots[at];
+    TaskSlot *slot = &tasks->slots[at];
     int left = tasks->left[index_of(tasks->plan, tasks->plan->uses[slot->use].leaf)];
     int most = tasks_that_fit(tasks->plan, slot->use, left);
     slot->least_extra = (int)NG_MAX(left - slot->later, 0);
@@ -300,7 +310,7 @@ static bool fill_slot(Tasks *tasks, int at) {
     return true;
 }
 
-static bool lower_slot(Tasks *tasks, Slot *slot) {
+static bool lower_slot(Tasks *tasks, TaskSlot *slot) {
     bool can = slot->extra > slot->least_extra && !tasks->plan->stopped;
     add_tasks(tasks, slot, can ? -1 : -slot->extra);
     return can;

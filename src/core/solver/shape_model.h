@@ -1,4 +1,4 @@
-/* What the files of the search share. shape.md introduces these terms. */
+/* The data and functions that the files of the search share. README.md introduces the terms. */
 #ifndef NODEGROUP_SHAPE_MODEL_H
 #define NODEGROUP_SHAPE_MODEL_H
 
@@ -10,18 +10,21 @@
 typedef struct Part Part;
 typedef struct Copy Copy;
 
+/* A resource that the request names. */
 typedef struct Term {
     const char *name;
-    const Quantity *free; /* NULL in a rigid plan */
-    Quantity *taken;      /* by finished leaves; NULL unless parts share nodes */
+    const Quantity *free; /* Per node. NULL if the plan's shares are fixed. */
+    Quantity *taken;      /* Per node, by finished leaves. NULL unless parts share nodes. */
 } Term;
 
+/* A property that the request names. */
 typedef struct Property {
     const char *name;
     ShapeProperty column;
-    int *tally; /* per code; all zero between uses */
+    int *tally; /* Scratch, per code. It is all zero between uses. */
 } Property;
 
+/* The codes of one node's values of a property. */
 typedef struct Values {
     int count;
     const uint32_t *codes;
@@ -35,56 +38,56 @@ typedef struct NodeList {
 /* What a leaf takes of one term. */
 typedef struct Draw {
     Term *term;
-    const RangeSet *per_node, *total; /* NULL if absent */
+    const RangeSet *per_node, *total; /* NULL if absent. */
     Quantity per_task;
-    bool spread;   /* the total is split freely, within per_node */
-    Quantity unit; /* divides every share of a spread total */
+    bool spread;   /* The total may be split in any way that per_node allows. */
+    Quantity unit; /* Every share of a spread total is a multiple of this. */
 } Draw;
 
-/* Something that a leaf's nodes must supply between them. */
-typedef struct Measure {
+/* A covering constraint: the weights of a leaf's nodes must add up to what the leaf needs. */
+typedef struct Requirement {
     enum {
-        MEASURE_TASKS,
-        MEASURE_TERM,
-        MEASURE_BLEND, /* a weighted sum of the measures before it */
+        REQUIRE_TASKS,     /* A node's weight is the number of tasks that fit on it. */
+        REQUIRE_TERM,      /* It is what the node can give to the total of `draw`. */
+        REQUIRE_SURROGATE, /* It is a weighted sum of its weights in the requirements before. */
     } kind;
     int draw;
-    Quantity heaviest; /* no node supplies more */
-    double emphasis;   /* its weight in the blend */
-} Measure;
+    Quantity heaviest; /* No node has a greater weight. */
+    double multiplier; /* Its factor in the surrogate. */
+} Requirement;
 
-/* max_per, max_groups and compact on one property, and how the active copy stands on them. */
+/* A part's max_per, max_groups and compact on one property, with its active copy's counters. */
 typedef struct Limit {
     Property *property;
     Part *owner;
-    int per_value, values;
+    int per_value, values; /* max_per and max_groups, or NO_LIMIT. */
     bool compact;
-    int *nodes_at; /* per code */
-    int open;      /* values in use */
-    int peaks;     /* values that hold as many nodes as GOAL_PEAK allows */
-    struct Covers *covers;
+    int *nodes_at; /* Per code, the nodes taken. */
+    int open;      /* The number of values in use. */
+    int peaks;     /* The number of values that hold as many nodes as GOAL_PEAK allows. */
+    struct ValueBounds *value_bounds;
 } Limit;
 
 typedef struct Apart {
     Property *property;
-    int *taken; /* per code: uses by the finished children of the active copy */
+    int *taken; /* Per code, the uses by the finished children of the active copy. */
 } Apart;
 
 /* A part as written. One copy of it is active at a time. */
 struct Part {
     const RequestPart *source;
     Part *parent;
-    int child_count; /* 0 for a leaf */
+    int child_count; /* A leaf has none. */
     Part *children;
 
-    bool *eligible; /* per node, in whole words; for a part with parts, to any of them */
+    bool *eligible; /* Per node, padded to whole words. With children, eligible for any of them. */
     int eligible_count;
     const double *scores;
-    bool mixed_scores; /* its leaves rank differently, and `scores` is the first one's */
+    bool mixed_scores; /* Its leaves rank differently, and `scores` is the first one's. */
 
-    int same_count; /* without those that an outer part fixes */
+    int same_count; /* This leaves out the properties that an outer part fixes. */
     Property **same;
-    const Part *kin; /* the first of the neighbours that have the same groups of the same nodes */
+    const Part *groups_like; /* The first of a run of siblings with the same nodes and `same`. */
 
     /* Its own come first, then those of the parts around it. */
     int own_limits, limit_count;
@@ -92,38 +95,41 @@ struct Part {
     int own_aparts, apart_count;
     Apart **aparts;
 
-    int draw_count, measure_count;
+    int draw_count, requirement_count;
     Draw *draws;
-    Measure *measures;
-    bool open_count; /* as few nodes as possible */
+    Requirement *requirements;
+    bool open_count; /* It gives no number of nodes, and takes as few as possible. */
 
-    /* Of the part or anything in it. */
-    bool overlaps, flexible, has_all, has_whole;
+    /* Each is true if it holds for the part or for any part within it. */
+    bool overlaps;  /* Its children may share nodes. */
+    bool flexible;  /* It has tasks or a total to split among its nodes. */
+    bool has_all;   /* It asks for "all" nodes. */
+    bool has_whole; /* It takes its nodes whole. */
 
     Copy *active;
-    bool stale;    /* its bounds do not describe the active copy as it stands */
-    int64_t blame; /* how lately it was where an attempt got stuck */
-    int64_t tuned_for;
-    int slot; /* scratch */
+    bool stale;            /* Its bounds must be rebuilt before they are used. */
+    int64_t last_conflict; /* The latest attempt that got stuck in this part. */
+    int64_t tuned_for;     /* The group for which its surrogate was last tuned. */
+    int slot;              /* Scratch. */
 };
 
-/* Nodes in id order, with the lists and subgroups derived from them so far. */
-typedef struct Scope {
+/* The nodes of a group in id order, with a cache of the lists and subgroups made from them. */
+typedef struct NodeScope {
     NodeList members;
     const uint32_t *key;
     struct Derived *derived;
-} Scope;
+} NodeScope;
 
 typedef struct Groups {
     int count;
-    Scope *groups;
+    NodeScope *groups;
 } Groups;
 
-/* In the order in which they are settled. Each is a ceiling. */
+/* The objectives, which are minimized in this order. The search holds each under a ceiling. */
 typedef enum Goal {
-    GOAL_VALUES, /* of the `compact` property */
-    GOAL_PEAK,   /* nodes on one such value */
-    GOAL_PEAKS,  /* values with that many */
+    GOAL_VALUES, /* The number of values of the `compact` property. */
+    GOAL_PEAK,   /* The most nodes on one such value. */
+    GOAL_PEAKS,  /* The number of values with that many. */
     GOAL_NODES,
     GOAL_COUNT,
 } Goal;
@@ -132,53 +138,57 @@ typedef enum Goal {
 struct Copy {
     Part *part;
     Copy *parent;
-    Copy *end; /* just past all that it contains */
+    Copy *end; /* Just past the last copy that it contains. */
     int child_count;
-    Copy **children; /* in the order of this attempt */
+    Copy **children; /* In the order of this attempt. */
 
-    /* What `prefer` has left of the range sets: the nodes, then one per draw. */
-    QuantityRange *windows;
+    /* What `prefer` has left of each range set: first the node count, then one for each draw. */
+    QuantityRange *domains;
 
-    /* These follow from the windows. */
-    int least, most; /* distinct nodes */
-    Quantity *bases; /* per draw: what each node gives at least, tasks aside */
-    Quantity *needs; /* per measure */
-    bool raised;     /* an eligible node may lack room for the bases */
+    /* shape_derive_demands works these out from the domains. */
+    int least, most; /* The number of distinct nodes. */
+    Quantity *bases; /* Per draw, what each node gives at least, apart from its tasks. */
+    Quantity *needs; /* Per requirement. */
+    bool raised;     /* A base is above its least, so an eligible node may lack room for it. */
 
-    bool pooled;      /* its nodes count towards "fewest nodes" over all parts */
-    int pooled_after; /* what later pooled leaves take at least */
-    bool loose;       /* takes every node, and keeps those that get a share */
+    bool pooled;      /* Its nodes count towards one GOAL_NODES for the whole request. */
+    int pooled_after; /* The least that later pooled leaves take. */
+    bool loose;       /* It takes every node that it may, and keeps those that get a share. */
 
-    Scope *scope;
-    NodeList list; /* a leaf's candidates, in the order of this attempt */
-    int levels[GOAL_COUNT];
-    int first_use, held, refuted;
+    NodeScope *scope;
+    NodeList list;          /* A leaf's candidates, in the order of this attempt. */
+    int levels[GOAL_COUNT]; /* The ceilings that its goals have been given. */
+    int first_use;          /* Where its uses begin in the plan's stack. */
+    int held;               /* The distinct nodes that it has taken. */
+    int refuted;            /* The kinds of node that it may not take next. */
 };
 
 /* A node that a leaf has taken. */
 typedef struct Use {
     Copy *leaf;
     int node;
-    int position; /* in the leaf's list */
-    int previous; /* the node's use before this one, or -1 */
+    int position; /* In the leaf's list. */
+    int previous; /* The node's use before this one, or -1. */
     int tasks;
 } Use;
 
-/* The measures of a placement, goal by goal; GOAL_NODES counts the pooled leaves' nodes. */
+/* A value for each goal. */
 typedef struct Levels {
     int of[GOAL_COUNT];
 } Levels;
 
-typedef struct Attempt {
-    bool greedy;   /* gives up rather than go back on a node or a goal */
-    bool ranked;   /* tries nodes in the request's order, not the most promising first */
-    bool goals;    /* settles the goals of each part on the way */
-    bool deferred; /* leaves tasks and totals unsplit until all nodes are chosen */
-    bool blamed;   /* starts with the parts on which earlier attempts got stuck */
+/* How one depth-first search is run. */
+typedef struct ShapeAttempt {
+    bool greedy;          /* It stops where it would have to backtrack over a node or a goal. */
+    bool ranked;          /* It tries nodes in the request's order, not the most promising first. */
+    bool goals;           /* It minimizes the goals of each part as it comes to that part. */
+    bool deferred;        /* It splits the tasks and totals of all leaves jointly. */
+    bool conflicts_first; /* It starts with the parts in which earlier attempts got stuck. */
     Levels ceilings;
-    int64_t allowance;
-} Attempt;
+    int64_t allowance; /* The steps that it may take. */
+} ShapeAttempt;
 
+/* The compiled request, and the whole state of the search. */
 typedef struct Plan {
     const ShapeFleet *fleet;
     ShapeBudget *budget;
@@ -188,40 +198,41 @@ typedef struct Plan {
     Property **properties;
     int copy_count, leaf_count;
     Copy *copies;
-    int share_width; /* the most draws of any leaf */
-    bool rigid;      /* each node gives one fixed share at most, so being eligible is room enough */
-    bool entangled;  /* how one leaf splits its tasks or total may matter to a later one */
+    int share_width;       /* The most draws of any leaf. */
+    bool shares_are_fixed; /* A node gives at most one fixed share, so any eligible one has room. */
+    bool coupled;          /* How one leaf splits its tasks or total may matter to a later one. */
     int pooled_least;
     int64_t group_serial, attempt_serial;
 
-    Attempt attempt;
+    ShapeAttempt attempt;
     int64_t spent, next_interrupt_check;
-    bool stopped; /* every step is being undone */
-    bool inexact; /* something was left untried, so failure proves nothing */
-    Bump memory;  /* lasts for one attempt */
+    bool stopped; /* The attempt is over, and is only undoing its steps. */
+    bool inexact; /* Something was left untried, so a failure proves nothing. */
+    Bump memory;  /* Lasts for one attempt. */
     Bump scratch;
 
+    /* The stack of the nodes taken so far. */
     int use_count, use_capacity, pooled_uses;
     Use *uses;
-    Quantity *shares; /* share_width per use */
-    int *last_use;    /* per node, from 1; NULL without parts */
-    int *barred;      /* per node: reasons why the active leaf may not share it */
+    Quantity *shares; /* share_width amounts for each use. */
+    int *last_use;    /* Per node, its latest use plus one. NULL if the request has no parts. */
+    int *barred;      /* Per node, how many finished copies forbid taking it again. */
 
     struct Bounds *bounds;
-    int values_wanted; /* a lower bound on GOAL_VALUES, left by bounds that failed */
+    int values_wanted; /* A lower bound on GOAL_VALUES, set when a value bound fails. */
     struct Symmetry *symmetry;
-    double *sort_keys; /* per node; scratch */
+    double *sort_keys; /* Scratch, per node. */
 } Plan;
 
 /* What a successful attempt found. */
-typedef struct Outcome {
+typedef struct Solution {
     bool wants_placement;
     ShapePlacement placement;
     Levels levels;
-    Quantity *values; /* if not NULL: per copy, what it took of each window */
-} Outcome;
+    Quantity *values; /* If not NULL, receives the value that each copy took from each domain. */
+} Solution;
 
-static inline int shape_window_count(const Plan *plan) {
+static inline int shape_domain_count(const Plan *plan) {
     return plan->share_width + 1;
 }
 
@@ -243,7 +254,9 @@ static inline Quantity *shape_shares_of(const Plan *plan, int use) {
     return &plan->shares[(size_t)use * plan->share_width];
 }
 
-/* For amounts that are not negative. Wide division is slow, and seldom needed. */
+/*
+ * Divides amounts that are not negative. It avoids 128-bit division, which is slow, where it can.
+ */
 static inline Quantity shape_divide(Quantity a, Quantity b) {
     return (a | b) >> 63 ? a / b : (Quantity)((uint64_t)a / (uint64_t)b);
 }
@@ -256,7 +269,7 @@ static inline Quantity shape_highest(const RangeSet *set) {
     return set->ranges[set->count - 1].high;
 }
 
-/* Counts work. False once the attempt has to stop. */
+/* Charges steps to the attempt. Returns false once the attempt has to stop. */
 static inline bool shape_spend(Plan *plan, int64_t steps) {
     plan->spent += steps;
     if (plan->spent > plan->next_interrupt_check) {
@@ -270,33 +283,34 @@ static inline bool shape_spend(Plan *plan, int64_t steps) {
 
 /* shape_plan.c */
 Plan *shape_plan(const RequestPart *request, const ShapeFleet *fleet, ShapeBudget *budget);
-void shape_open_windows(Plan *plan);
+void shape_open_domains(Plan *plan);
 bool shape_alike(const Copy *a, const Copy *b);
 
 /* shape_demand.c: what a leaf asks of its nodes. */
-bool shape_derive_demands(Plan *plan); /* false if the windows contradict the rules */
-Quantity shape_weight(const Copy *leaf, int measure, int node);
-Quantity shape_heaviest(const Copy *leaf, int measure);
+bool shape_derive_demands(Plan *plan); /* False if the domains contradict the rules. */
+Quantity shape_weight(const Copy *leaf, int requirement, int node);
+Quantity shape_heaviest(const Copy *leaf, int requirement);
 int shape_count_at_least(const Copy *leaf, int count); /* NO_LIMIT if none is allowed */
 int shape_most_nodes(const Plan *plan, const Copy *leaf);
 bool shape_total_at_least(const Copy *leaf, int draw, Quantity bound, Quantity *total);
-void shape_tune_blend(Plan *plan, Copy *leaf, NodeList list);
+void shape_tune_surrogate(Plan *plan, Copy *leaf, NodeList list);
 
 /* shape_scope.c: groups, and the order of nodes. */
 Groups shape_split(Bump *memory, Property *property, NodeList list);
 Groups shape_partition(const Plan *plan, Bump *memory, const Part *part, NodeList list);
-const Groups *shape_subgroups(Plan *plan, Scope *scope, const Copy *copy);
-NodeList shape_candidates(Plan *plan, Scope *scope, Copy *leaf);
+const Groups *shape_subgroups(Plan *plan, NodeScope *scope, const Copy *copy);
+NodeList shape_candidates(Plan *plan, NodeScope *scope, Copy *leaf);
 ShapeScore shape_lowest_score(Plan *plan, const double *scores, NodeList list, int count);
 
-typedef struct Standing {
+/* What `fit` compares groups by. */
+typedef struct GroupMerit {
     const uint32_t *key;
     int eligible;
     ShapeScore score;
-} Standing;
+} GroupMerit;
 
-int shape_compare_fit(const Plan *plan, const Part *part, const Standing *a, const Standing *b);
-int *shape_fit_order(Plan *plan, Bump *memory, const Part *part, const Standing *standings,
+int shape_compare_fit(const Plan *plan, const Part *part, const GroupMerit *a, const GroupMerit *b);
+int *shape_fit_order(Plan *plan, Bump *memory, const Part *part, const GroupMerit *merits,
                      int count);
 
 /* shape_state.c: the rules, against the nodes taken so far. */
@@ -306,28 +320,28 @@ void shape_leave(Plan *plan, Copy *copy, int sign); /* -1 undoes 1 */
 
 /* shape_bounds.c: proofs that a choice leads nowhere. */
 bool shape_bounds_hold(Plan *plan, Copy *copy, int from);
-bool shape_bounds_accept(Plan *plan, Copy *leaf, int node); /* if so, it must be taken */
+bool shape_bounds_accept(Plan *plan, Copy *leaf, int node); /* If so, the caller takes it. */
 bool shape_bounds_met(const Plan *plan, const Copy *leaf);
 void shape_bounds_narrow(Plan *plan, Copy *leaf);
 
-/* shape_outlook.c: whether the children from `first` on could still all be placed. */
-bool shape_outlook(Plan *plan, Copy *parent, int first);
+/* shape_lookahead.c: whether the children from `first` on could still all be placed. */
+bool shape_lookahead(Plan *plan, Copy *parent, int first);
 
 /* shape_symmetry.c */
 void shape_symmetry_start(Plan *plan, NodeList nodes);
-NodeList shape_symmetry_thin(Plan *plan, NodeList list);
+NodeList shape_symmetry_trim(Plan *plan, NodeList list);
 void shape_refute(Plan *plan, Copy *leaf, int node);
 void shape_forget_refuted(Plan *plan, Copy *leaf, int beyond_depth);
 bool shape_is_refuted(const Plan *plan, const Copy *leaf, int node);
-bool shape_is_dead_end(Plan *plan, const Copy *next);
-void shape_note_dead_end(Plan *plan, const Copy *next);
+bool shape_is_nogood(Plan *plan, const Copy *next);
+void shape_add_nogood(Plan *plan, const Copy *next);
 
 /* shape_shares.c and shape_joint.c: how much each chosen node gives. */
 bool shape_split_shares(Plan *plan, Copy *leaf);
 bool shape_raise_least(Plan *plan, Copy *leaf);
 void shape_reserve_least(Plan *plan, const Copy *leaf);
 bool shape_gets_nothing(const Plan *plan, int use);
-bool shape_split_jointly(Plan *plan, bool keep); /* or only tell whether it can be done */
+bool shape_split_jointly(Plan *plan, bool keep); /* Without `keep`, it only tests. */
 
 /* shape_fill.c: the leaf's first set of nodes from a position on, and its next. */
 bool shape_fill_first(Plan *plan, Copy *leaf, int from);
@@ -352,20 +366,21 @@ typedef struct Step {
 } Step;
 
 Step *shape_lay_steps(Plan *plan, int *count);
-ShapeVerdict shape_attempt(Plan *plan, const Scope *group, Attempt attempt, Outcome *outcome);
+ShapeVerdict shape_attempt(Plan *plan, const NodeScope *group, ShapeAttempt attempt,
+                           Solution *solution);
 
-/* shape_shortlist.c: some of the group's nodes, among which its best placement lies. */
-NodeList shape_shortlist(Plan *plan, Bump *memory, NodeList group);
+/* shape_presolve.c: drops nodes that the group's best placement cannot use. */
+NodeList shape_presolve(Plan *plan, Bump *memory, NodeList group);
 
 /* shape_result.c */
-void shape_record(Plan *plan, Outcome *outcome);
+void shape_record(Plan *plan, Solution *solution);
 void shape_discard(ShapePlacement *placement);
 
 /* shape_solve.c: all attempts on one outer group. */
-ShapeVerdict shape_solve(Plan *plan, const Scope *group, Outcome *outcome);
-ShapeVerdict shape_solve_any(Plan *plan, Groups groups, Outcome *outcome);
+ShapeVerdict shape_solve(Plan *plan, const NodeScope *group, Solution *solution);
+ShapeVerdict shape_solve_any(Plan *plan, Groups groups, Solution *solution);
 
-/* shape_prefer.c: narrows each window to the best value that any of the groups allows. */
+/* shape_prefer.c: narrows each domain to the best value that any of the groups allows. */
 typedef struct Preferences Preferences;
 Preferences *shape_preferences(Plan *plan); /* NULL without range sets */
 ShapeVerdict shape_settle(Plan *plan, Preferences *all, Groups groups);

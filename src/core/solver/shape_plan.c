@@ -1,4 +1,4 @@
-/* Turns a request into parts and copies. Recursion follows the request's bounded nesting. */
+/* Compiles a request into parts and copies. Recursion follows the request's bounded nesting. */
 #include "core/solver/shape_rules.h"
 
 static Term *find_term(Plan *plan, const char *name) {
@@ -7,7 +7,7 @@ static Term *find_term(Plan *plan, const char *name) {
             return plan->terms[i];
     Term *term = NG_NEW(Term, 1);
     *term = (Term){.name = name};
-    if (!plan->rigid)
+    if (!plan->shares_are_fixed)
         term->free = plan->fleet->free_amounts(plan->fleet->state, name);
     NG_PUSH(plan->terms, plan->term_count, plan->term_capacity, term);
     return term;
@@ -106,6 +106,7 @@ static Draw *find_draw(Plan *plan, Part *part, const char *name) {
     return draw;
 }
 
+/* Returns the greatest amount that divides every member of the set. */
 static Quantity common_unit(const RangeSet *set) {
     Quantity unit = 0;
     for (int i = 0; i < set->count; i++) {
@@ -140,16 +141,16 @@ static void add_draws(Plan *plan, Part *part) {
     plan->share_width = NG_MAX(plan->share_width, part->draw_count);
 }
 
-static void add_measures(Part *part) {
-    Measure *next = part->measures = NG_NEW(Measure, part->draw_count + 2);
+static void add_requirements(Part *part) {
+    Requirement *next = part->requirements = NG_NEW(Requirement, part->draw_count + 2);
     if (part->source->tasks)
-        *next++ = (Measure){.kind = MEASURE_TASKS, .emphasis = 1};
+        *next++ = (Requirement){.kind = REQUIRE_TASKS, .multiplier = 1};
     for (int i = 0; i < part->draw_count; i++)
         if (part->draws[i].spread)
-            *next++ = (Measure){.kind = MEASURE_TERM, .draw = i, .emphasis = 1};
-    if (next - part->measures > 1)
-        *next++ = (Measure){.kind = MEASURE_BLEND};
-    part->measure_count = (int)(next - part->measures);
+            *next++ = (Requirement){.kind = REQUIRE_TERM, .draw = i, .multiplier = 1};
+    if (next - part->requirements > 1)
+        *next++ = (Requirement){.kind = REQUIRE_SURROGATE};
+    part->requirement_count = (int)(next - part->requirements);
 }
 
 static void require_property(bool *eligible, int count, const Property *property) {
@@ -157,7 +158,7 @@ static void require_property(bool *eligible, int count, const Property *property
         eligible[node] &= shape_values(property, node).count > 0;
 }
 
-/* What shape_has_room says while nothing is taken, a term at a time. */
+/* Applies shape_has_room to all nodes while nothing is taken, one term at a time for speed. */
 static void require_room(const Part *part, const Quantity *bases, int count) {
     bool *eligible = part->eligible, gets = part->source->tasks > 0;
     for (int i = 0; i < part->draw_count; i++) {
@@ -170,19 +171,19 @@ static void require_room(const Part *part, const Quantity *bases, int count) {
             if (free[node] < least)
                 eligible[node] = false;
     }
-    if (gets || !part->measure_count)
+    if (gets || !part->requirement_count)
         return;
     /* Room in the first total is enough, and most nodes have some. */
-    const Draw *first = &part->draws[part->measures[0].draw];
+    const Draw *first = &part->draws[part->requirements[0].draw];
     const Quantity *free = shape_highest(first->total) > 0 ? first->term->free : NULL;
     for (int node = 0; node < count; node++)
         if (!free || free[node] <= 0)
             eligible[node] = eligible[node] && shape_has_room(part, bases, node);
 }
 
-static Quantity most_of_term(const Part *part, const Quantity *bases, const Measure *measure,
-                             int count) {
-    const Quantity *free = part->draws[measure->draw].term->free;
+static Quantity most_of_term(const Part *part, const Quantity *bases,
+                             const Requirement *requirement, int count) {
+    const Quantity *free = part->draws[requirement->draw].term->free;
     Quantity most = -1;
     int roomiest = -1;
     for (int node = 0; node < count; node++) {
@@ -191,18 +192,21 @@ static Quantity most_of_term(const Part *part, const Quantity *bases, const Meas
             roomiest = node;
         }
     }
-    return roomiest < 0 ? 0 : shape_capacity(part, bases, measure, roomiest);
+    return roomiest < 0 ? 0 : shape_capacity(part, bases, requirement, roomiest);
 }
 
-/* Division is slow, so it is kept for nodes with room for one task more than any before. */
-static Quantity most_tasks(const Part *part, const Quantity *bases, const Measure *measure,
+/*
+ * Returns the most tasks that fit on any node. Division is slow, so a node is skipped if it lacks
+ * room for one task more than the best so far in the term that was last the bottleneck.
+ */
+static Quantity most_tasks(const Part *part, const Quantity *bases, const Requirement *requirement,
                            int count) {
     const Quantity *free = NULL; /* of a term that has lately stood in the way */
     Quantity most = 0, wanted = 0;
     for (int node = 0; node < count; node++) {
         if ((free && free[node] < wanted) || !part->eligible[node])
             continue;
-        Quantity tasks = shape_capacity(part, bases, measure, node);
+        Quantity tasks = shape_capacity(part, bases, requirement, node);
         most = NG_MAX(most, tasks);
         if (most == part->source->tasks)
             break;
@@ -233,19 +237,19 @@ static void mark_eligible(Plan *plan, Part *part, const bool *passes) {
         require_property(eligible, count, part->limits[i]->property);
     for (int i = 0; i < part->apart_count; i++)
         require_property(eligible, count, part->aparts[i]->property);
-    if (plan->rigid)
+    if (plan->shares_are_fixed)
         return;
 
     Quantity *bases = NG_NEW(Quantity, part->draw_count);
     for (int i = 0; i < part->draw_count; i++)
         bases[i] = part->draws[i].per_node ? part->draws[i].per_node->ranges[0].low : 0;
     require_room(part, bases, count);
-    for (int i = 0; i < part->measure_count; i++) {
-        Measure *measure = &part->measures[i];
-        if (measure->kind == MEASURE_TASKS)
-            measure->heaviest = most_tasks(part, bases, measure, count);
-        else if (measure->kind == MEASURE_TERM)
-            measure->heaviest = most_of_term(part, bases, measure, count);
+    for (int i = 0; i < part->requirement_count; i++) {
+        Requirement *requirement = &part->requirements[i];
+        if (requirement->kind == REQUIRE_TASKS)
+            requirement->heaviest = most_tasks(part, bases, requirement, count);
+        else if (requirement->kind == REQUIRE_TERM)
+            requirement->heaviest = most_of_term(part, bases, requirement, count);
     }
 }
 
@@ -258,13 +262,13 @@ static void build_leaf(Plan *plan, Part *part) {
     for (const Part *outer = part; outer; outer = outer->parent)
         path[--at] = outer->source;
     ShapeCandidates candidates =
-        plan->fleet->candidates(plan->fleet->state, path, length, plan->rigid);
+        plan->fleet->candidates(plan->fleet->state, path, length, plan->shares_are_fixed);
 
     add_draws(plan, part);
-    add_measures(part);
+    add_requirements(part);
     part->scores = candidates.scores;
     part->open_count = part->source->node_count == NODES_OPEN;
-    part->flexible = part->measure_count > 0;
+    part->flexible = part->requirement_count > 0;
     part->has_all = part->source->node_count == NODES_ALL;
     part->has_whole = part->source->whole;
     mark_eligible(plan, part, candidates.passes);
@@ -288,8 +292,8 @@ static uint64_t flag_word(const bool *flags, int word) {
 }
 
 static void absorb_child(const Plan *plan, Part *part, Part *child) {
-    bool follows_kin = child > part->children && has_same_groups(plan, child - 1, child);
-    child->kin = follows_kin ? child[-1].kin : child;
+    bool repeats_groups = child > part->children && has_same_groups(plan, child - 1, child);
+    child->groups_like = repeats_groups ? child[-1].groups_like : child;
     if (child == part->children)
         part->scores = child->scores;
     part->mixed_scores |= child->mixed_scores || child->scores != part->scores;
@@ -303,7 +307,7 @@ static void absorb_child(const Plan *plan, Part *part, Part *child) {
     }
 }
 
-static bool is_entangled(const Part *part) {
+static bool is_coupled(const Part *part) {
     int copies = 0, flexible = 0;
     for (int i = 0; i < part->child_count; i++) {
         copies += part->children[i].source->copies;
@@ -331,14 +335,14 @@ static int build_part(Plan *plan, Part *part, Part *parent, const RequestPart *s
         copies += child->copies * build_part(plan, &part->children[i], part, child);
         absorb_child(plan, part, &part->children[i]);
     }
-    plan->entangled |= is_entangled(part);
+    plan->coupled |= is_coupled(part);
     for (int word = 0; word < flag_words(plan); word++)
         part->eligible_count +=
             (int)(flag_word(part->eligible, word) * UINT64_C(0x0101010101010101) >> 56);
     return copies;
 }
 
-/* A group or compactness of its own is settled before the number of a part's nodes. */
+/* A leaf with its own `same` or `compact`, or within such a part, minimizes its nodes by itself. */
 static bool is_pooled(const Part *leaf) {
     for (const Part *part = leaf; part->parent; part = part->parent)
         if (part->same_count || part->source->compact)
@@ -352,8 +356,8 @@ static Copy *expand(Plan *plan, Part *part, Copy *parent) {
     if (!part->child_count) {
         plan->leaf_count++;
         copy->pooled = is_pooled(part);
-        copy->windows = NG_NEW(QuantityRange, part->draw_count + 1);
-        copy->bases = NG_NEW(Quantity, part->draw_count + part->measure_count);
+        copy->domains = NG_NEW(QuantityRange, part->draw_count + 1);
+        copy->bases = NG_NEW(Quantity, part->draw_count + part->requirement_count);
         copy->needs = copy->bases + part->draw_count;
     }
     int children = 0;
@@ -367,29 +371,29 @@ static Copy *expand(Plan *plan, Part *part, Copy *parent) {
     return copy;
 }
 
-void shape_open_windows(Plan *plan) {
+void shape_open_domains(Plan *plan) {
     for (Copy *copy = plan->copies; copy < plan->copies->end; copy++)
-        for (int i = 0; copy->windows && i <= copy->part->draw_count; i++)
-            copy->windows[i] = (QuantityRange){0, QUANTITY_MAX};
+        for (int i = 0; copy->domains && i <= copy->part->draw_count; i++)
+            copy->domains[i] = (QuantityRange){0, QUANTITY_MAX};
 }
 
 bool shape_alike(const Copy *a, const Copy *b) {
     if (a->part != b->part)
         return false;
     for (const Copy *end = a->end; a < end; a++, b++)
-        for (int i = 0; a->windows && i <= a->part->draw_count; i++)
-            if (a->windows[i].low != b->windows[i].low || a->windows[i].high != b->windows[i].high)
+        for (int i = 0; a->domains && i <= a->part->draw_count; i++)
+            if (a->domains[i].low != b->domains[i].low || a->domains[i].high != b->domains[i].high)
                 return false;
     return true;
 }
 
-static bool is_rigid(const RequestPart *part) {
-    bool rigid = !part->tasks && !part->total.count && !part->share_nodes;
+static bool has_fixed_shares(const RequestPart *part) {
+    bool shares_are_fixed = !part->tasks && !part->total.count && !part->share_nodes;
     for (int i = 0; i < part->per_node.count; i++)
-        rigid &= rangeset_is_single(&part->per_node.items[i].amounts);
+        shares_are_fixed &= rangeset_is_single(&part->per_node.items[i].amounts);
     for (int i = 0; i < part->part_count; i++)
-        rigid &= is_rigid(&part->parts[i]);
-    return rigid;
+        shares_are_fixed &= has_fixed_shares(&part->parts[i]);
+    return shares_are_fixed;
 }
 
 Plan *shape_plan(const RequestPart *request, const ShapeFleet *fleet, ShapeBudget *budget) {
@@ -397,13 +401,14 @@ Plan *shape_plan(const RequestPart *request, const ShapeFleet *fleet, ShapeBudge
     *plan = (Plan){.fleet = fleet,
                    .budget = budget,
                    .root = NG_NEW(Part, 1),
-                   .rigid = is_rigid(request),
+                   .shares_are_fixed = has_fixed_shares(request),
                    .memory.alloc = fleet->alloc,
                    .scratch.alloc = fleet->alloc};
     int copies = build_part(plan, plan->root, NULL, request);
     plan->copies = NG_NEW(Copy, copies);
     expand(plan, plan->root, NULL);
-    shape_open_windows(plan);
+    NG_ASSERT(plan->copy_count == copies);
+    shape_open_domains(plan);
     if (request->part_count) {
         plan->last_use = NG_NEW(int, fleet->node_count);
         plan->barred = NG_NEW(int, fleet->node_count);

@@ -7,7 +7,7 @@ static bool is_kept(const Plan *plan, int use) {
     return !plan->uses[use].leaf->loose || !shape_gets_nothing(plan, use);
 }
 
-static void measure_levels(const Plan *plan, Levels *levels) {
+static void record_levels(const Plan *plan, Levels *levels) {
     *levels = (Levels){0};
     for (int use = 0; use < plan->use_count; use++)
         levels->of[GOAL_NODES] += plan->uses[use].leaf->pooled && is_kept(plan, use);
@@ -39,7 +39,7 @@ static void record_values(const Plan *plan, Quantity *values) {
             for (int i = 0; i < copy->held && sums; i++)
                 values[d + 1] += shape_shares_of(plan, copy->first_use + i)[d];
         }
-        values += shape_window_count(plan);
+        values += shape_domain_count(plan);
     }
 }
 
@@ -66,7 +66,7 @@ static double score_of(const Use *use) {
 static int by_row_order(const void *context, int first, int second) {
     const Use *a = (const Use *)context + first, *b = (const Use *)context + second;
     double x = score_of(a), y = score_of(b);
-    int order = isnan(x) || isnan(y) ? !!isnan(x) - !!isnan(y) : COMPARE(x, y);
+    int order = isnan(x) || isnan(y) ? !!isnan(x) - !!isnan(y) : NG_COMPARE(x, y);
     return order ? order : a->node - b->node;
 }
 
@@ -119,6 +119,7 @@ static ShapePlacement record_placement(Plan *plan) {
                 *row++ = record_row(plan, leaf->first_use + order[i], &amount);
         piece->row_count = (int)(row - piece->rows);
     }
+    NG_ASSERT(placement.piece_count == plan->leaf_count && row - rows <= plan->use_count);
     placement.score = add_scores(plan, rows, (int)(row - rows));
     plan->scratch.top = mark;
     return placement;
@@ -130,12 +131,12 @@ void shape_discard(ShapePlacement *placement) {
     *placement = (ShapePlacement){0};
 }
 
-void shape_record(Plan *plan, Outcome *outcome) {
-    if (outcome->values)
-        record_values(plan, outcome->values);
-    if (!outcome->wants_placement)
+void shape_record(Plan *plan, Solution *solution) {
+    if (solution->values)
+        record_values(plan, solution->values);
+    if (!solution->wants_placement)
         return;
-    measure_levels(plan, &outcome->levels);
-    shape_discard(&outcome->placement);
-    outcome->placement = record_placement(plan);
+    record_levels(plan, &solution->levels);
+    shape_discard(&solution->placement);
+    solution->placement = record_placement(plan);
 }

@@ -4,6 +4,7 @@
 
 #include "core/solver/shape_model.h"
 
+/* Whether the node has room for the bases and one task, and can give the leaf anything at all. */
 static inline bool shape_has_room(const Part *part, const Quantity *bases, int node) {
     bool asks = false, gets = part->source->tasks > 0;
     for (int i = 0; i < part->draw_count; i++) {
@@ -18,10 +19,11 @@ static inline bool shape_has_room(const Part *part, const Quantity *bases, int n
     return gets || !asks;
 }
 
+/* The most that a node can supply towards a requirement other than the surrogate. */
 static inline Quantity shape_capacity(const Part *part, const Quantity *bases,
-                                      const Measure *measure, int node) {
-    if (measure->kind == MEASURE_TERM) {
-        const Draw *draw = &part->draws[measure->draw];
+                                      const Requirement *requirement, int node) {
+    if (requirement->kind == REQUIRE_TERM) {
+        const Draw *draw = &part->draws[requirement->draw];
         Quantity room = NG_MIN(shape_room(draw->term, node), shape_highest(draw->total));
         if (room < 0 || (draw->per_node && !rangeset_at_most(draw->per_node, room, &room)))
             return 0;
@@ -39,6 +41,9 @@ static inline Quantity shape_capacity(const Part *part, const Quantity *bases,
     return tasks;
 }
 
+/*
+ * Whether an earlier leaf within the part's active copy has taken the node, so that it is counted.
+ */
 static inline bool shape_holds(const Plan *plan, const Part *part, int node) {
     return part->child_count && plan->last_use[node] > part->active->first_use;
 }
@@ -53,11 +58,12 @@ static inline int shape_limit_per_value(const Limit *limit) {
                           : limit->per_value;
 }
 
-/* Whether every further node uses up some of a max_per. One that is shared may not. */
+/* Whether each further node uses up some of a max_per. A node that is shared might not. */
 static inline bool shape_limit_caps(const Limit *limit) {
     return !limit->owner->overlaps && shape_limit_per_value(limit) != NO_LIMIT;
 }
 
+/* Whether finished copies keep the part from the node, by having taken it or by `apart`. */
 static inline bool shape_blocked(const Plan *plan, const Part *part, int node) {
     if (!plan->barred)
         return false;
@@ -95,6 +101,7 @@ static inline bool shape_within_limits(const Plan *plan, const Part *part, int n
     return true;
 }
 
+/* Whether the leaf may take the node next, by all the rules and by symmetry breaking. */
 static inline bool shape_allowed(const Plan *plan, const Copy *leaf, int node) {
     const Part *part = leaf->part;
     if (shape_blocked(plan, part, node) || !shape_within_limits(plan, part, node))

@@ -13,7 +13,7 @@ typedef struct Derived {
     Groups partition;
 } Derived;
 
-/* Neighbours mostly have one value, and a counter in memory is slow to add to twice in a row. */
+/* Neighbours mostly share a value, and counting a whole run at once is faster than one by one. */
 static inline int end_of_run(const uint32_t *column, NodeList list, int start) {
     uint32_t code = column[list.nodes[start]];
     int end = start + 1;
@@ -46,7 +46,7 @@ static int tally_values(Property *property, NodeList list, uint32_t *codes) {
     return count;
 }
 
-/* The tally says where each value's next node goes. */
+/* The scatter pass of a counting sort: the tally says where each value's next node goes. */
 static void deal_out(Property *property, NodeList list, int *members) {
     const uint32_t *column = property->column.codes;
     int *tally = property->tally;
@@ -72,7 +72,10 @@ static void deal_out(Property *property, NodeList list, int *members) {
     }
 }
 
-/* In order of first appearance. Each group's key is its one code. */
+/*
+ * Groups nodes by their values of a property, in order of first appearance. A group's key is its
+ * one code.
+ */
 Groups shape_split(Bump *memory, Property *property, NodeList list) {
     int *tally = property->tally, total = 0;
     size_t most = property->column.code_limit;
@@ -83,10 +86,10 @@ Groups shape_split(Bump *memory, Property *property, NodeList list) {
     for (int g = 0; g < result.count; g++)
         total += tally[codes[g]];
     int *members = BUMP_NEW(memory, int, total);
-    result.groups = BUMP_NEW(memory, Scope, result.count);
+    result.groups = BUMP_NEW(memory, NodeScope, result.count);
     for (int g = 0, start = 0; g < result.count; g++) {
         int size = tally[codes[g]];
-        result.groups[g] = (Scope){.members = {size, members + start}, .key = &codes[g]};
+        result.groups[g] = (NodeScope){.members = {size, members + start}, .key = &codes[g]};
         tally[codes[g]] = start;
         start += size;
     }
@@ -114,24 +117,24 @@ static Groups refine(Bump *memory, Groups coarse, Property *property, int depth)
         pieces[g] = shape_split(memory, property, coarse.groups[g].members);
         fine.count += pieces[g].count;
     }
-    Scope *next = fine.groups = BUMP_NEW(memory, Scope, fine.count);
+    NodeScope *next = fine.groups = BUMP_NEW(memory, NodeScope, fine.count);
     for (int g = 0; g < coarse.count; g++) {
         for (int p = 0; p < pieces[g].count; p++) {
             uint32_t *key = BUMP_NEW(memory, uint32_t, depth + 1);
             memcpy(key, coarse.groups[g].key, sizeof(uint32_t) * depth);
             key[depth] = *pieces[g].groups[p].key;
-            *next++ = (Scope){.members = pieces[g].groups[p].members, .key = key};
+            *next++ = (NodeScope){.members = pieces[g].groups[p].members, .key = key};
         }
     }
     return fine;
 }
 
-/* The part's eligible nodes, by its `same`. */
+/* Groups the part's eligible nodes by its `same`. */
 Groups shape_partition(const Plan *plan, Bump *memory, const Part *part, NodeList list) {
     list = eligible_among(plan, memory, part, list);
     if (!part->same_count) {
-        Scope *all = BUMP_NEW(memory, Scope, 1);
-        *all = (Scope){.members = list};
+        NodeScope *all = BUMP_NEW(memory, NodeScope, 1);
+        *all = (NodeScope){.members = list};
         return (Groups){1, all};
     }
     Groups groups = shape_split(memory, part->same[0], list);
@@ -140,7 +143,7 @@ Groups shape_partition(const Plan *plan, Bump *memory, const Part *part, NodeLis
     return groups;
 }
 
-/* The lowest `count` scores, ascending. Returns how many of them are not NULL. */
+/* Selects the lowest `count` scores by insertion, ascending. Returns how many are not NULL. */
 static int select_lowest(const double *scores, NodeList list, double *lowest, int count) {
     int kept = 0;
     for (int i = 0; i < list.count; i++) {
@@ -181,18 +184,19 @@ ShapeScore shape_lowest_score(Plan *plan, const double *scores, NodeList list, i
 
 static int compare_scores(ShapeScore a, ShapeScore b) {
     if (a.nulls != b.nulls)
-        return COMPARE(a.nulls, b.nulls);
+        return NG_COMPARE(a.nulls, b.nulls);
     if (isnan(a.sum) || isnan(b.sum))
         return !!isnan(a.sum) - !!isnan(b.sum);
-    return COMPARE(a.sum, b.sum);
+    return NG_COMPARE(a.sum, b.sum);
 }
 
-int shape_compare_fit(const Plan *plan, const Part *part, const Standing *a, const Standing *b) {
+int shape_compare_fit(const Plan *plan, const Part *part, const GroupMerit *a,
+                      const GroupMerit *b) {
     Fit fit = part->source->fit;
     int order = fit == FIT_RANK       ? compare_scores(a->score, b->score)
-                : fit == FIT_TIGHTEST ? COMPARE(a->eligible, b->eligible)
-                                      : COMPARE(b->eligible, a->eligible);
-    /* Kinds only part keys that are the same text throughout. */
+                : fit == FIT_TIGHTEST ? NG_COMPARE(a->eligible, b->eligible)
+                                      : NG_COMPARE(b->eligible, a->eligible);
+    /* The kinds of values, as in "1" and 1, decide only between keys whose texts are all equal. */
     for (int kinds = 0; kinds < 2 && !order; kinds++)
         for (int i = 0; i < part->same_count && !order; i++)
             if (a->key[i] != b->key[i])
@@ -204,22 +208,26 @@ int shape_compare_fit(const Plan *plan, const Part *part, const Standing *a, con
 typedef struct Contest {
     const Plan *plan;
     const Part *part;
-    const Standing *standings;
+    const GroupMerit *merits;
 } Contest;
 
 static int by_fit(const void *context, int a, int b) {
     const Contest *contest = context;
-    return shape_compare_fit(contest->plan, contest->part, &contest->standings[a],
-                             &contest->standings[b]);
+    return shape_compare_fit(contest->plan, contest->part, &contest->merits[a],
+                             &contest->merits[b]);
 }
 
-int *shape_fit_order(Plan *plan, Bump *memory, const Part *part, const Standing *standings,
+int *shape_fit_order(Plan *plan, Bump *memory, const Part *part, const GroupMerit *merits,
                      int count) {
-    return shape_sorted_indexes(memory, count, by_fit, &(Contest){plan, part, standings});
+    return shape_sorted_indexes(memory, count, by_fit, &(Contest){plan, part, merits});
 }
 
-/* Finds the entry, or adds an empty one and returns false. */
-static bool recall(Plan *plan, Scope *scope, const void *from, bool is_partition, Derived **entry) {
+/*
+ * Looks up what was derived from the scope before. If there is nothing, adds an empty entry and
+ * returns false.
+ */
+static bool recall(Plan *plan, NodeScope *scope, const void *from, bool is_partition,
+                   Derived **entry) {
     for (*entry = scope->derived; *entry; *entry = (*entry)->next)
         if ((*entry)->from == from && (*entry)->is_partition == is_partition)
             return true;
@@ -230,32 +238,35 @@ static bool recall(Plan *plan, Scope *scope, const void *from, bool is_partition
     return false;
 }
 
-/* In the order of the part's `fit`, which is the same for all its copies. */
-const Groups *shape_subgroups(Plan *plan, Scope *scope, const Copy *copy) {
+/*
+ * Returns the groups for a copy's `same`, in the order of its `fit`. All copies of a part share
+ * them.
+ */
+const Groups *shape_subgroups(Plan *plan, NodeScope *scope, const Copy *copy) {
     const Part *part = copy->part;
     Derived *entry;
     if (recall(plan, scope, part, true, &entry))
         return &entry->partition;
     Groups groups = shape_partition(plan, &plan->memory, part, scope->members);
     BumpMark mark = plan->scratch.top;
-    Standing *standings = BUMP_NEW(&plan->scratch, Standing, groups.count);
+    GroupMerit *merits = BUMP_NEW(&plan->scratch, GroupMerit, groups.count);
     for (int g = 0; g < groups.count; g++) {
-        const Scope *group = &groups.groups[g];
-        standings[g] = (Standing){.key = group->key, .eligible = group->members.count};
+        const NodeScope *group = &groups.groups[g];
+        merits[g] = (GroupMerit){.key = group->key, .eligible = group->members.count};
         if (part->source->fit == FIT_RANK && groups.count > 1)
-            standings[g].score =
+            merits[g].score =
                 shape_lowest_score(plan, part->scores, group->members,
                                    part->has_all ? group->members.count : copy->least);
     }
-    int *order = shape_fit_order(plan, &plan->scratch, part, standings, groups.count);
-    entry->partition = (Groups){groups.count, BUMP_NEW(&plan->memory, Scope, groups.count)};
+    int *order = shape_fit_order(plan, &plan->scratch, part, merits, groups.count);
+    entry->partition = (Groups){groups.count, BUMP_NEW(&plan->memory, NodeScope, groups.count)};
     for (int g = 0; g < groups.count; g++)
         entry->partition.groups[g] = groups.groups[order[g]];
     plan->scratch.top = mark;
     return &entry->partition;
 }
 
-static NodeList ranked(Plan *plan, Scope *scope, const double *scores) {
+static NodeList ranked(Plan *plan, NodeScope *scope, const double *scores) {
     Derived *entry;
     if (!scores)
         return scope->members;
@@ -276,6 +287,7 @@ static Property *scarce_property(const Part *part) {
     return part->apart_count ? part->aparts[0]->property : NULL;
 }
 
+/* Puts first the nodes that other parts want least (the least-constraining-value heuristic). */
 static void sort_by_rivals(Plan *plan, const Part *part, int *nodes, int count) {
     for (int i = 0; i < count; i++)
         plan->sort_keys[nodes[i]] = 0;
@@ -292,8 +304,8 @@ static void sort_by_rivals(Plan *plan, const Part *part, int *nodes, int count) 
 }
 
 static double worth(const Copy *leaf, int node) {
-    int measures = leaf->part->measure_count;
-    return measures ? (double)shape_weight(leaf, measures - 1, node) : 1;
+    int requirements = leaf->part->requirement_count;
+    return requirements ? (double)shape_weight(leaf, requirements - 1, node) : 1;
 }
 
 static void sort_by_richest_value(Plan *plan, const Copy *leaf, Property *property, int *nodes,
@@ -317,7 +329,10 @@ static void sort_by_richest_value(Plan *plan, const Copy *leaf, Property *proper
     plan->scratch.top = mark;
 }
 
-/* Value by value from the richest; within one the heaviest nodes, then those least wanted. */
+/*
+ * Orders nodes for finding any placement soon: by the supply of their value, then by their own
+ * weight, then by how little other parts want them.
+ */
 static NodeList most_promising_first(Plan *plan, const Copy *leaf, NodeList list) {
     if (!plan->sort_keys)
         plan->sort_keys = NG_NEW(double, plan->fleet->node_count);
@@ -333,9 +348,9 @@ static NodeList most_promising_first(Plan *plan, const Copy *leaf, NodeList list
     return (NodeList){list.count, nodes};
 }
 
-NodeList shape_candidates(Plan *plan, Scope *scope, Copy *leaf) {
+NodeList shape_candidates(Plan *plan, NodeScope *scope, Copy *leaf) {
     const Part *part = leaf->part;
-    const Attempt *attempt = &plan->attempt;
+    const ShapeAttempt *attempt = &plan->attempt;
     Derived *entry;
     if (recall(plan, scope, part, false, &entry))
         return entry->list;
@@ -345,8 +360,8 @@ NodeList shape_candidates(Plan *plan, Scope *scope, Copy *leaf) {
     if (part->parent && !part->same_count)
         list = eligible_among(plan, &plan->memory, part, list);
     if (!attempt->greedy) {
-        list = shape_symmetry_thin(plan, list);
-        shape_tune_blend(plan, leaf, list);
+        list = shape_symmetry_trim(plan, list);
+        shape_tune_surrogate(plan, leaf, list);
         if (!attempt->ranked)
             list = most_promising_first(plan, leaf, list);
     }

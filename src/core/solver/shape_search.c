@@ -1,16 +1,22 @@
-/* Chooses among the outer groups, solving as few of them as it can. */
+/*
+ * Branch and bound over the outermost groups: a group is solved only if it could beat the best so
+ * far.
+ */
 #include "core/solver/shape_rules.h"
 
 #include <math.h>
 
-typedef struct Search {
+typedef struct GroupSearch {
     Plan *plan;
     Bump memory;
     Groups groups;
     Preferences *preferences;
-} Search;
+} GroupSearch;
 
-/* Counted at the shares that `prefer` has settled on. Zero if they are too few. */
+/*
+ * Counts the nodes that have room for the shares that `prefer` has settled on. Returns zero if they
+ * are too few for the request.
+ */
 static int count_eligible(const Plan *plan, NodeList group) {
     bool raised = false;
     for (const Copy *copy = plan->copies; copy < plan->copies->end; copy++)
@@ -28,8 +34,12 @@ static int count_eligible(const Plan *plan, NodeList group) {
     return count >= plan->copies->least ? count : 0;
 }
 
-/* No placement in the group scores better. */
-static ShapeScore score_floor(Plan *plan, NodeList group) {
+/*
+ * Returns a lower bound on the score of any placement in the group. The sum of the lowest scores is
+ * no bound if the leaves rank differently, or if a further node could lower it with a negative
+ * score.
+ */
+static ShapeScore score_bound(Plan *plan, NodeList group) {
     const Part *root = plan->root;
     const Copy *copy = plan->copies;
     if (root->has_all && !root->child_count)
@@ -42,51 +52,53 @@ static ShapeScore score_floor(Plan *plan, NodeList group) {
                  : (ShapeScore){.sum = -INFINITY};
 }
 
-typedef struct Leader {
+typedef struct Incumbent {
     ShapePlacement placement; /* without pieces until a group has served */
-    Standing standing;
-} Leader;
+    GroupMerit merit;
+} Incumbent;
 
-static bool beats(const Search *search, const Standing *standing, const Leader *leader) {
-    return !leader->placement.pieces ||
-           shape_compare_fit(search->plan, search->plan->root, standing, &leader->standing) < 0;
+static bool beats(const GroupSearch *search, const GroupMerit *merit, const Incumbent *incumbent) {
+    return !incumbent->placement.pieces ||
+           shape_compare_fit(search->plan, search->plan->root, merit, &incumbent->merit) < 0;
 }
 
-/* False if the group is undecided. */
-static bool challenge(const Search *search, const Scope *group, Standing standing, Leader *leader) {
-    Outcome outcome = {.wants_placement = true};
-    ShapeVerdict verdict = shape_solve(search->plan, group, &outcome);
-    standing.score = outcome.placement.score;
-    if (verdict == SHAPE_FITS && beats(search, &standing, leader)) {
-        shape_discard(&leader->placement);
-        *leader = (Leader){outcome.placement, standing};
-        leader->placement.eligible = standing.eligible;
+/* Solves a group, and makes it the incumbent if it is better. Returns false if it is undecided. */
+static bool challenge(const GroupSearch *search, const NodeScope *group, GroupMerit merit,
+                      Incumbent *incumbent) {
+    Solution solution = {.wants_placement = true};
+    ShapeVerdict verdict = shape_solve(search->plan, group, &solution);
+    merit.score = solution.placement.score;
+    if (verdict == SHAPE_FITS && beats(search, &merit, incumbent)) {
+        shape_discard(&incumbent->placement);
+        *incumbent = (Incumbent){solution.placement, merit};
+        incumbent->placement.eligible = merit.eligible;
     } else {
-        shape_discard(&outcome.placement);
+        shape_discard(&solution.placement);
     }
     return verdict != SHAPE_UNDECIDED;
 }
 
-static Standing *best_standings(Search *search, Groups groups, int *favourite) {
+/* Returns the best merit that each group could have, and notes the most promising group. */
+static GroupMerit *best_merits(GroupSearch *search, Groups groups, int *favourite) {
     Plan *plan = search->plan;
-    Standing *standings = BUMP_NEW(&search->memory, Standing, groups.count);
+    GroupMerit *merits = BUMP_NEW(&search->memory, GroupMerit, groups.count);
     for (int g = 0; g < groups.count; g++) {
         NodeList members = groups.groups[g].members;
         ng_check_interrupts();
-        standings[g] = (Standing){groups.groups[g].key, count_eligible(plan, members), {0}};
-        if (!standings[g].eligible)
+        merits[g] = (GroupMerit){groups.groups[g].key, count_eligible(plan, members), {0}};
+        if (!merits[g].eligible)
             continue;
         if (plan->root->source->fit == FIT_RANK && groups.count > 1)
-            standings[g].score = score_floor(plan, members);
-        if (!standings[*favourite].eligible ||
-            shape_compare_fit(plan, plan->root, &standings[g], &standings[*favourite]) < 0)
+            merits[g].score = score_bound(plan, members);
+        if (!merits[*favourite].eligible ||
+            shape_compare_fit(plan, plan->root, &merits[g], &merits[*favourite]) < 0)
             *favourite = g;
     }
-    return standings;
+    return merits;
 }
 
-/* The favourite usually wins, and then the others need not even be sorted. */
-static ShapeVerdict find_best(Search *search, Groups groups, Leader *leader) {
+/* The most promising group is solved first. It usually wins, and then the rest need no sorting. */
+static ShapeVerdict find_best(GroupSearch *search, Groups groups, Incumbent *incumbent) {
     Plan *plan = search->plan;
     if (search->preferences) {
         ShapeVerdict verdict = shape_settle(plan, search->preferences, groups);
@@ -95,26 +107,26 @@ static ShapeVerdict find_best(Search *search, Groups groups, Leader *leader) {
     }
     shape_derive_demands(plan);
     int favourite = 0, count = 0;
-    Standing *standings = best_standings(search, groups, &favourite);
-    if (!challenge(search, &groups.groups[favourite], standings[favourite], leader))
+    GroupMerit *merits = best_merits(search, groups, &favourite);
+    if (!challenge(search, &groups.groups[favourite], merits[favourite], incumbent))
         return SHAPE_UNDECIDED;
 
     int *rivals = BUMP_NEW(&search->memory, int, groups.count);
     for (int g = 0; g < groups.count; g++) {
-        if (g != favourite && standings[g].eligible && beats(search, &standings[g], leader)) {
-            standings[count] = standings[g];
+        if (g != favourite && merits[g].eligible && beats(search, &merits[g], incumbent)) {
+            merits[count] = merits[g];
             rivals[count++] = g;
         }
     }
-    int *order = shape_fit_order(plan, &search->memory, plan->root, standings, count);
-    for (int i = 0; i < count && beats(search, &standings[order[i]], leader); i++)
-        if (!challenge(search, &groups.groups[rivals[order[i]]], standings[order[i]], leader))
+    int *order = shape_fit_order(plan, &search->memory, plan->root, merits, count);
+    for (int i = 0; i < count && beats(search, &merits[order[i]], incumbent); i++)
+        if (!challenge(search, &groups.groups[rivals[order[i]]], merits[order[i]], incumbent))
             return SHAPE_UNDECIDED;
-    return leader->placement.pieces ? SHAPE_FITS : SHAPE_NO_FIT;
+    return incumbent->placement.pieces ? SHAPE_FITS : SHAPE_NO_FIT;
 }
 
 typedef struct Listed {
-    Leader leader;
+    Incumbent incumbent;
     const Quantity *ranks;
 } Listed;
 
@@ -129,17 +141,17 @@ static int by_goals(const void *context, int first, int second) {
     const Listed *a = &listing->entries[first], *b = &listing->entries[second];
     for (int i = 0; i < listing->rank_count; i++)
         if (a->ranks[i] != b->ranks[i])
-            return COMPARE(a->ranks[i], b->ranks[i]);
-    return shape_compare_fit(listing->plan, listing->plan->root, &a->leader.standing,
-                             &b->leader.standing);
+            return NG_COMPARE(a->ranks[i], b->ranks[i]);
+    return shape_compare_fit(listing->plan, listing->plan->root, &a->incumbent.merit,
+                             &b->incumbent.merit);
 }
 
-static ShapeAnswer list_every(Search *search) {
+static ShapeAnswer list_every(GroupSearch *search) {
     Listing listing = {.plan = search->plan, .entries = NG_NEW(Listed, search->groups.count)};
     for (int g = 0; g < search->groups.count; g++) {
         Listed *entry = &listing.entries[listing.count];
         ShapeVerdict verdict =
-            find_best(search, (Groups){1, &search->groups.groups[g]}, &entry->leader);
+            find_best(search, (Groups){1, &search->groups.groups[g]}, &entry->incumbent);
         if (verdict == SHAPE_UNDECIDED)
             return (ShapeAnswer){.verdict = verdict};
         if (verdict == SHAPE_FITS && search->preferences)
@@ -151,11 +163,11 @@ static ShapeAnswer list_every(Search *search) {
     ShapeAnswer answer = {listing.count ? SHAPE_FITS : SHAPE_NO_FIT, listing.count,
                           NG_NEW(ShapePlacement, listing.count)};
     for (int i = 0; i < listing.count; i++)
-        answer.placements[i] = listing.entries[order[i]].leader.placement;
+        answer.placements[i] = listing.entries[order[i]].incumbent.placement;
     return answer;
 }
 
-static Groups groups_large_enough(Search *search) {
+static Groups groups_large_enough(GroupSearch *search) {
     Plan *plan = search->plan;
     int count = plan->fleet->node_count, *nodes = BUMP_NEW(&search->memory, int, count);
     for (int node = 0; node < count; node++)
@@ -170,23 +182,24 @@ static Groups groups_large_enough(Search *search) {
 
 ShapeAnswer shape_search(const RequestPart *request, const ShapeFleet *fleet,
                          ShapeQuestion question, ShapeBudget *budget) {
-    Search search = {.plan = shape_plan(request, fleet, budget), .memory.alloc = fleet->alloc};
+    GroupSearch search = {.plan = shape_plan(request, fleet, budget), .memory.alloc = fleet->alloc};
     if (shape_derive_demands(search.plan))
         search.groups = groups_large_enough(&search);
     if (!search.groups.count)
         return (ShapeAnswer){.verdict = SHAPE_NO_FIT};
     if (question == SHAPE_ANY)
-        return (ShapeAnswer){.verdict = shape_solve_any(search.plan, search.groups, &(Outcome){0})};
+        return (ShapeAnswer){.verdict =
+                                 shape_solve_any(search.plan, search.groups, &(Solution){0})};
     search.preferences = shape_preferences(search.plan);
     if (question == SHAPE_EVERY)
         return list_every(&search);
 
-    Leader leader = {0};
-    ShapeAnswer answer = {.verdict = find_best(&search, search.groups, &leader)};
+    Incumbent incumbent = {0};
+    ShapeAnswer answer = {.verdict = find_best(&search, search.groups, &incumbent)};
     if (answer.verdict == SHAPE_FITS) {
         answer.count = 1;
         answer.placements = NG_NEW(ShapePlacement, 1);
-        *answer.placements = leader.placement;
+        *answer.placements = incumbent.placement;
     }
     return answer;
 }

@@ -3,44 +3,49 @@
 
 #define COUNTS_TRIED 256
 
-/* Per node of the leaf. */
-typedef struct Vessels {
+/* For each of the leaf's nodes, what it has been given and the most that it can take. */
+typedef struct ShareLevels {
     int count;
     Quantity *amounts, *highs;
-} Vessels;
+} ShareLevels;
 
-/* Evenly, or else filling each in turn. Returns what is left over. */
-static Quantity pour(Plan *plan, Vessels vessels, Quantity extra, Quantity grain, bool packed) {
+/*
+ * Hands out `extra` in multiples of `grain`: evenly, or if `packed` by filling one node after
+ * another. Returns what is left over.
+ */
+static Quantity water_fill(Plan *plan, ShareLevels levels, Quantity extra, Quantity grain,
+                           bool packed) {
     while (extra >= grain) {
         int open = 0;
-        for (int i = 0; i < vessels.count; i++)
-            open += vessels.highs[i] - vessels.amounts[i] >= grain;
+        for (int i = 0; i < levels.count; i++)
+            open += levels.highs[i] - levels.amounts[i] >= grain;
         if (!open)
             break;
         Quantity each = packed ? extra : NG_MAX(shape_divide(extra, open), grain);
-        for (int i = 0; i < vessels.count; i++) {
-            Quantity room = NG_MIN(vessels.highs[i] - vessels.amounts[i], NG_MIN(each, extra));
+        for (int i = 0; i < levels.count; i++) {
+            Quantity room = NG_MIN(levels.highs[i] - levels.amounts[i], NG_MIN(each, extra));
             room = shape_divide(room, grain) * grain;
-            vessels.amounts[i] += room;
+            levels.amounts[i] += room;
             extra -= room;
         }
-        shape_spend(plan, vessels.count);
+        shape_spend(plan, levels.count);
     }
+    NG_ASSERT(extra >= 0);
     return extra;
 }
 
-static Vessels vessels_for(Plan *plan, const Copy *leaf, const Measure *measure) {
-    Vessels vessels = {leaf->held, BUMP_NEW(&plan->scratch, Quantity, leaf->held),
-                       BUMP_NEW(&plan->scratch, Quantity, leaf->held)};
+static ShareLevels levels_for(Plan *plan, const Copy *leaf, const Requirement *requirement) {
+    ShareLevels levels = {leaf->held, BUMP_NEW(&plan->scratch, Quantity, leaf->held),
+                          BUMP_NEW(&plan->scratch, Quantity, leaf->held)};
     for (int i = 0; i < leaf->held; i++)
-        vessels.highs[i] =
-            shape_capacity(leaf->part, leaf->bases, measure, plan->uses[leaf->first_use + i].node);
-    return vessels;
+        levels.highs[i] = shape_capacity(leaf->part, leaf->bases, requirement,
+                                         plan->uses[leaf->first_use + i].node);
+    return levels;
 }
 
-/* Shares that leave whole nodes free serve later parts best. */
+/* Where shares are coupled, filling few nodes leaves the most room for later parts. */
 static bool packs(const Plan *plan) {
-    return plan->entangled && !plan->attempt.goals;
+    return plan->coupled && !plan->attempt.goals;
 }
 
 static void set_fixed_shares(Plan *plan, const Copy *leaf, int use, int tasks) {
@@ -51,35 +56,37 @@ static void set_fixed_shares(Plan *plan, const Copy *leaf, int use, int tasks) {
 
 static void split_tasks(Plan *plan, const Copy *leaf) {
     const Part *part = leaf->part;
-    Vessels vessels = {0};
+    ShareLevels levels = {0};
     if (part->source->tasks) {
-        vessels = vessels_for(plan, leaf, &part->measures[0]);
+        levels = levels_for(plan, leaf, &part->requirements[0]);
         for (int i = 0; i < leaf->held; i++)
-            vessels.amounts[i] = 1;
-        pour(plan, vessels, part->source->tasks - leaf->held, 1, part->open_count || packs(plan));
+            levels.amounts[i] = 1;
+        water_fill(plan, levels, part->source->tasks - leaf->held, 1,
+                   part->open_count || packs(plan));
     }
     for (int i = 0; i < leaf->held; i++)
         set_fixed_shares(plan, leaf, leaf->first_use + i,
-                         i < vessels.count ? (int)vessels.amounts[i] : 0);
+                         i < levels.count ? (int)levels.amounts[i] : 0);
 }
 
 static int by_falling_high(const void *highs, int a, int b) {
-    return COMPARE(((const Quantity *)highs)[b], ((const Quantity *)highs)[a]);
+    return NG_COMPARE(((const Quantity *)highs)[b], ((const Quantity *)highs)[a]);
 }
 
 /*
- * Picks a range of per_node for each node, so that some total lies between the sums of their ends.
- * A node with more room can do all that one with less can, so the ranges fall as the room does.
+ * Where per_node has gaps, picks one of its ranges for each node by backtracking, so that some
+ * total lies between the sums of their ends. A node with more room can do all that one with less
+ * can, so it is enough to try ranges that fall as the room does.
  */
-static bool choose_ranges(Plan *plan, const Copy *leaf, int draw, Vessels vessels) {
+static bool choose_ranges(Plan *plan, const Copy *leaf, int draw, ShareLevels levels) {
     const RangeSet *set = leaf->part->draws[draw].per_node;
-    int count = vessels.count;
-    int *order = shape_sorted_indexes(&plan->scratch, count, by_falling_high, vessels.highs);
+    int count = levels.count;
+    int *order = shape_sorted_indexes(&plan->scratch, count, by_falling_high, levels.highs);
     int *chosen = BUMP_NEW(&plan->scratch, int, count + 1);
     QuantityRange *sums = BUMP_ZERO(&plan->scratch, QuantityRange, count + 1);
     Quantity *room_from = BUMP_ZERO(&plan->scratch, Quantity, count + 1);
     for (int i = count - 1; i >= 0; i--)
-        room_from[i] = room_from[i + 1] + vessels.highs[order[i]];
+        room_from[i] = room_from[i + 1] + levels.highs[order[i]];
 
     int at = 0;
     for (chosen[0] = set->count; at < count;) {
@@ -90,7 +97,7 @@ static bool choose_ranges(Plan *plan, const Copy *leaf, int draw, Vessels vessel
             continue;
         }
         QuantityRange range = set->ranges[chosen[at]];
-        range.high = NG_MIN(range.high, vessels.highs[order[at]]);
+        range.high = NG_MIN(range.high, levels.highs[order[at]]);
         QuantityRange sum = {sums[at].low + range.low, sums[at].high + range.high};
         Quantity rest = count - at - 1, total;
         if (range.low > range.high ||
@@ -101,8 +108,8 @@ static bool choose_ranges(Plan *plan, const Copy *leaf, int draw, Vessels vessel
         chosen[at] = chosen[at - 1] + 1;
     }
     for (int i = 0; i < count; i++) {
-        vessels.amounts[order[i]] = sums[i + 1].low - sums[i].low;
-        vessels.highs[order[i]] = sums[i + 1].high - sums[i].high;
+        levels.amounts[order[i]] = sums[i + 1].low - sums[i].low;
+        levels.highs[order[i]] = sums[i + 1].high - sums[i].high;
     }
     return true;
 }
@@ -111,38 +118,38 @@ static bool has_gaps(const Draw *draw) {
     return draw->per_node && draw->per_node->count > 1;
 }
 
-static bool split_total(Plan *plan, const Copy *leaf, const Measure *measure, bool finely) {
-    const Draw *draw = &leaf->part->draws[measure->draw];
-    Vessels vessels = vessels_for(plan, leaf, measure);
-    for (int i = 0; i < vessels.count; i++)
-        vessels.amounts[i] = leaf->bases[measure->draw];
-    if (has_gaps(draw) && !choose_ranges(plan, leaf, measure->draw, vessels))
+static bool split_total(Plan *plan, const Copy *leaf, const Requirement *requirement, bool finely) {
+    const Draw *draw = &leaf->part->draws[requirement->draw];
+    ShareLevels levels = levels_for(plan, leaf, requirement);
+    for (int i = 0; i < levels.count; i++)
+        levels.amounts[i] = leaf->bases[requirement->draw];
+    if (has_gaps(draw) && !choose_ranges(plan, leaf, requirement->draw, levels))
         return false;
     Quantity given = 0, total;
-    for (int i = 0; i < vessels.count; i++)
-        given += vessels.amounts[i];
-    if (!shape_total_at_least(leaf, measure->draw, given, &total))
+    for (int i = 0; i < levels.count; i++)
+        given += levels.amounts[i];
+    if (!shape_total_at_least(leaf, requirement->draw, given, &total))
         return false;
     Quantity extra = total - given;
     if (draw->unit == 1 && !finely)
-        extra = pour(plan, vessels, extra, QUANTITY_ONE, packs(plan));
-    if (pour(plan, vessels, extra, draw->unit, packs(plan) && !finely) > 0)
+        extra = water_fill(plan, levels, extra, QUANTITY_ONE, packs(plan));
+    if (water_fill(plan, levels, extra, draw->unit, packs(plan) && !finely) > 0)
         return false;
-    for (int i = 0; i < vessels.count; i++)
-        shape_shares_of(plan, leaf->first_use + i)[measure->draw] = vessels.amounts[i];
+    for (int i = 0; i < levels.count; i++)
+        shape_shares_of(plan, leaf->first_use + i)[requirement->draw] = levels.amounts[i];
     return true;
 }
 
 static bool split_totals(Plan *plan, const Copy *leaf, bool finely) {
-    for (int m = 0; m < leaf->part->measure_count; m++) {
-        const Measure *measure = &leaf->part->measures[m];
-        if (measure->kind == MEASURE_TERM && !split_total(plan, leaf, measure, finely))
+    for (int m = 0; m < leaf->part->requirement_count; m++) {
+        const Requirement *requirement = &leaf->part->requirements[m];
+        if (requirement->kind == REQUIRE_TERM && !split_total(plan, leaf, requirement, finely))
             return false;
     }
     return true;
 }
 
-/* A total on a term of per_task leaves nothing to choose. */
+/* A total of a term that is also in per_task has no freedom: the sum is in its set or is not. */
 static bool meets_fixed_totals(const Copy *leaf) {
     for (int d = 0; d < leaf->part->draw_count; d++) {
         const Draw *draw = &leaf->part->draws[d];
@@ -178,25 +185,28 @@ bool shape_split_shares(Plan *plan, Copy *leaf) {
     return splits;
 }
 
-static bool splits_over_ideal_nodes(Plan *plan, const Copy *leaf, const Measure *measure) {
+static bool splits_over_ideal_nodes(Plan *plan, const Copy *leaf, const Requirement *requirement) {
     BumpMark mark = plan->scratch.top;
-    Vessels vessels = {leaf->least, BUMP_NEW(&plan->scratch, Quantity, leaf->least),
-                       BUMP_NEW(&plan->scratch, Quantity, leaf->least)};
-    for (int i = 0; i < vessels.count; i++)
-        vessels.highs[i] = measure->heaviest;
+    ShareLevels levels = {leaf->least, BUMP_NEW(&plan->scratch, Quantity, leaf->least),
+                          BUMP_NEW(&plan->scratch, Quantity, leaf->least)};
+    for (int i = 0; i < levels.count; i++)
+        levels.highs[i] = requirement->heaviest;
     bool splits =
-        shape_spend(plan, vessels.count) && choose_ranges(plan, leaf, measure->draw, vessels);
+        shape_spend(plan, levels.count) && choose_ranges(plan, leaf, requirement->draw, levels);
     plan->scratch.top = mark;
     return splits;
 }
 
-/* Gaps in per_node can rule out a node count whichever nodes are taken. */
+/*
+ * Raises the least node count past those that gaps in per_node rule out, whichever nodes are taken.
+ */
 bool shape_raise_least(Plan *plan, Copy *leaf) {
-    for (int m = 0; m < leaf->part->measure_count; m++) {
-        const Measure *measure = &leaf->part->measures[m];
-        if (measure->kind != MEASURE_TERM || !has_gaps(&leaf->part->draws[measure->draw]))
+    for (int m = 0; m < leaf->part->requirement_count; m++) {
+        const Requirement *requirement = &leaf->part->requirements[m];
+        if (requirement->kind != REQUIRE_TERM || !has_gaps(&leaf->part->draws[requirement->draw]))
             continue;
-        for (int i = 0; i < COUNTS_TRIED && !splits_over_ideal_nodes(plan, leaf, measure); i++) {
+        for (int i = 0; i < COUNTS_TRIED && !splits_over_ideal_nodes(plan, leaf, requirement);
+             i++) {
             leaf->least = shape_count_at_least(leaf, leaf->least + 1);
             if (leaf->least > leaf->most || plan->stopped)
                 return false;

@@ -1,7 +1,7 @@
-/* Decides one outer group: a greedy try, then complete searches, then the goals one by one. */
+/* Decides one outer group: a greedy attempt, then complete ones, then the goals one by one. */
 #include "core/solver/shape_model.h"
 
-/* Steps per node and copy. No single rule's greedy try comes near the first. */
+/* Allowances, in steps per node and copy. Under a single rule, a greedy attempt needs far fewer. */
 #define GREEDY_STEPS 2048
 #define SHORT_TRY_STEPS 48
 #define SHORT_TRY_FIXED_STEPS 200000
@@ -16,8 +16,8 @@ static const Levels no_ceilings = {{NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT}};
 
 typedef struct Solver {
     Plan *plan;
-    const Scope *group;
-    Outcome *outcome;
+    const NodeScope *group;
+    Solution *solution;
     Levels ceilings;
 } Solver;
 
@@ -26,15 +26,15 @@ static int64_t size_of(const Solver *solver) {
 }
 
 static ShapeVerdict try_greedily(const Solver *solver, bool goals) {
-    Attempt attempt = {.greedy = true,
-                       .ranked = solver->outcome->wants_placement,
-                       .goals = goals,
-                       .ceilings = solver->ceilings,
-                       .allowance = GREEDY_STEPS * size_of(solver)};
-    return shape_attempt(solver->plan, solver->group, attempt, solver->outcome);
+    ShapeAttempt attempt = {.greedy = true,
+                            .ranked = solver->solution->wants_placement,
+                            .goals = goals,
+                            .ceilings = solver->ceilings,
+                            .allowance = GREEDY_STEPS * size_of(solver)};
+    return shape_attempt(solver->plan, solver->group, attempt, solver->solution);
 }
 
-static ShapeVerdict try_within(const Solver *solver, Attempt attempt, int64_t *budget,
+static ShapeVerdict try_within(const Solver *solver, ShapeAttempt attempt, int64_t *budget,
                                int64_t most) {
     Plan *plan = solver->plan;
     int discount = plan->root->eligible_count <= FEW_NODES ? FEW_NODES_DISCOUNT : 1;
@@ -42,32 +42,38 @@ static ShapeVerdict try_within(const Solver *solver, Attempt attempt, int64_t *b
         return SHAPE_UNDECIDED;
     attempt.ceilings = solver->ceilings;
     attempt.allowance = NG_MIN(most, *budget * discount);
-    ShapeVerdict verdict = shape_attempt(plan, solver->group, attempt, solver->outcome);
+    ShapeVerdict verdict = shape_attempt(plan, solver->group, attempt, solver->solution);
     *budget -= (plan->spent + discount - 1) / discount;
     return verdict;
 }
 
-/* Short tries in several orders come first: the right one often decides at once. */
+/*
+ * Restarts: short attempts with the parts in several orders come first, as one often decides at
+ * once.
+ */
 static ShapeVerdict decide(const Solver *solver) {
     Plan *plan = solver->plan;
     int64_t *budget = &plan->budget->deciding;
     int64_t brief = SHORT_TRY_FIXED_STEPS + SHORT_TRY_STEPS * size_of(solver);
     int tries = plan->root->child_count ? 3 : 0;
     for (int i = 0; i < tries; i++) {
-        ShapeVerdict verdict = try_within(solver, (Attempt){.blamed = i > 0}, budget, brief);
+        ShapeVerdict verdict =
+            try_within(solver, (ShapeAttempt){.conflicts_first = i > 0}, budget, brief);
         if (verdict != SHAPE_UNDECIDED)
             return verdict;
     }
-    return try_within(solver, (Attempt){.deferred = plan->entangled}, budget, INT64_MAX);
+    return try_within(solver, (ShapeAttempt){.deferred = plan->coupled}, budget, INT64_MAX);
 }
 
-/* Best effort: only success counts. */
-static bool try_improving(const Solver *solver, Attempt attempt) {
+/*
+ * Looks for a placement under the ceilings. A failure need prove nothing, so the effort is limited.
+ */
+static bool try_improving(const Solver *solver, ShapeAttempt attempt) {
     Plan *plan = solver->plan;
     int64_t most = IMPROVING_FIXED_STEPS + IMPROVING_STEPS * size_of(solver);
     ShapeVerdict verdict = try_within(solver, attempt, &plan->budget->improving, most);
     attempt.deferred = true;
-    if (verdict == SHAPE_UNDECIDED && plan->entangled)
+    if (verdict == SHAPE_UNDECIDED && plan->coupled)
         verdict = try_within(solver, attempt, &plan->budget->improving, most);
     return verdict == SHAPE_FITS;
 }
@@ -76,15 +82,18 @@ static bool fits_under(Solver *solver, Goal goal, int level) {
     solver->ceilings.of[goal] = level;
     ShapeVerdict verdict = try_greedily(solver, false);
     return verdict == SHAPE_FITS ||
-           (verdict == SHAPE_UNDECIDED && try_improving(solver, (Attempt){0}));
+           (verdict == SHAPE_UNDECIDED && try_improving(solver, (ShapeAttempt){0}));
 }
 
-/* The placement at hand is often the best already, so the level just below it is tried first. */
+/*
+ * Minimizes one goal by bisection, and returns whether it fell. The placement at hand is often the
+ * best already, so the level just below it is tried first.
+ */
 static bool lower(Solver *solver, Goal goal, int low) {
-    int start = solver->outcome->levels.of[goal], best = start;
+    int start = solver->solution->levels.of[goal], best = start;
     for (int level = best - 1; low < best; level = low + (best - low) / 2) {
         if (fits_under(solver, goal, level))
-            best = NG_MIN(level, solver->outcome->levels.of[goal]);
+            best = NG_MIN(level, solver->solution->levels.of[goal]);
         else
             low = level + 1;
     }
@@ -92,7 +101,10 @@ static bool lower(Solver *solver, Goal goal, int low) {
     return best < start;
 }
 
-/* With `settled`, a greedy try found the placement, and only the pooled nodes may be too many. */
+/*
+ * Minimizes the goals in order. If `settled`, a greedy attempt has minimized all but the pooled
+ * nodes.
+ */
 static void improve(Solver *solver, bool settled) {
     const RequestPart *request = solver->plan->root->source;
     int last = request->balance ? GOAL_PEAKS : request->compact ? GOAL_VALUES : -1;
@@ -101,32 +113,32 @@ static void improve(Solver *solver, bool settled) {
         lower(solver, goal, settled ? NO_LIMIT : 1);
     bool lowered = pooled_least && lower(solver, GOAL_NODES, pooled_least);
     if (lowered || !settled)
-        try_improving(solver, (Attempt){.ranked = true, .goals = true});
+        try_improving(solver, (ShapeAttempt){.ranked = true, .goals = true});
 }
 
-ShapeVerdict shape_solve(Plan *plan, const Scope *group, Outcome *outcome) {
+ShapeVerdict shape_solve(Plan *plan, const NodeScope *group, Solution *solution) {
     BumpMark mark = plan->scratch.top;
-    Scope shortlist = *group;
-    if (outcome->wants_placement)
-        shortlist.members = shape_shortlist(plan, &plan->scratch, group->members);
-    Solver solver = {plan, &shortlist, outcome, no_ceilings};
+    NodeScope reduced = *group;
+    if (solution->wants_placement)
+        reduced.members = shape_presolve(plan, &plan->scratch, group->members);
+    Solver solver = {plan, &reduced, solution, no_ceilings};
     plan->group_serial++;
-    ShapeVerdict verdict = try_greedily(&solver, outcome->wants_placement);
+    ShapeVerdict verdict = try_greedily(&solver, solution->wants_placement);
     bool settled = verdict == SHAPE_FITS;
-    if (verdict == SHAPE_UNDECIDED && outcome->wants_placement)
+    if (verdict == SHAPE_UNDECIDED && solution->wants_placement)
         verdict = try_greedily(&solver, false);
     if (verdict == SHAPE_UNDECIDED)
         verdict = decide(&solver);
-    if (verdict == SHAPE_FITS && outcome->wants_placement && (!settled || plan->root->child_count))
+    if (verdict == SHAPE_FITS && solution->wants_placement && (!settled || plan->root->child_count))
         improve(&solver, settled);
     plan->scratch.top = mark;
     return verdict;
 }
 
-ShapeVerdict shape_solve_any(Plan *plan, Groups groups, Outcome *outcome) {
+ShapeVerdict shape_solve_any(Plan *plan, Groups groups, Solution *solution) {
     ShapeVerdict verdict = SHAPE_NO_FIT;
     for (int g = 0; g < groups.count && verdict != SHAPE_FITS; g++) {
-        ShapeVerdict here = shape_solve(plan, &groups.groups[g], outcome);
+        ShapeVerdict here = shape_solve(plan, &groups.groups[g], solution);
         if (here != SHAPE_NO_FIT)
             verdict = here;
     }

@@ -8,12 +8,16 @@ static void count_node(const Part *part, int node, int sign) {
         for (int v = 0; v < values.count; v++) {
             int *nodes = &limit->nodes_at[values.codes[v]];
             int higher = sign > 0 ? ++*nodes : (*nodes)--;
+            NG_ASSERT(*nodes >= 0);
             limit->open += higher == 1 ? sign : 0;
             limit->peaks += higher == part->active->levels[GOAL_PEAK] ? sign : 0;
         }
     }
 }
 
+/*
+ * Counts a use in each enclosing copy that does not hold its node already. A sign of -1 undoes it.
+ */
 static void count_use(Plan *plan, const Use *use, int sign) {
     plan->pooled_uses += use->leaf->pooled ? sign : 0;
     for (Copy *copy = use->leaf; copy && use->previous < copy->first_use; copy = copy->parent) {
@@ -23,6 +27,7 @@ static void count_use(Plan *plan, const Use *use, int sign) {
 }
 
 void shape_take(Plan *plan, Copy *leaf, int position) {
+    NG_ASSERT(position >= 0 && position < leaf->list.count);
     int node = leaf->list.nodes[position], capacity = plan->use_capacity;
     Use use = {.leaf = leaf, .node = node, .position = position, .previous = -1};
     if (plan->last_use) {
@@ -37,6 +42,7 @@ void shape_take(Plan *plan, Copy *leaf, int position) {
 }
 
 void shape_untake(Plan *plan) {
+    NG_ASSERT(plan->use_count > 0);
     const Use *use = &plan->uses[--plan->use_count];
     if (plan->last_use)
         plan->last_use[use->node] = use->previous + 1;
@@ -64,7 +70,10 @@ static void consume(Plan *plan, const Part *leaf, int use, int sign) {
         leaf->draws[i].term->taken[node] += shape_shares_of(plan, use)[i] * sign;
 }
 
-/* Clears the part's counters for its next copy, and hands the nodes to the part around it. */
+/*
+ * Finishes a copy: clears its part's counters for the next copy, and bars its nodes and values to
+ * its siblings.
+ */
 void shape_leave(Plan *plan, Copy *copy, int sign) {
     Part *part = copy->part;
     part->active = copy;

@@ -1,13 +1,17 @@
 /* Lays the decisions of one attempt out in a row, so that the search needs no recursion. */
 #include "core/solver/shape_model.h"
 
-typedef struct Layout {
+typedef struct StepLayout {
     Plan *plan;
     int count;
     Step *steps;
-} Layout;
+} StepLayout;
 
-/* "all" takes what the others leave, unless they may all share its nodes. */
+/*
+ * The order in which siblings are placed. An "all" takes what the others leave, so it comes last,
+ * unless they may all share its nodes. Leaves that split shares on shared nodes come after the
+ * fixed ones.
+ */
 typedef enum Stage {
     STAGE_SHARED_ALL,
     STAGE_PLAIN,
@@ -23,6 +27,7 @@ static Stage stage_of(const Part *part) {
     return shares && part->flexible ? STAGE_SHARED_FLEXIBLE : STAGE_PLAIN;
 }
 
+/* A guess for the fail-first order: large demands on few eligible nodes are placed first. */
 static double difficulty(const Copy *copy) {
     const Part *part = copy->part;
     double size = (double)copy->least * (1 + part->same_count + part->own_limits);
@@ -34,12 +39,12 @@ static double difficulty(const Copy *copy) {
 static int by_turn(const void *context, int first, int second) {
     const Plan *plan = context;
     const Copy *a = &plan->copies[first], *b = &plan->copies[second];
-    int order = COMPARE(stage_of(a->part), stage_of(b->part));
+    int order = NG_COMPARE(stage_of(a->part), stage_of(b->part));
     if (!plan->attempt.greedy && !plan->attempt.ranked && !a->part->has_all) {
-        if (!order && plan->attempt.blamed)
-            order = COMPARE(b->part->blame, a->part->blame);
+        if (!order && plan->attempt.conflicts_first)
+            order = NG_COMPARE(b->part->last_conflict, a->part->last_conflict);
         if (!order)
-            order = COMPARE(difficulty(b), difficulty(a));
+            order = NG_COMPARE(difficulty(b), difficulty(a));
     }
     return order ? order : first - second;
 }
@@ -53,14 +58,14 @@ static void order_children(Plan *plan, Copy *copy) {
         copy->children[i] = &plan->copies[indexes[i]];
 }
 
-/* Then more nodes never hurt, and one that gets no share is simply left out. */
+/* Whether further nodes can never hurt the leaf, so that it need not choose among them. */
 static bool is_loose(const Plan *plan, const Copy *leaf) {
     const Part *part = leaf->part;
     const RequestPart *source = part->source;
     if (!plan->attempt.deferred || plan->attempt.goals || !part->open_count ||
         plan->attempt.ceilings.of[GOAL_NODES] != NO_LIMIT || plan->root->has_whole ||
         part->limit_count || part->apart_count || source->per_node.count ||
-        (source->tasks && source->total.count) || !part->measure_count || !leaf->needs[0])
+        (source->tasks && source->total.count) || !part->requirement_count || !leaf->needs[0])
         return false;
     for (part = part->parent; part; part = part->parent)
         if (!part->source->share_nodes)
@@ -68,7 +73,7 @@ static bool is_loose(const Plan *plan, const Copy *leaf) {
     return true;
 }
 
-static void add_goals(Layout *layout, Copy *copy) {
+static void add_goals(StepLayout *layout, Copy *copy) {
     const Part *part = copy->part;
     bool has_choice = part->child_count || !part->has_all;
     bool wanted[GOAL_COUNT] = {[GOAL_VALUES] = part->source->compact && has_choice,
@@ -80,8 +85,8 @@ static void add_goals(Layout *layout, Copy *copy) {
             layout->steps[layout->count++] = (Step){.kind = STEP_GOAL, .copy = copy, .goal = goal};
 }
 
-/* Identical copies can swap places, so the later one's first decisions need not come earlier. */
-static void mark_twin(Layout *layout, int start, int distance) {
+/* Links the steps of a copy, up to its first fill, to those of the identical copy before it. */
+static void mark_twin(StepLayout *layout, int start, int distance) {
     for (int at = start;; at++) {
         layout->steps[at].twin_distance = distance;
         layout->steps[at].twin_lead = at - start;
@@ -90,7 +95,7 @@ static void mark_twin(Layout *layout, int start, int distance) {
     }
 }
 
-static void lay(Layout *layout, Copy *copy, int sibling) {
+static void lay(StepLayout *layout, Copy *copy, int sibling) {
     Plan *plan = layout->plan;
     Step *steps = layout->steps;
     steps[layout->count++] = (Step){.kind = STEP_ENTER, .copy = copy, .sibling = sibling};
@@ -116,7 +121,8 @@ static void lay(Layout *layout, Copy *copy, int sibling) {
 }
 
 Step *shape_lay_steps(Plan *plan, int *count) {
-    Layout layout = {plan, 0, BUMP_NEW(&plan->memory, Step, (GOAL_COUNT + 4) * plan->copy_count)};
+    StepLayout layout = {plan, 0,
+                         BUMP_NEW(&plan->memory, Step, (GOAL_COUNT + 4) * plan->copy_count)};
     lay(&layout, plan->copies, 0);
     int64_t later = 0;
     for (int at = layout.count - 1; at >= 0; at--) {

@@ -137,6 +137,7 @@ void shape_heap_build(Weighted *heap, int count) {
 }
 
 Weighted shape_heap_pop(Weighted *heap, int *count) {
+    NG_ASSERT(*count > 0);
     Weighted top = heap[0];
     heap[0] = heap[--*count];
     sift_down(heap, *count, 0);
@@ -158,28 +159,28 @@ Fingerprint shape_mix_amount(Fingerprint print, Quantity amount) {
     return shape_mix(shape_mix(print, (uint64_t)amount), (uint64_t)(amount >> 64));
 }
 
-typedef struct PrintEntry {
+typedef struct FingerprintEntry {
     Fingerprint key;
     int value;
     bool used;
-} PrintEntry;
+} FingerprintEntry;
 
-static PrintEntry *find_entry(const PrintTable *table, Fingerprint key) {
+static FingerprintEntry *find_entry(const FingerprintTable *table, Fingerprint key) {
     for (uint64_t at = key.low;; at++) {
-        PrintEntry *entry = &table->entries[at & (table->capacity - 1)];
+        FingerprintEntry *entry = &table->entries[at & (table->capacity - 1)];
         if (!entry->used || (entry->key.low == key.low && entry->key.high == key.high))
             return entry;
     }
 }
 
-int shape_table_get(const PrintTable *table, Fingerprint key) {
+int shape_table_get(const FingerprintTable *table, Fingerprint key) {
     return table->count ? find_entry(table, key)->value : 0;
 }
 
-static void grow_table(PrintTable *table) {
-    PrintTable old = *table;
+static void grow_table(FingerprintTable *table) {
+    FingerprintTable old = *table;
     table->capacity = NG_MAX(old.capacity * 2, 64);
-    table->entries = NG_NEW(PrintEntry, table->capacity);
+    table->entries = NG_NEW(FingerprintEntry, table->capacity);
     for (int i = 0; i < old.capacity; i++)
         if (old.entries[i].used)
             *find_entry(table, old.entries[i].key) = old.entries[i];
@@ -187,19 +188,19 @@ static void grow_table(PrintTable *table) {
         ng_free(old.entries);
 }
 
-void shape_table_set(PrintTable *table, Fingerprint key, int value) {
+void shape_table_set(FingerprintTable *table, Fingerprint key, int value) {
     bool full = table->count == TABLE_MAX_ENTRIES;
     if (!full && table->count * 2 >= table->capacity)
         grow_table(table);
-    PrintEntry *entry = find_entry(table, key);
+    FingerprintEntry *entry = find_entry(table, key);
     if (!entry->used && full)
         return;
     table->count += !entry->used;
-    *entry = (PrintEntry){key, value, true};
+    *entry = (FingerprintEntry){key, value, true};
 }
 
-void shape_table_clear(PrintTable *table) {
+void shape_table_clear(FingerprintTable *table) {
     if (table->entries)
         ng_free(table->entries);
-    *table = (PrintTable){0};
+    *table = (FingerprintTable){0};
 }

@@ -31,8 +31,6 @@ static inline void shape_bump_reset(Bump *memory) {
 
 typedef int (*ShapeOrder)(const void *context, int a, int b);
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 void shape_sort(Bump *scratch, int *items, int count, ShapeOrder order, const void *context);
 
 /* The numbers below `count`, in that order. The result lies in `memory`. */
@@ -58,16 +56,16 @@ Fingerprint shape_mix(Fingerprint print, uint64_t word);
 Fingerprint shape_mix_amount(Fingerprint print, Quantity amount);
 
 /* Starts zeroed. */
-typedef struct PrintTable {
+typedef struct FingerprintTable {
     int count, capacity;
-    struct PrintEntry *entries;
-} PrintTable;
+    struct FingerprintEntry *entries;
+} FingerprintTable;
 
 /* 0 if absent. */
-int shape_table_get(const PrintTable *table, Fingerprint key);
+int shape_table_get(const FingerprintTable *table, Fingerprint key);
 
 /* A full table ignores new keys, so it may only hold what is safe to forget. */
-void shape_table_set(PrintTable *table, Fingerprint key, int value);
-void shape_table_clear(PrintTable *table);
+void shape_table_set(FingerprintTable *table, Fingerprint key, int value);
+void shape_table_clear(FingerprintTable *table);
 
 #endif

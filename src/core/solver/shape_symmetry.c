@@ -1,4 +1,7 @@
-/* Nodes that no rule tells apart, and states that have been seen to lead nowhere. */
+/*
+ * Symmetry breaking and nogoods. Nodes that no rule can tell apart are of one kind, and once a node
+ * has failed, the rest of its kind are refuted too.
+ */
 #include "core/solver/shape_rules.h"
 
 typedef struct Refuted {
@@ -7,8 +10,8 @@ typedef struct Refuted {
 } Refuted;
 
 typedef struct Symmetry {
-    Fingerprint *kinds; /* per node */
-    PrintTable table;   /* refuted kinds and dead ends */
+    Fingerprint *kinds;     /* per node */
+    FingerprintTable table; /* refuted kinds and nogoods */
     int refuted_count, refuted_capacity;
     Refuted *refuted;
 } Symmetry;
@@ -31,13 +34,14 @@ static void mix_leaf(Fingerprint *kinds, NodeList nodes, const Copy *leaf) {
         bool fits =
             part->eligible[node] && (!leaf->raised || shape_has_room(part, leaf->bases, node));
         kinds[node] = shape_mix(kinds[node], part->eligible[node] + fits);
-        for (int m = 0; m < part->measure_count && fits; m++)
-            if (part->measures[m].kind != MEASURE_BLEND)
+        for (int m = 0; m < part->requirement_count && fits; m++)
+            if (part->requirements[m].kind != REQUIRE_SURROGATE)
                 kinds[node] = shape_mix_amount(
-                    kinds[node], shape_capacity(part, leaf->bases, &part->measures[m], node));
+                    kinds[node], shape_capacity(part, leaf->bases, &part->requirements[m], node));
     }
 }
 
+/* Gives each node a fingerprint of all that any rule can see of it, which stands for its kind. */
 void shape_symmetry_start(Plan *plan, NodeList nodes) {
     if (!plan->symmetry) {
         plan->symmetry = NG_NEW(Symmetry, 1);
@@ -67,8 +71,8 @@ void shape_symmetry_start(Plan *plan, NodeList nodes) {
     }
 }
 
-/* No placement takes more nodes of one kind than it takes in all. */
-NodeList shape_symmetry_thin(Plan *plan, NodeList list) {
+/* Keeps no more nodes of each kind than a placement can take in all. */
+NodeList shape_symmetry_trim(Plan *plan, NodeList list) {
     const Part *root = plan->root;
     int most = plan->copies->most;
     if (plan->copies->pooled)
@@ -76,7 +80,7 @@ NodeList shape_symmetry_thin(Plan *plan, NodeList list) {
     if (most >= list.count || root->has_all || plan->attempt.deferred ||
         (root->overlaps && root->mixed_scores))
         return list;
-    PrintTable seen = {0};
+    FingerprintTable seen = {0};
     int *nodes = BUMP_NEW(&plan->memory, int, list.count), count = 0;
     for (int i = 0; i < list.count; i++) {
         Fingerprint kind = plan->symmetry->kinds[list.nodes[i]];
@@ -91,8 +95,8 @@ NodeList shape_symmetry_thin(Plan *plan, NodeList list) {
 }
 
 /*
- * All that matters about a node from here on. Of its uses, that is which of the unfinished copies,
- * from `innermost` outwards, they lie in, and what they have left of it.
+ * Fingerprints all that matters about a node from here on: its kind, which of the unfinished copies
+ * from `innermost` outwards have used it, and what they have left of it.
  */
 static Fingerprint node_state(const Plan *plan, const Copy *innermost, int node) {
     Fingerprint state = plan->symmetry->kinds[node];
@@ -140,7 +144,10 @@ bool shape_is_refuted(const Plan *plan, const Copy *leaf, int node) {
     return shape_table_get(&plan->symmetry->table, refuted_key(plan, leaf, node));
 }
 
-/* The state in which `next` is about to be placed. A sum makes it blind to the order of nodes. */
+/*
+ * Fingerprints the state in which `next` is about to be placed. The nodes are summed, so that the
+ * order in which they were taken makes no difference.
+ */
 static Fingerprint search_state(Plan *plan, const Copy *next) {
     Fingerprint state = {0};
     for (int i = 0; i < plan->use_count; i++) {
@@ -161,10 +168,10 @@ static Fingerprint search_state(Plan *plan, const Copy *next) {
     return shape_mix(state, next - plan->copies);
 }
 
-bool shape_is_dead_end(Plan *plan, const Copy *next) {
+bool shape_is_nogood(Plan *plan, const Copy *next) {
     return shape_table_get(&plan->symmetry->table, search_state(plan, next));
 }
 
-void shape_note_dead_end(Plan *plan, const Copy *next) {
+void shape_add_nogood(Plan *plan, const Copy *next) {
     shape_table_set(&plan->symmetry->table, search_state(plan, next), true);
 }

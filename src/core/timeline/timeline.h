@@ -74,6 +74,7 @@ void timeline_decode_ahead(TimelineCursor *cursor);
 static inline void timeline_move_to(TimelineCursor *cursor, Instant instant) {
     ptrdiff_t moves = -(ptrdiff_t)(cursor->span.end == instant);
 
+    NG_ASSERT(instant >= cursor->span.start && instant <= cursor->span.end);
     cursor->amounts += moves & (cursor->term_count + 1);
     if (cursor->amounts == cursor->rows_end)
         timeline_decode_ahead(cursor);

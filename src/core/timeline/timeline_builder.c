@@ -186,6 +186,7 @@ bool timeline_builder_sum(const TimelineBuilder *builder, bool partial, Timeline
     Timeline *swept = &parts[builder->part_count];
     TimelineMerge merge = {.op = partial ? TIMELINE_ADD_PARTIAL : TIMELINE_ADD, .window = ALL_TIME};
 
+    NG_ASSERT(builder->part_count < TIMELINE_BUILDER_MAX_PARTS);
     memcpy(parts, builder->parts, sizeof(Timeline) * builder->part_count);
     if (!timeline_sweep(&builder->pending, true, swept, error) ||
         !timeline_merge(parts, builder->part_count + (swept->step_count > 0), &merge, result,

@@ -131,6 +131,7 @@ static void load_page(TimelinePage *page, int number) {
     ng_check_interrupts();
     if (page->number == number)
         return;
+    NG_ASSERT(number < timeline_page_count(timeline->step_count));
     page->number = number;
     page->step_count =
         NG_MIN(timeline->step_count - number * TIMELINE_PAGE_STEPS, TIMELINE_PAGE_STEPS);
@@ -201,6 +202,7 @@ static void decode_runs(TimelineCursor *cursor, int row, int count) {
     Quantity *ends = page->rows + cursor->term_count;
     bool ends_page = row + count == page->step_count;
 
+    NG_ASSERT(count <= page->row_capacity && row + count <= page->step_count);
     if (page->column_count < stride)
         memset(page->rows, 0, sizeof(Quantity) * count * stride);
     for (int i = 1; i < page->column_count; i++)

@@ -170,6 +170,7 @@ bool timeline_sweep(const SweepInput *input, bool partial, Timeline *result, NgE
     SweepEvent *events = sorted_events(input, &count);
     const uint64_t *words = input->words;
     for (const SweepEvent *event = events, *end = events + count; event < end; event++) {
+        NG_ASSERT(event == events || event[-1].instant <= event->instant);
         __builtin_prefetch(words + event[PREFETCH_DISTANCE].amounts / 2);
         apply_event(words, event->amounts, places, amounts);
         if ((event + 1 == end || event[1].instant != event->instant) &&

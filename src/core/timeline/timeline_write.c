@@ -136,6 +136,7 @@ static bool flush_page(TimelineWriter *writer, NgError *error) {
     int present = 0;
 
     ng_check_interrupts();
+    NG_ASSERT(writer->row_count > 0 && writer->row_count <= TIMELINE_PAGE_STEPS);
     for (int row = 1; row <= writer->row_count; row++)
         writer->rows[row * stride] -= first;
     columns[0] = plan_column(writer, 0);

@@ -14,6 +14,7 @@ static inline Chars chars_of(const char *text) {
 }
 
 static inline Chars chars_before(Chars chars, size_t at) {
+    NG_ASSERT(at <= chars.length);
     return (Chars){chars.text, at};
 }
 

@@ -1,29 +1,33 @@
 /*
- * Tasks with `compact` have two goals, fewest values and then fewest nodes, which the bounds only
- * see one at a time. This drops the nodes that no placement with the best of both can use.
+ * Tasks with `compact` have two goals, fewest values and then fewest nodes, which the bounds see
+ * only one at a time. This finds a good placement first, and then drops by reduced-cost fixing the
+ * values and nodes that no placement as good can use.
  */
 #include "core/solver/shape_rules.h"
 
 #include <math.h>
 
-#define TOLL_ROUNDS 3
+#define PENALTY_ROUNDS 3
 
-typedef struct Shortlist {
+typedef struct Presolve {
     Bump *memory;
     int64_t tasks;
     int *weights;   /* per node: the tasks it has room for */
     Groups buckets; /* one per value */
     int values;     /* the fewest that hold all the tasks */
-} Shortlist;
+} Presolve;
 
-/* The heaviest nodes of some values, as few as hold all the tasks. */
+/* The result of taking the heaviest nodes of some values until they hold all the tasks. */
 typedef struct Packing {
     int nodes;    /* NO_LIMIT if they are not enough */
     int lightest; /* of them */
     int64_t rest; /* the tasks that the others leave to it */
 } Packing;
 
-/* Then any nodes with room for all the tasks will do. */
+/*
+ * Whether the request is tasks with `compact` and no other rule, so that any nodes with room will
+ * do.
+ */
 static bool applies(const Plan *plan) {
     const Part *part = plan->root;
     if (part->child_count || !part->source->tasks || !part->open_count || !part->source->compact ||
@@ -33,7 +37,7 @@ static bool applies(const Plan *plan) {
            !part->limits[0]->property->column.first;
 }
 
-static Packing pack(const Shortlist *list, const Weighted *buckets, int bucket_count) {
+static Packing pack(const Presolve *list, const Weighted *buckets, int bucket_count) {
     BumpMark mark = list->memory->top;
     int count = 0;
     for (int b = 0; b < bucket_count; b++)
@@ -55,24 +59,24 @@ static Packing pack(const Shortlist *list, const Weighted *buckets, int bucket_c
     return packing.lightest < packing.rest ? (Packing){.nodes = NO_LIMIT} : packing;
 }
 
-/* What a value supplies when each node pays a toll. */
-static int64_t supply(const Shortlist *list, NodeList members, int toll) {
+/* What a value supplies when each node pays a penalty. */
+static int64_t supply(const Presolve *list, NodeList members, int penalty) {
     int64_t sum = 0;
     for (int i = 0; i < members.count; i++)
-        sum += NG_MAX(list->weights[members.nodes[i]], toll);
-    return sum - (int64_t)toll * members.count;
+        sum += NG_MAX(list->weights[members.nodes[i]], penalty);
+    return sum - (int64_t)penalty * members.count;
 }
 
-static Weighted *heap_of_supplies(const Shortlist *list, int toll) {
+static Weighted *heap_of_supplies(const Presolve *list, int penalty) {
     Weighted *heap = BUMP_NEW(list->memory, Weighted, list->buckets.count);
     ng_check_interrupts();
     for (int b = 0; b < list->buckets.count; b++)
-        heap[b] = (Weighted){supply(list, list->buckets.groups[b].members, toll), b};
+        heap[b] = (Weighted){supply(list, list->buckets.groups[b].members, penalty), b};
     shape_heap_build(heap, list->buckets.count);
     return heap;
 }
 
-/* Moves the richest value to just past the end of the heap. */
+/* Pops the value with the greatest supply, and stores it just past the end of the heap. */
 static int64_t take_richest(Weighted *heap, int *left) {
     Weighted richest = shape_heap_pop(heap, left);
     heap[*left] = richest;
@@ -80,20 +84,21 @@ static int64_t take_richest(Weighted *heap, int *left) {
 }
 
 /*
- * At most `nodes` nodes that hold all the tasks still supply tasks - nodes * toll after the toll.
- * A value in place of the poorest of the richest, or a node below the toll, eats into the slack.
- * Returns what the richest values achieve.
+ * One round of fixing. At most `nodes` nodes that hold all the tasks still supply tasks - nodes *
+ * penalty when each pays the penalty. The top values exceed that by some slack. Using another
+ * value, or a node that weighs less than the penalty, costs slack, and what costs more than there
+ * is can be dropped. Returns the packing of the top values.
  */
-static Packing sift(Shortlist *list, int toll, int nodes) {
+static Packing sift(Presolve *list, int penalty, int nodes) {
     int left = list->buckets.count, kept = 0;
-    Weighted *heap = heap_of_supplies(list, toll);
+    Weighted *heap = heap_of_supplies(list, penalty);
     int64_t richest = 0, poorest = 0;
     while (list->buckets.count - left < list->values)
         richest += poorest = take_richest(heap, &left);
     Packing packing = pack(list, heap + left, list->values);
-    int64_t slack = richest + (int64_t)toll * NG_MIN(nodes, packing.nodes) - list->tasks;
+    int64_t slack = richest + (int64_t)penalty * NG_MIN(nodes, packing.nodes) - list->tasks;
 
-    Scope *buckets = BUMP_NEW(list->memory, Scope, list->buckets.count);
+    NodeScope *buckets = BUMP_NEW(list->memory, NodeScope, list->buckets.count);
     for (int b = 0; b < list->buckets.count; b++) {
         int64_t spare = slack - NG_MAX(poorest - (int64_t)heap[b].weight, 0);
         if (spare < 0)
@@ -101,9 +106,9 @@ static Packing sift(Shortlist *list, int toll, int nodes) {
         NodeList all = list->buckets.groups[heap[b].item].members;
         int *members = BUMP_NEW(list->memory, int, all.count), count = 0;
         for (int i = 0; i < all.count; i++)
-            if (toll - list->weights[all.nodes[i]] <= spare)
+            if (penalty - list->weights[all.nodes[i]] <= spare)
                 members[count++] = all.nodes[i];
-        buckets[kept++] = (Scope){.members = {count, members}};
+        buckets[kept++] = (NodeScope){.members = {count, members}};
     }
     list->buckets = (Groups){kept, buckets};
     return packing;
@@ -116,8 +121,11 @@ static bool precedes(const double *scores, int a, int b) {
     return x < y || (!(x > y) && a < b);
 }
 
-/* Where one value is enough, it is that of the first node in any placement with fewest nodes. */
-static NodeList best_bucket(const Shortlist *list, const double *scores) {
+/*
+ * Where one value is enough, returns the nodes of the best: of those that need the fewest nodes,
+ * the one with the best-ranked node that such a placement can use.
+ */
+static NodeList best_bucket(const Presolve *list, const double *scores) {
     NodeList best = {0};
     int fewest = NO_LIMIT, first = 0;
     for (int b = 0; b < list->buckets.count; b++) {
@@ -139,8 +147,8 @@ static NodeList best_bucket(const Shortlist *list, const double *scores) {
     return best;
 }
 
-/* Uses up the weights. */
-static NodeList survivors(const Shortlist *list, NodeList group) {
+/* Lists the nodes that are left, in the group's order. It overwrites their weights. */
+static NodeList survivors(const Presolve *list, NodeList group) {
     int count = 0;
     for (int b = 0; b < list->buckets.count; b++) {
         NodeList members = list->buckets.groups[b].members;
@@ -154,17 +162,17 @@ static NodeList survivors(const Shortlist *list, NodeList group) {
     return (NodeList){count, nodes};
 }
 
-NodeList shape_shortlist(Plan *plan, Bump *memory, NodeList group) {
+NodeList shape_presolve(Plan *plan, Bump *memory, NodeList group) {
     const Part *part = plan->root;
     if (!applies(plan))
         return group;
-    Shortlist list = {.memory = memory,
-                      .tasks = part->source->tasks,
-                      .weights = BUMP_NEW(memory, int, plan->fleet->node_count),
-                      .buckets = shape_split(memory, part->limits[0]->property, group)};
+    Presolve list = {.memory = memory,
+                     .tasks = part->source->tasks,
+                     .weights = BUMP_NEW(memory, int, plan->fleet->node_count),
+                     .buckets = shape_split(memory, part->limits[0]->property, group)};
     for (int i = 0; i < group.count; i++)
         list.weights[group.nodes[i]] =
-            (int)shape_capacity(part, plan->copies->bases, part->measures, group.nodes[i]);
+            (int)shape_capacity(part, plan->copies->bases, part->requirements, group.nodes[i]);
 
     Weighted *heap = heap_of_supplies(&list, 0);
     int left = list.buckets.count;
@@ -175,11 +183,11 @@ NodeList shape_shortlist(Plan *plan, Bump *memory, NodeList group) {
     }
 
     Packing best = pack(&list, heap + left, list.values);
-    int rounds = list.values == 1 ? 1 : TOLL_ROUNDS;
-    for (int round = 0, toll = best.lightest; round < rounds; round++) {
-        Packing packing = sift(&list, toll, best.nodes);
+    int rounds = list.values == 1 ? 1 : PENALTY_ROUNDS;
+    for (int round = 0, penalty = best.lightest; round < rounds; round++) {
+        Packing packing = sift(&list, penalty, best.nodes);
         best = packing.nodes < best.nodes ? packing : best;
-        toll = packing.nodes == NO_LIMIT ? toll / 2 : packing.lightest;
+        penalty = packing.nodes == NO_LIMIT ? penalty / 2 : packing.lightest;
     }
     return list.values == 1 ? best_bucket(&list, part->scores) : survivors(&list, group);
 }
