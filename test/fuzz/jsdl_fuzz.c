@@ -4,7 +4,7 @@
  */
 #include "../unit/unit.h"
 
-#include "core/formats/text/chars.h"
+#include "core/base/chars.h"
 #include "core/formats/jobs/job_jsdl.h"
 #include "job_site.h"
 

@@ -1,6 +1,5 @@
 #include "core/base/base.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #define EXCERPT_BYTES 80
@@ -37,7 +36,7 @@ void ng_text_append(NgText *text, const char *bytes, size_t length) {
     text->data[text->length] = '\0';
 }
 
-static NG_PRINTF(2, 0) void append_formatted(NgText *text, const char *format, va_list arguments) {
+void ng_text_vprintf(NgText *text, const char *format, va_list arguments) {
     va_list measuring;
     va_copy(measuring, arguments);
     int length = vsnprintf(NULL, 0, format, measuring);
@@ -50,7 +49,7 @@ static NG_PRINTF(2, 0) void append_formatted(NgText *text, const char *format, v
     do {                                                                                           \
         va_list arguments;                                                                         \
         va_start(arguments, format);                                                               \
-        append_formatted(text, format, arguments);                                                 \
+        ng_text_vprintf(text, format, arguments);                                                  \
         va_end(arguments);                                                                         \
     } while (0)
 

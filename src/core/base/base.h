@@ -2,6 +2,7 @@
 #ifndef NODEGROUP_BASE_H
 #define NODEGROUP_BASE_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -110,6 +111,7 @@ static inline char *ng_text_reserve(NgText *text, size_t more) {
 }
 
 void ng_text_append(NgText *text, const char *bytes, size_t length);
+void ng_text_vprintf(NgText *text, const char *format, va_list arguments) NG_PRINTF(2, 0);
 void ng_text_printf(NgText *text, const char *format, ...) NG_PRINTF(2, 3);
 
 /* Term names ignore the case of ASCII letters only, so no locale changes their meaning. */

@@ -6,8 +6,7 @@
 #define BINS (1 << BIN_BITS)
 
 static int compare_instants(const void *a, const void *b) {
-    Instant left = *(const Instant *)a, right = *(const Instant *)b;
-    return (left > right) - (left < right);
+    return NG_COMPARE(*(const Instant *)a, *(const Instant *)b);
 }
 
 void spans_merge(Spans *spans) {

@@ -18,16 +18,19 @@ bool text_needs_quotes(const char *name, const char *special) {
     return !*name || strpbrk(name, " \t\n\v\f\r\"") || strpbrk(name, special);
 }
 
+void text_print_quoted(NgText *out, const char *text, char quote) {
+    ng_text_append(out, &quote, 1);
+    for (; *text; text++) {
+        if (*text == quote)
+            ng_text_append(out, text, 1);
+        ng_text_append(out, text, 1);
+    }
+    ng_text_append(out, &quote, 1);
+}
+
 void text_print_name(NgText *out, const char *name, const char *special) {
-    if (!text_needs_quotes(name, special)) {
+    if (text_needs_quotes(name, special))
+        text_print_quoted(out, name, '"');
+    else
         ng_text_append(out, name, strlen(name));
-        return;
-    }
-    ng_text_append(out, "\"", 1);
-    for (; *name; name++) {
-        if (*name == '"')
-            ng_text_append(out, name, 1);
-        ng_text_append(out, name, 1);
-    }
-    ng_text_append(out, "\"", 1);
 }

@@ -43,6 +43,9 @@ static inline size_t text_rest(const TextScan *scan) {
 /* Reads on from just after an opening double quote. NULL if it is never closed. */
 char *text_take_quoted(TextScan *scan);
 
+/* Encloses a text in quotes, and doubles those within it. */
+void text_print_quoted(NgText *out, const char *text, char quote);
+
 /* Adds double quotes where the name is empty or holds white space, a quote or one of `special`. */
 void text_print_name(NgText *out, const char *name, const char *special);
 bool text_needs_quotes(const char *name, const char *special);

@@ -17,8 +17,7 @@ typedef struct CalendarDraft {
 } CalendarDraft;
 
 static int compare_events(const void *a, const void *b) {
-    Instant left = ((const BookingEdge *)a)->at, right = ((const BookingEdge *)b)->at;
-    return (left > right) - (left < right);
+    return NG_COMPARE(((const BookingEdge *)a)->at, ((const BookingEdge *)b)->at);
 }
 
 static int draft_term(CalendarDraft *draft, Ref term) {

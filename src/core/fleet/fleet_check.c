@@ -20,10 +20,7 @@ static Slot *all_slots(const Fleet *fleet) {
 }
 
 /* What is known of one node, in words that do not depend on any fleet's codes. */
-typedef struct Facts {
-    int count, capacity;
-    char **items;
-} Facts;
+typedef FleetFaults Facts;
 
 #define FACT(facts, ...)                                                                           \
     NG_PUSH((facts)->items, (facts)->count, (facts)->capacity, ng_format(__VA_ARGS__))
@@ -100,7 +97,7 @@ static char *describe(const Fleet *fleet, Slot slot, Instant now) {
     qsort((void *)facts.items, (size_t)facts.count, sizeof(char *), compare_facts);
     for (int i = 0; i < facts.count; i++) {
         ng_text_printf(&text, "%s%s", i ? "; " : "", facts.items[i]);
-        ng_free(facts.items[i]);
+        ng_free((void *)facts.items[i]);
     }
     ng_free((void *)facts.items);
     return text.data;

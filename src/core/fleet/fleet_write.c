@@ -42,8 +42,7 @@ Ref fleet_acquire_value(Fleet *fleet, const PropertyValue *value) {
 }
 
 static int compare_codes(const void *a, const void *b) {
-    Ref left = *(const Ref *)a, right = *(const Ref *)b;
-    return (left > right) - (left < right);
+    return NG_COMPARE(*(const Ref *)a, *(const Ref *)b);
 }
 
 Ref fleet_acquire_array(Fleet *fleet, Ref *elements, int count) {

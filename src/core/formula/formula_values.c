@@ -25,7 +25,7 @@ static int order(const void *left, const void *right) {
     if (a->kind != b->kind)
         return a->kind < b->kind ? -1 : 1;
     if (a->kind == VALUE_NUMBER)
-        return (a->number > b->number) - (a->number < b->number);
+        return NG_COMPARE(a->number, b->number);
     if (a->kind != VALUE_STRING)
         return 0;
     int shared = NG_MIN(a->length, b->length);

@@ -1,5 +1,6 @@
 #include "core/timeline/timeline_io.h"
 
+#include "core/base/chars.h"
 #include "core/base/text_scan.h"
 #include "core/timeline/timeline_builder.h"
 
@@ -101,9 +102,8 @@ bool periodic_parse(const char *text, const TimelineNotation *notation, Periodic
     int64_t period;
 
     text_skip_space(&reader.scan);
-    for (size_t i = 0; i < strlen(CYCLE_WORD); i++)
-        if (ng_lower(reader.scan.at[i]) != CYCLE_WORD[i])
-            return fail_syntax(&reader, "\"" CYCLE_WORD "\"");
+    if (!chars_take_prefix(&(Chars){reader.scan.at, text_rest(&reader.scan)}, CYCLE_WORD))
+        return fail_syntax(&reader, "\"" CYCLE_WORD "\"");
     reader.scan.at += strlen(CYCLE_WORD);
     if (!parse_span(&reader, &cycle))
         return false;

@@ -42,24 +42,20 @@ static Host split_name(const char *name) {
     return host;
 }
 
-static int compare_numbers(uint64_t a, uint64_t b) {
-    return (a > b) - (a < b);
-}
-
 /* Byte order, except that a shorter run of digits comes first: r2 before r10. */
 static int compare_naturally(const char *a, size_t a_length, const char *b, size_t b_length) {
     for (size_t at = 0; at < a_length && at < b_length;) {
         size_t a_digits = text_count_digits(a + at, a_length - at);
         size_t b_digits = text_count_digits(b + at, b_length - at);
         if (a_digits && b_digits && a_digits != b_digits)
-            return compare_numbers(a_digits, b_digits);
+            return NG_COMPARE(a_digits, b_digits);
         size_t run = a_digits && b_digits ? a_digits : 1;
         int order = run == 1 ? (uint8_t)a[at] - (uint8_t)b[at] : memcmp(a + at, b + at, run);
         if (order)
             return order;
         at += run;
     }
-    return compare_numbers(a_length, b_length);
+    return NG_COMPARE(a_length, b_length);
 }
 
 /* Zero for names that may share a bracket. */
@@ -74,8 +70,8 @@ static int compare_hosts(const void *left, const void *right) {
     const Host *a = left, *b = right;
     int order = compare_families(a, b);
     if (!order)
-        order = compare_numbers(a->digits, b->digits);
-    return order ? order : compare_numbers(a->number, b->number);
+        order = NG_COMPARE(a->digits, b->digits);
+    return order ? order : NG_COMPARE(a->number, b->number);
 }
 
 /* Whether a range that starts at `low` and has reached `last` writes `next` as it is spelt. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/base/chars.h"
 #include "core/base/text_scan.h"
 
 typedef struct RangeSetReader {
@@ -42,48 +43,22 @@ static bool malformed(RangeSetReader *reader, const char *detail) {
     return ng_hint(reader->error, "Write a range set like \"[4,16]\" or \"{[2,2],[8,)}\".");
 }
 
-typedef struct BoundText {
-    const char *text;
-    size_t length;
-} BoundText;
-
 /* Up to the next delimiter, without the spaces and quotes around it. */
-static BoundText read_word(RangeSetReader *reader) {
+static Chars read_word(RangeSetReader *reader) {
     const char *start = reader->scan.at;
     while (reader->scan.at < reader->scan.end && !is_delimiter(*reader->scan.at))
         reader->scan.at++;
-    const char *end = reader->scan.at;
-    while (start < end && text_is_space(*start))
-        start++;
-    while (start < end && text_is_space(end[-1]))
-        end--;
-    if (end - start > 2 && *start == '"' && end[-1] == '"') {
-        start++;
-        end--;
-    }
-    return (BoundText){start, (size_t)(end - start)};
+    Chars word = chars_trim((Chars){start, (size_t)(reader->scan.at - start)});
+    if (word.length > 2 && word.text[0] == '"' && chars_take_suffix(&word, "\""))
+        return chars_from(word, 1);
+    return word;
 }
 
-static bool word_is(BoundText word, const char *lower) {
-    if (word.length != strlen(lower))
-        return false;
-    for (size_t i = 0; i < word.length; i++)
-        if (ng_lower(word.text[i]) != lower[i])
-            return false;
-    return true;
+static bool is_unbounded(Chars word, bool upper) {
+    return chars_is(word, upper ? "|inf|infinity|+inf|+infinity" : "|-inf|-infinity");
 }
 
-static bool is_unbounded(BoundText word, bool upper) {
-    if (word.length == 0)
-        return true;
-    if (*word.text == (upper ? '+' : '-'))
-        word = (BoundText){word.text + 1, word.length - 1};
-    else if (!upper)
-        return false;
-    return word_is(word, "inf") || word_is(word, "infinity");
-}
-
-static bool read_quantity(RangeSetReader *reader, BoundText word, Quantity *result) {
+static bool read_quantity(RangeSetReader *reader, Chars word, Quantity *result) {
     if (!quantity_parse(word.text, word.length, result, reader->error))
         return false;
     if (reader->bare && !quantity_has_unit(word.text, word.length) &&
@@ -102,10 +77,10 @@ static bool add_range(RangeSetReader *reader, QuantityRange range) {
 }
 
 static bool read_bounds(RangeSetReader *reader, bool low_open) {
-    BoundText low = read_word(reader);
+    Chars low = read_word(reader);
     if (!skip(reader, ','))
         return malformed(reader, "A comma must follow the lower bound.");
-    BoundText high = read_word(reader);
+    Chars high = read_word(reader);
     bool high_open = skip(reader, ')');
     if (!high_open && !skip(reader, ']'))
         return malformed(reader, "A right bracket or parenthesis must follow the upper bound.");
@@ -117,7 +92,7 @@ static bool read_bounds(RangeSetReader *reader, bool low_open) {
         return false;
     if (range.low > range.high) {
         ng_fail(reader->error, NG_INVALID, "lower bound %s is above upper bound %s",
-                ng_excerpt(low.text, low.length), ng_excerpt(high.text, high.length));
+                chars_excerpt(low), chars_excerpt(high));
         return ng_hint(reader->error, "Write the smaller bound first.");
     }
     range.low += has_low && low_open;
@@ -131,11 +106,11 @@ static bool read_range(RangeSetReader *reader) {
     if (skip(reader, '('))
         return read_bounds(reader, true);
 
-    BoundText word = read_word(reader);
+    Chars word = read_word(reader);
     Quantity only;
     if (word.length == 0)
         return malformed(reader, "A range or a quantity is missing.");
-    return word_is(word, "empty") ||
+    return chars_is(word, "empty") ||
            (read_quantity(reader, word, &only) && add_range(reader, (QuantityRange){only, only}));
 }
 
@@ -152,8 +127,7 @@ static bool read_set(RangeSetReader *reader) {
 }
 
 static int compare_lows(const void *a, const void *b) {
-    Quantity left = ((const QuantityRange *)a)->low, right = ((const QuantityRange *)b)->low;
-    return (left > right) - (left < right);
+    return NG_COMPARE(((const QuantityRange *)a)->low, ((const QuantityRange *)b)->low);
 }
 
 void rangeset_restrict(RangeSet *set, Quantity least, Quantity step) {
@@ -209,7 +183,7 @@ static bool needs_open_bounds(const RangeSet *set) {
 
 static void print_member(NgText *out, Quantity member, bool is_size) {
     quantity_print(out, member);
-    if (is_size && member > 0 && member < QUANTITY_ONE << 20)
+    if (is_size && quantity_is_small_size(member))
         ng_text_append(out, "B", 1);
 }
 

@@ -80,9 +80,9 @@ const char *classad_formula(ClassAdValue value) {
 }
 
 static ClassAdValue malformed(ClassAdParser *parser) {
-    job_fail(parser->reader, NG_INVALID,
-             ng_format("syntax error in %s at %s", job_excerpt(parser->reader->rule),
-                       *parser->at ? ng_format("\"%s\"", job_excerpt(parser->at)) : "its end"));
+    job_fail(parser->reader, NG_INVALID, "syntax error in %s at %s",
+             job_excerpt(parser->reader->rule),
+             *parser->at ? ng_format("\"%s\"", job_excerpt(parser->at)) : "its end");
     return UNDEFINED;
 }
 
@@ -329,8 +329,7 @@ static bool descend(ClassAdParser *parser) {
 static ClassAdValue charge(ClassAdParser *parser, ClassAdValue value) {
     parser->scope->work += STEP_WORK + (value.text ? strlen(value.text) : 0);
     if (parser->scope->work > MAX_WORK)
-        job_fail(parser->reader, NG_LIMIT,
-                 ng_format("%s is too long", job_excerpt(parser->reader->rule)));
+        job_fail(parser->reader, NG_LIMIT, "%s is too long", job_excerpt(parser->reader->rule));
     return job_ok(parser->reader) ? value : UNDEFINED;
 }
 

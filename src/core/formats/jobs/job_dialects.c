@@ -40,9 +40,8 @@ const JobDialect *job_detect(JobReader *reader, const char *text) {
             if (!dialect->prefix || dialect == found || !job_directive(line, dialect->prefix))
                 continue;
             if (found)
-                job_fail(reader, NG_INVALID,
-                         ng_format("the script has both %s and %s directives", found->prefix,
-                                   dialect->prefix));
+                job_fail(reader, NG_INVALID, "the script has both %s and %s directives",
+                         found->prefix, dialect->prefix);
             found = dialect;
         }
     }

@@ -1,8 +1,6 @@
 /* Grid Engine's #$ directives. */
 #include "core/formats/jobs/job_script.h"
 
-#define MAX_RESOURCES 1000
-
 #define IGNORED_WITH_VALUE                                                                         \
     "-A -ac -b -bamount -bfilter -binstance -bsort -bstart -bstop -bstrategy -btype -bunit -c -C " \
     "-ckpt -dc -dept -display -dl -e -hold_jid -hold_jid_ad -i -j -js -jsv -m -M -N -now -o -ot "  \
@@ -17,8 +15,7 @@
 
 /* What -l and -q ask for: the last of each name. The queues are one setting, named -q. */
 typedef struct Wishes {
-    JobSetting *items;
-    int count, capacity;
+    JobSettings settings;
     NgText queues;
 } Wishes;
 
@@ -33,26 +30,11 @@ static Wishes *current_wishes(GridEngine *job) {
     return job->soft_line == job->reader->line ? &job->soft : &job->hard;
 }
 
-static void add_setting(GridEngine *job, const char *name, const char *value) {
-    JobSetting setting = {name, value, job->reader->line};
-    Wishes *wishes = current_wishes(job);
-
-    for (int i = 0; i < wishes->count; i++) {
-        if (job_is(wishes->items[i].name, name)) {
-            wishes->items[i] = setting;
-            return;
-        }
-    }
-    if (wishes->count == MAX_RESOURCES)
-        job_too_many(job->reader, "resources", MAX_RESOURCES);
-    NG_PUSH(wishes->items, wishes->count, wishes->capacity, setting);
-}
-
 static void read_resource_list(GridEngine *job, const char *text) {
     JobList items = job_split(job->reader, text, ",");
     for (int i = 0; i < items.count && job_ok(job->reader); i++) {
         const char *value, *name = job_cut(items.items[i], '=', &value);
-        add_setting(job, name, value ? value : "true");
+        job_put_setting(job->reader, &current_wishes(job)->settings, name, value ? value : "true");
     }
 }
 
@@ -64,7 +46,7 @@ static void read_option(GridEngine *job, JobWords *words, const char *option) {
     } else if (strcmp(option, "-q") == 0) {
         NgText *queues = &current_wishes(job)->queues;
         ng_text_printf(queues, "%s%s", queues->data ? "," : "", job_argument(reader, words));
-        add_setting(job, option, queues->data);
+        job_put_setting(job->reader, &current_wishes(job)->settings, option, queues->data);
     } else if (strcmp(option, "-a") == 0) {
         job->start = (JobSetting){option, job_argument(reader, words), reader->line};
     } else if (job_is(option, "-pe")) {
@@ -157,7 +139,7 @@ static bool asks_for_nothing(const char *name, const char *value) {
            (job_among(name, MEMORY_PER_SLOT) && job_is(value, "infinity"));
 }
 
-static void read_hard(JobReader *reader, const Wishes *hard, JobRequest *request,
+static void read_hard(JobReader *reader, const JobSettings *hard, JobRequest *request,
                       JobAmounts *per_slot) {
     for (int i = 0; i < hard->count && job_ok(reader); i++) {
         const char *name = full_name(hard->items[i].name);
@@ -184,7 +166,7 @@ static void read_hard(JobReader *reader, const Wishes *hard, JobRequest *request
     }
 }
 
-static void read_soft(JobReader *reader, const Wishes *soft, JobRequest *request) {
+static void read_soft(JobReader *reader, const JobSettings *soft, JobRequest *request) {
     NgText rank = {0};
 
     for (int i = 0; i < soft->count && job_ok(reader); i++) {
@@ -315,8 +297,8 @@ JobRequest *job_read_gridengine(JobReader *reader, const char *text) {
     for (const char *option; (option = job_next_option(reader, &words));)
         read_option(&job, &words, option);
     *job_amount(reader, &per_slot, "cpus") = QUANTITY_ONE;
-    read_hard(reader, &job.hard, request, &per_slot);
-    read_soft(reader, &job.soft, request);
+    read_hard(reader, &job.hard.settings, request, &per_slot);
+    read_soft(reader, &job.soft.settings, request);
     if (job_use(reader, &job.start))
         job_set_not_before(request, job_gridengine_time(reader, job.start.value));
     return job.environment.name ? with_environment(&job, request, &per_slot)

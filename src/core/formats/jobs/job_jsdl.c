@@ -51,8 +51,8 @@ static void set_range(Jsdl *job, JobRequest *object, TermMeaning term, RangeSet 
     NgText text = {0};
 
     if (job_has(object, term.name))
-        job_fail(job->reader, NG_INVALID,
-                 ng_format("%s is given more than once", job_excerpt(job->reader->rule)));
+        job_fail(job->reader, NG_INVALID, "%s is given more than once",
+                 job_excerpt(job->reader->rule));
     if (rangeset_is_single(&set)) {
         job_set_amount(object, (JobAmount){term, set.ranges[0].low});
         return;

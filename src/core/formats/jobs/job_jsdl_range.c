@@ -103,13 +103,12 @@ static void read_union(Union *set, const JsdlElement *element) {
                           "Exact, Range, LowerBoundedRange or UpperBoundedRange");
         }
     }
-    if (lowest <= highest && job_ok(set->reader)) {
+    if (lowest <= highest &&
         job_fail(set->reader, NG_INVALID,
-                 ng_format("%s allows any number, since its LowerBoundedRange and "
-                           "UpperBoundedRange are alternatives",
-                           job_excerpt(set->reader->rule)));
+                 "%s allows any number, since its LowerBoundedRange and UpperBoundedRange "
+                 "are alternatives",
+                 job_excerpt(set->reader->rule)))
         ng_hint(&set->reader->error, "Write an interval as a Range.");
-    }
 }
 
 RangeSet jsdl_range(JobReader *reader, const JsdlElement *element, Quantity unit, Quantity least,
@@ -123,11 +122,10 @@ RangeSet jsdl_range(JobReader *reader, const JsdlElement *element, Quantity unit
     if (rangeset_parse(text, strlen(text), &set, &error))
         rangeset_restrict(&set, least, whole ? QUANTITY_ONE : 1);
     else
-        job_fail(reader, error.code, error.message);
-    if (set.count == 0 && job_ok(reader)) {
-        reader->impossible = true;
-        job_fail(reader, NG_INVALID,
-                 ng_format("%s allows no amount that can be granted", job_excerpt(reader->rule)));
-    }
+        job_fail(reader, error.code, "%s", error.message);
+    if (set.count == 0)
+        reader->impossible |=
+            job_fail(reader, NG_INVALID, "%s allows no amount that can be granted",
+                     job_excerpt(reader->rule));
     return job_ok(reader) ? set : rangeset_of(QUANTITY_ONE);
 }

@@ -24,39 +24,25 @@ typedef enum Arrangement {
 typedef struct Pbs {
     JobReader *reader;
     JobRequest *request;
-    JobSetting *settings; /* of -l, the last of each name */
-    int setting_count, setting_capacity;
+    JobSettings settings; /* of -l */
     Chunk *chunks;
     int chunk_count, chunk_capacity;
     Arrangement arrangement;
     JobList filters; /* for every chunk */
 } Pbs;
 
-static JobSetting *find_setting(const Pbs *pbs, const char *name) {
-    for (int i = 0; i < pbs->setting_count; i++)
-        if (job_is(pbs->settings[i].name, name))
-            return &pbs->settings[i];
-    return NULL;
-}
-
 static const char *value_of(Pbs *pbs, const char *name) {
-    const JobSetting *setting = find_setting(pbs, name);
+    const JobSetting *setting = job_find_setting(&pbs->settings, name);
     return setting ? job_use(pbs->reader, setting) : NULL;
 }
 
 static void add_setting(Pbs *pbs, const char *item, char separator) {
-    JobSetting setting = {.line = pbs->reader->line};
-    setting.name = job_cut(item, separator, &setting.value);
-    JobSetting *before = find_setting(pbs, setting.name);
+    const char *value, *name = job_cut(item, separator, &value);
 
-    if (!setting.value || !*setting.value)
-        job_bad_value(pbs->reader, item, "resource=value");
-    else if (before)
-        *before = setting;
-    else if (pbs->setting_count == MAX_CHUNKS)
-        job_too_many(pbs->reader, "resources", MAX_CHUNKS);
+    if (value && *value)
+        job_put_setting(pbs->reader, &pbs->settings, name, value);
     else
-        NG_PUSH(pbs->settings, pbs->setting_count, pbs->setting_capacity, setting);
+        job_bad_value(pbs->reader, item, "resource=value");
 }
 
 static void read_resource_list(Pbs *pbs, const char *text) {
@@ -293,14 +279,14 @@ static void read_job_wide(Pbs *pbs, const JobSetting *setting, bool selected) {
         job_refuse(reader, "It is asked of the whole job, and is not a declared term of nodes.");
     } else if (!add_rule(reader, &pbs->filters, name, value)) {
         if (selected)
-            job_fail(reader, NG_INVALID,
-                     ng_format("%s must be inside the chunks of select", job_excerpt(name)));
+            job_fail(reader, NG_INVALID, "%s must be inside the chunks of select",
+                     job_excerpt(name));
         share_out(pbs, name, value);
     }
 }
 
 static void read_chunks(Pbs *pbs) {
-    bool selected = find_setting(pbs, "select") != NULL;
+    bool selected = job_find_setting(&pbs->settings, "select") != NULL;
     const char *value = value_of(pbs, "select");
 
     if (value)
@@ -319,8 +305,8 @@ static void read_chunks(Pbs *pbs) {
     value = value_of(pbs, "place");
     if (value)
         read_place(pbs, value);
-    for (int i = 0; i < pbs->setting_count && job_ok(pbs->reader); i++)
-        read_job_wide(pbs, &pbs->settings[i], selected);
+    for (int i = 0; i < pbs->settings.count && job_ok(pbs->reader); i++)
+        read_job_wide(pbs, &pbs->settings.items[i], selected);
     value = value_of(pbs, "pmem");
     if (value && !selected) /* there it only limits each process */
         read_process_memory(pbs, value);

@@ -264,8 +264,8 @@ JobRequest *job_of_parts(JobReader *reader, JobRequest **parts, int count) {
             if (job_is(member->key, "otherwise") ||
                 (before && strcmp(before->json, member->json) != 0))
                 job_fail(reader, NG_UNSUPPORTED,
-                         ng_format("cannot express a job whose components each have their own %s",
-                                   before ? member->key : "alternatives"));
+                         "cannot express a job whose components each have their own %s",
+                         before ? member->key : "alternatives");
         }
         job_add_part(whole, part);
     }

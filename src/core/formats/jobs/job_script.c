@@ -31,8 +31,7 @@ static const char *read_word(JobReader *reader, const char **text, JobSyntax syn
         ng_text_append(&word, at, 1);
     }
     if (quote)
-        job_fail(reader, NG_INVALID,
-                 ng_format("the quote in %s is not closed", job_excerpt(*text)));
+        job_fail(reader, NG_INVALID, "the quote in %s is not closed", job_excerpt(*text));
     *text = at;
     return word.data ? word.data : "";
 }
@@ -60,8 +59,8 @@ static const char *join_lines(JobReader *reader, const char *line, const char **
         if (!continued || strchr("#\r\n", next))
             break;
         if (!syntax.continues)
-            job_fail(reader, NG_INVALID,
-                     ng_format("a %s directive cannot continue on the next line", syntax.prefix));
+            job_fail(reader, NG_INVALID, "a %s directive cannot continue on the next line",
+                     syntax.prefix);
         if (next == '-' && **text != '-')
             ng_text_append(&whole, " ", 1);
         line = job_next_line(reader, text);
@@ -115,14 +114,13 @@ bool job_has_argument(const JobReader *reader, const JobWords *words) {
 const char *job_argument(JobReader *reader, JobWords *words) {
     if (job_has_argument(reader, words))
         return words->items[words->next++].text;
-    job_fail(reader, NG_INVALID, ng_format("%s needs a value", job_excerpt(reader->rule)));
+    job_fail(reader, NG_INVALID, "%s needs a value", job_excerpt(reader->rule));
     return "";
 }
 
 void job_unknown_option(JobReader *reader) {
-    if (!job_ok(reader))
+    if (!job_fail(reader, NG_INVALID, "unknown option \"%s\"", job_excerpt(reader->rule)))
         return;
-    job_fail(reader, NG_INVALID, ng_format("unknown option \"%s\"", job_excerpt(reader->rule)));
     if ((unsigned char)*reader->rule > 127)
         ng_hint(&reader->error, "Begin options with a plain hyphen, not a dash.");
     else if (*reader->rule != '-')

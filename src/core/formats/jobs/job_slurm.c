@@ -12,7 +12,7 @@ JobList slurm_job_hosts(JobReader *reader, const char *hostlist) {
     if (strchr(hostlist, '/'))
         job_refuse(reader, "It names a file of hosts.");
     if (!hostlist_expand(hostlist, strlen(hostlist), &hosts, &error))
-        job_fail(reader, error.code == NG_LIMIT ? NG_LIMIT : NG_INVALID, error.message);
+        job_fail(reader, error.code == NG_LIMIT ? NG_LIMIT : NG_INVALID, "%s", error.message);
     else if (hosts.count > JOB_MAX_ITEMS)
         job_too_many(reader, "hosts in a list", JOB_MAX_ITEMS);
     size_t bytes = 0;
@@ -24,7 +24,7 @@ JobList slurm_job_hosts(JobReader *reader, const char *hostlist) {
         return names;
     hostlist_fold(&folded, &hosts);
     if (!hostlist_expand(folded.data, folded.length, &hosts, &error))
-        job_fail(reader, error.code, error.message);
+        job_fail(reader, error.code, "%s", error.message);
     for (int i = 0; i < hosts.count; i++)
         job_push(&names, hosts.names[i]);
     return names;

@@ -27,7 +27,7 @@ static Quantity megabytes_of(const SlurmShape *shape, SlurmOption option) {
 
 static void conflict(const SlurmShape *shape, SlurmOption option, const char *what) {
     slurm_job_option(shape->job, option);
-    job_fail(shape->reader, NG_INVALID, ng_format("%s %s", shape->reader->rule, what));
+    job_fail(shape->reader, NG_INVALID, "%s %s", shape->reader->rule, what);
 }
 
 static void refuse(const SlurmShape *shape, SlurmOption option, const char *why) {

@@ -121,7 +121,7 @@ static const char *read_block(JobReader *reader, const char **text, const char *
     for (const char *line; (line = job_next_line(reader, text)); job_push(&lines, line))
         if (job_starts(line, end))
             return job_join(lines, " ");
-    job_fail(reader, NG_INVALID, ng_format("the closing \"%s\" is missing", job_excerpt(end)));
+    job_fail(reader, NG_INVALID, "the closing \"%s\" is missing", job_excerpt(end));
     return "";
 }
 
@@ -165,8 +165,7 @@ bool submit_read_to_queue(SubmitFile *file) {
         } else if (job_among(name, "include use")) {
             job_refuse(reader, "It brings in commands that are not in the description.");
         } else if (!job_among(name, "else elif error warning")) {
-            job_fail(reader, NG_INVALID,
-                     ng_format("\"%s\" is not a submit command", job_excerpt(statement)));
+            job_fail(reader, NG_INVALID, "\"%s\" is not a submit command", job_excerpt(statement));
         }
     }
     return false;

@@ -2,28 +2,34 @@
 
 #include <stdlib.h>
 
+#include "core/base/chars.h"
 #include "core/base/text_scan.h"
 
-void job_fail(JobReader *reader, NgErrorCode code, const char *message) {
-    if (job_ok(reader))
-        reader->error = (NgError){.code = code, .message = message, .line = reader->line};
+#define MAX_SETTINGS 1000
+
+bool job_fail(JobReader *reader, NgErrorCode code, const char *format, ...) {
+    NgText message = {0};
+    va_list arguments;
+
+    if (!job_ok(reader))
+        return false;
+    va_start(arguments, format);
+    ng_text_vprintf(&message, format, arguments);
+    va_end(arguments);
+    reader->error = (NgError){.code = code, .message = message.data, .line = reader->line};
+    return true;
 }
 
 void job_refuse(JobReader *reader, const char *why) {
-    if (!job_ok(reader))
-        return;
-    job_fail(reader, NG_UNSUPPORTED,
-             ng_format("cannot express \"%s\" in a request", job_excerpt(reader->rule)));
-    reader->error.detail = why;
+    if (job_fail(reader, NG_UNSUPPORTED, "cannot express \"%s\" in a request",
+                 job_excerpt(reader->rule)))
+        reader->error.detail = why;
 }
 
 void job_bad_value(JobReader *reader, const char *value, const char *expected) {
-    if (!job_ok(reader))
-        return;
-    job_fail(
-        reader, NG_INVALID,
-        ng_format("invalid value \"%s\" for %s", job_excerpt(value), job_excerpt(reader->rule)));
-    ng_hint(&reader->error, "Write %s.", expected);
+    if (job_fail(reader, NG_INVALID, "invalid value \"%s\" for %s", job_excerpt(value),
+                 job_excerpt(reader->rule)))
+        ng_hint(&reader->error, "Write %s.", expected);
 }
 
 void job_pass_over(JobReader *reader, const char *why) {
@@ -33,7 +39,26 @@ void job_pass_over(JobReader *reader, const char *why) {
 }
 
 void job_too_many(JobReader *reader, const char *things, int limit) {
-    job_fail(reader, NG_LIMIT, ng_format("a job cannot have more than %d %s", limit, things));
+    job_fail(reader, NG_LIMIT, "a job cannot have more than %d %s", limit, things);
+}
+
+JobSetting *job_find_setting(const JobSettings *settings, const char *name) {
+    NG_FOREACH (setting, settings->items, settings->count)
+        if (job_is(setting->name, name))
+            return setting;
+    return NULL;
+}
+
+void job_put_setting(JobReader *reader, JobSettings *settings, const char *name,
+                     const char *value) {
+    JobSetting setting = {name, value, reader->line}, *before = job_find_setting(settings, name);
+
+    if (before)
+        *before = setting;
+    else if (settings->count == MAX_SETTINGS)
+        job_too_many(reader, "resources", MAX_SETTINGS);
+    else
+        NG_PUSH(settings->items, settings->count, settings->capacity, setting);
 }
 
 const char *job_use(JobReader *reader, const JobSetting *setting) {
@@ -121,15 +146,12 @@ const char *job_lower(const char *text) {
 }
 
 const char *job_trim(const char *text, size_t length) {
-    TextScan scan = {text, text + length};
-    text_skip_space(&scan);
-    while (scan.end > scan.at && text_is_space(scan.end[-1]))
-        scan.end--;
-    return scan.at == scan.end ? "" : ng_copy_text(scan.at, text_rest(&scan));
+    Chars trimmed = chars_trim((Chars){text, length});
+    return trimmed.length ? ng_copy_text(trimmed.text, trimmed.length) : "";
 }
 
 const char *job_excerpt(const char *text) {
-    return ng_excerpt(text, strlen(text));
+    return text ? ng_excerpt(text, strlen(text)) : "";
 }
 
 const char *job_next_line(JobReader *reader, const char **text) {
@@ -148,13 +170,7 @@ const char *job_next_line(JobReader *reader, const char **text) {
 
 static const char *enclose(const char *text, char quote) {
     NgText out = {0};
-    ng_text_append(&out, &quote, 1);
-    for (; *text; text++) {
-        if (*text == quote)
-            ng_text_append(&out, text, 1);
-        ng_text_append(&out, text, 1);
-    }
-    ng_text_append(&out, &quote, 1);
+    text_print_quoted(&out, text, quote);
     return out.data;
 }
 
@@ -174,12 +190,9 @@ const char *job_number(Quantity quantity) {
     return out.data;
 }
 
-static bool is_small_size(TermMeaning term, Quantity amount) {
-    return term.is_size && amount > 0 && amount < QUANTITY_ONE * JOB_MIB;
-}
-
 const char *job_amount_text(TermMeaning term, Quantity amount) {
-    return ng_format("%s%s", job_number(amount), is_small_size(term, amount) ? "B" : "");
+    return ng_format("%s%s", job_number(amount),
+                     term.is_size && quantity_is_small_size(amount) ? "B" : "");
 }
 
 int64_t job_count(JobReader *reader, const char *text, int least) {
@@ -245,14 +258,12 @@ Quantity job_size(JobReader *reader, const char *text, JobUnits units, Quantity 
 }
 
 void job_check_unit(JobReader *reader, TermMeaning term, const char *text, Quantity size) {
-    if (!job_ok(reader) || !is_small_size(term, size) || term.unit != QUANTITY_ONE ||
-        !job_all_of(text, JOB_DIGITS "."))
-        return;
-    text = job_excerpt(text);
-    job_fail(
-        reader, NG_INVALID,
-        ng_format("%s for %s has no unit, and would be bytes", text, job_excerpt(reader->rule)));
-    ng_hint(&reader->error, "Write the unit, as in %sM or %sG.", text, text);
+    if (term.is_size && quantity_is_small_size(size) && term.unit == QUANTITY_ONE &&
+        job_all_of(text, JOB_DIGITS ".") &&
+        job_fail(reader, NG_INVALID, "%s for %s has no unit, and would be bytes", job_excerpt(text),
+                 job_excerpt(reader->rule)))
+        ng_hint(&reader->error, "Write the unit, as in %sM or %sG.", job_excerpt(text),
+                job_excerpt(text));
 }
 
 Quantity job_term_size(JobReader *reader, TermMeaning term, const char *text, JobUnits units) {

@@ -15,8 +15,8 @@ static inline bool job_ok(const JobReader *reader) {
     return reader->error.code == NG_OK;
 }
 
-/* Takes the message as made by ng_format. */
-void job_fail(JobReader *reader, NgErrorCode code, const char *message);
+/* Records a failure at the reader's line, unless there has been one. Returns whether it did. */
+bool job_fail(JobReader *reader, NgErrorCode code, const char *format, ...) NG_PRINTF(3, 4);
 
 /* These name reader->rule. `expected` completes "Write ...". */
 void job_refuse(JobReader *reader, const char *why);
@@ -30,6 +30,16 @@ typedef struct JobSetting {
     const char *value; /* NULL if not given */
     int line;
 } JobSetting;
+
+/* Starts zeroed. It keeps the last setting of each name, in whatever letter case. */
+typedef struct JobSettings {
+    int count, capacity;
+    JobSetting *items;
+} JobSettings;
+
+/* NULL if there is none. */
+JobSetting *job_find_setting(const JobSettings *settings, const char *name);
+void job_put_setting(JobReader *reader, JobSettings *settings, const char *name, const char *value);
 
 /* Its value. If it has one, later failures name the setting and its line. */
 const char *job_use(JobReader *reader, const JobSetting *setting);

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_CSV_ROWS_H
 #define NODEGROUP_CSV_ROWS_H
 
-#include "core/formats/text/chars.h"
+#include "core/base/chars.h"
 
 /* A spreadsheet can pad a row with this many empty cells. */
 #define CSV_MAX_CELLS 16384

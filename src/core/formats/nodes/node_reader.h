@@ -5,7 +5,7 @@
 #include "core/values/hostlist.h"
 #include "core/values/resources.h"
 #include "core/values/term.h"
-#include "core/formats/text/chars.h"
+#include "core/base/chars.h"
 
 #define READER_MAX_NODES HOSTLIST_MAX_HOSTS
 #define READER_MAX_FIELDS 4096 /* of one node */

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_SHEET_NUMBER_H
 #define NODEGROUP_SHEET_NUMBER_H
 
-#include "core/formats/text/chars.h"
+#include "core/base/chars.h"
 
 /*
  * The cell with its leading number in plain form, given the decimal mark. Whatever follows the

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_PASTED_TEXT_H
 #define NODEGROUP_PASTED_TEXT_H
 
-#include "core/formats/text/chars.h"
+#include "core/base/chars.h"
 
 /*
  * Drops colour codes, byte-order marks, zero-width spaces and a Markdown fence from a text in

@@ -1,4 +1,4 @@
-/* Stretches of a file's text, which the inventory readers cut up without copying. */
+/* Stretches of a text, which the readers cut up without copying. */
 #ifndef NODEGROUP_CHARS_H
 #define NODEGROUP_CHARS_H
 

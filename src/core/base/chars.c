@@ -1,4 +1,4 @@
-#include "core/formats/text/chars.h"
+#include "core/base/chars.h"
 
 #include "core/base/text_scan.h"
 
