@@ -73,6 +73,8 @@ static void no_row_is_lost(void) {
     READS("name,cpus\nn1,8\n\nspare node,",
           "error 4: cannot tell whether \"spare node\" is a node or a note");
     READS("name,cpus\nn1,8\n\nn2 4", "error 4: cannot tell whether \"n2 4\" is a node or a note");
+    READS("NodeName=n1\n  CPUs=8", "error 2: the line lacks its NodeName");
+    READS("SwitchName=s Nodes=n1\nNodes=n2", "error 2: the line lacks its SwitchName");
     READS("NodeName=n1\nSwitchName=s Nodes=n1",
           "error 2: the text has lines of both slurm.conf and topology.conf");
     READS("SwitchName=s Nodes=n1\nNodeName=n1",

@@ -93,6 +93,12 @@ bool slurm_fail_mixed(NodeReader *reader) {
                    "Import it twice, with the formats slurm_conf and slurm_topology.");
 }
 
+bool slurm_fail_orphan(NodeReader *reader, const char *first_key) {
+    ng_fail(&reader->error, NG_SYNTAX, "the line lacks its %s", first_key);
+    return ng_hint(&reader->error,
+                   "If it continues the line above, end that one with a backslash.");
+}
+
 static Chars get(const Attributes *attributes, const char *keys) {
     Chars value = attributes_get(attributes, keys);
     return chars_is(value, "n/a|none|(null)") ? chars_of("") : value;

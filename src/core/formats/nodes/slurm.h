@@ -16,6 +16,9 @@ bool slurm_add_pairs(NodeReader *reader, Chars line, Attributes *attributes);
 /* Fails for a text with both nodes and switches, of which a reader would take only one kind. */
 bool slurm_fail_mixed(NodeReader *reader);
 
+/* Fails for a line that begins in the middle of a node's or a switch's settings. */
+bool slurm_fail_orphan(NodeReader *reader, const char *first_key);
+
 /* Fills in the record from a node's attributes, under the names that either source uses. */
 bool slurm_read_node(NodeReader *reader, const Attributes *attributes);
 

@@ -4,6 +4,10 @@
 #include "core/formats/nodes/slurm.h"
 #include "core/formats/nodes/slurm_sets.h"
 
+#define NODE_KEYS                                                                                  \
+    "Boards|CoresPerSocket|CPUs|Feature|Features|Gres|NodeAddr|NodeHostname|Procs|RealMemory|"     \
+    "Sockets|SocketsPerBoard|State|ThreadsPerCore|TmpDisk|Weight"
+
 static bool recognizes(Chars line) {
     return slurm_line_starts(line, "NodeName");
 }
@@ -81,6 +85,8 @@ static bool read_text(NodeReader *reader, Chars body) {
     while (slurm_take_line(reader, &lines, &line)) {
         if (!reader->is_format_named && node_format_slurm_topology.recognizes(line))
             return slurm_fail_mixed(reader);
+        if (slurm_line_starts(line, NODE_KEYS))
+            return slurm_fail_orphan(reader, "NodeName");
         if (!recognizes(line)) {
             warn_of_include(reader, line);
             continue;

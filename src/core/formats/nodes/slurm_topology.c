@@ -197,6 +197,8 @@ static bool read_text(NodeReader *reader, Chars body) {
     while (slurm_take_line(reader, &lines, &line)) {
         if (!reader->is_format_named && node_format_slurm_conf.recognizes(line))
             return slurm_fail_mixed(reader);
+        if (slurm_line_starts(line, "Nodes|Switches"))
+            return slurm_fail_orphan(reader, "SwitchName");
         attributes.count = 0;
         if (recognizes(line) &&
             (!slurm_add_pairs(reader, line, &attributes) || !read_switch(&topology, &attributes)))
