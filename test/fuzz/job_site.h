@@ -11,7 +11,7 @@ static TermMeaning term(const char *name) {
         return (TermMeaning){"memory", TERM_RESOURCE, QUANTITY_ONE * JOB_MIB, true, true};
     if (job_among(name, "gpu ncpus"))
         return (TermMeaning){job_is(name, "gpu") ? "gpus" : "cpus", TERM_RESOURCE, QUANTITY_ONE,
-                             true};
+                             .aliased = true};
     return (TermMeaning){name,
                          job_among(name, "cpus memory disk gpus") ? TERM_RESOURCE
                          : job_among(name, "os arch")             ? TERM_PROPERTY

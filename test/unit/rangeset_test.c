@@ -56,6 +56,7 @@ static void a_fraction_makes_thousandths(void) {
 }
 
 static bool count_in_kib(const BareNumbers *self, Quantity *number, NgError *error) {
+    (void)self;
     return quantity_multiply(*number, 1024 * QUANTITY_ONE, number, error);
 }
 

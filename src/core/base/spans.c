@@ -54,7 +54,10 @@ static size_t bin_of(Instant instant, Instant first, Instant last, int shift) {
     return (size_t)((NG_MIN(instant, last) - first) >> shift);
 }
 
-/* Drops the spans that a histogram rules out, since sorting them is most of the cost. */
+/*
+ * Drops the spans that lie wholly where a coarse histogram shows fewer than `depth` of them. That
+ * spares most of the sorting, which is most of the cost.
+ */
 static void drop_shallow(Spans *spans, uint32_t depth, Instant first) {
     const Span *items = spans->items;
     int32_t changes[BINS + 1] = {0};
@@ -104,7 +107,7 @@ Spans spans_deep_enough(Spans *spans, uint32_t depth, Span range, bool first_onl
     ng_sort(starts, count, sizeof(Instant), compare_instants);
     ng_sort(ends, count, sizeof(Instant), compare_instants);
 
-    /* After start i, the depth lasts until so many have ended that too few are left. */
+    /* At start i, i + 1 spans have begun, so `depth` of them last until end i + 1 - depth. */
     for (size_t i = depth - 1; i < count && !(first_only && deep.count); i++) {
         Span span = {starts[i], ends[i + 1 - depth]};
         if (span.start >= span.end)

@@ -23,11 +23,13 @@ typedef struct Booking {
 #define STEP_RESERVED 1 /* by anything but maintenance */
 #define STEP_CLOSED 2   /* by maintenance or an exclusive reservation */
 
+/* The cpus that a booking takes, from which load adjustments are worked out. */
 typedef struct CalendarLoad {
     Span during;
     double cpus;
 } CalendarLoad;
 
+/* A booking's exclusive hold on the node's group of a property. */
 typedef struct CalendarHold {
     Span during;
     uint64_t property;

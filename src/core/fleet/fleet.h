@@ -30,7 +30,7 @@ typedef struct Alike {
 typedef struct FleetTerm {
     Ref name, next;
 
-    /* How many nodes have it as a property; as one that is no plain number; as an array; ... */
+    /* The nodes that have it as a property, a string or array, an array, a resource, a metric. */
     uint32_t property_nodes, coded_nodes, array_nodes, resource_nodes, metric_nodes;
 
     Column codes;  /* Ref: the property's value */
@@ -42,11 +42,14 @@ typedef struct FleetTerm {
     Column scale;  /* double, NaN for none */
 } FleetTerm;
 
-/* Bounds on how long the state at the clock holds, for one block or for all. */
+/*
+ * For how long the columns stay true, for one block or for all. These are safe bounds, not exact
+ * times.
+ */
 typedef struct Stability {
-    Instant last_change; /* nothing changed between this and the clock */
-    Instant next_change; /* nor will before this */
-    Instant next_drop;   /* and nothing gets scarcer before this */
+    Instant last_change; /* Nothing changed between this and the clock. */
+    Instant next_change; /* Nothing will change before this. */
+    Instant next_drop;   /* No node will lose room before this. */
 } Stability;
 
 typedef struct FleetBlock {
@@ -176,7 +179,7 @@ static inline Calendar fleet_calendar(const Fleet *fleet, Slot slot) {
     return code ? calendar_open(fleet_entry(fleet, code)->bytes) : (Calendar){0};
 }
 
-/* What leads to the node's calendar and capacity. */
+/* Prefetches the codes of the node's calendar and capacity. */
 PREFETCHER void fleet_prefetch_codes(const Fleet *fleet, Slot slot) {
     const Column *columns[] = {&fleet->root->calendars, &fleet->root->capacities};
     for (size_t i = 0; i < NG_LENGTH(columns); i++) {

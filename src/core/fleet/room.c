@@ -57,7 +57,10 @@ static NG_VECTORIZED Mask keep_before(const Room *room, const Column *column, ui
     return kept;
 }
 
-/* Of some nodes, those whose columns say nothing about the windows. */
+/*
+ * Returns the nodes of the mask whose bookings change between the clock and the first window, so
+ * that their columns say nothing about the windows.
+ */
 static Mask stale_among(const Room *room, const FleetBlock *block, uint32_t number, Mask mask) {
     mask = mask_and(mask, block->booked);
     if (!room->window_count || room->windows[0].start < block->stability.last_change)
@@ -68,7 +71,10 @@ static Mask stale_among(const Room *room, const FleetBlock *block, uint32_t numb
                        room->windows[0].start + 1);
 }
 
-/* Of some nodes, those whose columns are only an upper bound. */
+/*
+ * Returns the nodes of the mask that lose room before the windows end, so that their columns are
+ * only an upper bound.
+ */
 static Mask shrinking_among(const Room *room, const FleetBlock *block, uint32_t number, Mask mask) {
     mask = mask_and(mask, block->dropping);
     if (!room->window_count || end_of(room) <= block->stability.next_drop || !mask_any(mask))
@@ -103,7 +109,10 @@ typedef struct BlockRun {
     Mask *masks;
 } BlockRun;
 
-/* Keeps those whose sketches allow the amounts, and notes in any `unsure` where they just do. */
+/*
+ * Drops the nodes whose sketches show too little room. Where a sketch ties with the need and so
+ * cannot decide, the node is kept and is added to `unsure`, if that is given.
+ */
 static void keep_by_sketches(const Fleet *fleet, const Need *need, BlockRun run, Mask *unsure) {
     static const int16_t nothing_free[BLOCK_SLOTS];
     const int16_t *pages[ROOM_MAX_BLOCKS];
@@ -124,7 +133,9 @@ static void keep_by_sketches(const Fleet *fleet, const Need *need, BlockRun run,
     }
 }
 
-/* In stages, so that the cache misses of all these nodes overlap. */
+/*
+ * Reads the calendars of the unsure nodes. It prefetches first, so that their cache misses overlap.
+ */
 static void decide_by_calendars(const Room *room, const Need *need, BlockRun run,
                                 const Mask *unsure) {
     Slot slots[ROOM_MAX_BLOCKS * BLOCK_SLOTS];
@@ -165,7 +176,9 @@ static void keep_with_doubts(const Room *room, const Need *need, BlockRun run) {
                      !is_in_held_group(room, (run.first + i) * BLOCK_SLOTS + (Slot)at));
 }
 
-/* As if nothing were booked. Neighbours mostly have the very same capacity. */
+/*
+ * Tests the nodes as if nothing were booked. A run of nodes with one capacity is tested only once.
+ */
 static void keep_by_capacity(const Room *room, const Need *need, uint32_t number, Mask *mask) {
     const Ref *capacities = column_page(room->fleet->arena, &room->fleet->root->capacities, number);
     Ref last = 0;
@@ -299,7 +312,10 @@ void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span rang
         spans_merge(blocked);
 }
 
-/* The inner loop of an earliest start. Whether a gap is long enough is too random to branch on. */
+/*
+ * The inner loop of an earliest start. It writes every gap and keeps only those that are long
+ * enough, since a branch on that would often be mispredicted.
+ */
 static void add_starts_by_calendar(const StepScan *steps, int64_t duration, Span range,
                                    Spans *starts) {
     const Instant *at = steps->calendar.at;

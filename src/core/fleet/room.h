@@ -35,7 +35,10 @@ Need room_need(const Fleet *fleet, const Resources *share, bool exclusive);
 void room_keep_fitting(const Room *room, const Need *need, uint32_t first, uint32_t count,
                        Mask *masks);
 
-/* Whether the bucket-heaps' idle nodes are exactly, or include all, that can be taken whole. */
+/*
+ * Whether the nodes that can be taken whole in these windows are exactly the bucket-heaps' idle
+ * ones. The second function asks only whether they are all among the idle ones.
+ */
 bool room_is_idleness(const Room *room);
 bool room_is_within_idleness(const Room *room);
 

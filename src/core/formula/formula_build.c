@@ -119,7 +119,10 @@ static bool is_foldable(const Formula *formula, const FormulaPart *part) {
     return true;
 }
 
-/* Multiplying by a unit converts, so only the other operations take it for the term's own. */
+/*
+ * Marks the terms that are combined with a constant that has a unit. A product is exempt, since
+ * multiplying by a unit converts the term. Returns whether the part has such a constant.
+ */
 static bool note_units(Formula *formula, const FormulaPart *part) {
     const FormulaPart *parts = formula->parts;
     bool has_unit = part->has_unit;

@@ -80,7 +80,7 @@ static bool condense(TimelineBuilder *builder, NgError *error) {
     return true;
 }
 
-/* The span is not empty, so all time changes nothing. */
+/* Extends `finite` to the finite ends of a span that is not empty. */
 static inline void widen(Span *finite, Span span) {
     finite->start = NG_MIN(finite->start, span.start == INSTANT_MIN ? span.end : span.start);
     finite->end = NG_MAX(finite->end, span.end == INSTANT_MAX ? span.start : span.end);

@@ -111,7 +111,7 @@ static Instant page_start(TimelinePage *page, int number) {
     return (Instant)timeline_load(directory_entry(page, number), 8);
 }
 
-/* The last page is followed by the names, which do no harm. */
+/* The end of the last page is not stored, so the names that follow it are read with it. */
 static size_t page_offset(TimelinePage *page, int number) {
     if (number == timeline_page_count(page->timeline->step_count))
         return directory_offset(page->timeline);
@@ -234,7 +234,7 @@ static Quantity column_extreme(const PageColumn *column, int count, bool greates
         return extreme;
     }
 
-    /* The lower bytes belong to other numbers, and can only order equal ones. */
+    /* Each load has bytes of the number before it at its low end, which only break ties. */
     int64_t least = INT64_MAX, most = INT64_MIN;
     for (int row = 1; row <= count; row++) {
         int64_t value = load_ending_at(column->values + (size_t)row * column->width);

@@ -1,7 +1,10 @@
 /* Encodes steps, a page at a time, in the one form that a timeline has. */
 #include "core/timeline/timeline_stored.h"
 
-/* A true quotient by an odd factor is below this, and no other product with its inverse is. */
+/*
+ * Division by an odd number is done by multiplying with its inverse modulo 2^128. The product is
+ * below this bound exactly if the division leaves no remainder.
+ */
 #define QUOTIENT_BOUND ((Magnitude)1 << 113)
 
 /* The inverses modulo 2^128 of TIMELINE_ODD_OF_UNIT and of its square. */
@@ -52,7 +55,10 @@ static void set_layout(ColumnEncoding *column, Magnitude multiplier, Magnitude b
     column->width = bits ? bit_length(magnitudes >> column->shift) / 8 + 1 : 0;
 }
 
-/* False if the odd factor that the multiplier is the inverse of does not divide out. */
+/*
+ * Works out the column's layout after dividing by an odd factor. False if some value is no
+ * multiple.
+ */
 static bool measure(ColumnEncoding *column, Magnitude multiplier) {
     Magnitude bits = 0, magnitudes = 0;
 
@@ -65,7 +71,10 @@ static bool measure(ColumnEncoding *column, Magnitude multiplier) {
     return magnitudes < QUOTIENT_BOUND;
 }
 
-/* The same at a third of the cost, but false also where 64 bits are too few to tell. */
+/*
+ * Does what `measure` does at a third of the cost, but also fails where 64 bits are too few to
+ * tell.
+ */
 static bool measure_narrow(ColumnEncoding *column, Magnitude multiplier, uint64_t odd) {
     uint64_t bits = 0, magnitudes = 0, excess = 0;
 

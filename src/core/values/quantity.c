@@ -87,13 +87,13 @@ static void multiply_decimal(Decimal *number, int64_t factor) {
         number->digits[number->count++] = (uint8_t)(carry % 10);
 }
 
-typedef enum Conversion {
+typedef enum DecimalConversion {
     CONVERTED,
     TOO_LARGE,
     TOO_FINE,
-} Conversion;
+} DecimalConversion;
 
-static Conversion convert_decimal(Decimal *number, int64_t unit, Quantity *result) {
+static DecimalConversion convert_decimal(Decimal *number, int64_t unit, Quantity *result) {
     int64_t shift = number->exponent + 3;
     Quantity value = 0;
 
@@ -146,7 +146,7 @@ bool quantity_parse(const char *text, size_t length, Quantity *result, NgError *
                        ng_excerpt(text, length));
     }
 
-    Conversion conversion = convert_decimal(&number, unit, result);
+    DecimalConversion conversion = convert_decimal(&number, unit, result);
     if (conversion == CONVERTED)
         return true;
     ng_fail(error, NG_OUT_OF_RANGE, "quantity \"%s\" is %s", ng_excerpt(text, length),

@@ -166,7 +166,7 @@ static void read_file_system(Jsdl *job, const JsdlElement *element) {
     }
 }
 
-/* The most that is allowed, or else the least. */
+/* Takes the most time that the range allows or, if it has no upper bound, its lower one. */
 static void read_cpu_time(Jsdl *job, const JsdlElement *element) {
     RangeSet set = jsdl_range(job->reader, element, QUANTITY_ONE, 1, false);
     QuantityRange last = set.ranges[set.count - 1];
@@ -270,7 +270,9 @@ static void write_default_cpus(Jsdl *job) {
         job_set_count(job->request, "nodes", (job->processes - 1) / job->processes_per_host + 1);
 }
 
-/* What the file systems need is the least, which leaves room for a node's share of a total. */
+/*
+ * The file systems' needs are a minimum for each node, which leaves room for its share of a total.
+ */
 static RangeSet disk_of_each(Jsdl *job) {
     if (job->disk)
         return jsdl_range(job->reader, job->disk, QUANTITY_ONE, job->file_system_bytes, true);

@@ -167,7 +167,10 @@ void job_add_part(JobRequest *request, JobRequest *part) {
     append(array(request, "parts"), part);
 }
 
-/* A script has no types, so 7 stands for the number as well as the string. */
+/*
+ * A script has no types, so "7" must match both a string and a number. Returns the value as a JSON
+ * number or boolean, or NULL if it is neither.
+ */
 static const char *typed_twin(const char *value) {
     size_t whole = strspn(value, JOB_DIGITS);
     size_t fraction = value[whole] == '.' ? strspn(value + whole + 1, JOB_DIGITS) : 0;

@@ -4,7 +4,7 @@
 
 #define SAMPLE_ROWS 30
 
-/* Of two that explain the sample equally well, the earlier is less likely to be part of a cell. */
+/* A tie goes to the earlier delimiter, which is the less likely to occur within a cell. */
 #define DELIMITERS "\t;,|"
 
 typedef struct CsvSample {
@@ -72,7 +72,7 @@ static CsvSample *choose_delimiter(const NodeReader *reader, Chars body) {
     LineScan lines = {.rest = body};
     Chars first = chars_of("");
 
-    /* Excel's way to name it. */
+    /* Excel names the delimiter in a first line such as "sep=;". */
     chars_take_line(&lines, &first);
     if (chars_take_prefix(&first, "sep=") && first.length <= 1)
         return take_sample(

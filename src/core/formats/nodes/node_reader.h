@@ -69,7 +69,7 @@ bool reader_emit_hosts(NodeReader *reader, Chars hostlist);
 
 void reader_warn(NodeReader *reader, const char *message, const char *hint);
 
-/* An empty text adds nothing. The first of these is for a term that the record lacks so far. */
+/* An empty text adds nothing. reader_add_field is only for a term that the record lacks so far. */
 void reader_add_field(NodeFields *fields, NodeField field);
 void reader_add_property(NodeReader *reader, const char *term, FieldKind kind, Chars text);
 void reader_add_list(NodeReader *reader, const char *term, Chars list, const char *separators);

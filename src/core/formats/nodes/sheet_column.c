@@ -104,7 +104,7 @@ static bool is_absent(const SheetColumn *column, Chars cell) {
              (column->use != COLUMN_PROPERTY && chars_is(cell, ABSENT_AMOUNT_WORDS))));
 }
 
-/* 2.5E+00 is a spreadsheet's number, but 2E10 may well be a room. */
+/* Only an exponent with a sign counts: 2.5E+00 is a number, but 2E10 may be the name of a room. */
 static bool is_scientific(Chars text) {
     return measure_number_length(text.text, text.length) == text.length &&
            chars_has_any(chars_from(text, chars_find_any(text, "eE")), "+-");
@@ -123,7 +123,10 @@ static bool read_number(const SheetColumn *column, Chars cell, int mark, Chars *
            measure_parse(plain->text, plain->length, &measure, &ignored);
 }
 
-/* Measurements show all fractions at one length or all at their shortest; 1.1 and 1.10 don't. */
+/*
+ * Notes how fractions are written. Measurements have them all at one length or all at their
+ * shortest, so a column with both 1.1 and 1.10 holds labels.
+ */
 static void observe_fraction(SheetColumn *column, Chars cell) {
     size_t digits = chars_from(cell, chars_find_any(cell, ".,") + 1).length;
 
@@ -179,7 +182,10 @@ static void settle_property(SheetColumn *column, char delimiter) {
         column->kind = FIELD_NUMBER;
 }
 
-/* Leading zeros plainly make labels. Anything else among numbers may be a slip. */
+/*
+ * Warns if a few cells keep a column of numbers from being numeric. Leading zeros are taken as
+ * meant.
+ */
 static void warn_of_stray(NodeReader *reader, const SheetColumn *column) {
     int line = reader->line;
 

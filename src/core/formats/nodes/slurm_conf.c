@@ -12,7 +12,10 @@ static bool recognizes(Chars line) {
     return slurm_line_starts(line, "NodeName");
 }
 
-/* Keeps the last value of each key, so that no run of DEFAULT lines makes the list grow. */
+/*
+ * Folds a DEFAULT line into the defaults, keeping only the last value of each key. Returns their
+ * number.
+ */
 static int merge_defaults(Attributes *attributes, int default_count) {
     for (int i = default_count + 1; i < attributes->count; i++) {
         Attribute attribute = attributes->items[i];

@@ -77,7 +77,7 @@ static bool add_set(SlurmSets *all, NodeReader *reader, NodeSet set, Chars nodes
     return true;
 }
 
-/* Every state but UNKNOWN closes the nodes, and so does none. */
+/* A DownNodes line closes its nodes unless its State is UNKNOWN. */
 static bool add_down_nodes(SlurmSets *all, NodeReader *reader, Chars line) {
     Attributes attributes = {0};
 
