@@ -1,4 +1,4 @@
-/* import_dag. */
+/* The SQL function import_dag, which reads a DAGMan file into the tables. */
 #include "pg/host.h"
 
 #include "miscadmin.h"

@@ -11,20 +11,20 @@
 
 /* Starts zeroed, but for the three optional fields that ask for more of each job. */
 typedef struct LoadedDag {
-    const char *more_columns; /* each after a comma */
+    const char *more_columns; /* A comma must come before each. */
     RowHandler on_job;
     void *state;
 
-    Dag dag; /* not yet sorted */
+    Dag dag; /* It is not sorted. */
     int64 priority;
     DagScheme scheme;
-    List *orphans; /* numbers of jobs that wait for one which the caller cannot see */
+    List *orphans; /* The numbers of the jobs that wait for one which the caller cannot see. */
 } LoadedDag;
 
-/* Allocates in the current memory context. False if there is no such DAG. */
+/* Allocates in the current memory context. Returns false if there is no such DAG. */
 bool load_dag(const char *name, LoadedDag *loaded);
 
-/* The spelling in the column jobs.kind. */
+/* How the column jobs.kind spells each kind. */
 extern const char *const load_dag_kinds[DAG_SERVICE + 1];
 
 #endif

@@ -1,4 +1,4 @@
-/* job_priorities. */
+/* The SQL function job_priorities, and the check of a scheme's name. */
 #include "pg/host.h"
 
 #include "funcapi.h"

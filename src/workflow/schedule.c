@@ -151,8 +151,7 @@ static JobDecision decide(SchedulingCycle *cycle, const QueuedJob *job, Jsonb *s
     return request ? book(cycle, request) : (JobDecision){.outcome = OUTCOME_STARTED};
 }
 
-/* Tells whether the job counts toward max_jobs. Impossible jobs would use that up in every cycle.
- */
+/* Tells whether the job counts toward max_jobs, which impossible ones would always use up. */
 static bool schedule_job(SchedulingCycle *cycle, const QueuedJob *job, ReturnSetInfo *result) {
     Datum names[] = {CStringGetTextDatum(job->dag), CStringGetTextDatum(job->name)};
     QueryResult locked = query_run(&lock_job, (QueryRun){.values = names});

@@ -2,16 +2,16 @@
 
 #define CYCLE_NAMES_SHOWN 20
 
-typedef enum Visit {
+typedef enum SortVisit {
     UNSEEN,
     ON_PATH,
     SORTED,
-} Visit;
+} SortVisit;
 
-typedef struct PathStep {
+typedef struct SortStep {
     int job;
-    int next; /* among its incoming edges; one past the last stands for `within` */
-} PathStep;
+    int next; /* The incoming edge to follow next. One past the last means `within`. */
+} SortStep;
 
 int dag_add_job(Dag *dag, const char *name, size_t length, DagJob job) {
     NG_PUSH(dag->jobs, dag->job_count, dag->job_capacity, job);
@@ -42,8 +42,11 @@ static void group_edges_by_child(Dag *dag) {
         dag->incoming[--dag->first[dag->edges[edge].child]] = edge;
 }
 
-/* Each step is a child of the next. The text starts at the least name, whoever finds the cycle. */
-static bool fail_on_cycle(const Dag *dag, const PathStep *steps, int length, NgError *error) {
+/*
+ * Each step is a child of the next. The text starts at the least name, so that it is the same
+ * wherever the search entered the cycle.
+ */
+static bool fail_on_cycle(const Dag *dag, const SortStep *steps, int length, NgError *error) {
     int least = 0;
     for (int i = 1; i < length; i++)
         if (strcmp(job_name(dag, steps[i].job), job_name(dag, steps[least].job)) < 0)
@@ -60,7 +63,7 @@ static bool fail_on_cycle(const Dag *dag, const PathStep *steps, int length, NgE
 
 bool dag_sort(Dag *dag, NgError *error) {
     unsigned char *visits = NG_NEW(unsigned char, dag->job_count);
-    PathStep *path = ng_alloc(sizeof(PathStep) * (size_t)dag->job_count);
+    SortStep *path = ng_alloc(sizeof(SortStep) * (size_t)dag->job_count);
     int sorted = 0;
 
     group_edges_by_child(dag);
@@ -70,7 +73,7 @@ bool dag_sort(Dag *dag, NgError *error) {
             continue;
         ng_check_interrupts();
         visits[root] = ON_PATH;
-        path[0] = (PathStep){root, dag->first[root]};
+        path[0] = (SortStep){root, dag->first[root]};
         for (int depth = 1; depth > 0;) {
             int job = path[depth - 1].job, next = path[depth - 1].next++;
             if (next > dag->first[job + 1]) {
@@ -90,7 +93,7 @@ bool dag_sort(Dag *dag, NgError *error) {
                 return fail_on_cycle(dag, path + start, depth - start, error);
             }
             visits[before] = ON_PATH;
-            path[depth++] = (PathStep){before, dag->first[before]};
+            path[depth++] = (SortStep){before, dag->first[before]};
         }
     }
     ng_free(visits);
@@ -105,7 +108,7 @@ int64_t *dag_priorities(const Dag *dag, DagScheme scheme, int64_t dag_priority, 
         int job = dag->order[i], within = dag->jobs[job].within;
         int64_t of_dag = within < 0 ? dag_priority : effective[within];
 
-        /* Wide, so that whether a sum overflows does not depend on the order of its terms. */
+        /* With 128 bits, whether a sum overflows does not depend on the order of its terms. */
         __int128 value = dag->jobs[job].priority;
         if (scheme != DAG_EXPLICIT_PLUS_DAG)
             for (int at = dag->first[job]; at < dag->first[job + 1]; at++) {

@@ -1,18 +1,19 @@
 #include "core/dag/dag_progress.h"
 
-typedef struct Standing {
-    int first_member, next_sibling; /* in the DAG's order, or -1 */
-    bool is_free;                   /* nothing in its own sub-DAG keeps it waiting */
-    bool is_doomed;                 /* an ancestor failed, so it will never start */
-} Standing;
+typedef struct JobStanding {
+    int first_member, next_sibling; /* These list a sub-DAG's jobs in order, up to -1. */
+    bool is_free;                   /* Nothing in its own sub-DAG keeps it waiting. */
+    bool is_doomed;                 /* An ancestor failed, so it will never start. */
+} JobStanding;
 
-/* Of the jobs of one kind in one sub-DAG. */
-typedef struct Tally {
+/* Counts the jobs of one kind in one sub-DAG. */
+typedef struct JobTally {
     int count, pending, succeeded;
-} Tally;
+} JobTally;
 
-static void look_at_parents(const Dag *dag, const DagProgress *jobs, Standing *standings, int job) {
-    Standing *standing = &standings[job];
+static void look_at_parents(const Dag *dag, const DagProgress *jobs, JobStanding *standings,
+                            int job) {
+    JobStanding *standing = &standings[job];
 
     standing->is_free = !jobs[job].is_held;
     for (int at = dag->first[job]; at < dag->first[job + 1]; at++) {
@@ -26,13 +27,16 @@ static void look_at_parents(const Dag *dag, const DagProgress *jobs, Standing *s
     standing->is_doomed &= jobs[job].state == DAG_UNSTARTED;
 }
 
-/* The state of a sub-DAG whose own sub-DAGs are settled. Its final jobs have the last word. */
-static DagState settle(const Dag *dag, const DagProgress *jobs, Standing *standings, int first) {
-    Tally tallies[DAG_SERVICE + 1] = {{0}};
+/*
+ * Returns the state of the sub-DAG whose jobs start at `first`, and marks those that are free. The
+ * sub-DAGs within it must be settled. If it has final jobs, they alone decide its success.
+ */
+static DagState settle(const Dag *dag, const DagProgress *jobs, JobStanding *standings, int first) {
+    JobTally tallies[DAG_SERVICE + 1] = {{0}};
     bool has_running = false;
 
     for (int job = first; job >= 0; job = standings[job].next_sibling) {
-        Tally *tally = &tallies[dag->jobs[job].kind];
+        JobTally *tally = &tallies[dag->jobs[job].kind];
         DagState state = jobs[job].state;
         look_at_parents(dag, jobs, standings, job);
         tally->count++;
@@ -49,18 +53,18 @@ static DagState settle(const Dag *dag, const DagProgress *jobs, Standing *standi
 
     if (!is_over)
         return has_running ? DAG_RUNNING : DAG_UNSTARTED;
-    Tally deciding = tallies[tallies[DAG_FINAL].count ? DAG_FINAL : DAG_JOB];
+    JobTally deciding = tallies[tallies[DAG_FINAL].count ? DAG_FINAL : DAG_JOB];
     return deciding.succeeded == deciding.count ? DAG_SUCCEEDED : DAG_FAILED;
 }
 
 void dag_progress(const Dag *dag, DagProgress *jobs) {
-    Standing *standings = NG_NEW(Standing, dag->job_count);
+    JobStanding *standings = NG_NEW(JobStanding, dag->job_count);
     int first_of_root = -1;
 
     for (int job = 0; job < dag->job_count; job++)
         standings[job].first_member = -1;
 
-    /* Backwards, a job comes after all that is within it. */
+    /* In reverse order, each sub-DAG is reached after all the jobs within it. */
     for (int i = dag->job_count - 1; i >= 0; i--) {
         int job = dag->order[i], within = dag->jobs[job].within;
         int *first = within < 0 ? &first_of_root : &standings[within].first_member;

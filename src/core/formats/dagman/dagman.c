@@ -3,7 +3,7 @@
 
 #include "core/formats/dagman/dagman_reader.h"
 
-static bool read_source(DagmanReader *reader, Scope *scope, DagmanSource *source);
+static bool read_source(DagmanReader *reader, DagmanScope *scope, DagmanSource *source);
 
 /* The result has no empty and no "." steps, so that one file has one path. */
 static char *join_path(const char *directory, const char *path) {
@@ -46,7 +46,7 @@ static bool spend_bytes(DagmanReader *reader, size_t bytes) {
 }
 
 /* Recurses, at most DAGMAN_MAX_DEPTH deep. */
-static bool read_file(DagmanReader *reader, Scope *scope, const char *path) {
+static bool read_file(DagmanReader *reader, DagmanScope *scope, const char *path) {
     NgError *error = reader->error;
     DagmanSource *source = find_source(reader, scope->directory, path);
 
@@ -73,7 +73,7 @@ static bool read_file(DagmanReader *reader, Scope *scope, const char *path) {
     return read;
 }
 
-static bool read_options(DagmanReader *reader, const Scope *scope, Declaration *declared) {
+static bool read_options(DagmanReader *reader, const DagmanScope *scope, JobDeclaration *declared) {
     const DagmanCommand *command = declared->command;
     bool is_job = command->keyword != DAGMAN_SPLICE;
 
@@ -97,7 +97,7 @@ static bool read_options(DagmanReader *reader, const Scope *scope, Declaration *
 }
 
 /* Leaves the full name in reader->name. */
-static bool check_new_name(DagmanReader *reader, const Scope *scope, const char *word) {
+static bool check_new_name(DagmanReader *reader, const DagmanScope *scope, const char *word) {
     const NgText *name = &reader->name;
     NgError *error = reader->error;
 
@@ -132,7 +132,8 @@ static int inline_description(DagmanReader *reader, const char *text) {
 }
 
 /* Returns its number or -1, and notes in the declaration if its file was not given. */
-static int find_description(DagmanReader *reader, const Scope *scope, Declaration *declared) {
+static int find_description(DagmanReader *reader, const DagmanScope *scope,
+                            JobDeclaration *declared) {
     const DagmanCommand *command = declared->command;
     if (declared->noop || command->keyword == DAGMAN_SUBDAG)
         return -1;
@@ -154,7 +155,7 @@ static int find_description(DagmanReader *reader, const Scope *scope, Declaratio
     return source->description;
 }
 
-static bool declare_description(DagmanReader *reader, const Scope *scope,
+static bool declare_description(DagmanReader *reader, const DagmanScope *scope,
                                 const DagmanCommand *command) {
     NumberList *numbers = &reader->named_descriptions;
     const NgText *name = &reader->name;
@@ -168,9 +169,9 @@ static bool declare_description(DagmanReader *reader, const Scope *scope,
     return spend_bytes(reader, name->length);
 }
 
-static bool finish_scope(DagmanReader *reader, Scope *scope) {
+static bool finish_scope(DagmanReader *reader, DagmanScope *scope) {
     for (int i = 0; i < scope->own_jobs.count; i++) {
-        Declaration *declared = &reader->declarations[scope->own_jobs.items[i]];
+        JobDeclaration *declared = &reader->declarations[scope->own_jobs.items[i]];
         declared->description = find_description(reader, scope, declared);
         if (declared->missing_file && !spend_bytes(reader, strlen(declared->missing_file)))
             return false;
@@ -178,16 +179,16 @@ static bool finish_scope(DagmanReader *reader, Scope *scope) {
     return dagman_link(reader, scope);
 }
 
-static Scope inner_scope(const DagmanReader *reader, const Declaration *declared, char separator,
-                         int within) {
-    return (Scope){.prefix = ng_format("%s%c", reader->name.data, separator),
-                   .directory = declared->directory,
-                   .within = within,
-                   .first_job = reader->dag->job_count};
+static DagmanScope inner_scope(const DagmanReader *reader, const JobDeclaration *declared,
+                               char separator, int within) {
+    return (DagmanScope){.prefix = ng_format("%s%c", reader->name.data, separator),
+                         .directory = declared->directory,
+                         .within = within,
+                         .first_job = reader->dag->job_count};
 }
 
-static bool declare_job(DagmanReader *reader, Scope *scope, const DagmanCommand *command) {
-    Declaration declared = {.command = command};
+static bool declare_job(DagmanReader *reader, DagmanScope *scope, const DagmanCommand *command) {
+    JobDeclaration declared = {.command = command};
     DagJobKind kind = command->keyword == DAGMAN_FINAL     ? DAG_FINAL
                       : command->keyword == DAGMAN_SERVICE ? DAG_SERVICE
                                                            : DAG_JOB;
@@ -206,19 +207,20 @@ static bool declare_job(DagmanReader *reader, Scope *scope, const DagmanCommand 
     if (command->keyword != DAGMAN_SUBDAG || declared.noop)
         return true;
 
-    Scope inner = inner_scope(reader, &declared, '/', job);
+    DagmanScope inner = inner_scope(reader, &declared, '/', job);
     return read_file(reader, &inner, command->words[1]) && finish_scope(reader, &inner);
 }
 
-static bool declare_splice(DagmanReader *reader, const Scope *scope, const DagmanCommand *command) {
-    Declaration declared = {.command = command};
+static bool declare_splice(DagmanReader *reader, const DagmanScope *scope,
+                           const DagmanCommand *command) {
+    JobDeclaration declared = {.command = command};
     if (!read_options(reader, scope, &declared) ||
         !check_new_name(reader, scope, command->words[0]))
         return false;
 
     int number = name_table_add(&reader->splice_names, reader->name.data, reader->name.length);
     NG_PUSH(reader->splices, reader->splice_count, reader->splice_capacity, (Splice){0});
-    Scope inner = inner_scope(reader, &declared, '+', scope->within);
+    DagmanScope inner = inner_scope(reader, &declared, '+', scope->within);
     if (!read_file(reader, &inner, command->words[1]) || !finish_scope(reader, &inner))
         return false;
 
@@ -235,7 +237,7 @@ static bool declare_splice(DagmanReader *reader, const Scope *scope, const Dagma
     return true;
 }
 
-static bool read_command(DagmanReader *reader, Scope *scope, const DagmanSource *source,
+static bool read_command(DagmanReader *reader, DagmanScope *scope, const DagmanSource *source,
                          const DagmanCommand *command) {
     switch (command->keyword) {
     case DAGMAN_JOB:
@@ -256,7 +258,7 @@ static bool read_command(DagmanReader *reader, Scope *scope, const DagmanSource 
     }
 }
 
-static bool read_source(DagmanReader *reader, Scope *scope, DagmanSource *source) {
+static bool read_source(DagmanReader *reader, DagmanScope *scope, DagmanSource *source) {
     NgError *error = reader->error;
 
     if (!spend_bytes(reader, source->file.length))
@@ -299,7 +301,7 @@ bool dagman_read(const char *text, size_t length, const DagmanFile *files, int f
     Dag *dag = &workflow->dag;
     DagmanReader reader = {.workflow = workflow, .dag = dag, .error = error};
     DagmanSource top = {.file = {NULL, text, length}};
-    Scope scope = {.prefix = "", .directory = "", .within = -1};
+    DagmanScope scope = {.prefix = "", .directory = "", .within = -1};
 
     if (!list_sources(&reader, files, file_count) || !read_source(&reader, &scope, &top) ||
         !finish_scope(&reader, &scope))
@@ -307,7 +309,7 @@ bool dagman_read(const char *text, size_t length, const DagmanFile *files, int f
 
     workflow->jobs = NG_NEW(DagmanJob, dag->job_count);
     for (int job = 0; job < reader.declaration_count; job++) {
-        const Declaration *declared = &reader.declarations[job];
+        const JobDeclaration *declared = &reader.declarations[job];
         int within = dag->jobs[job].within;
         workflow->jobs[job] =
             (DagmanJob){.description = declared->description,

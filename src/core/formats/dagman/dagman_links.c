@@ -8,13 +8,13 @@
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* The last PRIORITY ALL_NODES. */
+/* What the last PRIORITY ALL_NODES command has said. */
 typedef struct SharedPriority {
     int order;
     int64_t value;
 } SharedPriority;
 
-void dagman_qualify(DagmanReader *reader, const Scope *scope, const char *word) {
+void dagman_qualify(DagmanReader *reader, const DagmanScope *scope, const char *word) {
     reader->name.length = 0;
     ng_text_append(&reader->name, scope->prefix, strlen(scope->prefix));
     ng_text_append(&reader->name, word, strlen(word));
@@ -34,13 +34,13 @@ static const char *shown(const char *word) {
     return ng_excerpt(word, strlen(word));
 }
 
-static const Splice *find_splice(DagmanReader *reader, const Scope *scope, const char *word) {
+static const Splice *find_splice(DagmanReader *reader, const DagmanScope *scope, const char *word) {
     dagman_qualify(reader, scope, word);
     int splice = name_table_find(&reader->splice_names, reader->name.data, reader->name.length);
     return splice < 0 ? NULL : &reader->splices[splice];
 }
 
-static bool find_job(DagmanReader *reader, const Scope *scope, const char *word, int *job) {
+static bool find_job(DagmanReader *reader, const DagmanScope *scope, const char *word, int *job) {
     dagman_qualify(reader, scope, word);
     *job = name_table_find(&reader->dag->names, reader->name.data, reader->name.length);
     if (*job >= scope->first_job && reader->dag->jobs[*job].within == scope->within)
@@ -81,8 +81,8 @@ static bool link_all(DagmanReader *reader, NumberList parents, NumberList childr
     return true;
 }
 
-static bool add_side(DagmanReader *reader, const Scope *scope, const char *word, bool as_child,
-                     NumberList *side) {
+static bool add_side(DagmanReader *reader, const DagmanScope *scope, const char *word,
+                     bool as_child, NumberList *side) {
     const Splice *splice = find_splice(reader, scope, word);
     int job;
     NumberList jobs = {.count = 1, .items = &job};
@@ -101,7 +101,8 @@ static bool add_side(DagmanReader *reader, const Scope *scope, const char *word,
     return true;
 }
 
-static bool link_family(DagmanReader *reader, const Scope *scope, const DagmanCommand *command) {
+static bool link_family(DagmanReader *reader, const DagmanScope *scope,
+                        const DagmanCommand *command) {
     NumberList parents = {0}, children = {0};
     bool as_child = false;
 
@@ -128,7 +129,7 @@ static NumberList take_pin(const PinList *pins, int *at, int64_t number) {
     return jobs;
 }
 
-static bool connect_splices(DagmanReader *reader, const Scope *scope, char *const *words) {
+static bool connect_splices(DagmanReader *reader, const DagmanScope *scope, char *const *words) {
     const Splice *from = find_splice(reader, scope, words[0]);
     const Splice *to = find_splice(reader, scope, words[1]);
     if (!from || !to)
@@ -152,7 +153,8 @@ static bool connect_splices(DagmanReader *reader, const Scope *scope, char *cons
     return true;
 }
 
-static bool add_pin(DagmanReader *reader, const Scope *scope, char *const *words, PinList *pins) {
+static bool add_pin(DagmanReader *reader, const DagmanScope *scope, char *const *words,
+                    PinList *pins) {
     Pin pin;
     if (!find_job(reader, scope, words[0], &pin.job) ||
         !read_number(words[1], &pin.number, reader->error))
@@ -161,8 +163,8 @@ static bool add_pin(DagmanReader *reader, const Scope *scope, char *const *words
     return true;
 }
 
-static bool set_priority(DagmanReader *reader, const Scope *scope, char *const *words, int order,
-                         SharedPriority *shared) {
+static bool set_priority(DagmanReader *reader, const DagmanScope *scope, char *const *words,
+                         int order, SharedPriority *shared) {
     int job;
     if (dagman_is_keyword(words[0], "ALL_NODES")) {
         shared->order = order;
@@ -174,7 +176,7 @@ static bool set_priority(DagmanReader *reader, const Scope *scope, char *const *
     return read_number(words[1], &reader->dag->jobs[job].priority, reader->error);
 }
 
-static bool mark_done(DagmanReader *reader, const Scope *scope, const char *word) {
+static bool mark_done(DagmanReader *reader, const DagmanScope *scope, const char *word) {
     int job;
     if (!find_job(reader, scope, word, &job))
         return false;
@@ -182,7 +184,8 @@ static bool mark_done(DagmanReader *reader, const Scope *scope, const char *word
     return true;
 }
 
-static bool carry_out(DagmanReader *reader, Scope *scope, int number, SharedPriority *shared) {
+static bool carry_out(DagmanReader *reader, DagmanScope *scope, int number,
+                      SharedPriority *shared) {
     const DagmanCommand *command = scope->pending[number].command;
     switch (command->keyword) {
     case DAGMAN_PRIORITY:
@@ -208,7 +211,7 @@ static void sort_pins(PinList *pins) {
     ng_sort(pins->items, (size_t)pins->count, sizeof(Pin), compare_pins);
 }
 
-bool dagman_link(DagmanReader *reader, Scope *scope) {
+bool dagman_link(DagmanReader *reader, DagmanScope *scope) {
     SharedPriority shared = {0};
 
     for (int i = 0; i < scope->pending_count; i++) {
@@ -219,7 +222,7 @@ bool dagman_link(DagmanReader *reader, Scope *scope) {
     }
     for (int i = 0; i < scope->own_jobs.count; i++) {
         int job = scope->own_jobs.items[i];
-        const Declaration *declared = &reader->declarations[job];
+        const JobDeclaration *declared = &reader->declarations[job];
         DagmanKeyword keyword = declared->command->keyword;
         if (declared->priority_order < shared.order && keyword != DAGMAN_FINAL &&
             keyword != DAGMAN_SUBDAG)

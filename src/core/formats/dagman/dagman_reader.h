@@ -34,7 +34,7 @@ typedef struct DagmanSource {
 } DagmanSource;
 
 /* A job as its file declares it. */
-typedef struct Declaration {
+typedef struct JobDeclaration {
     const DagmanCommand *command;
     const char *directory;
     int description;
@@ -42,7 +42,7 @@ typedef struct Declaration {
     bool noop, done;
     bool has_parent, has_child;
     int priority_order; /* of the last PRIORITY that named it */
-} Declaration;
+} JobDeclaration;
 
 typedef struct PendingCommand {
     const DagmanCommand *command;
@@ -50,7 +50,7 @@ typedef struct PendingCommand {
 } PendingCommand;
 
 /* The top file, a splice or a sub-DAG, with what it includes. */
-typedef struct Scope {
+typedef struct DagmanScope {
     const char *prefix; /* of its jobs' names */
     const char *directory;
     int within;
@@ -59,7 +59,7 @@ typedef struct Scope {
     int pending_count, pending_capacity;
     PendingCommand *pending;
     Splice outside;
-} Scope;
+} DagmanScope;
 
 typedef struct DagmanReader {
     DagmanWorkflow *workflow;
@@ -70,7 +70,7 @@ typedef struct DagmanReader {
     DagmanSource *sources;
 
     int declaration_count, declaration_capacity;
-    Declaration *declarations;
+    JobDeclaration *declarations;
 
     NameTable splice_names;
     int splice_count, splice_capacity;
@@ -88,13 +88,13 @@ typedef struct DagmanReader {
 } DagmanReader;
 
 /* Sets reader->name to the scope's prefix and the word. */
-void dagman_qualify(DagmanReader *reader, const Scope *scope, const char *word);
+void dagman_qualify(DagmanReader *reader, const DagmanScope *scope, const char *word);
 
 /* Says where the error lies, unless a file further in already did. Returns false. */
 bool dagman_locate(NgError *error, const DagmanSource *source, int line);
 
 /* Carries out the scope's pending commands, now that all its jobs are known. */
-bool dagman_link(DagmanReader *reader, Scope *scope);
+bool dagman_link(DagmanReader *reader, DagmanScope *scope);
 
 /* Sorts the edges and keeps one of each, which is weak only if all were. */
 void dagman_merge_edges(Dag *dag);

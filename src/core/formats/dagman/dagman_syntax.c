@@ -7,20 +7,20 @@
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
-typedef struct Syntax {
+typedef struct CommandSyntax {
     const char *name;
     DagmanKeyword keyword;
     int least_words, most_words;
     const char *arguments;
     const char *second_keyword;
-} Syntax;
+} CommandSyntax;
 
 #define JOB_SYNTAX(name, keyword)                                                                  \
     { name, keyword, 2, INT_MAX, "name file [DIR directory] [NOOP] [DONE]", NULL }
 #define SKIPPED(name)                                                                              \
     { name, DAGMAN_SKIPPED, 0, 0, NULL, NULL }
 
-static const Syntax syntaxes[] = {
+static const CommandSyntax syntaxes[] = {
     JOB_SYNTAX("JOB", DAGMAN_JOB),
     JOB_SYNTAX("FINAL", DAGMAN_FINAL),
     JOB_SYNTAX("SERVICE", DAGMAN_SERVICE),
@@ -54,12 +54,12 @@ static const Syntax syntaxes[] = {
     SKIPPED("CONFIG"),
 };
 
-typedef struct Splitter {
+typedef struct DagmanSplitter {
     TextScan rest;
     int line;
     NgText joined;
     NgError *error;
-} Splitter;
+} DagmanSplitter;
 
 bool dagman_is_keyword(const char *word, const char *keyword) {
     for (; *keyword; word++, keyword++)
@@ -93,8 +93,8 @@ static void skip_blanks(TextScan *scan) {
         continue;
 }
 
-/* Trimmed. False at the end of the file. */
-static bool next_line(Splitter *splitter, TextScan *line) {
+/* Reads a line without the spaces around it. Returns false at the end of the file. */
+static bool next_line(DagmanSplitter *splitter, TextScan *line) {
     TextScan *rest = &splitter->rest;
     if (!text_rest(rest))
         return false;
@@ -113,8 +113,8 @@ static bool next_line(Splitter *splitter, TextScan *line) {
     return true;
 }
 
-/* Joins continued lines, and leaves the number of the first in the error. */
-static bool next_command_line(Splitter *splitter, TextScan *command) {
+/* Joins continued lines, and notes the first one's number in case of an error. */
+static bool next_command_line(DagmanSplitter *splitter, TextScan *command) {
     NgText *joined = &splitter->joined;
     TextScan line;
 
@@ -174,7 +174,7 @@ static bool add_words(TextScan line, DagmanCommand *command, NgError *error) {
     return true;
 }
 
-static const Syntax *read_keyword(TextScan *line, NgError *error) {
+static const CommandSyntax *read_keyword(TextScan *line, NgError *error) {
     char *word = next_word(line, error);
     if (!word)
         return NULL;
@@ -188,8 +188,8 @@ static const Syntax *read_keyword(TextScan *line, NgError *error) {
     return NULL;
 }
 
-/* Options such as NOOP may follow its closing mark. */
-static bool read_description(Splitter *splitter, DagmanCommand *command) {
+/* Options such as NOOP may follow the closing mark of an inline description. */
+static bool read_description(DagmanSplitter *splitter, DagmanCommand *command) {
     const char *opening = command->words[1];
     const char *closing = strcmp(opening, "{") == 0                ? "}"
                           : opening[0] == '@' && opening[1] == '=' ? ng_format("@%s", opening + 2)
@@ -208,13 +208,13 @@ static bool read_description(Splitter *splitter, DagmanCommand *command) {
                    ng_excerpt(closing, strlen(closing)));
 }
 
-static bool fail_on_form(const Syntax *syntax, NgError *error) {
+static bool fail_on_form(const CommandSyntax *syntax, NgError *error) {
     ng_fail(error, NG_SYNTAX, "malformed %s command", syntax->name);
     return ng_hint(error, "Write %s %s. Comments take a line of their own.", syntax->name,
                    syntax->arguments);
 }
 
-static bool read_arguments(Splitter *splitter, const Syntax *syntax, TextScan line,
+static bool read_arguments(DagmanSplitter *splitter, const CommandSyntax *syntax, TextScan line,
                            DagmanCommand *command) {
     if (!add_words(line, command, splitter->error))
         return false;
@@ -243,10 +243,10 @@ static bool read_arguments(Splitter *splitter, const Syntax *syntax, TextScan li
 }
 
 bool dagman_split(const char *text, size_t length, DagmanCommands *commands, NgError *error) {
-    Splitter splitter = {.rest = {text, text + length}, .error = error};
+    DagmanSplitter splitter = {.rest = {text, text + length}, .error = error};
 
     for (TextScan line; next_command_line(&splitter, &line);) {
-        const Syntax *syntax = read_keyword(&line, error);
+        const CommandSyntax *syntax = read_keyword(&line, error);
         if (!syntax)
             return false;
         if (syntax->keyword == DAGMAN_SKIPPED)

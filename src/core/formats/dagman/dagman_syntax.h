@@ -22,7 +22,7 @@ typedef enum DagmanKeyword {
     DAGMAN_SKIPPED,
 } DagmanKeyword;
 
-/* Its words are as many as the keyword needs. A second keyword, as in SUBDAG EXTERNAL, is gone. */
+/* A command has the words that its keyword needs, without a second keyword such as EXTERNAL. */
 typedef struct DagmanCommand {
     DagmanKeyword keyword;
     int line;
@@ -31,7 +31,7 @@ typedef struct DagmanCommand {
     const char *description; /* an inline submit description, whose opening is the second word */
 } DagmanCommand;
 
-/* Without comments and the commands that say nothing of order, priority or resources. */
+/* Leaves out comments, and the commands that say nothing of order, priority or resources. */
 typedef struct DagmanCommands {
     int count, capacity;
     DagmanCommand *items;
@@ -39,7 +39,7 @@ typedef struct DagmanCommands {
 
 bool dagman_split(const char *text, size_t length, DagmanCommands *commands, NgError *error);
 
-/* Keywords, given in upper case, ignore case and take - for _. */
+/* `keyword` is in upper case. The word may be in any case, and may have - in place of _. */
 bool dagman_is_keyword(const char *word, const char *keyword);
 
 #endif
