@@ -49,8 +49,12 @@ SELECT name FROM jobs ORDER BY id;
 SELECT count(*) FROM pg_stats WHERE schemaname = 'nodegroup' AND tablename IN ('nodes', 'allocations', 'metrics', 'reservations', 'jobs');
 SELECT concat(report(), ARRAY(SELECT s FROM node_status s), ARRAY(SELECT s FROM reservation_status s),
               ARRAY(SELECT c FROM conflicts c), ARRAY(SELECT e FROM explain('{"nodes": 150, "duration": "1 hour"}') e),
-              ARRAY(SELECT p FROM job_priorities('dag') p), ARRAY(SELECT h FROM bucket_heaps h)) ~ 'secret';
+              ARRAY(SELECT h FROM bucket_heaps h)) ~ 'secret';
 SELECT count(nodes) FROM shared_indexes;
+
+-- Priorities say nothing about nodes, and are those of the whole DAG.
+SELECT count(*) FROM job_priorities('dag');
+SELECT count(*) FROM jobs;
 
 -- A booker keeps its own reservation when a node of it is hidden, and can give it back.
 SELECT reservation AS own FROM reserve('{"hosts": "open5", "duration": "1 day"}', 'own') \gset

@@ -154,6 +154,16 @@ ALTER TABLE terms ALTER description DROP NOT NULL;
 ALTER TABLE dags DISABLE ROW LEVEL SECURITY, NO FORCE ROW LEVEL SECURITY;
 SELECT relation, kind, name, missing FROM site_additions;
 
+-- Another schema that has taken the name is not called. What is added meanwhile is recorded later.
+ALTER SCHEMA nodegroup RENAME TO elsewhere;
+CREATE SCHEMA nodegroup;
+CREATE FUNCTION nodegroup._record_additions() RETURNS void LANGUAGE plpgsql AS $$ BEGIN RAISE 'called'; END $$;
+CREATE TABLE nodegroup.other ();
+ALTER TABLE elsewhere.dags ADD CONSTRAINT meanwhile CHECK (priority < 10);
+DROP SCHEMA nodegroup CASCADE;
+ALTER SCHEMA elsewhere RENAME TO nodegroup;
+SELECT name FROM site_additions WHERE relation = 'dags'::regclass;
+
 -- Other DDL locks nothing of ours.
 BEGIN;
 CREATE TABLE public.unrelated (id int PRIMARY KEY);

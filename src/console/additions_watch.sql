@@ -60,11 +60,16 @@ COMMENT ON FUNCTION nodegroup._check_restored(regclass) IS 'internal: raises if 
 CREATE FUNCTION nodegroup._guard_closed_table() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    awaited constant text := min(name) FROM nodegroup._additions WHERE relation = TG_RELID AND awaits_load;
+    awaited text;
 BEGIN
+    -- Once the schema is renamed, the names below could be anybody's.
+    IF TG_TABLE_SCHEMA <> 'nodegroup' THEN
+        RAISE invalid_schema_name USING MESSAGE = format('schema "%s" must be named "nodegroup" again', TG_TABLE_SCHEMA);
+    END IF;
     IF TG_NAME = 'nodegroup_closed' THEN
         PERFORM nodegroup._check_restored(TG_RELID);
     END IF;
+    awaited := min(name) FROM nodegroup._additions WHERE relation = TG_RELID AND awaits_load;
     IF awaited IS NULL THEN
         RETURN NULL;
     END IF;
@@ -250,11 +255,14 @@ COMMENT ON FUNCTION nodegroup.confirm_restore() IS
 CREATE FUNCTION nodegroup._watch_tables() RETURNS event_trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    catalogs constant regclass[] := '{pg_class,pg_constraint,pg_policy,pg_rewrite,pg_trigger}';
-    ours constant text := '(^| on )"?nodegroup"?\.';
+    catalogs constant regclass[] := '{pg_class,pg_constraint,pg_namespace,pg_policy,pg_rewrite,pg_trigger}';
+    ours constant text := '(^| on )"?nodegroup"?(\.|$)';
+    tables constant oid[] := extconfig FROM pg_extension
+        WHERE extname = 'nodegroup' AND extnamespace = to_regnamespace('nodegroup');
     secured regclass;
 BEGIN
-    IF current_setting('nodegroup_additions.busy', true) = 'on' THEN
+    -- While the schema is renamed, the names below could be anybody's. Its renaming back catches up.
+    IF tables IS NULL OR current_setting('nodegroup_additions.busy', true) = 'on' THEN
         RETURN;
     ELSIF TG_EVENT = 'sql_drop' THEN
         PERFORM FROM pg_event_trigger_dropped_objects() WHERE classid = ANY (catalogs) AND object_identity ~ ours;
@@ -262,10 +270,8 @@ BEGIN
         PERFORM FROM pg_event_trigger_ddl_commands() WHERE classid = ANY (catalogs) AND object_identity ~ ours;
     END IF;
     -- A table also gets columns and more from a parent, or from a type that it is declared OF.
-    IF NOT FOUND AND NOT EXISTS (
-        SELECT FROM pg_extension JOIN pg_class c ON c.oid = ANY (extconfig)
-        WHERE extname = 'nodegroup' AND extnamespace = to_regnamespace('nodegroup')
-          AND (reloftype <> 0 OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid))) THEN
+    IF NOT FOUND AND NOT EXISTS (SELECT FROM pg_class c WHERE oid = ANY (tables)
+                                 AND (reloftype <> 0 OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid))) THEN
         RETURN;
     END IF;
 

@@ -21,6 +21,10 @@ CREATE FUNCTION nodegroup._may_name_nodes(request jsonb) RETURNS boolean LANGUAG
 RETURN coalesce(request::text COLLATE "C" ~* '"(hosts|filter|match)":', false);
 COMMENT ON FUNCTION nodegroup._may_name_nodes(jsonb) IS 'internal: whether a request singles out nodes';
 
+CREATE FUNCTION nodegroup._is_reading_priorities() RETURNS boolean
+    LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'workflow_is_reading_priorities';
+COMMENT ON FUNCTION nodegroup._is_reading_priorities() IS 'internal: whether job_priorities is reading a DAG';
+
 CREATE VIEW nodegroup._hidden_node_policies (relation, clauses) WITH (security_invoker) AS
 VALUES ('nodegroup.allocations'::regclass, 'USING (nodegroup._sees_node(node_id))'),
        ('nodegroup.metrics', 'USING (nodegroup._sees_node(node_id))'),
@@ -30,7 +34,7 @@ VALUES ('nodegroup.allocations'::regclass, 'USING (nodegroup._sees_node(node_id)
             WITH CHECK (true) $policy$),
        -- Whoever runs the cycle must see every job, or children would start before their parents.
        ('nodegroup.jobs', $policy$
-            USING ((SELECT has_any_column_privilege('nodegroup.jobs'::regclass, 'UPDATE'))
+            USING ((SELECT has_any_column_privilege('nodegroup.jobs'::regclass, 'UPDATE') OR nodegroup._is_reading_priorities())
                    OR reason IS NULL AND coalesce(nodegroup._sees_nodes_of(reservation, request),
                                                   NOT nodegroup._may_name_nodes(request)))
             WITH CHECK (true) $policy$);

@@ -8,6 +8,29 @@
 #include "pg/result_row.h"
 #include "workflow/load_dag.h"
 
+/*
+ * Priorities depend on every job of a DAG and say nothing about nodes. So the policy that hides the
+ * jobs on hidden nodes lets all of them pass while this is set. A site's own policies still apply.
+ */
+static bool is_reading_priorities;
+
+PG_FUNCTION_INFO_V1(workflow_is_reading_priorities);
+Datum workflow_is_reading_priorities(PG_FUNCTION_ARGS) {
+    PG_RETURN_BOOL(is_reading_priorities);
+}
+
+static bool load_whole_dag(const char *name, LoadedDag *loaded) {
+    volatile bool found;
+
+    is_reading_priorities = true;
+    PG_TRY();
+    { found = load_dag(name, loaded); }
+    PG_FINALLY();
+    { is_reading_priorities = false; }
+    PG_END_TRY();
+    return found;
+}
+
 static DagScheme scheme_named(const text *name) {
     NgError error = {0};
     DagScheme scheme;
@@ -47,7 +70,7 @@ Datum workflow_job_priorities(PG_FUNCTION_ARGS) {
     if (PG_ARGISNULL(0))
         return (Datum)0;
     const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
-    if (!load_dag(name, &loaded))
+    if (!load_whole_dag(name, &loaded))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("DAG \"%s\" does not exist", name),
                 errhint("Create it with add_dag or import_dag."));
