@@ -14,14 +14,14 @@
 #define MAX_CHOICES_TIMED 4
 #define BUDGET_SHARE 32
 
-typedef struct Trial {
+typedef struct AdviceTrial {
     Request request;
     Verdict verdict;
     Instant start;
-} Trial;
+} AdviceTrial;
 
 static void run_trial(Search *search, void *state) {
-    Trial *trial = state;
+    AdviceTrial *trial = state;
     int64 budget = pg_strtoint32(GetConfigOption("nodegroup.search_budget", false, false));
     Found found = {0};
 
@@ -31,13 +31,13 @@ static void run_trial(Search *search, void *state) {
                          : search_run(search, &found);
 }
 
-static Trial try_request(const Explanation *explanation, const Request *request,
-                         bool pretend_idle) {
+static AdviceTrial try_request(const Explanation *explanation, const Request *request,
+                               bool pretend_idle) {
     MemoryContext work =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup trial", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(work);
     Question question = *explanation->question;
-    Trial trial = {*request};
+    AdviceTrial trial = {*request};
 
     question.choices = (RequestChoices){1, &trial.request};
     question.wanted = WANT_VERDICT;
@@ -73,7 +73,7 @@ ExplainRow *explain_earliest(const Explanation *explanation, bool *found) {
         later.time.origin = later.time.start;
         later.time.deadline = INSTANT_MAX;
 
-        Trial trial = try_request(explanation, &later, false);
+        AdviceTrial trial = try_request(explanation, &later, false);
         certain &= trial.verdict != VERDICT_UNDECIDED;
         if (trial.verdict == VERDICT_FITS && trial.start < start) {
             start = trial.start;
@@ -87,80 +87,33 @@ ExplainRow *explain_earliest(const Explanation *explanation, bool *found) {
                    : NULL;
 }
 
-/* The mildest come first. */
-typedef enum RuleKind {
-    RULE_MAX_PER,
-    RULE_MAX_GROUPS,
-    RULE_APART,
-    RULE_SAME,
-    RULE_EXCLUSIVE_GROUP,
-    RULE_EXCLUSIVE,
-    RULE_COMPACT,
-    RULE_FILTER,
-    RULE_MATCH,
-    RULE_HOSTS,
-    RULE_NODE_COUNT,
-    RULE_PER_NODE,
-    RULE_KINDS,
-} RuleKind;
+/* Takes the thing with this index out of a part, and sets its name. False if there is none. */
+typedef bool (*RuleRemover)(const RequestRule *rule, RequestPart *part, int index,
+                            const char **name);
 
-static const char *const rule_keys[RULE_KINDS] = {"max_per",   "max_groups", "apart",   "same",
-                                                  "exclusive", "exclusive",  "compact", "filter",
-                                                  "match",     "hosts",      "nodes",   "per_node"};
-
-static void *array_without(const void *items, int *count, int index, size_t size) {
-    char *rest = palloc(size * --*count);
-
-    memcpy(rest, items, size * index);
-    memcpy(rest + size * index, (const char *)items + size * (index + 1), size * (*count - index));
-    return rest;
+static bool remove_item(const RequestRule *rule, RequestPart *part, int index, const char **name) {
+    if (index >= rule_count(rule, part))
+        return false;
+    *name = explain_item_name(rule, part, index);
+    rule_remove(rule, part, index);
+    return true;
 }
 
-/* Sets *term to `name`, which names the item, and points `items` at a copy of the others. */
-#define REMOVE(items, count, name)                                                                 \
-    (index < (count) &&                                                                            \
-     (*term = (name),                                                                              \
-      (items) = array_without((const void *)(items), &(count), index, sizeof(*(items))), true))
+static bool remove_exclusive(const RequestRule *rule, RequestPart *part, int index,
+                             const char **name) {
+    if (index > 0 || !part->exclusive || part->whole)
+        return false;
+    part->exclusive = false;
+    part->exclusive_groups.count = 0;
+    return true;
+}
 
-/* False if the part has no such rule. Nothing that it points to is changed. */
-static bool remove_rule(RequestPart *part, RuleKind kind, int index, const char **term) {
-    RequestPart before = *part;
-
-    switch (kind) {
-    case RULE_MAX_PER:
-        return REMOVE(part->max_per.items, part->max_per.count,
-                      part->max_per.items[index].property);
-    case RULE_MAX_GROUPS:
-        return REMOVE(part->max_groups.items, part->max_groups.count,
-                      part->max_groups.items[index].property);
-    case RULE_APART:
-        return REMOVE(part->apart.names, part->apart.count, part->apart.names[index]);
-    case RULE_SAME:
-        return REMOVE(part->same.names, part->same.count, part->same.names[index]);
-    case RULE_EXCLUSIVE_GROUP:
-        return REMOVE(part->exclusive_groups.names, part->exclusive_groups.count,
-                      part->exclusive_groups.names[index]);
-    case RULE_FILTER:
-        return REMOVE(part->filters, part->filter_count, part->filters[index].text);
-    case RULE_MATCH:
-        return REMOVE(part->matches, part->match_count, part->matches[index].property);
-    case RULE_PER_NODE:
-        return REMOVE(part->per_node.items, part->per_node.count, part->per_node.items[index].term);
-    case RULE_EXCLUSIVE:
-        part->exclusive = false;
-        part->exclusive_groups.count = 0;
-        return !index && before.exclusive && !before.whole;
-    case RULE_NODE_COUNT:
-        part->node_count = NODES_OPEN;
-        return !index && before.node_count != NODES_OPEN && (before.total.given || before.tasks);
-    case RULE_COMPACT:
-        part->compact = NULL;
-        part->balance = false;
-        return !index && before.compact;
-    default:
-        part->hosts = NULL;
-        return !index && before.hosts;
-    }
+static bool remove_node_count(const RequestRule *rule, RequestPart *part, int index,
+                              const char **name) {
+    if (index > 0 || part->node_count == NODES_OPEN || (!part->total.given && !part->tasks))
+        return false;
+    part->node_count = NODES_OPEN;
+    return true;
 }
 
 typedef struct Relaxing {
@@ -202,27 +155,36 @@ static ExplainRow *judge(Relaxing *relaxing, const char *key, const char *change
 }
 
 /* Recursion ends at REQUEST_MAX_DEPTH. */
-static void try_without(Relaxing *relaxing, RequestPart *part, const char *path, RuleKind kind) {
-    const RequestPart whole = *part;
-    const char *key = rule_keys[kind], *term = NULL;
+static void try_removing(Relaxing *relaxing, const RequestRule *rule, RuleRemover remove,
+                         RequestPart *part, const char *path) {
+    const RequestPart written = *part;
+    const char *name = NULL;
 
     CHECK_FOR_INTERRUPTS();
-    for (int i = 0; relaxing->tries_left >= 0 && remove_rule(part, kind, i, &term); i++) {
-        ExplainRow *row = judge(
-            relaxing, key,
-            psprintf("without \"%s\"%s%s", key,
-                     term ? psprintf(kind == RULE_FILTER ? " %s" : " on %s", explain_excerpt(term))
-                          : "",
-                     path ? psprintf(" in %s", path) : ""));
+    for (int i = 0; relaxing->tries_left >= 0 && remove(rule, part, i, &name); i++) {
+        const char *what =
+            name ? psprintf(rule->term_kind ? " on %s" : " %s", explain_excerpt(name)) : "";
+        const char *where = path ? psprintf(" in %s", path) : "";
+        ExplainRow *row =
+            judge(relaxing, rule->name, psprintf("without \"%s\"%s%s", rule->name, what, where));
+
         if (row) {
-            explain_put_text(row, kind == RULE_FILTER ? "formula" : "term", term);
+            explain_put_item_name(row, rule, name);
             explain_put_text(row, "part", path);
         }
-        *part = whole;
+        *part = written;
     }
-    *part = whole;
     for (int i = 0; i < part->part_count && !relaxing->helps; i++)
-        try_without(relaxing, &part->parts[i], explain_part_path(path, i), kind);
+        try_removing(relaxing, rule, remove, &part->parts[i], explain_part_path(path, i));
+}
+
+static void try_without(Relaxing *relaxing, const RequestRule *rule) {
+    RequestPart *shape = &relaxing->request->shape;
+
+    try_removing(relaxing, rule, rule_key(rule) == KEY_NODES ? remove_node_count : remove_item,
+                 shape, NULL);
+    if (rule->kind == RULE_EXCLUSIVE)
+        try_removing(relaxing, rule, remove_exclusive, shape, NULL);
 }
 
 static void try_other_times(Relaxing *relaxing) {
@@ -260,11 +222,14 @@ ExplainRow *explain_relax(const Explanation *explanation, bool *found) {
                          explanation->brief ? MAX_TRIES_BRIEF : MAX_TRIES, true};
 
     /* Doing without a resource is less of a help than taking fewer nodes. */
-    for (RuleKind kind = 0; kind < RULE_PER_NODE; kind++)
-        try_without(&relaxing, &relaxing.request->shape, NULL, kind);
+    RULES_IN_ORDER (rule, relax_order)
+        if (rule->term_kind != TERM_RESOURCE)
+            try_without(&relaxing, rule);
     try_other_times(&relaxing);
     try_fewer_nodes(&relaxing);
-    try_without(&relaxing, &relaxing.request->shape, NULL, RULE_PER_NODE);
+    RULES_IN_ORDER (rule, relax_order)
+        if (rule->term_kind == TERM_RESOURCE)
+            try_without(&relaxing, rule);
 
     *found = relaxing.helps || relaxing.allows;
     if (*found)

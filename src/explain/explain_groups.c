@@ -12,11 +12,11 @@
 #define MAX_SUSPECTS 1000
 #define MAX_SUSPECTS_BRIEF 100
 
-typedef struct Near {
+typedef struct NearGroup {
     const Ref *key;
     const Slot *members; /* would serve if they were idle */
     uint32_t size, eligible;
-} Near;
+} NearGroup;
 
 Partition explain_partition(const Fleet *fleet, const TermList *same, const Mask *nodes) {
     Slot *slots = ng_alloc(sizeof(Slot) * (fleet->root->nodes.count + 1));
@@ -51,7 +51,7 @@ static bool is_in(const Mask *nodes, Slot slot) {
 }
 
 /* A group that is large enough once it is idle comes before any that never will be. */
-static bool is_nearer(const Search *search, int64 needed, const Near *a, const Near *b) {
+static bool is_nearer(const Search *search, int64 needed, const NearGroup *a, const NearGroup *b) {
     if ((a->size >= needed) != (b->size >= needed))
         return a->size >= needed;
     if (a->eligible != b->eligible)
@@ -61,7 +61,7 @@ static bool is_nearer(const Search *search, int64 needed, const Near *a, const N
     return fleet_compare_keys(search->fleet, a->key, b->key, search->shape->same.count) < 0;
 }
 
-static const char *group_name(const Search *search, const Near *group) {
+static const char *group_name(const Search *search, const NearGroup *group) {
     const TermList *same = &search->shape->same;
     NgText text = {0};
 
@@ -72,7 +72,7 @@ static const char *group_name(const Search *search, const Near *group) {
 }
 
 /* What the group's eligible nodes have between them, beside `total` and `tasks`. */
-static void add_supply(const Search *search, const Near *group, const Mask *eligible,
+static void add_supply(const Search *search, const NearGroup *group, const Mask *eligible,
                        ExplainRow *row) {
     const RequestPart *shape = search->shape;
     Resources wanted = least_share(&shape->total);
@@ -109,8 +109,8 @@ static void add_supply(const Search *search, const Near *group, const Mask *elig
     }
 }
 
-static ExplainRow *describe(const Explanation *explanation, const Search *search, const Near *group,
-                            const Mask *eligible) {
+static ExplainRow *describe(const Explanation *explanation, const Search *search,
+                            const NearGroup *group, const Mask *eligible) {
     int64 shortfall = Max(explanation->needed - group->eligible, 0);
     Jsonb *key = search_group_key(search, &search->shape->same, group->key);
     const char *size = explain_count(group->size, "suitable node");
@@ -180,7 +180,7 @@ static void suspect_if_nearby(Explanation *explanation, Surroundings *around, Sl
 }
 
 /* With enough eligible nodes, the trouble may be how little is free on them. */
-static void find_suspects(Explanation *explanation, const Search *search, const Near *groups,
+static void find_suspects(Explanation *explanation, const Search *search, const NearGroup *groups,
                           int count, const Mask *eligible) {
     const Fleet *fleet = search->fleet;
     TermList exclusive_groups = least_demand(fleet, search->shape).exclusive_groups;
@@ -210,12 +210,13 @@ static void find_suspects(Explanation *explanation, const Search *search, const 
 void explain_nearest_groups(Explanation *explanation, const Search *search, const Mask *suitable,
                             const Mask *eligible) {
     Partition groups = explain_partition(search->fleet, &search->shape->same, suitable);
-    Near nearest[MAX_GROUPS_SHOWN + 1];
+    NearGroup nearest[MAX_GROUPS_SHOWN + 1];
     int count = 0;
 
     for (uint32_t i = 0; i < groups.keys.count; i++) {
-        Near group = {groups.keys.width ? key_table_key(&groups.keys, i) : NULL,
-                      &groups.members[groups.starts[i]], groups.starts[i + 1] - groups.starts[i]};
+        NearGroup group = {groups.keys.width ? key_table_key(&groups.keys, i) : NULL,
+                           &groups.members[groups.starts[i]],
+                           groups.starts[i + 1] - groups.starts[i]};
         int at = count;
 
         for (uint32_t k = 0; k < group.size; k++)

@@ -32,6 +32,16 @@ void explain_put_time(ExplainRow *row, const char *key, Instant instant) {
                      JsonEncodeDateTime(NULL, TimestampTzGetDatum(instant), TIMESTAMPTZOID, NULL));
 }
 
+const char *explain_item_name(const RequestRule *rule, const RequestPart *part, int index) {
+    if (rule->kind == RULE_FILTERS)
+        return ((const RequestFormula *)rule_item(rule, part, index))->text;
+    return rule->storage.count_at ? rule_term(rule, part, index) : NULL;
+}
+
+void explain_put_item_name(ExplainRow *row, const RequestRule *rule, const char *name) {
+    explain_put_text(row, rule->kind == RULE_FILTERS ? "formula" : "term", name);
+}
+
 const char *explain_count(int64 count, const char *noun) {
     return psprintf("%lld %s%s", (long long)count, noun, count == 1 ? "" : "s");
 }

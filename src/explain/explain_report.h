@@ -8,6 +8,7 @@
 #include "utils/array.h"
 
 #include "core/fleet/partition.h"
+#include "core/model/request_rules.h"
 
 #define NO_COUNT (-1)
 
@@ -47,6 +48,10 @@ void explain_put_json(ExplainRow *row, const char *key, const char *json);
 void explain_put_text(ExplainRow *row, const char *key, const char *text); /* nothing for NULL */
 void explain_put_number(ExplainRow *row, const char *key, int64 number);
 void explain_put_time(ExplainRow *row, const char *key, Instant instant);
+
+/* The term or the formula that one item of a list is about. NULL if the rule has no list. */
+const char *explain_item_name(const RequestRule *rule, const RequestPart *part, int index);
+void explain_put_item_name(ExplainRow *row, const RequestRule *rule, const char *name);
 
 /* "1 node", "2 nodes". */
 const char *explain_count(int64 count, const char *noun);

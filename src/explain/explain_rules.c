@@ -13,7 +13,7 @@
 #define MAX_PARTS_SHOWN 16
 #define MAX_VALUES_SHOWN 5
 
-typedef struct Census {
+typedef struct NodeCounting {
     Explanation *explanation;
     const Search *search;
     Search idle;
@@ -21,18 +21,18 @@ typedef struct Census {
     int parts_shown;
     const RequestPart *path[REQUEST_MAX_DEPTH + 1];
     Mask *suitable, *eligible; /* for any part: if all nodes were idle, and as things are */
-} Census;
+} NodeCounting;
 
 /* The nodes that one part's rules have left so far. */
 typedef struct Funnel {
-    Census *census;
+    NodeCounting *counting;
     const char *part; /* its path, or NULL */
     Mask *left;
     int64 count, needed;
 } Funnel;
 
 static ExplainRow *add_row(Funnel *funnel, const char *step, int64 count, const char *detail) {
-    Explanation *explanation = funnel->census->explanation;
+    Explanation *explanation = funnel->counting->explanation;
 
     funnel->count = Min(funnel->count, count);
     ExplainRow *row = explain_row(step, funnel->count,
@@ -53,7 +53,7 @@ static ExplainRow *add_left(Funnel *funnel, const char *step, const char *one, c
                             const char *rest) {
     int64 count = 0;
 
-    for (uint32_t block = 0; block < funnel->census->blocks; block++)
+    for (uint32_t block = 0; block < funnel->counting->blocks; block++)
         count += mask_count(funnel->left[block]);
     return add_row(
         funnel, step, count,
@@ -61,27 +61,23 @@ static ExplainRow *add_left(Funnel *funnel, const char *step, const char *one, c
 }
 
 /* To explain the impossible, bookings and drained nodes are left out of account. */
-static const Search *counted_search(const Census *census) {
-    return census->explanation->impossible ? &census->idle : census->search;
+static const Search *counted_search(const NodeCounting *counting) {
+    return counting->explanation->impossible ? &counting->idle : counting->search;
 }
 
-static void sift(Funnel *funnel, const Rules *rules) {
-    Eligibility *eligibility = eligibility_create(counted_search(funnel->census), rules);
+static void sift(Funnel *funnel, const NodeRules *rules) {
+    Eligibility *eligibility = eligibility_create(counted_search(funnel->counting), rules);
 
-    for (uint32_t block = 0; block < funnel->census->blocks; block++)
+    for (uint32_t block = 0; block < funnel->counting->blocks; block++)
         if (mask_any(funnel->left[block]))
             funnel->left[block] =
                 mask_and(funnel->left[block], *eligibility_block(eligibility, block));
 }
 
-static void sift_by_part(Funnel *funnel, const RequestPart *only) {
-    sift(funnel, &(Rules){1, &only, .timeless = true});
-}
-
 static void sift_by_filter(Funnel *funnel, const RequestFormula *filter) {
-    FormulaBinding *binding = formula_columns_bind_filter(counted_search(funnel->census), filter);
+    FormulaBinding *binding = formula_columns_bind_filter(counted_search(funnel->counting), filter);
 
-    for (uint32_t block = 0; block < funnel->census->blocks; block++)
+    for (uint32_t block = 0; block < funnel->counting->blocks; block++)
         formula_columns_filter(binding, block, &funnel->left[block]);
 }
 
@@ -100,23 +96,26 @@ static const char *match_wording(const MatchRule *rule) {
     return text.data;
 }
 
-static void add_selection(Funnel *funnel, const RequestPart *part) {
-    if (part->hosts) {
-        sift_by_part(funnel, &(RequestPart){.hosts = part->hosts});
-        add_left(funnel, "hosts", "is", "are", "among the listed hosts");
-    }
-    NG_FOREACH (rule, part->matches, part->match_count) {
-        sift_by_part(funnel, &(RequestPart){.match_count = 1, .matches = rule});
-        explain_put_text(add_left(funnel, "match", "has", "have", match_wording(rule)), "term",
-                         rule->property);
-    }
-    for (int i = 0; i < part->filter_count; i++) {
-        const char *text = part->filters[i].text;
-        sift_by_filter(funnel, &part->filters[i]);
-        explain_put_text(add_left(funnel, "filter", "meets", "meet",
-                                  psprintf("the filter %s", explain_excerpt(text))),
-                         "formula", text);
-    }
+/* Applies one item of a rule that each node must meet, and adds its row. */
+static void add_selection(Funnel *funnel, const RequestRule *rule, const RequestPart *part,
+                          int index) {
+    const void *item = rule_item(rule, part, index);
+    const char *name = explain_item_name(rule, part, index);
+    const char *what = rule->kind == RULE_MATCHES ? match_wording(item)
+                       : name                     ? explain_excerpt(name)
+                                                  : "";
+    RequestPart only = {0};
+
+    rule_store(rule, &only, item, 1);
+    if (rule->kind == RULE_FILTERS)
+        sift_by_filter(funnel, item);
+    else
+        sift(funnel, &(NodeRules){.part_count = 1,
+                                  .parts = &(const RequestPart *){&only},
+                                  .timeless = true});
+    explain_put_item_name(add_left(funnel, rule->name, rule->verb[0], rule->verb[1],
+                                   psprintf("%s%s", rule->phrase, what)),
+                          rule, name);
 }
 
 static void add_name(TermList *list, const char *name) {
@@ -127,22 +126,11 @@ static void add_name(TermList *list, const char *name) {
     list->names[list->count++] = name;
 }
 
-static void add_names(TermList *list, const TermList *names) {
-    for (int i = 0; i < names->count; i++)
-        add_name(list, names->names[i]);
-}
-
-/* Those that it groups, limits or spreads on. */
+/* Adds the properties that the part groups, limits or spreads on. */
 static void add_required(TermList *list, const RequestPart *part) {
-    add_names(list, &part->same);
-    add_names(list, &part->apart);
-    add_names(list, &part->exclusive_groups);
-    for (int i = 0; i < part->max_per.count; i++)
-        add_name(list, part->max_per.items[i].property);
-    for (int i = 0; i < part->max_groups.count; i++)
-        add_name(list, part->max_groups.items[i].property);
-    if (part->compact)
-        add_name(list, part->compact);
+    RULES_IN_ORDER (rule, explain_order)
+        for (int i = 0; rule_requires_property(rule) && i < rule_count(rule, part); i++)
+            add_name(list, rule_term(rule, part, i));
 }
 
 static void add_properties(Funnel *funnel, const RequestPart *part) {
@@ -151,21 +139,21 @@ static void add_properties(Funnel *funnel, const RequestPart *part) {
     add_required(&required, part);
     for (int i = 0; i < required.count; i++) {
         const char *name = required.names[i];
-        sift(funnel, &(Rules){.required = &(TermList){1, &name}, .timeless = true});
+        sift(funnel, &(NodeRules){.required = &(TermList){1, &name}, .timeless = true});
         explain_put_text(
             add_left(funnel, "property", "has", "have", psprintf("a value for %s", name)), "term",
             name);
     }
 }
 
-static const char *when(const Census *census) {
-    const Windows *windows = &census->search->windows;
-    const char *start = windows->spans[0].start == census->search->now
+static const char *when(const NodeCounting *counting) {
+    const Windows *windows = &counting->search->windows;
+    const char *start = windows->spans[0].start == counting->search->now
                             ? "now"
                             : explain_time(windows->spans[0].start);
 
-    if (!explain_request(census->explanation)->time.has_duration)
-        return windows->spans[0].start == census->search->now ? start : psprintf("at %s", start);
+    if (!explain_request(counting->explanation)->time.has_duration)
+        return windows->spans[0].start == counting->search->now ? start : psprintf("at %s", start);
     if (windows->count > 1)
         return psprintf("in all %d occurrences from %s", windows->count, start);
     if (windows->spans[0].end == INSTANT_MAX)
@@ -173,23 +161,23 @@ static const char *when(const Census *census) {
     return psprintf("from %s to %s", start, explain_time(windows->spans[0].end));
 }
 
-static void add_room(Funnel *funnel, const Rules *rules) {
+static void add_room(Funnel *funnel, const NodeRules *rules) {
     const char *share = vocabulary_print(rules->share);
 
     if (rules->share->count) {
-        sift(funnel, &(Rules){.share = rules->share, .timeless = true});
+        sift(funnel, &(NodeRules){.share = rules->share, .timeless = true});
         explain_put_text(
             add_left(funnel, "capacity", "is", "are", psprintf("large enough for %s", share)),
             "share", share);
     }
-    if (funnel->census->explanation->impossible)
+    if (funnel->counting->explanation->impossible)
         return;
     sift(funnel, rules);
     if (rules->share->count)
         add_left(funnel, "free", "has", "have",
-                 psprintf("that much free %s", when(funnel->census)));
+                 psprintf("that much free %s", when(funnel->counting)));
     else
-        add_left(funnel, "free", "is", "are", psprintf("free %s", when(funnel->census)));
+        add_left(funnel, "free", "is", "are", psprintf("free %s", when(funnel->counting)));
 }
 
 static int descending(const void *a, const void *b) {
@@ -201,7 +189,7 @@ static int descending(const void *a, const void *b) {
 static int64 most_within(const Funnel *funnel, const char *property, uint32_t values,
                          uint32_t per_value) {
     Partition groups =
-        explain_partition(funnel->census->search->fleet, &(TermList){1, &property}, funnel->left);
+        explain_partition(funnel->counting->search->fleet, &(TermList){1, &property}, funnel->left);
     uint32_t *sizes = NG_NEW(uint32_t, groups.keys.count);
     int64 most = 0;
 
@@ -213,35 +201,36 @@ static int64 most_within(const Funnel *funnel, const char *property, uint32_t va
     return Min(most, funnel->count);
 }
 
-static void add_limits(Funnel *funnel, const PropertyLimits *limits, bool per_value) {
-    NG_FOREACH (rule, limits->items, limits->count) {
-        uint32_t limit = (uint32_t)rule->limit;
-        int64 most = most_within(funnel, rule->property, per_value ? UINT32_MAX : limit,
-                                 per_value ? limit : UINT32_MAX);
-        const char *bound = per_value ? psprintf("with at most %u per", limit)
-                                      : psprintf("within %s of", explain_count(limit, "value"));
-        explain_put_text(add_row(funnel, per_value ? "max_per" : "max_groups", most,
-                                 psprintf("%s can be taken %s %s", explain_count(most, "node"),
-                                          bound, rule->property)),
-                         "term", rule->property);
-    }
+static void add_limit(Funnel *funnel, const RequestRule *rule, const PropertyLimit *item) {
+    bool per_value = rule->effect == EFFECT_MAX_PER;
+    uint32_t limit = (uint32_t)item->limit;
+    int64 most = most_within(funnel, item->property, per_value ? UINT32_MAX : limit,
+                             per_value ? limit : UINT32_MAX);
+    const char *bound = per_value ? psprintf("with at most %u per", limit)
+                                  : psprintf("within %s of", explain_count(limit, "value"));
+    const char *detail =
+        psprintf("%s can be taken %s %s", explain_count(most, "node"), bound, item->property);
+
+    explain_put_item_name(add_row(funnel, rule->name, most, detail), rule, item->property);
 }
 
 static void add_spread(Funnel *funnel, const RequestPart *part) {
-    add_limits(funnel, &part->max_per, true);
-    add_limits(funnel, &part->max_groups, false);
+    RULES_IN_ORDER (rule, explain_order)
+        for (int i = 0; rule->kind == RULE_LIMITS && i < rule_count(rule, part); i++)
+            add_limit(funnel, rule, rule_item(rule, part, i));
     if (!part->same.count)
         return;
 
-    int64 largest = explain_largest_group(funnel->census->search->fleet, &part->same, funnel->left);
+    int64 largest =
+        explain_largest_group(funnel->counting->search->fleet, &part->same, funnel->left);
     ExplainRow *row = add_row(funnel, "same", largest,
                               psprintf("the largest group with the same %s has %s%s",
                                        explain_names(&part->same), explain_count(largest, "node"),
-                                       funnel->census->explanation->impossible ? "" : " free"));
+                                       funnel->counting->explanation->impossible ? "" : " free"));
     explain_put_number(row, "largest", largest);
 }
 
-static void add_eligible(Mask *nodes, const Search *search, const Rules *rules) {
+static void add_eligible(Mask *nodes, const Search *search, const NodeRules *rules) {
     Eligibility *eligibility = eligibility_create(search, rules);
     const Mask *eligible = eligibility_all(eligibility);
 
@@ -251,46 +240,46 @@ static void add_eligible(Mask *nodes, const Search *search, const Rules *rules) 
 }
 
 /* `funnel` is NULL for a part that gets no rows. */
-static void visit_leaf(Census *census, int depth, Funnel *funnel) {
-    const RequestPart *part = census->path[depth];
-    Resources share = least_demand(census->search->fleet, part).share;
+static void visit_leaf(NodeCounting *counting, int depth, Funnel *funnel) {
+    const RequestPart *part = counting->path[depth];
+    Resources share = least_demand(counting->search->fleet, part).share;
     TermList required = {0};
-    Rules rules = {depth + 1, census->path, &share, &required};
+    NodeRules rules = {depth + 1, counting->path, &share, &required};
 
     for (int i = 0; i <= depth; i++)
-        add_required(&required, census->path[i]);
+        add_required(&required, counting->path[i]);
     if (funnel)
         add_room(funnel, &rules);
-    add_eligible(census->suitable, &census->idle, &rules);
-    add_eligible(census->eligible, counted_search(census), &rules);
+    add_eligible(counting->suitable, &counting->idle, &rules);
+    add_eligible(counting->eligible, counted_search(counting), &rules);
 }
 
 /* Where no number of nodes would do, the rules about amounts tell why. */
-static int64 least_nodes(const Census *census, const RequestPart *part) {
-    Quantity count = least_demand(census->search->fleet, part).node_count;
+static int64 least_nodes(const NodeCounting *counting, const RequestPart *part) {
+    Quantity count = least_demand(counting->search->fleet, part).node_count;
     return count > PG_INT32_MAX ? 1 : (int64)count;
 }
 
-static void visit(Census *census, int depth, Funnel *funnel);
+static void visit(NodeCounting *counting, int depth, Funnel *funnel);
 
-static void visit_parts(Census *census, int depth, Funnel *funnel) {
-    const RequestPart *part = census->path[depth];
-    size_t size = census->blocks * sizeof(Mask);
-    Mask *any = NG_NEW(Mask, census->blocks);
+static void visit_parts(NodeCounting *counting, int depth, Funnel *funnel) {
+    const RequestPart *part = counting->path[depth];
+    size_t size = counting->blocks * sizeof(Mask);
+    Mask *any = NG_NEW(Mask, counting->blocks);
 
     for (int i = 0; i < part->part_count; i++) {
-        census->path[depth + 1] = &part->parts[i];
-        if (!funnel || census->parts_shown++ >= MAX_PARTS_SHOWN) {
-            visit(census, depth + 1, NULL);
+        counting->path[depth + 1] = &part->parts[i];
+        if (!funnel || counting->parts_shown++ >= MAX_PARTS_SHOWN) {
+            visit(counting, depth + 1, NULL);
             if (funnel)
                 memcpy(any, funnel->left, size);
             continue;
         }
-        Funnel inner = {census, explain_part_path(funnel->part, i),
+        Funnel inner = {counting, explain_part_path(funnel->part, i),
                         memcpy(ng_alloc(size), funnel->left, size), funnel->count,
-                        least_nodes(census, &part->parts[i])};
-        visit(census, depth + 1, &inner);
-        for (uint32_t block = 0; block < census->blocks; block++)
+                        least_nodes(counting, &part->parts[i])};
+        visit(counting, depth + 1, &inner);
+        for (uint32_t block = 0; block < counting->blocks; block++)
             any[block] = mask_or(any[block], inner.left[block]);
     }
     if (funnel) {
@@ -300,23 +289,25 @@ static void visit_parts(Census *census, int depth, Funnel *funnel) {
 }
 
 /* Recursion ends at REQUEST_MAX_DEPTH. */
-static void visit(Census *census, int depth, Funnel *funnel) {
-    const RequestPart *part = census->path[depth];
+static void visit(NodeCounting *counting, int depth, Funnel *funnel) {
+    const RequestPart *part = counting->path[depth];
 
     CHECK_FOR_INTERRUPTS();
     if (funnel) {
-        add_selection(funnel, part);
+        RULES_IN_ORDER (rule, explain_order)
+            for (int i = 0; rule->phrase && i < rule_count(rule, part); i++)
+                add_selection(funnel, rule, part, i);
         add_properties(funnel, part);
     }
     if (part->part_count)
-        visit_parts(census, depth, funnel);
+        visit_parts(counting, depth, funnel);
     else
-        visit_leaf(census, depth, funnel);
+        visit_leaf(counting, depth, funnel);
     if (funnel)
         add_spread(funnel, part);
 }
 
-static void take_census(Search *search, void *state) {
+static void count_on_fleet(Search *search, void *state) {
     Explanation *explanation = state;
     uint32_t blocks = fleet_block_count(search->fleet);
 
@@ -324,31 +315,31 @@ static void take_census(Search *search, void *state) {
         search->windows = explanation->windows;
     explanation->windows = search->windows;
 
-    Census census = {explanation,
-                     search,
-                     *search,
-                     blocks,
-                     .path = {search->shape},
-                     .suitable = NG_NEW(Mask, blocks),
-                     .eligible = NG_NEW(Mask, blocks)};
-    Funnel funnel = {&census, NULL, NG_NEW(Mask, blocks), PG_INT64_MAX,
-                     least_nodes(&census, search->shape)};
+    NodeCounting counting = {explanation,
+                             search,
+                             *search,
+                             blocks,
+                             .path = {search->shape},
+                             .suitable = NG_NEW(Mask, blocks),
+                             .eligible = NG_NEW(Mask, blocks)};
+    Funnel funnel = {&counting, NULL, NG_NEW(Mask, blocks), PG_INT64_MAX,
+                     least_nodes(&counting, search->shape)};
 
-    census.idle.pretend_idle = true;
+    counting.idle.pretend_idle = true;
     for (uint32_t block = 0; block < blocks; block++)
         funnel.left[block] = fleet_block(search->fleet, block)->live;
     add_left(&funnel, "nodes", "is", "are", "registered");
     if (!explanation->impossible) {
-        sift(&funnel, &(Rules){.timeless = true});
+        sift(&funnel, &(NodeRules){.timeless = true});
         add_left(&funnel, "available", "is", "are", "available");
     }
-    visit(&census, 0, &funnel);
+    visit(&counting, 0, &funnel);
     explanation->needed = funnel.needed;
     explanation->most = funnel.count;
     if (!explanation->fits)
-        explain_nearest_groups(explanation, search, census.suitable, census.eligible);
+        explain_nearest_groups(explanation, search, counting.suitable, counting.eligible);
 }
 
 void explain_count_nodes(Explanation *explanation) {
-    place_with_search(explanation->question, explanation->choice, take_census, explanation);
+    place_with_search(explanation->question, explanation->choice, count_on_fleet, explanation);
 }

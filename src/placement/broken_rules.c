@@ -13,6 +13,7 @@
 #include "placement/formula_columns.h"
 #include "placement/property_test.h"
 #include "request/request_stored.h"
+#include "request/request_values.h"
 
 /* A held node that the fleet has. */
 typedef struct HeldMember {

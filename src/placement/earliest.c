@@ -311,8 +311,8 @@ static Verdict find_start(const Search *search, const RequestTime *time, Instant
     if (range.start >= range.end)
         return VERDICT_NO_FIT;
     earliest.need = room_need(search->fleet, &earliest.least.share, earliest.least.exclusive);
-    earliest.timeless =
-        eligibility_create(search, &(Rules){1, &shape, &earliest.least.share, .timeless = true});
+    earliest.timeless = eligibility_create(
+        search, &(NodeRules){1, &shape, &earliest.least.share, .timeless = true});
     earliest.needs_checking =
         time->recurs || earliest.least.gains_from_bookings || !plain_serves(shape);
     add_groups(&earliest);

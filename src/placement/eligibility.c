@@ -61,7 +61,7 @@ static void add_part(NodeTests *tests, const Search *search, const RequestPart *
             add_test(tests, search, rule, rule_item(rule, part, i), timeless);
 }
 
-Eligibility *eligibility_create(const Search *search, const Rules *rules) {
+Eligibility *eligibility_create(const Search *search, const NodeRules *rules) {
     uint32_t blocks = fleet_block_count(search->fleet);
     Eligibility *eligibility = palloc(sizeof(Eligibility));
     NodeTests *tests = palloc0(sizeof(NodeTests));

@@ -5,7 +5,7 @@
 #include "placement/search.h"
 
 /* Beside these, a node must be available and among the search's allowed ones. */
-typedef struct Rules {
+typedef struct NodeRules {
     /* Their match, filter, hosts and exclusive all hold: a part, and those around it. */
     int part_count;
     const RequestPart *const *parts;
@@ -15,7 +15,7 @@ typedef struct Rules {
 
     /* Leaves out all that depends on bookings. The share must then fit the capacity. */
     bool timeless;
-} Rules;
+} NodeRules;
 
 typedef struct Eligibility {
     const Search *search;
@@ -27,7 +27,7 @@ typedef struct Eligibility {
     Mask *masks;
 } Eligibility;
 
-Eligibility *eligibility_create(const Search *search, const Rules *rules);
+Eligibility *eligibility_create(const Search *search, const NodeRules *rules);
 void eligibility_work_out(Eligibility *eligibility, uint32_t first);
 
 /* Most blocks will be asked for, and they are quicker worked out in runs. */

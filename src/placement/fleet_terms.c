@@ -1,5 +1,6 @@
 #include "placement/fleet_terms.h"
 
+#include "core/model/request_rules.h"
 #include "tables/vocabulary.h"
 
 #define LOAD_PER_CPU_PREFIX "np_load_"
@@ -21,7 +22,7 @@ static bool is_carried(const Fleet *fleet, Ref ref, TermKind kind) {
            ((!kind || kind == TERM_METRIC) && term->metric_nodes);
 }
 
-/* Only formulas, for which `kind` is TERM_UNDECLARED, have the fleet's metrics up to date. */
+/* `kind` is TERM_UNDECLARED for a name in a formula. Only then may the fleet's metrics be read. */
 static NgError unknown_term(const Fleet *fleet, const char *name, TermKind kind, const char *key) {
     List *known = kind ? NIL : list_make3("name", "metrics_age", "num_proc");
     NgError error = {0};
@@ -46,7 +47,7 @@ static NgError unknown_term(const Fleet *fleet, const char *name, TermKind kind,
     return error;
 }
 
-static Meaning special_meaning(const char *name) {
+static FormulaMeaning special_meaning(const char *name) {
     if (strcmp(name, "name") == 0)
         return MEANS_NAME;
     if (strcmp(name, "metrics_age") == 0)
@@ -63,9 +64,9 @@ static bool is_known(const Fleet *fleet, const char *name) {
            vocabulary_kind(name) != TERM_UNDECLARED;
 }
 
-Resolved fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, int number) {
+ResolvedTerm fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, int number) {
     const FormulaTerm *written = formula_term(formula->compiled, number);
-    Resolved resolved = {.name = written->name, .unit = 1, .measure = written->measure};
+    ResolvedTerm resolved = {.name = written->name, .unit = 1, .measure = written->measure};
     const TermAlias *alias =
         is_known(fleet, written->name) ? NULL : vocabulary_alias(written->name);
 
@@ -87,7 +88,7 @@ Resolved fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, 
 
 static void check_formula_term(const Fleet *fleet, const RequestFormula *formula, int number) {
     const FormulaTerm *written = formula_term(formula->compiled, number);
-    Resolved resolved = fleet_terms_resolve(fleet, formula, number);
+    ResolvedTerm resolved = fleet_terms_resolve(fleet, formula, number);
     bool is_derived = resolved.meaning == MEANS_LOAD_PER_CPU
                           ? is_known(fleet, resolved.name + strlen("np_"))
                           : resolved.meaning != MEANS_TERM;
@@ -111,7 +112,7 @@ static void check_formula_term(const Fleet *fleet, const RequestFormula *formula
 }
 
 static FormulaDrift drift_of(const Fleet *fleet, const RequestFormula *formula, int number) {
-    Resolved resolved = fleet_terms_resolve(fleet, formula, number);
+    ResolvedTerm resolved = fleet_terms_resolve(fleet, formula, number);
 
     if (resolved.meaning == MEANS_NAME)
         return DRIFT_NONE;
@@ -154,7 +155,7 @@ RequestFormula fleet_terms_under_any_use(const Fleet *fleet, const RequestFormul
 
 bool fleet_terms_reads_room(const Fleet *fleet, const RequestFormula *formula) {
     for (int i = 0; i < formula_term_count(formula->compiled); i++) {
-        Resolved resolved = fleet_terms_resolve(fleet, formula, i);
+        ResolvedTerm resolved = fleet_terms_resolve(fleet, formula, i);
         if (resolved.is_resource && resolved.measure != MEASURE_TOTAL)
             return true;
     }
@@ -182,21 +183,6 @@ static void check_name(const Fleet *fleet, const char *name, TermKind kind, cons
         ng_hint(&error, "A formula in \"filter\" can test any kind of term.");
     }
     ng_raise(&error);
-}
-
-static void check_properties(const Fleet *fleet, const TermList *properties, const char *key) {
-    for (int i = 0; i < properties->count; i++)
-        check_name(fleet, properties->names[i], TERM_PROPERTY, key);
-}
-
-static void check_limits(const Fleet *fleet, const PropertyLimits *limits, const char *key) {
-    for (int i = 0; i < limits->count; i++)
-        check_name(fleet, limits->items[i].property, TERM_PROPERTY, key);
-}
-
-static void check_demands(const Fleet *fleet, const Demands *demands, const char *key) {
-    for (int i = 0; i < demands->count; i++)
-        check_name(fleet, demands->items[i].term, TERM_RESOURCE, key);
 }
 
 static int count_terms(const RequestFormula *formula) {
@@ -227,27 +213,19 @@ static void check_hosts(const Fleet *fleet, const Hostlist *hosts) {
     }
 }
 
+static void check_item(const Fleet *fleet, const RequestRule *rule, const void *item) {
+    if (rule->term_kind)
+        check_name(fleet, *(const char *const *)item, rule->term_kind, rule->name);
+    else if (rule->kind == RULE_FILTERS || rule->kind == RULE_FORMULA)
+        check_formula(fleet, item);
+    else if (rule->kind == RULE_HOSTS)
+        check_hosts(fleet, *(Hostlist *const *)item);
+}
+
 void fleet_terms_check(const Fleet *fleet, const RequestPart *part) {
-    check_properties(fleet, &part->same, "same");
-    check_properties(fleet, &part->exclusive_groups, "exclusive");
-    check_properties(fleet, &part->apart, "apart");
-    check_limits(fleet, &part->max_per, "max_per");
-    check_limits(fleet, &part->max_groups, "max_groups");
-    if (part->compact)
-        check_name(fleet, part->compact, TERM_PROPERTY, "compact");
-    for (int i = 0; i < part->match_count; i++)
-        check_name(fleet, part->matches[i].property, TERM_PROPERTY, "match");
-
-    if (part->hosts)
-        check_hosts(fleet, part->hosts);
-    check_demands(fleet, &part->per_node, "per_node");
-    check_demands(fleet, &part->total, "total");
-    for (int i = 0; i < part->per_task.count; i++)
-        check_name(fleet, part->per_task.items[i].term, TERM_RESOURCE, "per_task");
-
-    for (int i = 0; i < part->filter_count; i++)
-        check_formula(fleet, &part->filters[i]);
-    check_formula(fleet, &part->rank);
+    RULES_FOREACH (rule)
+        for (int i = 0; i < rule_count(rule, part); i++)
+            check_item(fleet, rule, rule_item(rule, part, i));
     for (int i = 0; i < part->part_count; i++)
         fleet_terms_check(fleet, &part->parts[i]);
 }

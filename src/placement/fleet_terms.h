@@ -6,25 +6,25 @@
 
 #include "core/fleet/fleet.h"
 
-typedef enum Meaning {
+typedef enum FormulaMeaning {
     MEANS_TERM,
     MEANS_NAME,
     MEANS_METRICS_AGE,
     MEANS_SLOTS,        /* cpus on a node with no slots of its own */
     MEANS_LOAD_PER_CPU, /* np_load_avg and its like, computed unless reported */
-} Meaning;
+} FormulaMeaning;
 
-typedef struct Resolved {
-    Meaning meaning;
+typedef struct ResolvedTerm {
+    FormulaMeaning meaning;
     const char *name; /* with any alias resolved */
     Ref term;         /* zero if the fleet never had it */
     double unit;      /* of the alias, or 1 */
     FormulaMeasure measure;
     bool is_resource; /* zero, not NULL, where a node lacks it */
-} Resolved;
+} ResolvedTerm;
 
 /* Never raises. A name that means nothing is NULL on every node. */
-Resolved fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, int number);
+ResolvedTerm fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formula, int number);
 
 /* Whether the formula reads amounts that bookings change. */
 bool fleet_terms_reads_room(const Fleet *fleet, const RequestFormula *formula);

@@ -34,7 +34,7 @@ typedef struct Source {
     const Search *search;
     const Fleet *fleet;
     Room room;
-    Resolved resolved;
+    ResolvedTerm resolved;
     Ref cpus;
     Ref only_resource; /* Set if the name is a resource and nothing else. */
     FormulaNumbers in_own_unit;
@@ -193,7 +193,7 @@ static bool is_numeric(const DictionaryEntry *entry) {
 /* Fills the gaps in `values` from what else the name means on each node. */
 static const double *with_other_meanings(Source *source, uint32_t block, const double *values,
                                          double *scratch) {
-    const Resolved *resolved = &source->resolved;
+    const ResolvedTerm *resolved = &source->resolved;
     const uint32_t *codes = resolved->term ? property_codes(source, block, NULL) : NULL;
     const double *totals = totals_of(source, resolved->term, block);
     Page own_scratch, other_scratch;
@@ -237,7 +237,7 @@ static const double *mixed_numbers(void *state, uint32_t block, double *scratch)
 /* Chooses the cheapest way to read the term. Most names mean the same on all nodes. */
 static FormulaNumbers reader_for(Source *source) {
     static const FleetTerm absent;
-    const Resolved *resolved = &source->resolved;
+    const ResolvedTerm *resolved = &source->resolved;
     const FleetTerm *term = resolved->term ? fleet_term(source->fleet, resolved->term) : &absent;
     bool means_cpus = resolved->meaning == MEANS_SLOTS;
 
@@ -310,7 +310,7 @@ static Metric metric_named(const Search *search, const char *name) {
 }
 
 static FormulaColumn column_for(Source *source) {
-    const Resolved *resolved = &source->resolved;
+    const ResolvedTerm *resolved = &source->resolved;
     const FleetTerm *term = resolved->term ? fleet_term(source->fleet, resolved->term) : NULL;
 
     if (resolved->meaning == MEANS_NAME)

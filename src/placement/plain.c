@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 
 #include "core/fleet/heap_cache.h"
+#include "core/model/request_rules.h"
 #include "placement/bucket_counts.h"
 #include "placement/bucket_bounds.h"
 #include "placement/least_demand.h"
@@ -36,13 +37,21 @@ typedef struct Plain {
     uint32_t probed_nodes, probed_buckets, probed_most;
 } Plain;
 
+/* A request with any other key of a part goes to the shape search. */
+static const bool served_keys[KEY_COUNT] = {
+    [KEY_NODES] = true, [KEY_SAME] = true,     [KEY_MATCH] = true,     [KEY_FILTER] = true,
+    [KEY_HOSTS] = true, [KEY_PER_NODE] = true, [KEY_EXCLUSIVE] = true, [KEY_RANK] = true,
+    [KEY_FIT] = true,   [KEY_COPIES] = true,   [KEY_PREFER] = true,
+};
+
 bool plain_serves(const RequestPart *shape) {
+    RULES_FOREACH (rule)
+        if (!served_keys[rule_key(rule)] && rule_count(rule, shape))
+            return false;
     for (int i = 0; i < shape->per_node.count; i++)
         if (!rangeset_is_single(&shape->per_node.items[i].amounts))
             return false;
-    return shape->node_count == NODES_AMONG && rangeset_is_single(&shape->nodes) &&
-           !shape->total.given && !shape->tasks && !shape->part_count && !shape->compact &&
-           !shape->max_per.count && !shape->max_groups.count;
+    return shape->node_count == NODES_AMONG && rangeset_is_single(&shape->nodes);
 }
 
 static uint32_t gather_idle(const Fleet *fleet, const SlotList *members, uint32_t limit,
@@ -99,8 +108,7 @@ static bool idle_is_upper_bound(const Plain *plain) {
 
 static bool idle_is_eligible(const Search *search, const Resources *share) {
     const RequestPart *shape = search->shape;
-    if (!shape->exclusive || share->count || shape->match_count || shape->filter_count ||
-        shape->hosts || shape->exclusive_groups.count || search->allowed)
+    if (!shape->exclusive || share->count || search->allowed || rules_select_nodes(shape))
         return false;
 
     Room room = search_room(search, NULL);
@@ -338,7 +346,7 @@ Verdict plain_search(const Search *search, Found *found) {
         return VERDICT_NO_FIT;
     plain.idle_is_eligible = idle_is_eligible(search, &share);
     if (!plain.idle_is_eligible || shape->rank.compiled || search->wanted == WANT_GROUPS)
-        plain.eligibility = eligibility_create(search, &(Rules){1, &shape, &share});
+        plain.eligibility = eligibility_create(search, &(NodeRules){1, &shape, &share});
     plain.chooser =
         (Chooser){.fleet = search->fleet,
                   .key_width = plain.subset.width,

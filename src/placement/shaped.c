@@ -6,7 +6,6 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "request/request_field.h"
 #include "placement/shaped_nodes.h"
 
 /* The budget of a search that runs while other sessions may be waiting for the index. */
@@ -45,7 +44,7 @@ static PlacedNode common_fields(const ShapedNodes *nodes, const ShapePiece *piec
         for (int k = 0; k < groups->count; k++)
             NG_PUSH(held.names, held.count, capacity, groups->names[k]);
     }
-    common.exclusive_groups = request_sort_properties(held.names, held.count);
+    common.exclusive_groups = term_list_of(held.names, held.count);
     return common;
 }
 

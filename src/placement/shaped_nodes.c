@@ -62,7 +62,7 @@ static void add_leaves(ShapedNodes *nodes, const RequestPart *part, const Shaped
     /* With tasks this only drops nodes that cannot take one. The solver counts how many fit. */
     Resources share = part->tasks ? part->per_task : least_share(&part->per_node);
     leaf->eligibility =
-        eligibility_create(nodes->search, &(Rules){leaf->depth, leaf->path, &share});
+        eligibility_create(nodes->search, &(NodeRules){leaf->depth, leaf->path, &share});
     if (!nodes->search->allowed)
         eligibility_expect_sweep(leaf->eligibility);
     nodes->leaves = lappend(nodes->leaves, leaf);

@@ -1,8 +1,10 @@
-/* A request as a whole: the document, and the choices that its patches make of it. */
-#include "request/request_field.h"
+#include "request/request.h"
 
 #include "catalog/pg_type.h"
 #include "utils/array.h"
+
+#include "request/request_shape.h"
+#include "request/request_time.h"
 
 #define OTHERWISE_HINT "Write an array of patches, as in [{\"same\": [\"city\"]}, {\"same\": []}]."
 
@@ -17,24 +19,9 @@ void request_run_for_job(void (*action)(void *), void *argument) {
     PG_END_TRY();
 }
 
-static Jsonb *build_document(const RequestKeys *keys) {
-    JsonbParseState *state = NULL;
-    pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-    for (int key = 0; key < KEY_COUNT; key++) {
-        const Field *field = request_key(keys, key);
-        if (!field)
-            continue;
-        JsonbValue value = field->value;
-        JsonbValue name = json_chars(field->name, field->name_length);
-        pushJsonbValue(&state, WJB_KEY, &name);
-        pushJsonbValue(&state, WJB_VALUE, &value);
-    }
-    return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
-}
-
-static void read_choice(const RequestKeys *keys, Instant now, ExpandedHosts *hosts,
+static void read_choice(const RequestKeys *keys, Instant now, RequestReading *reading,
                         Request *choice) {
-    request_read_shape(keys, hosts, &choice->shape);
+    request_read_shape(keys, reading, &choice->shape);
     request_read_time(keys, now, &choice->time);
 }
 
@@ -43,20 +30,19 @@ static void name_patch(void *patch) {
 }
 
 static void read_patched(const RequestKeys *original, Field *patch, Instant now,
-                         ExpandedHosts *hosts, Request *choice) {
+                         RequestReading *reading, Request *choice) {
     if (!field_is_object(patch))
         field_expected(patch, "an object", OTHERWISE_HINT);
     RequestKeys keys = *original;
-    request_keys_read(&keys, patch->value.val.binary.data, patch);
+    request_keys_patch(&keys, patch->value.val.binary.data, patch);
     if (request_key(&keys, KEY_OTHERWISE))
         field_refuse(&keys.fields[KEY_OTHERWISE], "List every patch in the outermost request.",
                      "cannot be used in a patch");
 
     ErrorContextCallback callback = {error_context_stack, name_patch, patch};
     error_context_stack = &callback;
-    read_choice(&keys, now, hosts, choice);
+    read_choice(&keys, now, reading, choice);
     error_context_stack = callback.previous;
-    choice->document = build_document(&keys);
 }
 
 RequestChoices request_parse(Jsonb *document, Instant now) {
@@ -65,7 +51,6 @@ RequestChoices request_parse(Jsonb *document, Instant now) {
                 errmsg("a request must be a JSON object"),
                 errhint("Write a request like {\"nodes\": 2, \"same\": [\"rack\"]}."));
     RequestKeys keys;
-    keys.given = 0;
     request_keys_read(&keys, &document->root, NULL);
 
     const Field *otherwise = request_key(&keys, KEY_OTHERWISE);
@@ -74,7 +59,7 @@ RequestChoices request_parse(Jsonb *document, Instant now) {
         if (!field_is_array(otherwise))
             field_expected(otherwise, "an array", OTHERWISE_HINT);
         patches = field_elements(otherwise, REQUEST_MAX_PATCHES);
-        keys.given &= ~(1U << KEY_OTHERWISE);
+        keys.given[KEY_OTHERWISE] = false;
     }
     RequestChoices result = {1 + patches.count, NG_NEW(Request, 1 + patches.count)};
     if ((int64)VARSIZE(document) * result.count > REQUEST_MAX_BYTES)
@@ -82,12 +67,11 @@ RequestChoices request_parse(Jsonb *document, Instant now) {
                 errdetail("The limit is %d bytes, counting the request once more for each patch.",
                           REQUEST_MAX_BYTES));
 
-    ExpandedHosts hosts = {.allows_bare_sizes = next_is_of_job};
+    RequestReading reading = {.allows_bare_sizes = next_is_of_job};
     next_is_of_job = false;
-    read_choice(&keys, now, &hosts, &result.choices[0]);
-    result.choices[0].document = otherwise ? build_document(&keys) : document;
+    read_choice(&keys, now, &reading, &result.choices[0]);
     for (Field patch; field_next(&patches, &patch);)
-        read_patched(&keys, &patch, now, &hosts, &result.choices[patches.next]);
+        read_patched(&keys, &patch, now, &reading, &result.choices[patches.next]);
     return result;
 }
 
@@ -109,7 +93,7 @@ static TermList read_same_array(Datum same_array) {
                                     VARSIZE_ANY_EXHDR(DatumGetPointer(elements[i])));
         names[i] = request_read_property(&item);
     }
-    return request_sort_properties(names, count);
+    return term_list_of(names, count);
 }
 
 RequestChoices request_simple(int nodes, Datum same_array, Instant now) {
@@ -118,7 +102,7 @@ RequestChoices request_simple(int nodes, Datum same_array, Instant now) {
                 errmsg("\"nodes\" must be at least 1, not %d", nodes),
                 errhint("Say how many nodes are wanted."));
     RequestKeys none;
-    none.given = 0;
+    memset(none.given, false, sizeof(none.given));
     Request *request = NG_NEW(Request, 1);
     read_choice(&none, now, NULL, request);
     request->shape.nodes.ranges[0] = (QuantityRange){nodes * QUANTITY_ONE, nodes * QUANTITY_ONE};

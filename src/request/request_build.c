@@ -1,5 +1,5 @@
-/* request(...): the JSON document for typed arguments, which come in the order of RequestKey. */
-#include "request/request_field.h"
+/* request(...), which builds the JSON document for typed arguments. */
+#include "pg/host.h"
 
 #include "access/transam.h"
 #include "catalog/namespace.h"
@@ -15,6 +15,9 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "core/model/request_rules.h"
+#include "pg/json_value.h"
+#include "tables/vocabulary.h"
 #include "types/resources_datum.h"
 
 static void push_string(JsonbParseState **state, JsonbIteratorToken token, const char *text) {
@@ -101,17 +104,16 @@ static void push_array(JsonbParseState **state, Datum datum) {
 }
 
 /* Text stays text, unless it is the literal of something else that the key takes. */
-static void push_literal(JsonbParseState **state, RequestKey key, const char *text) {
+static void push_literal(JsonbParseState **state, const RequestRule *rule, const char *text) {
     char first = text[strspn(text, " \t\n\r")];
-    bool takes_resources = key == KEY_PER_NODE || key == KEY_TOTAL || key == KEY_PER_TASK;
-    bool takes_list = key == KEY_FILTER || key == KEY_EXCLUSIVE;
+    bool takes_resources = rule->term_kind == TERM_RESOURCE;
+    bool takes_list = rule->kind == RULE_FILTERS || rule->kind == RULE_EXCLUSIVE;
 
-    if (key == KEY_PARTS || key == KEY_OTHERWISE || (takes_resources && first == '{') ||
-        (takes_list && first == '['))
+    if (rule->is_json || (takes_resources && first == '{') || (takes_list && first == '['))
         push_json_text(state, WJB_VALUE, text);
     else if (takes_list && first == '{')
         push_array(state, OidInputFunctionCall(F_ARRAY_IN, unconstify(char *, text), TEXTOID, -1));
-    else if (key == KEY_EXCLUSIVE &&
+    else if (rule->kind == RULE_EXCLUSIVE &&
              (pg_strcasecmp(text, "true") == 0 || pg_strcasecmp(text, "false") == 0))
         push_boolean(state, WJB_VALUE, ng_lower(first) == 't');
     else
@@ -158,14 +160,15 @@ PG_FUNCTION_INFO_V1(ng_request);
 Datum ng_request(PG_FUNCTION_ARGS) {
     JsonbParseState *state = NULL;
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-    for (int key = 0; key < Min(PG_NARGS(), KEY_COUNT); key++) {
-        if (PG_ARGISNULL(key))
+    RULES_FOREACH (rule) {
+        int at = rule->argument - 1;
+        if (at < 0 || at >= PG_NARGS() || PG_ARGISNULL(at))
             continue;
-        Datum argument = PG_GETARG_DATUM(key);
-        Oid type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, key));
-        push_string(&state, WJB_KEY, request_key_names[key]);
+        Datum argument = PG_GETARG_DATUM(at);
+        Oid type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, at));
+        push_string(&state, WJB_KEY, rule->name);
         if (type == UNKNOWNOID || TypeCategory(type) == TYPCATEGORY_STRING)
-            push_literal(&state, key, output_text(argument, type));
+            push_literal(&state, rule, output_text(argument, type));
         else if (type_is_array(type))
             push_array(&state, argument);
         else if (type >= FirstNormalObjectId && is_resources(type))

@@ -1,44 +1,9 @@
 #include "request/request_field.h"
 
-#include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "utils/fmgrprotos.h"
 
 #include "types/resources_datum.h"
-
-const char *const request_key_names[KEY_COUNT] = {
-    [KEY_NODES] = "nodes",
-    [KEY_SAME] = "same",
-    [KEY_MATCH] = "match",
-    [KEY_FILTER] = "filter",
-    [KEY_HOSTS] = "hosts",
-    [KEY_PER_NODE] = "per_node",
-    [KEY_TOTAL] = "total",
-    [KEY_TASKS] = "tasks",
-    [KEY_PER_TASK] = "per_task",
-    [KEY_EXCLUSIVE] = "exclusive",
-    [KEY_RANK] = "rank",
-    [KEY_FIT] = "fit",
-    [KEY_MAX_PER] = "max_per",
-    [KEY_MAX_GROUPS] = "max_groups",
-    [KEY_COMPACT] = "compact",
-    [KEY_BALANCE] = "balance",
-    [KEY_PARTS] = "parts",
-    [KEY_COPIES] = "copies",
-    [KEY_SHARE_NODES] = "share_nodes",
-    [KEY_APART] = "apart",
-    [KEY_PREFER] = "prefer",
-    [KEY_START] = "start",
-    [KEY_NOT_BEFORE] = "not_before",
-    [KEY_DEADLINE] = "deadline",
-    [KEY_DURATION] = "duration",
-    [KEY_EVERY] = "every",
-    [KEY_UNTIL] = "until",
-    [KEY_TIME_ZONE] = "time_zone",
-    [KEY_OTHERWISE] = "otherwise",
-};
-
-StaticAssertDecl(KEY_COUNT <= 32, "RequestKeys.given has a bit per key");
 
 char *field_path(const Field *field) {
     char *path = "";
@@ -90,53 +55,15 @@ void field_too_many(const Field *field, int limit, const char *what) {
     ng_raise(&error);
 }
 
-static const char *suggest_key(const Field *field) {
-    List *names = NIL;
-    StringInfoData all;
-    initStringInfo(&all);
-    for (int key = 0; key < KEY_COUNT; key++) {
-        names = lappend(names, unconstify(char *, request_key_names[key]));
-        appendStringInfo(&all, "%s%s", key ? ", " : "", request_key_names[key]);
-    }
-    const char *closest =
-        ng_closest_word(ng_copy_lower(field->name, (size_t)field->name_length), names);
-    return closest ? psprintf("Did you mean \"%s\"?", closest)
-                   : psprintf("The keys are %s.", all.data);
-}
-
-static RequestKey find_key(const Field *field) {
-    for (int key = 0; key < KEY_COUNT && field->name_length > 0; key++) {
-        const char *name = request_key_names[key];
-        if (name[0] == field->name[0] && strncmp(name, field->name, field->name_length) == 0 &&
-            name[field->name_length] == '\0')
-            return key;
-    }
-    NgError error = {.hint = suggest_key(field)};
-    ng_fail(&error, NG_INVALID, "unknown request key \"%s\"", field_path(field));
-    ng_raise(&error);
-}
-
-static FieldCursor open_container(JsonbContainer *container, const Field *of) {
+FieldCursor field_open(JsonbContainer *container, const Field *of) {
     FieldCursor cursor = {of, JsonbIteratorInit(container), (int)JsonContainerSize(container), 0};
     JsonbValue opening;
     JsonbIteratorNext(&cursor.iterator, &opening, true);
     return cursor;
 }
 
-void request_keys_read(RequestKeys *keys, JsonbContainer *object, const Field *holder) {
-    FieldCursor cursor = open_container(object, holder);
-    for (Field field; field_next(&cursor, &field);) {
-        RequestKey key = find_key(&field);
-        keys->fields[key] = field;
-        if (field.value.type == jbvNull)
-            keys->given &= ~(1U << key);
-        else
-            keys->given |= 1U << key;
-    }
-}
-
 static FieldCursor open_limited(const Field *field, int limit) {
-    FieldCursor cursor = open_container(field->value.val.binary.data, field);
+    FieldCursor cursor = field_open(field->value.val.binary.data, field);
     if (cursor.count > limit)
         field_too_many(field, limit, "entries");
     return cursor;
@@ -213,8 +140,8 @@ int field_count(const Field *field, const char *hint) {
     return (int)((int64)count / (int64)QUANTITY_ONE);
 }
 
-int field_choice(const Field *field, const char *const *words, int count, const char *hint) {
-    for (int i = 0; i < count; i++)
+int field_choice(const Field *field, const char *const *words, const char *hint) {
+    for (int i = 0; words[i]; i++)
         if (field_is_word(field, words[i]))
             return i;
     field_refuse(field, hint, "cannot be %s", field_shown(field));

@@ -1,9 +1,10 @@
-/* Formulas as requests carry them, and the site's default rank. */
-#include "request/request_field.h"
+#include "request/request_formula.h"
 
 #include "mb/pg_wchar.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
+
+#include "tables/vocabulary.h"
 
 #define DEFAULT_RANK "nodegroup.default_rank"
 

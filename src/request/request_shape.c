@@ -1,73 +1,58 @@
-/* Reads what a request asks for, part by part, and refuses keys that cannot apply together. */
-#include "request/request_field.h"
+#include "request/request_shape.h"
+
+#include "request/request_formula.h"
+#include "request/request_limits.h"
 
 #define NODES_HINT "Give a number from 1 up, a range set such as \"[4,16]\", or \"all\"."
 #define PARTS_HINT "Write an array of requests, as in [{\"nodes\": 1}, {\"nodes\": 4}]."
-#define TASKS_HINT "Give both, as in {\"tasks\": 8, \"per_task\": \"cpus=2\"}."
-#define FORMULA_HINT "Write a formula as a string, such as \"load_avg / num_proc\"."
 
 /* What a part takes from those around it. */
-typedef struct Outer {
+typedef struct OuterParts {
     int depth;
+    const RequestPart *nearest; /* NULL for the request itself. */
     bool ranked;
-    Fit fit;
-    bool prefer_most;
-    ExpandedHosts *hosts;
-} Outer;
+    RequestReading *reading;
+} OuterParts;
 
 /* What a part tells those around it. */
-typedef struct Inner {
-    int64 leaves; /* copies expanded */
+typedef struct PartSummary {
+    int64 leaves; /* Copies are expanded. */
     bool ranked;
-} Inner;
+} PartSummary;
 
-static Inner read_part(const RequestKeys *keys, Outer outer, RequestPart *part);
+static PartSummary read_part(const RequestKeys *keys, OuterParts outer, RequestPart *part);
 
-static RequestFormula read_formula(const Field *field, const char *key,
-                                   const ExpandedHosts *reading) {
-    if (field->value.type != jbvString)
-        field_expected(field, "a formula", FORMULA_HINT);
-    RequestFormula formula =
-        request_formula(field->value.val.string.val, field->value.val.string.len,
-                        field->parent ? field_path(field) : key);
-    if (!reading->allows_bare_sizes)
-        request_formula_check_sizes(&formula);
-    return formula;
+static void check_scope(const RequestKeys *keys, const RequestRule *rule, bool is_inner) {
+    const Field *field = request_key(keys, rule_key(rule));
+
+    if (rule->scope == SCOPE_OUTERMOST && is_inner)
+        field_refuse(field, "Move it to the outermost request.", "cannot be used in a part");
+    if (rule->scope == SCOPE_INNER && !is_inner)
+        field_refuse(field, psprintf("Write {\"parts\": [{\"%s\": 3, ...}]}.", rule->name),
+                     "can be used only in a part");
+    if (rule->scope == SCOPE_LEAF && request_key(keys, KEY_PARTS))
+        field_refuse(field, "Move it into each part that it is meant for.",
+                     "cannot be used beside \"parts\"");
 }
 
-static void read_eligibility(const RequestKeys *keys, ExpandedHosts *expanded, RequestPart *part) {
-    const Field *match = request_key(keys, KEY_MATCH);
-    const Field *filter = request_key(keys, KEY_FILTER);
-    const Field *hosts = request_key(keys, KEY_HOSTS);
-    if (match)
-        request_read_matches(match, part);
-    if (hosts)
-        part->hosts = request_read_hosts(hosts, expanded);
-    if (filter) {
-        FieldCursor cursor = field_elements(filter, REQUEST_MAX_FILTERS);
-        part->filters = NG_NEW(RequestFormula, cursor.count);
-        for (Field item; field_next(&cursor, &item);)
-            part->filters[part->filter_count++] = read_formula(&item, "filter", expanded);
+/* Reads each key that the table of rules says enough about. */
+static void read_rules(const RequestKeys *keys, const OuterParts *outer, RequestPart *part) {
+    if (outer->nearest)
+        RULES_FOREACH (rule)
+            if (rule->is_inherited)
+                rule_copy(rule, part, outer->nearest);
+
+    for (RequestKey key = 0; key < KEY_COUNT; key++) {
+        const RequestRule *rule = &request_rules[key];
+        const Field *field = request_key(keys, key);
+
+        if (!field)
+            continue;
+        check_scope(keys, rule, outer->nearest != NULL);
+        request_read_value(rule, field, outer->reading, part);
+        if (rule->needs && rule_count(rule, part) && !request_key(keys, rule_key(rule->needs)))
+            field_refuse(field, rule->hint, "needs \"%s\"", rule->needs->name);
     }
-}
-
-static void refuse_nothing(const Field *field) {
-    field_refuse(field, "Ask for some resource, as in \"cpus=8\".", "asks for nothing");
-}
-
-static Resources read_per_task(const Field *field, const ExpandedHosts *reading) {
-    Demands demands = request_read_demands(field, reading);
-    if (demands.count == 0)
-        refuse_nothing(field);
-    Resources piece = {demands.count, NG_NEW(ResourceAmount, demands.count)};
-    for (int i = 0; i < demands.count; i++) {
-        const Demand *demand = &demands.items[i];
-        if (!rangeset_is_single(&demand->amounts))
-            field_refuse(field, "Only \"nodes\", \"per_node\" and \"total\" take range sets.",
-                         "must give one amount of \"%s\"", demand->term);
-        piece.items[i] = (ResourceAmount){demand->term, demand->amounts.ranges[0].low};
-    }
-    return piece;
 }
 
 static const Demand *find_demand(const Demands *demands, const char *term) {
@@ -77,7 +62,7 @@ static const Demand *find_demand(const Demands *demands, const char *term) {
     return NULL;
 }
 
-/* The search takes the total of a term that tasks use as a check, and fits no range to it. */
+/* Where tasks use a term, the search only checks its total. It cannot fit a range to that total. */
 static void check_task_totals(const Field *total, const RequestPart *part) {
     NG_FOREACH (item, part->per_task.items, part->per_task.count) {
         const Demand *per_node = find_demand(&part->per_node, item->term);
@@ -90,24 +75,20 @@ static void check_task_totals(const Field *total, const RequestPart *part) {
     }
 }
 
-static void read_shares(const RequestKeys *keys, const ExpandedHosts *reading, RequestPart *part) {
+static void check_asks_something(const Field *field, int terms) {
+    if (field && terms == 0)
+        field_refuse(field, "Ask for some resource, as in \"cpus=8\".", "asks for nothing");
+}
+
+static void settle_shares(const RequestKeys *keys, RequestPart *part) {
     const Field *total = request_key(keys, KEY_TOTAL);
-    const Field *tasks = request_key(keys, KEY_TASKS);
-    const Field *per_task = request_key(keys, KEY_PER_TASK);
-    part->per_node = request_read_demands(request_key(keys, KEY_PER_NODE), reading);
-    part->total = request_read_demands(total, reading);
-    if (total && part->total.count == 0)
-        refuse_nothing(total);
-    if (tasks)
-        part->tasks = field_count(tasks, TASKS_HINT);
-    if (per_task)
-        part->per_task = read_per_task(per_task, reading);
-    if (tasks && !per_task)
-        field_refuse(tasks, TASKS_HINT, "needs \"per_task\"");
-    if (per_task && !tasks)
-        field_refuse(per_task, TASKS_HINT, "needs \"tasks\"");
+
+    check_asks_something(total, part->total.count);
+    check_asks_something(request_key(keys, KEY_PER_TASK), part->per_task.count);
     check_task_totals(total, part);
-    part->whole = !part->per_node.given && !total && !tasks;
+    part->per_node.given = request_key(keys, KEY_PER_NODE) != NULL;
+    part->total.given = total != NULL;
+    part->whole = !part->per_node.given && !total && !part->tasks;
 }
 
 static void read_node_count(const Field *nodes, RequestPart *part) {
@@ -133,99 +114,29 @@ static void read_node_count(const Field *nodes, RequestPart *part) {
     }
 }
 
-static void read_exclusive(const Field *field, RequestPart *part) {
-    if (field && field->value.type == jbvBool)
-        part->exclusive = field->value.val.boolean;
-    else if (field && field->value.type != jbvString && !field_is_array(field))
-        field_expected(field, "a boolean or a list of properties",
-                       "Write true for the chosen nodes, or [\"rack\"] for their whole racks.");
-    else
-        part->exclusive_groups = request_read_properties(field);
-    part->exclusive |= part->whole || part->exclusive_groups.count > 0;
-}
-
-static void read_spread(const RequestKeys *keys, RequestPart *part) {
-    const Field *compact = request_key(keys, KEY_COMPACT);
-    const Field *balance = request_key(keys, KEY_BALANCE);
-    part->same = request_read_properties(request_key(keys, KEY_SAME));
-    part->max_per = request_read_limits(request_key(keys, KEY_MAX_PER));
-    part->max_groups = request_read_limits(request_key(keys, KEY_MAX_GROUPS));
-    part->compact = compact ? request_read_property(compact) : NULL;
-    part->balance = balance && field_boolean(balance);
-    if (part->balance && !compact)
-        field_refuse(balance, "Name the property to balance over, as in \"compact\": \"switch\".",
-                     "needs \"compact\"");
-}
-
-static void read_goals(const RequestKeys *keys, const Outer *outer, RequestPart *part) {
-    static const char *const fits[] = {
-        [FIT_TIGHTEST] = "tightest", [FIT_LARGEST] = "largest", [FIT_RANK] = "rank"};
-    static const char *const preferences[] = {"least", "most"};
-    const Field *rank = request_key(keys, KEY_RANK);
-    const Field *fit = request_key(keys, KEY_FIT);
-    const Field *prefer = request_key(keys, KEY_PREFER);
-
-    if (rank)
-        part->rank = read_formula(rank, "rank", outer->hosts);
-    else if (outer->depth == 0)
-        part->rank = request_default_rank();
-
-    part->fit = rank ? FIT_RANK : outer->fit;
-    if (fit)
-        part->fit = field_choice(fit, fits, NG_LENGTH(fits),
-                                 "Write \"tightest\", \"largest\" or \"rank\".");
-    part->prefer_most = outer->prefer_most;
-    if (prefer)
-        part->prefer_most = field_choice(prefer, preferences, NG_LENGTH(preferences),
-                                         "Write \"least\" or \"most\".");
-}
-
-static void refuse_keys(const RequestKeys *keys, uint32 unwanted, const char *complaint,
-                        const char *hint) {
-    if (keys->given & unwanted)
-        field_refuse(&keys->fields[__builtin_ctz(keys->given & unwanted)], hint, "%s", complaint);
-}
-
 /* Recursion ends at REQUEST_MAX_DEPTH. */
-static Inner read_inner_part(const Field *field, Outer outer, RequestPart *part) {
-    if (!field_is_object(field))
-        field_expected(field, "an object", PARTS_HINT);
-    RequestKeys keys;
-    keys.given = 0;
-    request_keys_read(&keys, field->value.val.binary.data, field);
-    refuse_keys(&keys, ~0U << KEY_START, "cannot be used in a part",
-                "Move it to the outermost request.");
-
-    Inner inner = read_part(&keys, outer, part);
-    const Field *copies = request_key(&keys, KEY_COPIES);
-    if (copies)
-        part->copies = field_count(copies, "Say how many times the part is wanted.");
-    inner.leaves *= part->copies;
-    return inner;
-}
-
-static Inner read_parts(const RequestKeys *keys, Outer outer, RequestPart *part) {
-    const Field *parts = request_key(keys, KEY_PARTS);
-    refuse_keys(keys,
-                1U << KEY_NODES | 1U << KEY_PER_NODE | 1U << KEY_TOTAL | 1U << KEY_TASKS |
-                    1U << KEY_PER_TASK,
-                "cannot be used beside \"parts\"", "Move it into each part that it is meant for.");
+static PartSummary read_parts(const Field *parts, OuterParts outer, RequestPart *part) {
     if (!field_is_array(parts) || JsonContainerSize(parts->value.val.binary.data) == 0)
         field_expected(parts, "an array of one or more requests", PARTS_HINT);
     if (outer.depth == REQUEST_MAX_DEPTH)
         field_too_many(parts, REQUEST_MAX_DEPTH, "levels of parts");
 
     outer.depth++;
+    outer.nearest = part;
     outer.ranked |= part->rank.compiled != NULL;
-    outer.fit = part->fit;
-    outer.prefer_most = part->prefer_most;
 
-    Inner all = {0};
+    PartSummary all = {0};
     FieldCursor cursor = field_elements(parts, REQUEST_MAX_PARTS);
     part->node_count = NODES_OPEN;
     part->parts = NG_NEW(RequestPart, cursor.count);
     for (Field item; field_next(&cursor, &item);) {
-        Inner inner = read_inner_part(&item, outer, &part->parts[part->part_count++]);
+        RequestKeys keys;
+
+        if (!field_is_object(&item))
+            field_expected(&item, "an object", PARTS_HINT);
+        request_keys_read(&keys, item.value.val.binary.data, &item);
+
+        PartSummary inner = read_part(&keys, outer, &part->parts[part->part_count++]);
         all.ranked |= inner.ranked;
         all.leaves += inner.leaves;
         if (all.leaves > REQUEST_MAX_PARTS)
@@ -234,45 +145,36 @@ static Inner read_parts(const RequestKeys *keys, Outer outer, RequestPart *part)
     return all;
 }
 
-static void read_relations(const RequestKeys *keys, RequestPart *part) {
-    const Field *share_nodes = request_key(keys, KEY_SHARE_NODES);
-    const Field *apart = request_key(keys, KEY_APART);
-    part->share_nodes = share_nodes && field_boolean(share_nodes);
-    part->apart = request_read_properties(apart);
-    if (part->part_count == 0 && (part->share_nodes || part->apart.count > 0))
-        field_refuse(part->share_nodes ? share_nodes : apart,
-                     "Write it beside the \"parts\" that it relates.", "needs \"parts\"");
-}
+/* Fills a zeroed part. What follows read_rules is where a key's default depends on other keys. */
+static PartSummary read_part(const RequestKeys *keys, OuterParts outer, RequestPart *part) {
+    const Field *fit = request_key(keys, KEY_FIT), *parts = request_key(keys, KEY_PARTS);
+    PartSummary summary = {.leaves = 1};
 
-/* Fills a zeroed part. */
-static Inner read_part(const RequestKeys *keys, Outer outer, RequestPart *part) {
-    Inner inner = {.leaves = 1};
     part->copies = 1;
-    read_eligibility(keys, outer.hosts, part);
-    read_spread(keys, part);
-    read_goals(keys, &outer, part);
-    if (request_key(keys, KEY_PARTS)) {
-        inner = read_parts(keys, outer, part);
+    read_rules(keys, &outer, part);
+    if (part->rank.compiled && !fit)
+        part->fit = FIT_RANK;
+    if (!part->rank.compiled && !outer.nearest)
+        part->rank = request_default_rank();
+    if (parts) {
+        summary = read_parts(parts, outer, part);
     } else {
-        read_shares(keys, outer.hosts, part);
+        settle_shares(keys, part);
         read_node_count(request_key(keys, KEY_NODES), part);
     }
-    read_exclusive(request_key(keys, KEY_EXCLUSIVE), part);
-    read_relations(keys, part);
+    part->exclusive |= part->whole || part->exclusive_groups.count > 0;
 
-    const Field *fit = request_key(keys, KEY_FIT);
-    inner.ranked |= part->rank.compiled != NULL;
-    if (part->fit == FIT_RANK && !inner.ranked && !outer.ranked) {
+    summary.leaves *= part->copies;
+    summary.ranked |= part->rank.compiled != NULL;
+    if (part->fit == FIT_RANK && !summary.ranked && !outer.ranked) {
         if (fit)
             field_refuse(fit, "Add \"rank\" to the request, or set nodegroup.default_rank.",
                          "is \"rank\", but there is no formula to rank by");
-        part->fit = FIT_TIGHTEST; /* inherited for the sake of another part's formula */
+        part->fit = FIT_TIGHTEST; /* It was inherited for the sake of another part's formula. */
     }
-    return inner;
+    return summary;
 }
 
-void request_read_shape(const RequestKeys *keys, ExpandedHosts *hosts, RequestPart *shape) {
-    refuse_keys(keys, 1U << KEY_COPIES, "can be used only in a part",
-                "Write {\"parts\": [{\"copies\": 3, ...}]}.");
-    read_part(keys, (Outer){.fit = FIT_TIGHTEST, .hosts = hosts}, shape);
+void request_read_shape(const RequestKeys *keys, RequestReading *reading, RequestPart *shape) {
+    read_part(keys, (OuterParts){.reading = reading}, shape);
 }

@@ -1,8 +1,6 @@
 #include "request/request_stored.h"
 
-#include "utils/numeric.h"
-
-#include "request/request_field.h"
+#include "request/request_shape.h"
 
 static JsonbContainer *find_patch(const RequestKeys *keys, int choice) {
     const Field *otherwise = request_key(keys, KEY_OTHERWISE);
@@ -24,12 +22,11 @@ RequestPart request_stored_shape(Jsonb *document, int choice) {
     if (!JB_ROOT_IS_OBJECT(document))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("the reservation's request is not a JSON object"));
-    keys.given = 0;
     request_keys_read(&keys, &document->root, NULL);
     if (choice)
-        request_keys_read(&keys, find_patch(&keys, choice), NULL);
+        request_keys_patch(&keys, find_patch(&keys, choice), NULL);
     request_read_shape(
-        &keys, &(ExpandedHosts){.allows_bare_sizes = true, .allows_unknown_hosts = true}, &shape);
+        &keys, &(RequestReading){.allows_bare_sizes = true, .allows_unknown_hosts = true}, &shape);
     return shape;
 }
 
@@ -40,18 +37,4 @@ int request_leaf_count(const RequestPart *part) {
     for (int i = 0; i < part->part_count; i++)
         count += part->parts[i].copies * request_leaf_count(&part->parts[i]);
     return count;
-}
-
-bool request_property_value(const JsonbValue *json, PropertyValue *value) {
-    if (json->type == jbvString)
-        *value = (PropertyValue){PROPERTY_STRING,
-                                 .text = pnstrdup(json->val.string.val, json->val.string.len)};
-    else if (json->type == jbvNumeric)
-        *value = (PropertyValue){PROPERTY_NUMBER, .text = numeric_normalize(json->val.numeric)};
-    else if (json->type == jbvBool)
-        *value = (PropertyValue){PROPERTY_BOOLEAN, .text = json->val.boolean ? "true" : "false"};
-    else
-        return false;
-    value->length = (int)strlen(value->text);
-    return true;
 }

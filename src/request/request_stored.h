@@ -10,7 +10,4 @@ RequestPart request_stored_shape(Jsonb *document, int choice);
 /* Parts without parts in one copy of this one, copies expanded. A placement numbers these. */
 int request_leaf_count(const RequestPart *part);
 
-/* Reads a value of a property, as a group_key has it. False if the JSON is no such value. */
-bool request_property_value(const JsonbValue *json, PropertyValue *value);
-
 #endif

@@ -1,5 +1,4 @@
-/* Reads the time keys of a request, and refuses those that contradict each other. */
-#include "request/request_field.h"
+#include "request/request_time.h"
 
 #include "common/int.h"
 #include "utils/datetime.h"
@@ -195,6 +194,6 @@ void request_read_time(const RequestKeys *keys, Instant now, RequestTime *time) 
                               : INSTANT_MAX;
     read_start(keys, now, time);
     read_series(keys, now, time);
-    if (keys->given >> KEY_START)
+    if (duration || deadline || request_key(keys, KEY_START))
         check_windows(keys, time);
 }

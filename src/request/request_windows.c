@@ -1,9 +1,10 @@
-/* The stretches of time that a request covers. */
-#include "request/request.h"
+#include "request/request_windows.h"
 
 #include "common/int.h"
 #include "utils/datetime.h"
 #include "utils/timestamp.h"
+
+#include "request/request_limits.h"
 
 /* An end that no timestamp can hold is no end. */
 static Instant end_after(Instant start, int64 duration) {

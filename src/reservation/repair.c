@@ -57,7 +57,7 @@ static Question question_about(const Repair *repair) {
     Request *request = NG_NEW(Request, 1);
     Instant start = repair->damage.windows.spans[0].start;
 
-    *request = (Request){NULL, repair->request, {.start = start, .origin = start, .duration = 1}};
+    *request = (Request){repair->request, {.start = start, .origin = start, .duration = 1}};
     return (Question){
         {1, request}, GetActiveSnapshot(), repair->now, WANT_PLACEMENT, .books = true};
 }

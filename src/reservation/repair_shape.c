@@ -1,34 +1,20 @@
 #include "reservation/repair_shape.h"
 
 #include "miscadmin.h"
-#include "utils/builtins.h"
 
+#include "core/model/request_rules.h"
 #include "request/request_stored.h"
-#include "pg/json_value.h"
-
-/* A value of `same` that kept nodes have settled. */
-typedef struct Settled {
-    const char *property;
-    JsonbValue value;
-    const struct Settled *outer;
-} Settled;
-
-/* An inner part that asks for lost shares. Pinned parts have none. */
-typedef struct Vacancy {
-    const Allocation *lost;
-    const Settled *settled;
-} Vacancy;
 
 /* Holdings in a row. */
-typedef struct Run {
+typedef struct HoldingRun {
     const Holding *first, *end;
-} Run;
+} HoldingRun;
 
-typedef struct Builder {
+typedef struct ShapeBuilder {
     RepairShape result;
     bool resplit, shares_nodes;
     const RequestPart *path[REQUEST_MAX_DEPTH + 1];
-} Builder;
+} ShapeBuilder;
 
 static const RequestPart bare_part = {.node_count = NODES_OPEN, .copies = 1};
 
@@ -58,8 +44,8 @@ static void take_whole(RequestPart *leaf) {
     leaf->whole = leaf->exclusive = true;
 }
 
-static RequestPart *add_pinned(Builder *builder, RequestPart *outer, const Holding *kept, int count,
-                               const Resources *share) {
+static RequestPart *add_pinned(ShapeBuilder *builder, RequestPart *outer, const Holding *kept,
+                               int count, const Resources *share) {
     RequestPart leaf = leaf_of(count, share);
 
     leaf.hosts = NG_NEW(Hostlist, 1);
@@ -70,49 +56,22 @@ static RequestPart *add_pinned(Builder *builder, RequestPart *outer, const Holdi
     return add_part(outer, leaf);
 }
 
-static bool selects(const RequestPart *part) {
-    return part->match_count || part->filter_count || part->hosts || part->exclusive_groups.count;
-}
-
-static MatchRule settled_rule(const Settled *settled) {
-    const JsonbValue *json = &settled->value;
-    PropertyValue *value = NG_NEW(PropertyValue, 1);
-
-    if (json->type == jbvString)
-        *value = (PropertyValue){PROPERTY_STRING,
-                                 .text = pnstrdup(json->val.string.val, json->val.string.len)};
-    else if (json->type == jbvNumeric)
-        *value = (PropertyValue){PROPERTY_NUMBER, .text = numeric_normalize(json->val.numeric)};
-    else
-        *value = (PropertyValue){PROPERTY_BOOLEAN, .text = json->val.boolean ? "true" : "false"};
-    value->length = (int)strlen(value->text);
-    return (MatchRule){settled->property, 1, value};
-}
-
 /* Rules about single nodes bind the new ones only, so they are wrapped round each vacancy. */
-static void add_vacancy(Builder *builder, RequestPart *outer, int depth, RequestPart leaf,
-                        Vacancy vacancy) {
-    int capacity = 0;
-
-    for (const Settled *settled = vacancy.settled; settled; settled = settled->outer)
-        NG_PUSH(leaf.matches, leaf.match_count, capacity, settled_rule(settled));
+static void add_vacancy(ShapeBuilder *builder, RequestPart *outer, int depth, RequestPart leaf,
+                        const Allocation *lost) {
     for (int i = 0; i <= depth; i++) {
         const RequestPart *part = builder->path[i];
         leaf.exclusive |= part->exclusive;
         leaf.rank = part->rank.compiled ? part->rank : leaf.rank;
-        if (!selects(part))
+        if (!rules_select_nodes(part))
             continue;
         outer = add_part(outer, bare_part);
-        outer->match_count = part->match_count;
-        outer->matches = part->matches;
-        outer->filter_count = part->filter_count;
-        outer->filters = part->filters;
-        outer->hosts = part->hosts;
-        outer->exclusive_groups = part->exclusive_groups;
+        RULES_FOREACH (rule)
+            if (rule->effect == EFFECT_SELECTS)
+                rule_copy(rule, outer, part);
     }
     add_part(outer, leaf);
-    builder->result.leaves =
-        lappend(builder->result.leaves, memcpy(palloc(sizeof(Vacancy)), &vacancy, sizeof(Vacancy)));
+    builder->result.leaves = lappend(builder->result.leaves, unconstify(Allocation *, lost));
 }
 
 static bool has_demand(const Demands *demands, const char *term) {
@@ -166,8 +125,7 @@ static int compare_holdings(const void *left, const void *right, void *state) {
     return order ? order : b->row->tasks - a->row->tasks;
 }
 
-static void fill_leaf(Builder *builder, RequestPart *copy, int depth, Run run,
-                      const Settled *settled) {
+static void fill_leaf(ShapeBuilder *builder, RequestPart *copy, int depth, HoldingRun run) {
     const RequestPart *part = builder->path[depth];
     bool divisible = part->tasks || part->total.given, resplit = divisible && builder->resplit;
     bool by_share[] = {builder->shares_nodes && !part->whole, !resplit && !part->whole};
@@ -191,58 +149,26 @@ static void fill_leaf(Builder *builder, RequestPart *copy, int depth, Run run,
         if (part->whole)
             take_whole(&leaf);
         builder->result.can_resplit |= divisible;
-        add_vacancy(builder, copy, depth, leaf, (Vacancy){first->row, settled});
+        add_vacancy(builder, copy, depth, leaf, first->row);
     }
 }
 
-static const Holding *find_holding(Run run, bool lost) {
+static bool has_lost(HoldingRun run) {
     for (const Holding *holding = run.first; holding < run.end; holding++)
-        if (holding->lost == lost)
-            return holding;
-    return NULL;
+        if (holding->lost)
+            return true;
+    return false;
 }
 
-static bool is_settled(const Settled *settled, const char *property) {
-    while (settled && strcmp(settled->property, property) != 0)
-        settled = settled->outer;
-    return settled != NULL;
-}
-
-/* Leaves to the search those properties of `same` that no kept node has settled. */
-static const Settled *settle(RequestPart *copy, const TermList *same, Run run,
-                             const Settled *settled) {
-    const Holding *kept = find_holding(run, false);
-    Jsonb *key = kept ? kept->row->group_key : NULL;
-
-    copy->same.names = NG_NEW(const char *, same->count);
-    for (int i = 0; i < same->count; i++) {
-        const char *name = same->names[i];
-        if (is_settled(settled, name))
-            continue;
-        const JsonbValue *value =
-            key && JB_ROOT_IS_OBJECT(key)
-                ? getKeyJsonValueFromContainer(&key->root, name, (int)strlen(name), NULL)
-                : NULL;
-        if (value && IsAJsonbScalar(value) && value->type != jbvNull) {
-            Settled *more = palloc(sizeof(Settled));
-            *more = (Settled){name, *value, settled};
-            settled = more;
-        } else {
-            copy->same.names[copy->same.count++] = name;
-        }
-    }
-    return settled;
-}
-
-static void fill_copy(Builder *builder, RequestPart *copy, int depth, int first_leaf, Run run,
-                      const Settled *settled);
+static void fill_copy(ShapeBuilder *builder, RequestPart *copy, int depth, int first_leaf,
+                      HoldingRun run);
 
 /* Intact copies need only take up their nodes, so one part can stand for all of them. */
-static void fill_parts(Builder *builder, RequestPart *copy, int depth, int leaf, Run run,
-                       const Settled *settled) {
+static void fill_parts(ShapeBuilder *builder, RequestPart *copy, int depth, int leaf,
+                       HoldingRun run) {
     const RequestPart *part = builder->path[depth];
     Holding *intact = NG_NEW(Holding, run.end - run.first);
-    Run own = {run.first, run.first};
+    HoldingRun own = {run.first, run.first};
     int intact_count = 0;
 
     NG_FOREACH (inner, part->parts, part->part_count) {
@@ -251,8 +177,8 @@ static void fill_parts(Builder *builder, RequestPart *copy, int depth, int leaf,
             for (own.first = own.end; own.end < run.end && own.end->row->part < leaf + leaves;)
                 own.end++;
             builder->path[depth + 1] = inner;
-            if (find_holding(own, true) || (builder->shares_nodes && own.first < own.end))
-                fill_copy(builder, add_part(copy, bare_part), depth + 1, leaf, own, settled);
+            if (has_lost(own) || (builder->shares_nodes && own.first < own.end))
+                fill_copy(builder, add_part(copy, bare_part), depth + 1, leaf, own);
             else
                 while (own.first < own.end)
                     intact[intact_count++] = *own.first++;
@@ -263,25 +189,22 @@ static void fill_parts(Builder *builder, RequestPart *copy, int depth, int leaf,
 }
 
 /* Recursion ends at REQUEST_MAX_DEPTH. */
-static void fill_copy(Builder *builder, RequestPart *copy, int depth, int first_leaf, Run run,
-                      const Settled *settled) {
+static void fill_copy(ShapeBuilder *builder, RequestPart *copy, int depth, int first_leaf,
+                      HoldingRun run) {
     const RequestPart *part = builder->path[depth];
 
     CHECK_FOR_INTERRUPTS();
     copy->share_nodes = part->share_nodes;
-    if (find_holding(run, true)) {
-        settled = settle(copy, &part->same, run, settled);
-        copy->fit = part->fit;
-        copy->max_per = part->max_per;
-        copy->max_groups = part->max_groups;
-        copy->compact = part->compact;
-        copy->balance = part->balance;
-        copy->apart = part->apart;
-    }
+
+    /* These bind the kept nodes too. So `same` settles on the value that they have today. */
+    if (has_lost(run))
+        RULES_FOREACH (rule)
+            if (rule->effect != EFFECT_NONE && rule->effect != EFFECT_SELECTS)
+                rule_copy(rule, copy, part);
     if (part->part_count)
-        fill_parts(builder, copy, depth, first_leaf, run, settled);
+        fill_parts(builder, copy, depth, first_leaf, run);
     else
-        fill_leaf(builder, copy, depth, run, settled);
+        fill_leaf(builder, copy, depth, run);
 }
 
 static bool shares_nodes(const RequestPart *part) {
@@ -294,40 +217,25 @@ static bool shares_nodes(const RequestPart *part) {
 
 RepairShape repair_shape(const RequestPart *request, const Holding *holdings, int count,
                          bool resplit) {
-    Builder builder = {{bare_part}, resplit, shares_nodes(request), {request}};
+    ShapeBuilder builder = {{bare_part}, resplit, shares_nodes(request), {request}};
 
-    fill_copy(&builder, &builder.result.shape, 0, 1, (Run){holdings, holdings + count}, NULL);
+    fill_copy(&builder, &builder.result.shape, 0, 1, (HoldingRun){holdings, holdings + count});
     return builder.result;
 }
 
-static Jsonb *full_key(const Settled *settled, Jsonb *chosen) {
-    JsonbParseState *state = NULL;
-
-    pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-    for (; settled; settled = settled->outer) {
-        JsonbValue name = json_string(settled->property);
-        JsonbValue value = settled->value;
-        pushJsonbValue(&state, WJB_KEY, &name);
-        pushJsonbValue(&state, WJB_VALUE, &value);
-    }
-    Jsonb *known = JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
-    return DatumGetJsonbP(
-        DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(known), JsonbPGetDatum(chosen)));
-}
-
 bool repair_shape_row(const RepairShape *repair, const PlacedNode *node, Allocation *row) {
-    const Vacancy *vacancy = list_nth(repair->leaves, node->part - 1);
+    const Allocation *lost = list_nth(repair->leaves, node->part - 1);
 
-    if (!vacancy)
+    if (!lost)
         return false;
-    *row = (Allocation){.reservation = vacancy->lost->reservation,
+    *row = (Allocation){.reservation = lost->reservation,
                         .node_id = node->id,
                         .node = node->name,
                         .share = node->share,
                         .exclusive = node->exclusive,
                         .exclusive_groups = node->exclusive_groups,
-                        .part = vacancy->lost->part,
-                        .tasks = node->tasks ? node->tasks : vacancy->lost->tasks,
-                        .group_key = full_key(vacancy->settled, node->group_key)};
+                        .part = lost->part,
+                        .tasks = node->tasks ? node->tasks : lost->tasks,
+                        .group_key = node->group_key};
     return true;
 }

@@ -19,7 +19,7 @@ typedef struct Holding {
 typedef struct RepairShape {
     RequestPart shape;
     bool can_resplit; /* some lost share is a piece of `tasks` or `total` */
-    List *leaves;     /* see repair_shape_row */
+    List *leaves; /* For each leaf, a lost Allocation that it replaces, or NULL if it is pinned. */
 } RepairShape;
 
 /*

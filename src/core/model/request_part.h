@@ -25,12 +25,10 @@ typedef struct TermList {
     const char **names;
 } TermList;
 
-static inline bool term_lists_equal(const TermList *a, const TermList *b) {
-    for (int i = 0; i < a->count && a->count == b->count; i++)
-        if (strcmp(a->names[i], b->names[i]) != 0)
-            return false;
-    return a->count == b->count;
-}
+/* Sorts the names in place, and drops those that repeat. */
+TermList term_list_of(const char **names, int count);
+
+bool term_lists_equal(const TermList *a, const TermList *b);
 
 typedef struct MatchRule {
     const char *property;
@@ -80,8 +78,8 @@ typedef enum Fit {
 } Fit;
 
 /*
- * Each part holds only the keys written on it; what outer parts bind is not copied down. But `fit`
- * and `prefer` default to those of the part around it.
+ * A part holds only the keys that are written on it, and those that request_rules.h marks as
+ * inherited. The rules of the parts around it bind its nodes too, but are not copied into it.
  */
 typedef struct RequestPart {
     NodeCount node_count;

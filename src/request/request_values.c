@@ -1,12 +1,14 @@
-/* The keys of a request whose values name properties, resources or hosts. */
-#include "request/request_field.h"
+#include "request/request_values.h"
 
+#include "request/request_formula.h"
+#include "request/request_limits.h"
 #include "types/resources_datum.h"
 
 #define PROPERTY_HINT "Name a property of the nodes, such as \"rack\"."
 #define LIMIT_HINT "Give a number for each property, as in {\"rack\": 1}."
 #define MATCH_HINT "List the allowed values, as in {\"os\": \"linux\", \"rack\": [\"r1\", \"r2\"]}."
 #define HOSTS_HINT "Write a hostlist, such as \"n[01-16],gpu1\"."
+#define FORMULA_HINT "Write a formula as a string, such as \"load_avg / num_proc\"."
 #define DEMAND_HINT "Write resources like \"cpus=8,memory=32GiB\" or {\"cpus\": \"[4,16]\"}."
 
 /* The items begin with their term's name. */
@@ -34,29 +36,25 @@ const char *request_read_property(const Field *field) {
                       TERM_PROPERTY, NULL);
 }
 
-TermList request_sort_properties(const char **names, int count) {
-    TermList list = {0, names};
-    if (count > 1)
-        qsort((void *)names, count, sizeof(char *), compare_names);
-    for (int i = 0; i < count; i++)
-        if (i == 0 || strcmp(names[i], names[list.count - 1]) != 0)
-            names[list.count++] = names[i];
-    return list;
-}
-
-TermList request_read_properties(const Field *field) {
-    if (!field)
-        return (TermList){0};
+static TermList read_properties(const Field *field) {
     FieldCursor cursor = field_elements(field, REQUEST_MAX_PROPERTIES);
     const char **names = NG_NEW(const char *, cursor.count);
     for (Field item; field_next(&cursor, &item);)
         names[cursor.next - 1] = request_read_property(&item);
-    return request_sort_properties(names, cursor.count);
+    return term_list_of(names, cursor.count);
 }
 
-PropertyLimits request_read_limits(const Field *field) {
-    if (!field)
-        return (PropertyLimits){0};
+static TermList read_exclusive(const Field *field, RequestPart *part) {
+    if (field->value.type == jbvString || field_is_array(field))
+        return read_properties(field);
+    if (field->value.type != jbvBool)
+        field_expected(field, "a boolean or a list of properties",
+                       "Write true for the chosen nodes, or [\"rack\"] for their whole racks.");
+    part->exclusive = field->value.val.boolean;
+    return (TermList){0};
+}
+
+static PropertyLimits read_limits(const Field *field) {
     FieldCursor cursor = field_members(field, REQUEST_MAX_PROPERTIES, LIMIT_HINT);
     PropertyLimits limits = {0, NG_NEW(PropertyLimit, cursor.count)};
     for (Field item; field_next(&cursor, &item);)
@@ -67,47 +65,83 @@ PropertyLimits request_read_limits(const Field *field) {
     return limits;
 }
 
+bool request_property_value(const JsonbValue *json, PropertyValue *value) {
+    if (json->type == jbvString)
+        *value = (PropertyValue){PROPERTY_STRING,
+                                 .text = pnstrdup(json->val.string.val, json->val.string.len)};
+    else if (json->type == jbvNumeric)
+        *value = (PropertyValue){PROPERTY_NUMBER, .text = numeric_normalize(json->val.numeric)};
+    else if (json->type == jbvBool)
+        *value = (PropertyValue){PROPERTY_BOOLEAN, .text = json->val.boolean ? "true" : "false"};
+    else
+        return false;
+    value->length = (int)strlen(value->text);
+    return true;
+}
+
 static PropertyValue read_match_value(const Field *field, const char *property, Quantity unit) {
+    JsonbValue json = field->value;
     PropertyValue value;
-    if (field->value.type == jbvBool) {
-        value.kind = PROPERTY_BOOLEAN;
-        value.text = field->value.val.boolean ? "true" : "false";
-    } else if (field->value.type == jbvNumeric) {
-        Numeric number = field->value.val.numeric;
-        if (unit != QUANTITY_ONE)
-            number = numeric_mul_opt_error(number, quantity_to_numeric(unit), NULL);
-        value.kind = PROPERTY_NUMBER;
-        value.text = numeric_normalize(number);
-    } else if (field->value.type == jbvString && field->value.val.string.len > 0) {
-        const char *written = field_text(field, MATCH_HINT);
-        const char *canonical = vocabulary_value(property, written);
-        value.kind = PROPERTY_STRING;
-        value.text = canonical == written ? written : pstrdup(canonical);
-    } else {
+
+    if (json.type == jbvNumeric && unit != QUANTITY_ONE)
+        json.val.numeric = numeric_mul_opt_error(json.val.numeric, quantity_to_numeric(unit), NULL);
+    if (!request_property_value(&json, &value) || value.length == 0)
         field_expected(field, "a non-empty string, a number or a boolean",
-                       field->value.type == jbvBinary
+                       json.type == jbvBinary
                            ? MATCH_HINT
                            : "To ask for nodes without a property, use a filter with \"is null\".");
-    }
-    value.length = (int)strlen(value.text);
+
+    const char *canonical =
+        value.kind == PROPERTY_STRING ? vocabulary_value(property, value.text) : value.text;
+    if (canonical != value.text)
+        value = (PropertyValue){PROPERTY_STRING, (int)strlen(canonical), pstrdup(canonical)};
     return value;
 }
 
-void request_read_matches(const Field *field, RequestPart *part) {
-    FieldCursor members = field_members(field, REQUEST_MAX_PROPERTIES, MATCH_HINT);
-    part->matches = NG_NEW(MatchRule, members.count);
-    for (Field member; field_next(&members, &member);) {
-        Quantity unit;
-        MatchRule *rule = &part->matches[part->match_count++];
-        rule->property = field_term(field, member.name, member.name_length, TERM_PROPERTY, &unit);
+static MatchRule read_match(const Field *member) {
+    Quantity unit;
+    MatchRule rule = {.property = field_term(member->parent, member->name, member->name_length,
+                                             TERM_PROPERTY, &unit)};
+    FieldCursor values = field_elements(member, REQUEST_MAX_VALUES);
 
-        FieldCursor values = field_elements(&member, REQUEST_MAX_VALUES);
-        if (values.count == 0)
-            field_refuse(&member, MATCH_HINT, "allows no value");
-        rule->values = NG_NEW(PropertyValue, values.count);
-        for (Field value; field_next(&values, &value);)
-            rule->values[rule->count++] = read_match_value(&value, rule->property, unit);
-    }
+    if (values.count == 0)
+        field_refuse(member, MATCH_HINT, "allows no value");
+    rule.values = NG_NEW(PropertyValue, values.count);
+    for (Field value; field_next(&values, &value);)
+        rule.values[rule.count++] = read_match_value(&value, rule.property, unit);
+    return rule;
+}
+
+static void store_matches(const RequestRule *rule, const Field *field, RequestPart *part) {
+    FieldCursor cursor = field_members(field, REQUEST_MAX_PROPERTIES, MATCH_HINT);
+    MatchRule *matches = NG_NEW(MatchRule, cursor.count);
+
+    for (Field member; field_next(&cursor, &member);)
+        matches[cursor.next - 1] = read_match(&member);
+    rule_store(rule, part, matches, cursor.count);
+}
+
+static RequestFormula read_formula(const RequestRule *rule, const Field *field,
+                                   const RequestReading *reading) {
+    if (field->value.type != jbvString)
+        field_expected(field, "a formula", FORMULA_HINT);
+
+    RequestFormula formula =
+        request_formula(field->value.val.string.val, field->value.val.string.len,
+                        field->parent ? field_path(field) : rule->name);
+    if (!reading->allows_bare_sizes)
+        request_formula_check_sizes(&formula);
+    return formula;
+}
+
+static void store_filters(const RequestRule *rule, const Field *field,
+                          const RequestReading *reading, RequestPart *part) {
+    FieldCursor cursor = field_elements(field, REQUEST_MAX_FILTERS);
+    RequestFormula *filters = NG_NEW(RequestFormula, cursor.count);
+
+    for (Field item; field_next(&cursor, &item);)
+        filters[cursor.next - 1] = read_formula(rule, &item, reading);
+    rule_store(rule, part, filters, cursor.count);
 }
 
 static Hostlist *expand_hosts(const Field *field) {
@@ -130,24 +164,24 @@ static Hostlist *expand_hosts(const Field *field) {
     return hosts;
 }
 
-Hostlist *request_read_hosts(const Field *field, ExpandedHosts *expanded) {
+static Hostlist *read_hosts(const Field *field, RequestReading *reading) {
     if (field->value.type != jbvString && field->value.type != jbvBinary)
         field_expected(field, "a hostlist", HOSTS_HINT);
     void *source = field->value.type == jbvString ? (void *)field->value.val.string.val
                                                   : (void *)field->value.val.binary.data;
     ListCell *known, *hostlist;
-    forboth (known, expanded->sources, hostlist, expanded->hostlists)
+    forboth (known, reading->host_sources, hostlist, reading->hostlists)
         if (lfirst(known) == source)
             return lfirst(hostlist);
 
     Hostlist *hosts = expand_hosts(field);
-    if (expanded->allows_unknown_hosts)
+    if (reading->allows_unknown_hosts)
         hosts->item_count = 0;
-    expanded->total += hosts->count;
-    if (expanded->total > REQUEST_MAX_HOSTS)
+    reading->host_count += hosts->count;
+    if (reading->host_count > REQUEST_MAX_HOSTS)
         field_too_many(field, REQUEST_MAX_HOSTS, "hosts in one request");
-    expanded->sources = lappend(expanded->sources, source);
-    expanded->hostlists = lappend(expanded->hostlists, hosts);
+    reading->host_sources = lappend(reading->host_sources, source);
+    reading->hostlists = lappend(reading->hostlists, hosts);
     return hosts;
 }
 
@@ -178,7 +212,7 @@ static bool refuse_small_size(const BareNumbers *bare, Quantity *number, NgError
     return vocabulary_check_size(bare->name, *number, error);
 }
 
-static Demand read_demand(const Field *item, const ExpandedHosts *reading) {
+static Demand read_demand(const Field *item, const RequestReading *reading) {
     Quantity unit;
     const char *term =
         field_term(item->parent, item->name, item->name_length, TERM_RESOURCE, &unit);
@@ -211,7 +245,7 @@ static Field read_entry(const Field *field, TextScan *scan) {
 }
 
 /* Unlike the type's text it takes range sets, and an alias's unit applies to its bare numbers. */
-static void read_demand_text(const Field *field, const ExpandedHosts *reading, Demands *demands) {
+static void read_demand_text(const Field *field, const RequestReading *reading, Demands *demands) {
     const char *text = field->value.val.string.val;
     TextScan scan = {text, text + field->value.val.string.len};
     int capacity = 0;
@@ -226,10 +260,9 @@ static void read_demand_text(const Field *field, const ExpandedHosts *reading, D
     } while (text_take(&scan, ','));
 }
 
-Demands request_read_demands(const Field *field, const ExpandedHosts *reading) {
-    Demands demands = {.given = field != NULL};
-    if (!field)
-        return demands;
+static Demands read_demands(const Field *field, const RequestReading *reading) {
+    Demands demands = {0};
+
     if (field->value.type == jbvString) {
         read_demand_text(field, reading, &demands);
     } else {
@@ -251,4 +284,77 @@ Demands request_read_demands(const Field *field, const ExpandedHosts *reading) {
     }
     demands.count = kept;
     return demands;
+}
+
+static Resources read_single_amounts(const Field *field, const RequestReading *reading) {
+    Demands demands = read_demands(field, reading);
+    Resources piece = {demands.count, NG_NEW(ResourceAmount, demands.count)};
+
+    for (int i = 0; i < demands.count; i++) {
+        const Demand *demand = &demands.items[i];
+        if (!rangeset_is_single(&demand->amounts))
+            field_refuse(field, "Only \"nodes\", \"per_node\" and \"total\" take range sets.",
+                         "must give one amount of \"%s\"", demand->term);
+        piece.items[i] = (ResourceAmount){demand->term, demand->amounts.ranges[0].low};
+    }
+    return piece;
+}
+
+static void store_number(const RequestRule *rule, RequestPart *part, int number) {
+    bool truth = number != 0;
+    rule_store(rule, part, rule->storage.item_size == sizeof(bool) ? (void *)&truth : &number, 1);
+}
+
+void request_read_value(const RequestRule *rule, const Field *field, RequestReading *reading,
+                        RequestPart *part) {
+    switch (rule->kind) {
+    case RULE_OWN_READER:
+        break;
+    case RULE_BOOLEAN:
+        store_number(rule, part, field_boolean(field));
+        break;
+    case RULE_NUMBER:
+        store_number(rule, part, field_count(field, rule->hint));
+        break;
+    case RULE_CHOICE:
+        store_number(rule, part, field_choice(field, rule->words, rule->hint));
+        break;
+    case RULE_PROPERTY:
+        rule_store(rule, part, (const void *)(const char *[]){request_read_property(field)}, 1);
+        break;
+    case RULE_PROPERTIES:
+    case RULE_EXCLUSIVE: {
+        TermList list =
+            rule->kind == RULE_EXCLUSIVE ? read_exclusive(field, part) : read_properties(field);
+        rule_store(rule, part, (const void *)list.names, list.count);
+        break;
+    }
+    case RULE_LIMITS: {
+        PropertyLimits limits = read_limits(field);
+        rule_store(rule, part, limits.items, limits.count);
+        break;
+    }
+    case RULE_MATCHES:
+        store_matches(rule, field, part);
+        break;
+    case RULE_FORMULA:
+        rule_store(rule, part, (RequestFormula[]){read_formula(rule, field, reading)}, 1);
+        break;
+    case RULE_FILTERS:
+        store_filters(rule, field, reading, part);
+        break;
+    case RULE_HOSTS:
+        rule_store(rule, part, (const void *)(Hostlist *[]){read_hosts(field, reading)}, 1);
+        break;
+    case RULE_DEMANDS: {
+        Demands demands = read_demands(field, reading);
+        rule_store(rule, part, demands.items, demands.count);
+        break;
+    }
+    case RULE_AMOUNTS: {
+        Resources amounts = read_single_amounts(field, reading);
+        rule_store(rule, part, amounts.items, amounts.count);
+        break;
+    }
+    }
 }

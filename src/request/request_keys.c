@@ -1,0 +1,42 @@
+#include "request/request_keys.h"
+
+static const char *suggest_key(const Field *field) {
+    List *names = NIL;
+    NgText all = {0};
+
+    RULES_FOREACH (rule) {
+        ng_text_printf(&all, "%s%s", names ? ", " : "", rule->name);
+        names = lappend(names, unconstify(char *, rule->name));
+    }
+    const char *closest =
+        ng_closest_word(ng_copy_lower(field->name, (size_t)field->name_length), names);
+    return closest ? psprintf("Did you mean \"%s\"?", closest)
+                   : psprintf("The keys are %s.", all.data);
+}
+
+static RequestKey find_key(const Field *field) {
+    RULES_FOREACH (rule)
+        if (field->name_length > 0 && rule->name[0] == field->name[0] &&
+            strncmp(rule->name, field->name, field->name_length) == 0 &&
+            rule->name[field->name_length] == '\0')
+            return rule_key(rule);
+
+    NgError error = {.hint = suggest_key(field)};
+    ng_fail(&error, NG_INVALID, "unknown request key \"%s\"", field_path(field));
+    ng_raise(&error);
+}
+
+void request_keys_patch(RequestKeys *keys, JsonbContainer *patch, const Field *holder) {
+    FieldCursor cursor = field_open(patch, holder);
+
+    for (Field field; field_next(&cursor, &field);) {
+        RequestKey key = find_key(&field);
+        keys->fields[key] = field;
+        keys->given[key] = field.value.type != jbvNull;
+    }
+}
+
+void request_keys_read(RequestKeys *keys, JsonbContainer *object, const Field *holder) {
+    memset(keys->given, false, sizeof(keys->given));
+    request_keys_patch(keys, object, holder);
+}

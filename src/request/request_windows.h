@@ -1,0 +1,43 @@
+/* When a request is for, and the stretches of time that it covers. */
+#ifndef NODEGROUP_REQUEST_WINDOWS_H
+#define NODEGROUP_REQUEST_WINDOWS_H
+
+#include "pg/host.h"
+
+#include "datatype/timestamp.h"
+#include "pgtime.h"
+
+typedef struct RequestTime {
+    bool earliest;
+    Instant start;    /* never before now; with `earliest`, the first start allowed */
+    Instant deadline; /* for the end, or INSTANT_MAX */
+    bool has_duration;
+    int64 duration; /* INSTANT_MAX if endless; 1 for a look at one instant */
+
+    /*
+     * A past start moves to now and keeps its end, so `start` and `duration` stay as written
+     * in `origin` and here, and the first window is cut.
+     */
+    Instant origin;
+
+    bool recurs;
+    Interval every;
+    Instant until;
+    pg_tz *zone;
+} RequestTime;
+
+/* Ascending, disjoint, and none before now. */
+typedef struct Windows {
+    int count;
+    Span *spans;
+} Windows;
+
+/*
+ * The occurrences when the first starts at `start`: `origin` for a fixed request, a candidate
+ * for an earliest one. What lies before time->start is cut off. An end past the last timestamp
+ * is INSTANT_MAX. A candidate may leave no window, or a last one that ends after the deadline:
+ * the caller checks both.
+ */
+Windows request_windows(const RequestTime *time, Instant start);
+
+#endif
