@@ -45,7 +45,7 @@ SELECT turn, level, count(*) AS privileges FROM trial.rights GROUP BY 1, 2 ORDER
 
 -- Whatever can read a table and is not tried above. These read only the catalogs, the
 -- vocabulary or their arguments. _note_change makes the index read a node again, and no more.
--- The tests site_additions and hidden_nodes try those that serve them.
+-- The tests site_additions, hidden_nodes, closures and attach_safety try those that serve them.
 SELECT DISTINCT proname AS untried FROM pg_proc
 WHERE pronamespace = 'nodegroup'::regnamespace AND provolatile <> 'i'
   AND prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype) AND proname !~ '_(in|out|send|recv|final)$'

@@ -87,11 +87,12 @@ SELECT refresh('reports');
 DELETE FROM reports;
 SELECT (SELECT count(*) FROM nodes), (SELECT count(*) FROM attach_errors);
 
--- Switching to replica mode and back within a statement loses its statement trigger.
+-- Unless it fires always, a switch to replica mode and back within a statement loses its statement trigger.
 -- The rows that waited for it are not read under a later layout.
 CREATE TABLE machines (id int, name text, cpus int);
 INSERT INTO machines VALUES (2000000000, 'm1', 1), (2, 'm2', 1);
 SELECT attach('machines', '{"name": "name", "capacity": {"cpus": "cpus"}}') IS NOT NULL;
+ALTER TABLE machines ENABLE TRIGGER USER;
 CREATE FUNCTION run() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN EXECUTE TG_ARGV[0]; RETURN NEW; END';
 CREATE TRIGGER mute BEFORE UPDATE ON machines FOR EACH ROW WHEN (OLD.name = 'm2')
     EXECUTE FUNCTION run('SET session_replication_role = replica');
@@ -123,8 +124,7 @@ DROP TRIGGER nodegroup_statements ON machines;
 SELECT source, error FROM attach_errors;
 SELECT refresh('machines');
 
--- A new mapping keeps the triggers firing on a subscriber.
-ALTER TABLE machines ENABLE ALWAYS TRIGGER nodegroup_rows, ENABLE ALWAYS TRIGGER nodegroup_statements;
+-- The triggers fire in replica mode too.
 SELECT attach('machines', '{"name": "name"}') IS NOT NULL;
 SET session_replication_role = replica;
 INSERT INTO machines VALUES (4, 'm4', 1);

@@ -28,6 +28,10 @@ COMMENT ON FUNCTION nodegroup._is_reading_priorities() IS 'internal: whether job
 CREATE VIEW nodegroup._hidden_node_policies (relation, clauses) WITH (security_invoker) AS
 VALUES ('nodegroup.allocations'::regclass, 'USING (nodegroup._sees_node(node_id))'),
        ('nodegroup.metrics', 'USING (nodegroup._sees_node(node_id))'),
+       ('nodegroup._closures', 'USING (nodegroup._sees_node(node_id))'),
+       ('nodegroup._attached_rows', 'USING (nodegroup._sees_node(node_id))'),
+       ('nodegroup._removed_closures', 'USING (false)'),
+       ('nodegroup._attach_faults', 'USING (false)'),
        ('nodegroup.reservations', $policy$
             USING (owner = current_user OR coalesce(nodegroup._sees_nodes_of(id, request),
                                                     kind = 'booking' AND NOT nodegroup._may_name_nodes(request)))

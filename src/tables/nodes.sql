@@ -1,5 +1,5 @@
 CREATE TABLE nodegroup.nodes (
-    id bigint GENERATED ALWAYS AS IDENTITY CONSTRAINT nodes_pkey PRIMARY KEY CHECK (id > 0),
+    id bigserial CONSTRAINT nodes_pkey PRIMARY KEY CHECK (id > 0),
     name text COLLATE "C" NOT NULL CONSTRAINT nodes_name_key UNIQUE,
     properties jsonb NOT NULL DEFAULT '{}',
     capacity nodegroup.resources NOT NULL DEFAULT '',
@@ -65,53 +65,3 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION nodegroup.unregister_node(text) IS 'removes a node and its load values';
-
-CREATE FUNCTION nodegroup._lock_hosts(nodes text) RETURNS bigint[]
-    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
-#variable_conflict use_variable
-DECLARE
-    wanted text[] COLLATE "C" := ARRAY[nodes];
-    ids bigint[];
-    missing text;
-BEGIN
-    -- No hostlist can spell a name that has brackets or spaces in it.
-    IF NOT EXISTS (SELECT FROM nodegroup.nodes n WHERE n.name = wanted[1]) THEN
-        wanted := ARRAY(SELECT DISTINCT nodegroup.hostlist(nodes));
-    END IF;
-
-    -- Locking in one order keeps overlapping calls from deadlocking.
-    ids := ARRAY(SELECT n.id FROM nodegroup.nodes n WHERE n.name = ANY (wanted)
-                 ORDER BY n.id FOR NO KEY UPDATE);
-    IF cardinality(ids) < cardinality(wanted) THEN
-        SELECT min(w.host) INTO missing FROM (
-            SELECT unnest(wanted) EXCEPT SELECT n.name FROM nodegroup.nodes n WHERE n.id = ANY (ids)
-        ) w (host);
-        RAISE invalid_parameter_value USING MESSAGE = format('node "%s" does not exist', missing),
-            DETAIL = format('%s of the %s hosts are not registered.',
-                            cardinality(wanted) - cardinality(ids), cardinality(wanted));
-    END IF;
-    RETURN ids;
-END
-$$;
-COMMENT ON FUNCTION nodegroup._lock_hosts(text) IS 'locks the nodes of a hostlist and returns their ids';
-
-CREATE FUNCTION nodegroup.set_available(nodes text, available boolean, reason text DEFAULT NULL)
-    RETURNS integer
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-#variable_conflict use_variable
-DECLARE
-    ids bigint[];
-BEGIN
-    IF nodes IS NULL OR available IS NULL THEN
-        RAISE null_value_not_allowed USING MESSAGE = 'nodes and available must not be null';
-    END IF;
-    ids := nodegroup._lock_hosts(nodes);
-    UPDATE nodegroup.nodes n SET available = set_available.available, reason = set_available.reason
-    WHERE n.id = ANY (ids)
-      AND (n.available, n.reason) IS DISTINCT FROM (set_available.available, set_available.reason);
-    RETURN cardinality(ids);
-END
-$$;
-COMMENT ON FUNCTION nodegroup.set_available(text, boolean, text) IS
-    'opens or closes the nodes of a hostlist to new placements, and returns how many it names';
-

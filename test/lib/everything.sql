@@ -4,8 +4,12 @@ INSERT INTO nodegroup.load_adjustments VALUES ('np_load_avg', 0.5, '5 minutes');
 
 CREATE TABLE hosts (name text PRIMARY KEY, cpus int);
 INSERT INTO hosts VALUES ('attached', 2), ('unusable', -1);
+SELECT nodegroup.attach('hosts');
+INSERT INTO hosts VALUES ('away', 1);
+SELECT nodegroup.set_available('away', false, 'in repair');
+DELETE FROM hosts WHERE name = 'away';
 CREATE TABLE broken AS SELECT 'broken' AS name, 1 AS cpus;
-SELECT nodegroup.attach('hosts'), nodegroup.attach('broken');
+SELECT nodegroup.attach('broken');
 ALTER TABLE broken DROP COLUMN cpus CASCADE;
 INSERT INTO broken VALUES ('too late');
 
@@ -26,14 +30,15 @@ UPDATE nodegroup.nodes SET capacity = 'cpus=2' WHERE name = 'n1';
 SELECT nodegroup.set_available('n2', false);
 SELECT nodegroup.unregister_node('n9');
 
--- The rows that a dump holds of each table, and each sequence's position.
+-- The rows that a restore brings back to each table, and each sequence's position.
 CREATE FUNCTION plain.contents(OUT name text, OUT contents text) RETURNS SETOF record
     LANGUAGE plpgsql AS $$
 DECLARE
     relation record;
 BEGIN
     FOR relation IN
-        SELECT c.oid::regclass AS name, relkind, extcondition[array_position(extconfig, c.oid)] AS filter
+        SELECT c.oid::regclass AS name, relkind,
+               CASE WHEN relname <> 'attachments' THEN extcondition[array_position(extconfig, c.oid)] END AS filter
         FROM pg_class c, pg_extension
         WHERE extname = 'nodegroup' AND relnamespace = extnamespace AND relkind IN ('r', 'S')
         ORDER BY relname

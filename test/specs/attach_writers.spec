@@ -24,11 +24,18 @@ step lock_metrics { LOCK nodegroup.metrics; }
 step lock_attachments { LOCK nodegroup.attachments; }
 step lock_links { LOCK nodegroup._attached_rows IN SHARE MODE; }
 step lock_stock { LOCK ONLY stock; }
+step close { SELECT nodegroup.set_available('a', false); }
+step scale {
+    SET TRANSACTION ISOLATION LEVEL SERIALIZABLE;
+    UPDATE nodegroup.nodes SET load_scaling = jsonb_build_object('load_avg', (SELECT cpus FROM hosts));
+}
 step other_commit { COMMIT; }
 
 session writer
 step committed { BEGIN; }
 step repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM hosts; }
+step serializable { BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT count(*) FROM nodegroup.metrics; }
+step spoil { UPDATE hosts SET cpus = -1; }
 step delete { DELETE FROM hosts; }
 step update { UPDATE hosts SET cpus = 8; }
 step insert { INSERT INTO hosts VALUES (3, 'b', 3); }
@@ -69,16 +76,23 @@ permutation repeatable label update other_commit commit show
 permutation committed insert_too insert other_commit commit show
 permutation repeatable insert_too insert other_commit commit show
 
+# A serialization failure in the mirror reaches the writer.
+permutation serializable scale update other_commit commit show
+
+# An admin's closure holds when it races with one of the mirror's.
+permutation repeatable close spoil other_commit update commit show
+permutation committed spoil close commit other_commit update show
+
 # Two rows with one key.
 permutation by_name add_twin delete_twin delete_first other_commit show
 permutation by_name twin delete_first other_commit show
 permutation by_cpus same_key insert other_commit show delete show
 permutation by_cpus same_keys insert_two other_commit show
 
-# A table of the extension that cannot be locked in time costs the writer nothing.
+# A table of the extension that cannot be locked in time fails the write, so no node is left stale.
 permutation lock_metrics impatient(*) cpus other_commit show
 permutation lock_attachments impatient(*) cpus other_commit show
 permutation lock_links impatient_insert(*) cpus other_commit show
 
-# Nor does the parent of the partition that it writes to.
+# So does the parent of the partition that it writes to.
 permutation partition lock_stock empty_partition(*) stocked other_commit show

@@ -61,14 +61,60 @@ foreach my $way (sort keys %ways) {
         "$way: the links hold, and go with the extension");
 }
 
-# The manual's way round a source that the dump leaves out.
-$server->command_ok([ 'pg_dump', '-T', 'spares', '-f', "$folder/partial.sql", 'postgres' ], 'dumped without one source');
-$server->safe_psql('postgres', 'CREATE DATABASE partial');
-$server->safe_psql('partial', 'CREATE TABLE spares ();' . slurp_file("$folder/partial.sql"));
-$server->safe_psql('partial', q{SELECT nodegroup.detach('spares'); DROP TABLE spares});
-is($server->safe_psql('partial', "$contents TABLE nodegroup.attach_errors"),
-    $server->safe_psql('postgres', "$contents SELECT * FROM nodegroup.attach_errors WHERE key IS NOT NULL"),
-    'a stand-in lets the other attachments load');
+my $errors = q{SELECT error FROM nodegroup.attach_errors WHERE key IS NULL ORDER BY 1};
+my $listed = q{SELECT source FROM nodegroup.attach_errors WHERE key IS NULL};
+my $follows = q{UPDATE hosts SET name = 'renamed' WHERE id = 3; SELECT id FROM nodegroup.nodes WHERE name = 'renamed'};
+my $id = $server->safe_psql('postgres', q{SELECT id FROM nodegroup.nodes WHERE name = 'n3'});
+
+sub restore_plain {
+    my ($database, @options) = @_;
+    $server->command_ok([ 'pg_dump', @options, '-f', "$folder/$database.sql", 'postgres' ], "dumped with @options");
+    $server->safe_psql('postgres', "CREATE DATABASE $database");
+    $server->safe_psql($database, slurp_file("$folder/$database.sql"));
+}
+
+# Two sources that a dump leaves out have the same key, and one that it holds has been renamed.
+$server->safe_psql('postgres', q{
+    CREATE SCHEMA aside;
+    CREATE TABLE aside.one AS SELECT 1 AS id, 'one' AS name;
+    CREATE TABLE two AS SELECT 1 AS id, 'two' AS name;
+    SELECT nodegroup.attach(source, '{"name": "name", "key": "id"}') FROM unnest('{aside.one,two}'::regclass[]) source;
+    ALTER VIEW spares RENAME TO reserves;
+});
+$expected = $server->safe_psql('postgres', $contents);
+for my $way ([ 'partial' ], [ inserted => '--rows-per-insert=1000' ]) {
+    my ($database, @options) = @$way;
+    restore_plain($database, '-N', 'aside', '-T', 'two', @options);
+    is($server->safe_psql($database, $contents), $expected, '  every node is back');
+    is($server->safe_psql($database, $errors),
+        "the source aside.one was not restored, or was dropped; call detach\n"
+          . 'the source public.two was not restored, or was dropped; call detach',
+        '  the missing sources are listed');
+    is($server->safe_psql($database, "$follows; SELECT nodegroup.refresh('reserves')"), "$id\n1", '  the others are linked');
+    is($server->safe_psql($database, q{
+            SELECT count(nodegroup.detach(source)) FROM nodegroup.attach_errors WHERE key IS NULL;
+            SELECT count(*) FROM nodegroup.attachments;
+            SELECT count(*) FROM nodegroup.nodes WHERE name IN ('one', 'two')}),
+        "2\n2\n2", '  and detach keeps their nodes');
+}
+
+restore_plain('hollow', '--exclude-table-data=all_hosts');
+is($server->safe_psql('hollow', $errors), 'its rows differ from the nodes; call refresh', '  the empty source is listed');
+like(($server->psql('hollow', q{SELECT nodegroup.refresh('hosts')}))[2], qr/restored without its rows/, '  and not refreshed');
+is($server->safe_psql('hollow', $contents), $expected, '  so its nodes stay');
+is($server->safe_psql('hollow', q{TRUNCATE hosts; SELECT nodegroup.refresh('hosts'), count(*) FROM nodegroup.nodes}),
+    '0|4', '  until it is truncated');
+
+# What was out of step before a dump is so after it, and nothing else is.
+$server->safe_psql('postgres', q{ALTER TABLE two ALTER name TYPE text USING 'three'});
+restore_plain('stale', '--no-owner');
+is($server->safe_psql('stale', $listed), 'two', '  a stale source is still listed');
+
+$server->safe_psql('postgres', q{ALTER TABLE two SET UNLOGGED; SELECT nodegroup.refresh('two')});
+is($server->safe_psql('postgres', $listed), '', 'an unlogged source is in step');
+$server->stop('immediate');
+$server->start;
+is($server->safe_psql('postgres', $listed), 'two', '  until a crash empties it');
 
 # Rows that a dump adds to a source that is attached already are another matter.
 $server->command_ok([ 'pg_dump', '-a', '-t', 'all_hosts', '-f', "$folder/rows.sql", 'postgres' ], 'dumped the rows alone');

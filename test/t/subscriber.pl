@@ -39,4 +39,25 @@ follows('TRUNCATE', 'DELETE FROM nodegroup.reservations; TRUNCATE nodegroup.node
 is($publisher->safe_psql('postgres', q{SELECT tablename FROM pg_publication_tables WHERE tablename ~ '_changes'}),
     '', 'FOR ALL TABLES leaves the change logs out');
 
+# A table that is attached on the subscriber is mirrored there, unless the nodes come from the publisher.
+$_->safe_psql('postgres', q{CREATE TABLE hosts (name text PRIMARY KEY); SELECT nodegroup.attach('hosts', '{"name": "name"}')})
+  for $publisher, $subscriber;
+$publisher->safe_psql('postgres', 'ALTER PUBLICATION fleet ADD TABLE hosts');
+
+sub sends {
+    my ($sql) = @_;
+    $subscriber->safe_psql('postgres', 'ALTER SUBSCRIPTION fleet REFRESH PUBLICATION');
+    $subscriber->wait_for_subscription_sync($publisher, 'fleet');
+    $publisher->safe_psql('postgres', $sql);
+    $publisher->wait_for_catchup('fleet');
+    return $subscriber->safe_psql('postgres',
+        q{SELECT name FROM nodegroup.nodes WHERE name ~ '^h' ORDER BY 1; SELECT error FROM nodegroup.attach_errors});
+}
+
+is(sends(q{INSERT INTO hosts VALUES ('h1')}), "h1\nchanges were missed (nodegroup.nodes is replicated as well); call refresh",
+    'the mirror leaves replicated nodes alone');
+$publisher->safe_psql('postgres', 'ALTER PUBLICATION fleet SET TABLE hosts');
+$subscriber->safe_psql('postgres', q{SELECT nodegroup.refresh('hosts'), setval('nodegroup.nodes_id_seq', 100)});
+is(sends(q{INSERT INTO hosts VALUES ('h2')}), "h1\nh2", 'and otherwise follows the replicated table');
+
 done_testing();

@@ -160,6 +160,14 @@ $server->safe_psql('postgres', 'CREATE DATABASE dropped TEMPLATE narrow');
 is($server->psql('dropped', 'DROP EXTENSION nodegroup CASCADE'), 0, 'the old version can be dropped');
 
 my $update = 'ALTER EXTENSION nodegroup UPDATE';
+
+$server->safe_psql('postgres', 'CREATE DATABASE written TEMPLATE narrow');
+is(($server->psql('written', q{INSERT INTO hosts VALUES ('late', 4); DELETE FROM hosts WHERE name = 'attached'}))[2],
+    '', 'an attached table takes writes before the update');
+$server->safe_psql('written', $update);
+is($server->safe_psql('written', q{SELECT name, capacity FROM nodegroup.nodes WHERE name IN ('late', 'attached')}),
+    'late|cpus=4', '  and the update mirrors them');
+
 like(error_of($waiting, "BEGIN; GRANT CREATE ON SCHEMA nodegroup TO booker; $update; ROLLBACK"),
     qr/not controlled by superusers alone.*HINT:  Move/s, 'the update refuses a schema that others create in');
 run($waiting, "BEGIN; SET LOCAL client_min_messages = error; $update; SELECT nodegroup.pick(1); ROLLBACK");
@@ -212,6 +220,7 @@ for my $old (qw(narrow wide)) {
         }
         $server->safe_psql($database, $additions);
         same_text($server->safe_psql($database, $query{$old}), $rows{$old}, '  has every row');
+        $server->safe_psql($database, q{SELECT nodegroup.refresh('hosts')});
         same_text(objects_of($database), $objects{$old}, '  and the objects of a new installation');
         serves_bookings($database);
     }

@@ -1,1 +1,24 @@
 -- Imports and attached sources.
+
+-- nodes.id becomes a serial column. DROP IDENTITY would drop its sequence, and with it the position,
+-- the options and the privileges that a site has given it.
+UPDATE pg_attribute SET attidentity = '' WHERE attrelid = 'nodegroup.nodes'::regclass AND attname = 'id';
+UPDATE pg_depend SET deptype = 'a'
+WHERE (classid, objid, deptype) = ('pg_class'::regclass, 'nodegroup.nodes_id_seq'::regclass, 'i');
+\i src/tables/node_sequence.sql
+
+\i src/tables/availability.sql
+\i src/connect/import/closures.sql
+\i src/connect/import/import.sql
+\i src/connect/attach/source_type.sql
+
+-- The view must let go of the columns while their type changes, and is defined again later.
+-- A site's views may keep it from being dropped.
+CREATE OR REPLACE VIEW nodegroup.attach_errors AS
+SELECT NULL::regclass AS source, NULL::text COLLATE "C" AS key, NULL::text AS name, NULL::text AS error;
+ALTER TABLE nodegroup._attached_rows ALTER source TYPE nodegroup._source;
+ALTER TABLE nodegroup._attach_faults ALTER source TYPE nodegroup._source;
+
+\i src/connect/attach/attach_state.sql
+\i src/connect/attach/attach.sql
+\i src/connect/attach/attach_infer.sql

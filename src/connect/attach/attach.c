@@ -1,4 +1,4 @@
-/* attach, refresh and detach. */
+/* The functions attach, refresh and detach. */
 #include "connect/attach/attach_links.h"
 
 #include "access/relation.h"
@@ -8,7 +8,6 @@
 #include "catalog/partition.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
-#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
@@ -19,13 +18,26 @@
 #include "utils/snapmgr.h"
 
 #include "pg/extension.h"
+#include "pg/trigger_call.h"
 #include "connect/attach/attach_source.h"
 #include "tables/node_tables.h"
 
 #define FORGET(condition)                                                                          \
     "WITH links AS (DELETE FROM nodegroup._attached_rows WHERE " condition "), "                   \
-    "faults AS (DELETE FROM nodegroup._attach_faults WHERE " condition ") "                        \
+    "faults AS (DELETE FROM nodegroup._attach_faults WHERE " condition "), "                       \
+    "states AS (DELETE FROM nodegroup._attached_sources WHERE " condition "), "                    \
+    "closures AS (DELETE FROM nodegroup._removed_closures WHERE " condition ") "                   \
     "DELETE FROM nodegroup.attachments WHERE " condition
+
+#define THIS_SERVER "(SELECT system_identifier FROM pg_control_system())"
+
+static const char record_refresh[] =
+    "WITH faults AS (DELETE FROM nodegroup._attach_faults WHERE source = $1) "
+    "INSERT INTO nodegroup._attached_sources "
+    "SELECT source, mapping, source::text, " THIS_SERVER ", source, nodegroup._fingerprint(source) "
+    "FROM nodegroup.attachments WHERE source = $1 "
+    "ON CONFLICT (source) DO UPDATE SET (mapping, name, server, relation, fingerprint) = "
+    "(excluded.mapping, excluded.name, excluded.server, excluded.relation, excluded.fingerprint)";
 
 static char *name_of(Oid source) {
     return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(source)));
@@ -107,7 +119,31 @@ static int64 count_mirrored(const AttachBatch *batch, const char *source_name) {
     return mirrored;
 }
 
-/* Needs SPI. */
+/*
+ * A dump can hold a source without its rows. The first refresh after the restore would then delete
+ * their nodes, with all that admins have put on them. `missing` are the links that have no row.
+ */
+static void refuse_unloaded_source(AttachBatch *batch, List *missing, bool is_live) {
+    bool is_empty = list_length(missing) == list_length(batch->entries);
+
+    /* An update knows of no earlier refresh, so to it an empty partition means nothing. */
+    if (!missing ||
+        !(is_empty || (is_live && !creating_extension && attach_has_unfilled_table(batch->source))))
+        return;
+    if (attach_run("SELECT FROM nodegroup._attached_sources "
+                   "WHERE source = $1 AND relation = $1 AND server = " THIS_SERVER,
+                   batch->source, NULL) ||
+        !attach_run_entries("SELECT FROM" ATTACH_LINKED_ENTRIES "WHERE l.copies > 0 LIMIT 1", batch,
+                            missing)
+             .count)
+        return;
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("%s seems to have been restored without its rows", name_of(batch->source)),
+            errdetail("A refresh would delete their nodes."),
+            errhint("Load the rows first, or call detach to keep the nodes.%s",
+                    is_live ? " To delete them, TRUNCATE the empty table." : ""));
+}
+
 static int64 synchronize(Relation source, const AttachMapping *mapping) {
     Oid id = RelationGetRelid(source);
     const char *name = name_of(id);
@@ -119,7 +155,7 @@ static int64 synchronize(Relation source, const AttachMapping *mapping) {
         LockRelation(source, ShareRowExclusiveLock);
         attach_create_triggers(source, mapping);
     } else {
-        if (attach_source_of(id) == id) /* it was live until it got a foreign partition */
+        if (attach_source_of(id) == id) /* It was live until it got a foreign partition. */
             attach_drop_triggers(id);
         attach_query(batch, source);
     }
@@ -130,23 +166,22 @@ static int64 synchronize(Relation source, const AttachMapping *mapping) {
         attach_scan(batch, snapshot, attach_batch_add);
         attach_note_scan(id);
     }
-    attach_missing_entries(batch, snapshot);
+    List *missing = attach_missing_entries(batch, snapshot);
     UnregisterSnapshot(snapshot);
+    refuse_unloaded_source(batch, missing, is_live);
     attach_apply(batch, batch->entries);
-    attach_run("DELETE FROM nodegroup._attach_faults WHERE source = $1", id, NULL);
+    attach_run(record_refresh, id, NULL);
     run_as_end(before);
     return count_mirrored(batch, name);
 }
 
 static Jsonb *infer_mapping(Oid source) {
     Datum argument = ObjectIdGetDatum(source);
-    bool is_null;
+    QueryResult result = query_run_once(
+        (SqlQuery){.text = "SELECT nodegroup._infer_mapping($1)", .types = {REGCLASSOID}},
+        (QueryRun){.values = &argument, .read_only = true});
+    Jsonb *mapping = DatumGetJsonbPCopy(query_value(&result, 0, 1, NULL));
 
-    if (SPI_execute_with_args("SELECT nodegroup._infer_mapping($1)", 1, (Oid[]){REGCLASSOID},
-                              &argument, NULL, true, 1) != SPI_OK_SELECT)
-        elog(ERROR, "could not infer a mapping");
-    Jsonb *mapping =
-        DatumGetJsonbP(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null));
     ereport(NOTICE, errmsg("inferred the mapping %s", JsonbToCString(NULL, &mapping->root, 0)),
             errhint("To change it, call attach again with a mapping."));
     return mapping;
@@ -179,7 +214,6 @@ Datum attach_attach(PG_FUNCTION_ARGS) {
 
     take_turn(id);
     Relation source = open_source(id);
-    SPI_connect();
     Jsonb *document = PG_ARGISNULL(1) ? infer_mapping(id) : PG_GETARG_JSONB_P(1);
     const AttachMapping *mapping = attach_mapping_parse(document);
 
@@ -187,10 +221,8 @@ Datum attach_attach(PG_FUNCTION_ARGS) {
     attach_check_readable(source, mapping);
     store_mapping(id, document);
     synchronize(source, mapping);
-    Datum result = SPI_datumTransfer(JsonbPGetDatum(document), false, -1);
-    SPI_finish();
     relation_close(source, NoLock);
-    return result;
+    PG_RETURN_JSONB_P(document);
 }
 
 PG_FUNCTION_INFO_V1(attach_refresh);
@@ -201,9 +233,7 @@ Datum attach_refresh(PG_FUNCTION_ARGS) {
     const AttachMapping *mapping = attach_mapping_parse(require_attached(id));
     Relation source = open_source(id);
     attach_check_readable(source, mapping);
-    SPI_connect();
     int64 mirrored = synchronize(source, mapping);
-    SPI_finish();
     relation_close(source, NoLock);
     PG_RETURN_INT64(mirrored);
 }
@@ -221,16 +251,15 @@ Datum attach_detach(PG_FUNCTION_ARGS) {
     }
 
     RunAs before = attach_as_owner();
-    SPI_connect();
     attach_run(FORGET("source = $1"), id, NULL);
-    SPI_finish();
     run_as_end(before);
     PG_RETURN_VOID();
 }
 
 /*
- * NULL if a change of the vocabulary has made it senseless. Such a refusal leaves nothing to clean
- * up, and a parallel query could not start a subtransaction.
+ * Returns NULL if a change of the vocabulary has made the mapping invalid. That error leaves
+ * nothing to clean up, so it is caught without a subtransaction, which a parallel query could not
+ * start.
  */
 static const AttachMapping *try_parse(Jsonb *document, NgError *error) {
     MemoryContext caller = CurrentMemoryContext;
@@ -271,17 +300,13 @@ Datum attach_fault(PG_FUNCTION_ARGS) {
 /* TRUNCATE ... RESTART IDENTITY hands the old ids to other nodes. */
 PG_FUNCTION_INFO_V1(attach_forget_nodes);
 Datum attach_forget_nodes(PG_FUNCTION_ARGS) {
-    if (!CALLED_AS_TRIGGER(fcinfo) ||
-        RelationGetRelid(((TriggerData *)fcinfo->context)->tg_relation) != node_tables_nodes())
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-                errmsg("function must be called by a trigger on nodegroup.nodes"));
+    trigger_call_on(fcinfo, node_tables_nodes());
 
     RunAs before = attach_as_owner();
-    SPI_connect();
-    attach_run("WITH links AS (DELETE FROM nodegroup._attached_rows) "
+    attach_run("WITH links AS (DELETE FROM nodegroup._attached_rows), "
+               "closures AS (DELETE FROM nodegroup._removed_closures) "
                "INSERT INTO nodegroup._attach_faults SELECT source, $2 FROM nodegroup.attachments",
                InvalidOid, "nodegroup.nodes was truncated");
-    SPI_finish();
     run_as_end(before);
     return PointerGetDatum(NULL);
 }

@@ -1,41 +1,3 @@
-CREATE TABLE nodegroup.attachments (
-    source regclass PRIMARY KEY,
-    mapping jsonb NOT NULL
-);
-COMMENT ON TABLE nodegroup.attachments IS 'the tables and views that are mirrored into nodes; changed by attach and detach';
-
-CREATE TABLE nodegroup._attached_rows (
-    key text COLLATE "C",
-    source regclass,
-    node_id bigint UNIQUE,
-    copies integer NOT NULL,
-    error text,
-    name text,
-    PRIMARY KEY (key, source)
-);
-CREATE INDEX _attached_rows_errors ON nodegroup._attached_rows (source) WHERE error IS NOT NULL;
-COMMENT ON TABLE nodegroup._attached_rows IS 'internal: for each key of a source, its node or why it has none';
-COMMENT ON COLUMN nodegroup._attached_rows.key IS 'empty for the rows that have none';
-COMMENT ON COLUMN nodegroup._attached_rows.copies IS 'rows with this key; 0 while only a reservation keeps the node';
-
-CREATE TABLE nodegroup._attach_faults (
-    source regclass NOT NULL,
-    error text NOT NULL
-);
-ALTER TABLE nodegroup._attach_faults REPLICA IDENTITY FULL;
-COMMENT ON TABLE nodegroup._attach_faults IS 'internal: why changes to a source were missed since its last refresh';
-
--- A source is dumped by name, which a dropped or temporary one would not be restored under.
-DO $$
-DECLARE
-    name regclass;
-BEGIN
-    FOREACH name IN ARRAY '{nodegroup.attachments,nodegroup._attached_rows,nodegroup._attach_faults}'::regclass[] LOOP
-        PERFORM pg_catalog.pg_extension_config_dump(name,
-            'WHERE source::oid IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> ''t'')');
-    END LOOP;
-END $$;
-
 -- Everyone may execute it, since the owner of an attached table needs that to add a partition.
 CREATE FUNCTION nodegroup._mirror() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'attach_mirror';
@@ -51,17 +13,9 @@ CREATE FUNCTION nodegroup._attachment_fault(source regclass, mapping jsonb) RETU
     LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'attach_fault';
 COMMENT ON FUNCTION nodegroup._attachment_fault(regclass, jsonb) IS 'internal: why a source cannot be mirrored as it is now';
 
-CREATE VIEW nodegroup.attach_errors AS
-SELECT source, nullif(key, '') AS key, CASE WHEN key <> '' OR copies = 1 THEN name END AS name, error
-FROM nodegroup._attached_rows, pg_catalog.generate_series(1, CASE key WHEN '' THEN copies ELSE 1 END)
-WHERE error IS NOT NULL
-UNION ALL
-SELECT source, NULL, NULL, coalesce(fault, 'changes were missed (' || missed || '); call refresh')
-FROM nodegroup.attachments a, nodegroup._attachment_fault(source, mapping) AS fault,
-     LATERAL (SELECT pg_catalog.string_agg(DISTINCT f.error, '; ') FROM nodegroup._attach_faults f
-              WHERE f.source = a.source) AS faults (missed)
-WHERE fault IS NOT NULL OR missed IS NOT NULL;
-COMMENT ON VIEW nodegroup.attach_errors IS 'the rows of attached sources that are skipped, and the sources that are out of step';
+CREATE FUNCTION nodegroup._differs_from_nodes(source regclass) RETURNS boolean
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'attach_differs_from_nodes';
+COMMENT ON FUNCTION nodegroup._differs_from_nodes(regclass) IS 'internal: whether a table has changed in a way that no trigger saw';
 
 CREATE FUNCTION nodegroup.attach(source regclass, mapping jsonb DEFAULT NULL) RETURNS jsonb
     LANGUAGE c AS 'MODULE_PATHNAME', 'attach_attach';

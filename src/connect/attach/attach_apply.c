@@ -5,20 +5,15 @@
  */
 #include "connect/attach/attach_links.h"
 
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "connect/attach/node_numbers.h"
+#include "tables/node_sequence.h"
 
-#define CHUNK_ENTRIES 2000
 #define RENAMING_ROUNDS 4
 
-#define REMOVED "'removed from its inventory'"
-#define MERGED(stored, terms, given) "coalesce(" stored " - " terms ", '{}') || " given
-
 static const char mark_vanished[] =
-    "UPDATE nodegroup._attached_rows l SET copies = 0, error = e.error FROM" ATTACH_ENTRIES
+    "UPDATE nodegroup._attached_rows l SET copies = 0, error = e.error FROM entries e "
     "WHERE l.key = e.key AND l.source = $1";
 
 /* Waits for those who are booking the nodes, whose allocations the next command then sees. */
@@ -26,52 +21,46 @@ static const char lock_vanished[] =
     "SELECT FROM" ATTACH_LINKED_ENTRIES "JOIN nodegroup.nodes n ON n.id = l.node_id "
     "ORDER BY n.id FOR UPDATE OF n";
 
+/* A closure that is not the mirror's own outlasts its node, in case the row returns. */
 static const char delete_vanished[] =
-    "DELETE FROM nodegroup.nodes n USING" ATTACH_LINKED_ENTRIES
+    "WITH deleted AS (DELETE FROM nodegroup.nodes n USING" ATTACH_LINKED_ENTRIES
     "WHERE n.id = l.node_id AND NOT EXISTS ("
     "SELECT FROM nodegroup.allocations a WHERE a.node_id = n.id "
-    "AND coalesce(upper(a.during), 'infinity') > nodegroup._now())";
-
-static const char retire_vanished[] =
-    "UPDATE nodegroup.nodes n SET available = false, reason = " REMOVED
-    " FROM" ATTACH_LINKED_ENTRIES "WHERE n.id = l.node_id AND n.available";
+    "AND coalesce(upper(a.during), 'infinity') > nodegroup._now()) "
+    "RETURNING n.id, n.name, n.available, n.reason, l.key) "
+    "INSERT INTO nodegroup._removed_closures "
+    "SELECT d.name, $1, d.key, d.reason, c.closers, c.reason_by "
+    "FROM deleted d LEFT JOIN nodegroup._closures c ON c.node_id = d.id "
+    "WHERE NOT d.available AND c.closers IS DISTINCT FROM '{mirror}' "
+    "ON CONFLICT (name) DO UPDATE SET (source, key, reason, closers, reason_by) = "
+    "(excluded.source, excluded.key, excluded.reason, excluded.closers, excluded.reason_by)";
 
 static const char unlink_vanished[] =
-    "DELETE FROM nodegroup._attached_rows l USING" ATTACH_ENTRIES
+    "DELETE FROM nodegroup._attached_rows l USING entries e "
     "WHERE l.key = e.key AND l.source = $1 "
     "AND NOT EXISTS (SELECT FROM nodegroup.nodes n WHERE n.id = l.node_id)";
 
 static const char unlink_adopted[] =
-    "DELETE FROM nodegroup._attached_rows l USING" ATTACH_ENTRIES "WHERE l.node_id = e.node_id";
+    "DELETE FROM nodegroup._attached_rows l USING entries e WHERE l.node_id = e.node_id";
 
 static const char insert_nodes[] =
     "INSERT INTO nodegroup.nodes (id, name, properties, capacity, available) "
-    "OVERRIDING SYSTEM VALUE "
-    "SELECT node_id, name, properties, capacity, available FROM" ATTACH_ENTRIES "RETURNING id";
+    "SELECT node_id, name, properties, capacity, available FROM entries e RETURNING id";
 
-/* Each %s is the new value of `available`. Merging in SQL loses no concurrent update. */
-#define NEW_PROPERTIES MERGED("n.properties", "$11", "e.properties")
-#define NEW_CAPACITY MERGED("n.capacity::jsonb", "$12", "e.capacity::jsonb")
-#define NEW_REASON                                                                                 \
-    "CASE WHEN n.reason = " REMOVED " OR (%s AND NOT n.available) THEN NULL ELSE n.reason END"
-#define NEW_FIELDS "(e.name, " NEW_PROPERTIES ", " NEW_CAPACITY ", %s, " NEW_REASON ")"
-#define UPDATE_NODES                                                                               \
-    "UPDATE nodegroup.nodes n SET (name, properties, capacity, available, reason) = " NEW_FIELDS   \
-    " FROM" ATTACH_ENTRIES "WHERE n.id = e.node_id "                                               \
-    "AND (n.name, n.properties, n.capacity::jsonb, n.available, n.reason) IS DISTINCT "            \
-    "FROM " NEW_FIELDS
+static const char update_nodes[] =
+    "UPDATE nodegroup.nodes n SET (name, properties, capacity) = " ATTACH_NEW_FIELDS
+    " FROM entries e WHERE n.id = e.node_id AND " ATTACH_NODE_DIFFERS;
 
 static const char merge_metrics[] =
     "INSERT INTO nodegroup.metrics AS m (node_id, metrics) "
-    "SELECT node_id, metrics FROM" ATTACH_ENTRIES
+    "SELECT node_id, metrics FROM entries e "
     "ON CONFLICT (node_id) DO UPDATE SET reported_at = nodegroup._now(), "
-    "metrics = " MERGED("m.metrics", "$13", "excluded.metrics");
+    "metrics = " ATTACH_MERGED("m.metrics", "$4", "excluded.metrics");
 
 #define INSERT_LINKS                                                                               \
     "INSERT INTO nodegroup._attached_rows AS l (key, source, node_id, copies, name, error) "       \
     "SELECT key, $1, nullif(node_id, 0), copies, CASE WHEN error IS NOT NULL THEN name END, "      \
-    "error "                                                                                       \
-    "FROM" ATTACH_ENTRIES
+    "error FROM entries e "
 
 /* An unusable row keeps the node that it had. */
 static const char write_links[] = INSERT_LINKS
@@ -82,53 +71,37 @@ static const char write_links[] = INSERT_LINKS
 static const char park_nodes[] = "UPDATE nodegroup.nodes n SET name = 'nodegroup renames node ' || "
                                  "n.id FROM" ATTACH_LINKED_ENTRIES "WHERE n.id = l.node_id";
 
-typedef void (*ChunkAction)(AttachBatch *batch, List *entries);
-
-typedef struct Work {
+/* An action with its arguments, as a subtransaction takes it. */
+typedef struct AttachStep {
     AttachBatch *batch;
     List *entries;
-    ChunkAction action;
-} Work;
+    AttachAction action;
+} AttachStep;
 
-/* What writing a chunk takes. */
-typedef struct Writes {
-    NameTable claimed;
+/* The entries of a chunk, sorted by the commands that they need. */
+typedef struct ChunkWrites {
+    NameTable names; /* These names are taken by earlier entries. */
     List *adopted, *added, *updated, *written, *linked, *newly_linked;
-} Writes;
+    List *closed; /* The node is closed, or is to be. */
+} ChunkWrites;
 
-static List *part_of(List *entries, int start, int end) {
-    List *part = NIL;
-    for (int i = start; i < end; i++)
-        part = lappend(part, list_nth(entries, i));
-    return part;
+static void run_step(void *argument) {
+    const AttachStep *step = argument;
+    attach_in_chunks(step->batch, step->entries, step->action);
 }
 
-static void do_work(void *argument) {
-    const Work *work = argument;
-    AttachBatch *batch = work->batch;
-    int count = list_length(work->entries);
-
-    for (int start = 0; start < count; start += CHUNK_ENTRIES) {
-        MemoryContext before = MemoryContextSwitchTo(batch->scratch);
-        CHECK_FOR_INTERRUPTS();
-        work->action(batch, part_of(work->entries, start, Min(count, start + CHUNK_ENTRIES)));
-        MemoryContextSwitchTo(before);
-        MemoryContextReset(batch->scratch);
-    }
-}
-
-/* A careful batch halves what fails until the entries to blame are found, and lists those. */
-static List *work_on(AttachBatch *batch, List *entries, ChunkAction action) {
-    Work work = {batch, entries, action};
+/* A careful batch halves what fails until it has found the entries to blame, and returns those. */
+static List *apply_step(AttachBatch *batch, List *entries, AttachAction action) {
+    AttachStep step = {.batch = batch, .entries = entries, .action = action};
     int count = list_length(entries);
 
     if (!batch->careful || count == 0) {
-        do_work(&work);
+        run_step(&step);
         return NIL;
     }
-    const char *failure = attach_attempt(do_work, &work);
-    if (failure && count == 1) /* it may have lost a race for its name */
-        failure = attach_attempt(do_work, &work);
+    const char *failure = attach_attempt(run_step, &step);
+    if (failure && count == 1) /* It may have lost a race for its name. */
+        failure = attach_attempt(run_step, &step);
     if (!failure)
         return NIL;
     if (count == 1) {
@@ -138,13 +111,13 @@ static List *work_on(AttachBatch *batch, List *entries, ChunkAction action) {
         entry->blocked = false;
         return entries;
     }
-    List *failed = work_on(batch, part_of(entries, 0, count / 2), action);
-    return list_concat(failed, work_on(batch, part_of(entries, count / 2, count), action));
+    List *failed = apply_step(batch, list_truncate(list_copy(entries), count / 2), action);
+    return list_concat(failed, apply_step(batch, list_copy_tail(entries, count / 2), action));
 }
 
-/* For the links that list failures. If they fail too, only an error can tell of it. */
-static void work_or_raise(AttachBatch *batch, List *entries, ChunkAction action) {
-    List *failed = work_on(batch, entries, action);
+/* Writes the links that list failures. If that fails too, only an error can tell of it. */
+static void apply_or_raise(AttachBatch *batch, List *entries, AttachAction action) {
+    List *failed = apply_step(batch, entries, action);
     if (failed)
         elog(ERROR, "%s", ((AttachEntry *)linitial(failed))->failure);
 }
@@ -153,19 +126,22 @@ static void mark(AttachBatch *batch, List *entries) {
     attach_run_entries(mark_vanished, batch, entries);
 }
 
-static void retire(AttachBatch *batch, List *entries) {
-    attach_run_entries(retire_vanished, batch, entries);
-}
-
 static void sweep(AttachBatch *batch, List *entries) {
-    attach_run_entries(lock_vanished, batch, entries);
+    if (attach_run_entries(lock_vanished, batch, entries).count)
+        attach_attribute_closures(batch, entries);
     attach_run_entries(delete_vanished, batch, entries);
-    retire(batch, entries);
-    attach_run_entries(unlink_vanished, batch, entries);
+    if (attach_run_entries(unlink_vanished, batch, entries).count < (uint64)list_length(entries))
+        attach_state_availability(batch, entries);
 }
 
 static void link_only(AttachBatch *batch, List *entries) {
     attach_run_entries(write_links, batch, entries);
+}
+
+/* Lists the rows that could not be written, and closes the nodes that they have left stale. */
+static void skip(AttachBatch *batch, List *entries) {
+    apply_or_raise(batch, entries, link_only);
+    apply_step(batch, entries, attach_state_availability);
 }
 
 static void park(AttachBatch *batch, List *entries) {
@@ -186,87 +162,113 @@ static void block(const AttachBatch *batch, AttachEntry *entry, Oid holder) {
         batch->context, psprintf("the name \"%s\" belongs to %s", entry->record.name, row));
 }
 
-static void plan_entry(const AttachBatch *batch, const AttachLookup *lookup, AttachEntry *entry,
-                       Writes *writes) {
-    const char *name = entry->record.name;
+/* Returns false if an earlier entry of the chunk has the name. */
+static bool take_name(ChunkWrites *writes, const char *name) {
+    int taken = writes->names.count;
+    return name_table_intern(&writes->names, name, strlen(name)) == taken;
+}
 
-    entry->blocked = false;
-    entry->failure = NULL;
-    entry->node_id = 0;
-    if (entry->record.error) {
-        writes->linked = lappend(writes->linked, entry);
-        return;
+/* An unusable row closes the node that it has, or the one that it would have taken over. */
+static void plan_unusable(const AttachBatch *batch, const AttachLookup *lookup, AttachEntry *entry,
+                          ChunkWrites *writes) {
+    const AttachRecord *record = &entry->record;
+    AttachLink link = attach_link_by_key(lookup, batch->source, record->key);
+    bool has_node = attach_node_by_id(lookup, link.node_id).id != 0;
+
+    if (!has_node && record->name && *record->key) {
+        int64 named = attach_node_named(lookup, record->name).id;
+        if (named && attach_link_by_node(lookup, named).copies == 0 &&
+            take_name(writes, record->name)) {
+            entry->node_id = named;
+            writes->adopted = lappend(writes->adopted, entry);
+        }
     }
+    writes->linked = lappend(writes->linked, entry);
+    if (has_node || entry->node_id)
+        writes->closed = lappend(writes->closed, entry);
+}
 
+static void plan_usable(const AttachBatch *batch, const AttachLookup *lookup, AttachEntry *entry,
+                        ChunkWrites *writes) {
+    const char *name = entry->record.name;
     AttachLink link = attach_link_by_key(lookup, batch->source, entry->record.key);
-    if (entry->is_plain && link.copies != entry->copies_before) /* the next try counts anew */
-        elog(ERROR, "another writer changed the rows with this key; call refresh");
-    int64 named = attach_node_named(lookup, name);
-    bool is_own = named && named == link.node_id;
-    bool has_node = is_own || attach_node_exists(lookup, link.node_id);
-    if (named && !is_own) {
-        AttachLink holder = attach_link_by_node(lookup, named);
-        if (has_node || holder.copies > 0) {
+
+    /* The next try of the whole statement counts anew. */
+    if (entry->is_plain && link.copies != entry->copies_before)
+        ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                errmsg("another writer changed the rows of an attached table with the same key"));
+
+    AttachNode named = attach_node_named(lookup, name);
+    AttachNode own = named.id == link.node_id ? named : attach_node_by_id(lookup, link.node_id);
+    if (named.id && named.id != own.id) {
+        AttachLink holder = attach_link_by_node(lookup, named.id);
+        if (own.id || holder.copies > 0) {
             block(batch, entry, holder.copies > 0 ? holder.source : InvalidOid);
             return;
         }
     }
-    int claimed = writes->claimed.count;
-    if (name_table_intern(&writes->claimed, name, strlen(name)) < claimed) {
+    if (!take_name(writes, name)) {
         block(batch, entry, batch->source);
         return;
     }
 
-    entry->node_id = has_node ? link.node_id : named;
-    if (!has_node && named)
+    AttachNode node = own.id ? own : named;
+    entry->node_id = node.id;
+    entry->is_new = !node.id;
+    if (!own.id && named.id)
         writes->adopted = lappend(writes->adopted, entry);
-    if (entry->node_id)
+    if (node.id)
         writes->updated = lappend(writes->updated, entry);
     else
         writes->added = lappend(writes->added, entry);
     writes->written = lappend(writes->written, entry);
+    if (!entry->record.available || (node.id && !node.is_open))
+        writes->closed = lappend(writes->closed, entry);
     if (!OidIsValid(link.source))
         writes->newly_linked = lappend(writes->newly_linked, entry);
-    else if (!has_node || link.has_error || link.copies != entry->added)
+    else if (!own.id || link.has_error || link.copies != entry->added)
         writes->linked = lappend(writes->linked, entry);
 }
 
 static void add_nodes(const AttachBatch *batch, List *entries) {
-    bool is_null;
-
     if (!entries)
         return;
-    NodeNumbers ids = node_numbers_take(list_length(entries));
+    NodeIdRange ids = node_sequence_take(list_length(entries));
     for (int i = 0; i < list_length(entries); i++)
         ((AttachEntry *)list_nth(entries, i))->node_id = ids.first + i * ids.step;
 
-    attach_run_entries(insert_nodes, batch, entries);
-    if (SPI_processed != (uint64)list_length(entries))
+    QueryResult inserted = attach_run_entries(insert_nodes, batch, entries);
+    if (inserted.count != (uint64)list_length(entries))
         ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
                 errmsg("a trigger on nodegroup.nodes skipped the node"));
 
     /* A site's trigger may have given them other ids. */
     for (int i = 0; i < list_length(entries); i++)
         ((AttachEntry *)list_nth(entries, i))->node_id =
-            DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1, &is_null));
+            DatumGetInt64(query_value(&inserted, (uint64)i, 1, NULL));
 }
 
 static void write_nodes(AttachBatch *batch, List *entries) {
     const AttachFields *metrics = &batch->mapping->sections[ATTACH_METRICS];
-    const char *available = batch->mapping->available
-                                ? "e.available"
-                                : "(n.available OR n.reason IS NOT DISTINCT FROM " REMOVED ")";
     AttachLookup lookup = attach_lookup_begin();
-    Writes writes = {0};
+    ChunkWrites writes = {0};
     ListCell *cell;
 
-    foreach (cell, entries)
-        plan_entry(batch, &lookup, lfirst(cell), &writes);
+    foreach (cell, entries) {
+        AttachEntry *entry = lfirst(cell);
+
+        entry->blocked = entry->is_new = false;
+        entry->failure = NULL;
+        entry->node_id = 0;
+        if (entry->record.error)
+            plan_unusable(batch, &lookup, entry, &writes);
+        else
+            plan_usable(batch, &lookup, entry, &writes);
+    }
     attach_lookup_end(&lookup);
 
     attach_run_entries(unlink_adopted, batch, writes.adopted);
-    attach_run_entries(psprintf(UPDATE_NODES, available, available, available, available), batch,
-                       writes.updated);
+    attach_run_entries(update_nodes, batch, writes.updated);
     add_nodes(batch, writes.added);
     if (metrics->whole || metrics->terms)
         attach_run_entries(merge_metrics, batch, writes.written);
@@ -274,6 +276,9 @@ static void write_nodes(AttachBatch *batch, List *entries) {
 
     /* Fails if another writer has brought the same key meanwhile. The next try then sees both. */
     attach_run_entries(INSERT_LINKS, batch, writes.newly_linked);
+
+    attach_attribute_closures(batch, writes.closed);
+    attach_state_availability(batch, writes.closed);
 }
 
 static List *those_blocked(List *entries, bool blocked) {
@@ -288,22 +293,23 @@ static List *those_blocked(List *entries, bool blocked) {
 
 /* Moving all their nodes out of the way lets rows swap names. None may be left parked. */
 static void rename_together(void *argument) {
-    const Work *work = argument;
+    const AttachStep *step = argument;
 
-    do_work(&(Work){work->batch, work->entries, park});
-    do_work(&(Work){work->batch, work->entries, write_nodes});
-    if (those_blocked(work->entries, true))
+    attach_in_chunks(step->batch, step->entries, park);
+    attach_in_chunks(step->batch, step->entries, write_nodes);
+    if (those_blocked(step->entries, true))
         elog(ERROR, "too many rows exchange their names at once");
 }
 
 static void write_blocked(AttachBatch *batch, List *entries) {
-    List *failed = work_on(batch, entries, write_nodes);
+    List *failed = apply_step(batch, entries, write_nodes);
     List *blocked = those_blocked(entries, true), *hopeful = blocked;
     const char *failure = NULL;
     ListCell *cell;
 
     for (int round = 0; round < RENAMING_ROUNDS && list_length(hopeful) > 1; round++) {
-        failure = attach_attempt(rename_together, &(Work){batch, hopeful, NULL});
+        failure =
+            attach_attempt(rename_together, &(AttachStep){.batch = batch, .entries = hopeful});
         if (!failure)
             break;
         hopeful = those_blocked(hopeful, false);
@@ -313,7 +319,7 @@ static void write_blocked(AttachBatch *batch, List *entries) {
             AttachEntry *entry = lfirst(cell);
             block(batch, entry, batch->source);
         }
-    work_or_raise(batch, list_concat(failed, those_blocked(blocked, true)), link_only);
+    skip(batch, list_concat(failed, those_blocked(blocked, true)));
 }
 
 void attach_apply(AttachBatch *batch, List *entries) {
@@ -327,12 +333,13 @@ void attach_apply(AttachBatch *batch, List *entries) {
         else
             vanished = lappend(vanished, entry);
     }
-    work_on(batch, vanished, mark);
-    work_or_raise(batch, work_on(batch, present, write_nodes), link_only);
+    apply_step(batch, vanished, mark);
+    skip(batch, apply_step(batch, present, write_nodes));
 
-    List *kept = work_on(batch, vanished, sweep);
-    work_on(batch, kept, retire);
-    work_or_raise(batch, kept, mark);
+    List *kept = apply_step(batch, vanished, sweep);
+    apply_step(batch, kept, attach_state_availability);
+    apply_or_raise(batch, kept, mark);
 
     write_blocked(batch, those_blocked(present, true));
+    attach_reinstate_closures(batch, present);
 }

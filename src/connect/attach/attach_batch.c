@@ -4,18 +4,18 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
-#include "pg/run_as.h"
 #include "pg/subtransaction.h"
 #include "tables/vocabulary.h"
 
 #define ATTEMPTS 3
+#define CHUNK_ENTRIES 2000
 
-typedef struct Conversion {
+typedef struct RowConversion {
     const AttachMapping *mapping;
     TupleTableSlot *row;
     const AttrNumber *columns;
     AttachRecord record;
-} Conversion;
+} RowConversion;
 
 AttachBatch *attach_batch_create(Oid source, const AttachMapping *mapping, bool careful) {
     AttachBatch *batch = palloc(sizeof(AttachBatch));
@@ -52,25 +52,38 @@ AttachEntry *attach_batch_find(AttachBatch *batch, const char *key) {
 }
 
 static void convert(void *argument) {
-    Conversion *conversion = argument;
+    RowConversion *conversion = argument;
     conversion->record =
         attach_row_record(conversion->mapping, conversion->row, conversion->columns);
 }
 
 static void convert_key(void *argument) {
-    Conversion *conversion = argument;
+    RowConversion *conversion = argument;
     conversion->record.key =
         attach_row_key(conversion->mapping, conversion->row, conversion->columns);
 }
 
+static void convert_availability(void *argument) {
+    RowConversion *conversion = argument;
+    conversion->record.available =
+        attach_row_is_available(conversion->mapping, conversion->row, conversion->columns);
+}
+
+/* Returns NULL or, in a careful batch, why the conversion failed. */
+static const char *run_conversion(const AttachBatch *batch, void (*step)(void *),
+                                  RowConversion *conversion) {
+    if (batch->careful)
+        return attach_attempt(step, conversion);
+    step(conversion);
+    return NULL;
+}
+
 const char *attach_batch_key(const AttachBatch *batch, TupleTableSlot *row,
                              const AttrNumber *columns) {
-    Conversion conversion = {batch->mapping, row, columns, {.key = ""}};
+    RowConversion conversion = {
+        .mapping = batch->mapping, .row = row, .columns = columns, .record.key = ""};
 
-    if (batch->careful)
-        attach_attempt(convert_key, &conversion);
-    else
-        convert_key(&conversion);
+    run_conversion(batch, convert_key, &conversion);
     return conversion.record.key;
 }
 
@@ -84,17 +97,13 @@ static void keep_record(AttachRecord *kept, const AttachRecord *record) {
 
 void attach_batch_add(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns) {
     MemoryContext before = MemoryContextSwitchTo(batch->scratch);
-    Conversion conversion = {batch->mapping, row, columns, {0}};
+    RowConversion conversion = {.mapping = batch->mapping, .row = row, .columns = columns};
 
     CHECK_FOR_INTERRUPTS();
-    if (batch->careful) {
-        const char *failure = attach_attempt(convert, &conversion);
-        if (failure)
-            conversion.record =
-                (AttachRecord){.key = attach_batch_key(batch, row, columns), .error = failure};
-    } else {
-        convert(&conversion);
-    }
+    const char *failure = run_conversion(batch, convert, &conversion);
+    if (failure)
+        conversion.record =
+            (AttachRecord){.key = attach_batch_key(batch, row, columns), .error = failure};
     AttachEntry *entry = attach_batch_entry(batch, conversion.record.key);
     MemoryContextSwitchTo(batch->context);
     if (entry->added++ == 0 || (entry->record.error && !conversion.record.error))
@@ -108,10 +117,29 @@ void attach_batch_remove(AttachBatch *batch, TupleTableSlot *row, const AttrNumb
     AttachEntry *entry = attach_batch_entry(batch, attach_batch_key(batch, row, columns));
 
     CHECK_FOR_INTERRUPTS();
+    if (!entry->added && !entry->removed) {
+        RowConversion conversion = {.mapping = batch->mapping, .row = row, .columns = columns};
+        entry->knows_past = !run_conversion(batch, convert_availability, &conversion);
+        entry->was_available = conversion.record.available;
+    }
     entry->removed++;
     entry->removed_first |= entry->added == 0;
     MemoryContextSwitchTo(before);
     MemoryContextReset(batch->scratch);
+}
+
+void attach_in_chunks(AttachBatch *batch, List *entries, AttachAction action) {
+    for (int start = 0; start < list_length(entries); start += CHUNK_ENTRIES) {
+        MemoryContext before = MemoryContextSwitchTo(batch->scratch);
+        List *chunk = NIL;
+
+        CHECK_FOR_INTERRUPTS();
+        for (int i = start; i < Min(list_length(entries), start + CHUNK_ENTRIES); i++)
+            chunk = lappend(chunk, list_nth(entries, i));
+        action(batch, chunk);
+        MemoryContextSwitchTo(before);
+        MemoryContextReset(batch->scratch);
+    }
 }
 
 const char *attach_attempt(void (*action)(void *), void *argument) {
@@ -121,5 +149,9 @@ const char *attach_attempt(void (*action)(void *), void *argument) {
     for (int i = 1; i < ATTEMPTS && error && error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE;
          i++)
         error = subtransaction_catch(action, argument);
+    if (error && (error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE ||
+                  error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
+                  error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE))
+        ReThrowError(error);
     return error ? error->message : NULL;
 }

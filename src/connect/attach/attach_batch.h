@@ -7,18 +7,25 @@
 
 #include "connect/attach/attach_mapping.h"
 
+#include "utils/snapshot.h"
+
 #include "core/base/name_table.h"
 
 typedef struct AttachEntry {
-    AttachRecord record; /* of the first usable row added */
-    int added, removed;  /* rows with this key; once settled, `added` is how many there are */
+    AttachRecord record; /* This is the first usable row that was added. */
+
+    /* These count rows with this key. Once the entry is settled, `added` is how many there are. */
+    int added, removed;
     bool removed_first;
-    bool doubtful; /* only reading the source can tell what it holds for this key */
-    bool is_plain; /* the events tell it, as long as its link still counts `copies_before` */
+    bool knows_past, was_available; /* What the first removed row said, if that could be read. */
+
+    bool needs_scan; /* Only reading the source can tell what it holds for this key. */
+    bool is_plain;   /* The events tell it, as long as the link still counts `copies_before`. */
     int copies_before;
 
-    int64 node_id; /* or 0 */
-    bool blocked;  /* another node has its name, perhaps only until later in the batch */
+    int64 node_id; /* This is zero if there is no node. */
+    bool is_new;   /* The batch has inserted the node. */
+    bool blocked;  /* Another node has the name, perhaps only until later in the batch. */
     const char *failure;
 } AttachEntry;
 
@@ -31,15 +38,19 @@ typedef struct AttachBatch {
 
     /* Catches errors and pins them on single rows, at the price of more subtransactions. */
     bool careful;
+
+    /* A batch that is only compared with the nodes reads them under the snapshot of its scan. */
+    Snapshot snapshot;
+    bool differs;
 } AttachBatch;
 
 /* Lives in the current memory context. */
 AttachBatch *attach_batch_create(Oid source, const AttachMapping *mapping, bool careful);
 
-/* Finds or adds. */
+/* Returns the key's entry, which it adds if there is none. */
 AttachEntry *attach_batch_entry(AttachBatch *batch, const char *key);
 
-/* NULL if absent. */
+/* Returns the key's entry, or NULL. */
 AttachEntry *attach_batch_find(AttachBatch *batch, const char *key);
 
 /* To a careful batch, a row whose key cannot be read has none. */
@@ -49,10 +60,17 @@ const char *attach_batch_key(const AttachBatch *batch, TupleTableSlot *row,
 void attach_batch_add(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns);
 void attach_batch_remove(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns);
 
-/* Like subtransaction_catch, but tries again after a lost race and returns only the message. */
+/* Calls the action on a few thousand entries at a time, and frees what each call has allocated. */
+typedef void (*AttachAction)(AttachBatch *batch, List *entries);
+void attach_in_chunks(AttachBatch *batch, List *entries, AttachAction action);
+
+/*
+ * Like subtransaction_catch, but returns only the message. A conflict with another transaction is
+ * no fault of a row. It is raised, for the writer to try again, unless a few more tries succeed.
+ */
 const char *attach_attempt(void (*action)(void *), void *argument);
 
-/* Writes settled entries to nodes, metrics and the links. Needs attach_as_owner and SPI. */
+/* Writes settled entries to nodes, metrics and the links. Needs attach_as_owner. */
 void attach_apply(AttachBatch *batch, List *entries);
 
 #endif

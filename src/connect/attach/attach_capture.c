@@ -1,7 +1,8 @@
 /*
  * Keeps nodes in step with an attached table. The row trigger notes changes to mapped columns
- * and the statement trigger writes them together, in a subtransaction whose failure is recorded
- * and never reaches the writer. Where no statement trigger will fire, each row is written alone.
+ * and the statement trigger writes them together, in a subtransaction. Its failure is listed in
+ * attach_errors, unless it is a conflict with another transaction, which reaches the writer.
+ * Where no statement trigger will fire, each row is written alone.
  */
 #include "connect/attach/attach_links.h"
 
@@ -10,6 +11,7 @@
 #include "catalog/namespace.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "replication/logicalworker.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -18,44 +20,44 @@
 
 #include "pg/subtransaction.h"
 #include "connect/attach/attach_source.h"
+#include "pg/extension.h"
 #include "pg/restore.h"
 
 typedef struct RowEvent {
-    Oid table, file; /* a rewrite changes the file, and perhaps the layout of rows */
+    Oid table, file; /* A rewrite changes the file, and perhaps the layout of rows. */
     SubTransactionId subtransaction;
     CommandId command;
     HeapTuple before, after;
-    bool is_departure; /* for another partition, where it arrives in the next event or never */
+    bool is_departure; /* The row moves to another partition, which may be outside the source. */
 } RowEvent;
 
-/* Events of statements before this command may be older than what the mirror has already. */
-typedef struct Horizon {
+/* The nodes reflect the source as of this command, so events of earlier ones may be out of date. */
+typedef struct MirrorProgress {
     Oid source;
     CommandId command;
-} Horizon;
+} MirrorProgress;
 
-/* Lasts for a transaction. */
-typedef struct Capture {
-    List *events, *horizons;
-} Capture;
+/* What the triggers keep for a transaction. */
+typedef struct CapturedChanges {
+    List *events, *progress;
+} CapturedChanges;
 
 /* What the row trigger keeps for a statement. */
-typedef struct Watch {
+typedef struct RowTriggerState {
     bool is_batched, are_departures_batched, is_batched_known;
     bool lacks_column;
     int column_count, last_column;
     int columns[FLEXIBLE_ARRAY_MEMBER];
-} Watch;
+} RowTriggerState;
 
-/* One source's part in a statement. */
-typedef struct Flush {
+/* What a statement did to one source. */
+typedef struct SourceChanges {
     Oid source;
-    List *events; /* none for a TRUNCATE */
+    List *events; /* A TRUNCATE has none. */
     bool careful;
-    const char *failure;
-} Flush;
+} SourceChanges;
 
-static Capture *capture;
+static CapturedChanges *capture;
 
 static void end_capture(XactEvent event, void *argument) {
     if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
@@ -94,26 +96,26 @@ static void begin_capture(void) {
         is_registered = true;
     }
     if (!capture)
-        capture = MemoryContextAllocZero(TopTransactionContext, sizeof(Capture));
+        capture = MemoryContextAllocZero(TopTransactionContext, sizeof(CapturedChanges));
 }
 
-static Horizon *horizon_of(Oid source) {
+static MirrorProgress *progress_of(Oid source) {
     ListCell *cell;
 
-    foreach (cell, capture->horizons)
-        if (((Horizon *)lfirst(cell))->source == source)
+    foreach (cell, capture->progress)
+        if (((MirrorProgress *)lfirst(cell))->source == source)
             return lfirst(cell);
     MemoryContext before = MemoryContextSwitchTo(TopTransactionContext);
-    Horizon *horizon = NG_NEW(Horizon, 1);
-    horizon->source = source;
-    capture->horizons = lappend(capture->horizons, horizon);
+    MirrorProgress *progress = NG_NEW(MirrorProgress, 1);
+    progress->source = source;
+    capture->progress = lappend(capture->progress, progress);
     MemoryContextSwitchTo(before);
-    return horizon;
+    return progress;
 }
 
 void attach_note_scan(Oid source) {
     begin_capture();
-    horizon_of(source)->command = GetCurrentCommandId(false);
+    progress_of(source)->command = GetCurrentCommandId(false);
 }
 
 static void add_events(AttachBatch *batch, List *events) {
@@ -144,9 +146,9 @@ static bool is_plain(const AttachEntry *entry, int copies_before) {
     return entry->added == 0 || (entry->removed ? entry->removed_first : copies_before == 0);
 }
 
-static List *find_doubts(AttachBatch *batch, bool doubts_all) {
+static List *find_unsettled(AttachBatch *batch, bool scans_all) {
     AttachLookup lookup = attach_lookup_begin();
-    List *doubts = NIL;
+    List *unsettled = NIL;
     ListCell *cell;
 
     foreach (cell, batch->entries) {
@@ -157,15 +159,18 @@ static List *find_doubts(AttachBatch *batch, bool doubts_all) {
         MemoryContextSwitchTo(before);
         MemoryContextReset(batch->scratch);
         entry->copies_before = copies;
-        entry->is_plain = !doubts_all && is_plain(entry, copies);
+        entry->is_plain = !scans_all && is_plain(entry, copies);
         if (!entry->is_plain) {
-            *entry = (AttachEntry){.record.key = entry->record.key, .doubtful = true};
-            doubts = lappend(doubts, entry);
+            *entry = (AttachEntry){.record.key = entry->record.key,
+                                   .knows_past = entry->knows_past,
+                                   .was_available = entry->was_available,
+                                   .needs_scan = true};
+            unsettled = lappend(unsettled, entry);
         }
         CHECK_FOR_INTERRUPTS();
     }
     attach_lookup_end(&lookup);
-    return doubts;
+    return unsettled;
 }
 
 /* Waits for the writers of other rows with these keys, whose work the next snapshot then shows. */
@@ -184,34 +189,34 @@ static List *removed_entries(const AttachBatch *batch) {
     return removed;
 }
 
-static void add_if_doubtful(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns) {
+static void add_if_needed(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns) {
     MemoryContext before = MemoryContextSwitchTo(batch->scratch);
     const AttachEntry *entry = attach_batch_find(batch, attach_batch_key(batch, row, columns));
 
     MemoryContextSwitchTo(before);
     MemoryContextReset(batch->scratch);
-    if (entry && entry->doubtful)
+    if (entry && entry->needs_scan)
         attach_batch_add(batch, row, columns);
 }
 
 static void mirror_events(AttachBatch *batch, List *events) {
-    Horizon *horizon = horizon_of(batch->source);
+    MirrorProgress *progress = progress_of(batch->source);
     const RowEvent *first = linitial(events), *last = llast(events);
-    bool is_overtaken = first->command < horizon->command;
+    bool is_overtaken = first->command < progress->command;
     bool may_arrive = last->is_departure && last->table != batch->source;
 
     add_events(batch, events);
     lock_links(batch, removed_entries(batch));
-    List *doubts = find_doubts(batch, is_overtaken || may_arrive);
-    if (doubts) {
-        lock_links(batch, doubts);
+    List *unsettled = find_unsettled(batch, is_overtaken || may_arrive);
+    if (unsettled) {
+        lock_links(batch, unsettled);
         Snapshot snapshot = attach_register_snapshot();
-        attach_scan(batch, snapshot, add_if_doubtful);
+        attach_scan(batch, snapshot, add_if_needed);
         attach_note_scan(batch->source);
         UnregisterSnapshot(snapshot);
     }
     attach_apply(batch, batch->entries);
-    horizon->command = Max(horizon->command, last->command);
+    progress->command = Max(progress->command, last->command);
 }
 
 /* Other partitions may have writers, so this only removes, and reads both sides at one instant. */
@@ -225,70 +230,88 @@ static void mirror_truncation(AttachBatch *batch) {
 }
 
 static void mirror(void *argument) {
-    const Flush *flush = argument;
-    Jsonb *stored = attach_stored_mapping(flush->source);
+    const SourceChanges *changes = argument;
+    Jsonb *stored = attach_stored_mapping(changes->source);
 
     if (!stored)
         return;
     RunAs before = attach_as_owner();
-    SPI_connect();
     AttachMapping *mapping = attach_mapping_parse(stored);
-    Relation source = table_open(flush->source, AccessShareLock);
+    Relation source = table_open(changes->source, AccessShareLock);
     if (!attach_has_row_trigger(source, mapping))
         elog(ERROR, "the trigger is disabled or has another mapping");
     table_close(source, NoLock);
 
-    AttachBatch *batch = attach_batch_create(flush->source, mapping, flush->careful);
-    if (flush->events)
-        mirror_events(batch, flush->events);
+    AttachBatch *batch = attach_batch_create(changes->source, mapping, changes->careful);
+    if (changes->events)
+        mirror_events(batch, changes->events);
     else
         mirror_truncation(batch);
-    SPI_finish();
     run_as_end(before);
 }
 
-static void record_failure(void *argument) {
-    const Flush *flush = argument;
+static void record_fault(Oid source, const char *fault) {
     RunAs before = attach_as_owner();
 
-    SPI_connect();
     attach_run("INSERT INTO nodegroup._attach_faults SELECT $1, $2 WHERE NOT EXISTS "
                "(SELECT FROM nodegroup._attach_faults WHERE source = $1 AND error = $2)",
-               flush->source, flush->failure);
-    SPI_finish();
+               source, fault);
     run_as_end(before);
 }
 
-static void flush_source(Flush *flush) {
-    /* The dump may hold the nodes too, and its tables come in any order. */
-    if (restore_is_loading()) {
-        flush->failure = "rows were loaded from a dump";
-    } else if (subtransaction_catch(mirror, flush)) {
-        flush->careful = true;
-        flush->failure = attach_attempt(mirror, flush);
-    }
-    if (flush->failure && attach_attempt(record_failure, flush))
-        ereport(WARNING,
-                errmsg("nodegroup missed changes to \"%s\": %s", get_rel_name(flush->source),
-                       flush->failure),
-                errhint("Call nodegroup.refresh."));
+/* Whether the write comes from a subscription, and this table of the extension has one too. */
+static bool is_replicated_too(const char *table) {
+    static SqlQuery query = {.text = "SELECT FROM pg_subscription_rel WHERE srrelid = $1",
+                             .types = {OIDOID}};
+
+    if (!IsLogicalWorker())
+        return false;
+    RunAs before = run_as_owner();
+    Datum id = ObjectIdGetDatum(extension_relation(table));
+    bool is_subscribed = query_run(&query, (QueryRun){.values = &id}).count > 0;
+    run_as_end(before);
+    return is_subscribed;
 }
 
-static Flush *flush_for(List **flushes, Oid source) {
+/* Returns NULL, or why the changes were missed. */
+static const char *try_mirror(SourceChanges *changes) {
+    /* The dump may hold the nodes too, and its tables come in any order. */
+    if (restore_is_loading())
+        return "rows were loaded from a dump";
+
+    /* The publisher's nodes would clash with the mirror's. Its links make the mirror needless. */
+    if (is_replicated_too("nodes"))
+        return is_replicated_too("_attached_rows") ? NULL : "nodegroup.nodes is replicated as well";
+
+    ErrorData *error = subtransaction_catch(mirror, changes);
+    if (error && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+        ReThrowError(error);
+    changes->careful = true;
+    return error ? attach_attempt(mirror, changes) : NULL;
+}
+
+static void mirror_or_list(SourceChanges *changes) {
+    const char *fault = try_mirror(changes);
+
+    if (fault)
+        record_fault(changes->source, fault);
+}
+
+static SourceChanges *changes_to(List **sources, Oid source) {
     ListCell *cell;
 
-    foreach (cell, *flushes)
-        if (((Flush *)lfirst(cell))->source == source)
+    foreach (cell, *sources)
+        if (((SourceChanges *)lfirst(cell))->source == source)
             return lfirst(cell);
-    Flush *flush = NG_NEW(Flush, 1);
-    flush->source = source;
-    *flushes = lappend(*flushes, flush);
-    return flush;
+    SourceChanges *changes = NG_NEW(SourceChanges, 1);
+    changes->source = source;
+    *sources = lappend(*sources, changes);
+    return changes;
 }
 
-static void flush_events(void) {
-    List *events = take_events(GetCurrentSubTransactionId()), *tables = NIL, *flushes = NIL;
-    List *flush_by_table = NIL;
+static void mirror_pending(void) {
+    List *events = take_events(GetCurrentSubTransactionId()), *tables = NIL, *sources = NIL;
+    List *changes_by_table = NIL;
     ListCell *cell;
 
     foreach (cell, events) {
@@ -299,15 +322,15 @@ static void flush_events(void) {
         if (place < 0) {
             place = list_length(tables);
             tables = lappend_oid(tables, event->table);
-            flush_by_table =
-                lappend(flush_by_table, flush_for(&flushes, attach_source_of(event->table)));
+            changes_by_table =
+                lappend(changes_by_table, changes_to(&sources, attach_source_of(event->table)));
         }
-        Flush *flush = list_nth(flush_by_table, place);
-        flush->events = lappend(flush->events, event);
+        SourceChanges *changes = list_nth(changes_by_table, place);
+        changes->events = lappend(changes->events, event);
     }
-    foreach (cell, flushes)
-        if (OidIsValid(((Flush *)lfirst(cell))->source))
-            flush_source(lfirst(cell));
+    foreach (cell, sources)
+        if (OidIsValid(((SourceChanges *)lfirst(cell))->source))
+            mirror_or_list(lfirst(cell));
     foreach (cell, events) {
         RowEvent *event = lfirst(cell);
         ng_free(event->before);
@@ -316,34 +339,34 @@ static void flush_events(void) {
     }
 }
 
-static Watch *watch_of(FunctionCallInfo fcinfo, const TriggerData *data) {
+static RowTriggerState *state_of(FunctionCallInfo fcinfo, const TriggerData *data) {
     const Trigger *trigger = data->tg_trigger;
-    Watch *watch = fcinfo->flinfo->fn_extra;
+    RowTriggerState *state = fcinfo->flinfo->fn_extra;
 
-    if (watch)
-        return watch;
-    watch = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt,
-                                   sizeof(Watch) + sizeof(int) * (size_t)trigger->tgnargs);
+    if (state)
+        return state;
+    state = MemoryContextAllocZero(
+        fcinfo->flinfo->fn_mcxt, sizeof(RowTriggerState) + sizeof(int) * (size_t)trigger->tgnargs);
     for (int i = 1; i < trigger->tgnargs; i++) {
-        int column = SPI_fnumber(RelationGetDescr(data->tg_relation), trigger->tgargs[i]);
-        watch->columns[watch->column_count++] = column;
-        watch->last_column = Max(watch->last_column, column);
-        watch->lacks_column |= column <= 0;
+        int column = column_named(RelationGetDescr(data->tg_relation), trigger->tgargs[i]);
+        state->columns[state->column_count++] = column;
+        state->last_column = Max(state->last_column, column);
+        state->lacks_column |= column <= 0;
     }
-    fcinfo->flinfo->fn_extra = watch;
-    return watch;
+    fcinfo->flinfo->fn_extra = state;
+    return state;
 }
 
 /* Goes by the bytes, since another trigger may have set a column that the UPDATE did not. */
-static bool changes_mapped_column(const Watch *watch, const TriggerData *data) {
+static bool changes_mapped_column(const RowTriggerState *state, const TriggerData *data) {
     TupleTableSlot *before = data->tg_trigslot, *after = data->tg_newslot;
 
-    if (watch->lacks_column)
+    if (state->lacks_column)
         return true;
-    slot_getsomeattrs(before, watch->last_column);
-    slot_getsomeattrs(after, watch->last_column);
-    for (int i = 0; i < watch->column_count; i++) {
-        int at = watch->columns[i] - 1;
+    slot_getsomeattrs(before, state->last_column);
+    slot_getsomeattrs(after, state->last_column);
+    for (int i = 0; i < state->column_count; i++) {
+        int at = state->columns[i] - 1;
         if (before->tts_isnull[at] != after->tts_isnull[at])
             return true;
         if (after->tts_isnull[at] || before->tts_values[at] == after->tts_values[at])
@@ -356,15 +379,19 @@ static bool changes_mapped_column(const Watch *watch, const TriggerData *data) {
     return false;
 }
 
-/* Nothing of the extension can be found then, not even the table that lists faults. */
-static bool is_schema_renamed(void) {
-    return !OidIsValid(get_namespace_oid("nodegroup", true));
+/*
+ * The mirror cannot work while the extension's schema is renamed, or until the extension is updated
+ * to this library's version. The update refreshes the source, and a renaming changes its
+ * fingerprint.
+ */
+static bool is_paused(void) {
+    return !OidIsValid(get_namespace_oid("nodegroup", true)) || !extension_is_current();
 }
 
-static void note_row(Watch *watch, const TriggerData *data) {
+static void note_row(RowTriggerState *state, const TriggerData *data) {
     bool is_insert = TRIGGER_FIRED_BY_INSERT(data->tg_event);
 
-    if (is_schema_renamed() || attach_is_being_restored(data->tg_relation))
+    if (is_paused() || attach_is_being_restored(data->tg_relation))
         return;
     begin_capture();
     MemoryContext before = MemoryContextSwitchTo(TopTransactionContext);
@@ -382,16 +409,16 @@ static void note_row(Watch *watch, const TriggerData *data) {
     capture->events = lappend(capture->events, event);
     MemoryContextSwitchTo(before);
 
-    if (!watch->is_batched_known) {
-        watch->are_departures_batched = attach_ancestors_have_statement_triggers(data->tg_relation);
-        watch->is_batched =
-            watch->are_departures_batched && attach_has_statement_trigger(data->tg_relation);
-        watch->is_batched_known = true;
+    if (!state->is_batched_known) {
+        state->are_departures_batched = attach_ancestors_have_statement_triggers(data->tg_relation);
+        state->is_batched =
+            state->are_departures_batched && attach_has_statement_trigger(data->tg_relation);
+        state->is_batched_known = true;
     }
 
     /* No event may outlast its statement, since the next one could alter the table. */
-    if (!(event->is_departure ? watch->are_departures_batched : watch->is_batched))
-        flush_events();
+    if (!(event->is_departure ? state->are_departures_batched : state->is_batched))
+        mirror_pending();
 }
 
 PG_FUNCTION_INFO_V1(attach_mirror);
@@ -403,20 +430,21 @@ Datum attach_mirror(PG_FUNCTION_ARGS) {
                 errmsg("function must be called by an AFTER trigger"));
 
     if (TRIGGER_FIRED_FOR_ROW(data->tg_event)) {
-        Watch *watch = watch_of(fcinfo, data);
-        if (!TRIGGER_FIRED_BY_UPDATE(data->tg_event) || changes_mapped_column(watch, data))
-            note_row(watch, data);
-    } else if (is_schema_renamed()) {
-        ereport(WARNING,
-                errmsg("nodegroup missed changes to \"%s\": its schema was renamed",
-                       RelationGetRelationName(data->tg_relation)),
-                errhint("Rename the schema back and call nodegroup.refresh."));
+        RowTriggerState *state = state_of(fcinfo, data);
+        if (!TRIGGER_FIRED_BY_UPDATE(data->tg_event) || changes_mapped_column(state, data))
+            note_row(state, data);
+    } else if (is_paused()) {
+        if (!OidIsValid(get_namespace_oid("nodegroup", true)))
+            ereport(WARNING,
+                    errmsg("nodegroup missed changes to \"%s\": its schema was renamed",
+                           RelationGetRelationName(data->tg_relation)),
+                    errhint("Rename the schema back and call nodegroup.refresh."));
     } else if (TRIGGER_FIRED_BY_TRUNCATE(data->tg_event)) {
-        Flush flush = {.source = attach_source_of(RelationGetRelid(data->tg_relation))};
-        if (OidIsValid(flush.source))
-            flush_source(&flush);
+        SourceChanges changes = {.source = attach_source_of(RelationGetRelid(data->tg_relation))};
+        if (OidIsValid(changes.source))
+            mirror_or_list(&changes);
     } else {
-        flush_events();
+        mirror_pending();
     }
     return PointerGetDatum(NULL);
 }

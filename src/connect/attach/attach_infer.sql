@@ -1,3 +1,7 @@
+CREATE FUNCTION nodegroup._looks_like_credential(name text) RETURNS boolean
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'attach_looks_like_credential';
+COMMENT ON FUNCTION nodegroup._looks_like_credential(text) IS 'internal: whether a column of this name may hold a secret';
+
 CREATE FUNCTION nodegroup._infer_mapping(source regclass) RETURNS jsonb
     LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -14,6 +18,7 @@ BEGIN
                        AND conkey = ARRAY[a.attnum]) AS is_unique
         FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
         WHERE a.attrelid = source AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated <> 'v'
+          AND (t.typcategory = 'B' OR NOT nodegroup._looks_like_credential(a.attname))
     ), name_column AS (
         SELECT name FROM columns
         WHERE (category = 'S' OR type::text LIKE '%citext') AND (word = ANY (names) OR is_unique)
@@ -45,7 +50,7 @@ BEGIN
             ORDER BY reading.unit NULLS FIRST, t.name = reading.word DESC, a.core LIMIT 1
         ) AS known ON true
         WHERE c.category IN ('S', 'N', 'B', 'E', 'A') AND c.word NOT IN ('id', 'name', 'reason')
-          AND c.word !~ 'passw|secret|token' AND c.name NOT IN (SELECT name FROM fields)
+          AND c.name NOT IN (SELECT name FROM fields)
     )
     SELECT jsonb_object_agg(field, value) INTO mapping FROM (
         SELECT field, to_jsonb(name) FROM fields
@@ -53,6 +58,8 @@ BEGIN
         SELECT section, jsonb_object_agg(term, CASE WHEN unit IS NULL THEN to_jsonb(name)
             ELSE jsonb_build_object('column', name, 'unit', unit) END ORDER BY term = lower(name), name)
         FROM terms WHERE section NOT IN (SELECT field FROM fields) GROUP BY section
+        UNION ALL
+        SELECT 'skip_credentials', 'true' FROM fields WHERE field = 'properties'
     ) AS entries (field, value);
 
     IF mapping->'name' IS NULL THEN

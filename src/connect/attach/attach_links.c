@@ -11,15 +11,13 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "pg/extension.h"
 #include "tables/node_tables.h"
 
-#define ENTRY_COLUMNS 9
-#define PARAMETERS (1 + ENTRY_COLUMNS + ATTACH_SECTIONS)
+#define SKIPPED_REASON "its row is listed in attach_errors"
 
 enum {
     ATTACHMENTS_SOURCE = 1,
@@ -35,9 +33,9 @@ enum {
 };
 
 RunAs attach_as_owner(void) {
+    RunAs before = run_as_owner();
+
     /* These writes come from no publisher, so the triggers on nodes must see them. */
-    RunAs before =
-        run_as_begin(relation_owner(extension_relation("attachments")), SECURITY_NOFORCE_RLS);
     if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
         set_config_option("session_replication_role", "origin", PGC_SUSET, PGC_S_SESSION,
                           GUC_ACTION_SAVE, true, 0, false);
@@ -49,7 +47,7 @@ Snapshot attach_register_snapshot(void) {
     return RegisterSnapshot(GetLatestSnapshot());
 }
 
-/* A copy, or NULL. */
+/* Returns a copy of the first row that matches, or NULL. */
 static HeapTuple fetch(Relation table, Oid index, Snapshot snapshot, int count, ScanKey keys) {
     SysScanDesc scan = systable_beginscan(table, index, true, snapshot, count, keys);
     HeapTuple row = heap_copytuple(systable_getnext(scan));
@@ -57,7 +55,7 @@ static HeapTuple fetch(Relation table, Oid index, Snapshot snapshot, int count, 
     return row;
 }
 
-/* 0 for NULL. */
+/* Returns zero for NULL. */
 static Datum column_of(Relation table, HeapTuple row, int column) {
     bool is_null;
     Datum value = heap_getattr(row, column, RelationGetDescr(table), &is_null);
@@ -77,31 +75,12 @@ Jsonb *attach_stored_mapping(Oid source) {
     return mapping;
 }
 
-static void run(SPIPlanPtr plan, Datum *values, const char *nulls) {
-    if (SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot, false, true,
-                             0) < 0)
-        elog(ERROR, "could not run a command of the mirror");
-    SPI_freeplan(plan);
-}
+uint64 attach_run(const char *command, Oid source, const char *text) {
+    Datum values[] = {ObjectIdGetDatum(source), CStringGetTextDatum(text ? text : "")};
 
-/* A scan of a table for each chunk would be quadratic. Triggers plan their own queries freely. */
-static SPIPlanPtr plan_with_lookups(const char *command, Oid *types) {
-    static const char *const scans[] = {"enable_seqscan", "enable_hashjoin", "enable_mergejoin",
-                                        "jit"};
-    int level = NewGUCNestLevel();
-
-    for (size_t i = 0; i < lengthof(scans); i++)
-        set_config_option(scans[i], "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                          false);
-    SPIPlanPtr plan = SPI_prepare_cursor(command, PARAMETERS, types, CURSOR_OPT_GENERIC_PLAN);
-    ReleaseCachedPlan(SPI_plan_get_cached_plan(plan), NULL);
-    AtEOXact_GUC(true, level);
-    return plan;
-}
-
-void attach_run(const char *command, Oid source, const char *text) {
-    run(SPI_prepare(command, text ? 2 : 1, (Oid[]){REGCLASSOID, TEXTOID}),
-        (Datum[]){ObjectIdGetDatum(source), text ? CStringGetTextDatum(text) : 0}, NULL);
+    return query_run_once((SqlQuery){.text = command, .types = {REGCLASSOID, TEXTOID}},
+                          (QueryRun){.values = values, .snapshot = GetLatestSnapshot()})
+        .count;
 }
 
 /* Messages of server-free code may have been cut inside a character. */
@@ -119,18 +98,62 @@ static const char *entry_error(const AttachEntry *entry) {
     return psprintf("%d rows have this key, and only one is mirrored", entry->added);
 }
 
-static void add_entry(ArrayBuildState **arrays, const AttachEntry *entry) {
-    const AttachRecord *record = &entry->record;
-    Datum values[ENTRY_COLUMNS] = {
-        valid_text(record->key),           Int64GetDatum(entry->node_id),
-        valid_text(record->name),          record->sections[ATTACH_PROPERTIES],
-        record->sections[ATTACH_CAPACITY], record->sections[ATTACH_METRICS],
-        BoolGetDatum(record->available),   valid_text(entry_error(entry)),
-        Int32GetDatum(entry->added),
+static TupleDesc entry_columns(void) {
+    const struct {
+        const char *name;
+        Oid type;
+    } columns[] = {
+        {"key", TEXTOID},
+        {"node_id", INT8OID},
+        {"copies", INT4OID},
+        {"is_new", BOOLOID},
+        {"name", TEXTOID},
+        {"properties", JSONBOID},
+        {"capacity", node_tables_resources_type()},
+        {"metrics", JSONBOID},
+        {"error", TEXTOID},
+        {"available", BOOLOID},
+        {"reason", TEXTOID},
+        {"was_available", BOOLOID},
     };
-    for (int i = 0; i < ENTRY_COLUMNS; i++)
-        accumArrayResult(arrays[i], values[i], !values[i] && !arrays[i]->typbyval,
-                         arrays[i]->element_type, CurrentMemoryContext);
+    TupleDesc layout = CreateTemplateTupleDesc(lengthof(columns));
+
+    for (size_t i = 0; i < lengthof(columns); i++)
+        TupleDescInitEntry(layout, (AttrNumber)(i + 1), columns[i].name, columns[i].type, -1, 0);
+    return layout;
+}
+
+/* Why the mirror closes the entry's node whatever the row says, or NULL. */
+static const char *entry_reason(const AttachEntry *entry) {
+    if (!entry->added)
+        return ATTACH_REMOVED_REASON;
+    return entry->failure || entry->record.error ? SKIPPED_REASON : NULL;
+}
+
+static void add_entry(const NamedRows *table, const AttachEntry *entry) {
+    const AttachRecord *record = &entry->record;
+    const char *reason = entry_reason(entry);
+    Datum values[] = {
+        valid_text(record->key),
+        Int64GetDatum(entry->node_id),
+        Int32GetDatum(entry->added),
+        BoolGetDatum(entry->is_new),
+        valid_text(record->name),
+        record->sections[ATTACH_PROPERTIES],
+        record->sections[ATTACH_CAPACITY],
+        record->sections[ATTACH_METRICS],
+        valid_text(entry_error(entry)),
+        BoolGetDatum(record->available && !reason),
+        valid_text(reason),
+        BoolGetDatum(entry->was_available),
+    };
+    bool nulls[lengthof(values)];
+
+    Assert(table->columns->natts == lengthof(values));
+    for (int i = 0; i < table->columns->natts; i++)
+        nulls[i] = !values[i] && !TupleDescAttr(table->columns, i)->attbyval;
+    nulls[lengthof(values) - 1] = !entry->knows_past;
+    tuplestore_putvalues(table->rows, table->columns, values, nulls);
 }
 
 static Datum term_array(const AttachFields *fields) {
@@ -143,37 +166,34 @@ static Datum term_array(const AttachFields *fields) {
     return makeArrayResult(terms, CurrentMemoryContext);
 }
 
-void attach_run_entries(const char *command, const AttachBatch *batch, List *entries) {
-    Oid elements[ENTRY_COLUMNS] = {
-        TEXTOID,  INT8OID, TEXTOID, JSONBOID, node_tables_resources_type(),
-        JSONBOID, BOOLOID, TEXTOID, INT4OID};
-    ArrayBuildState *arrays[ENTRY_COLUMNS];
-    Oid types[PARAMETERS] = {REGCLASSOID};
-    Datum values[PARAMETERS] = {ObjectIdGetDatum(batch->source)};
-    char nulls[PARAMETERS];
-    MemoryContext context = CurrentMemoryContext;
+QueryResult attach_run_entries(const char *command, const AttachBatch *batch, List *entries) {
+    Datum values[1 + ATTACH_SECTIONS] = {ObjectIdGetDatum(batch->source)};
+    char nulls[1 + ATTACH_SECTIONS] = {' '};
     ListCell *cell;
 
     if (!entries)
-        return;
-    memset(nulls, ' ', sizeof(nulls));
-    for (int i = 0; i < ENTRY_COLUMNS; i++)
-        arrays[i] = initArrayResult(elements[i], CurrentMemoryContext, false);
-    foreach (cell, entries)
-        add_entry(arrays, lfirst(cell));
-    for (int i = 0; i < ENTRY_COLUMNS; i++) {
-        types[1 + i] = get_array_type(elements[i]);
-        values[1 + i] = makeArrayResult(arrays[i], CurrentMemoryContext);
-    }
+        return (QueryResult){0};
     for (int i = 0; i < ATTACH_SECTIONS; i++) {
-        const AttachFields *fields = &batch->mapping->sections[i];
-        types[1 + ENTRY_COLUMNS + i] = TEXTARRAYOID;
-        values[1 + ENTRY_COLUMNS + i] = term_array(fields);
-        nulls[1 + ENTRY_COLUMNS + i] = fields->whole ? 'n' : ' ';
+        values[1 + i] = term_array(&batch->mapping->sections[i]);
+        nulls[1 + i] = batch->mapping->sections[i].whole ? 'n' : ' ';
     }
-    SPI_freetuptable(SPI_tuptable);
-    run(plan_with_lookups(command, types), values, nulls);
-    MemoryContextSwitchTo(context);
+    NamedRows table = {.name = "entries",
+                       .columns = entry_columns(),
+                       .rows = tuplestore_begin_heap(false, false, work_mem)};
+    foreach (cell, entries)
+        add_entry(&table, lfirst(cell));
+
+    /* A scan of a table for each chunk would take quadratic time. */
+    SqlQuery query = {.text = command,
+                      .types = {REGCLASSOID, TEXTARRAYOID, TEXTARRAYOID, TEXTARRAYOID},
+                      .nested_loops = true};
+    QueryResult result = query_run_once(
+        query, (QueryRun){.values = values,
+                          .nulls = nulls,
+                          .snapshot = batch->snapshot ? batch->snapshot : GetLatestSnapshot(),
+                          .named = &table});
+    tuplestore_end(table.rows);
+    return result;
 }
 
 AttachLookup attach_lookup_begin(void) {
@@ -217,18 +237,28 @@ AttachLink attach_link_by_node(const AttachLookup *lookup, int64 node_id) {
                    fetch(lookup->links, lookup->link_by_node, lookup->snapshot, 1, &key));
 }
 
-bool attach_node_exists(const AttachLookup *lookup, int64 node_id) {
-    ScanKeyData key;
-    ScanKeyInit(&key, NODES_COLUMN_ID, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(node_id));
-    return node_id && fetch(lookup->nodes, lookup->node_by_id, lookup->snapshot, 1, &key);
+static AttachNode node_in(Relation nodes, HeapTuple row) {
+    if (!row)
+        return (AttachNode){0};
+    return (AttachNode){.id = DatumGetInt64(column_of(nodes, row, NODES_COLUMN_ID)),
+                        .is_open = DatumGetBool(column_of(nodes, row, NODES_COLUMN_AVAILABLE)) &&
+                                   !column_of(nodes, row, NODES_COLUMN_REASON)};
 }
 
-int64 attach_node_named(const AttachLookup *lookup, const char *name) {
+AttachNode attach_node_by_id(const AttachLookup *lookup, int64 node_id) {
+    ScanKeyData key;
+    ScanKeyInit(&key, NODES_COLUMN_ID, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(node_id));
+    return node_in(lookup->nodes,
+                   node_id ? fetch(lookup->nodes, lookup->node_by_id, lookup->snapshot, 1, &key)
+                           : NULL);
+}
+
+AttachNode attach_node_named(const AttachLookup *lookup, const char *name) {
     ScanKeyData key;
     ScanKeyInit(&key, NODES_COLUMN_NAME, BTEqualStrategyNumber, F_TEXTEQ,
                 CStringGetTextDatum(name));
-    HeapTuple row = fetch(lookup->nodes, lookup->node_by_name, lookup->snapshot, 1, &key);
-    return row ? DatumGetInt64(column_of(lookup->nodes, row, NODES_COLUMN_ID)) : 0;
+    return node_in(lookup->nodes,
+                   fetch(lookup->nodes, lookup->node_by_name, lookup->snapshot, 1, &key));
 }
 
 List *attach_missing_entries(AttachBatch *batch, Snapshot snapshot) {

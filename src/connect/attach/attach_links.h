@@ -7,30 +7,49 @@
 
 #include "connect/attach/attach_batch.h"
 
+#include "pg/query.h"
 #include "pg/run_as.h"
 
 /* Becomes the owner of the extension's tables. */
 RunAs attach_as_owner(void);
 
-/* The latest one, which shows this transaction's work so far. */
+/* Registers the latest snapshot, which also shows this transaction's work so far. */
 Snapshot attach_register_snapshot(void);
 
 /* The mapping that a source is attached with, or NULL. */
 Jsonb *attach_stored_mapping(Oid source);
 
-/* A command whose $1 is the source and whose $2, if used, is the text. Needs SPI. */
-void attach_run(const char *command, Oid source, const char *text);
+/* Runs a command whose $1 is the source and whose $2, if used, is the text. Counts its rows. */
+uint64 attach_run(const char *command, Oid source, const char *text);
 
 /*
- * A command that reads the entries from ATTACH_ENTRIES. $1 is the source. The terms that the
- * mapping writes are $11 (properties), $12 (capacity) and $13 (metrics), each NULL for all.
+ * Runs a command that reads the table `entries`, whose columns are listed in attach_links.c. $1 is
+ * the source. The terms that the mapping writes are $2 (properties), $3 (capacity) and $4
+ * (metrics), each of which is NULL if it writes them all.
  */
-#define ATTACH_ENTRIES                                                                             \
-    " unnest($2, $3, $4, $5, $6, $7, $8, $9, $10)"                                                 \
-    " AS e (key, node_id, name, properties, capacity, metrics, available, error, copies) "
+QueryResult attach_run_entries(const char *command, const AttachBatch *batch, List *entries);
+
 #define ATTACH_LINKED_ENTRIES                                                                      \
-    ATTACH_ENTRIES "JOIN nodegroup._attached_rows l ON l.key = e.key AND l.source = $1 "
-void attach_run_entries(const char *command, const AttachBatch *batch, List *entries);
+    " entries e JOIN nodegroup._attached_rows l ON l.key = e.key AND l.source = $1 "
+
+/* What node `n` is to become by entry `e`. Merging in SQL loses no concurrent update. */
+#define ATTACH_MERGED(stored, terms, given) "(coalesce(" stored " - " terms ", '{}') || " given ")"
+#define ATTACH_NEW_FIELDS                                                                          \
+    "(e.name, " ATTACH_MERGED("n.properties", "$2", "e.properties") ", " ATTACH_MERGED(            \
+        "n.capacity::jsonb", "$3", "e.capacity::jsonb") ")"
+#define ATTACH_NODE_DIFFERS                                                                        \
+    "(n.name, n.properties, n.capacity::jsonb) IS DISTINCT FROM " ATTACH_NEW_FIELDS
+
+#define ATTACH_REMOVED_REASON "removed from its inventory"
+
+/* Closes or opens the linked nodes as their entries say, and leaves others' closures in place. */
+void attach_state_availability(AttachBatch *batch, List *entries);
+
+/* Records whose the closures of unknown origin are, where the entries' past tells it. */
+void attach_attribute_closures(AttachBatch *batch, List *entries);
+
+/* Gives the nodes that the batch has inserted the closures that they had when they were deleted. */
+void attach_reinstate_closures(AttachBatch *batch, List *entries);
 
 typedef struct AttachLink {
     bool has_error;
@@ -50,10 +69,14 @@ void attach_lookup_end(AttachLookup *lookup);
 
 AttachLink attach_link_by_key(const AttachLookup *lookup, Oid source, const char *key);
 AttachLink attach_link_by_node(const AttachLookup *lookup, int64 node_id);
-bool attach_node_exists(const AttachLookup *lookup, int64 node_id);
 
-/* The node's id, or 0. */
-int64 attach_node_named(const AttachLookup *lookup, const char *name);
+typedef struct AttachNode {
+    int64 id;     /* This is zero if there is no such node. */
+    bool is_open; /* It is available and has no reason. */
+} AttachNode;
+
+AttachNode attach_node_by_id(const AttachLookup *lookup, int64 node_id);
+AttachNode attach_node_named(const AttachLookup *lookup, const char *name);
 
 /* Adds an entry with no rows for each link of the source that the batch lacks, and lists them. */
 List *attach_missing_entries(AttachBatch *batch, Snapshot snapshot);

@@ -1,11 +1,11 @@
 #include "connect/attach/attach_mapping.h"
 
-#include "executor/spi.h"
 #include "utils/rel.h"
 
 #include "tables/node_values.h"
 #include "tables/vocabulary.h"
 #include "pg/json_value.h"
+#include "pg/query.h"
 
 #define FIELD_HINT                                                                                 \
     "Write a column's name, or an object such as {\"column\": \"ram\", \"unit\": \"MiB\"}."
@@ -154,9 +154,13 @@ static void parse_key(AttachMapping *mapping, const char *key, const JsonbValue 
         mapping->key = parse_field(mapping, key, value, "");
     else if (strcmp(key, "available") == 0)
         mapping->available = parse_field(mapping, key, value, "in");
-    else
+    else if (strcmp(key, "skip_credentials") != 0)
         refuse(key, "no such key",
                "The keys are name, key, properties, capacity, metrics and available.");
+    else if (value->type == jbvBool)
+        mapping->skips_credentials = value->val.boolean;
+    else
+        refuse(key, "expected true or false", NULL);
 }
 
 AttachMapping *attach_mapping_parse(Jsonb *document) {
@@ -196,8 +200,8 @@ AttrNumber *attach_mapping_bind(const AttachMapping *mapping, Relation relation,
 
     for (int i = 0; i < list_length(mapping->columns); i++) {
         const char *name = list_nth(mapping->columns, i);
-        int number = SPI_fnumber(layout, name);
-        if (number <= 0) {
+        int number = column_named(layout, name);
+        if (!number) {
             ng_fail(error, NG_INVALID, "mapped column \"%s\" does not exist", name);
             suggest_column(name, layout, error);
             return NULL;

@@ -33,6 +33,7 @@ typedef struct AttachMapping {
     List *columns; /* distinct names */
     const AttachField *name, *key, *available;
     AttachFields sections[ATTACH_SECTIONS];
+    bool skips_credentials; /* among the keys of a column that holds all properties */
 } AttachMapping;
 
 /* Raises 22023 on a senseless mapping. */
@@ -40,6 +41,9 @@ AttachMapping *attach_mapping_parse(Jsonb *document);
 
 /* Where the mapped columns lie in a relation. NULL on error. */
 AttrNumber *attach_mapping_bind(const AttachMapping *mapping, Relation relation, NgError *error);
+
+/* Whether a column or a JSON key of this name may hold a secret. */
+bool attach_is_credential(const char *name, int length);
 
 /* A row of a source as a node. */
 typedef struct AttachRecord {
@@ -53,6 +57,8 @@ typedef struct AttachRecord {
 /* These run no function that a user could have written, such as a cast. */
 const char *attach_row_key(const AttachMapping *mapping, TupleTableSlot *row,
                            const AttrNumber *columns);
+bool attach_row_is_available(const AttachMapping *mapping, TupleTableSlot *row,
+                             const AttrNumber *columns);
 AttachRecord attach_row_record(const AttachMapping *mapping, TupleTableSlot *row,
                                const AttrNumber *columns);
 

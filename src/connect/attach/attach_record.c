@@ -12,6 +12,7 @@
 
 #include "core/formats/text/measure.h"
 #include "tables/node_values.h"
+#include "tables/vocabulary.h"
 #include "pg/json_value.h"
 
 #define QUANTITY_DECIMALS 3
@@ -179,22 +180,61 @@ static bool apply_unit(SourceRow *row, const AttachField *field, JsonbValue *val
     return true;
 }
 
+/* Refuses a small size that has no unit. Other faults of the value are found later. */
+static bool check_size(SourceRow *row, AttachSection section, const char *term, JsonbValue value) {
+    Measure measure;
+    Quantity number;
+
+    if (section == ATTACH_PROPERTIES || !vocabulary_is_size(vocabulary_meaning(term).name))
+        return true;
+    if (value.type == jbvString &&
+        (!measure_parse(value.val.string.val, value.val.string.len, &measure, &(NgError){0}) ||
+         measure.has_unit))
+        return true;
+    return !quantity_from_json(&value, &number, &(NgError){0}) ||
+           vocabulary_check_size(term, number, &row->error);
+}
+
+/* Reads a column that holds all the terms of a section. */
+static bool read_whole(SourceRow *row, AttachSection section, Jsonb **document) {
+    JsonbValue whole = read_field(row, row->mapping->sections[section].whole), key, value;
+    bool skips = section == ATTACH_PROPERTIES && row->mapping->skips_credentials;
+    JsonbParseState *state = NULL;
+
+    if (!json_is_object(&whole)) {
+        *document = whole.type == jbvNull ? node_empty_document() : JsonbValueToJsonb(&whole);
+        return true;
+    }
+    JsonMembers members = json_members(whole.val.binary.data);
+    pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+    while (json_members_next(&members, &key, &value)) {
+        if (skips && value.type != jbvBool &&
+            attach_is_credential(key.val.string.val, key.val.string.len))
+            continue;
+        if (!check_size(row, section, ng_copy_lower(key.val.string.val, key.val.string.len), value))
+            return false;
+        pushJsonbValue(&state, WJB_KEY, &key);
+        pushJsonbValue(&state, WJB_VALUE, &value);
+    }
+    *document = JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+    return true;
+}
+
 static bool read_section(SourceRow *row, AttachSection section, Jsonb **document) {
     const AttachFields *fields = &row->mapping->sections[section];
     JsonbParseState *state = NULL;
     ListCell *cell;
 
-    if (fields->whole) {
-        JsonbValue value = read_field(row, fields->whole);
-        *document = value.type == jbvNull ? node_empty_document() : JsonbValueToJsonb(&value);
-        return true;
-    }
+    if (fields->whole)
+        return read_whole(row, section, document);
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
     foreach (cell, fields->terms) {
         const AttachField *field = lfirst(cell);
         JsonbValue term = json_string(field->term), value = read_field(row, field);
         if (value.type == jbvNull)
             continue;
+        if (!field->unit && !check_size(row, section, field->term, value))
+            return false;
         if ((field->unit || section == ATTACH_CAPACITY) && !apply_unit(row, field, &value))
             return false;
         /* 15.6789 GiB is no whole number of thousandths of a byte. */
@@ -231,7 +271,7 @@ static bool read_capacity(SourceRow *row, Datum *result) {
     return node_normalize_capacity(result, NULL, &row->error);
 }
 
-/* What is not known to be in service is not. */
+/* A NULL counts as false, since the node is not known to be in service. */
 static bool read_available(SourceRow *row, bool *available) {
     const AttachField *field = row->mapping->available;
 
@@ -254,6 +294,14 @@ const char *attach_row_key(const AttachMapping *mapping, TupleTableSlot *row,
     SourceRow source = {.mapping = mapping, .slot = row, .columns = columns};
     const char *key = text_of(read_field(&source, mapping->key));
     return key && strlen(key) <= NODE_NAME_MAX_BYTES ? key : "";
+}
+
+bool attach_row_is_available(const AttachMapping *mapping, TupleTableSlot *row,
+                             const AttrNumber *columns) {
+    SourceRow source = {.mapping = mapping, .slot = row, .columns = columns};
+    bool available;
+
+    return read_available(&source, &available) && available;
 }
 
 static bool read_record(SourceRow *row, AttachRecord *record) {

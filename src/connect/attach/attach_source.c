@@ -5,6 +5,7 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -61,6 +62,21 @@ void attach_check_readable(Relation source, const AttachMapping *mapping) {
                 errhint("Attach a view of the table instead."));
 }
 
+bool attach_has_unfilled_table(Oid source) {
+    ListCell *cell;
+
+    foreach (cell, attach_relations(source, AccessShareLock)) {
+        Relation table = table_open(lfirst_oid(cell), AccessShareLock);
+        bool is_unfilled =
+            table->rd_rel->relkind == RELKIND_RELATION && RelationGetNumberOfBlocks(table) == 0;
+
+        table_close(table, NoLock);
+        if (is_unfilled)
+            return true;
+    }
+    return false;
+}
+
 void attach_scan(AttachBatch *batch, Snapshot snapshot, AttachRowHandler handler) {
     List *relations = attach_relations(batch->source, AccessShareLock);
     ListCell *cell;
@@ -107,7 +123,7 @@ static void add_queried_row(void *state, TupleTableSlot *row) {
 
 void attach_query(AttachBatch *batch, Relation source) {
     List *names = batch->mapping->columns;
-    QueriedRows rows = {batch, NG_NEW(AttrNumber, list_length(names))};
+    QueriedRows rows = {.batch = batch, .columns = NG_NEW(AttrNumber, list_length(names))};
     StringInfo query = makeStringInfo();
 
     for (int i = 0; i < list_length(names); i++) {
@@ -122,6 +138,6 @@ void attach_query(AttachBatch *batch, Relation source) {
     /* Each row gets a subtransaction, which a parallel plan forbids. */
     set_config_option("max_parallel_workers_per_gather", "0", PGC_USERSET, PGC_S_SESSION,
                       GUC_ACTION_SAVE, true, 0, false);
-    run_for_each_row(query->data, (SPIExecuteOptions){0}, add_queried_row, &rows);
+    query_each_row((SqlQuery){.text = query->data}, (QueryRun){0}, add_queried_row, &rows);
     run_as_end(before);
 }

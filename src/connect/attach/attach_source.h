@@ -7,14 +7,17 @@
 #include "storage/lockdefs.h"
 #include "utils/snapshot.h"
 
-/* The source, then its partitions, which it locks. */
+/* Lists the source and then its partitions, which it locks. */
 List *attach_relations(Oid source, LOCKMODE mode);
 
-/* A table whose rows, or whose partitions' rows, are all stored here. Only these get triggers. */
+/* Whether the source is a table whose rows are all stored here. Only such a table gets triggers. */
 bool attach_is_live(Relation source);
 
 /* Raises unless the current user may read every mapped column of every row. */
 void attach_check_readable(Relation source, const AttachMapping *mapping);
+
+/* Whether the table, or one of its partitions, has had no row since it was created or truncated. */
+bool attach_has_unfilled_table(Oid source);
 
 typedef void (*AttachRowHandler)(AttachBatch *batch, TupleTableSlot *row,
                                  const AttrNumber *columns);
@@ -28,7 +31,7 @@ void attach_scan(AttachBatch *batch, Snapshot snapshot, AttachRowHandler handler
 /* Tells the triggers that a scan has just mirrored rows whose events may still be to come. */
 void attach_note_scan(Oid source);
 
-/* Adds the rows of any other source to the batch. Needs SPI. */
+/* Adds the rows of any other source to the batch. */
 void attach_query(AttachBatch *batch, Relation source);
 
 /* Raises if a column is missing. */
@@ -41,10 +44,10 @@ void attach_drop_triggers(Oid source);
 /* Whether a live table's changes reach the mirror, and under this mapping. */
 bool attach_has_row_trigger(Relation relation, const AttachMapping *mapping);
 
-/* The same of its partitions, and of TRUNCATE, which only a partition made since may miss. */
+/* The same, of its partitions too. A partition that is new may lack the statement trigger. */
 bool attach_has_all_triggers(Relation source, const AttachMapping *mapping);
 
-/* The table or the ancestor that its row trigger was made on, if any. Reads no table of ours. */
+/* The attached table that a table is, or is a partition of, going by the triggers alone. */
 Oid attach_source_of(Oid table);
 
 bool attach_has_statement_trigger(Relation relation);

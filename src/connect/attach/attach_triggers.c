@@ -65,7 +65,12 @@ bool attach_has_row_trigger(Relation relation, const AttachMapping *mapping) {
            strcmp(trigger->tgargs[0], mapping_text(mapping)) == 0;
 }
 
-bool attach_has_all_triggers(Relation source, const AttachMapping *mapping) {
+static bool fires_always(const Trigger *trigger) {
+    return !trigger || trigger->tgenabled == TRIGGER_FIRES_ALWAYS;
+}
+
+/* With `always`, the triggers must also fire when session_replication_role is replica. */
+static bool has_triggers(Relation source, const AttachMapping *mapping, bool always) {
     List *relations = attach_relations(RelationGetRelid(source), AccessShareLock);
     bool has_all = true;
     ListCell *cell;
@@ -75,12 +80,20 @@ bool attach_has_all_triggers(Relation source, const AttachMapping *mapping) {
         const Trigger *statements = find_trigger(relation, STATEMENT_TRIGGER);
         has_all &= attach_has_row_trigger(relation, mapping) &&
                    (statements ? fires(statements) : relation != source);
+        if (always)
+            has_all &=
+                fires_always(statements) && fires_always(find_trigger(relation, ROW_TRIGGER));
         table_close(relation, NoLock);
     }
     return has_all;
 }
 
-/* All zeros if there is none. A writer must not wait for a lock on a partition's ancestor here. */
+bool attach_has_all_triggers(Relation source, const AttachMapping *mapping) {
+    return has_triggers(source, mapping, false);
+}
+
+/* Returns zeros if there is none. It reads the catalog, so as not to lock a partition's ancestor.
+ */
 static Trigger look_up_trigger(Oid table, int type) {
     Oid function = mirror_function();
     Relation catalog = table_open(TriggerRelationId, AccessShareLock);
@@ -118,6 +131,7 @@ bool attach_ancestors_have_statement_triggers(Relation relation) {
     Oid id = RelationGetRelid(relation);
     bool has_all = true;
 
+    /* Logical replication fires no statement triggers. */
     if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
         return false;
     if (!relation->rd_rel->relispartition)
@@ -137,9 +151,8 @@ bool attach_is_being_restored(Relation relation) {
            !find_trigger(relation, STATEMENT_TRIGGER);
 }
 
-/* It goes when the extension is dropped, with no need for CASCADE. */
-static void create_trigger(Relation relation, const char *name, int type, List *arguments,
-                           char firing) {
+/* The trigger fires in any session_replication_role, and is dropped with the extension. */
+static void create_trigger(Relation relation, const char *name, int type, List *arguments) {
     CreateTrigStmt *statement = makeNode(CreateTrigStmt);
     ObjectAddress extension;
 
@@ -151,7 +164,7 @@ static void create_trigger(Relation relation, const char *name, int type, List *
     statement->events = (int16)(type & TRIGGER_TYPE_EVENT_MASK);
     ObjectAddress trigger = CreateTriggerFiringOn(
         statement, NULL, RelationGetRelid(relation), InvalidOid, InvalidOid, InvalidOid,
-        mirror_function(), InvalidOid, NULL, false, false, firing);
+        mirror_function(), InvalidOid, NULL, false, false, TRIGGER_FIRES_ALWAYS);
     ObjectAddressSet(extension, ExtensionRelationId, get_extension_oid("nodegroup", false));
     recordDependencyOn(&trigger, &extension, DEPENDENCY_AUTO_EXTENSION);
     CommandCounterIncrement();
@@ -159,25 +172,21 @@ static void create_trigger(Relation relation, const char *name, int type, List *
 
 void attach_create_triggers(Relation source, const AttachMapping *mapping) {
     List *relations = attach_relations(RelationGetRelid(source), ShareRowExclusiveLock);
-    const Trigger *old = find_trigger(source, ROW_TRIGGER);
     ListCell *cell;
 
-    /* A subscriber would stop mirroring, unnoticed, if new triggers lost ENABLE ALWAYS. */
-    char firing = fires(old) ? old->tgenabled : TRIGGER_FIRES_ON_ORIGIN;
-
-    if (!attach_has_all_triggers(source, mapping)) {
+    if (!has_triggers(source, mapping, true)) {
         List *arguments = list_make1(makeString(mapping_text(mapping)));
         foreach (cell, mapping->columns)
             arguments = lappend(arguments, makeString(lfirst(cell)));
         attach_drop_triggers(RelationGetRelid(source));
-        create_trigger(source, "nodegroup_rows", ROW_TRIGGER, arguments, firing);
+        create_trigger(source, "nodegroup_rows", ROW_TRIGGER, arguments);
     }
 
     /* Partitions inherit row triggers only. */
     foreach (cell, relations) {
         Relation relation = table_open(lfirst_oid(cell), NoLock);
         if (!find_trigger(relation, STATEMENT_TRIGGER))
-            create_trigger(relation, "nodegroup_statements", STATEMENT_TRIGGER, NIL, firing);
+            create_trigger(relation, "nodegroup_statements", STATEMENT_TRIGGER, NIL);
         table_close(relation, NoLock);
     }
 }

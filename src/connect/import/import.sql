@@ -18,44 +18,50 @@ COMMENT ON FUNCTION nodegroup.read_nodes(text, text) IS
 
 -- The planner cannot know how many nodes a text holds. Without nested loops, any number is linear.
 CREATE FUNCTION nodegroup.import_nodes(body text, format text DEFAULT NULL) RETURNS integer
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
-WITH listed AS MATERIALIZED (
-    SELECT r.*, n.id
-    FROM nodegroup._read_nodes(body, format) r LEFT JOIN nodegroup.nodes n ON n.name = r.name COLLATE "C"
-), merged AS (
-    UPDATE nodegroup.nodes n SET
-        properties = n.properties - l.restated || l.properties,
-        capacity = (n.capacity::jsonb - l.zeros || l.capacity::jsonb)::nodegroup.resources,
-        available = coalesce(l.available, n.available),
-        reason = CASE WHEN l.available THEN l.reason ELSE coalesce(l.reason, n.reason) END
-    FROM listed l
-    WHERE n.id = l.id
-      AND (n.properties, n.capacity::jsonb, n.available, n.reason) IS DISTINCT FROM
-          (n.properties - l.restated || l.properties, n.capacity::jsonb - l.zeros || l.capacity::jsonb,
-           coalesce(l.available, n.available),
-           CASE WHEN l.available THEN l.reason ELSE coalesce(l.reason, n.reason) END)
-), added AS (
-    -- A conflict is a node that another transaction has registered meanwhile.
-    INSERT INTO nodegroup.nodes AS n (name, properties, capacity, available, reason)
-    SELECT l.name, l.properties, l.capacity, coalesce(l.available, true), l.reason
-    FROM listed l WHERE l.id IS NULL ORDER BY l.place
-    ON CONFLICT (name) DO UPDATE SET
-        properties = n.properties || excluded.properties,
-        capacity = (n.capacity::jsonb || excluded.capacity::jsonb)::nodegroup.resources,
-        available = n.available AND excluded.available,
-        reason = coalesce(excluded.reason, n.reason)
-    RETURNING n.id, n.name
-), reported AS (
-    INSERT INTO nodegroup.metrics AS m (node_id, metrics)
-    SELECT coalesce(l.id, a.id), l.metrics
-    FROM listed l LEFT JOIN added a ON a.name = l.name COLLATE "C"
-    WHERE l.metrics <> '{}' AND coalesce(l.id, a.id) IS NOT NULL
-    ORDER BY 1
-    ON CONFLICT (node_id) DO UPDATE SET
-        metrics = m.metrics || excluded.metrics, reported_at = excluded.reported_at
-)
-SELECT count(*)::integer FROM listed
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
+#variable_conflict use_variable
+DECLARE
+    total integer;
+    statements jsonb;
+BEGIN
+    WITH listed AS MATERIALIZED (
+        SELECT r.*, n.id, n.available AND n.reason IS NULL AS was_open
+        FROM nodegroup._read_nodes(body, format) r LEFT JOIN nodegroup.nodes n ON n.name = r.name COLLATE "C"
+    ), merged AS (
+        UPDATE nodegroup.nodes n SET
+            properties = n.properties - l.restated || l.properties,
+            capacity = (n.capacity::jsonb - l.zeros || l.capacity::jsonb)::nodegroup.resources
+        FROM listed l
+        WHERE n.id = l.id
+          AND (n.properties, n.capacity::jsonb) IS DISTINCT FROM
+              (n.properties - l.restated || l.properties, n.capacity::jsonb - l.zeros || l.capacity::jsonb)
+    ), added AS (
+        -- A conflict is a node that another transaction has registered meanwhile.
+        INSERT INTO nodegroup.nodes AS n (name, properties, capacity, available, reason)
+        SELECT l.name, l.properties, l.capacity, coalesce(l.available, true), l.reason
+        FROM listed l WHERE l.id IS NULL ORDER BY l.place
+        ON CONFLICT (name) DO UPDATE SET
+            properties = n.properties || excluded.properties,
+            capacity = (n.capacity::jsonb || excluded.capacity::jsonb)::nodegroup.resources
+        RETURNING n.id, n.name, n.xmax = 0 AS is_new, n.available AND n.reason IS NULL AS was_open
+    ), written AS (
+        SELECT coalesce(l.id, a.id) AS id, l.metrics, l.available, l.reason, a.is_new,
+               coalesce(a.was_open, l.was_open) AS was_open
+        FROM listed l LEFT JOIN added a ON a.name = l.name COLLATE "C"
+    ), reported AS (
+        INSERT INTO nodegroup.metrics AS m (node_id, metrics)
+        SELECT w.id, w.metrics FROM written w WHERE w.metrics <> '{}' AND w.id IS NOT NULL ORDER BY 1
+        ON CONFLICT (node_id) DO UPDATE SET
+            metrics = m.metrics || excluded.metrics, reported_at = excluded.reported_at
+    )
+    SELECT count(*),
+           jsonb_agg(jsonb_build_object('id', w.id, 'available', w.available, 'reason', w.reason, 'is_new', w.is_new))
+               FILTER (WHERE NOT w.available OR w.reason IS NOT NULL OR w.available AND NOT w.was_open)
+    INTO total, statements FROM written w;
+
+    PERFORM nodegroup._state_availability('import', statements);
+    RETURN total;
+END
 $$;
 COMMENT ON FUNCTION nodegroup.import_nodes(text, text) IS
     'registers the nodes in the text of an inventory, merging into those of the same name, and returns how many it lists';
-

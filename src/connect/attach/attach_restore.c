@@ -1,0 +1,45 @@
+/* Loads attachments from a dump, which may lack some of their sources. */
+#include "connect/attach/attach_links.h"
+
+#include "catalog/namespace.h"
+#include "common/hashfn.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+
+#include "pg/extension.h"
+#include "pg/restore.h"
+
+/*
+ * A name that is not found becomes an OID that no relation has, as a dropped source's is. It must
+ * come out the same in every table and session of a restore, so it is a hash of the name.
+ */
+PG_FUNCTION_INFO_V1(attach_source_in);
+Datum attach_source_in(PG_FUNCTION_ARGS) {
+    const char *name = PG_GETARG_CSTRING(0);
+
+    if (strspn(name, "-0123456789") == strlen(name))
+        return regclassin(fcinfo);
+
+    List *parts = textToQualifiedNameList(cstring_to_text(name));
+    Oid source = RangeVarGetRelid(makeRangeVarFromNameList(parts), NoLock, true);
+    if (OidIsValid(source))
+        PG_RETURN_OID(source);
+
+    source = hash_bytes((const unsigned char *)name, (int)strlen(name)) | 0x80000000;
+    while (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(source)))
+        source--;
+    PG_RETURN_OID(source);
+}
+
+PG_FUNCTION_INFO_V1(attach_restore_attachment);
+Datum attach_restore_attachment(PG_FUNCTION_ARGS) {
+    if (restore_target() == extension_relation("_attached_sources")) {
+        RunAs before = run_as_owner();
+        attach_run(
+            "INSERT INTO nodegroup.attachments VALUES ($1, $2::jsonb) ON CONFLICT DO NOTHING",
+            PG_GETARG_OID(0), JsonbToCString(NULL, &PG_GETARG_JSONB_P(1)->root, 0));
+        run_as_end(before);
+    }
+    PG_RETURN_BOOL(true);
+}
