@@ -14,7 +14,7 @@
 static Explanation explain_refusal(const Question *question, bool brief) {
     Question idle = *question;
 
-    idle.pretend_idle = true;
+    idle.scenario.idle = true;
     idle.wanted = WANT_VERDICT;
     Answer answer = place_request(&idle);
     bool impossible = answer.verdict == VERDICT_NO_FIT;

@@ -41,7 +41,7 @@ static AdviceTrial try_request(const Explanation *explanation, const Request *re
 
     question.choices = (RequestChoices){1, &trial.request};
     question.wanted = WANT_VERDICT;
-    question.pretend_idle = pretend_idle;
+    question.scenario.idle = pretend_idle;
     place_with_search(&question, 0, run_trial, &trial);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(work);

@@ -89,13 +89,6 @@ void direct_write_append(DirectWrite *write) {
     ExecClearTuple(write->row);
 }
 
-void direct_write_insert(DirectWrite *write) {
-    open_indexes(write);
-    ExecSimpleRelationInsert(write->target, write->state, ExecStoreVirtualTuple(write->row));
-    ExecClearTuple(write->row);
-    ResetPerTupleExprContext(write->state);
-}
-
 /* ExecSimpleRelationUpdate would need the row locked first, which costs as much as the update. */
 bool direct_write_update(DirectWrite *write, ItemPointer old_row) {
     TupleTableSlot *row = ExecStoreVirtualTuple(write->row);

@@ -1,6 +1,6 @@
 /*
- * Writes rows without planning a statement or firing triggers, for the hot writes. The caller
- * does what the extension's own triggers would have done, which includes own_changes_add.
+ * Writes rows without planning a statement or firing triggers, for load reports and the logs. The
+ * caller does what the extension's own triggers would have done, which includes own_changes_add.
  */
 #ifndef NODEGROUP_DIRECT_WRITE_H
 #define NODEGROUP_DIRECT_WRITE_H
@@ -21,8 +21,6 @@ typedef struct DirectWrite {
  * SQL would honour. Added constraints and indexes hold either way. Checks no privileges.
  */
 bool direct_write_begin(DirectWrite *write, const Tables *tables, IndexTable source, int columns);
-
-void direct_write_insert(DirectWrite *write);
 
 /* Waits for other writers. False, with nothing written, if one has changed the row. */
 bool direct_write_update(DirectWrite *write, ItemPointer old_row);

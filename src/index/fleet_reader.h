@@ -6,15 +6,17 @@
 
 #include "utils/snapshot.h"
 
+#include "core/model/scenario.h"
 #include "core/fleet/fleet.h"
 
 typedef struct View {
-    Snapshot snapshot;    /* It must be active or registered. */
-    Instant now;          /* The reader asks about no earlier time. */
-    bool metrics;         /* Without this, the reader must not read metrics. */
-    const TermList *same; /* The properties that the reader will group on, or NULL. */
-    bool lengthy;         /* The reader takes long, so it gets a private copy. */
-    bool books;           /* Allocations count even if row security hides them. */
+    Snapshot snapshot;        /* It must be active or registered. */
+    Instant now;              /* The reader asks about no earlier time. */
+    bool metrics;             /* Without this, the reader must not read metrics. */
+    const TermList *same;     /* The properties that the reader will group on, or NULL. */
+    bool lengthy;             /* The reader takes long, so it gets a private copy. */
+    bool books;               /* Allocations count even if row security hides them. */
+    const Scenario *scenario; /* The fleet lacks the reservations that it releases. May be NULL. */
 } View;
 
 /*

@@ -46,6 +46,9 @@ typedef struct AmountsMemo {
 typedef struct FleetLoader {
     Fleet *fleet;
     MemoryContext context; /* It lasts for the whole load, not just for a row. */
+    Rows *rows;
+    bool stands_in; /* See read_stand_in. */
+    IdList stand_ins;
     TermMemo properties, metrics, resources;
     AmountsMemo amounts;
     Slot slot; /* The slot of the node that was last read or looked up. */
@@ -252,6 +255,32 @@ static void read_node(void *state, TupleTableSlot *row) {
     loader->slot = fleet_put_node(fleet, &node);
 }
 
+/*
+ * A booking on a node that row security hides can still close visible ones, through a group. So a
+ * booker's fleet has a stand-in for that node, with no name, no capacity, and only the properties
+ * that visible nodes have too. It is never live, so no search takes it or counts it.
+ */
+static void read_stand_in(void *state, TupleTableSlot *row) {
+    FleetLoader *loader = state;
+    Fleet *fleet = loader->fleet;
+    JsonMembers properties = members_of(row, NODES_COLUMN_PROPERTIES);
+    NodeImage node = {.id = DatumGetInt64(column(row, NODES_COLUMN_ID)),
+                      .name = fleet_acquire_name(fleet, "", 0),
+                      .properties = ng_alloc(properties.count * sizeof(TermCode))};
+    JsonbValue key = {0}, value;
+
+    while (json_members_next(&properties, &key, &value)) {
+        Ref term = fleet_find_term(fleet, ng_copy_lower(key.val.string.val, key.val.string.len));
+        Ref code =
+            term && fleet_term(fleet, term)->property_nodes ? acquire_property(fleet, &value) : 0;
+        if (code)
+            node.properties[node.property_count++] = (TermCode){term, code};
+    }
+    loader->slot = fleet_put_node(fleet, &node);
+    MemoryContextSwitchTo(loader->context);
+    id_list_add(&loader->stand_ins, loader->slot);
+}
+
 /* Rows often come in the order of the slots, so the last slot and the next are tried first. */
 static Slot find_slot(FleetLoader *loader, int64 id) {
     const Fleet *fleet = loader->fleet;
@@ -287,7 +316,19 @@ static void read_held_properties(FleetLoader *loader, Datum properties, Booking 
 
 static void read_allocation(void *state, TupleTableSlot *row) {
     FleetLoader *loader = state;
-    Slot slot = find_slot(loader, DatumGetInt64(column(row, ALLOCATIONS_COLUMN_NODE_ID)));
+    int64 node_id = DatumGetInt64(column(row, ALLOCATIONS_COLUMN_NODE_ID));
+    int64 reservation = DatumGetInt64(column(row, ALLOCATIONS_COLUMN_RESERVATION));
+    Slot slot = find_slot(loader, node_id);
+
+    if (loader->rows->released && id_list_find(loader->rows->released, reservation) >= 0)
+        return;
+    if (slot == NO_SLOT && loader->stands_in) {
+        MemoryContext caller = MemoryContextSwitchTo(loader->context);
+        if (rows_read_node(loader->rows, TABLE_NODES, node_id, read_stand_in, loader))
+            slot = loader->slot;
+        MemoryContextSwitchTo(caller);
+    }
+
     const AmountsMemo *share = read_amounts(loader, row, ALLOCATIONS_COLUMN_SHARE);
     Booking booking = {
         .during = window_from_datum(column(row, ALLOCATIONS_COLUMN_DURING)),
@@ -331,44 +372,48 @@ static void put_all_bookings(FleetLoader *loader) {
     }
 }
 
-static MemoryContext begin(FleetLoader *loader, Fleet *fleet) {
-    *loader = (FleetLoader){.fleet = fleet};
+static MemoryContext begin(FleetLoader *loader, Fleet *fleet, Rows *rows) {
+    *loader = (FleetLoader){.fleet = fleet, .rows = rows};
     loader->context =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup loader", ALLOCSET_DEFAULT_SIZES);
     return MemoryContextSwitchTo(loader->context);
 }
 
-static void finish(FleetLoader *loader, Rows *rows, MemoryContext caller) {
+static void finish(FleetLoader *loader, MemoryContext caller) {
     for (int i = 0; i < MEMO_TERMS; i++)
         if (loader->properties.places[i].value)
             fleet_release(loader->fleet, loader->properties.places[i].value);
-    rows_close(rows);
+    rows_close(loader->rows);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(loader->context);
 }
 
 void load_all_nodes(Fleet *fleet, Rows *rows) {
     FleetLoader loader;
-    MemoryContext caller = begin(&loader, fleet);
+    MemoryContext caller = begin(&loader, fleet, rows);
 
     rows_read_all(rows, TABLE_NODES, read_node, &loader);
+    loader.stands_in =
+        rows->queried & 1U << TABLE_NODES && !(rows->queried & 1U << TABLE_ALLOCATIONS);
     rows_read_all(rows, TABLE_ALLOCATIONS, read_allocation, &loader);
     put_all_bookings(&loader);
-    finish(&loader, rows, caller);
+    NG_FOREACH (slot, loader.stand_ins.items, loader.stand_ins.count)
+        mask_set(&fleet_block(fleet, (Slot)*slot / BLOCK_SLOTS)->live, (Slot)*slot, false);
+    finish(&loader, caller);
 }
 
 void load_all_metrics(Fleet *fleet, Rows *rows) {
     FleetLoader loader;
-    MemoryContext caller = begin(&loader, fleet);
+    MemoryContext caller = begin(&loader, fleet, rows);
 
     fleet_clear_metrics(fleet);
     rows_read_all(rows, TABLE_METRICS, read_metrics, &loader);
-    finish(&loader, rows, caller);
+    finish(&loader, caller);
 }
 
-static void reload_node(FleetLoader *loader, Rows *rows, int64 id, const bool *named,
-                        LoadMetrics metrics) {
+static void reload_node(FleetLoader *loader, int64 id, const bool *named, LoadMetrics metrics) {
     Fleet *fleet = loader->fleet;
+    Rows *rows = loader->rows;
     Slot slot = find_slot(loader, id);
     bool is_new = slot == NO_SLOT;
 
@@ -398,7 +443,7 @@ void load_changes(Fleet *fleet, Rows *rows, const Changes *changes, LoadMetrics 
 
     if (!changes->count)
         return;
-    MemoryContext caller = begin(&loader, fleet);
+    MemoryContext caller = begin(&loader, fleet, rows);
     for (size_t i = 0; i < changes->count;) {
         int64 id = changes->items[i].id;
         bool named[SOURCE_COUNT] = {false};
@@ -406,7 +451,7 @@ void load_changes(Fleet *fleet, Rows *rows, const Changes *changes, LoadMetrics 
         Assert(i == 0 || changes->items[i - 1].id < id);
         for (; i < changes->count && changes->items[i].id == id; i++)
             named[changes->items[i].source] = true;
-        reload_node(&loader, rows, id, named, metrics);
+        reload_node(&loader, id, named, metrics);
     }
-    finish(&loader, rows, caller);
+    finish(&loader, caller);
 }

@@ -113,5 +113,5 @@ void read_private(IndexReading *reading) {
     heap_cache_trim(&own_copy->fleet, heap_cache_budget());
     if (reading_wants_heap(reading, own_copy))
         reading_add_heap(reading, own_copy);
-    reading->read(&own_copy->fleet, reading->state);
+    reading_serve(reading, own_copy, &(Changes){0});
 }

@@ -27,8 +27,10 @@ static void unlock(LOCKMODE mode) {
     index_unlock(MyDatabaseId, INDEX_LOCK_MEMORY, mode);
 }
 
+/* The nodes that this reader sees differently: through its own writes, or its scenario. */
 static size_t own_change_count(const View *view) {
     return own_changes_count(STREAM_NODES) +
+           (view->scenario ? view->scenario->released_nodes.count : 0) +
            (view->metrics ? own_changes_count(STREAM_METRICS) : 0);
 }
 
@@ -119,40 +121,6 @@ static IndexCopy *rebuild(const IndexReading *reading, Snapshot committed) {
     return copy;
 }
 
-static void restore_nodes(IndexCopy *copy, const SavedNode *saved, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        fleet_restore(&copy->fleet, &saved[i]);
-    shared_end_change(copy);
-}
-
-/*
- * Puts this snapshot's version of a few nodes in place, reads, and puts the others' version back.
- * The lock is exclusive and the copy counts as lost meanwhile, so nobody else can see that.
- */
-static void read_with_overlay(const IndexReading *reading, IndexCopy *copy, Changes *overlay) {
-    Rows rows = reading_rows(reading, reading->view->snapshot, NULL);
-    MemoryContext context = CurrentMemoryContext;
-    SavedNode *saved = ng_alloc(overlay->count * sizeof(SavedNode));
-    volatile size_t count = 0;
-
-    changes_sort(overlay);
-    shared_begin_change(copy);
-    for (size_t i = 0; i < overlay->count; i++)
-        if (!i || overlay->items[i].id != overlay->items[i - 1].id)
-            saved[count++] = fleet_save(&copy->fleet, overlay->items[i].id);
-    load_changes(&copy->fleet, &rows, overlay,
-                 reading->view->metrics ? LOAD_METRICS_WITH_NODES : LOAD_NO_METRICS);
-
-    PG_TRY();
-    reading->read(&copy->fleet, reading->state);
-    PG_FINALLY();
-    {
-        MemoryContextSwitchTo(context);
-        restore_nodes(copy, saved, count);
-    }
-    PG_END_TRY();
-}
-
 static bool overlay_is_worthwhile(const IndexCopy *copy, size_t count) {
     overlay_work += count;
     return overlay_work <=
@@ -201,7 +169,7 @@ static bool change_and_read(const IndexReading *reading, bool asked_for_heap, bo
     bool copies = overlaid || reading->view->lengthy;
     if (overlaid && !reading->view->lengthy && overlay_is_worthwhile(copy, overlaid)) {
         own_changes_collect_all(reading->view->metrics, &overlay);
-        read_with_overlay(reading, copy, &overlay);
+        reading_serve(reading, copy, &overlay);
         unlock(ExclusiveLock);
         return true;
     }

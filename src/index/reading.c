@@ -3,6 +3,7 @@
 #include "datatype/timestamp.h"
 
 #include "core/fleet/heap_cache.h"
+#include "index/shared.h"
 
 /* Statements that began a little before this one share the index, and their "now" is earlier. */
 #define CUTOFF_GRACE USECS_PER_MINUTE
@@ -69,4 +70,56 @@ void reading_add_heap(const IndexReading *reading, IndexCopy *copy) {
     Subset subset;
     if (find_subset(reading, copy, &subset))
         heap_cache_add(&copy->fleet, &subset, heap_cache_budget(), reading->view->now);
+}
+
+static void restore_nodes(IndexCopy *copy, const SavedNode *saved, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        fleet_restore(&copy->fleet, &saved[i]);
+    if (copy->context)
+        copy->state->valid = true;
+    else
+        shared_end_change(copy);
+}
+
+static void serve_with_overlay(const IndexReading *reading, IndexCopy *copy, Changes *overlay) {
+    const View *view = reading->view;
+    Rows rows = reading_rows(reading, view->snapshot, NULL);
+    MemoryContext context = CurrentMemoryContext;
+    SavedNode *saved = ng_alloc(overlay->count * sizeof(SavedNode));
+    volatile size_t count = 0;
+
+    rows.released = view->scenario ? &view->scenario->released : NULL;
+    changes_sort(overlay);
+    if (copy->context)
+        copy->state->valid = false;
+    else
+        shared_begin_change(copy);
+    for (size_t i = 0; i < overlay->count; i++)
+        if (!i || overlay->items[i].id != overlay->items[i - 1].id)
+            saved[count++] = fleet_save(&copy->fleet, overlay->items[i].id);
+    load_changes(&copy->fleet, &rows, overlay,
+                 view->metrics ? LOAD_METRICS_WITH_NODES : LOAD_NO_METRICS);
+
+    PG_TRY();
+    reading->read(&copy->fleet, reading->state);
+    PG_FINALLY();
+    {
+        MemoryContextSwitchTo(context);
+        restore_nodes(copy, saved, count);
+    }
+    PG_END_TRY();
+}
+
+void reading_serve(const IndexReading *reading, IndexCopy *copy, Changes *overlay) {
+    const Scenario *scenario = reading->view->scenario;
+
+    for (size_t i = 0; scenario && i < scenario->released_nodes.count; i++) {
+        /* An overlay's rows are read without regard to row security. */
+        Assert(reading->view->books);
+        changes_add(overlay, scenario->released_nodes.items[i], TABLE_ALLOCATIONS);
+    }
+    if (overlay->count)
+        serve_with_overlay(reading, copy, overlay);
+    else
+        reading->read(&copy->fleet, reading->state);
 }

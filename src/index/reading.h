@@ -37,4 +37,11 @@ bool reading_can_use(const IndexReading *reading, const IndexCopy *copy);
 bool reading_wants_heap(const IndexReading *reading, const IndexCopy *copy);
 void reading_add_heap(const IndexReading *reading, IndexCopy *copy);
 
+/*
+ * Calls the reader. The nodes in the overlay, and those that the scenario changes, are meanwhile
+ * replaced by this reader's versions of them. If there are any, a shared copy must be locked
+ * exclusively, and it counts as lost until they are put back.
+ */
+void reading_serve(const IndexReading *reading, IndexCopy *copy, Changes *overlay);
+
 #endif

@@ -35,7 +35,7 @@ static unsigned begin_reading(IndexReading *reading) {
 
 static void scan(const IndexReading *reading, unsigned queried) {
     IndexCopy *copy = reading_build(reading, reading->view->snapshot, queried);
-    reading->read(&copy->fleet, reading->state);
+    reading_serve(reading, copy, &(Changes){0});
     index_copy_free(copy);
 }
 

@@ -20,3 +20,4 @@ RETIRED(nodegroup_forget_metrics);
 RETIRED(workflow_follow_dags);
 RETIRED(workflow_follow_jobs);
 RETIRED(workflow_unlink_jobs);
+RETIRED(nodegroup_match_rules);

@@ -47,12 +47,12 @@ typedef struct Attempt {
     void *state;
 } Attempt;
 
-static const Mask *all_but(const Fleet *fleet, const int64 *ids, int count) {
+static const Mask *all_but(const Fleet *fleet, const IdList *ids) {
     size_t size = fleet_block_count(fleet) * sizeof(Mask);
     Mask *allowed = memset(ng_alloc(size), 0xFF, size);
 
-    for (int i = 0; i < count; i++) {
-        Slot slot = fleet_find_id(fleet, ids[i]);
+    NG_FOREACH (id, ids->items, ids->count) {
+        Slot slot = fleet_find_id(fleet, *id);
         if (slot != NO_SLOT)
             mask_set(&allowed[slot / BLOCK_SLOTS], slot, false);
     }
@@ -76,24 +76,24 @@ static void on_fleet(const Fleet *fleet, void *state) {
                      .now = question->now,
                      .adjustments = attempt->adjustments,
                      .load_time = time->start,
-                     .pretend_idle = question->pretend_idle,
+                     .pretend_idle = question->scenario.idle,
                      .memo = &memo};
 
     for (int i = 0; i < question->choices.count && attempt->checks_terms; i++)
         fleet_terms_check(fleet, &question->choices.choices[i].shape);
-    if (question->avoided_count)
-        search.allowed = all_but(fleet, question->avoided, question->avoided_count);
+    if (question->scenario.closed.count)
+        search.allowed = all_but(fleet, &question->scenario.closed);
     attempt->use(&search, attempt->state);
 }
 
 static void run(Attempt *attempt) {
     const Question *question = attempt->question;
-    View view = {question->snapshot,
-                 question->now,
-                 false,
-                 &question->choices.choices[attempt->choice].shape.same,
-                 attempt->lengthy,
-                 question->books};
+    View view = {.snapshot = question->snapshot,
+                 .now = question->now,
+                 .same = &question->choices.choices[attempt->choice].shape.same,
+                 .lengthy = attempt->lengthy,
+                 .books = question->books,
+                 .scenario = &question->scenario};
 
     for (int i = 0; i < question->choices.count; i++)
         view.metrics |= fleet_terms_need_metrics(&question->choices.choices[i].shape);

@@ -4,17 +4,15 @@
 
 #include "placement/search.h"
 
+#include "core/model/scenario.h"
+
 typedef struct Question {
     RequestChoices choices;
     Snapshot snapshot;
     Instant now;
     Wanted wanted;
-    bool pretend_idle;
-    bool books; /* see View */
-
-    /* Nodes to do without, by id. */
-    int avoided_count;
-    const int64 *avoided;
+    bool books; /* As in View. */
+    Scenario scenario;
 } Question;
 
 typedef struct Answer {

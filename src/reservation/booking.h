@@ -1,29 +1,35 @@
 /*
- * Turning a decision into rows while others do the same. A booker never waits while it holds a
- * node: it tries for all of them at once in a subtransaction, and lets go of all if one is taken.
+ * The one way in which functions change what is booked, while others do the same. A booker never
+ * waits while it holds a node: it tries for all of them at once in a subtransaction, and lets go
+ * of all if one is taken. The rows are then written by SQL, so the guard checks them like any.
  */
 #ifndef NODEGROUP_BOOKING_H
 #define NODEGROUP_BOOKING_H
 
-#include "reservation/truth.h"
+#include "reservation/ledger.h"
+
+/* The difference that a decision makes to one reservation. Each member is optional. */
+typedef struct BookingChange {
+    Span given_back;
+    IdList given_back_on; /* If it lists nodes, only these are given back. */
+    Allocations
+        prolonged; /* Each is what a row that ends at its start gains. All are alike in time. */
+    Allocations added;
+} BookingChange;
 
 typedef struct Booker {
-    void *state;
-
+    Reservation *reservation; /* It is locked, or has no id yet and is then inserted. */
     /*
-     * Decides under the snapshot, doing without the avoided nodes. False if there is no way, or,
+     * Decides under the active snapshot, without the avoided nodes. False if there is no way or,
      * when some are avoided, none as good as the last decision that avoided none.
      */
-    bool (*decide)(void *state, Snapshot snapshot, const NodeIds *avoided, Allocations *rows);
-
-    /* Optional: writes what may have to wait, before any node is locked. It may be undone. */
-    void (*prepare)(void *state, Allocations *rows);
+    bool (*decide)(void *state, const IdList *avoided, BookingChange *change);
+    void *state;
+    /* Whether the decision chooses nodes. If not, it never avoids any, and the guard may refuse. */
+    bool chooses_nodes;
 } Booker;
 
-/* Inserts the rows of the decision that went through. False if there is no way. */
+/* Writes the first decision that goes through. False if there is no way. */
 bool booking_run(const Booker *booker);
-
-/* Runs the action and then takes back its writes and locks. What it allocated stays. */
-void booking_undone(void (*action)(void *state), void *state);
 
 #endif

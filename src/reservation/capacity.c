@@ -7,158 +7,111 @@
 #include "utils/builtins.h"
 
 #include "core/base/key_table.h"
+#include "types/timeline_datum.h"
+#include "index/claim_reader.h"
 #include "index/view.h"
 #include "placement/fleet_terms.h"
 #include "placement/place.h"
-#include "types/timeline_datum.h"
 
+/* The term that counts the nodes themselves. */
 #define NODES_TERM "nodes"
 
-/* The index keeps about this much of the past, so that now() in a transaction needs no scan. */
-#define RECENT_PAST USECS_PER_MINUTE
-
-typedef struct Measure {
+typedef struct CapacityMeasure {
     const char *name;
     bool has_total;
     int used_sign;
-} Measure;
+} CapacityMeasure;
 
-static const Measure measures[] = {{"free", true, -1}, {"used", false, 1}, {"total", true, 0}};
+static const CapacityMeasure measures[] = {
+    {"free", true, -1}, {"used", false, 1}, {"total", true, 0}};
 
-/* The nodes of one capacity. */
-typedef struct Model {
-    Resources total; /* with NODES_TERM */
-    Ref *terms;      /* of the total's items; zero for NODES_TERM */
-    int64 nodes;
-} Model;
-
-typedef struct Census {
+typedef struct CapacitySum {
     Question question;
-    const Measure *measure;
+    const CapacityMeasure *measure;
     Span during;
-    KeyTable capacities;
-    Model *models; /* for each of the capacities */
-    uint32_t model_count, model_capacity;
-    ResourceAmount *scratch;
-    Spans fenced;
-    TimelineBuilder sum;
-} Census;
+    MemoryContext context;
+    IdList filtered_out; /* The available nodes that fail the filter, in ascending order. */
+    TimelineBuilder timeline;
+} CapacitySum;
 
-static Model describe_model(const Fleet *fleet, Slot slot) {
-    Resources own = fleet_capacity_resources(fleet, slot, NULL);
-    Model model = {{0, NG_NEW(ResourceAmount, own.count + 1)}, NG_NEW(Ref, own.count + 1)};
-    int next = 0;
+/*
+ * Adds so many nodes of this capacity. With `used`, it adds only those amounts of them. A node that
+ * has shrunk may hold more than it has, but never counts for more.
+ */
+static void add_nodes(CapacitySum *sum, Span span, const Resources *capacity, const Quantity *used,
+                      int64 times) {
+    Resources amounts = {0, NG_NEW(ResourceAmount, capacity->count + 1)};
 
-    for (; next < own.count && strcmp(own.items[next].term, NODES_TERM) < 0; next++)
-        model.total.items[model.total.count++] = own.items[next];
-    model.total.items[model.total.count++] = (ResourceAmount){NODES_TERM, QUANTITY_ONE};
-    for (; next < own.count; next++)
-        if (strcmp(own.items[next].term, NODES_TERM) != 0)
-            model.total.items[model.total.count++] = own.items[next];
-    for (int i = 0; i < model.total.count; i++)
-        if (strcmp(model.total.items[i].term, NODES_TERM) != 0)
-            model.terms[i] = fleet_find_term(fleet, model.total.items[i].term);
-    return model;
-}
+    amounts.items[amounts.count++] = (ResourceAmount){NODES_TERM, QUANTITY_ONE * times};
+    for (int i = 0; i < capacity->count; i++) {
+        ResourceAmount item = capacity->items[i];
 
-static Model *find_model(Census *census, const Fleet *fleet, Slot slot) {
-    Ref capacity = column_word(fleet->arena, &fleet->root->capacities, slot);
-    uint32_t number = key_table_add(&census->capacities, &capacity);
-
-    if (number == census->model_count)
-        NG_PUSH(census->models, census->model_count, census->model_capacity,
-                describe_model(fleet, slot));
-    return &census->models[number];
-}
-
-static void add_amounts(Census *census, Span span, int count) {
-    span = (Span){Max(span.start, census->during.start), Min(span.end, census->during.end)};
-    timeline_accumulate(&census->sum, span, &(Resources){count, census->scratch});
-}
-
-static void add_whole(Census *census, const Model *model, Span span, int64 times) {
-    for (int i = 0; i < model->total.count; i++) {
-        census->scratch[i] = model->total.items[i];
-        census->scratch[i].amount *= times;
+        item.amount = (used ? Min(item.amount, used[i]) : item.amount) * times;
+        if (item.amount && strcmp(item.term, NODES_TERM) != 0)
+            amounts.items[amounts.count++] = item;
     }
-    add_amounts(census, span, model->total.count);
-}
-
-/* A node that has shrunk may hold more than it has, but never counts for more. */
-static void add_step(Census *census, const Model *model, const Calendar *calendar, int step,
-                     Span span) {
-    int count = 0;
-
-    for (int i = 0; i < model->total.count; i++) {
-        ResourceAmount used = model->total.items[i];
-        if (model->terms[i] && !(calendar->flags[step] & STEP_CLOSED)) {
-            Quantity held = calendar_used(calendar, step, calendar_term(calendar, model->terms[i]));
-            used.amount = Min(used.amount, held);
-        }
-        used.amount *= census->measure->used_sign;
-        if (used.amount)
-            census->scratch[count++] = used;
+    /* The capacity's terms are in order, so only the first item is out of place. */
+    for (int i = 1; i < amounts.count && strcmp(amounts.items[i].term, NODES_TERM) < 0; i++) {
+        ResourceAmount nodes = amounts.items[i - 1];
+        amounts.items[i - 1] = amounts.items[i];
+        amounts.items[i] = nodes;
     }
-    add_amounts(census, span, count);
+
+    MemoryContext caller = MemoryContextSwitchTo(sum->context);
+    span = (Span){Max(span.start, sum->during.start), Min(span.end, sum->during.end)};
+    timeline_accumulate(&sum->timeline, span, &amounts);
+    MemoryContextSwitchTo(caller);
 }
 
-static void add_bookings(Census *census, const Model *model, const Calendar *calendar, Span span) {
-    int first = calendar->step_count ? calendar_step_at(calendar, span.start) : 0;
+/* Nodes of one capacity are counted first, and then added together. */
+static void add_totals(const Fleet *fleet, void *state) {
+    CapacitySum *sum = state;
+    const RequestPart *shape = &sum->question.choices.choices[0].shape;
+    Search idle = {.fleet = fleet, .shape = shape, .now = sum->question.now, .pretend_idle = true};
+    KeyTable capacities = {.width = 1};
+    IdList examples = {0}, counts = {0};
 
-    for (int step = Max(first, 0); step < calendar->step_count && calendar->at[step] < span.end;
-         step++)
-        if (calendar->flags[step])
-            add_step(census, model, calendar, step,
-                     (Span){Max(span.start, calendar->at[step]),
-                            Min(span.end, calendar_step_end(calendar, step))});
-}
-
-static void add_use(Census *census, const Model *model, const Calendar *calendar) {
-    Span rest = census->during;
-
-    for (size_t i = 0; i < census->fenced.count; i++) {
-        Span fence = census->fenced.items[i];
-        add_bookings(census, model, calendar, (Span){rest.start, fence.start});
-        add_whole(census, model, fence, census->measure->used_sign);
-        rest.start = fence.end;
-    }
-    add_bookings(census, model, calendar, rest);
-}
-
-static void count_node(Census *census, const Fleet *fleet, const GroupHolds *fences, Slot slot) {
-    Model *model = find_model(census, fleet, slot);
-    Calendar calendar = fleet_calendar(fleet, slot);
-
-    model->nodes++;
-    if (!census->measure->used_sign)
-        return;
-    census->fenced.count = 0;
-    if (fences && group_holds_add_spans(fences, slot, &census->fenced))
-        spans_merge(&census->fenced);
-    add_use(census, model, &calendar);
-}
-
-static void count_fleet(const Fleet *fleet, void *state) {
-    Census *census = state;
-    const RequestPart *shape = &census->question.choices.choices[0].shape;
-    Search idle = {.fleet = fleet, .shape = shape, .now = census->question.now};
-
-    idle.pretend_idle = true;
     fleet_terms_check(fleet, shape);
     Scores *passes = shape->filter_count ? scores_create(&idle, shape->filters, NULL) : NULL;
-    const GroupHolds *fences = group_holds_create(fleet, census->during, NULL);
 
     for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
+        CHECK_FOR_INTERRUPTS();
         MASK_FOREACH (at, fleet_block(fleet, block)->available) {
             Slot slot = block * BLOCK_SLOTS + (Slot)at;
-            CHECK_FOR_INTERRUPTS();
-            if (!passes || fabs(scores_get(passes, slot)) > 0)
-                count_node(census, fleet, fences, slot);
+            Ref capacity = column_word(fleet->arena, &fleet->root->capacities, slot);
+
+            if (passes && !(fabs(scores_get(passes, slot)) > 0)) {
+                id_list_add(&sum->filtered_out, fleet_id(fleet, slot));
+                continue;
+            }
+            uint32_t kind = key_table_add(&capacities, &capacity);
+            if (kind == counts.count) {
+                id_list_add(&examples, slot);
+                id_list_add(&counts, 0);
+            }
+            counts.items[kind]++;
         }
+    }
+    for (size_t kind = 0; kind < counts.count && sum->measure->has_total; kind++) {
+        Resources capacity = fleet_capacity_resources(fleet, (Slot)examples.items[kind], NULL);
+        add_nodes(sum, sum->during, &capacity, NULL, counts.items[kind]);
     }
 }
 
-static const Measure *find_measure(const char *name) {
+static void add_use(const ClaimedNode *node, void *state) {
+    CapacitySum *sum = state;
+
+    if (!node->holder.available || id_list_find(&sum->filtered_out, node->id) >= 0)
+        return;
+
+    Occupancy occupancy = occupancy_of(&node->holder);
+    NG_FOREACH (step, occupancy.steps, occupancy.count)
+        if (step->uses || occupancy_is_closed(step))
+            add_nodes(sum, step->during, &node->holder.capacity,
+                      occupancy_is_closed(step) ? NULL : step->used, sum->measure->used_sign);
+}
+
+static const CapacityMeasure *find_measure(const char *name) {
     for (size_t i = 0; i < lengthof(measures); i++)
         if (pg_strcasecmp(name, measures[i].name) == 0)
             return &measures[i];
@@ -167,41 +120,31 @@ static const Measure *find_measure(const char *name) {
             errhint("The measures are free, used and total."));
 }
 
-/* Older history is read by a scan of its own, which keeps it out of the index. */
-static void take_census(Census *census) {
-    const Question *question = &census->question;
-    View view = {question->snapshot, question->now,
-                 fleet_terms_need_metrics(&question->choices.choices[0].shape)};
-
-    if (census->measure->used_sign && census->during.start < census->during.end)
-        view.now = Max(Min(view.now, census->during.start), TIMELINE_FIRST_INSTANT);
-    if (view.now < question->now - RECENT_PAST)
-        view_scan(&view, count_fleet, census);
-    else
-        view_read(&view, count_fleet, census);
-}
-
 PG_FUNCTION_INFO_V1(nodegroup_capacity);
 Datum nodegroup_capacity(PG_FUNCTION_ARGS) {
-    Census census = {
+    CapacitySum sum = {
         .question = place_question(place_text_document(CStringGetTextDatum("{}")), WANT_VERDICT),
         .measure =
             PG_ARGISNULL(2) ? measures : find_measure(TextDatumGetCString(PG_GETARG_DATUM(2))),
-        .capacities.width = 1,
-        .scratch = NG_NEW(ResourceAmount, RESOURCES_MAX_TERMS + 1)};
-    RequestPart *shape = &census.question.choices.choices[0].shape;
+        .context = CurrentMemoryContext};
+    RequestPart *shape = &sum.question.choices.choices[0].shape;
     RequestFormula filter;
 
-    census.during =
-        PG_ARGISNULL(1) ? (Span){census.question.now, INSTANT_MAX} : PG_GETARG_TIMELINE_SPAN(1);
-    shape->rank = (RequestFormula){0}; /* the site's default has no part in this */
+    sum.during =
+        PG_ARGISNULL(1) ? (Span){sum.question.now, INSTANT_MAX} : PG_GETARG_TIMELINE_SPAN(1);
+    shape->rank = (RequestFormula){0}; /* The site's default rank has no part in this. */
     if (!PG_ARGISNULL(0)) {
         filter = place_formula(PG_GETARG_DATUM(0), "filter");
         shape->filters = &filter;
         shape->filter_count = 1;
     }
-    take_census(&census);
-    for (uint32_t i = 0; i < census.model_count && census.measure->has_total; i++)
-        add_whole(&census, &census.models[i], census.during, census.models[i].nodes);
-    return timeline_builder_datum(&census.sum);
+
+    view_read(&(View){.snapshot = sum.question.snapshot,
+                      .now = sum.question.now,
+                      .metrics = fleet_terms_need_metrics(shape)},
+              add_totals, &sum);
+    id_list_sort(&sum.filtered_out);
+    if (sum.measure->used_sign && sum.during.start < sum.during.end)
+        claimed_nodes_visit(sum.during, add_use, &sum);
+    return timeline_builder_datum(&sum.timeline);
 }

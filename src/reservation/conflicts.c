@@ -1,55 +1,99 @@
-/* The `match` rules of a stored request, for the view conflicts. */
-#include "request/request_stored.h"
+/* A conflict is a violated claim, or a rule of its request that a placement no longer meets. */
+#include "reservation/conflicts.h"
 
-#include "funcapi.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/json.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
-#include "tables/vocabulary.h"
+#include "core/base/sort.h"
+#include "pg/clock.h"
 #include "pg/result_row.h"
+#include "types/window_datum.h"
+#include "tables/vocabulary.h"
+#include "index/claim_reader.h"
+#include "index/view.h"
+#include "request/request_stored.h"
+#include "placement/broken_rules.h"
 
-static Datum allowed_values(const MatchRule *rule) {
-    StringInfoData json;
+/* With more allocations than this, their rules are tested on a copy that holds up no booker. */
+#define BRIEF_ROWS 1000
 
-    initStringInfo(&json);
-    NG_FOREACH (value, rule->values, rule->count) {
-        appendStringInfoChar(&json, value == rule->values ? '[' : ',');
-        if (value->kind == PROPERTY_STRING)
-            escape_json(&json, pnstrdup(value->text, (size_t)value->length));
-        else
-            appendBinaryStringInfo(&json, value->text, value->length);
-    }
-    appendStringInfoChar(&json, ']');
-    return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
+const char CONFLICT_CAPACITY[] = "capacity";
+
+static const char *const cause_names[] = {
+    [VIOLATION_REMOVED] = "removed",         [VIOLATION_UNAVAILABLE] = "unavailable",
+    [VIOLATION_MAINTENANCE] = "maintenance", [VIOLATION_EXCLUDED] = "exclusive",
+    [VIOLATION_NOT_ALONE] = "exclusive",     [VIOLATION_CAPACITY] = CONFLICT_CAPACITY};
+
+typedef struct ConflictSearch {
+    MemoryContext context;
+    Instant now;
+    const Allocation *only; /* If set, a row of the one reservation that is looked at. */
+    Conflicts found;
+    Allocations booked;   /* The rows whose rules are still to be tested. They have no shares. */
+    QueryResult requests; /* Of their reservations, in the order of ids. */
+} ConflictSearch;
+
+/* One reservation's nodes while their rules are tested. */
+typedef struct RuleTest {
+    ConflictSearch *search;
+    HeldNode *nodes;
+    const Allocation **first_rows; /* For each node, and then the end of the rows. */
+} RuleTest;
+
+static void add_conflict(ConflictSearch *search, const Allocation *row, const char *cause,
+                         Span during) {
+    MemoryContext caller = MemoryContextSwitchTo(search->context);
+    Conflict conflict = {.reservation = row->reservation,
+                         .node_id = row->node_id,
+                         .node = pstrdup(row->node),
+                         .cause = cause,
+                         .during = {Max(during.start, search->now), during.end}};
+
+    if (conflict.during.start < conflict.during.end)
+        NG_PUSH(search->found.items, search->found.count, search->found.capacity, conflict);
+    MemoryContextSwitchTo(caller);
 }
 
-/* For all the copies of a part, the first of which starts at the part number `first`. */
-static void put_rules(ReturnSetInfo *result, const RequestPart *part, int first) {
-    int leaves = request_leaf_count(part);
+static void keep_for_rules(ConflictSearch *search, const Allocation *row) {
+    MemoryContext caller = MemoryContextSwitchTo(search->context);
 
-    for (int i = 0; i < part->match_count; i++) {
-        Datum values[] = {0, CStringGetTextDatum(part->matches[i].property),
-                          allowed_values(&part->matches[i])};
-        for (int leaf = 0; leaf < leaves * part->copies; leaf++) {
-            values[0] = Int32GetDatum(first + leaf);
-            result_row_put(result, values, (bool[]){false, false, false}, lengthof(values));
-            CHECK_FOR_INTERRUPTS();
-        }
-    }
-    for (int copy = 0; copy < part->copies; copy++) {
-        NG_FOREACH (inner, part->parts, part->part_count) {
-            put_rules(result, inner, first);
-            first += inner->copies * request_leaf_count(inner);
-        }
-    }
+    allocations_add(&search->booked,
+                    (Allocation){.reservation = row->reservation,
+                                 .node_id = row->node_id,
+                                 .node = pstrdup(row->node),
+                                 .during = row->during,
+                                 .part = row->part,
+                                 .group_key = row->group_key ? DatumGetJsonbPCopy(
+                                                                   JsonbPGetDatum(row->group_key))
+                                                             : NULL});
+    MemoryContextSwitchTo(caller);
 }
 
-/* One request that no longer parses must not take the view down. Parsing holds no resources. */
-static bool try_shape(Jsonb *document, int choice, RequestPart *shape) {
+static void check_claims(const ClaimedNode *node, void *state) {
+    ConflictSearch *search = state;
+    Claims examined = {0};
+
+    ALLOCATIONS_FOREACH (row, &node->allocations) {
+        if (row->maintenance || (search->only && row->reservation != search->only->reservation))
+            continue;
+        claims_add(&examined, allocation_claim(row));
+        keep_for_rules(search, row);
+    }
+
+    Occupancy occupancy = occupancy_of(&node->holder);
+    Violations violations = claims_check(&occupancy, &examined);
+    NG_FOREACH (violation, violations.items, violations.count)
+        add_conflict(search, violation->claim->source, cause_names[violation->cause],
+                     violation->during);
+}
+
+/* NULL for a request that no longer parses, which must not take the view down. */
+static const RequestPart *try_shape(Jsonb *document, int choice) {
     MemoryContext caller = CurrentMemoryContext;
-    volatile bool valid = true;
+    RequestPart *volatile shape = palloc(sizeof(RequestPart));
 
+    /* Parsing holds no resources, so its errors need no subtransaction. */
     PG_TRY();
     *shape = request_stored_shape(document, choice);
     PG_CATCH();
@@ -59,19 +103,146 @@ static bool try_shape(Jsonb *document, int choice, RequestPart *shape) {
             geterrcode() != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
             PG_RE_THROW();
         FlushErrorState();
-        valid = false;
+        shape = NULL;
     }
     PG_END_TRY();
-    return valid;
+    return shape;
 }
 
-PG_FUNCTION_INFO_V1(nodegroup_match_rules);
-Datum nodegroup_match_rules(PG_FUNCTION_ARGS) {
-    RequestPart shape;
+/* The shape of a reservation's request, or NULL. Calls come in the order of ids. */
+static const RequestPart *next_shape(const QueryResult *requests, uint64 *next, int64 reservation) {
+    if (*next == requests->count ||
+        DatumGetInt64(query_value(requests, *next, 1, NULL)) != reservation)
+        return NULL;
 
+    uint64 row = (*next)++;
+    return try_shape(DatumGetJsonbP(query_value(requests, row, 2, NULL)),
+                     DatumGetInt32(query_value(requests, row, 3, NULL)));
+}
+
+static void note_broken_rule(void *state, const HeldNode *node, const char *cause) {
+    const RuleTest *test = state;
+    const Allocation *const *first = &test->first_rows[node - test->nodes];
+
+    for (const Allocation *row = first[0]; row < first[1]; row++)
+        add_conflict(test->search, row, cause, row->during);
+}
+
+/* The rows are all those of one reservation, ordered by part and node. */
+static void check_placement(ConflictSearch *search, const Fleet *fleet, const RequestPart *shape,
+                            const Allocation *rows, size_t row_count) {
+    RuleTest test = {search, NG_NEW(HeldNode, row_count),
+                     NG_NEW(const Allocation *, row_count + 1)};
+    int count = 0;
+    bool is_running = false;
+
+    NG_FOREACH (row, rows, row_count)
+        is_running |= row->during.start <= search->now;
+    NG_FOREACH (row, rows, row_count) {
+        if (row > rows && row->part == row[-1].part && row->node_id == row[-1].node_id)
+            continue;
+        test.first_rows[count] = row;
+        test.nodes[count++] = (HeldNode){.node_id = row->node_id,
+                                         .part = row->part,
+                                         .group_key = row->group_key,
+                                         .is_running = is_running};
+    }
+    test.first_rows[count] = rows + row_count;
+    broken_rules_find(fleet, search->now, shape, test.nodes, count, note_broken_rule, &test);
+}
+
+static void check_placements(const Fleet *fleet, void *state) {
+    ConflictSearch *search = state;
+    const Allocation *rows = search->booked.items;
+    MemoryContext per_reservation =
+        AllocSetContextCreate(CurrentMemoryContext, "nodegroup rules", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(per_reservation);
+    uint64 next_request = 0;
+
+    for (size_t first = 0, end = 0; first < search->booked.count; first = end) {
+        while (end < search->booked.count && rows[end].reservation == rows[first].reservation)
+            end++;
+        check_placement(search, fleet,
+                        next_shape(&search->requests, &next_request, rows[first].reservation),
+                        &rows[first], end - first);
+        MemoryContextReset(per_reservation);
+    }
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(per_reservation);
+}
+
+static int compare_bookings(const void *left, const void *right) {
+    const Allocation *a = left, *b = right;
+
+    if (a->reservation != b->reservation)
+        return a->reservation > b->reservation ? 1 : -1;
+    if (a->part != b->part)
+        return a->part > b->part ? 1 : -1;
+    return (a->node_id > b->node_id) - (a->node_id < b->node_id);
+}
+
+static void check_rules(ConflictSearch *search) {
+    View view = {.snapshot = GetActiveSnapshot(),
+                 .now = search->now,
+                 .lengthy = search->booked.count > BRIEF_ROWS};
+    IdList reservations = {0};
+
+    ng_sort(search->booked.items, search->booked.count, sizeof(Allocation), compare_bookings);
+    ALLOCATIONS_FOREACH (row, &search->booked)
+        id_list_add(&reservations, row->reservation);
+    id_list_sort(&reservations);
+    search->requests = query_run_once(
+        (SqlQuery){"SELECT id, request, choice, request OPERATOR(pg_catalog.@?) '$.**.filter'"
+                   " FROM nodegroup.reservations"
+                   " WHERE id OPERATOR(pg_catalog.=) ANY ($1) AND request IS NOT NULL ORDER BY id",
+                   {INT8ARRAYOID}},
+        (QueryRun){.values = (Datum[]){id_list_to_array(&reservations)}, .read_only = true});
+
+    /* Only a fleet with metrics can tell which of a filter's terms are load. */
+    for (uint64 i = 0; i < search->requests.count && !view.metrics; i++)
+        view.metrics = DatumGetBool(query_value(&search->requests, i, 4, NULL));
     vocabulary_refresh();
+    if (search->booked.count)
+        view_read(&view, check_placements, search);
+}
+
+Conflicts conflicts_of(const Allocations *rows) {
+    ConflictSearch search = {
+        .context = CurrentMemoryContext, .now = clock_now(), .only = rows->items};
+    MemoryContext per_node =
+        AllocSetContextCreate(search.context, "nodegroup claims", ALLOCSET_DEFAULT_SIZES);
+    IdList nodes = allocations_nodes(rows);
+    ClaimReader reader;
+
+    claim_reader_open(&reader, GetActiveSnapshot(),
+                      (Span){search.now, allocations_range(rows).end});
+    MemoryContextSwitchTo(per_node);
+    NG_FOREACH (id, nodes.items, nodes.count) {
+        ClaimedNode node = claim_reader_node(&reader, *id);
+        check_claims(&node, &search);
+        MemoryContextReset(per_node);
+    }
+    MemoryContextSwitchTo(search.context);
+    MemoryContextDelete(per_node);
+    claim_reader_close(&reader);
+    check_rules(&search);
+    return search.found;
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_find_conflicts);
+Datum nodegroup_find_conflicts(PG_FUNCTION_ARGS) {
+    ConflictSearch search = {.context = CurrentMemoryContext, .now = clock_now()};
+
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-    if (try_shape(PG_GETARG_JSONB_P(0), PG_GETARG_INT32(1), &shape))
-        put_rules((ReturnSetInfo *)fcinfo->resultinfo, &shape, 1);
+    claimed_nodes_visit((Span){search.now, INSTANT_MAX}, check_claims, &search);
+    check_rules(&search);
+    NG_FOREACH (conflict, search.found.items, search.found.count) {
+        Datum values[] = {Int64GetDatum(conflict->reservation), CStringGetTextDatum(conflict->node),
+                          window_to_datum(conflict->during), CStringGetTextDatum(conflict->cause)};
+        bool nulls[lengthof(values)] = {false};
+
+        result_row_put((ReturnSetInfo *)fcinfo->resultinfo, values, nulls, lengthof(values));
+        ng_check_interrupts();
+    }
     return (Datum)0;
 }

@@ -1,17 +1,14 @@
-/* The last word on overbooking. Every write that adds to a node's bookings passes through here. */
+/* The last word on overbooking. The triggers on allocations pass every new claim through it. */
 #ifndef NODEGROUP_GUARD_H
 #define NODEGROUP_GUARD_H
 
-#include "reservation/truth.h"
+#include "tables/allocation.h"
 
-/* Waits for the nodes that the allocations concern, and locks them. */
-NodeIds guard_lock(const Allocations *allocations);
-
-/* Raises NG002 unless there is room for these rows, which are in the table. Reorders them. */
-void guard_check(Allocations *added, const NodeIds *locked);
-void guard_lock_and_check(Allocations *added);
-
-/* If it has moved during a statement, something was booked meanwhile. */
-extern uint64 guard_checks_made;
+/*
+ * Locks the nodes, and raises NG002 unless there is room for these rows, which the running
+ * statement has put into the table. A violation that the statement found and left exactly as it
+ * was passes, so that a booking in conflict can still be cut in two. It reorders the rows.
+ */
+void guard_admit(Allocations *added);
 
 #endif

@@ -1,76 +1,70 @@
 #include "reservation/ledger.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "core/base/spans.h"
+#include "pg/clock.h"
 #include "pg/extension.h"
-#include "index/change_log.h"
-#include "index/direct_write.h"
-#include "index/own_changes.h"
-#include "index/view.h"
+#include "pg/query.h"
 #include "pg/run_as.h"
-#include "pg/statement.h"
 #include "types/window_datum.h"
-#include "reservation/guard.h"
+#include "index/change_log.h"
+#include "index/view.h"
 #include "reservation/row_security.h"
 
-#define MAX_PASSES 100 /* a site's own trigger could undo every one */
-#define ALLOCATION_COLUMNS                                                                         \
-    "reservation, node, share, during, exclusive, node_id, maintenance, exclusive_groups, part, "  \
-    "tasks, group_key"
+/* Loops that repeat a write end here, since a site's own trigger could undo every one. */
+#define MAX_PASSES 100
 
-typedef struct Session {
-    RunAs before;
-    Relation allocations;
-} Session;
+#define ALLOCATION_COLUMNS_WITH(during)                                                            \
+    " reservation, node, share, " during ", exclusive, node_id, maintenance, exclusive_groups,"    \
+    " part, tasks, group_key "
+#define ALLOCATION_COLUMNS ALLOCATION_COLUMNS_WITH("during")
 
-static int splitting_at = -1; /* the trigger depth of a statement that splits rows */
+/* Whether a row reaches past the stretch $2 on both sides, and what is then left after it. */
+#define SPANS_STRETCH " NOT (during &> $2 OR during &< $2) "
+#define FAR_ENDS                                                                                   \
+    "SELECT" ALLOCATION_COLUMNS_WITH(                                                              \
+        "during - tstzrange(NULL, upper($2))") "FROM nodegroup.allocations WHERE reservation = "   \
+                                               "$1 AND" SPANS_STRETCH
 
-/* Stays in the caller's memory context, so that what is read from the rows lasts. */
-static Session begin(void) {
-    MemoryContext caller = CurrentMemoryContext;
-    Session session;
+static QueryResult run_with(SqlQuery *query, QueryRun run) {
+    RunAs before = run_as_owner();
+    QueryResult result = query_run(query, run);
 
-    table_close(table_open(extension_relation("nodes"), AccessShareLock),
-                NoLock); /* always first */
-    session.allocations = table_open(extension_relation("allocations"), AccessShareLock);
-    session.before = run_as_begin(session.allocations->rd_rel->relowner,
-                                  SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
-    SPI_connect();
-    MemoryContextSwitchTo(caller);
-    return session;
+    run_as_end(before);
+    return result;
 }
 
-static void finish(Session *session) {
-    SPI_finish();
-    run_as_end(session->before);
-    table_close(session->allocations, NoLock);
+static QueryResult run(SqlQuery *query, Datum *values) {
+    return run_with(query, (QueryRun){.values = values});
 }
 
-static void run_alone(Statement *statement, Datum *values) {
-    Session session = begin();
-    statement_run(statement, values, NULL, InvalidSnapshot);
-    finish(&session);
+/* The bigint that was returned, or zero if no row was. */
+static int64 id_in(QueryResult result) {
+    return result.count ? DatumGetInt64(query_value(&result, 0, 1, NULL)) : 0;
 }
 
-/* The bigint that the statement returns, or zero. */
-static int64 run_for_id(Statement *statement, Datum *values, const char *nulls) {
-    Session session = begin();
-    int64 id = statement_run(statement, values, nulls, InvalidSnapshot)
-                   ? DatumGetInt64(statement_result(1, NULL))
-                   : 0;
-    finish(&session);
-    return id;
+static Allocations allocations_in(QueryResult result) {
+    Allocations allocations = {0};
+
+    for (uint64 i = 0; i < result.count; i++) {
+        Datum values[ALLOCATIONS_COLUMNS];
+        bool nulls[ALLOCATIONS_COLUMNS];
+
+        heap_deform_tuple(result.rows[i], result.columns, values, nulls);
+        allocations_add(&allocations, allocation_from_columns(values, nulls));
+        heap_freetuple(result.rows[i]);
+        CHECK_FOR_INTERRUPTS();
+    }
+    return allocations;
 }
 
 void ledger_lock_tables(void) {
@@ -95,17 +89,16 @@ void ledger_check_owner(const char *owner) {
                 errhint("That takes the access level \"portal\"."));
 }
 
-void ledger_claim_name(const char *owner, const char *name, Instant now) {
-    static Statement statement = {
+void ledger_take_name(const char *owner, const char *name) {
+    static SqlQuery query = {
         "WITH freed AS (UPDATE nodegroup.reservations SET holds_name = false"
         "  WHERE owner = $1 AND name = $2 AND holds_name AND NOT during && tstzrange($3, NULL))"
         " SELECT id FROM nodegroup.reservations"
         " WHERE owner = $1 AND name = $2 AND holds_name AND during && tstzrange($3, NULL)",
         {TEXTOID, TEXTOID, TIMESTAMPTZOID}};
-    int64 holder = run_for_id(
-        &statement,
-        (Datum[]){CStringGetTextDatum(owner), CStringGetTextDatum(name), TimestampTzGetDatum(now)},
-        NULL);
+    int64 holder =
+        id_in(run(&query, (Datum[]){CStringGetTextDatum(owner), CStringGetTextDatum(name),
+                                    TimestampTzGetDatum(clock_now())}));
 
     if (holder)
         ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
@@ -127,8 +120,8 @@ void ledger_claim_name(const char *owner, const char *name, Instant now) {
 
 /* Zero if a concurrent transaction has taken the name, or a site's trigger has skipped the row. */
 static int64 try_insert_reservation(const Reservation *reservation) {
-    static Statement unnamed = INSERT_RESERVATION("");
-    static Statement named = INSERT_RESERVATION(
+    static SqlQuery unnamed = INSERT_RESERVATION("");
+    static SqlQuery named = INSERT_RESERVATION(
         " ON CONFLICT (owner, name) WHERE name IS NOT NULL AND holds_name DO NOTHING");
     const RequestTime *series = &reservation->series;
     Interval duration = {.time = series->duration};
@@ -148,14 +141,14 @@ static int64 try_insert_reservation(const Reservation *reservation) {
     if (series->recurs)
         memset(nulls, ' ', lengthof(values));
     nulls[0] = reservation->name ? ' ' : 'n';
-    return run_for_id(reservation->name ? &named : &unnamed, values, nulls);
+    return id_in(run_with(reservation->name ? &named : &unnamed, (QueryRun){values, nulls}));
 }
 
-int64 ledger_insert_reservation(const Reservation *reservation, Instant now) {
+int64 ledger_insert_reservation(const Reservation *reservation) {
     int64 id = try_insert_reservation(reservation);
 
     for (int pass = 0; !id && reservation->name && pass < MAX_PASSES; pass++) {
-        ledger_claim_name(reservation->owner, reservation->name, now);
+        ledger_take_name(reservation->owner, reservation->name);
         id = try_insert_reservation(reservation);
     }
     if (!id)
@@ -168,7 +161,6 @@ int64 ledger_insert_reservation(const Reservation *reservation, Instant now) {
 static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) {
     enum {
         OWNER,
-        MAINTENANCE,
         REQUEST,
         CHOICE,
         DURING,
@@ -185,7 +177,6 @@ static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) 
     heap_deform_tuple(row, columns, values, nulls);
     Reservation reservation = {.id = id,
                                .owner = TextDatumGetCString(values[OWNER]),
-                               .maintenance = DatumGetBool(values[MAINTENANCE]),
                                .request =
                                    nulls[REQUEST] ? NULL : DatumGetJsonbPCopy(values[REQUEST]),
                                .choice = DatumGetInt32(values[CHOICE]),
@@ -209,247 +200,134 @@ static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) 
 
 Reservation ledger_lock_reservation(int64 id) {
 #define SELECT_RESERVATION                                                                         \
-    "SELECT owner, kind = 'maintenance', request, choice, during, series_start, series_every,"     \
-    " series_duration, series_until, series_time_zone FROM nodegroup.reservations WHERE id = $1"
-    /* The owner is checked first too, so that nobody can hold up another's reservation. */
-    static Statement statements[] = {{SELECT_RESERVATION, {INT8OID}},
-                                     {SELECT_RESERVATION " FOR NO KEY UPDATE", {INT8OID}}};
+    "SELECT owner, request, choice, during, series_start, series_every, series_duration,"          \
+    " series_until, series_time_zone FROM nodegroup.reservations WHERE id = $1"
+    /* The owner is checked before the lock too, so that nobody can hold up another's booking. */
+    static SqlQuery queries[] = {{SELECT_RESERVATION, {INT8OID}},
+                                 {SELECT_RESERVATION " FOR NO KEY UPDATE", {INT8OID}}};
     Reservation reservation = {0};
 
     ledger_lock_tables();
     bool hidden = row_security_hides_reservation(id);
-    for (size_t i = 0; i < lengthof(statements); i++) {
-        Session session = begin();
-        if (hidden ||
-            !statement_run(&statements[i], (Datum[]){Int64GetDatum(id)}, NULL, InvalidSnapshot))
+    for (size_t i = 0; i < lengthof(queries); i++) {
+        QueryResult found = run(&queries[i], (Datum[]){Int64GetDatum(id)});
+
+        if (hidden || !found.count)
             ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                     errmsg("reservation %lld does not exist", (long long)id));
-        reservation = read_reservation(id, SPI_tuptable->vals[0], SPI_tuptable->tupdesc);
-        finish(&session);
+        reservation = read_reservation(id, found.rows[0], found.columns);
         ledger_check_owner(reservation.owner);
     }
     return reservation;
 }
 
-/* For a statement that returns ALLOCATION_COLUMNS. */
-static Allocations run_for_allocations(Statement *statement, Datum *arguments) {
-    Session session = begin();
-    Allocations allocations = {0};
-    uint64 count = statement_run(statement, arguments, NULL, InvalidSnapshot);
+Allocations ledger_allocations(int64 reservation, Instant instant) {
+    static SqlQuery query = {"SELECT" ALLOCATION_COLUMNS "FROM nodegroup.allocations"
+                             " WHERE reservation = $1 AND during && tstzrange($2, NULL)"
+                             " ORDER BY part, node_id, lower(during)",
+                             {INT8OID, TIMESTAMPTZOID}};
 
-    for (uint64 i = 0; i < count; i++) {
-        Datum values[ALLOCATIONS_COLUMNS];
-        bool nulls[ALLOCATIONS_COLUMNS];
-        heap_deform_tuple(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, values, nulls);
-        allocations_add(&allocations, allocation_from_columns(values, nulls));
-        CHECK_FOR_INTERRUPTS();
-    }
-    finish(&session);
-    return allocations;
+    return allocations_in(
+        run(&query, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(instant)}));
 }
 
-Allocations ledger_allocations(int64 reservation, Instant now) {
-    static Statement statement = {"SELECT " ALLOCATION_COLUMNS " FROM nodegroup.allocations"
-                                  " WHERE reservation = $1 AND during && tstzrange($2, NULL)"
-                                  " ORDER BY part, lower(during), node_id",
-                                  {INT8OID, TIMESTAMPTZOID}};
-    return run_for_allocations(&statement,
-                               (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(now)});
+Allocations ledger_far_ends(int64 reservation, Span stretch) {
+    static SqlQuery query = {FAR_ENDS, {INT8OID, TSTZRANGEOID}};
+
+    return allocations_in(
+        run(&query, (Datum[]){Int64GetDatum(reservation), window_to_datum(stretch)}));
 }
 
-static void insert_through_sql(const Allocations *allocations) {
-    static Statement statement = {"INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ")"
-                                  " SELECT * FROM placed"};
-    Session session = begin();
-    TupleDesc columns = CreateTemplateTupleDesc(ALLOCATIONS_COLUMNS);
-    Tuplestorestate *rows = tuplestore_begin_heap(false, false, work_mem);
+void ledger_insert_allocations(int64 reservation, const Allocations *allocations) {
+    static SqlQuery query = {"INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ")"
+                             " SELECT * FROM placed"};
+    NamedRows placed = {.name = "placed",
+                        .columns = CreateTemplateTupleDesc(ALLOCATIONS_COLUMNS),
+                        .rows = tuplestore_begin_heap(false, false, work_mem)};
+    Relation table = table_open(extension_relation("allocations"), RowExclusiveLock);
 
     for (int column = 1; column <= ALLOCATIONS_COLUMNS; column++)
-        TupleDescCopyEntry(columns, column, RelationGetDescr(session.allocations), column);
+        TupleDescCopyEntry(placed.columns, column, RelationGetDescr(table), column);
+    table_close(table, NoLock);
     ALLOCATIONS_FOREACH (row, allocations) {
         Datum values[ALLOCATIONS_COLUMNS];
         bool nulls[ALLOCATIONS_COLUMNS];
+
+        row->reservation = reservation;
         allocation_to_columns(row, values, nulls);
-        tuplestore_putvalues(rows, columns, values, nulls);
+        tuplestore_putvalues(placed.rows, placed.columns, values, nulls);
         CHECK_FOR_INTERRUPTS();
     }
-    run_with_rows("placed", columns, rows);
-    statement_run(&statement, NULL, NULL, InvalidSnapshot);
-    tuplestore_end(rows);
-    finish(&session);
+    run_with(&query, (QueryRun){.named = &placed});
+    tuplestore_end(placed.rows);
 }
 
-void ledger_insert_allocations(Allocations *allocations, const NodeIds *locked) {
-    DirectWrite write;
-    Tables tables;
+/* Rows are changed in place here and below, so that columns of the site's keep their values. */
+void ledger_prolong(int64 reservation, Span gained) {
+    static SqlQuery query = {"UPDATE nodegroup.allocations SET during = during + $2"
+                             " WHERE reservation = $1 AND upper(during) = lower($2)",
+                             {INT8OID, TSTZRANGEOID}};
 
-    view_lock_tables(&tables);
-    if (!direct_write_begin(&write, &tables, TABLE_ALLOCATIONS, ALLOCATIONS_COLUMNS)) {
-        insert_through_sql(allocations);
-        return;
-    }
-
-    /* Constraints and indexes that the site has added run with the same rights as through SQL. */
-    RunAs before = run_as_begin(write.table->rd_rel->relowner, SECURITY_RESTRICTED_OPERATION);
-    ALLOCATIONS_FOREACH (row, allocations) {
-        allocation_to_columns(row, write.row->tts_values, write.row->tts_isnull);
-        direct_write_insert(&write);
-        own_changes_add(row->node_id, TABLE_ALLOCATIONS);
-        CHECK_FOR_INTERRUPTS();
-    }
-    run_as_end(before);
-    direct_write_end(&write);
-    guard_check(allocations, locked);
+    run(&query, (Datum[]){Int64GetDatum(reservation), window_to_datum(gained)});
 }
 
-void ledger_move_end(int64 reservation, Instant end, Instant new_end) {
-    static Statement statement = {
-        "UPDATE nodegroup.allocations SET during = tstzrange(lower(during), nullif($3, 'infinity'))"
-        " WHERE reservation = $1 AND upper(during) = $2",
-        {INT8OID, TIMESTAMPTZOID, TIMESTAMPTZOID}};
-    run_alone(&statement, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(end),
-                                    TimestampTzGetDatum(new_end)});
-}
-
+void ledger_trim(int64 reservation, Span stretch, const IdList *nodes) {
 /* Unlike = ANY ($3), a subquery that is no join is hashed, whatever the statistics say. */
-#define ON_SOME_NODES " AND (a.node_id IN (SELECT unnest($3))) IS TRUE"
-
-/* Rows are shortened in place, so that columns which a site has added keep their values. */
+#define ON_NODES " AND (a.node_id IN (SELECT unnest($3))) IS TRUE"
 #define TRIM(on_nodes)                                                                             \
     "WITH gone AS (DELETE FROM nodegroup.allocations a"                                            \
     "  WHERE reservation = $1 AND during <@ $2" on_nodes ")"                                       \
-    " UPDATE nodegroup.allocations a SET during = during - $2"                                     \
-    " WHERE reservation = $1 AND during && $2 AND NOT during <@ $2" on_nodes
+    " UPDATE nodegroup.allocations a SET during = during - $2 WHERE reservation = $1"              \
+    " AND during && $2 AND NOT during <@ $2 AND NOT" SPANS_STRETCH on_nodes
+    static SqlQuery everywhere = {TRIM(""), {INT8OID, TSTZRANGEOID}};
+    static SqlQuery on_nodes = {TRIM(ON_NODES), {INT8OID, TSTZRANGEOID, INT8ARRAYOID}};
 
-static Datum id_array(const NodeIds *ids) {
-    Datum *elements = NG_NEW(Datum, ids->count);
-
-    for (size_t i = 0; i < ids->count; i++)
-        elements[i] = Int64GetDatum(ids->items[i]);
-    return PointerGetDatum(construct_array(elements, (int)ids->count, INT8OID, sizeof(int64),
-                                           FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+    run(nodes->count ? &on_nodes : &everywhere,
+        (Datum[]){Int64GetDatum(reservation), window_to_datum(stretch),
+                  nodes->count ? id_list_to_array(nodes) : 0});
 }
 
-static int trigger_depth(void) {
-    return DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH));
-}
-
-/* What lies after the stretch, of the rows that reach past it on both sides. Seldom two. */
-static Spans far_ends(int64 reservation, Span stretch) {
-    static Statement statement = {
-        "SELECT DISTINCT during - tstzrange(NULL, upper($2)) FROM nodegroup.allocations"
-        " WHERE reservation = $1 AND NOT (during &> $2 OR during &< $2)",
-        {INT8OID, TSTZRANGEOID}};
-    Session session = begin();
-    Datum values[] = {Int64GetDatum(reservation), window_to_datum(stretch)};
-    uint64 count = statement_run(&statement, values, NULL, InvalidSnapshot);
-    Spans ends = {0};
-    bool null;
-
-    for (uint64 i = 0; i < count; i++) {
-        Datum end = SPI_getbinval(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1, &null);
-        spans_add(&ends, window_from_datum(end));
-    }
-    finish(&session);
-    return ends;
-}
-
-/* The rows with that far end. A join that fetched each row's own could get a quadratic plan. */
-static void split(int64 reservation, Span stretch, Span far_end) {
-    static Statement statement = {
+/* In one statement, the guard can see that the far ends were held before. They are cut first. */
+void ledger_split(int64 reservation, Span stretch) {
+    static SqlQuery query = {
         "WITH cut AS (UPDATE nodegroup.allocations SET during = tstzrange(lower(during), lower($2))"
-        "  WHERE reservation = $1 AND NOT during &> $2 AND during &< $3 AND $3 &< during"
-        "  RETURNING reservation, node, share, $3, exclusive, node_id, maintenance,"
-        "   exclusive_groups, part, tasks, group_key),"
-        " added AS (INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ") TABLE cut"
-        "  RETURNING " ALLOCATION_COLUMNS ")"
-        " TABLE added EXCEPT TABLE cut",
-        {INT8OID, TSTZRANGEOID, TSTZRANGEOID}};
-    static Statement all_added = {"SELECT " ALLOCATION_COLUMNS " FROM nodegroup.allocations"
-                                  " WHERE reservation = $1 AND during = $2",
-                                  {INT8OID, TSTZRANGEOID}};
-    Datum values[] = {Int64GetDatum(reservation), window_to_datum(stretch),
-                      window_to_datum(far_end)};
-    uint64 checks = guard_checks_made;
-    int outer = splitting_at;
+        "  WHERE reservation = $1 AND" SPANS_STRETCH "RETURNING 1)"
+        " INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ") " FAR_ENDS
+        " AND (SELECT count(*) FROM cut) > 0",
+        {INT8OID, TSTZRANGEOID}};
 
-    splitting_at = trigger_depth();
-    PG_TRY();
-    {
-        /* Far ends pass as held already, unless a trigger changed them or booked in their place. */
-        Allocations doubtful = run_for_allocations(&statement, values);
-        bool has_booked = guard_checks_made != checks;
-
-        guard_lock_and_check(&doubtful);
-        if (has_booked) {
-            doubtful = run_for_allocations(&all_added, (Datum[]){values[0], values[2]});
-            guard_lock_and_check(&doubtful);
-        }
-    }
-    PG_FINALLY();
-    splitting_at = outer;
-    PG_END_TRY();
-}
-
-void ledger_give_back(int64 reservation, Span stretch) {
-    static Statement trim = {TRIM(""), {INT8OID, TSTZRANGEOID}};
-    Spans ends = stretch.end == INSTANT_MAX ? (Spans){0} : far_ends(reservation, stretch);
-
-    NG_FOREACH (end, ends.items, ends.count)
-        split(reservation, stretch, *end);
-    run_alone(&trim, (Datum[]){Int64GetDatum(reservation), window_to_datum(stretch)});
-}
-
-void ledger_give_back_nodes(int64 reservation, const NodeIds *nodes, Instant from) {
-    static Statement trim = {TRIM(ON_SOME_NODES), {INT8OID, TSTZRANGEOID, INT8ARRAYOID}};
-
-    run_alone(&trim, (Datum[]){Int64GetDatum(reservation),
-                               window_to_datum((Span){from, INSTANT_MAX}), id_array(nodes)});
-}
-
-bool ledger_is_splitting(void) {
-    return splitting_at >= 0 && trigger_depth() == splitting_at + 1;
+    run(&query, (Datum[]){Int64GetDatum(reservation), window_to_datum(stretch)});
 }
 
 void ledger_update_during(int64 reservation) {
-    static Statement statement = {
-        "UPDATE nodegroup.reservations SET during = coalesce((SELECT "
-        "range_merge(range_agg(a.during))"
-        "  FROM nodegroup.allocations a WHERE reservation = $1), 'empty') WHERE id = $1",
-        {INT8OID}};
-    run_alone(&statement, (Datum[]){Int64GetDatum(reservation)});
+    static SqlQuery query = {"UPDATE nodegroup.reservations SET during = coalesce("
+                             " (SELECT range_merge(range_agg(a.during))"
+                             "  FROM nodegroup.allocations a WHERE reservation = $1), 'empty')"
+                             " WHERE id = $1",
+                             {INT8OID}};
+
+    run(&query, (Datum[]){Int64GetDatum(reservation)});
 }
 
 void ledger_update_until(int64 reservation, Instant until) {
-    static Statement statement = {
-        "UPDATE nodegroup.reservations SET series_until = $2 WHERE id = $1",
-        {INT8OID, TIMESTAMPTZOID}};
-    run_alone(&statement, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(until)});
+    static SqlQuery query = {"UPDATE nodegroup.reservations SET series_until = $2 WHERE id = $1",
+                             {INT8OID, TIMESTAMPTZOID}};
+
+    run(&query, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(until)});
 }
 
 void ledger_rename_node(int64 id, Datum old_name, Datum new_name) {
-    static Statement statement = {
+    static SqlQuery query = {
         "UPDATE nodegroup.allocations SET node = $3 WHERE node_id = $1 AND node = $2",
         {INT8OID, TEXTOID, TEXTOID}};
-    static Statement leftover = {
-        "SELECT FROM nodegroup.allocations WHERE node_id = $1 AND node = $2 LIMIT 1",
-        {INT8OID, TEXTOID}};
-    Datum values[] = {Int64GetDatum(id), old_name, new_name};
-    Session session = begin();
 
-    /*
-     * An older snapshot would miss bookings that committed since. A release that the update waited
-     * for has left new rows with the old name.
-     */
-    for (int pass = 0; pass < MAX_PASSES; pass++) {
-        statement_run(&statement, values, NULL, GetLatestSnapshot());
-        if (!statement_run(&leftover, values, NULL, GetLatestSnapshot()))
-            break;
-    }
-    finish(&session);
+    /* An older snapshot would miss the bookings that were committed since. */
+    run_with(&query, (QueryRun){.values = (Datum[]){Int64GetDatum(id), old_name, new_name},
+                                .snapshot = GetLatestSnapshot()});
 }
 
-int64 ledger_find_node(Datum name) {
-    static Statement statement = {"SELECT id FROM nodegroup.nodes WHERE name = $1", {TEXTOID}};
-    return run_for_id(&statement, &name, NULL);
+int64 ledger_find_node(const char *name) {
+    static SqlQuery query = {"SELECT id FROM nodegroup.nodes WHERE name = $1", {TEXTOID}};
+
+    return id_in(run(&query, (Datum[]){CStringGetTextDatum(name)}));
 }

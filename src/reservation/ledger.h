@@ -5,60 +5,62 @@
 #ifndef NODEGROUP_LEDGER_H
 #define NODEGROUP_LEDGER_H
 
-#include "reservation/truth.h"
+#include "tables/allocation.h"
 
+#include "core/base/id_list.h"
 #include "request/request.h"
 
 typedef struct Reservation {
     int64 id;
-    const char *name; /* may be NULL */
+    const char *name; /* May be NULL. */
     const char *owner;
-    bool maintenance;
-    Jsonb *request; /* may be NULL */
+    Jsonb *request; /* May be NULL. */
     int choice;
     Span during;
-    RequestTime series; /* origin, duration, every, until and zone, if it recurs */
+    RequestTime series; /* If it recurs, this has its origin, duration, every, until and zone. */
 } Reservation;
 
-/* For writing, before any read: REINDEX keeps writers out, and then waits for the readers. */
+/* Locks them for writing before any read, as REINDEX keeps writers out and then awaits readers. */
 void ledger_lock_tables(void);
 
 /* Raises unless the user is `owner`, or may act for any owner. */
 void ledger_check_owner(const char *owner);
 
 /* Raises 23505 if an unfinished reservation has the name. A finished one gives it up. */
-void ledger_claim_name(const char *owner, const char *name, Instant now);
-
-/* Returns its id. Waits for a concurrent transaction that used the name, and claims it again. */
-int64 ledger_insert_reservation(const Reservation *reservation, Instant now);
+void ledger_take_name(const char *owner, const char *name);
 
 /* Locks it against other changes, and raises if it is missing, hidden or not the user's. */
 Reservation ledger_lock_reservation(int64 id);
 
-/* Those that end after `now`, ordered by part, start and node. */
-Allocations ledger_allocations(int64 reservation, Instant now);
+/* Those that end after `instant`, ordered by part, node and start. */
+Allocations ledger_allocations(int64 reservation, Instant instant);
 
-/* For a reservation that is locked, on nodes that are. Raises NG002 if that would overbook. */
-void ledger_insert_allocations(Allocations *allocations, const NodeIds *locked);
-void ledger_move_end(int64 reservation, Instant end, Instant new_end);
+/* The part after the stretch, of each row that reaches past it on both sides. */
+Allocations ledger_far_ends(int64 reservation, Span stretch);
 
-/* Cuts a stretch out of a reservation's allocations, or all that is left on some nodes. */
-void ledger_give_back(int64 reservation, Span stretch);
-void ledger_give_back_nodes(int64 reservation, const NodeIds *nodes, Instant from);
+/* The id of the node of that name, or zero if there is none. */
+int64 ledger_find_node(const char *name);
 
-/*
- * For a trigger: whether its rows are the far ends of those that were just cut in two. Not so for
- * what another trigger inserts meanwhile.
- */
-bool ledger_is_splitting(void);
-
-/* After its allocations have changed. */
-void ledger_update_during(int64 reservation);
 void ledger_update_until(int64 reservation, Instant until);
-
 void ledger_rename_node(int64 id, Datum old_name, Datum new_name);
 
-/* Zero if there is none. */
-int64 ledger_find_node(Datum name);
+/* The rest are the steps of booking_run. */
+
+/* Returns its id. If a concurrent transaction has used the name, it waits for that one. */
+int64 ledger_insert_reservation(const Reservation *reservation);
+void ledger_insert_allocations(int64 reservation, const Allocations *allocations);
+
+/* Has the rows that end at the start of `gained` last to its end. */
+void ledger_prolong(int64 reservation, Span gained);
+
+/*
+ * Together these take a stretch out of a reservation. The first deletes and shortens rows, on the
+ * listed nodes or, if none is listed, on all. The second cuts in two the rows that have far ends.
+ */
+void ledger_trim(int64 reservation, Span stretch, const IdList *nodes);
+void ledger_split(int64 reservation, Span stretch);
+
+/* Brings reservations.during up to date with the allocations. */
+void ledger_update_during(int64 reservation);
 
 #endif

@@ -1,74 +1,245 @@
 #include "reservation/node_locks.h"
 
+#include "access/relscan.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 
+#include "tables/node_tables.h"
+#include "index/claim_reader.h"
+#include "index/frontier.h"
 #include "index/view.h"
 
-typedef struct Locker {
-    Tables tables;
-    Rows rows;
+/* A look at the tables that takes in uncommitted rows. */
+typedef struct DirtyLook {
+    SnapshotData snapshot; /* After each row, its xmin is the row's writer if that is still open. */
+    ClaimReader reader;
+    LockAttempt *attempt;
+    const Allocation *holder; /* The allocation whose node is being read. */
+    HeldGroups groups;
+    IdList nodes;
+    bool outdated;
+} DirtyLook;
+
+/* An allocation that holds a group, which the caller's snapshot does not show. */
+typedef struct UnseenHolder {
+    Allocation allocation;
+    TransactionId writer; /* Invalid once it has committed. */
+} UnseenHolder;
+
+static void begin_look(DirtyLook *look, const Allocations *rows, LockAttempt *attempt) {
+    *look = (DirtyLook){.attempt = attempt};
+    InitDirtySnapshot(look->snapshot);
+    claim_reader_open(&look->reader, &look->snapshot, allocations_range(rows));
+}
+
+static Jsonb *properties_in(const TupleTableSlot *node) {
+    int column = NODES_COLUMN_PROPERTIES - 1;
+    return node->tts_isnull[column] ? NULL : DatumGetJsonbP(node->tts_values[column]);
+}
+
+static void note_holder_node(void *state, TupleTableSlot *row) {
+    DirtyLook *look = state;
+
+    MemoryContextSwitchTo(look->reader.context);
+    held_groups_add(&look->groups, look->holder, properties_in(row));
+}
+
+/* If its node is being moved, it counts as holding the groups both before and after the move. */
+static void add_groups_of(DirtyLook *look, const Allocation *holder) {
+    look->holder = holder;
+    rows_read_node(&look->reader.rows, TABLE_NODES, holder->node_id, note_holder_node, look);
+}
+
+static void note_group_member(void *state, TupleTableSlot *row) {
+    DirtyLook *look = state;
+
+    if (!held_groups_contain(&look->groups, properties_in(row)))
+        return;
+    if (TransactionIdIsValid(look->snapshot.xmin))
+        look->attempt->rival.transaction = look->snapshot.xmin;
+    MemoryContextSwitchTo(look->reader.context);
+    id_list_add(&look->nodes, DatumGetInt64(row->tts_values[NODES_COLUMN_ID - 1]));
+}
+
+/*
+ * The nodes that the rows lie on, and all nodes of the groups that they hold, in order. An open
+ * transaction that has written such a member becomes the attempt's rival.
+ */
+static IdList nodes_needed(const Allocations *rows, LockAttempt *attempt) {
+    DirtyLook look;
+
+    attempt->rival = (Rival){0};
+    if (!allocations_hold_groups(rows))
+        return allocations_nodes(rows);
+
+    begin_look(&look, rows, attempt);
+    look.nodes = allocations_nodes(rows);
+    ALLOCATIONS_FOREACH (row, rows)
+        if (row->exclusive_groups.count)
+            add_groups_of(&look, row);
+    rows_read_all(&look.reader.rows, TABLE_NODES, note_group_member, &look);
+    claim_reader_close(&look.reader);
+    id_list_sort(&look.nodes);
+    return look.nodes;
+}
+
+/* Whether the allocation was committed too late for a decision that has to know of it. */
+static bool came_too_late(const DirtyLook *look, TupleTableSlot *allocation) {
+    if (!look->attempt->minds_bookings || TransactionIdIsValid(look->snapshot.xmin))
+        return false;
+
+    Relation table = table_open(allocation->tts_tableOid, NoLock);
+    bool is_seen = table_tuple_satisfies_snapshot(table, allocation, look->attempt->snapshot);
+    table_close(table, NoLock);
+    return !is_seen;
+}
+
+static void note_group_holder(void *state, TupleTableSlot *row) {
+    DirtyLook *look = state;
+
+    if (!TransactionIdIsValid(look->snapshot.xmin) && !came_too_late(look, row))
+        return;
+
+    UnseenHolder *holder = palloc(sizeof(UnseenHolder));
+    *holder = (UnseenHolder){.allocation = allocation_in(row), .writer = look->snapshot.xmin};
+    add_groups_of(look, &holder->allocation);
+}
+
+static void note_booking(void *state, TupleTableSlot *row) {
+    DirtyLook *look = state;
+
+    if (came_too_late(look, row) && allocation_in(row).during.start < look->reader.range.end)
+        look->outdated = true;
+}
+
+static void meet_unseen_holders(DirtyLook *look, const Allocation *row) {
+    Claims claims = {0};
+
+    held_groups_add_claims(&look->groups, claim_reader_properties(&look->reader, row->node_id),
+                           &claims);
+    NG_FOREACH (claim, claims.items, claims.count) {
+        TransactionId writer = ((const UnseenHolder *)claim->source)->writer;
+
+        if (claim->during.start >= row->during.end || claim->during.end <= row->during.start)
+            continue;
+        look->outdated |= !TransactionIdIsValid(writer);
+        look->attempt->rival.transaction = writer;
+        id_list_add(&look->attempt->contested_nodes, row->node_id);
+        break;
+    }
+    ng_free(claims.items);
+}
+
+/* Whether any transaction has ended since the snapshot was taken. */
+static bool is_behind(Snapshot snapshot) {
+    return !frontier_equals(frontier_of(snapshot), frontier_of(GetLatestSnapshot()));
+}
+
+/* Looks for the claims that the locks on the nodes have not kept out. */
+static LockOutcome find_new_claims(const Allocations *rows, const IdList *locked,
+                                   LockAttempt *attempt) {
+    DirtyLook look;
+
+    attempt->rival = (Rival){0};
+    begin_look(&look, rows, attempt);
+    claim_reader_group_holders(&look.reader, note_group_holder, &look);
+    ALLOCATIONS_FOREACH (row, rows)
+        if (look.groups.claims && !row->maintenance)
+            meet_unseen_holders(&look, row);
+    if (attempt->minds_bookings && is_behind(attempt->snapshot))
+        for (size_t i = 0; i < locked->count && !look.outdated; i++)
+            rows_read_node(&look.reader.rows, TABLE_ALLOCATIONS, locked->items[i], note_booking,
+                           &look);
+    claim_reader_close(&look.reader);
+    if (look.outdated)
+        return LOCKS_OUTDATED;
+    return TransactionIdIsValid(attempt->rival.transaction) ? LOCKS_CONTESTED : LOCKS_TAKEN;
+}
+
+typedef struct NodeLocker {
     Relation nodes;
+    Snapshot snapshot;
     TupleTableSlot *locked;
     LockWaitPolicy policy;
     TM_Result result;
-} Locker;
-
-static void begin(Locker *locker, Snapshot snapshot, LockWaitPolicy policy) {
-    view_lock_tables(&locker->tables);
-    locker->rows = (Rows){&locker->tables, RegisterSnapshot(snapshot)};
-    locker->nodes = table_open(locker->tables.identity.tables[TABLE_NODES], RowShareLock);
-    locker->locked = table_slot_create(locker->nodes, NULL);
-    locker->policy = policy;
-}
-
-static void finish(Locker *locker) {
-    ExecDropSingleTupleTableSlot(locker->locked);
-    rows_close(&locker->rows);
-    UnregisterSnapshot(locker->rows.snapshot);
-    table_close(locker->nodes, NoLock);
-}
+} NodeLocker;
 
 static void lock_row(void *state, TupleTableSlot *row) {
-    Locker *locker = state;
+    NodeLocker *locker = state;
     uint8 flags = locker->policy == LockWaitBlock ? TUPLE_LOCK_FLAG_FIND_LAST_VERSION : 0;
     TM_FailureData failure;
 
-    locker->result = table_tuple_lock(locker->nodes, &row->tts_tid, locker->rows.snapshot,
+    locker->result = table_tuple_lock(locker->nodes, &row->tts_tid, locker->snapshot,
                                       locker->locked, GetCurrentCommandId(true),
                                       LockTupleNoKeyExclusive, locker->policy, flags, &failure);
 }
 
-static TM_Result lock_node(Locker *locker, int64 id) {
-    locker->result = TM_Deleted;
-    rows_read_node(&locker->rows, TABLE_NODES, id, lock_row, locker);
-    return locker->result;
-}
-
-void node_locks_take(const NodeIds *ids) {
-    Locker locker;
-
-    CommandCounterIncrement();
-    begin(&locker, GetLatestSnapshot(), LockWaitBlock);
-    for (size_t i = 0; i < ids->count; i++)
-        lock_node(&locker, ids->items[i]);
-    finish(&locker);
-}
-
-bool node_locks_try(const NodeIds *ids, Snapshot snapshot, NodeIds *held) {
-    Locker locker;
+/*
+ * Without an attempt, it waits for each node and passes over those that are gone. With one, it
+ * lists the nodes that others have locked, and is false if one has changed since the snapshot.
+ */
+static bool lock_nodes(const IdList *ids, LockAttempt *attempt) {
+    Tables tables;
     bool unchanged = true;
 
-    begin(&locker, snapshot, LockWaitSkip);
+    view_lock_tables(&tables);
+    CommandCounterIncrement();
+
+    Rows rows = {&tables, RegisterSnapshot(attempt ? attempt->snapshot : GetLatestSnapshot())};
+    NodeLocker locker = {.nodes = table_open(tables.identity.tables[TABLE_NODES], RowShareLock),
+                         .snapshot = rows.snapshot,
+                         .policy = attempt ? LockWaitSkip : LockWaitBlock};
+
+    locker.locked = table_slot_create(locker.nodes, NULL);
     for (size_t i = 0; i < ids->count && unchanged; i++) {
-        TM_Result result = lock_node(&locker, ids->items[i]);
-        if (result == TM_WouldBlock)
-            node_ids_add(held, ids->items[i]);
-        else
-            unchanged = result == TM_Ok;
+        bool is_seen = rows_read_node(&rows, TABLE_NODES, ids->items[i], lock_row, &locker);
+
+        if (attempt && is_seen && locker.result == TM_WouldBlock)
+            id_list_add(&attempt->contested_nodes, ids->items[i]);
+        else if (attempt) /* A node that the snapshot lacks is gone, or has just joined a group. */
+            unchanged = is_seen ? locker.result == TM_Ok : !attempt->minds_bookings;
     }
-    finish(&locker);
+    ExecDropSingleTupleTableSlot(locker.locked);
+    table_close(locker.nodes, NoLock);
+    rows_close(&rows);
+    UnregisterSnapshot(rows.snapshot);
     return unchanged;
+}
+
+void node_locks_await(Rival rival) {
+    if (rival.node)
+        lock_nodes(&(IdList){.count = 1, .items = &rival.node}, NULL);
+    else
+        XactLockTableWait(rival.transaction, NULL, NULL, XLTW_None);
+}
+
+IdList node_locks_take(const Allocations *rows) {
+    LockAttempt attempt = {0};
+    IdList ids = nodes_needed(rows, &attempt);
+
+    while (TransactionIdIsValid(attempt.rival.transaction)) {
+        node_locks_await(attempt.rival);
+        ids = nodes_needed(rows, &attempt);
+    }
+    lock_nodes(&ids, NULL);
+    while (find_new_claims(rows, &ids, &attempt) == LOCKS_CONTESTED)
+        node_locks_await(attempt.rival);
+    return ids;
+}
+
+LockOutcome node_locks_try(const Allocations *rows, LockAttempt *attempt) {
+    IdList ids = nodes_needed(rows, attempt);
+
+    if (!TransactionIdIsValid(attempt->rival.transaction) && !lock_nodes(&ids, attempt))
+        return LOCKS_OUTDATED;
+    if (attempt->contested_nodes.count)
+        attempt->rival.node = attempt->contested_nodes.items[0];
+    else if (!TransactionIdIsValid(attempt->rival.transaction))
+        return find_new_claims(rows, &ids, attempt);
+    if (allocations_hold_groups(rows))
+        attempt->contested_nodes = ids;
+    return LOCKS_CONTESTED;
 }

@@ -1,23 +1,31 @@
 /* release and extend: changes to a reservation's time. */
-#include "reservation/ledger.h"
+#include "reservation/booking.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
 #include "pg/clock.h"
 #include "types/window_datum.h"
 #include "placement/place.h"
-#include "reservation/guard.h"
 #include "reservation/row_security.h"
 
+/* The windows that a reservation gains on the nodes that it holds at its end. */
+typedef struct Extension {
+    const Reservation *reservation;
+    Windows windows;
+} Extension;
+
+static bool decide_to_give_back(void *stretch, const IdList *avoided, BookingChange *change) {
+    change->given_back = *(Span *)stretch;
+    return true;
+}
+
 /* What has passed stays, as history. */
-static void give_back(const Reservation *reservation, Span stretch) {
+static void give_back(Reservation *reservation, Span stretch) {
     stretch.start = Max(stretch.start, clock_now());
-    if (stretch.start >= stretch.end)
-        return;
-    ledger_give_back(reservation->id, stretch);
-    ledger_update_during(reservation->id);
+    if (stretch.start < stretch.end)
+        booking_run(&(Booker){
+            .reservation = reservation, .decide = decide_to_give_back, .state = &stretch});
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_release);
@@ -33,42 +41,32 @@ Datum nodegroup_release(PG_FUNCTION_ARGS) {
     PG_RETURN_VOID();
 }
 
-/* The rows that last to the reservation's end, which stand for its nodes and shares. */
-static Allocations final_rows(const Reservation *reservation) {
-    return ledger_allocations(reservation->id, reservation->during.end - 1);
-}
+/* The rows are read anew for each try, since a node may have been renamed during a wait. */
+static bool decide_to_extend(void *state, const IdList *avoided, BookingChange *change) {
+    const Extension *extension = state;
+    const Reservation *reservation = extension->reservation;
+    Allocations last = ledger_allocations(reservation->id, reservation->during.end - 1);
 
-static void extend_window(const Reservation *reservation, Instant until) {
-    if (until <= reservation->during.end) {
-        give_back(reservation, (Span){until, INSTANT_MAX});
-        return;
-    }
-
-    /* The nodes are locked before the rows, as by a rename. */
-    Allocations rows = final_rows(reservation);
-    guard_lock(&rows);
-    ledger_move_end(reservation->id, reservation->during.end, until);
-    ledger_update_during(reservation->id);
-}
-
-static void add_occurrences(const Reservation *reservation, const Span *spans, int count) {
-    Allocations nodes = final_rows(reservation), rows = {0};
-
-    place_check_size((int)nodes.count, count);
-    NodeIds locked = guard_lock(&nodes);
-    nodes = final_rows(reservation); /* a node may have been renamed while we waited */
-    ALLOCATIONS_FOREACH (row, &nodes) {
-        for (int i = 0; i < count; i++) {
-            row->during = (Span){Max(spans[i].start, reservation->during.end), spans[i].end};
+    place_check_size((int)last.count, extension->windows.count);
+    ALLOCATIONS_FOREACH (row, &last) {
+        NG_FOREACH (window, extension->windows.spans, extension->windows.count) {
+            row->during = (Span){Max(window->start, reservation->during.end), window->end};
             if (row->during.start < row->during.end)
-                allocations_add(&rows, *row);
+                allocations_add(reservation->series.recurs ? &change->added : &change->prolonged,
+                                *row);
         }
     }
-    ledger_insert_allocations(&rows, &locked);
-    ledger_update_during(reservation->id);
+    return true;
 }
 
-static void extend_series(const Reservation *reservation, Instant until) {
+static void add_windows(Reservation *reservation, Windows windows) {
+    booking_run(&(Booker){.reservation = reservation,
+                          .decide = decide_to_extend,
+                          .state = &(Extension){reservation, windows}});
+}
+
+/* A series keeps the occurrences that start before `until`. */
+static void extend_series(Reservation *reservation, Instant until) {
     RequestTime longer = reservation->series;
     Instant earlier_until = Min(until, longer.until);
     int kept = 0;
@@ -77,15 +75,15 @@ static void extend_series(const Reservation *reservation, Instant until) {
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("a recurring reservation cannot be extended without end"));
     longer.until = Max(until, longer.until);
+
     Windows windows = request_windows(&longer, longer.origin);
     while (kept < windows.count && windows.spans[kept].start < earlier_until)
         kept++;
-
     if (kept < windows.count && until > earlier_until)
-        add_occurrences(reservation, &windows.spans[kept], windows.count - kept);
+        add_windows(reservation, (Windows){windows.count - kept, &windows.spans[kept]});
     else if (kept < windows.count)
         give_back(reservation, (Span){windows.spans[kept].start, INSTANT_MAX});
-    ledger_update_until(reservation->id, Max(until, clock_now()));
+    ledger_update_until(reservation->id, until);
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_extend);
@@ -96,17 +94,28 @@ Datum nodegroup_extend(PG_FUNCTION_ARGS) {
                 errhint("For no end, pass 'infinity'."));
     PreventCommandIfReadOnly("extend()");
 
+    Instant until = PG_GETARG_TIMESTAMPTZ(1);
     Reservation reservation = ledger_lock_reservation(PG_GETARG_INT64(0));
     row_security_check_holdings(reservation.id);
+
+    /* Plain SQL may have moved the allocations, so they say what is left. */
     Allocations left = ledger_allocations(reservation.id, clock_now());
     if (!left.count)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("reservation %lld has finished", (long long)reservation.id),
                 errhint("Make a new one."));
-    reservation.during.end = allocations_range(&left).end; /* plain SQL may have moved it */
+    reservation.during = allocations_range(&left);
+    if (until <= Max(reservation.during.start, clock_now()))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("ending reservation %lld at %s would cancel it", (long long)reservation.id,
+                       timestamptz_to_str(until)),
+                errhint("Give a time after now and after its start. To cancel it, call release."));
+
     if (reservation.series.recurs)
-        extend_series(&reservation, PG_GETARG_TIMESTAMPTZ(1));
+        extend_series(&reservation, until);
+    else if (until > reservation.during.end)
+        add_windows(&reservation, (Windows){1, &(Span){reservation.during.end, until}});
     else
-        extend_window(&reservation, PG_GETARG_TIMESTAMPTZ(1));
+        give_back(&reservation, (Span){until, INSTANT_MAX});
     PG_RETURN_VOID();
 }

@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "access/xact.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -12,17 +11,16 @@
 
 #include "core/base/sort.h"
 #include "pg/clock.h"
-#include "tables/vocabulary.h"
-#include "types/window_datum.h"
-#include "placement/scores.h"
-#include "placement/place.h"
-#include "placement/search_run.h"
-#include "request/request_stored.h"
-#include "reservation/booking.h"
-#include "reservation/ledger.h"
-#include "reservation/row_security.h"
-#include "types/resources_datum.h"
 #include "pg/result_row.h"
+#include "types/resources_datum.h"
+#include "types/window_datum.h"
+#include "tables/vocabulary.h"
+#include "request/request_stored.h"
+#include "placement/place.h"
+#include "placement/scores.h"
+#include "placement/search_run.h"
+#include "reservation/booking.h"
+#include "reservation/row_security.h"
 
 typedef struct ScoredRow {
     Allocation row;
@@ -31,35 +29,43 @@ typedef struct ScoredRow {
 
 typedef struct Repair {
     Reservation reservation;
-    Instant now;
-    RequestPart request; /* zeroed if the reservation has none */
-    const NodeIds *avoided;
+    RequestPart request; /* Zeroed if the reservation has none. */
 
-    /* Of the last decision. */
+    /* The rest describes the last decision. */
     Damage damage;
     Verdict verdict;
     bool impossible;
-    Allocations added;
     size_t result_count;
-    ScoredRow *result; /* the kept rows and the added */
+    ScoredRow *result; /* The rows that are kept, and those that are added. */
 } Repair;
 
-typedef struct Attempt {
+/*
+ * A strict search moves each lost share as it is, and not onto a shrunken node, which would serve
+ * again where nodes are taken whole. A lenient one allows all that the request does.
+ */
+typedef struct RepairSearch {
     const Repair *repair;
     bool lenient;
     RepairShape shape;
     Verdict verdict;
     Found found;
-} Attempt;
+} RepairSearch;
 
-/* For the time that is left of the reservation, under the active snapshot. */
+/* About the time that is left of the reservation, supposing that it did not stand in its own way.
+ */
 static Question question_about(const Repair *repair) {
     Request *request = NG_NEW(Request, 1);
     Instant start = repair->damage.windows.spans[0].start;
+    Question question = {.choices = {1, request},
+                         .snapshot = GetActiveSnapshot(),
+                         .now = clock_now(),
+                         .wanted = WANT_PLACEMENT,
+                         .books = true,
+                         .scenario.released_nodes = allocations_nodes(&repair->damage.rows)};
 
+    id_list_add(&question.scenario.released, repair->reservation.id);
     *request = (Request){repair->request, {.start = start, .origin = start, .duration = 1}};
-    return (Question){
-        {1, request}, GetActiveSnapshot(), repair->now, WANT_PLACEMENT, .books = true};
+    return question;
 }
 
 static void use_windows(Search *search, const Windows *windows) {
@@ -67,11 +73,11 @@ static void use_windows(Search *search, const Windows *windows) {
     search->memo->range.end = windows->spans[windows->count - 1].end;
 }
 
-static void run_attempt(Search *search, void *state) {
-    Attempt *attempt = state;
+static void search_fleet(Search *search, void *state) {
+    RepairSearch *attempt = state;
     const Damage *damage = &attempt->repair->damage;
 
-    /* Kept nodes are pinned by name, and a rename may have been waited for since the survey. */
+    /* Kept nodes are pinned by name, and the rows may have been read after a rename. */
     ALLOCATIONS_FOREACH (row, &damage->rows) {
         Slot slot = fleet_find_id(search->fleet, row->node_id);
         if (slot != NO_SLOT && strcmp(fleet_name(search->fleet, slot)->bytes, row->node) != 0)
@@ -84,66 +90,58 @@ static void run_attempt(Search *search, void *state) {
     attempt->verdict = search_run(search, &attempt->found);
 }
 
-/*
- * The strict attempt moves each lost share as it is, and not onto a shrunken node, which would
- * serve again where nodes are taken whole. The lenient one allows all that the request does.
- */
-static Attempt attempt_repair(const Repair *repair, bool lenient, bool pretend_idle) {
-    const Damage *damage = &repair->damage;
-    Attempt attempt = {repair, lenient};
-    Question question = question_about(repair);
-    const NodeIds *lists[] = {repair->avoided, &damage->shrunken};
-    int64 *avoided = NG_NEW(int64, lists[0]->count + lists[1]->count);
+static RepairSearch search_repair(const Repair *repair, const Question *question, bool lenient) {
+    RepairSearch attempt = {.repair = repair, .lenient = lenient};
 
-    for (size_t list = 0; list < (lenient ? 1 : 2); list++)
-        for (size_t i = 0; i < lists[list]->count; i++)
-            avoided[question.avoided_count++] = lists[list]->items[i];
-    question.avoided = avoided;
-    question.pretend_idle = pretend_idle;
-    question.wanted = pretend_idle ? WANT_VERDICT : WANT_PLACEMENT;
-    place_with_search(&question, 0, run_attempt, &attempt);
+    place_with_search(question, 0, search_fleet, &attempt);
     return attempt;
 }
 
-static void find_replacements(Repair *repair) {
+static void find_replacements(Repair *repair, const IdList *avoided, Allocations *added) {
     const Damage *damage = &repair->damage;
-    Attempt attempt = attempt_repair(repair, false, false);
-    bool is_detour = repair->avoided->count > 0; /* then a lenient repair is worth a wait */
+    Question question = question_about(repair);
 
-    if (attempt.verdict != VERDICT_FITS && !is_detour &&
+    id_list_add_all(&question.scenario.closed, avoided);
+    id_list_add_all(&question.scenario.closed, &damage->shrunken);
+    RepairSearch attempt = search_repair(repair, &question, false);
+
+    /* Rather than settle for a lenient repair, it waits for the nodes that others have locked. */
+    question.scenario.closed.count = 0;
+    if (attempt.verdict != VERDICT_FITS && !avoided->count &&
         (attempt.shape.can_resplit || damage->shrunken.count))
-        attempt = attempt_repair(repair, true, false);
+        attempt = search_repair(repair, &question, true);
     repair->verdict = attempt.verdict;
-    if (attempt.verdict == VERDICT_NO_FIT && !is_detour)
-        repair->impossible = attempt_repair(repair, true, true).verdict == VERDICT_NO_FIT;
+    if (attempt.verdict == VERDICT_NO_FIT && !avoided->count) {
+        question.scenario.idle = true;
+        question.wanted = WANT_VERDICT;
+        repair->impossible = search_repair(repair, &question, true).verdict == VERDICT_NO_FIT;
+    }
     if (attempt.verdict != VERDICT_FITS)
         return;
 
     const Placement *placement = &attempt.found.placement;
     place_check_size(placement->count, damage->windows.count);
-    for (int i = 0; i < placement->count; i++) {
+    NG_FOREACH (node, placement->nodes, placement->count) {
         Allocation row;
-        if (!repair_shape_row(&attempt.shape, &placement->nodes[i], &row))
+
+        if (!repair_shape_row(&attempt.shape, node, &row))
             continue;
-        for (int k = 0; k < damage->windows.count; k++) {
-            row.during = damage->windows.spans[k];
-            allocations_add(&repair->added, row);
+        NG_FOREACH (window, damage->windows.spans, damage->windows.count) {
+            row.during = *window;
+            allocations_add(added, row);
         }
     }
 }
 
-static void list_result(Repair *repair) {
+static void list_result(Repair *repair, const Allocations *added) {
     const Damage *damage = &repair->damage;
-    const Holding *holding = damage->holdings, *last = holding + damage->holding_count - 1;
 
-    repair->result = NG_NEW(ScoredRow, damage->rows.count + repair->added.count);
+    repair->result = NG_NEW(ScoredRow, damage->rows.count + added->count);
     repair->result_count = 0;
-    ALLOCATIONS_FOREACH (row, &damage->rows) {
-        holding += holding < last && row == holding[1].row;
-        if (!holding->lost)
+    ALLOCATIONS_FOREACH (row, &damage->rows)
+        if (id_list_find(&damage->lost, row->node_id) < 0)
             repair->result[repair->result_count++] = (ScoredRow){*row, NAN};
-    }
-    ALLOCATIONS_FOREACH (row, &repair->added)
+    ALLOCATIONS_FOREACH (row, added)
         repair->result[repair->result_count++] = (ScoredRow){*row, NAN};
 }
 
@@ -185,24 +183,6 @@ static bool is_ranked(const RequestPart *part) {
     return ranked;
 }
 
-/* The index shows this transaction's writes, so the reservation does not stand in its own way. */
-static void search_without_own_rows(void *state) {
-    Repair *repair = state;
-
-    ledger_give_back(repair->reservation.id, (Span){repair->now, INSTANT_MAX});
-    CommandCounterIncrement();
-    PushCopiedSnapshot(GetTransactionSnapshot());
-    UpdateActiveSnapshotCommandId();
-    if (repair->damage.lost.count)
-        find_replacements(repair);
-    list_result(repair);
-    if (repair->verdict == VERDICT_FITS && is_ranked(&repair->request)) {
-        Question question = question_about(repair);
-        place_with_search(&question, 0, score_result, repair);
-    }
-    PopActiveSnapshot();
-}
-
 static void check_repairable(const Repair *repair) {
     const Damage *damage = &repair->damage;
 
@@ -215,28 +195,24 @@ static void check_repairable(const Repair *repair) {
                 errhint("Release it and make a new one."));
 }
 
-static bool decide(void *state, Snapshot snapshot, const NodeIds *avoided, Allocations *rows) {
+static bool decide(void *state, const IdList *avoided, BookingChange *change) {
     Repair *repair = state;
     const Damage *damage = &repair->damage;
 
-    repair->damage = damage_survey(repair->reservation.id, repair->now);
-    repair->avoided = avoided;
-    repair->added = (Allocations){0};
+    repair->damage = damage_of(repair->reservation.id);
     repair->verdict = VERDICT_FITS;
-    if (damage->lost.count)
+    if (damage->lost.count) {
         check_repairable(repair);
-    if (damage->lost.count || (damage->rows.count && is_ranked(&repair->request)))
-        booking_undone(search_without_own_rows, repair);
-    else
-        list_result(repair);
-    *rows = repair->added;
-    return rows->count > 0;
-}
-
-static void give_back_lost(void *state, Allocations *rows) {
-    const Repair *repair = state;
-
-    ledger_give_back_nodes(repair->reservation.id, &repair->damage.lost, repair->now);
+        find_replacements(repair, avoided, &change->added);
+    }
+    list_result(repair, &change->added);
+    if (repair->verdict == VERDICT_FITS && damage->rows.count && is_ranked(&repair->request)) {
+        Question question = question_about(repair);
+        place_with_search(&question, 0, score_result, repair);
+    }
+    change->given_back = (Span){clock_now(), INSTANT_MAX};
+    change->given_back_on = damage->lost;
+    return change->added.count > 0;
 }
 
 static __attribute__((noreturn)) void refuse(const Repair *repair) {
@@ -290,19 +266,20 @@ Datum nodegroup_repair(PG_FUNCTION_ARGS) {
                 errmsg("the reservation must not be null"));
     PreventCommandIfReadOnly("repair()");
 
-    Repair repair = {ledger_lock_reservation(PG_GETARG_INT64(0)), clock_now()};
+    Repair repair = {.reservation = ledger_lock_reservation(PG_GETARG_INT64(0))};
     row_security_check_holdings(repair.reservation.id);
     vocabulary_refresh();
     if (repair.reservation.request)
         repair.request =
             request_stored_shape(repair.reservation.request, repair.reservation.choice);
 
-    /* The update is what a concurrent release above READ COMMITTED fails to serialize on. */
-    if (booking_run(&(Booker){&repair, decide, give_back_lost}))
-        ledger_update_during(repair.reservation.id);
-    else if (repair.verdict == VERDICT_UNDECIDED)
+    booking_run(&(Booker){.reservation = &repair.reservation,
+                          .decide = decide,
+                          .state = &repair,
+                          .chooses_nodes = true});
+    if (repair.verdict == VERDICT_UNDECIDED)
         place_raise_undecided();
-    else if (repair.verdict == VERDICT_NO_FIT)
+    if (repair.verdict == VERDICT_NO_FIT)
         refuse(&repair);
     put_rows(fcinfo, &repair);
     return (Datum)0;

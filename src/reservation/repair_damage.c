@@ -1,106 +1,62 @@
 #include "reservation/repair_damage.h"
 
-#include "access/table.h"
-#include "catalog/pg_type.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/rel.h"
-
-#include "core/base/spans.h"
-#include "pg/extension.h"
-#include "pg/run_as.h"
-
-#define SURVEY_QUERY                                                                               \
-    "WITH lost AS MATERIALIZED (SELECT node, bool_or(cause = 'capacity') AS shrunken"              \
-    "  FROM nodegroup._conflicts(ARRAY(SELECT DISTINCT node_id FROM nodegroup.allocations"         \
-    "   WHERE reservation = $1)) WHERE reservation = $1 GROUP BY node)"                            \
-    " SELECT CASE WHEN node IN (SELECT node FROM lost)"                                            \
-    "   THEN node IN (SELECT node FROM lost WHERE shrunken) END,"                                  \
-    "  reservation, node, share, during, exclusive, node_id, maintenance,"                         \
-    "  exclusive_groups, part, tasks, group_key"                                                   \
-    " FROM nodegroup.allocations"                                                                  \
-    " WHERE reservation = $1 AND during && tstzrange(nodegroup._now(), NULL)"                      \
-    " ORDER BY part, node_id, lower(during)"
-
-typedef enum Loss {
-    KEPT,
-    LOST,
-    SHRUNKEN,
-} Loss;
-
-/* Returns the loss of each row. */
-static Loss *read_rows(int64 reservation, Allocations *rows) {
-    MemoryContext caller = CurrentMemoryContext;
-    Relation table = table_open(extension_relation("allocations"), AccessShareLock);
-    RunAs before =
-        run_as_begin(table->rd_rel->relowner, SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
-
-    table_close(table, NoLock);
-    SPI_connect();
-    if (SPI_execute_with_args(SURVEY_QUERY, 1, (Oid[]){INT8OID},
-                              (Datum[]){Int64GetDatum(reservation)}, NULL, true, 0) < 0)
-        elog(ERROR, "could not read the conflicts of reservation %lld", (long long)reservation);
-    MemoryContextSwitchTo(caller);
-
-    Loss *losses = NG_NEW(Loss, SPI_processed);
-    for (uint64 i = 0; i < SPI_processed; i++) {
-        Datum values[1 + ALLOCATIONS_COLUMNS];
-        bool nulls[1 + ALLOCATIONS_COLUMNS];
-        heap_deform_tuple(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, values, nulls);
-        losses[i] = nulls[0] ? KEPT : DatumGetBool(values[0]) ? SHRUNKEN : LOST;
-        allocations_add(rows, allocation_from_columns(values + 1, nulls + 1));
-        CHECK_FOR_INTERRUPTS();
-    }
-    SPI_finish();
-    run_as_end(before);
-    return losses;
-}
+#include "core/base/sort.h"
+#include "pg/clock.h"
+#include "reservation/conflicts.h"
+#include "reservation/ledger.h"
 
 static int compare_spans(const void *left, const void *right) {
     const Span *a = left, *b = right;
     return (a->start > b->start) - (a->start < b->start);
 }
 
-/* Occurrences that merely touch stay apart, each a row of its own. */
+/* Joins those that overlap. Occurrences that merely touch stay apart, each a row of its own. */
 static Windows distinct_windows(Spans spans) {
     Windows windows = {0, spans.items};
 
-    if (spans.count)
-        qsort(spans.items, spans.count, sizeof(Span), compare_spans);
-    for (size_t i = 0; i < spans.count; i++) {
+    ng_sort(spans.items, spans.count, sizeof(Span), compare_spans);
+    NG_FOREACH (span, spans.items, spans.count) {
         Span *last = windows.count ? &windows.spans[windows.count - 1] : NULL;
-        if (last && spans.items[i].start < last->end)
-            last->end = Max(last->end, spans.items[i].end);
+        if (last && span->start < last->end)
+            last->end = Max(last->end, span->end);
         else
-            windows.spans[windows.count++] = spans.items[i];
+            windows.spans[windows.count++] = *span;
     }
     return windows;
 }
 
-Damage damage_survey(int64 reservation, Instant now) {
-    Damage damage = {0};
-    const Loss *losses = read_rows(reservation, &damage.rows);
+static void find_losses(Damage *damage) {
+    Conflicts conflicts = conflicts_of(&damage->rows);
+
+    NG_FOREACH (conflict, conflicts.items, conflicts.count) {
+        id_list_add(&damage->lost, conflict->node_id);
+        if (strcmp(conflict->cause, CONFLICT_CAPACITY) == 0)
+            id_list_add(&damage->shrunken, conflict->node_id);
+    }
+    id_list_sort(&damage->lost);
+    id_list_sort(&damage->shrunken);
+}
+
+Damage damage_of(int64 reservation) {
+    Damage damage = {.rows = ledger_allocations(reservation, clock_now())};
     Hostlist names = {0, NG_NEW(char *, damage.rows.count)};
-    Spans spans[2] = {{0}};
+    Spans spans = {0};
     NgText hosts = {0};
 
+    find_losses(&damage);
     damage.holdings = NG_NEW(Holding, damage.rows.count);
-    for (size_t i = 0; i < damage.rows.count; i++) {
-        const Allocation *row = &damage.rows.items[i];
-        bool lost = losses[i] != KEPT;
+    ALLOCATIONS_FOREACH (row, &damage.rows) {
+        bool lost = id_list_find(&damage.lost, row->node_id) >= 0;
 
-        spans_add(&spans[lost], (Span){Max(row->during.start, now), row->during.end});
-        if (i && row->part == row[-1].part && row->node_id == row[-1].node_id)
+        if (lost || !damage.lost.count)
+            spans_add(&spans, (Span){Max(row->during.start, clock_now()), row->during.end});
+        if (row > damage.rows.items && row->part == row[-1].part && row->node_id == row[-1].node_id)
             continue;
         damage.holdings[damage.holding_count++] = (Holding){row, lost};
-        if (losses[i] == SHRUNKEN)
-            node_ids_add(&damage.shrunken, row->node_id);
-        if (lost) {
-            node_ids_add(&damage.lost, row->node_id);
+        if (lost)
             names.names[names.count++] = unconstify(char *, row->node);
-        }
     }
-    damage.windows = distinct_windows(spans[damage.lost.count > 0]);
+    damage.windows = distinct_windows(spans);
     if (names.count)
         hostlist_fold(&hosts, &names);
     damage.lost_hosts = ng_excerpt(hosts.data ? hosts.data : "", hosts.length);

@@ -6,7 +6,7 @@
 #ifndef NODEGROUP_REPAIR_SHAPE_H
 #define NODEGROUP_REPAIR_SHAPE_H
 
-#include "reservation/allocation.h"
+#include "tables/allocation.h"
 
 #include "placement/search.h"
 

@@ -6,44 +6,41 @@
 #include "utils/snapmgr.h"
 
 #include "pg/extension.h"
+#include "pg/query.h"
 #include "pg/run_as.h"
-#include "pg/statement.h"
 
-bool row_security_applies(const char *table) {
+static bool applies_to(const char *table) {
     return check_enable_rls(extension_relation(table), InvalidOid, true) == RLS_ENABLED;
 }
 
-static int64 count_as(Oid user, int flags, const char *query, int64 id, Snapshot snapshot) {
-    RunAs before = run_as_begin(user, flags);
+/* Runs the query as the role that `before` switched to, and switches back. */
+static int64 count_as(RunAs before, const char *query, int64 id, Snapshot snapshot) {
+    QueryResult result =
+        query_run_once((SqlQuery){query, {INT8OID}},
+                       (QueryRun){.values = (Datum[]){Int64GetDatum(id)}, .snapshot = snapshot});
 
-    SPI_connect();
-    statement_run_once((Statement){query, {INT8OID}}, (Datum[]){Int64GetDatum(id)}, snapshot);
-    int64 count = DatumGetInt64(statement_result(1, NULL));
-    SPI_finish();
     run_as_end(before);
-    return count;
+    return DatumGetInt64(query_value(&result, 0, 1, NULL));
 }
 
 /* Whether the query counts less for the user than for the tables' owner. */
 static bool hides_some(const char *query, int64 id) {
-    Oid owner = relation_owner(extension_relation("nodes"));
-
     CommandCounterIncrement();
+
     Snapshot snapshot = RegisterSnapshot(GetTransactionSnapshot());
-    bool hides =
-        count_as(GetUserId(), 0, query, id, snapshot) <
-        count_as(owner, SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS, query, id, snapshot);
+    int64 visible = count_as(run_as_begin(GetUserId(), 0), query, id, snapshot);
+    int64 all = count_as(run_as_owner(), query, id, snapshot);
     UnregisterSnapshot(snapshot);
-    return hides;
+    return visible < all;
 }
 
 bool row_security_hides_reservation(int64 id) {
-    return row_security_applies("reservations") &&
+    return applies_to("reservations") &&
            hides_some("SELECT count(*) FROM nodegroup.reservations WHERE id = $1", id);
 }
 
 void row_security_check_holdings(int64 reservation) {
-    if ((row_security_applies("nodes") || row_security_applies("allocations")) &&
+    if ((applies_to("nodes") || applies_to("allocations")) &&
         hides_some("SELECT count(*) + count(n.id) FROM nodegroup.allocations a"
                    " LEFT JOIN nodegroup.nodes n ON n.id = a.node_id"
                    " WHERE a.reservation = $1 AND a.during && tstzrange(nodegroup._now(), NULL)",

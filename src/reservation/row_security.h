@@ -7,9 +7,6 @@
 
 #include "postgres.h"
 
-/* Whether the policies on that table of the extension bind the user. */
-bool row_security_applies(const char *table);
-
 bool row_security_hides_reservation(int64 id);
 
 /* Raises if a policy hides one of its unfinished allocations, or a node that they lie on. */

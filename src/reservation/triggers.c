@@ -1,43 +1,29 @@
-/* The triggers that hold plain SQL to the rules of reservations. */
+/* The triggers that hold every write, by a function or by plain SQL, to the rules of booking. */
 #include "reservation/guard.h"
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/builtins.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "pg/clock.h"
-#include "pg/extension.h"
-#include "index/view.h"
-#include "tables/node_tables.h"
 #include "pg/restore.h"
-#include "pg/run_as.h"
 #include "pg/trigger_call.h"
 #include "types/window_datum.h"
+#include "tables/node_tables.h"
+#include "index/rows.h"
+#include "index/view.h"
 #include "reservation/ledger.h"
-#include "reservation/truth.h"
 
+/* Checks, once for each statement, that the trigger is on that table and that it is undamaged. */
 static TriggerData *trigger_on(FunctionCallInfo fcinfo, IndexTable table) {
-    Tables tables;
+    if (!fcinfo->flinfo->fn_extra) {
+        Tables tables;
 
-    view_lock_tables(&tables);
-    return trigger_call_on(fcinfo, tables.identity.tables[table]);
-}
-
-/*
- * A dump may hold bookings that a shrunken node no longer has room for, and its tables load in any
- * order. Only the table's owner is believed, who could as well turn the triggers off.
- */
-static bool is_restore(const TriggerData *trigger) {
-    return restore_is_loading() &&
-           has_privs_of_role(GetUserId(), trigger->tg_relation->rd_rel->relowner);
-}
-
-static Allocation allocation_in(TupleTableSlot *row) {
-    slot_getallattrs(row);
-    return allocation_from_columns(row->tts_values, row->tts_isnull);
+        view_lock_tables(&tables);
+        fcinfo->flinfo->fn_extra = trigger_call_on(fcinfo, tables.identity.tables[table]);
+    }
+    return (TriggerData *)fcinfo->context;
 }
 
 static void check_sense(const Allocation *row) {
@@ -55,17 +41,22 @@ static void check_sense(const Allocation *row) {
                 errmsg("allocation on node \"%s\" is invalid: %s", row->node, fault));
 }
 
+static Allocation allocation_in_slot(TupleTableSlot *row) {
+    slot_getallattrs(row);
+    return allocation_in(row);
+}
+
 PG_FUNCTION_INFO_V1(nodegroup_normalize_allocation);
 Datum nodegroup_normalize_allocation(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_ALLOCATIONS);
     bool updates = TRIGGER_FIRED_BY_UPDATE(trigger->tg_event);
     TupleTableSlot *slot = updates ? trigger->tg_newslot : trigger->tg_trigslot;
-    Allocation row = allocation_in(slot);
+    Allocation row = allocation_in_slot(slot);
 
     check_sense(&row);
     if (slot->tts_isnull[ALLOCATIONS_COLUMN_NODE_ID - 1] ||
-        (updates && strcmp(row.node, allocation_in(trigger->tg_trigslot).node) != 0)) {
-        row.node_id = ledger_find_node(CStringGetTextDatum(row.node));
+        (updates && strcmp(row.node, allocation_in_slot(trigger->tg_trigslot).node) != 0)) {
+        row.node_id = ledger_find_node(row.node);
         if (!row.node_id)
             ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
                     errmsg("node \"%s\" does not exist", row.node));
@@ -86,12 +77,14 @@ Datum nodegroup_guard_inserted(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_ALLOCATIONS);
     Allocations added = {0};
 
-    if (ledger_is_splitting() || is_restore(trigger))
+    /* A dump may hold bookings in conflict, and its nodes may come later. This is the one way by.
+     */
+    if (restore_target() == RelationGetRelid(trigger->tg_relation))
         return PointerGetDatum(NULL);
     for (TransitionRows rows = trigger_call_rows(trigger, trigger->tg_newtable);
          trigger_call_next_row(&rows);)
         allocations_add(&added, allocation_in(rows.row));
-    guard_lock_and_check(&added);
+    guard_admit(&added);
     return PointerGetDatum(NULL);
 }
 
@@ -101,24 +94,33 @@ static void add_stretch(Allocations *added, Allocation row, Instant start, Insta
         allocations_add(added, row);
 }
 
-/* Only what the row gains is checked, so that one in conflict can still shrink or be renamed. */
-PG_FUNCTION_INFO_V1(nodegroup_guard_updated);
-Datum nodegroup_guard_updated(PG_FUNCTION_ARGS) {
-    TriggerData *trigger = trigger_on(fcinfo, TABLE_ALLOCATIONS);
-    Allocation before = allocation_in(trigger->tg_trigslot),
-               row = allocation_in(trigger->tg_newslot);
-    Allocations added = {0};
-
+/* Adds what the row claims that it did not claim before. */
+static void add_gains(Allocations *added, Allocation before, Allocation row) {
     if (row.reservation == before.reservation && row.node_id == before.node_id &&
         row.maintenance == before.maintenance && row.exclusive <= before.exclusive &&
         term_lists_equal(&row.exclusive_groups, &before.exclusive_groups) &&
         resources_fit(&row.share, &before.share)) {
-        add_stretch(&added, row, INSTANT_MIN, before.during.start);
-        add_stretch(&added, row, before.during.end, INSTANT_MAX);
+        add_stretch(added, row, INSTANT_MIN, before.during.start);
+        add_stretch(added, row, before.during.end, INSTANT_MAX);
     } else {
-        allocations_add(&added, row);
+        allocations_add(added, row);
     }
-    guard_lock_and_check(&added);
+}
+
+/* A row that gains nothing locks no node, so it can shrink or be renamed even when in conflict. */
+PG_FUNCTION_INFO_V1(nodegroup_guard_updated);
+Datum nodegroup_guard_updated(PG_FUNCTION_ARGS) {
+    TriggerData *trigger = trigger_on(fcinfo, TABLE_ALLOCATIONS);
+    TransitionRows before = trigger_call_rows(trigger, trigger->tg_oldtable);
+    TransitionRows after = trigger_call_rows(trigger, trigger->tg_newtable);
+    Allocations added = {0};
+
+    /* The server appends each row's two versions to these tables together. */
+    while (trigger_call_next_row(&before) && trigger_call_next_row(&after))
+        add_gains(&added, allocation_in(before.row), allocation_in(after.row));
+    if (trigger_call_next_row(&after))
+        elog(ERROR, "an update of allocations has more new rows than old ones");
+    guard_admit(&added);
     return PointerGetDatum(NULL);
 }
 
@@ -130,23 +132,27 @@ static void refuse_removal(void *unused, TupleTableSlot *slot) {
             errhint("Release or repair the reservation first. set_available keeps new ones away."));
 }
 
-/* The rows are locked by now, so no booking of them can still be on its way. */
+/* The nodes' rows are locked by now, so no booking of them can still be on its way. */
 PG_FUNCTION_INFO_V1(nodegroup_guard_removed_nodes);
 Datum nodegroup_guard_removed_nodes(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_NODES);
-    Truth truth;
+    Tables tables;
 
-    truth_open(&truth, (Span){clock_now(), INSTANT_MAX});
+    view_lock_tables(&tables);
+    CommandCounterIncrement();
+
+    Rows unfinished = {&tables, RegisterSnapshot(GetLatestSnapshot()), clock_now()};
     if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event)) {
-        rows_read_all(&truth.rows, TABLE_ALLOCATIONS, refuse_removal, NULL);
+        rows_read_all(&unfinished, TABLE_ALLOCATIONS, refuse_removal, NULL);
     } else {
         for (TransitionRows rows = trigger_call_rows(trigger, trigger->tg_oldtable);
              trigger_call_next_row(&rows);)
-            rows_read_node(&truth.rows, TABLE_ALLOCATIONS,
+            rows_read_node(&unfinished, TABLE_ALLOCATIONS,
                            DatumGetInt64(rows.row->tts_values[NODES_COLUMN_ID - 1]), refuse_removal,
                            NULL);
     }
-    truth_close(&truth);
+    rows_close(&unfinished);
+    UnregisterSnapshot(unfinished.snapshot);
     return PointerGetDatum(NULL);
 }
 

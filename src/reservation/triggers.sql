@@ -24,7 +24,8 @@ CREATE TRIGGER guard_inserted AFTER INSERT ON nodegroup.allocations
     REFERENCING NEW TABLE AS added
     FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._guard_inserted();
 CREATE TRIGGER guard_updated AFTER UPDATE ON nodegroup.allocations
-    FOR EACH ROW EXECUTE FUNCTION nodegroup._guard_updated();
+    REFERENCING OLD TABLE AS before NEW TABLE AS after
+    FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._guard_updated();
 
 CREATE TRIGGER guard_deleted AFTER DELETE ON nodegroup.nodes
     REFERENCING OLD TABLE AS removed

@@ -28,3 +28,12 @@ Datum term_list_to_array(const TermList *terms) {
     return PointerGetDatum(
         construct_array(elements, terms->count, TEXTOID, -1, false, TYPALIGN_INT));
 }
+
+Datum id_list_to_array(const IdList *ids) {
+    Datum *elements = NG_NEW(Datum, ids->count);
+
+    for (size_t i = 0; i < ids->count; i++)
+        elements[i] = Int64GetDatum(ids->items[i]);
+    return PointerGetDatum(construct_array(elements, (int)ids->count, INT8OID, sizeof(int64),
+                                           FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+}

@@ -4,6 +4,7 @@
 
 #include "pg/host.h"
 
+#include "core/base/id_list.h"
 #include "core/model/request_part.h"
 
 enum AllocationsColumn {
@@ -24,5 +25,8 @@ enum AllocationsColumn {
 /* The names in a text[] such as exclusive_groups, in lower case and without its NULLs. */
 TermList term_list_from_array(Datum array);
 Datum term_list_to_array(const TermList *terms);
+
+/* As a bigint[]. */
+Datum id_list_to_array(const IdList *ids);
 
 #endif

@@ -44,8 +44,8 @@ conflicts: TABLE nodegroup.conflicts
 bucket_heaps: SELECT FROM nodegroup.bucket_heaps LIMIT 0
 _bucket_heaps: SELECT pg_catalog.pg_typeof(pg_catalog.count(*)) FROM nodegroup._bucket_heaps()
 _shared_indexes: SELECT pg_catalog.pg_typeof(pg_catalog.count(*)) FROM nodegroup._shared_indexes()
-_conflicts: SELECT * FROM nodegroup._conflicts(NULL::bigint[])
-_held_nodes: SELECT * FROM nodegroup._held_nodes() ORDER BY 1
+_find_conflicts: SELECT * FROM nodegroup._find_conflicts()
+_claimed_nodes: SELECT * FROM nodegroup._claimed_nodes() ORDER BY 1
 _report_grouping: SELECT nodegroup._report_grouping()
 _report_map: SELECT nodegroup._report_map('rack')
 _report_reservations: SELECT nodegroup._report_reservations('[2100-01-01, 2100-01-02)')

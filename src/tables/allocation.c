@@ -1,4 +1,4 @@
-#include "reservation/allocation.h"
+#include "tables/allocation.h"
 
 #include "utils/builtins.h"
 
@@ -48,11 +48,30 @@ void allocation_to_columns(const Allocation *allocation, Datum *values, bool *nu
         nulls[AT(EXCLUSIVE_GROUPS)] ? (Datum)0 : term_list_to_array(&allocation->exclusive_groups);
 }
 
+Claim allocation_claim(const Allocation *allocation) {
+    return (Claim){.reservation = allocation->reservation,
+                   .kind = allocation->maintenance ? CLAIM_MAINTENANCE
+                           : allocation->exclusive ? CLAIM_EXCLUSIVE
+                                                   : CLAIM_SHARE,
+                   .during = allocation->during,
+                   .amount = allocation->share,
+                   .source = allocation};
+}
+
 bool allocations_hold_groups(const Allocations *allocations) {
     ALLOCATIONS_FOREACH (row, allocations)
         if (row->exclusive_groups.count)
             return true;
     return false;
+}
+
+IdList allocations_nodes(const Allocations *allocations) {
+    IdList nodes = {0};
+
+    ALLOCATIONS_FOREACH (row, allocations)
+        id_list_add(&nodes, row->node_id);
+    id_list_sort(&nodes);
+    return nodes;
 }
 
 Span allocations_range(const Allocations *allocations) {

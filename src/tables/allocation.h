@@ -7,6 +7,8 @@
 #include "executor/tuptable.h"
 #include "utils/jsonb.h"
 
+#include "core/model/claim.h"
+
 typedef struct Allocation {
     int64 reservation, node_id;
     const char *node;
@@ -33,11 +35,23 @@ static inline void allocations_add(Allocations *allocations, Allocation allocati
     for (Allocation * (row) = (allocations)->items;                                                \
          (row) && (row) < (allocations)->items + (allocations)->count; (row)++)
 
-/* Copies all that it needs. */
+/* Copies all that it needs into the current memory context. */
 Allocation allocation_from_columns(const Datum *values, const bool *nulls);
 void allocation_to_columns(const Allocation *allocation, Datum *values, bool *nulls);
 
+/* The same from a deformed row of the table. */
+static inline Allocation allocation_in(const TupleTableSlot *row) {
+    return allocation_from_columns(row->tts_values, row->tts_isnull);
+}
+
+/* What it claims on its own node. The claim's source is the allocation, which must stay in place.
+ */
+Claim allocation_claim(const Allocation *allocation);
+
 bool allocations_hold_groups(const Allocations *allocations);
+
+/* The nodes that they lie on, in ascending order. */
+IdList allocations_nodes(const Allocations *allocations);
 
 /* From the first start to the last end. */
 Span allocations_range(const Allocations *allocations);

@@ -1,0 +1,66 @@
+/* The part of the view node_status that comes from the claims on a node. */
+#include "index/claim_reader.h"
+
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "pg/clock.h"
+#include "pg/result_row.h"
+#include "types/resources_datum.h"
+
+static const char *state_of(const OccupancyStep *step) {
+    if (step->maintenance)
+        return "maintenance";
+    if (step->excluders.count)
+        return "exclusive";
+    return step->uses ? "shared" : "idle";
+}
+
+static Resources free_in(const OccupancyStep *step, const Resources *capacity) {
+    Resources free = {0, NG_NEW(ResourceAmount, capacity->count)};
+
+    for (int i = 0; i < capacity->count && !occupancy_is_closed(step); i++)
+        if (capacity->items[i].amount > step->used[i])
+            free.items[free.count++] = (ResourceAmount){capacity->items[i].term,
+                                                        capacity->items[i].amount - step->used[i]};
+    return free;
+}
+
+static void put_status(const ClaimedNode *node, void *result) {
+    Instant now = clock_now();
+    Occupancy occupancy = occupancy_of(&node->holder);
+    const OccupancyStep *step = occupancy_at(&occupancy, now);
+    Resources free = free_in(step, &node->holder.capacity);
+    IdList reservations = {0};
+    int64 maintenance = PG_INT64_MAX;
+
+    NG_FOREACH (claim, node->holder.claims.items, node->holder.claims.count) {
+        if (claim->during.start > now)
+            continue;
+        id_list_add(&reservations, claim->reservation);
+        if (claim->kind == CLAIM_MAINTENANCE)
+            maintenance = Min(maintenance, claim->reservation);
+    }
+    id_list_sort(&reservations);
+
+    Datum values[] = {Int64GetDatum(node->id),
+                      CStringGetTextDatum(state_of(step)),
+                      resources_to_datum(&free),
+                      id_list_to_array(&reservations),
+                      TimestampTzGetDatum(step->during.end),
+                      Int64GetDatum(maintenance)};
+    bool nulls[] = {false,
+                    false,
+                    false,
+                    !reservations.count,
+                    step->during.end == INSTANT_MAX,
+                    !step->maintenance};
+    result_row_put(result, values, nulls, lengthof(values));
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_claimed_nodes);
+Datum nodegroup_claimed_nodes(PG_FUNCTION_ARGS) {
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+    claimed_nodes_visit((Span){clock_now(), INSTANT_MAX}, put_status, fcinfo->resultinfo);
+    return (Datum)0;
+}

@@ -1,0 +1,18 @@
+/*
+ * What a question supposes about the fleet. Nothing is written for it: the index shows the reader
+ * a view in which the supposition holds, and others never see that view.
+ */
+#ifndef NODEGROUP_SCENARIO_H
+#define NODEGROUP_SCENARIO_H
+
+#include "core/base/id_list.h"
+
+/* Zeroed, it is the fleet as it is. */
+typedef struct Scenario {
+    bool idle;             /* There is no reservation, maintenance, load or drained node at all. */
+    IdList closed;         /* These nodes cannot be chosen. */
+    IdList released;       /* These reservations hold nothing. The ids are in ascending order. */
+    IdList released_nodes; /* The nodes that the released reservations have allocations on. */
+} Scenario;
+
+#endif

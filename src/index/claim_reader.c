@@ -1,0 +1,224 @@
+#include "index/claim_reader.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/base/id_list.h"
+#include "pg/extension.h"
+#include "types/resources_datum.h"
+#include "types/window_datum.h"
+#include "tables/node_tables.h"
+#include "index/view.h"
+
+/* The index on the end spares this the allocations that are over. */
+#define ENDING_AFTER_QUERY                                                                         \
+    "SELECT * FROM ONLY nodegroup.allocations"                                                     \
+    " WHERE coalesce(pg_catalog.upper(during), 'infinity') OPERATOR(pg_catalog.>) $1"
+
+/* Rows are handed over in a short-lived memory context, so this says where the node belongs. */
+typedef struct NodeInProgress {
+    ClaimReader *reader;
+    MemoryContext context;
+    ClaimedNode node;
+} NodeInProgress;
+
+void claim_reader_open(ClaimReader *reader, Snapshot snapshot, Span range) {
+    *reader = (ClaimReader){.range = range, .context = CurrentMemoryContext};
+    view_lock_tables(&reader->tables);
+    reader->rows = (Rows){&reader->tables, snapshot, range.start};
+}
+
+void claim_reader_close(ClaimReader *reader) {
+    rows_close(&reader->rows);
+}
+
+static bool starts_in_range(const ClaimReader *reader, const TupleTableSlot *allocation) {
+    int during = ALLOCATIONS_COLUMN_DURING - 1;
+
+    return !allocation->tts_isnull[during] &&
+           window_from_datum(allocation->tts_values[during]).start < reader->range.end;
+}
+
+/* The scans outlast the call, and so must all that they allocate. */
+static void read_rows(NodeInProgress *reading, IndexTable table, RowReader take) {
+    MemoryContext caller = MemoryContextSwitchTo(reading->reader->context);
+
+    rows_read_node(&reading->reader->rows, table, reading->node.id, take, reading);
+    MemoryContextSwitchTo(caller);
+}
+
+static void take_node(void *state, TupleTableSlot *row) {
+    NodeInProgress *reading = state;
+    ClaimedNode *node = &reading->node;
+    const Datum *values = row->tts_values;
+
+    if (row->tts_isnull[NODES_COLUMN_NAME - 1] || row->tts_isnull[NODES_COLUMN_CAPACITY - 1])
+        return;
+    MemoryContext caller = MemoryContextSwitchTo(reading->context);
+    node->name = TextDatumGetCString(values[NODES_COLUMN_NAME - 1]);
+    if (!row->tts_isnull[NODES_COLUMN_PROPERTIES - 1])
+        node->properties = DatumGetJsonbPCopy(values[NODES_COLUMN_PROPERTIES - 1]);
+    node->holder.exists = true;
+    node->holder.available = DatumGetBool(values[NODES_COLUMN_AVAILABLE - 1]);
+    node->holder.capacity = resources_from_datum(
+        PointerGetDatum(PG_DETOAST_DATUM_COPY(values[NODES_COLUMN_CAPACITY - 1])));
+    MemoryContextSwitchTo(caller);
+}
+
+static void take_allocation(void *state, TupleTableSlot *row) {
+    NodeInProgress *reading = state;
+
+    if (!starts_in_range(reading->reader, row))
+        return;
+    MemoryContext caller = MemoryContextSwitchTo(reading->context);
+    allocations_add(&reading->node.allocations, allocation_in(row));
+    MemoryContextSwitchTo(caller);
+}
+
+Jsonb *claim_reader_properties(ClaimReader *reader, int64 id) {
+    NodeInProgress reading = {.reader = reader, .context = CurrentMemoryContext, .node.id = id};
+
+    read_rows(&reading, TABLE_NODES, take_node);
+    return reading.node.properties;
+}
+
+void claim_reader_group_holders(ClaimReader *reader, RowHandler handle, void *state) {
+    Relation table = table_open(reader->tables.identity.tables[TABLE_ALLOCATIONS], NoLock);
+    IndexScanDesc scan = tables_begin_scan(table, extension_relation("allocations_holding_groups"),
+                                           reader->rows.snapshot, 1);
+    TupleTableSlot *row = table_slot_create(table, NULL);
+    ScanKeyData key;
+
+    ScanKeyInit(&key, 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
+                TimestampTzGetDatum(reader->range.start));
+    index_rescan(scan, &key, 1, NULL, 0);
+    while (index_getnext_slot(scan, ForwardScanDirection, row)) {
+        slot_getallattrs(row);
+        if (starts_in_range(reader, row))
+            handle(state, row);
+        CHECK_FOR_INTERRUPTS();
+    }
+    ExecDropSingleTupleTableSlot(row);
+    tables_end_scan(scan);
+    table_close(table, NoLock);
+}
+
+static void take_group_holder(void *state, TupleTableSlot *row) {
+    ClaimReader *reader = state;
+    MemoryContext caller = MemoryContextSwitchTo(reader->context);
+    Allocation *holder = palloc(sizeof(Allocation));
+
+    *holder = allocation_in(row);
+    reader->groups = reader->groups ? reader->groups : NG_NEW(HeldGroups, 1);
+    held_groups_add(reader->groups, holder, claim_reader_properties(reader, holder->node_id));
+    MemoryContextSwitchTo(caller);
+}
+
+/* Reads the node's own row, and turns the allocations that were read into claims. */
+static void complete_node(NodeInProgress *reading) {
+    ClaimReader *reader = reading->reader;
+    ClaimedNode *node = &reading->node;
+
+    read_rows(reading, TABLE_NODES, take_node);
+    ALLOCATIONS_FOREACH (row, &node->allocations)
+        claims_add(&node->holder.claims, allocation_claim(row));
+    if (reader->groups)
+        held_groups_add_claims(reader->groups, node->properties, &node->holder.claims);
+}
+
+ClaimedNode claim_reader_node(ClaimReader *reader, int64 id) {
+    NodeInProgress reading = {.reader = reader, .context = CurrentMemoryContext, .node.id = id};
+
+    if (!reader->has_read_groups)
+        claim_reader_group_holders(reader, take_group_holder, reader);
+    reader->has_read_groups = true;
+    read_rows(&reading, TABLE_ALLOCATIONS, take_allocation);
+    complete_node(&reading);
+    return reading.node;
+}
+
+typedef struct FleetWalk {
+    NodeInProgress reading;
+    MemoryContext context;
+    IdList visited; /* The nodes with allocations of their own, in ascending order. */
+    ClaimedNodeVisitor visit;
+    void *state;
+} FleetWalk;
+
+/* Hands over the node that was being read, and begins the next. */
+static void move_on(FleetWalk *walk, int64 next_id) {
+    NodeInProgress *reading = &walk->reading;
+    MemoryContext caller = MemoryContextSwitchTo(reading->context);
+
+    if (reading->node.id) {
+        complete_node(reading);
+        if (reading->node.holder.claims.count)
+            walk->visit(&reading->node, walk->state);
+    }
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(reading->context);
+    reading->node = (ClaimedNode){.id = next_id};
+}
+
+static void walk_allocation(void *state, TupleTableSlot *row) {
+    FleetWalk *walk = state;
+    int64 id = DatumGetInt64(row->tts_values[ALLOCATIONS_COLUMN_NODE_ID - 1]);
+
+    if (id != walk->reading.node.id) {
+        move_on(walk, id);
+        MemoryContext caller = MemoryContextSwitchTo(walk->context);
+        id_list_add(&walk->visited, id);
+        MemoryContextSwitchTo(caller);
+    }
+    take_allocation(&walk->reading, row);
+}
+
+static void walk_group_member(void *state, TupleTableSlot *row) {
+    FleetWalk *walk = state;
+    int64 id = DatumGetInt64(row->tts_values[0]);
+
+    if (row->tts_isnull[1] || id_list_find(&walk->visited, id) >= 0)
+        return;
+    MemoryContext caller = MemoryContextSwitchTo(walk->reading.context);
+    if (held_groups_contain(walk->reading.reader->groups, DatumGetJsonbP(row->tts_values[1])))
+        walk->reading.node.id = id;
+    MemoryContextSwitchTo(caller);
+    move_on(walk, 0);
+}
+
+void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state) {
+    QueryRun run = {.values = (Datum[]){TimestampTzGetDatum(range.start)}, .read_only = true};
+    ClaimReader reader;
+    FleetWalk walk = {
+        .reading = {.reader = &reader,
+                    .context = AllocSetContextCreate(CurrentMemoryContext, "nodegroup claims",
+                                                     ALLOCSET_DEFAULT_SIZES)},
+        .context = CurrentMemoryContext,
+        .visit = visit,
+        .state = state};
+
+    /* Where a policy hides a node, the extension's own policy hides its allocations too. */
+    claim_reader_open(&reader, GetActiveSnapshot(), range);
+    tables_check_access(&reader.tables, TABLE_ALLOCATIONS);
+    tables_check_access(&reader.tables, TABLE_NODES);
+    query_each_row(
+        (SqlQuery){ENDING_AFTER_QUERY " AND exclusive_groups IS NOT NULL", {TIMESTAMPTZOID}}, run,
+        take_group_holder, &reader);
+
+    /* Adding zero keeps the planner from an index that would lead through all history. */
+    query_each_row((SqlQuery){ENDING_AFTER_QUERY " ORDER BY node_id OPERATOR(pg_catalog.+) 0",
+                              {TIMESTAMPTZOID}},
+                   run, walk_allocation, &walk);
+    move_on(&walk, 0);
+    if (reader.groups)
+        query_each_row((SqlQuery){"SELECT id, properties FROM ONLY nodegroup.nodes"}, run,
+                       walk_group_member, &walk);
+    claim_reader_close(&reader);
+    MemoryContextDelete(walk.reading.context);
+}

@@ -1,0 +1,53 @@
+/*
+ * Reads nodes and the claims on them straight from the tables. What keeps a node from being
+ * overbooked rests on this and on row locks, never on the index.
+ */
+#ifndef NODEGROUP_CLAIM_READER_H
+#define NODEGROUP_CLAIM_READER_H
+
+#include "tables/held_groups.h"
+
+#include "pg/query.h"
+#include "index/rows.h"
+
+typedef struct ClaimedNode {
+    int64 id;
+    const char *name;        /* NULL if there is no such node. */
+    Jsonb *properties;       /* May be NULL. */
+    Allocations allocations; /* Those on the node itself. */
+    Holder holder;           /* The source of each claim is an Allocation. */
+} ClaimedNode;
+
+/* Reads without regard to privileges and row security, and must not be moved once it is open. */
+typedef struct ClaimReader {
+    Tables tables;
+    Rows rows;
+    Span range;
+    MemoryContext context;
+    bool has_read_groups;
+    HeldGroups *groups; /* NULL if none is held. */
+} ClaimReader;
+
+/* Only allocations that overlap `range` are read. The snapshot must stay valid meanwhile. */
+void claim_reader_open(ClaimReader *reader, Snapshot snapshot, Span range);
+void claim_reader_close(ClaimReader *reader);
+
+/* The node and all its claims, in the current memory context. */
+ClaimedNode claim_reader_node(ClaimReader *reader, int64 id);
+
+/* The node's properties alone, or NULL. */
+Jsonb *claim_reader_properties(ClaimReader *reader, int64 id);
+
+/* Hands over the rows of the allocations that hold groups, on any node. */
+void claim_reader_group_holders(ClaimReader *reader, RowHandler handle, void *state);
+
+/* The node lies in a memory context that is current during the call, and reset afterwards. */
+typedef void (*ClaimedNodeVisitor)(const ClaimedNode *node, void *state);
+
+/*
+ * Visits each node that has a claim within the range, under the active snapshot. Unlike the rest
+ * of this file, it reads with the user's privileges and row security.
+ */
+void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state);
+
+#endif

@@ -1,0 +1,26 @@
+/* The unfinished stretches of bookings that are broken, as the view conflicts and repair see them.
+ */
+#ifndef NODEGROUP_CONFLICTS_H
+#define NODEGROUP_CONFLICTS_H
+
+#include "tables/allocation.h"
+
+/* The cause of a conflict in which more is booked than the node has. */
+extern const char CONFLICT_CAPACITY[];
+
+typedef struct Conflict {
+    int64 reservation, node_id;
+    const char *node, *cause;
+    Span during;
+} Conflict;
+
+/* In no order. Their stretches may overlap. */
+typedef struct Conflicts {
+    size_t count, capacity;
+    Conflict *items;
+} Conflicts;
+
+/* `rows` are all the unfinished allocations of one reservation. Reads under the active snapshot. */
+Conflicts conflicts_of(const Allocations *rows);
+
+#endif

@@ -1,0 +1,98 @@
+#include "tables/held_groups.h"
+
+#include "miscadmin.h"
+#include "nodes/value.h"
+#include "utils/numeric.h"
+
+/* Equal values give equal keys, as 1 and 1.0 do. What stands for no value gives none. */
+static List *add_key(List *keys, const char *property, const JsonbValue *value) {
+    const char *text;
+
+    if (value->type == jbvString && value->val.string.len)
+        text = pnstrdup(value->val.string.val, (Size)value->val.string.len);
+    else if (value->type == jbvNumeric)
+        text = numeric_normalize(value->val.numeric);
+    else if (value->type == jbvBool)
+        text = value->val.boolean ? "true" : "false";
+    else
+        return keys;
+    return lappend(keys, psprintf("%d %zu %s%s", value->type, strlen(property), property, text));
+}
+
+/* The key of each group of that property which a node is in. */
+static List *keys_of(Jsonb *properties, const char *property) {
+    const JsonbValue *value =
+        properties && JB_ROOT_IS_OBJECT(properties)
+            ? getKeyJsonValueFromContainer(&properties->root, property, (int)strlen(property), NULL)
+            : NULL;
+    List *keys = NIL;
+
+    CHECK_FOR_INTERRUPTS();
+    if (!value || value->type != jbvBinary)
+        return value ? add_key(keys, property, value) : keys;
+
+    JsonbContainer *array = value->val.binary.data;
+    for (uint32 i = 0; JsonContainerIsArray(array) && i < JsonContainerSize(array); i++)
+        keys = add_key(keys, property, getIthJsonbValueFromContainer(array, i));
+    return keys;
+}
+
+/* A booking has a row for each of its nodes, and they all make the same claim on their group. */
+static void add_claim(Claims *claims, const Allocation *holder) {
+    const Claim *last = claims->count ? &claims->items[claims->count - 1] : NULL;
+
+    if (!last || last->reservation != holder->reservation ||
+        last->during.start != holder->during.start || last->during.end != holder->during.end)
+        claims_add(claims, (Claim){.reservation = holder->reservation,
+                                   .kind = CLAIM_GROUP,
+                                   .during = holder->during,
+                                   .source = holder});
+}
+
+void held_groups_add(HeldGroups *groups, const Allocation *holder, Jsonb *properties) {
+    NG_FOREACH (property, holder->exclusive_groups.names, holder->exclusive_groups.count) {
+        List *keys = keys_of(properties, *property);
+        ListCell *cell;
+
+        groups->properties = list_append_unique(groups->properties, makeString(pstrdup(*property)));
+        foreach (cell, keys) {
+            int group = name_table_intern(&groups->keys, lfirst(cell), strlen(lfirst(cell)));
+            if (group == list_length(groups->claims))
+                groups->claims = lappend(groups->claims, NG_NEW(Claims, 1));
+            add_claim(list_nth(groups->claims, group), holder);
+        }
+    }
+    /* The table grows during a search, and later searches may run in a short-lived context. */
+    name_table_find(&groups->keys, "", 0);
+}
+
+/* The Claims of each group that the node is in. */
+static List *groups_around(HeldGroups *groups, Jsonb *properties) {
+    List *found = NIL;
+    ListCell *property, *key;
+
+    foreach (property, groups->properties) {
+        List *keys = keys_of(properties, strVal(lfirst(property)));
+        foreach (key, keys) {
+            int group = name_table_find(&groups->keys, lfirst(key), strlen(lfirst(key)));
+            if (group >= 0)
+                found = lappend(found, list_nth(groups->claims, group));
+        }
+    }
+    return found;
+}
+
+bool held_groups_contain(HeldGroups *groups, Jsonb *properties) {
+    return groups_around(groups, properties) != NIL;
+}
+
+void held_groups_add_claims(HeldGroups *groups, Jsonb *properties, Claims *claims) {
+    List *around = groups_around(groups, properties);
+    ListCell *cell;
+
+    foreach (cell, around) {
+        const Claims *of_group = lfirst(cell);
+        NG_FOREACH (claim, of_group->items, of_group->count)
+            claims_add(claims, *claim);
+    }
+}
