@@ -6,6 +6,7 @@
 #include "miscadmin.h"
 
 #include "placement/eligibility.h"
+#include "placement/forced_terms.h"
 #include "placement/formula_columns.h"
 #include "placement/least_demand.h"
 #include "tables/vocabulary.h"
@@ -112,7 +113,8 @@ static void add_selection(Funnel *funnel, const RequestRule *rule, const Request
     else
         sift(funnel, &(NodeRules){.part_count = 1,
                                   .parts = &(const RequestPart *){&only},
-                                  .timeless = true});
+                                  .timeless = true,
+                                  .ignores_forced = true});
     explain_put_item_name(add_left(funnel, rule->name, rule->verb[0], rule->verb[1],
                                    psprintf("%s%s", rule->phrase, what)),
                           rule, name);
@@ -143,6 +145,29 @@ static void add_properties(Funnel *funnel, const RequestPart *part) {
         explain_put_text(
             add_left(funnel, "property", "has", "have", psprintf("a value for %s", name)), "term",
             name);
+    }
+}
+
+/* A forced term gets a row only if it rules out some of the nodes that are left. */
+static void add_forced(Funnel *funnel, const NodeRules *rules) {
+    const Search *search = funnel->counting->search;
+    TermList unasked =
+        forced_terms_unasked(search->fleet, &search->forced, rules->parts, rules->part_count);
+
+    NG_FOREACH (name, unasked.names, unasked.count) {
+        Ref term = fleet_find_term(search->fleet, *name);
+        bool rules_out = false;
+
+        for (uint32_t block = 0; block < funnel->counting->blocks; block++) {
+            Mask left = forced_terms_exclude(search->fleet, term, block, funnel->left[block]);
+            rules_out |= mask_any(mask_without(funnel->left[block], left));
+            funnel->left[block] = left;
+        }
+        if (rules_out)
+            explain_put_text(
+                add_left(funnel, "forced", "remains", "remain",
+                         psprintf("without those kept for requests that name %s", *name)),
+                "term", *name);
     }
 }
 
@@ -248,8 +273,10 @@ static void visit_leaf(NodeCounting *counting, int depth, Funnel *funnel) {
 
     for (int i = 0; i <= depth; i++)
         add_required(&required, counting->path[i]);
-    if (funnel)
+    if (funnel) {
+        add_forced(funnel, &rules);
         add_room(funnel, &rules);
+    }
     add_eligible(counting->suitable, &counting->idle, &rules);
     add_eligible(counting->eligible, counted_search(counting), &rules);
 }

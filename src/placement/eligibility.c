@@ -4,6 +4,7 @@
 
 #include "core/model/request_rules.h"
 #include "placement/fleet_terms.h"
+#include "placement/forced_terms.h"
 #include "placement/formula_columns.h"
 #include "placement/property_test.h"
 
@@ -11,7 +12,9 @@ typedef struct NodeTests {
     int property_count, property_capacity, filter_count, filter_capacity;
     PropertyTest *properties;
     FormulaBinding **filters;
-    Mask *hosts; /* for each block, or NULL */
+    Mask *hosts; /* One for each block, or NULL. */
+    int forced_count;
+    Ref *forced; /* The terms that a node must lack. */
 } NodeTests;
 
 static void add_property(NodeTests *tests, const Fleet *fleet, const char *name,
@@ -61,6 +64,15 @@ static void add_part(NodeTests *tests, const Search *search, const RequestPart *
             add_test(tests, search, rule, rule_item(rule, part, i), timeless);
 }
 
+static void add_forced(NodeTests *tests, const Search *search, const NodeRules *rules) {
+    TermList unasked =
+        forced_terms_unasked(search->fleet, &search->forced, rules->parts, rules->part_count);
+
+    tests->forced = NG_NEW(Ref, unasked.count);
+    NG_FOREACH (name, unasked.names, unasked.count)
+        tests->forced[tests->forced_count++] = fleet_find_term(search->fleet, *name);
+}
+
 Eligibility *eligibility_create(const Search *search, const NodeRules *rules) {
     uint32_t blocks = fleet_block_count(search->fleet);
     Eligibility *eligibility = palloc(sizeof(Eligibility));
@@ -79,6 +91,8 @@ Eligibility *eligibility_create(const Search *search, const NodeRules *rules) {
     }
     for (int i = 0; rules->required && i < rules->required->count; i++)
         add_property(tests, search->fleet, rules->required->names[i], NULL);
+    if (search->forced.count && !rules->ignores_forced)
+        add_forced(tests, search, rules);
 
     *eligibility = (Eligibility){
         .search = search,
@@ -113,6 +127,9 @@ void eligibility_work_out(Eligibility *eligibility, uint32_t first) {
             if (mask_any(masks[block]))
                 masks[block] =
                     property_test_block(&fleet, &tests->properties[i], block, masks[block]);
+    for (int i = 0; i < tests->forced_count; i++)
+        for (uint32_t block = first; block < end; block++)
+            masks[block] = forced_terms_exclude(&fleet, tests->forced[i], block, masks[block]);
     room_keep_fitting(&eligibility->room, &eligibility->need, first, end - first, &masks[first]);
     for (int i = 0; i < tests->filter_count; i++)
         for (uint32_t block = first; block < end; block++)

@@ -15,6 +15,7 @@ typedef struct NodeRules {
 
     /* Leaves out all that depends on bookings. The share must then fit the capacity. */
     bool timeless;
+    bool ignores_forced; /* For a part that has only some of the rules of a real one. */
 } NodeRules;
 
 typedef struct Eligibility {

@@ -10,6 +10,7 @@
 #include "tables/vocabulary.h"
 #include "placement/earliest.h"
 #include "placement/fleet_terms.h"
+#include "placement/forced_terms.h"
 #include "placement/search_run.h"
 
 StaticAssertDecl(REQUEST_MAX_PROPERTIES <= SUBSET_MAX_PROPERTIES, "any `same` is a subset");
@@ -40,6 +41,7 @@ typedef struct Attempt {
     int choice;
     bool checks_terms;
     LoadAdjustments adjustments;
+    TermList forced;
     int64 steps;
     bool *cut_short; /* see SearchMemo */
     bool lengthy;    /* see View */
@@ -75,6 +77,7 @@ static void on_fleet(const Fleet *fleet, void *state) {
                      .windows = windows,
                      .now = question->now,
                      .adjustments = attempt->adjustments,
+                     .forced = attempt->forced,
                      .load_time = time->start,
                      .pretend_idle = question->scenario.idle,
                      .memo = &memo};
@@ -99,6 +102,8 @@ static void run(Attempt *attempt) {
         view.metrics |= fleet_terms_need_metrics(&question->choices.choices[i].shape);
     if (view.metrics && attempt->checks_terms)
         attempt->adjustments = load_adjustments_read(question->snapshot);
+    if (attempt->checks_terms)
+        attempt->forced = forced_terms_read(question->snapshot);
     view_read(&view, on_fleet, attempt);
     attempt->checks_terms = false;
 }

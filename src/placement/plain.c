@@ -12,6 +12,7 @@
 #include "core/model/request_rules.h"
 #include "placement/bucket_counts.h"
 #include "placement/bucket_bounds.h"
+#include "placement/forced_terms.h"
 #include "placement/least_demand.h"
 
 /*
@@ -108,7 +109,8 @@ static bool idle_is_upper_bound(const Plain *plain) {
 
 static bool idle_is_eligible(const Search *search, const Resources *share) {
     const RequestPart *shape = search->shape;
-    if (!shape->exclusive || share->count || search->allowed || rules_select_nodes(shape))
+    if (!shape->exclusive || share->count || search->allowed || rules_select_nodes(shape) ||
+        forced_terms_unasked(search->fleet, &search->forced, &shape, 1).count)
         return false;
 
     Room room = search_room(search, NULL);

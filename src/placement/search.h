@@ -35,6 +35,7 @@ typedef struct Search {
     Windows windows;
     Instant now;
     LoadAdjustments adjustments;
+    TermList forced;     /* The rows of forced_terms. */
     Instant load_time;   /* when the adjustments are taken */
     bool pretend_idle;   /* as if there were no reservation, maintenance or drained node */
     const Mask *allowed; /* for each block, the nodes to choose from; NULL for all */

@@ -70,6 +70,7 @@ static void add_vacancy(ShapeBuilder *builder, RequestPart *outer, int depth, Re
             if (rule->effect == EFFECT_SELECTS)
                 rule_copy(rule, outer, part);
     }
+    leaf.written = builder->path[depth];
     add_part(outer, leaf);
     builder->result.leaves = lappend(builder->result.leaves, unconstify(Allocation *, lost));
 }

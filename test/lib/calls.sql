@@ -79,6 +79,7 @@ schedule: SELECT job, outcome FROM nodegroup.schedule()
 finish_job: SELECT nodegroup.finish_job('d', 'started')
 terms, insert: INSERT INTO nodegroup.terms (name, kind) VALUES ('Pdu', 'property') RETURNING name
 aliases, insert: INSERT INTO nodegroup.aliases (name, term) VALUES ('Kerne', 'cpus') RETURNING name
+forced_terms, insert: INSERT INTO nodegroup.forced_terms VALUES ('vlan') RETURNING name
 nodes, update: UPDATE nodegroup.nodes SET name = pg_catalog.upper(name) RETURNING name
 dags, update: UPDATE nodegroup.dags SET name = 'e' RETURNING name
 dags, delete: DELETE FROM nodegroup.dags RETURNING name

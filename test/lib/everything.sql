@@ -1,5 +1,6 @@
 -- Rows in every table of the extension, on top of plain.sql and its twelve nodes.
 INSERT INTO nodegroup.aliases (name, term) VALUES ('cabinet', 'rack');
+INSERT INTO nodegroup.forced_terms VALUES ('vlan');
 INSERT INTO nodegroup.load_adjustments VALUES ('np_load_avg', 0.5, '5 minutes');
 
 CREATE TABLE hosts (name text PRIMARY KEY, cpus int);

@@ -199,6 +199,10 @@ BEGIN
       AND (jsonb_typeof(request -> 'exclusive') IS DISTINCT FROM 'array' OR NOT EXISTS (
           SELECT FROM jsonb_array_elements_text(request -> 'exclusive') AS property
           WHERE oracle.listed(n.properties -> property) = '[]'))
+      AND (hosts IS NOT NULL OR NOT EXISTS (
+          SELECT FROM nodegroup.forced_terms f
+          WHERE (oracle.listed(n.properties -> f.name) <> '[]' OR n.capacity::jsonb ? f.name)
+            AND NOT (coalesce(request -> 'match', '{}') || coalesce(need, '{}')) ? f.name))
       AND (NOT request ? 'filter' OR NOT EXISTS (
           SELECT FROM jsonb_array_elements_text(oracle.listed(request -> 'filter')) AS filter
           WHERE coalesce(oracle.evaluate(filter, n, coalesce(m.metrics, '{}'), free), 0) = 0));

@@ -200,7 +200,7 @@ is(join("\n", grep { !$kept{s/(finish_job.*)\)/$1, reservation bigint)/r} } @gra
 is(run($waiting, q{SELECT node FROM nodegroup.pick('{"hosts": "n3"}')}), 'n3', 'a session that was refused is served');
 serves_bookings('wide');
 
-# The dumps. Added columns must be there before the rows, as the manual says.
+# The dumps. Added columns must be there before the rows, and an admin is granted its level again, as the manual says.
 for my $old (qw(narrow wide)) {
     for my $way (qw(plain parallel)) {
         my $database = "${way}_$old";
@@ -218,7 +218,7 @@ for my $old (qw(narrow wide)) {
         } else {
             $server->command_ok(\@restore, 'a parallel restore of narrow');
         }
-        $server->safe_psql($database, $additions);
+        $server->safe_psql($database, "$additions SELECT nodegroup.grant_access('admin', 'admin')");
         same_text($server->safe_psql($database, $query{$old}), $rows{$old}, '  has every row');
         $server->safe_psql($database, q{SELECT nodegroup.refresh('hosts')});
         same_text(objects_of($database), $objects{$old}, '  and the objects of a new installation');

@@ -112,6 +112,9 @@ typedef struct RequestPart {
     struct RequestPart *parts;
     bool share_nodes;
     TermList apart;
+
+    /* In a repair, the part whose lost share this one asks for. Otherwise NULL. */
+    const struct RequestPart *written;
 } RequestPart;
 
 #endif

@@ -33,6 +33,7 @@ const RequestRule request_rules[KEY_COUNT] = {
                    .storage = LIST(match_count, matches),
                    .term_kind = TERM_PROPERTY,
                    .effect = EFFECT_SELECTS,
+                   .lifts_forced = true,
                    .verb = {"has", "have"},
                    .phrase = "",
                    .explain_order = 2,
@@ -53,6 +54,7 @@ const RequestRule request_rules[KEY_COUNT] = {
                    .kind = RULE_HOSTS,
                    .storage = SINGLE(hosts),
                    .effect = EFFECT_SELECTS,
+                   .lifts_forced = true,
                    .verb = {"is", "are"},
                    .phrase = "among the listed hosts",
                    .explain_order = 1,
@@ -64,13 +66,15 @@ const RequestRule request_rules[KEY_COUNT] = {
                       .kind = RULE_DEMANDS,
                       .storage = LIST(per_node.count, per_node.items),
                       .term_kind = TERM_RESOURCE,
+                      .lifts_forced = true,
                       .relax_order = 11},
     [KEY_TOTAL] = {.name = "total",
                    .argument = 7,
                    .scope = SCOPE_LEAF,
                    .kind = RULE_DEMANDS,
                    .storage = LIST(total.count, total.items),
-                   .term_kind = TERM_RESOURCE},
+                   .term_kind = TERM_RESOURCE,
+                   .lifts_forced = true},
     [KEY_TASKS] = {.name = "tasks",
                    .argument = 8,
                    .scope = SCOPE_LEAF,
@@ -84,6 +88,7 @@ const RequestRule request_rules[KEY_COUNT] = {
                       .kind = RULE_AMOUNTS,
                       .storage = LIST(per_task.count, per_task.items),
                       .term_kind = TERM_RESOURCE,
+                      .lifts_forced = true,
                       .needs = &request_rules[KEY_TASKS],
                       .hint = TASKS_HINT},
     [KEY_EXCLUSIVE] = {.name = "exclusive",
@@ -236,4 +241,13 @@ bool rules_select_nodes(const RequestPart *part) {
         if (rule->effect == EFFECT_SELECTS && rule_count(rule, part))
             return true;
     return false;
+}
+
+/* A key that names no terms is `hosts`. Every node that is eligible under it has been listed. */
+bool rules_ask_for(const RequestPart *part, const char *term) {
+    RULES_FOREACH (rule)
+        for (int i = 0; rule->lifts_forced && i < rule_count(rule, part); i++)
+            if (!rule->term_kind || strcmp(rule_term(rule, part, i), term) == 0)
+                return true;
+    return part->written && rules_ask_for(part->written, term);
 }

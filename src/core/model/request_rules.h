@@ -96,6 +96,7 @@ typedef struct RequestRule {
     RuleEffect effect;
 
     bool is_inherited;               /* The default is the outer part's value, and else zero. */
+    bool lifts_forced;               /* It asks for its terms or its hosts: see forced_terms.h. */
     bool is_json;                    /* request() reads a text argument as JSON. */
     const char *const *words;        /* For RULE_CHOICE. The list ends with NULL. */
     const struct RequestRule *needs; /* A key without which this one means nothing. */
@@ -162,5 +163,8 @@ void rule_remove(const RequestRule *rule, RequestPart *part, int index);
 
 /* Whether the part has a rule that each node must meet alone. */
 bool rules_select_nodes(const RequestPart *part);
+
+/* Whether the part's own keys ask for the nodes that a forced term keeps. */
+bool rules_ask_for(const RequestPart *part, const char *term);
 
 #endif
