@@ -30,10 +30,12 @@ static Explanation explain_refusal(const Question *question, bool brief) {
 static const char *cause(const Explanation *explanation) {
     const ExplainRow *row = explanation->shortage;
     const Windows *windows = &explanation->windows;
+    const RequestTime *time = &explain_request(explanation)->time;
 
-    if (explanation->impossible &&
-        windows->spans[windows->count - 1].end > explain_request(explanation)->time.deadline)
+    if (explanation->impossible && windows->spans[windows->count - 1].end > time->deadline)
         return "even from its first possible start, it would end after the deadline";
+    if (!explanation->impossible && time->earliest && time->start > time->last_start)
+        return "\"not_before\" is further off than \"max_wait\" allows";
     if (row)
         return row->detail;
     return explanation->impossible ? "no set of nodes meets all its rules together"

@@ -50,11 +50,15 @@ static AdviceTrial try_request(const Explanation *explanation, const Request *re
 
 static ExplainRow *word_earliest(const Explanation *explanation, int choice, Instant start) {
     const RequestTime *time = &explanation->question->choices.choices[choice].time;
-    bool too_late = time->deadline != INSTANT_MAX && time->duration > time->deadline - start;
-    ExplainRow *row = explain_row("earliest", NO_COUNT,
-                                  psprintf("it would fit from %s%s%s", explain_time(start),
-                                           choice ? psprintf(" with fallback %d", choice) : "",
-                                           too_late ? ", which misses the deadline" : ""));
+    const char *missed = time->deadline != INSTANT_MAX && time->duration > time->deadline - start
+                             ? ", which misses the deadline"
+                         : time->earliest && start > time->last_start
+                             ? ", which is past \"max_wait\""
+                             : "";
+    ExplainRow *row =
+        explain_row("earliest", NO_COUNT,
+                    psprintf("it would fit from %s%s%s", explain_time(start),
+                             choice ? psprintf(" with fallback %d", choice) : "", missed));
 
     explain_put_time(row, "start", start);
     explain_put_number(row, "choice", choice);
@@ -71,7 +75,7 @@ ExplainRow *explain_earliest(const Explanation *explanation, bool *found) {
         Request later = explanation->question->choices.choices[choice];
         later.time.earliest = true;
         later.time.origin = later.time.start;
-        later.time.deadline = INSTANT_MAX;
+        later.time.deadline = later.time.last_start = INSTANT_MAX;
 
         AdviceTrial trial = try_request(explanation, &later, false);
         certain &= trial.verdict != VERDICT_UNDECIDED;
@@ -194,6 +198,11 @@ static void try_other_times(Relaxing *relaxing) {
     if (time->earliest && time->deadline != INSTANT_MAX) {
         time->deadline = INSTANT_MAX;
         judge(relaxing, "deadline", "without \"deadline\"");
+        *time = written;
+    }
+    if (time->earliest && time->last_start != INSTANT_MAX) {
+        time->last_start = INSTANT_MAX;
+        judge(relaxing, "max_wait", "without \"max_wait\"");
         *time = written;
     }
     if (time->recurs && time->origin == time->start) {

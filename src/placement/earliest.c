@@ -289,8 +289,16 @@ static Verdict check_groups(Earliest *earliest, Instant *start) {
     return verdict;
 }
 
-static Span possible_starts(const RequestTime *time) {
+/* Time alone can bring a start within `max_wait`, so that key never makes a request impossible. */
+static Instant last_start(const Search *search, const RequestTime *time) {
+    return search->pretend_idle ? INSTANT_MAX : time->last_start;
+}
+
+static Span possible_starts(const Search *search, const RequestTime *time) {
     Span range = {time->start, time->recurs ? Min(time->until, END_TIMESTAMP) : END_TIMESTAMP};
+
+    if (last_start(search, time) < range.end)
+        range.end = last_start(search, time) + 1;
 
     /* A window that reached past the last timestamp would become endless. */
     if (time->duration != INSTANT_MAX)
@@ -306,7 +314,7 @@ static Verdict find_start(const Search *search, const RequestTime *time, Instant
     const RequestPart *shape = search->shape;
     Earliest earliest = {search, time, least_demand(search->fleet, shape),
                          search_room(search, &shape->exclusive_groups)};
-    Span range = earliest.range = possible_starts(time);
+    Span range = earliest.range = possible_starts(search, time);
 
     if (range.start >= range.end)
         return VERDICT_NO_FIT;
@@ -327,7 +335,7 @@ Verdict earliest_search(Search *search, const RequestTime *time, Instant *start,
 
     *start = time->start;
     search->windows = request_windows(time, *start);
-    if (!search->windows.count)
+    if (!search->windows.count || *start > last_start(search, time))
         return VERDICT_NO_FIT;
     if (search->windows.spans[search->windows.count - 1].end <= time->deadline)
         verdict = search_run(search, found);

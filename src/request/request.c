@@ -9,9 +9,11 @@
 #define OTHERWISE_HINT "Write an array of patches, as in [{\"same\": [\"city\"]}, {\"same\": []}]."
 
 static bool next_is_of_job;
+static Instant job_ready_since;
 
-void request_run_for_job(void (*action)(void *), void *argument) {
+void request_run_for_job(Instant ready_since, void (*action)(void *), void *argument) {
     next_is_of_job = true;
+    job_ready_since = ready_since;
     PG_TRY();
     action(argument);
     PG_FINALLY();
@@ -19,18 +21,17 @@ void request_run_for_job(void (*action)(void *), void *argument) {
     PG_END_TRY();
 }
 
-static void read_choice(const RequestKeys *keys, Instant now, RequestReading *reading,
-                        Request *choice) {
+static void read_choice(const RequestKeys *keys, RequestReading *reading, Request *choice) {
     request_read_shape(keys, reading, &choice->shape);
-    request_read_time(keys, now, &choice->time);
+    request_read_time(keys, reading->now, reading->waiting_since, &choice->time);
 }
 
 static void name_patch(void *patch) {
     errcontext("request with the patch %s applied", field_path(patch));
 }
 
-static void read_patched(const RequestKeys *original, Field *patch, Instant now,
-                         RequestReading *reading, Request *choice) {
+static void read_patched(const RequestKeys *original, Field *patch, RequestReading *reading,
+                         Request *choice) {
     if (!field_is_object(patch))
         field_expected(patch, "an object", OTHERWISE_HINT);
     RequestKeys keys = *original;
@@ -41,7 +42,7 @@ static void read_patched(const RequestKeys *original, Field *patch, Instant now,
 
     ErrorContextCallback callback = {error_context_stack, name_patch, patch};
     error_context_stack = &callback;
-    read_choice(&keys, now, reading, choice);
+    read_choice(&keys, reading, choice);
     error_context_stack = callback.previous;
 }
 
@@ -67,11 +68,13 @@ RequestChoices request_parse(Jsonb *document, Instant now) {
                 errdetail("The limit is %d bytes, counting the request once more for each patch.",
                           REQUEST_MAX_BYTES));
 
-    RequestReading reading = {.allows_bare_sizes = next_is_of_job};
+    RequestReading reading = {.allows_bare_sizes = next_is_of_job,
+                              .now = now,
+                              .waiting_since = next_is_of_job ? job_ready_since : now};
     next_is_of_job = false;
-    read_choice(&keys, now, &reading, &result.choices[0]);
+    read_choice(&keys, &reading, &result.choices[0]);
     for (Field patch; field_next(&patches, &patch);)
-        read_patched(&keys, &patch, now, &reading, &result.choices[patches.next]);
+        read_patched(&keys, &patch, &reading, &result.choices[patches.next]);
     return result;
 }
 
@@ -104,7 +107,7 @@ RequestChoices request_simple(int nodes, Datum same_array, Instant now) {
     RequestKeys none;
     memset(none.given, false, sizeof(none.given));
     Request *request = NG_NEW(Request, 1);
-    read_choice(&none, now, NULL, request);
+    read_choice(&none, &(RequestReading){.now = now}, request);
     request->shape.nodes.ranges[0] = (QuantityRange){nodes * QUANTITY_ONE, nodes * QUANTITY_ONE};
     request->shape.same = read_same_array(same_array);
     return (RequestChoices){1, request};

@@ -25,11 +25,12 @@ typedef struct RequestChoices {
 RequestChoices request_parse(Jsonb *document, Instant now);
 
 /*
- * Runs `action`, in which the first request that is parsed is a job's. Its sizes may lack their
- * unit, since 0.1.0 stored such requests. This cannot be an argument of request_parse, because the
- * cycle books through the SQL function reserve, whose privileges bind it.
+ * Runs `action`, in which the first request that is parsed is a job's. Its `max_wait` counts from
+ * `ready_since`, and its sizes may lack their unit, since 0.1.0 stored such requests. These cannot
+ * be arguments of request_parse, because the cycle books through the SQL function reserve, whose
+ * privileges bind it.
  */
-void request_run_for_job(void (*action)(void *), void *argument);
+void request_run_for_job(Instant ready_since, void (*action)(void *), void *argument);
 
 /* What pick(nodes, same) stands for. */
 RequestChoices request_simple(int nodes, Datum same_array, Instant now);

@@ -84,7 +84,7 @@ static bool is_bare_number(const char *text) {
 }
 
 /* Also gives the days and hours as microseconds. */
-static Interval read_interval(const Field *field, int64 *length) {
+static Interval read_interval(const Field *field, bool allows_zero, int64 *length) {
     const char *text = field->value.type == jbvString ? field_text(field, INTERVAL_HINT) : "";
     Datum parsed;
     if (is_bare_number(text))
@@ -97,16 +97,16 @@ static Interval read_interval(const Field *field, int64 *length) {
         field_expected(field, "a valid interval", INTERVAL_HINT);
 
     Interval interval = *DatumGetIntervalP(parsed);
-    if (interval.month < 0 || *length < 0 || (interval.month == 0 && *length == 0))
-        field_expected(field, "longer than zero", INTERVAL_HINT);
+    if (interval.month < 0 || *length < 0 || (interval.month == 0 && *length == 0 && !allows_zero))
+        field_expected(field, allows_zero ? "zero or longer" : "longer than zero", INTERVAL_HINT);
     return interval;
 }
 
-static int64 read_duration(const Field *field) {
+static int64 read_duration(const Field *field, bool allows_zero) {
     int64 length;
     if (field_is_word(field, "infinity") || field_is_word(field, "+infinity"))
         return INSTANT_MAX;
-    if (read_interval(field, &length).month != 0)
+    if (read_interval(field, allows_zero, &length).month != 0)
         field_refuse(field, "Months differ in length. Write the duration in days.",
                      "cannot be in months or years: %s", field_shown(field));
     return Min(length, INSTANT_MAX - 1);
@@ -131,6 +131,19 @@ static void read_start(const RequestKeys *keys, Instant now, RequestTime *time) 
                      "is after the request's start");
 }
 
+/* A start at once is allowed however long a job has waited. */
+static Instant read_last_start(const Field *max_wait, Instant now, Instant waiting_since) {
+    Instant last;
+
+    if (!max_wait)
+        return INSTANT_MAX;
+    int64 wait = read_duration(max_wait, true);
+    if (wait == INSTANT_MAX || pg_add_s64_overflow(waiting_since, wait, &last) ||
+        last >= END_TIMESTAMP)
+        return INSTANT_MAX;
+    return Max(last, now);
+}
+
 static void read_series(const RequestKeys *keys, Instant now, RequestTime *time) {
     const Field *every = request_key(keys, KEY_EVERY);
     const Field *until = request_key(keys, KEY_UNTIL);
@@ -142,7 +155,7 @@ static void read_series(const RequestKeys *keys, Instant now, RequestTime *time)
 
     int64 period;
     time->recurs = true;
-    time->every = read_interval(every, &period);
+    time->every = read_interval(every, false, &period);
     if (!until || !time->has_duration)
         field_refuse(every, SERIES_HINT, "needs \"%s\"", until ? "duration" : "until");
     time->until = read_instant(until, now, time->zone, 0, TIMESTAMP_HINT);
@@ -184,14 +197,16 @@ static void check_windows(const RequestKeys *keys, const RequestTime *time) {
     pfree(windows.spans);
 }
 
-void request_read_time(const RequestKeys *keys, Instant now, RequestTime *time) {
+void request_read_time(const RequestKeys *keys, Instant now, Instant waiting_since,
+                       RequestTime *time) {
     const Field *duration = request_key(keys, KEY_DURATION);
     const Field *deadline = request_key(keys, KEY_DEADLINE);
     time->zone = read_zone(request_key(keys, KEY_TIME_ZONE));
     time->has_duration = duration != NULL;
-    time->duration = duration ? read_duration(duration) : 1;
+    time->duration = duration ? read_duration(duration, false) : 1;
     time->deadline = deadline ? read_instant(deadline, now, time->zone, INSTANT_MAX, TIMESTAMP_HINT)
                               : INSTANT_MAX;
+    time->last_start = read_last_start(request_key(keys, KEY_MAX_WAIT), now, waiting_since);
     read_start(keys, now, time);
     read_series(keys, now, time);
     if (duration || deadline || request_key(keys, KEY_START))

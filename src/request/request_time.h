@@ -5,6 +5,8 @@
 #include "request/request_keys.h"
 #include "request/request_windows.h"
 
-void request_read_time(const RequestKeys *keys, Instant now, RequestTime *time);
+/* `max_wait` counts from `waiting_since`. */
+void request_read_time(const RequestKeys *keys, Instant now, Instant waiting_since,
+                       RequestTime *time);
 
 #endif

@@ -7,6 +7,7 @@
 /* What a request and its patches share while they are read. */
 typedef struct RequestReading {
     bool allows_bare_sizes, allows_unknown_hosts; /* These are for requests that were stored. */
+    Instant now, waiting_since;
 
     /* A hostlist that several patches inherit is expanded once. */
     int64 host_count;

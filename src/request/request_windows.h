@@ -9,8 +9,9 @@
 
 typedef struct RequestTime {
     bool earliest;
-    Instant start;    /* never before now; with `earliest`, the first start allowed */
-    Instant deadline; /* for the end, or INSTANT_MAX */
+    Instant start;      /* never before now; with `earliest`, the first start allowed */
+    Instant deadline;   /* for the end, or INSTANT_MAX */
+    Instant last_start; /* The latest that `max_wait` allows, or INSTANT_MAX. */
     bool has_duration;
     int64 duration; /* INSTANT_MAX if endless; 1 for a look at one instant */
 

@@ -102,7 +102,7 @@ static void parse_as_new(void *stored) {
 }
 
 static void parse_as_stored(void *stored) {
-    request_run_for_job(parse_as_new, stored);
+    request_run_for_job(clock_now(), parse_as_new, stored);
 }
 
 void job_request_check_units(Jsonb *stored) {

@@ -9,22 +9,25 @@
 #include "pg/query.h"
 #include "workflow/job_request.h"
 #include "workflow/load_dag.h"
+#include "workflow/ready_jobs.h"
 
 enum {
     ROW_STATE = LOADED_JOB_COLUMNS,
     ROW_KIND,
     ROW_ID,
     ROW_WAS_REFUSED,
+    ROW_HAS_MAX_WAIT,
 };
 
 #define MORE_COLUMNS                                                                               \
     ", state, kind, id, state = 'impossible' AND (request ? '" JOB_MISSING_FILE_KEY "') IS NOT "   \
-    "TRUE"
+    "TRUE, (request ?| '{max_wait,otherwise}' AND request @? '$.**.max_wait') IS TRUE"
 
 typedef struct StoredJob {
     int64 id;
     DagState state;
     bool was_refused; /* An earlier cycle has found it impossible. */
+    bool has_max_wait;
 } StoredJob;
 
 typedef struct StoredDag {
@@ -60,7 +63,8 @@ static void note_job(void *state, TupleTableSlot *row) {
     NG_PUSH(stored->jobs, stored->count, stored->capacity,
             (StoredJob){.id = DatumGetInt64(values[ROW_ID]),
                         .state = place_of(values[ROW_STATE], state_names, lengthof(state_names)),
-                        .was_refused = DatumGetBool(values[ROW_WAS_REFUSED])});
+                        .was_refused = DatumGetBool(values[ROW_WAS_REFUSED]),
+                        .has_max_wait = DatumGetBool(values[ROW_HAS_MAX_WAIT])});
 }
 
 static DagProgress *progress_of(const StoredDag *stored) {
@@ -106,6 +110,17 @@ static SqlQuery forget_refusal = {.text = "UPDATE nodegroup.jobs SET state = $3,
                                           " WHERE dag = $1 AND name = $2 AND state = 'impossible'",
                                   .types = {TEXTOID, TEXTOID, TEXTOID}};
 
+static void note_ready_jobs(const char *dag, const StoredDag *stored, const DagProgress *progress) {
+    List *ready = NIL, *others = NIL;
+
+    for (int job = 0; job < stored->count; job++) {
+        List **names = progress[job].is_ready ? &ready : &others;
+        if (stored->jobs[job].has_max_wait)
+            *names = lappend(*names, unconstify(char *, stored->loaded.dag.names.items[job].text));
+    }
+    ready_jobs_note(dag, ready, others);
+}
+
 /* Works in the current memory context, and appends to the queue in `lasting`. */
 static List *add_dag(List *queue, const char *name, MemoryContext lasting) {
     StoredDag stored = {.loaded = {.more_columns = MORE_COLUMNS, .on_job = note_job}};
@@ -123,6 +138,7 @@ static List *add_dag(List *queue, const char *name, MemoryContext lasting) {
     const char *flaw = priorities ? NULL : MemoryContextStrdup(lasting, error.message);
     const DagProgress *progress = is_sorted ? progress_of(&stored) : progress_of_cyclic(&stored);
 
+    note_ready_jobs(name, &stored, progress);
     for (int job = 0; job < stored.count; job++) {
         const char *job_name = loaded->dag.names.items[job].text;
         if (progress[job].state != stored.jobs[job].state)
@@ -137,6 +153,7 @@ static List *add_dag(List *queue, const char *name, MemoryContext lasting) {
                               .name = pstrdup(job_name),
                               .priority = priorities ? priorities[job] : 0,
                               .id = stored.jobs[job].id,
+                              .has_max_wait = stored.jobs[job].has_max_wait,
                               .flaw = flaw};
         queue = lappend(queue, queued);
         MemoryContextSwitchTo(before);

@@ -21,6 +21,7 @@
 #include "request/request.h"
 #include "workflow/job_request.h"
 #include "workflow/plans.h"
+#include "workflow/ready_jobs.h"
 
 typedef enum JobOutcome {
     OUTCOME_STARTED,
@@ -49,6 +50,7 @@ typedef struct SchedulingCycle {
 
 typedef struct JobBooking {
     Datum request;
+    Instant ready_since;
     const JobDecision *precedent;
     JobDecision decision;
 } JobBooking;
@@ -96,7 +98,7 @@ static void reserve(void *argument) {
 }
 
 static void reserve_stored(void *booking) {
-    request_run_for_job(reserve, booking);
+    request_run_for_job(((JobBooking *)booking)->ready_since, reserve, booking);
 }
 
 /* Errors that are not the request's fault end the cycle. */
@@ -111,9 +113,16 @@ static JobOutcome outcome_of(ErrorData *error) {
     return OUTCOME_IMPOSSIBLE;
 }
 
-static JobDecision *precedent_of(SchedulingCycle *cycle, const Jsonb *request) {
+/* Under `max_wait`, equal requests mean the same only if their jobs have waited equally long. */
+static JobDecision *precedent_of(SchedulingCycle *cycle, const Jsonb *request,
+                                 Instant ready_since) {
+    NgText key = {0};
+
+    ng_text_append(&key, (const char *)&ready_since, sizeof(ready_since));
+    ng_text_append(&key, (const char *)request, VARSIZE(request));
+
     MemoryContext before = MemoryContextSwitchTo(cycle->context);
-    int number = name_table_intern(&cycle->requests, (const char *)request, VARSIZE(request));
+    int number = name_table_intern(&cycle->requests, key.data, key.length);
 
     if (number == list_length(cycle->precedents))
         cycle->precedents = lappend(cycle->precedents, NG_NEW(JobDecision, 1));
@@ -121,9 +130,12 @@ static JobDecision *precedent_of(SchedulingCycle *cycle, const Jsonb *request) {
     return list_nth(cycle->precedents, number);
 }
 
-static JobDecision book(SchedulingCycle *cycle, Jsonb *request) {
-    JobDecision *precedent = precedent_of(cycle, request);
-    JobBooking booking = {.request = JsonbPGetDatum(request), .precedent = precedent};
+static JobDecision book(SchedulingCycle *cycle, const QueuedJob *job, Jsonb *request) {
+    /* The time means nothing to a job without `max_wait`. */
+    Instant ready_since = job->has_max_wait ? ready_jobs_since(job->dag, job->name) : INSTANT_MIN;
+    JobDecision *precedent = precedent_of(cycle, request, ready_since);
+    JobBooking booking = {
+        .request = JsonbPGetDatum(request), .ready_since = ready_since, .precedent = precedent};
 
     if (precedent->reason)
         return *precedent;
@@ -148,7 +160,7 @@ static JobDecision decide(SchedulingCycle *cycle, const QueuedJob *job, Jsonb *s
         return (JobDecision){.outcome = OUTCOME_IMPOSSIBLE, .reason = flaw};
 
     Jsonb *request = stored ? job_request_to_book(stored) : NULL;
-    return request ? book(cycle, request) : (JobDecision){.outcome = OUTCOME_STARTED};
+    return request ? book(cycle, job, request) : (JobDecision){.outcome = OUTCOME_STARTED};
 }
 
 /* Tells whether the job counts toward max_jobs, which impossible ones would always use up. */
@@ -168,6 +180,8 @@ static bool schedule_job(SchedulingCycle *cycle, const QueuedJob *job, ReturnSet
     char stored_nulls[] = {' ', ' ', ' ', decision.reason ? ' ' : 'n',
                            decision.is_booked ? ' ' : 'n'};
     query_run(&store_decision, (QueryRun){.values = stored, .nulls = stored_nulls});
+    if (job->has_max_wait && decision.outcome == OUTCOME_STARTED)
+        ready_jobs_note(job->dag, NIL, list_make1(unconstify(char *, job->name)));
 
     Datum values[] = {names[0], names[1], CStringGetTextDatum(outcome_names[decision.outcome]),
                       decision.reservation, decision.during};

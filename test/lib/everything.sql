@@ -17,6 +17,7 @@ INSERT INTO broken VALUES ('too late');
 SELECT nodegroup.add_dag('dag');
 SELECT nodegroup.add_job('dag', 'first', request => '{"hosts": "n12", "duration": "1 day"}');
 SELECT nodegroup.add_job('dag', 'second', parents => '{first}');
+INSERT INTO nodegroup._ready_jobs VALUES ('dag', 'first', '2020-01-01');
 
 SELECT nodegroup.reserve('{"hosts": "n1", "per_node": "cpus=3", "duration": "infinity"}', 'shrunk');
 SELECT nodegroup.reserve('{"hosts": "n2", "duration": "1 day"}', 'drained');

@@ -294,6 +294,7 @@ BEGIN
         FOR start IN SELECT oracle.starts(request) LOOP
             windows := oracle.windows(request, start);
             EXIT WHEN windows = '{}';
+            EXIT WHEN request ->> 'start' = 'earliest' AND start > statement_timestamp() + (request ->> 'max_wait')::interval;
             -- A series that starts later may have lost its last occurrence, and so end sooner.
             CONTINUE WHEN oracle.instant(request, 'deadline')
                           < coalesce(upper(windows[cardinality(windows)]), 'infinity');

@@ -35,6 +35,7 @@ DROP FUNCTION nodegroup._forget_metrics(), nodegroup._follow_reservation(), node
     nodegroup._follow_dags(), nodegroup._follow_jobs();
 \i src/tables/foreign_keys.sql
 \i src/workflow/triggers.sql
+\i src/workflow/ready_jobs.sql
 \i src/workflow/functions.sql
 
 -- The new finish_job takes over the owner and the privileges of the old one.

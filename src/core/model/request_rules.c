@@ -177,6 +177,7 @@ const RequestRule request_rules[KEY_COUNT] = {
                     .hint = "Write \"least\" or \"most\"."},
     [KEY_START] = {.name = "start", .argument = 22, .scope = SCOPE_OUTERMOST},
     [KEY_NOT_BEFORE] = {.name = "not_before", .argument = 23, .scope = SCOPE_OUTERMOST},
+    [KEY_MAX_WAIT] = {.name = "max_wait", .scope = SCOPE_OUTERMOST},
     [KEY_DEADLINE] = {.name = "deadline", .argument = 24, .scope = SCOPE_OUTERMOST},
     [KEY_DURATION] = {.name = "duration", .argument = 25, .scope = SCOPE_OUTERMOST},
     [KEY_EVERY] = {.name = "every", .argument = 26, .scope = SCOPE_OUTERMOST},

@@ -34,6 +34,7 @@ typedef enum RequestKey {
     KEY_PREFER,
     KEY_START,
     KEY_NOT_BEFORE,
+    KEY_MAX_WAIT,
     KEY_DEADLINE,
     KEY_DURATION,
     KEY_EVERY,
@@ -88,7 +89,7 @@ typedef struct RuleStorage {
 
 typedef struct RequestRule {
     const char *name;
-    int argument; /* Its position in the SQL function request(), from 1. */
+    int argument; /* Its position in the SQL function request(), from 1. Zero if it has none. */
     RuleScope scope;
     RuleKind kind;
     RuleStorage storage;
