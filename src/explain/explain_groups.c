@@ -1,11 +1,11 @@
 /* The groups that come nearest to serving a request, and the nodes that keep them from it. */
 #include "explain/explain_report.h"
 
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 
 #include "placement/least_demand.h"
 #include "placement/plain.h"
+#include "placement/property_test.h"
 #include "tables/vocabulary.h"
 
 #define MAX_GROUPS_SHOWN 3
@@ -131,80 +131,59 @@ static ExplainRow *describe(const Explanation *explanation, const Search *search
     return row;
 }
 
-static void suspect(const Explanation *explanation, ArrayBuildState **ids, const Fleet *fleet,
-                    Slot slot) {
-    if (!*ids || (*ids)->nelems < (explanation->brief ? MAX_SUSPECTS_BRIEF : MAX_SUSPECTS))
-        *ids = accumArrayResult(*ids, Int64GetDatum(fleet_id(fleet, slot)), false, INT8OID,
-                                CurrentMemoryContext);
+static void suspect(const Explanation *explanation, IdList *ids, int64 id) {
+    if (ids->count < (explanation->brief ? MAX_SUSPECTS_BRIEF : MAX_SUSPECTS))
+        id_list_add(ids, id);
 }
 
-/* The groups of some nodes, worked out for each property when it is first asked about. */
-typedef struct Surroundings {
-    const Fleet *fleet;
-    KeyTable nodes, properties, groups;
-} Surroundings;
+/* Suspects the nodes that are booked in the windows and share a value with a blocked one. */
+static void find_neighbours(Explanation *explanation, const Fleet *fleet, const char *property) {
+    const Windows *windows = &explanation->windows;
+    Suspects *suspects = &explanation->suspects;
+    PropertyTest is_nearby = {.term = fleet_find_term(fleet, property), .values.width = 1};
 
-static bool is_nearby(Surroundings *around, Slot slot, Ref property) {
-    if (key_table_find(&around->properties, &property) == NO_KEY) {
-        key_table_add(&around->properties, &property);
-        for (uint32_t i = 0; i < around->nodes.count; i++) {
-            Codes values = fleet_values(around->fleet, property, around->nodes.keys[i]);
-            for (int k = 0; k < values.count; k++)
-                key_table_add(&around->groups, (Ref[]){property, values.items[k]});
+    NG_FOREACH (id, suspects->blocked.items, suspects->blocked.count) {
+        Codes values = fleet_values(fleet, is_nearby.term, fleet_find_id(fleet, *id));
+        NG_FOREACH (value, values.items, values.count)
+            key_table_add(&is_nearby.values, value);
+    }
+    for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
+        Mask nearby =
+            property_test_block(fleet, &is_nearby, block, fleet_block(fleet, block)->booked);
+
+        CHECK_FOR_INTERRUPTS();
+        MASK_FOREACH (at, nearby) {
+            Slot slot = block * BLOCK_SLOTS + (Slot)at;
+            Calendar calendar = fleet_calendar(fleet, slot);
+            if (calendar_flags_in(&calendar, windows->spans, windows->count))
+                suspect(explanation, &suspects->neighbours, fleet_id(fleet, slot));
         }
     }
-
-    Codes values = fleet_values(around->fleet, property, slot);
-    for (int k = 0; k < values.count; k++)
-        if (key_table_find(&around->groups, (Ref[]){property, values.items[k]}) != NO_KEY)
-            return true;
-    return false;
 }
 
-static void suspect_if_nearby(Explanation *explanation, Surroundings *around, Slot slot,
-                              const TermList *exclusive_groups) {
-    Calendar calendar = fleet_calendar(around->fleet, slot);
-    bool holds = false, intrudes = false;
-
-    if (!calendar_flags_in(&calendar, explanation->windows.spans, explanation->windows.count))
-        return;
-    for (int i = 0; i < calendar.hold_count && !holds; i++)
-        holds = is_nearby(around, slot, (Ref)calendar.holds[i].property);
-    for (int i = 0; i < exclusive_groups->count && !intrudes; i++)
-        intrudes =
-            is_nearby(around, slot, fleet_find_term(around->fleet, exclusive_groups->names[i]));
-    if (holds)
-        suspect(explanation, &explanation->suspects.holders, around->fleet, slot);
-    if (intrudes)
-        suspect(explanation, &explanation->suspects.neighbours, around->fleet, slot);
-}
-
-/* With enough eligible nodes, the trouble may be how little is free on them. */
+/*
+ * A plain request without a filter claims just its share. Any other may depend on how much is free,
+ * even on an eligible node, so it counts as wanting the node to itself.
+ */
 static void find_suspects(Explanation *explanation, const Search *search, const NearGroup *groups,
                           int count, const Mask *eligible) {
     const Fleet *fleet = search->fleet;
-    TermList exclusive_groups = least_demand(fleet, search->shape).exclusive_groups;
-    Surroundings around = {fleet, {.width = 1}, {.width = 1}, {.width = 2}};
+    LeastDemand least = least_demand(fleet, search->shape);
     bool is_plain = plain_serves(search->shape);
+    bool shares = is_plain && !least.exclusive && !search->shape->filter_count;
 
+    explanation->suspects.wanted =
+        (Claim){.kind = shares ? CLAIM_SHARE : CLAIM_EXCLUSIVE, .amount = least.share};
     NG_FOREACH (group, groups, count) {
         for (uint32_t i = 0; i < group->size && group->size >= explanation->needed; i++) {
             Slot slot = group->members[i];
-            if (is_in(eligible, slot) &&
-                (is_plain || !mask_has(&fleet_block(fleet, slot / BLOCK_SLOTS)->booked, slot)))
-                continue;
-            key_table_add(&around.nodes, &slot);
-            suspect(explanation, &explanation->suspects.blocked, fleet, slot);
+            if (!is_in(eligible, slot) ||
+                (!is_plain && mask_has(&fleet_block(fleet, slot / BLOCK_SLOTS)->booked, slot)))
+                suspect(explanation, &explanation->suspects.blocked, fleet_id(fleet, slot));
         }
     }
-    for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
-        const FleetBlock *nodes = fleet_block(fleet, block);
-        Mask candidates = exclusive_groups.count ? nodes->booked : nodes->holding;
-        CHECK_FOR_INTERRUPTS();
-        MASK_FOREACH (at, candidates)
-            suspect_if_nearby(explanation, &around, block * BLOCK_SLOTS + (Slot)at,
-                              &exclusive_groups);
-    }
+    NG_FOREACH (property, least.exclusive_groups.names, least.exclusive_groups.count)
+        find_neighbours(explanation, fleet, *property);
 }
 
 void explain_nearest_groups(Explanation *explanation, const Search *search, const Mask *suitable,

@@ -1,11 +1,17 @@
-/* The index knows no reservation by name, so these are read from the tables, as the user. */
+/*
+ * The bookings that are in a request's way. The checker of claims finds them, and a query then
+ * describes those that the user may see.
+ */
 #include "explain/explain_report.h"
 
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
+#include "index/claim_reader.h"
 #include "pg/extension.h"
 #include "pg/run_as.h"
 #include "types/window_datum.h"
@@ -30,10 +36,10 @@
     "   range_merge(range_agg(during)) AS span, bool_or(maintenance) AS maintenance,"              \
     "   max(array_to_string(exclusive_groups, ' and ')) AS holds"                                  \
     "  FROM nodegroup.allocations, (SELECT range_agg(w) FROM unnest($4) w) asked (windows)"        \
-    "  WHERE node_id = ANY ($1 || $2 || $3) AND during && windows"                                 \
+    "  WHERE reservation = ANY ($2) AND during && windows"                                         \
     "   AND coalesce(upper(during), 'infinity') > lower($4[1])"                                    \
-    "   AND (node_id = ANY ($1) OR node_id = ANY ($2) AND exclusive_groups IS NOT NULL"            \
-    "    OR node_id = ANY ($3) AND NOT maintenance)"                                               \
+    "   AND ((reservation, node_id) IN (SELECT * FROM unnest($2, $3))"                             \
+    "    OR exclusive_groups IS NOT NULL AND (reservation, 0) IN (SELECT * FROM unnest($2, $3)))"  \
     "  GROUP BY reservation ORDER BY 2 DESC, 1 LIMIT $5) booked"                                   \
     " LEFT JOIN " reservations " ON id = reservation ORDER BY count DESC, reservation"
 
@@ -92,9 +98,80 @@ static void add_booked(Explanation *explanation, const QueryResult *rows, uint64
                               if_given(" and the whole ", query_text(rows, at, HOLDS), ""), span));
 }
 
-static Datum id_array(ArrayBuildState *ids) {
-    return ids ? makeArrayResult(ids, CurrentMemoryContext)
-               : PointerGetDatum(construct_empty_array(INT8OID));
+/* Pairs of a reservation and a node. The node is zero for a claim on a whole group. */
+typedef struct Obstacles {
+    IdList reservations, nodes;
+    Spans windows;
+} Obstacles;
+
+static void note_obstacle(Obstacles *found, const Claim *claim, int64 node_id, Span during) {
+    const Span *window = spans_ending_after(&found->windows, during.start);
+    size_t count = found->nodes.count;
+
+    node_id = claim->kind == CLAIM_GROUP ? 0 : node_id;
+    if (!window || window->start >= during.end ||
+        (count && found->nodes.items[count - 1] == node_id &&
+         found->reservations.items[count - 1] == claim->reservation))
+        return;
+    id_list_add(&found->reservations, claim->reservation);
+    id_list_add(&found->nodes, node_id);
+}
+
+/* Tells the violations that the wanted claim has a part in from those that were there anyway. */
+static bool could_cause(const Claim *wanted, const Violation *violation) {
+    switch (violation->cause) {
+    case VIOLATION_EXCLUDED:
+        return wanted->kind != CLAIM_SHARE;
+    case VIOLATION_NOT_ALONE:
+        return wanted->kind != CLAIM_GROUP;
+    case VIOLATION_CAPACITY:
+        return resources_amount(&wanted->amount, violation->term) > 0;
+    default:
+        return false;
+    }
+}
+
+/* A claim is in the way if the wanted one would violate it, or if it closes a node that is wanted.
+ */
+static void find_on_nodes(Obstacles *found, ClaimReader *reader, const IdList *ids, Claim wanted) {
+    MemoryContext caller = CurrentMemoryContext;
+    MemoryContext per_node =
+        AllocSetContextCreate(caller, "nodegroup claims", ALLOCSET_DEFAULT_SIZES);
+
+    wanted.during = reader->range;
+    NG_FOREACH (id, ids->items, ids->count) {
+        MemoryContextSwitchTo(per_node);
+        Holder holder = claim_reader_node(reader, *id).holder;
+        claims_add(&holder.claims, wanted);
+
+        Claims others = {.count = holder.claims.count - 1, .items = holder.claims.items};
+        Occupancy occupancy = occupancy_of(&holder);
+        Violations violations = claims_check(&occupancy, &others);
+
+        MemoryContextSwitchTo(caller);
+        NG_FOREACH (violation, violations.items, violations.count)
+            if (could_cause(&wanted, violation))
+                note_obstacle(found, violation->claim, *id, violation->during);
+        NG_FOREACH (claim, others.items, others.count)
+            if (claim->kind == CLAIM_MAINTENANCE && wanted.kind != CLAIM_GROUP)
+                note_obstacle(found, claim, *id, claim->during);
+        MemoryContextReset(per_node);
+    }
+    MemoryContextDelete(per_node);
+}
+
+static Obstacles find_obstacles(const Explanation *explanation) {
+    const Windows *windows = &explanation->windows;
+    const Suspects *suspects = &explanation->suspects;
+    Obstacles found = {.windows = {.count = windows->count, .items = windows->spans}};
+    ClaimReader reader;
+
+    claim_reader_open(&reader, explanation->question->snapshot,
+                      (Span){windows->spans[0].start, windows->spans[windows->count - 1].end});
+    find_on_nodes(&found, &reader, &suspects->blocked, suspects->wanted);
+    find_on_nodes(&found, &reader, &suspects->neighbours, (Claim){.kind = CLAIM_GROUP});
+    claim_reader_close(&reader);
+    return found;
 }
 
 static Datum window_array(const Windows *windows) {
@@ -117,14 +194,13 @@ static void add_all(Explanation *explanation, const char *query, Datum *values,
 }
 
 void explain_find_obstacles(Explanation *explanation) {
-    const Suspects *suspects = &explanation->suspects;
-
-    if (!suspects->blocked)
+    if (!explanation->suspects.blocked.count)
         return;
 
+    Obstacles found = find_obstacles(explanation);
     Datum values[] = {
-        id_array(suspects->blocked), id_array(suspects->holders), id_array(suspects->neighbours),
-        window_array(&explanation->windows),
+        id_list_to_array(&explanation->suspects.blocked), id_list_to_array(&found.reservations),
+        id_list_to_array(&found.nodes), window_array(&explanation->windows),
         Int32GetDatum(explanation->brief ? MAX_RESERVATIONS_BRIEF : MAX_RESERVATIONS_SHOWN)};
     bool may_name = pg_class_aclcheck(extension_relation("reservations"), GetUserId(),
                                       ACL_SELECT) == ACLCHECK_OK;

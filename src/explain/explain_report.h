@@ -5,9 +5,9 @@
 #include "placement/place.h"
 
 #include "lib/stringinfo.h"
-#include "utils/array.h"
 
 #include "core/fleet/partition.h"
+#include "core/model/claim.h"
 #include "core/model/request_rules.h"
 
 #define NO_COUNT (-1)
@@ -19,11 +19,11 @@ typedef struct ExplainRow {
     StringInfoData data; /* the members of a JSON object */
 } ExplainRow;
 
-/* Arrays of node ids; NULL while empty. */
+/* The nodes whose bookings may be in the way, and what the request would claim on them. */
 typedef struct Suspects {
-    ArrayBuildState *blocked;    /* would serve if they were idle */
-    ArrayBuildState *holders;    /* a reservation on them may hold a blocked node's group */
-    ArrayBuildState *neighbours; /* booked, in a group that the request wants to itself */
+    IdList blocked;    /* They would serve if they were idle. */
+    IdList neighbours; /* They are booked, and in a group that the request wants to itself. */
+    Claim wanted;      /* The claim on a blocked node, but for its reservation and time. */
 } Suspects;
 
 typedef struct Explanation {
