@@ -4,8 +4,6 @@
 
 #include "postgres.h"
 
-#include "executor/spi.h"
-
 #include "pg/query.h"
 
 typedef struct RunAs {
@@ -19,12 +17,5 @@ RunAs run_as_begin(Oid user, int flags);
 /* Becomes the owner of the extension's tables, whom no row security binds. */
 RunAs run_as_owner(void);
 void run_as_end(RunAs before);
-
-/* Hands over each row of a query, deformed, without storing any. Needs an SPI connection. */
-void run_for_each_row(const char *query, SPIExecuteOptions options, RowHandler handler,
-                      void *state);
-
-/* Lets the queries of this SPI connection read `rows` as a table. */
-void run_with_rows(const char *name, TupleDesc columns, Tuplestorestate *rows);
 
 #endif

@@ -2,11 +2,10 @@
 
 #include "access/table.h"
 #include "storage/bufmgr.h"
-#include "utils/builtins.h"
-#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "pg/extension.h"
-#include "pg/run_as.h"
+#include "pg/query.h"
 #include "tables/vocabulary.h"
 
 /* The usual case, and much cheaper to tell than by a query. */
@@ -17,48 +16,30 @@ static bool table_was_never_written(void) {
     return empty;
 }
 
-static SPIPlanPtr query_plan(void) {
-    static SPIPlanPtr kept;
-
-    if (!kept) {
-        SPIPlanPtr plan =
-            SPI_prepare("SELECT metric::pg_catalog.text, per_cpu::pg_catalog.float8,"
-                        " pg_catalog.date_part('epoch', decay) FROM nodegroup.load_adjustments",
-                        0, NULL);
-        if (!plan || SPI_keepplan(plan) != 0)
-            elog(ERROR, "could not prepare the query of load_adjustments");
-        kept = plan;
-    }
-    return kept;
-}
-
-static LoadAdjustment read_row(HeapTuple row, TupleDesc columns) {
-    bool null;
-    const char *written = SPI_getvalue(row, columns, 1);
+static LoadAdjustment read_row(const QueryResult *rows, uint64 at) {
+    const char *written = query_text(rows, at, 1);
     const char *metric = written ? ng_copy_lower(written, strlen(written)) : "";
     const TermAlias *alias = vocabulary_alias_as(metric, TERM_METRIC);
+    double unit = alias ? quantity_to_double(alias->unit) : 1;
 
-    return (LoadAdjustment){alias ? pstrdup(alias->term) : metric,
-                            DatumGetFloat8(SPI_getbinval(row, columns, 2, &null)) *
-                                (alias ? quantity_to_double(alias->unit) : 1),
-                            DatumGetFloat8(SPI_getbinval(row, columns, 3, &null)) * USECS_PER_SEC};
+    return (LoadAdjustment){.metric = alias ? pstrdup(alias->term) : metric,
+                            .per_cpu = DatumGetFloat8(query_value(rows, at, 2, NULL)) * unit,
+                            .decay =
+                                DatumGetFloat8(query_value(rows, at, 3, NULL)) * USECS_PER_SEC};
 }
 
 LoadAdjustments load_adjustments_read(Snapshot snapshot) {
-    MemoryContext caller = CurrentMemoryContext;
+    static SqlQuery all = {
+        .text = "SELECT metric::pg_catalog.text, per_cpu::pg_catalog.float8,"
+                " pg_catalog.date_part('epoch', decay) FROM nodegroup.load_adjustments"};
     LoadAdjustments adjustments = {0};
 
     if (table_was_never_written())
         return adjustments;
-    SPI_connect();
-    if (SPI_execute_snapshot(query_plan(), NULL, NULL, snapshot, InvalidSnapshot, true, false, 0) !=
-        SPI_OK_SELECT)
-        elog(ERROR, "could not read load_adjustments");
-    MemoryContextSwitchTo(caller);
-    for (uint64 i = 0; i < SPI_processed; i++)
-        NG_PUSH(adjustments.items, adjustments.count, adjustments.capacity,
-                read_row(SPI_tuptable->vals[i], SPI_tuptable->tupdesc));
-    SPI_finish();
+
+    QueryResult rows = query_run(&all, (QueryRun){.snapshot = snapshot, .read_only = true});
+    for (uint64 at = 0; at < rows.count; at++)
+        NG_PUSH(adjustments.items, adjustments.count, adjustments.capacity, read_row(&rows, at));
     return adjustments;
 }
 

@@ -25,7 +25,7 @@ enum {
     COLUMNS
 };
 
-typedef struct RowWriter {
+typedef struct PlacementWriter {
     ReturnSetInfo *result;
     int first_column;
     Datum values[COLUMNS];
@@ -33,9 +33,9 @@ typedef struct RowWriter {
     /* The row last formed, and where its node and share lie in it. */
     HeapTuple row;
     struct varlena *node, *share;
-} RowWriter;
+} PlacementWriter;
 
-static void form_row(RowWriter *writer, const PlacedNode *node) {
+static void form_row(PlacementWriter *writer, const PlacedNode *node) {
     TupleDesc columns = writer->result->setDesc;
     Datum *values = writer->values;
     bool nulls[COLUMNS] = {[SCORE] = isnan(node->score), [TASKS] = !node->tasks};
@@ -52,14 +52,14 @@ static void form_row(RowWriter *writer, const PlacedNode *node) {
     pfree(DatumGetPointer(values[NODE]));
 }
 
-static struct varlena *stored_value(const RowWriter *writer, int column) {
+static struct varlena *stored_value(const PlacementWriter *writer, int column) {
     bool is_null;
     return (struct varlena *)DatumGetPointer(heap_getattr(
         writer->row, column - writer->first_column + 1, writer->result->setDesc, &is_null));
 }
 
 /* Forming a row costs more than choosing its node, and most differ only in a few bytes. */
-static bool rewrite_row(RowWriter *writer, const PlacedNode *node, const PlacedNode *before) {
+static bool rewrite_row(PlacementWriter *writer, const PlacedNode *node, const PlacedNode *before) {
     const struct varlena *share = (struct varlena *)DatumGetPointer(writer->values[SHARE]);
     size_t length = strlen(node->name);
 
@@ -80,7 +80,7 @@ static bool rewrite_row(RowWriter *writer, const PlacedNode *node, const PlacedN
 }
 
 /* One part's nodes in one window. Neighbours mostly have the very same share. */
-static void put_nodes(RowWriter *writer, const PlacedNode *nodes, int count) {
+static void put_nodes(PlacementWriter *writer, const PlacedNode *nodes, int count) {
     for (const PlacedNode *node = nodes; node < nodes + count; node++) {
         if (node == nodes || node->share.items != node[-1].share.items ||
             node->share.count != node[-1].share.count)
@@ -94,7 +94,7 @@ static void put_nodes(RowWriter *writer, const PlacedNode *nodes, int count) {
 
 void place_put_rows(FunctionCallInfo fcinfo, const Answer *answer, int64 reservation) {
     const Placement *placement = &answer->found.placement;
-    RowWriter writer = {
+    PlacementWriter writer = {
         (ReturnSetInfo *)fcinfo->resultinfo,
         reservation ? RESERVATION : NODE,
         {[RESERVATION] = Int64GetDatum(reservation), [CHOICE] = Int32GetDatum(answer->choice)}};
