@@ -10,6 +10,7 @@
 #include "core/values/hostlist.h"
 #include "pg/query.h"
 #include "pg/run_as.h"
+#include "tables/booking_tables.h"
 
 /* A statement that asks about more nodes than this reads all their ids at once. */
 #define MAX_SINGLE_LOOKUPS 64
@@ -40,9 +41,7 @@ static Datum read_nodes(SqlQuery *query, Datum argument) {
 }
 
 static int compare_node_ids(const void *left, const void *right) {
-    int64 a = *(const int64 *)left, b = *(const int64 *)right;
-
-    return (a > b) - (a < b);
+    return NG_COMPARE(*(const int64 *)left, *(const int64 *)right);
 }
 
 static bool sees_node(FmgrInfo *call, int64 id) {
@@ -94,11 +93,8 @@ static bool sees_hosts(FmgrInfo *call, const char *hostlist) {
     if (!hostlist_expand(hostlist, strlen(hostlist), &hosts, &(NgError){0}))
         return false;
 
-    Datum *names = palloc(hosts.count * sizeof(Datum));
-    for (int i = 0; i < hosts.count; i++)
-        names[i] = CStringGetTextDatum(hosts.names[i]);
-    ArrayType *array = construct_array(names, hosts.count, TEXTOID, -1, false, TYPALIGN_INT);
-    return sees_all(call, read_as_owner(&named, (Datum[]){PointerGetDatum(array)}));
+    Datum names = term_list_to_array(&(TermList){hosts.count, (const char **)hosts.names});
+    return sees_all(call, read_as_owner(&named, &names));
 }
 
 PG_FUNCTION_INFO_V1(hidden_nodes_sees_node);

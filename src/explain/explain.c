@@ -26,7 +26,7 @@ static Explanation explain_refusal(const Question *question, bool brief) {
     return explanation;
 }
 
-/* Why it does not fit, in a phrase. */
+/* Returns a phrase that says why the request does not fit. */
 static const char *cause(const Explanation *explanation) {
     const ExplainRow *row = explanation->shortage;
     const Windows *windows = &explanation->windows;

@@ -122,11 +122,11 @@ static bool remove_node_count(const RequestRule *rule, RequestPart *part, int in
 
 typedef struct Relaxing {
     const Explanation *explanation;
-    Request *request; /* changed for each try, and put back */
+    Request *request; /* Each try changes it, and then puts it back. */
     int tries_left;
     bool certain;
-    ExplainRow *helps;  /* makes it fit */
-    ExplainRow *allows; /* makes the impossible merely busy */
+    ExplainRow *helps;  /* The first change that makes the request fit. */
+    ExplainRow *allows; /* The first that makes an impossible request merely busy. */
 } Relaxing;
 
 static bool would_fit(Relaxing *relaxing, bool pretend_idle) {

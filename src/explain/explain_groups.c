@@ -14,7 +14,7 @@
 
 typedef struct NearGroup {
     const Ref *key;
-    const Slot *members; /* would serve if they were idle */
+    const Slot *members; /* The nodes that would serve if they were idle. */
     uint32_t size, eligible;
 } NearGroup;
 
@@ -71,7 +71,7 @@ static const char *group_name(const Search *search, const NearGroup *group) {
     return text.data ? text.data : "the fleet";
 }
 
-/* What the group's eligible nodes have between them, beside `total` and `tasks`. */
+/* For `total` and `tasks`, adds to the row what the group's eligible nodes have between them. */
 static void add_supply(const Search *search, const NearGroup *group, const Mask *eligible,
                        ExplainRow *row) {
     const RequestPart *shape = search->shape;

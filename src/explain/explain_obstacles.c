@@ -19,7 +19,7 @@
 #define MAX_RESERVATIONS_SHOWN 10
 #define MAX_RESERVATIONS_BRIEF 3
 
-/* Each yields the node count, the hostlist, the row's data, and then what its wording needs. */
+/* Both queries return the columns of the enum below, the first of them only up to REASON. */
 #define DRAINED_QUERY                                                                              \
     "SELECT count, hosts, jsonb_strip_nulls(jsonb_build_object('hosts', hosts, 'reason', "         \
     "reason)),"                                                                                    \

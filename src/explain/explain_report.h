@@ -14,9 +14,9 @@
 
 typedef struct ExplainRow {
     const char *step;
-    int64 nodes; /* or NO_COUNT */
+    int64 nodes; /* It may be NO_COUNT. */
     const char *detail;
-    StringInfoData data; /* the members of a JSON object */
+    StringInfoData data; /* The members of a JSON object, without its braces. */
 } ExplainRow;
 
 /* The nodes whose bookings may be in the way, and what the request would claim on them. */
@@ -28,14 +28,14 @@ typedef struct Suspects {
 
 typedef struct Explanation {
     const Question *question;
-    int choice;      /* the one that is explained */
-    Windows windows; /* where it is looked at */
+    int choice;      /* The step of `otherwise` that is explained. */
+    Windows windows; /* The times for which nodes are counted. */
     bool fits, impossible;
-    bool brief; /* for an error message */
+    bool brief; /* The explanation is for an error message. */
 
-    List *rules, *groups, *obstacles; /* of ExplainRow */
-    ExplainRow *shortage;             /* words the first rule that leaves too few, or NULL */
-    int64 needed, most;               /* nodes: at the least, and what the best group offers */
+    List *rules, *groups, *obstacles; /* Each is a list of ExplainRow. */
+    ExplainRow *shortage;             /* The first rule that leaves too few nodes, or NULL. */
+    int64 needed, most; /* The fewest nodes that could serve, and the most that are left. */
     Suspects suspects;
 } Explanation;
 
@@ -45,7 +45,7 @@ static inline Request *explain_request(const Explanation *explanation) {
 
 ExplainRow *explain_row(const char *step, int64 nodes, const char *detail);
 void explain_put_json(ExplainRow *row, const char *key, const char *json);
-void explain_put_text(ExplainRow *row, const char *key, const char *text); /* nothing for NULL */
+void explain_put_text(ExplainRow *row, const char *key, const char *text); /* NULL adds nothing. */
 void explain_put_number(ExplainRow *row, const char *key, int64 number);
 void explain_put_time(ExplainRow *row, const char *key, Instant instant);
 
@@ -53,28 +53,31 @@ void explain_put_time(ExplainRow *row, const char *key, Instant instant);
 const char *explain_item_name(const RequestRule *rule, const RequestPart *part, int index);
 void explain_put_item_name(ExplainRow *row, const RequestRule *rule, const char *name);
 
-/* "1 node", "2 nodes". */
+/* Returns a phrase such as "1 node" or "2 nodes". */
 const char *explain_count(int64 count, const char *noun);
 const char *explain_names(const TermList *names);
 const char *explain_excerpt(const char *text);
 const char *explain_time(Instant instant);
 
-/* Such as parts[0].parts[2]. `outer` is NULL for the request itself. */
+/* Returns a path such as parts[0].parts[2]. `outer` is NULL for the request itself. */
 const char *explain_part_path(const char *outer, int index);
 
-/* explain_rules.c: fills in the rules, and unless the request fits, the groups and suspects. */
+/* Fills in `rules` and, unless the request fits, `groups` and `suspects`. */
 void explain_count_nodes(Explanation *explanation);
 
-/* explain_groups.c. A set of nodes is one Mask for each block. */
+/* These divide a set of nodes, which is one Mask for each block, by the properties `same`. */
 Partition explain_partition(const Fleet *fleet, const TermList *same, const Mask *nodes);
 int64 explain_largest_group(const Fleet *fleet, const TermList *same, const Mask *nodes);
 void explain_nearest_groups(Explanation *explanation, const Search *search, const Mask *suitable,
                             const Mask *eligible);
 
-/* explain_obstacles.c: looks up what is booked on the suspects. */
+/* Fills in `obstacles` with what is in the way on the suspects. */
 void explain_find_obstacles(Explanation *explanation);
 
-/* explain_advice.c. Each try takes a small share of the search budget. NULL if undecided. */
+/*
+ * These try changed requests, each on a small share of the search budget. They return NULL if that
+ * is too little to tell, and set `found` if a change would help.
+ */
 ExplainRow *explain_earliest(const Explanation *explanation, bool *found);
 ExplainRow *explain_relax(const Explanation *explanation, bool *found);
 

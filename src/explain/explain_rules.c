@@ -21,13 +21,13 @@ typedef struct NodeCounting {
     uint32_t blocks;
     int parts_shown;
     const RequestPart *path[REQUEST_MAX_DEPTH + 1];
-    Mask *suitable, *eligible; /* for any part: if all nodes were idle, and as things are */
+    Mask *suitable, *eligible; /* Nodes that some part could use if idle, and as things are. */
 } NodeCounting;
 
 /* The nodes that one part's rules have left so far. */
 typedef struct Funnel {
     NodeCounting *counting;
-    const char *part; /* its path, or NULL */
+    const char *part; /* Its path, or NULL for the request itself. */
     Mask *left;
     int64 count, needed;
 } Funnel;
@@ -49,7 +49,7 @@ static ExplainRow *add_row(Funnel *funnel, const char *step, int64 count, const 
     return row;
 }
 
-/* `one` and `many` are the verb. */
+/* Adds a row that counts the nodes left. `one` and `many` are its verb's singular and plural. */
 static ExplainRow *add_left(Funnel *funnel, const char *step, const char *one, const char *many,
                             const char *rest) {
     int64 count = 0;
@@ -206,8 +206,7 @@ static void add_room(Funnel *funnel, const NodeRules *rules) {
 }
 
 static int descending(const void *a, const void *b) {
-    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-    return (left < right) - (left > right);
+    return NG_COMPARE(*(const uint32_t *)b, *(const uint32_t *)a);
 }
 
 /* The most nodes that lie on so many values of the property, with so many on each. */
@@ -281,7 +280,7 @@ static void visit_leaf(NodeCounting *counting, int depth, Funnel *funnel) {
     add_eligible(counting->eligible, counted_search(counting), &rules);
 }
 
-/* Where no number of nodes would do, the rules about amounts tell why. */
+/* Returns 1 where no number of nodes would do, so that the rows about amounts give the cause. */
 static int64 least_nodes(const NodeCounting *counting, const RequestPart *part) {
     Quantity count = least_demand(counting->search->fleet, part).node_count;
     return count > PG_INT32_MAX ? 1 : (int64)count;

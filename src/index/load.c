@@ -110,18 +110,7 @@ static TermMemoEntry *recall_key(Fleet *fleet, TermMemo *memo, const JsonMembers
 static Ref acquire_scalar(Fleet *fleet, const JsonbValue *json) {
     PropertyValue value;
 
-    if (json->type == jbvString) {
-        value = (PropertyValue){PROPERTY_STRING, json->val.string.len, json->val.string.val};
-    } else if (json->type == jbvNumeric) {
-        const char *digits = numeric_normalize(json->val.numeric);
-        value = (PropertyValue){PROPERTY_NUMBER, (int)strlen(digits), digits};
-    } else if (json->type == jbvBool) {
-        const char *word = json->val.boolean ? "true" : "false";
-        value = (PropertyValue){PROPERTY_BOOLEAN, (int)strlen(word), word};
-    } else {
-        return 0;
-    }
-    return value.length ? fleet_acquire_value(fleet, &value) : 0;
+    return json_property_value(json, &value) ? fleet_acquire_value(fleet, &value) : 0;
 }
 
 static Ref acquire_property(Fleet *fleet, const JsonbValue *json) {

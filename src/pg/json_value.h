@@ -6,6 +6,8 @@
 
 #include "utils/jsonb.h"
 
+#include "core/model/request_part.h"
+
 /* These two point at the text, and do not copy it. */
 static inline JsonbValue json_chars(const char *text, size_t length) {
     return (JsonbValue){.type = jbvString, .val.string = {(int)length, unconstify(char *, text)}};
@@ -29,6 +31,30 @@ static inline bool json_is_object(const JsonbValue *value) {
 
 static inline bool json_is_array(const JsonbValue *value) {
     return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
+}
+
+/* Returns the value as JSON text, cut to fit in a message. */
+const char *json_excerpt(const JsonbValue *value);
+
+/* Returns NULL if the key is absent, or if the container is no object. */
+JsonbValue *json_find(JsonbContainer *object, const char *key);
+
+void json_push_string(JsonbParseState **state, JsonbIteratorToken token, const char *text);
+
+/* Reads a number, a boolean or a string that is not empty. A string's text is not copied. */
+static inline bool json_property_value(const JsonbValue *json, PropertyValue *value) {
+    if (json->type == jbvString) {
+        *value = (PropertyValue){PROPERTY_STRING, json->val.string.len, json->val.string.val};
+        return value->length > 0;
+    }
+    if (json->type == jbvNumeric)
+        *value = (PropertyValue){PROPERTY_NUMBER, .text = numeric_normalize(json->val.numeric)};
+    else if (json->type == jbvBool)
+        *value = (PropertyValue){PROPERTY_BOOLEAN, .text = json->val.boolean ? "true" : "false"};
+    else
+        return false;
+    value->length = (int)strlen(value->text);
+    return true;
 }
 
 /* Walks the members of an object or the elements of an array. A nested one comes as jbvBinary. */

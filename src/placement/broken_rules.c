@@ -9,11 +9,11 @@
 #include "miscadmin.h"
 
 #include "core/model/request_rules.h"
+#include "pg/json_value.h"
 #include "placement/fleet_terms.h"
 #include "placement/formula_columns.h"
 #include "placement/property_test.h"
 #include "request/request_stored.h"
-#include "request/request_values.h"
 
 /* A held node that the fleet has. */
 typedef struct HeldMember {
@@ -152,23 +152,21 @@ static Codes values_of(const ValueTally *tally, const HeldMember *member) {
 static bool is_stored(const Fleet *fleet, const HeldMember *member, const char *property,
                       Ref value) {
     Jsonb *key = member->held->group_key;
-    const JsonbValue *json =
-        key && JB_ROOT_IS_OBJECT(key)
-            ? getKeyJsonValueFromContainer(&key->root, property, (int)strlen(property), NULL)
-            : NULL;
+    const JsonbValue *json = key ? json_find(&key->root, property) : NULL;
     PropertyValue stored;
 
-    return json && request_property_value(json, &stored) &&
-           fleet_find_value(fleet, &stored) == value;
+    return json && json_property_value(json, &stored) && fleet_find_value(fleet, &stored) == value;
 }
 
 /* Nodes that have already left their group do not count for `same`. */
 static ValueTally take_tally(const PlacementCheck *check, const RequestRule *rule,
                              const char *property, CopyMembers members) {
     const Fleet *fleet = check->idle.fleet;
-    ValueTally tally = {.fleet = fleet, .term = fleet_find_term(fleet, property)};
+    int capacity = 1;
+    ValueTally tally = {.fleet = fleet,
+                        .term = fleet_find_term(fleet, property),
+                        .values = NG_NEW(ValueSupport, capacity)};
     KeyTable numbers = {.width = 2}, counted = {.width = 2};
-    int capacity = 0;
 
     NG_FOREACH (member, members.items, members.count) {
         Codes values = values_of(&tally, member);
@@ -275,7 +273,8 @@ static void check_max_per(PlacementCheck *check, const RequestRule *rule,
                           const PropertyLimit *limit, CopyMembers members) {
     const Fleet *fleet = check->idle.fleet;
     Ref term = fleet_find_term(fleet, limit->property);
-    ValueCounts admitted = {.nodes.width = 1, .values.width = 1};
+    ValueCounts admitted = {
+        .nodes.width = 1, .values.width = 1, .counts = NG_NEW(int, 1), .capacity = 1};
 
     for (int round = 0; round < 2; round++) {
         NG_FOREACH (member, members.items, members.count) {
@@ -363,11 +362,11 @@ static int compare_keys(Jsonb *a, Jsonb *b) {
 
 static int compare_members(const void *left, const void *right, void *by_key) {
     const HeldNode *a = ((const HeldMember *)left)->held, *b = ((const HeldMember *)right)->held;
-    int order = (a->part > b->part) - (a->part < b->part);
+    int order = NG_COMPARE(a->part, b->part);
 
     if (order == 0 && *(bool *)by_key)
         order = compare_keys(a->group_key, b->group_key);
-    return order ? order : (a->node_id > b->node_id) - (a->node_id < b->node_id);
+    return order ? order : NG_COMPARE(a->node_id, b->node_id);
 }
 
 static void check_group_key(PlacementCheck *check, Jsonb *key, CopyMembers members) {

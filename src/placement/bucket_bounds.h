@@ -23,7 +23,7 @@ typedef struct BucketBounds {
     double threshold, node_count;
     double rounding; /* The rounding error of a bound, relative to the threshold and the gain. */
     BucketId id_limit;
-    BucketGain *gains; /* by id */
+    BucketGain *gains; /* One for each bucket id. */
 
     /* The buckets with the largest gains, largest first. */
     int favourite_count;

@@ -20,13 +20,13 @@ typedef struct Chooser {
     int key_width;
     uint32_t node_count;
     Fit fit;
-    Scores *scores; /* or NULL */
+    Scores *scores; /* NULL if nodes are not ranked. */
     bool keeps_all; /* Every group that could serve is kept, not only the best. */
 
     int count, capacity;
     Choice *choices;
     Choice spare;
-    double *offered; /* the scores of the group on offer */
+    double *offered; /* The scores of the group that is being offered. */
     uint32_t offered_capacity;
 } Chooser;
 

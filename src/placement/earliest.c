@@ -40,7 +40,7 @@ typedef struct Earliest {
 
     int group_count, group_capacity;
     StartGroup *groups;
-    Spans clear;   /* scratch */
+    Spans clear;   /* Scratch space for the starts at which single nodes have room. */
     Mask *allowed; /* The group that is being checked; all clear between checks. */
 
     /* The latest result of series_shift, which is costly and which many groups ask for in turn. */

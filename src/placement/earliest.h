@@ -4,7 +4,7 @@
 
 #include "placement/search.h"
 
-/* If it fits, sets *start and the search's windows, and has run the search there. */
+/* Finds the first start at which the request fits, and sets the search's windows to it. */
 Verdict earliest_search(Search *search, const RequestTime *time, Instant *start, Found *found);
 
 #endif

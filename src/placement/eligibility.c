@@ -77,17 +77,12 @@ Eligibility *eligibility_create(const Search *search, const NodeRules *rules) {
     uint32_t blocks = fleet_block_count(search->fleet);
     Eligibility *eligibility = palloc(sizeof(Eligibility));
     NodeTests *tests = palloc0(sizeof(NodeTests));
-    TermList exclusive_groups = {0};
-    int exclusive_capacity = 0;
+    TermList exclusive_groups = request_held_groups(rules->parts, rules->part_count);
     bool exclusive = false;
 
     for (int i = 0; i < rules->part_count; i++) {
-        const RequestPart *part = rules->parts[i];
-        add_part(tests, search, part, rules->timeless);
-        exclusive |= part->exclusive;
-        for (int k = 0; k < part->exclusive_groups.count; k++)
-            NG_PUSH(exclusive_groups.names, exclusive_groups.count, exclusive_capacity,
-                    part->exclusive_groups.names[k]);
+        add_part(tests, search, rules->parts[i], rules->timeless);
+        exclusive |= rules->parts[i]->exclusive;
     }
     for (int i = 0; rules->required && i < rules->required->count; i++)
         add_property(tests, search->fleet, rules->required->names[i], NULL);

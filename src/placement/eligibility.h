@@ -6,12 +6,12 @@
 
 /* Beside these, a node must be available and among the search's allowed ones. */
 typedef struct NodeRules {
-    /* Their match, filter, hosts and exclusive all hold: a part, and those around it. */
+    /* A part and those around it, outermost first. All their rules on single nodes must hold. */
     int part_count;
     const RequestPart *const *parts;
 
-    const Resources *share;   /* what must be free; may be NULL */
-    const TermList *required; /* properties that it must have; may be NULL */
+    const Resources *share;   /* What must be free. It may be NULL. */
+    const TermList *required; /* The properties that a node must have. It may be NULL. */
 
     /* Leaves out all that depends on bookings. The share must then fit the capacity. */
     bool timeless;
@@ -23,8 +23,8 @@ typedef struct Eligibility {
     Room room;
     Need need;
     const struct NodeTests *tests;
-    uint32_t run; /* how many blocks are worked out together */
-    bool *known;  /* for each block */
+    uint32_t run; /* How many blocks are worked out together. */
+    bool *known;  /* Whether each block's mask has been worked out. */
     Mask *masks;
 } Eligibility;
 
@@ -46,7 +46,7 @@ static inline bool eligibility_has(Eligibility *eligibility, Slot slot) {
     return mask_has(eligibility_block(eligibility, slot / BLOCK_SLOTS), slot);
 }
 
-/* A mask for each block. */
+/* Returns a mask for each block. */
 const Mask *eligibility_all(Eligibility *eligibility);
 
 /* Writes the eligible among the members in their order, up to `limit`, and returns how many. */

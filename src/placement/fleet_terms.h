@@ -10,17 +10,17 @@ typedef enum FormulaMeaning {
     MEANS_TERM,
     MEANS_NAME,
     MEANS_METRICS_AGE,
-    MEANS_SLOTS,        /* cpus on a node with no slots of its own */
-    MEANS_LOAD_PER_CPU, /* np_load_avg and its like, computed unless reported */
+    MEANS_SLOTS,        /* It is cpus on a node that has no slots of its own. */
+    MEANS_LOAD_PER_CPU, /* np_load_avg and its like, which are computed unless reported. */
 } FormulaMeaning;
 
 typedef struct ResolvedTerm {
     FormulaMeaning meaning;
-    const char *name; /* with any alias resolved */
-    Ref term;         /* zero if the fleet never had it */
-    double unit;      /* of the alias, or 1 */
+    const char *name; /* An alias has been resolved. */
+    Ref term;         /* Zero if the fleet never had it. */
+    double unit;      /* The alias's unit, or 1. */
     FormulaMeasure measure;
-    bool is_resource; /* zero, not NULL, where a node lacks it */
+    bool is_resource; /* Then it is zero, and not NULL, on a node that lacks it. */
 } ResolvedTerm;
 
 /* Never raises. A name that means nothing is NULL on every node. */

@@ -22,7 +22,7 @@ typedef struct Metric {
 
 /* A page of one repeated value. Reading it again and again is cheaper than a column's pages. */
 typedef struct Constant {
-    double value; /* NaN until it is filled */
+    double value; /* NaN until the page is filled. */
     Page page;
 } Constant;
 
@@ -39,7 +39,7 @@ typedef struct Source {
     Ref only_resource; /* Set if the name is a resource and nothing else. */
     FormulaNumbers in_own_unit;
     Constant *constants; /* One for `cpus`, and one for any other resource. */
-    Metric metric, load; /* `load` is the one that an np_ metric derives from */
+    Metric metric, load; /* An np_ metric is derived from `load`. */
 
     /* The numbers of the latest block, for a term that has strings beside amounts or metrics. */
     double *numbers;
@@ -139,7 +139,7 @@ static NG_VECTORIZED void divide(const double *restrict loads, const double *res
                                  double *restrict quotients) {
     FOR_BLOCK (at) {
         double quotient = loads[at] / cpus[at];
-        quotients[at] = quotient + (quotient - quotient); /* infinity becomes NaN */
+        quotients[at] = quotient + (quotient - quotient); /* Infinity becomes NaN. */
     }
 }
 

@@ -8,7 +8,7 @@
 #include "pg/query.h"
 #include "tables/vocabulary.h"
 
-/* The usual case, and much cheaper to tell than by a query. */
+/* This is the usual case, and the table's size tells it much more cheaply than a query would. */
 static bool table_was_never_written(void) {
     Relation table = table_open(extension_relation("load_adjustments"), AccessShareLock);
     bool empty = RelationGetNumberOfBlocks(table) == 0;

@@ -11,7 +11,7 @@
 typedef struct LoadAdjustment {
     const char *metric;
     double per_cpu;
-    double decay; /* microseconds */
+    double decay; /* In microseconds. */
 } LoadAdjustment;
 
 typedef struct LoadAdjustments {

@@ -21,7 +21,7 @@ static Question simple_question(FunctionCallInfo fcinfo, Wanted wanted) {
     Datum same =
         PG_ARGISNULL(1) ? PointerGetDatum(construct_empty_array(TEXTOID)) : PG_GETARG_DATUM(1);
 
-    /* No rows would say that nothing fits. */
+    /* A strict function would return no rows, which would say that nothing fits. */
     if (PG_ARGISNULL(0))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("\"nodes\" must not be null"), errhint("Say how many nodes are wanted."));

@@ -43,8 +43,8 @@ typedef struct Attempt {
     LoadAdjustments adjustments;
     TermList forced;
     int64 steps;
-    bool *cut_short; /* see SearchMemo */
-    bool lengthy;    /* see View */
+    bool *cut_short; /* As in SearchMemo. */
+    bool lengthy;    /* As in View. */
     SearchUser use;
     void *state;
 } Attempt;

@@ -18,9 +18,9 @@ typedef struct Question {
 typedef struct Answer {
     Verdict verdict;
     int choice;
-    Instant start; /* what request_windows made the windows from */
+    Instant start; /* The start from which request_windows made the windows. */
     Windows windows;
-    bool looks_at_instant; /* the request has no duration */
+    bool looks_at_instant; /* The request has no duration. */
     Found found;
 } Answer;
 
@@ -42,13 +42,13 @@ __attribute__((noreturn)) void place_raise_undecided(void);
 #define PLACEMENT_MAX_ROWS 2000000
 void place_check_size(int nodes, int occurrences);
 
-/* The rows of a placement, behind `reservation` if that is not zero. */
+/* Returns a placement's rows to SQL. Unless `reservation` is zero, it is their first column. */
 void place_put_rows(FunctionCallInfo fcinfo, const Answer *answer, int64 reservation);
 
-/* A request that was passed as text. */
+/* Parses a request that was passed as text. */
 Jsonb *place_text_document(Datum argument);
 
-/* A formula that was passed as the argument `name`. */
+/* Compiles a formula that was passed as the argument `name`. */
 RequestFormula place_formula(Datum argument, const char *name);
 
 #endif

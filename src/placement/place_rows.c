@@ -79,7 +79,7 @@ static bool rewrite_row(PlacementWriter *writer, const PlacedNode *node, const P
     return true;
 }
 
-/* One part's nodes in one window. Neighbours mostly have the very same share. */
+/* Writes one part's rows for one window. Neighbouring nodes mostly have the very same share. */
 static void put_nodes(PlacementWriter *writer, const PlacedNode *nodes, int count) {
     for (const PlacedNode *node = nodes; node < nodes + count; node++) {
         if (node == nodes || node->share.items != node[-1].share.items ||

@@ -27,12 +27,12 @@ typedef struct Plain {
     const Search *search;
     const Fleet *fleet;
     Subset subset;
-    const BucketHeap *heap;   /* of the subset, or of a coarser one; or NULL */
+    const BucketHeap *heap;   /* That of the subset or of a coarser one, or NULL. */
     bool idle_is_eligible;    /* A node is eligible exactly if the heaps count it as idle. */
     Eligibility *eligibility; /* NULL if the idle counts alone answer the request. */
     Chooser chooser;
 
-    Slot *slots; /* the eligible members of one bucket */
+    Slot *slots; /* The eligible members of one bucket. */
     uint32_t slot_capacity;
 
     uint32_t probed_nodes, probed_buckets, probed_most;

@@ -22,7 +22,7 @@ void scores_work_out(Scores *scores, uint32_t block) {
     const Mask *wanted = scores->of ? eligibility_block(scores->of, block)
                                     : &fleet_block(scores->fleet, block)->live;
 
-    /* Not the current context, which a caller may reset between its nodes. */
+    /* A caller may reset the current context between its nodes, so the page lies in ours. */
     scores->pages[block] =
         MemoryContextAlloc(GetMemoryChunkContext(scores), BLOCK_SLOTS * sizeof(double));
     formula_evaluate(scores->binding, block, wanted->words, scores->pages[block]);

@@ -6,17 +6,17 @@
 
 typedef struct Scores {
     FormulaBinding *binding;
-    Eligibility *of; /* NULL for all nodes */
+    Eligibility *of; /* The nodes to score, or NULL for all. */
     const Fleet *fleet;
-    double **pages;  /* for each block, NULL until it is worked out */
-    uint8_t *visits; /* for each block, how many of its nodes were worked out alone */
+    double **pages;  /* One for each block, which is NULL until it is worked out. */
+    uint8_t *visits; /* How many of each block's nodes have been scored one by one. */
 } Scores;
 
 /* NULL if there is no formula. Only the scores of eligible nodes are right. */
 Scores *scores_create(const Search *search, const RequestFormula *rank, Eligibility *of);
 void scores_work_out(Scores *scores, uint32_t block);
 
-/* NaN for NULL. */
+/* Returns a node's score, which is NaN where the formula is NULL. */
 static inline double scores_get(Scores *scores, Slot slot) {
     if (unlikely(!scores->pages[slot / BLOCK_SLOTS]))
         scores_work_out(scores, slot / BLOCK_SLOTS);

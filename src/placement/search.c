@@ -1,8 +1,7 @@
 #include "placement/search.h"
 
-#include "utils/builtins.h"
-
 #include "pg/json_value.h"
+#include "tables/node_values.h"
 
 typedef struct KnownHolds {
     TermList exclusive_groups;
@@ -53,9 +52,7 @@ static JsonbValue json_value(const DictionaryEntry *entry) {
         return (JsonbValue){.type = jbvBool, .val.boolean = entry->payload.number != 0};
     if (entry->kind != ENTRY_NUMBER)
         return json_chars(entry->bytes, entry->length);
-    Datum number = DirectFunctionCall3(numeric_in, CStringGetDatum(entry->bytes),
-                                       ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
-    return (JsonbValue){.type = jbvNumeric, .val.numeric = DatumGetNumeric(number)};
+    return (JsonbValue){.type = jbvNumeric, .val.numeric = node_number(entry->bytes)};
 }
 
 Jsonb *search_group_key(const Search *search, const TermList *properties, const Ref *values) {
@@ -63,9 +60,8 @@ Jsonb *search_group_key(const Search *search, const TermList *properties, const 
 
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
     for (int i = 0; i < properties->count; i++) {
-        JsonbValue key = json_string(properties->names[i]);
         JsonbValue value = json_value(fleet_entry(search->fleet, values[i]));
-        pushJsonbValue(&state, WJB_KEY, &key);
+        json_push_string(&state, WJB_KEY, properties->names[i]);
         pushJsonbValue(&state, WJB_VALUE, &value);
     }
     return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));

@@ -16,16 +16,16 @@ typedef enum Verdict {
 typedef enum Wanted {
     WANT_PLACEMENT,
     WANT_GROUPS,
-    WANT_VERDICT, /* only whether it fits */
+    WANT_VERDICT, /* Only whether the request fits. */
 } Wanted;
 
 /* What lasts through all the starts that are tried for one request. */
 typedef struct SearchMemo {
     MemoryContext context;
-    Span range;      /* holds every window that will be tried */
-    List *holds;     /* see search_room */
-    int64 *steps;    /* of the search budget that the whole call has spent */
-    bool *cut_short; /* unless NULL, searches are brief, and one that needs longer sets this */
+    Span range;      /* It covers every window that will be tried. */
+    List *holds;     /* The held groups that search_room has worked out. */
+    int64 *steps;    /* How much of the search budget the whole call has spent. */
+    bool *cut_short; /* If not NULL, searches must be brief. One that needs longer sets it. */
 } SearchMemo;
 
 typedef struct Search {
@@ -36,14 +36,13 @@ typedef struct Search {
     Instant now;
     LoadAdjustments adjustments;
     TermList forced;     /* The rows of forced_terms. */
-    Instant load_time;   /* when the adjustments are taken */
-    bool pretend_idle;   /* as if there were no reservation, maintenance or drained node */
-    const Mask *allowed; /* for each block, the nodes to choose from; NULL for all */
+    Instant load_time;   /* The instant at which the adjustments are computed. */
+    bool pretend_idle;   /* Search as if there were no reservation, maintenance or drained node. */
+    const Mask *allowed; /* The nodes to choose from in each block, or NULL for all. */
     SearchMemo *memo;
 } Search;
 
-/* Room in the search's windows, for a part that would hold the groups `exclusive_groups` (or NULL).
- */
+/* The room in the search's windows, for a part that holds `exclusive_groups`. It may be NULL. */
 Room search_room(const Search *search, const TermList *exclusive_groups);
 
 /* Nothing from here on points into the fleet. */
@@ -51,16 +50,16 @@ Room search_room(const Search *search, const TermList *exclusive_groups);
 typedef struct PlacedNode {
     int64 id;
     const char *name;
-    int part;  /* from 1 */
-    int tasks; /* 0 without the key `tasks` */
+    int part;  /* Counted from 1. */
+    int tasks; /* Zero without the key `tasks`. */
     Resources share;
-    double score; /* NaN for NULL */
+    double score; /* NaN stands for NULL. */
     Jsonb *group_key;
     bool exclusive;
     TermList exclusive_groups;
 } PlacedNode;
 
-/* Ordered by part, score and id. */
+/* The nodes are ordered by part, score and id. */
 typedef struct Placement {
     int count;
     PlacedNode *nodes;
@@ -69,7 +68,7 @@ typedef struct Placement {
 typedef struct PlacedGroup {
     Jsonb *key;
     int eligible;
-    double score; /* the sum of the chosen nodes' scores; NaN if none has one */
+    double score; /* The sum of the chosen nodes' scores, or NaN if none has one. */
     int node_count;
     const char **nodes;
 } PlacedGroup;
@@ -78,7 +77,7 @@ typedef struct PlacedGroup {
 typedef struct Found {
     Placement placement;
     int group_count;
-    PlacedGroup *groups; /* in the order of `fit` */
+    PlacedGroup *groups; /* They are in the order of `fit`. */
 } Found;
 
 /* A copy of the node's name. */

@@ -34,17 +34,11 @@ static Jsonb *key_of(const ShapedNodes *nodes, ShapeKey key) {
 /* Returns a row with the fields that all the nodes of a piece have in common. */
 static PlacedNode common_fields(const ShapedNodes *nodes, const ShapePiece *piece) {
     const ShapedLeaf *leaf = shaped_nodes_leaf(nodes, piece->part);
-    PlacedNode common = {.group_key = key_of(nodes, piece->key)};
-    TermList held = {0};
-    int capacity = 0;
+    PlacedNode common = {.group_key = key_of(nodes, piece->key),
+                         .exclusive_groups = request_held_groups(leaf->path, leaf->depth)};
 
-    for (int i = 0; i < leaf->depth; i++) {
-        const TermList *groups = &leaf->path[i]->exclusive_groups;
+    for (int i = 0; i < leaf->depth; i++)
         common.exclusive |= leaf->path[i]->exclusive;
-        for (int k = 0; k < groups->count; k++)
-            NG_PUSH(held.names, held.count, capacity, groups->names[k]);
-    }
-    common.exclusive_groups = term_list_of(held.names, held.count);
     return common;
 }
 

@@ -20,7 +20,7 @@
 
 typedef struct ShapedProperty {
     const char *name;
-    KeyTable values; /* numbered from 0, where the search's codes count from 1 */
+    KeyTable values; /* A value's number here is one less than the solver's code for it. */
 } ShapedProperty;
 
 typedef struct RankScores {

@@ -9,15 +9,15 @@
 /* A part without parts. */
 typedef struct ShapedLeaf {
     int depth;
-    const RequestPart **path; /* from the outermost part to this one */
+    const RequestPart **path; /* The parts from the outermost to this one. */
     Eligibility *eligibility;
 } ShapedLeaf;
 
 typedef struct ShapedNodes {
     ShapeFleet flat;
     const Search *search;
-    const Mask *masks; /* for each block, the nodes of `flat` */
-    Slot *slots;       /* for each node of `flat` */
+    const Mask *masks; /* The nodes of `flat`, as a mask for each block. */
+    Slot *slots;       /* The slot of each node of `flat`. */
     List *leaves, *properties, *rankings;
 } ShapedNodes;
 

@@ -32,7 +32,7 @@ RequestChoices request_parse(Jsonb *document, Instant now);
  */
 void request_run_for_job(Instant ready_since, void (*action)(void *), void *argument);
 
-/* What pick(nodes, same) stands for. */
+/* Builds the request that pick(nodes, same) stands for. */
 RequestChoices request_simple(int nodes, Datum same_array, Instant now);
 
 #endif

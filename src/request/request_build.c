@@ -20,11 +20,6 @@
 #include "tables/vocabulary.h"
 #include "types/resources_datum.h"
 
-static void push_string(JsonbParseState **state, JsonbIteratorToken token, const char *text) {
-    JsonbValue value = json_string(text);
-    pushJsonbValue(state, token, &value);
-}
-
 static void push_boolean(JsonbParseState **state, JsonbIteratorToken token, bool truth) {
     pushJsonbValue(state, token, &(JsonbValue){.type = jbvBool, .val.boolean = truth});
 }
@@ -45,7 +40,7 @@ static char *output_text(Datum datum, Oid type) {
     return OidOutputFunctionCall(function, datum);
 }
 
-/* In the one style that reads back the same under every IntervalStyle. */
+/* Prints an interval in the one style that reads back the same under every IntervalStyle. */
 static char *interval_text(Datum datum) {
     Interval *interval = DatumGetIntervalP(datum);
 #if PG_VERSION_NUM >= 170000
@@ -70,10 +65,10 @@ static void push_scalar(JsonbParseState **state, JsonbIteratorToken token, Datum
     case DATEOID:
     case TIMESTAMPOID:
     case TIMESTAMPTZOID:
-        push_string(state, token, JsonEncodeDateTime(NULL, datum, type, NULL));
+        json_push_string(state, token, JsonEncodeDateTime(NULL, datum, type, NULL));
         break;
     case INTERVALOID:
-        push_string(state, token, interval_text(datum));
+        json_push_string(state, token, interval_text(datum));
         break;
     default: {
         const char *text = output_text(datum, type);
@@ -81,7 +76,7 @@ static void push_scalar(JsonbParseState **state, JsonbIteratorToken token, Datum
                                 IsValidJsonNumber(text, (int)strlen(text))))
             push_json_text(state, token, text);
         else
-            push_string(state, token, text);
+            json_push_string(state, token, text);
     }
     }
 }
@@ -117,7 +112,7 @@ static void push_literal(JsonbParseState **state, const RequestRule *rule, const
              (pg_strcasecmp(text, "true") == 0 || pg_strcasecmp(text, "false") == 0))
         push_boolean(state, WJB_VALUE, ng_lower(first) == 't');
     else
-        push_string(state, WJB_VALUE, text);
+        json_push_string(state, WJB_VALUE, text);
 }
 
 static bool is_resources(Oid type) {
@@ -139,19 +134,19 @@ static void push_resources(JsonbParseState **state, Datum datum) {
         scaled |= alias && alias->unit != QUANTITY_ONE;
     }
     if (!scaled) {
-        push_string(state, WJB_VALUE, vocabulary_print(&resources));
+        json_push_string(state, WJB_VALUE, vocabulary_print(&resources));
         return;
     }
     pushJsonbValue(state, WJB_BEGIN_OBJECT, NULL);
     NG_FOREACH (item, resources.items, resources.count) {
         NgText amount = {0};
 
-        push_string(state, WJB_KEY, item->term);
+        json_push_string(state, WJB_KEY, item->term);
         quantity_print_plain(&amount, item->amount);
         if (vocabulary_check_size(item->term, item->amount, &error))
             push_json_text(state, WJB_VALUE, amount.data);
         else
-            push_string(state, WJB_VALUE, psprintf("%sB", amount.data));
+            json_push_string(state, WJB_VALUE, psprintf("%sB", amount.data));
     }
     pushJsonbValue(state, WJB_END_OBJECT, NULL);
 }
@@ -166,7 +161,7 @@ Datum ng_request(PG_FUNCTION_ARGS) {
             continue;
         Datum argument = PG_GETARG_DATUM(at);
         Oid type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, at));
-        push_string(&state, WJB_KEY, rule->name);
+        json_push_string(&state, WJB_KEY, rule->name);
         if (type == UNKNOWNOID || TypeCategory(type) == TYPCATEGORY_STRING)
             push_literal(&state, rule, output_text(argument, type));
         else if (type_is_array(type))

@@ -17,13 +17,6 @@ char *field_path(const Field *field) {
     return path;
 }
 
-const char *field_shown(const Field *field) {
-    JsonbValue value = field->value;
-    Jsonb *json = JsonbValueToJsonb(&value);
-    const char *text = JsonbToCString(NULL, &json->root, (int)VARSIZE(json));
-    return ng_excerpt(text, strlen(text));
-}
-
 void field_raise(const Field *field, NgError *error, const char *hint) {
     ng_fail(error, error->code == NG_LIMIT ? NG_LIMIT : NG_INVALID, "request key \"%s\": %s",
             field_path(field), error->message);
@@ -33,7 +26,7 @@ void field_raise(const Field *field, NgError *error, const char *hint) {
 }
 
 void field_refuse(const Field *field, const char *hint, const char *format, ...) {
-    char complaint[512]; /* users' text comes as excerpts */
+    char complaint[512]; /* This is enough, since users' text comes in excerpts. */
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(complaint, sizeof(complaint), format, arguments);
@@ -45,7 +38,7 @@ void field_refuse(const Field *field, const char *hint, const char *format, ...)
 }
 
 void field_expected(const Field *field, const char *expected, const char *hint) {
-    field_refuse(field, hint, "must be %s, not %s", expected, field_shown(field));
+    field_refuse(field, hint, "must be %s, not %s", expected, json_excerpt(&field->value));
 }
 
 void field_too_many(const Field *field, int limit, const char *what) {
@@ -144,7 +137,7 @@ int field_choice(const Field *field, const char *const *words, const char *hint)
     for (int i = 0; words[i]; i++)
         if (field_is_word(field, words[i]))
             return i;
-    field_refuse(field, hint, "cannot be %s", field_shown(field));
+    field_refuse(field, hint, "cannot be %s", json_excerpt(&field->value));
 }
 
 const char *field_term(const Field *field, const char *name, size_t length, TermKind kind,

@@ -5,17 +5,17 @@
 #include "pg/json_value.h"
 #include "tables/vocabulary.h"
 
-/* The path is spelt out only for an error. */
+/* A value with its place in the request. The path is spelt out only for an error. */
 typedef struct Field {
-    const struct Field *parent; /* NULL for a key of the request itself */
-    const char *name;           /* not NUL-terminated; NULL for an element of an array */
+    const struct Field *parent; /* NULL for a key of the request itself. */
+    const char *name;           /* It has no NUL at its end, and is NULL in an array. */
     int name_length, index;
     JsonbValue value;
 } Field;
 
 typedef struct FieldCursor {
     const Field *of;
-    JsonbIterator *iterator; /* NULL for a lone value that stands for a list */
+    JsonbIterator *iterator; /* NULL for a lone value that stands for a list. */
     int count, next;
 } FieldCursor;
 
@@ -50,11 +50,8 @@ int field_choice(const Field *field, const char *const *words, const char *hint)
 const char *field_term(const Field *field, const char *name, size_t length, TermKind kind,
                        Quantity *unit);
 
-/* Such as parts[0].per_node.cpus. */
+/* Returns a path such as parts[0].per_node.cpus. */
 char *field_path(const Field *field);
-
-/* The value as JSON, cut to fit in a message. */
-const char *field_shown(const Field *field);
 
 __attribute__((noreturn)) void field_refuse(const Field *field, const char *hint,
                                             const char *format, ...) NG_PRINTF(3, 4);

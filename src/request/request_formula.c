@@ -34,9 +34,9 @@ void request_formula_raise(const RequestFormula *formula, NgError *error) {
     if (!error->hint)
         error->hint = "A formula looks like \"cpus >= 8 and os = 'linux'\" or \"load_avg / 2\".";
     FormulaPlace place = {formula->text, character_at(formula->text, Max(error->position, 1))};
-    error->detail = psprintf("At character %d.", place.character); /* psql draws the caret */
+    error->detail = psprintf("At character %d.", place.character); /* psql draws a caret. */
     ErrorContextCallback callback = {error_context_stack, point_at, &place};
-    error_context_stack = &callback; /* whoever catches the error resets it */
+    error_context_stack = &callback; /* Whoever catches the error resets this. */
     ng_raise(error);
 }
 
@@ -66,7 +66,7 @@ RequestFormula request_default_rank(void) {
     return request_formula(default_rank, strlen(default_rank), DEFAULT_RANK);
 }
 
-/* Only the syntax: which terms exist differs between databases and over time. */
+/* Checks only the syntax, since the terms that exist differ between databases and over time. */
 static bool check_default_rank(char **value, void **extra, GucSource source) {
     if (!*value || !**value)
         return true;

@@ -11,13 +11,12 @@ typedef struct RequestKeys {
     Field fields[KEY_COUNT];
 } RequestKeys;
 
-/* NULL if absent. */
+/* Returns NULL if the key is absent. */
 static inline const Field *request_key(const RequestKeys *keys, RequestKey key) {
     return keys->given[key] ? &keys->fields[key] : NULL;
 }
 
-/* Reads an object's keys, and raises for an unknown one. `holder` is NULL for the request itself.
- */
+/* Reads an object's keys, and raises for an unknown one. `holder` is NULL at the top level. */
 void request_keys_read(RequestKeys *keys, JsonbContainer *object, const Field *holder);
 
 /* Lays a patch over the keys that have been read. A null removes its key. */

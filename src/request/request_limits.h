@@ -2,14 +2,14 @@
 #ifndef NODEGROUP_REQUEST_LIMITS_H
 #define NODEGROUP_REQUEST_LIMITS_H
 
-#define REQUEST_MAX_BYTES 67108864 /* counted once more for each patch */
+#define REQUEST_MAX_BYTES 67108864 /* A request counts once more for each patch. */
 #define REQUEST_MAX_PATCHES 100
 #define REQUEST_MAX_DEPTH 8
-#define REQUEST_MAX_PARTS 10000 /* copies expanded */
+#define REQUEST_MAX_PARTS 10000 /* Each copy counts. */
 #define REQUEST_MAX_OCCURRENCES 10000
-#define REQUEST_MAX_PROPERTIES 100 /* under one key */
-#define REQUEST_MAX_VALUES 100000  /* of one property in `match` */
+#define REQUEST_MAX_PROPERTIES 100 /* This is for each key. */
+#define REQUEST_MAX_VALUES 100000  /* This is for each property in `match`. */
 #define REQUEST_MAX_FILTERS 100
-#define REQUEST_MAX_HOSTS 4000000 /* in all its hostlists */
+#define REQUEST_MAX_HOSTS 4000000 /* This is for all hostlists together. */
 
 #endif

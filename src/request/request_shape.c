@@ -55,19 +55,12 @@ static void read_rules(const RequestKeys *keys, const OuterParts *outer, Request
     }
 }
 
-static const Demand *find_demand(const Demands *demands, const char *term) {
-    NG_FOREACH (demand, demands->items, demands->count)
-        if (strcmp(demand->term, term) == 0)
-            return demand;
-    return NULL;
-}
-
 /* Where tasks use a term, the search only checks its total. It cannot fit a range to that total. */
 static void check_task_totals(const Field *total, const RequestPart *part) {
     NG_FOREACH (item, part->per_task.items, part->per_task.count) {
-        const Demand *per_node = find_demand(&part->per_node, item->term);
+        const Demand *per_node = demands_find(&part->per_node, item->term);
         if (per_node && !rangeset_is_single(&per_node->amounts) &&
-            find_demand(&part->total, item->term))
+            demands_find(&part->total, item->term))
             field_refuse(total, "Give \"per_node\" one amount of it, or leave it out of \"total\".",
                          "cannot name \"%s\", which is in \"per_task\" and has a range in "
                          "\"per_node\"",
@@ -110,7 +103,7 @@ static void read_node_count(const Field *nodes, RequestPart *part) {
         rangeset_restrict(&part->nodes, QUANTITY_ONE, QUANTITY_ONE);
         if (part->nodes.count == 0 || part->nodes.ranges[0].low > PG_INT32_MAX * QUANTITY_ONE)
             field_refuse(nodes, NODES_HINT, "allows no whole number from 1 to %d: %s", PG_INT32_MAX,
-                         field_shown(nodes));
+                         json_excerpt(&nodes->value));
     }
 }
 

@@ -64,7 +64,7 @@ static pg_tz *read_zone(const Field *field) {
     return zone;
 }
 
-/* Finite, or the one infinity that `no_bound` names. */
+/* Reads a timestamp, which must be finite or else the infinity `no_bound`. */
 static Instant read_instant(const Field *field, Instant now, pg_tz *zone, Instant no_bound,
                             const char *hint) {
     Datum parsed;
@@ -83,7 +83,7 @@ static bool is_bare_number(const char *text) {
     return text[strspn(text, "0123456789+-. \t\n\r")] == '\0';
 }
 
-/* Also gives the days and hours as microseconds. */
+/* Also sets `length` to the interval without its months, in microseconds. */
 static Interval read_interval(const Field *field, bool allows_zero, int64 *length) {
     const char *text = field->value.type == jbvString ? field_text(field, INTERVAL_HINT) : "";
     Datum parsed;
@@ -108,7 +108,7 @@ static int64 read_duration(const Field *field, bool allows_zero) {
         return INSTANT_MAX;
     if (read_interval(field, allows_zero, &length).month != 0)
         field_refuse(field, "Months differ in length. Write the duration in days.",
-                     "cannot be in months or years: %s", field_shown(field));
+                     "cannot be in months or years: %s", json_excerpt(&field->value));
     return Min(length, INSTANT_MAX - 1);
 }
 

@@ -11,19 +11,14 @@
 #define FORMULA_HINT "Write a formula as a string, such as \"load_avg / num_proc\"."
 #define DEMAND_HINT "Write resources like \"cpus=8,memory=32GiB\" or {\"cpus\": \"[4,16]\"}."
 
-/* The items begin with their term's name. */
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* Keys that differ in JSON can be one term, by letter case or through an alias. */
 static void sort_by_term(const Field *field, void *items, int count, size_t size) {
     if (count < 2)
         return;
-    qsort(items, count, size, compare_names);
+    qsort(items, count, size, term_name_compare);
     for (int i = 1; i < count; i++) {
         const void *item = (char *)items + i * size;
-        if (compare_names((const char *)item - size, item) == 0)
+        if (term_name_compare((const char *)item - size, item) == 0)
             field_refuse(field, "Names ignore letter case, and an alias stands for its term.",
                          "names \"%s\" more than once", *(const char *const *)item);
     }
@@ -65,36 +60,22 @@ static PropertyLimits read_limits(const Field *field) {
     return limits;
 }
 
-bool request_property_value(const JsonbValue *json, PropertyValue *value) {
-    if (json->type == jbvString)
-        *value = (PropertyValue){PROPERTY_STRING,
-                                 .text = pnstrdup(json->val.string.val, json->val.string.len)};
-    else if (json->type == jbvNumeric)
-        *value = (PropertyValue){PROPERTY_NUMBER, .text = numeric_normalize(json->val.numeric)};
-    else if (json->type == jbvBool)
-        *value = (PropertyValue){PROPERTY_BOOLEAN, .text = json->val.boolean ? "true" : "false"};
-    else
-        return false;
-    value->length = (int)strlen(value->text);
-    return true;
-}
-
 static PropertyValue read_match_value(const Field *field, const char *property, Quantity unit) {
     JsonbValue json = field->value;
     PropertyValue value;
 
     if (json.type == jbvNumeric && unit != QUANTITY_ONE)
         json.val.numeric = numeric_mul_opt_error(json.val.numeric, quantity_to_numeric(unit), NULL);
-    if (!request_property_value(&json, &value) || value.length == 0)
+    if (!json_property_value(&json, &value))
         field_expected(field, "a non-empty string, a number or a boolean",
                        json.type == jbvBinary
                            ? MATCH_HINT
                            : "To ask for nodes without a property, use a filter with \"is null\".");
 
-    const char *canonical =
-        value.kind == PROPERTY_STRING ? vocabulary_value(property, value.text) : value.text;
-    if (canonical != value.text)
-        value = (PropertyValue){PROPERTY_STRING, (int)strlen(canonical), pstrdup(canonical)};
+    if (value.kind == PROPERTY_STRING) {
+        value.text = pstrdup(vocabulary_value(property, pnstrdup(value.text, value.length)));
+        value.length = (int)strlen(value.text);
+    }
     return value;
 }
 
@@ -225,14 +206,14 @@ static Demand read_demand(const Field *item, const RequestReading *reading) {
     RangeSet amounts = request_read_amounts(item, is_plain ? NULL : &bare, DEMAND_HINT);
     if (amounts.count == 0)
         field_refuse(item, "Amounts are whole numbers unless a bound has a fraction.",
-                     "allows no amount: %s", field_shown(item));
+                     "allows no amount: %s", json_excerpt(&item->value));
     rangeset_restrict(&amounts, 0, 1);
     if (amounts.count == 0)
         field_expected(item, "zero or more", "Ask for an amount that a node could have free.");
     return (Demand){term, amounts};
 }
 
-/* One term=amounts, as if it were a member of an object. */
+/* Reads one term=amounts, and returns it as if it were a member of an object. */
 static Field read_entry(const Field *field, TextScan *scan) {
     ResourceEntry entry;
     const char *complaint = resources_take_entry(scan, &entry);
@@ -244,7 +225,7 @@ static Field read_entry(const Field *field, TextScan *scan) {
                    .value = json_chars(entry.amount, entry.amount_length)};
 }
 
-/* Unlike the type's text it takes range sets, and an alias's unit applies to its bare numbers. */
+/* Unlike the type resources, this takes range sets, and gives bare numbers an alias's unit. */
 static void read_demand_text(const Field *field, const RequestReading *reading, Demands *demands) {
     const char *text = field->value.val.string.val;
     TextScan scan = {text, text + field->value.val.string.len};
@@ -276,7 +257,7 @@ static Demands read_demands(const Field *field, const RequestReading *reading) {
     }
     sort_by_term(field, demands.items, demands.count, sizeof(Demand));
 
-    int kept = 0; /* zero is the same as absent */
+    int kept = 0; /* An amount of zero is the same as none. */
     for (int i = 0; i < demands.count; i++) {
         const RangeSet *amounts = &demands.items[i].amounts;
         if (amounts->ranges[amounts->count - 1].high > 0)

@@ -20,10 +20,7 @@ void request_read_value(const RequestRule *rule, const Field *field, RequestRead
 
 const char *request_read_property(const Field *field);
 
-/* A number or a range set. `bare` may be NULL. */
+/* Reads a number or a range set. `bare` may be NULL. */
 RangeSet request_read_amounts(const Field *field, const BareNumbers *bare, const char *hint);
-
-/* Reads a string, a number or a boolean as a value of a property. False for any other JSON. */
-bool request_property_value(const JsonbValue *json, PropertyValue *value);
 
 #endif

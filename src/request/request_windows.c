@@ -50,7 +50,7 @@ static bool add_months(Timestamp clock, int64 months, Timestamp *result) {
     return tm2timestamp(&tm, fraction, NULL, result) == 0;
 }
 
-/* origin + k * every on the wall clock, or false past the end of time. */
+/* Computes origin + k * every on the wall clock. Returns false past the last timestamp. */
 static bool advance(Timestamp origin, const Interval *every, int k, Timestamp *clock) {
     int64 shift;
     if (every->month != 0 && !add_months(origin, (int64)every->month * k, &origin))
@@ -60,11 +60,10 @@ static bool advance(Timestamp origin, const Interval *every, int k, Timestamp *c
 }
 
 static int compare_starts(const void *a, const void *b) {
-    Instant left = ((const Span *)a)->start, right = ((const Span *)b)->start;
-    return (left > right) - (left < right);
+    return NG_COMPARE(((const Span *)a)->start, ((const Span *)b)->start);
 }
 
-/* Near a clock change a later reading can be an earlier instant, hence both tests and the sort. */
+/* Near a clock change a later reading can be an earlier instant, so the starts need sorting. */
 static Windows list_occurrences(const RequestTime *time, Instant first) {
     Timestamp origin = wall_clock(first, time->zone), until = wall_clock(time->until, time->zone);
     Timestamp clock = origin;

@@ -9,11 +9,11 @@
 
 typedef struct RequestTime {
     bool earliest;
-    Instant start;      /* never before now; with `earliest`, the first start allowed */
-    Instant deadline;   /* for the end, or INSTANT_MAX */
+    Instant start;      /* Never before now. With `earliest`, it is the first start allowed. */
+    Instant deadline;   /* The last end allowed, or INSTANT_MAX. */
     Instant last_start; /* The latest that `max_wait` allows, or INSTANT_MAX. */
     bool has_duration;
-    int64 duration; /* INSTANT_MAX if endless; 1 for a look at one instant */
+    int64 duration; /* INSTANT_MAX if endless, and 1 for a look at one instant. */
 
     /*
      * A past start moves to now and keeps its end, so `start` and `duration` stay as written
@@ -27,7 +27,7 @@ typedef struct RequestTime {
     pg_tz *zone;
 } RequestTime;
 
-/* Ascending, disjoint, and none before now. */
+/* The spans are ascending and disjoint, and none starts before now. */
 typedef struct Windows {
     int count;
     Span *spans;

@@ -75,13 +75,6 @@ static void add_vacancy(ShapeBuilder *builder, RequestPart *outer, int depth, Re
     builder->result.leaves = lappend(builder->result.leaves, unconstify(Allocation *, lost));
 }
 
-static bool has_demand(const Demands *demands, const char *term) {
-    for (int i = 0; i < demands->count; i++)
-        if (strcmp(demands->items[i].term, term) == 0)
-            return true;
-    return false;
-}
-
 /* What the lost shares add up to, under the part's own rules for dividing it. */
 static RequestPart resplit_leaf(const RequestPart *part, const Holding *lost, int count) {
     RequestPart leaf = leaf_of(count, &(Resources){0});
@@ -104,10 +97,10 @@ static RequestPart resplit_leaf(const RequestPart *part, const Holding *lost, in
     for (int k = 0; k < part->per_node.count; k++) {
         Demand demand = part->per_node.items[k];
         Quantity taken = resources_amount(&lost->row->share, demand.term);
-        if (!has_demand(&leaf.total, demand.term) &&
+        if (!demands_find(&leaf.total, demand.term) &&
             !resources_amount(&part->per_task, demand.term))
             demand.amounts = rangeset_of(taken);
-        if (taken || has_demand(&leaf.total, demand.term))
+        if (taken || demands_find(&leaf.total, demand.term))
             leaf.per_node.items[leaf.per_node.count++] = demand;
     }
     if (part->node_count == NODES_OPEN && (leaf.tasks || leaf.total.given))

@@ -2,29 +2,22 @@
 
 #include "miscadmin.h"
 #include "nodes/value.h"
-#include "utils/numeric.h"
+
+#include "pg/json_value.h"
 
 /* Equal values give equal keys, as 1 and 1.0 do. What stands for no value gives none. */
-static List *add_key(List *keys, const char *property, const JsonbValue *value) {
-    const char *text;
+static List *add_key(List *keys, const char *property, const JsonbValue *json) {
+    PropertyValue value;
 
-    if (value->type == jbvString && value->val.string.len)
-        text = pnstrdup(value->val.string.val, (Size)value->val.string.len);
-    else if (value->type == jbvNumeric)
-        text = numeric_normalize(value->val.numeric);
-    else if (value->type == jbvBool)
-        text = value->val.boolean ? "true" : "false";
-    else
+    if (!json_property_value(json, &value))
         return keys;
-    return lappend(keys, psprintf("%d %zu %s%s", value->type, strlen(property), property, text));
+    return lappend(keys, psprintf("%d %zu %s%.*s", value.kind, strlen(property), property,
+                                  value.length, value.text));
 }
 
 /* The key of each group of that property which a node is in. */
 static List *keys_of(Jsonb *properties, const char *property) {
-    const JsonbValue *value =
-        properties && JB_ROOT_IS_OBJECT(properties)
-            ? getKeyJsonValueFromContainer(&properties->root, property, (int)strlen(property), NULL)
-            : NULL;
+    const JsonbValue *value = properties ? json_find(&properties->root, property) : NULL;
     List *keys = NIL;
 
     CHECK_FOR_INTERRUPTS();

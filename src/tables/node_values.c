@@ -5,6 +5,7 @@
 #include "utils/builtins.h"
 
 #include "core/formats/text/measure.h"
+#include "pg/json_value.h"
 #include "pg/restore.h"
 #include "tables/vocabulary.h"
 
@@ -60,15 +61,9 @@ Jsonb *node_empty_document(void) {
     return JsonbValueToJsonb(&empty);
 }
 
-static const char *show(JsonbValue *value) {
-    Jsonb *json = JsonbValueToJsonb(value);
-    const char *text = JsonbToCString(NULL, &json->root, 0);
-    return ng_excerpt(text, strlen(text));
-}
-
 static bool refuse_value(const DocumentEntry *entry, JsonbValue *value) {
     ng_fail(entry->error, NG_INVALID, "invalid value for %s \"%s\": %s", entry_nouns[entry->kind],
-            entry->written, show(value));
+            entry->written, json_excerpt(value));
     return ng_hint(entry->error, "%s", value_hints[entry->kind]);
 }
 
@@ -102,7 +97,7 @@ static bool check_range(const DocumentEntry *entry, JsonbValue *value) {
     return fits_float8(value->val.numeric) ||
            ng_fail(entry->error, NG_OUT_OF_RANGE,
                    "value of %s \"%s\" is out of range for type double precision: %s",
-                   entry_nouns[entry->kind], entry->written, show(value));
+                   entry_nouns[entry->kind], entry->written, json_excerpt(value));
 }
 
 static bool normalize_number(DocumentEntry *entry, JsonbValue *value) {
@@ -254,15 +249,14 @@ static bool rebuild(Jsonb **document, DocumentKind kind, JsonbPair *pairs, int c
 }
 
 static bool normalize_non_object(Jsonb **document, DocumentKind kind, NgError *error) {
-    JsonbValue value;
+    JsonbValue value = json_root(*document);
 
-    if (JsonbExtractScalar(&(*document)->root, &value) && value.type == jbvNull) {
+    if (value.type == jbvNull) {
         *document = node_empty_document();
         return true;
     }
-    JsonbToJsonbValue(*document, &value);
     return ng_fail(error, NG_INVALID, "%s must be a JSON object, not %s", document_nouns[kind],
-                   show(&value));
+                   json_excerpt(&value));
 }
 
 bool node_normalize_document(Jsonb **document, DocumentKind kind, Jsonb *previous, NgError *error) {
@@ -277,17 +271,14 @@ bool node_normalize_document(Jsonb **document, DocumentKind kind, Jsonb *previou
                        DOCUMENT_MAX_TERMS);
 
     JsonbPair *pairs = palloc(count * sizeof(JsonbPair));
-    JsonbIterator *iterator = JsonbIteratorInit(&(*document)->root);
+    JsonMembers members = json_members(&(*document)->root);
     bool use_aliases = !restore_is_loading();
     bool changed = false;
     JsonbPair written = {0};
 
-    JsonbIteratorNext(&iterator, &written.value, true);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; json_members_next(&members, &written.key, &written.value); i++) {
         DocumentEntry entry = {.kind = kind, .use_aliases = use_aliases, .error = error};
 
-        JsonbIteratorNext(&iterator, &written.key, true);
-        JsonbIteratorNext(&iterator, &written.value, true);
         pairs[i] = written;
         if (!normalize_pair(&entry, &pairs[i]))
             return false;

@@ -17,8 +17,6 @@
 #include "pg/extension.h"
 #include "pg/query.h"
 
-#include "pg/extension.h"
-
 /* `value` is NULL in the entry of a name. */
 typedef struct WordKey {
     const char *name, *value;

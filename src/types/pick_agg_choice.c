@@ -35,7 +35,7 @@ typedef struct PickAggChoice {
 
 static int compare_text(TableName a, TableName b) {
     int order = memcmp(a.text, b.text, Min(a.length, b.length));
-    return order ? order : (a.length > b.length) - (a.length < b.length);
+    return order ? order : NG_COMPARE(a.length, b.length);
 }
 
 static int compare_keys(const void *left, const void *right, void *argument) {
@@ -142,7 +142,7 @@ static bool is_better(const PickAggArguments *arguments, const PickAggChoice *a,
     int order;
 
     if (!arguments->scored)
-        order = (a->eligible > b->eligible) - (a->eligible < b->eligible);
+        order = NG_COMPARE(a->eligible, b->eligible);
     else if (a->null_scores != b->null_scores)
         order = a->null_scores - b->null_scores;
     else

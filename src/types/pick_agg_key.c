@@ -62,18 +62,12 @@ static int compare_members(const void *a, const void *b) {
 static bool spell_json(NgText *out, JsonbContainer *container);
 
 static bool spell_json_value(NgText *out, const JsonbValue *value) {
-    switch (value->type) {
-    case jbvString:
-        return spell(out, value->val.string.val, value->val.string.len);
-    case jbvNumeric:
-        return spell_word(out, numeric_normalize(value->val.numeric));
-    case jbvBool:
-        return spell_word(out, value->val.boolean ? "true" : "false");
-    case jbvBinary:
+    PropertyValue scalar = {0};
+
+    if (value->type == jbvBinary)
         return spell_json(out, value->val.binary.data);
-    default:
-        return false;
-    }
+    return (json_property_value(value, &scalar) || value->type == jbvString) &&
+           spell(out, scalar.text, scalar.length);
 }
 
 /* An object's values come in name order, which is not the order that jsonb keeps them in. */

@@ -42,12 +42,6 @@ bool quantity_from_numeric(Numeric number, Quantity *result, NgError *error) {
     return quantity_parse(digits, strlen(digits), result, error);
 }
 
-static const char *json_excerpt(const JsonbValue *value) {
-    Jsonb *document = JsonbValueToJsonb(unconstify(JsonbValue *, value));
-    char *printed = JsonbToCString(NULL, &document->root, (int)VARSIZE(document));
-    return ng_excerpt(printed, strlen(printed));
-}
-
 bool quantity_from_json(const JsonbValue *value, Quantity *result, NgError *error) {
     if (value->type == jbvNumeric)
         return quantity_from_numeric(value->val.numeric, result, error);
@@ -90,9 +84,8 @@ Jsonb *resources_to_jsonb(const Resources *resources) {
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
     for (int i = 0; i < resources->count; i++) {
         const ResourceAmount *item = &resources->items[i];
-        JsonbValue key = json_string(item->term);
         JsonbValue amount = {.type = jbvNumeric, .val.numeric = quantity_to_numeric(item->amount)};
-        pushJsonbValue(&state, WJB_KEY, &key);
+        json_push_string(&state, WJB_KEY, item->term);
         pushJsonbValue(&state, WJB_VALUE, &amount);
     }
     return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));

@@ -179,7 +179,7 @@ static int compare(FunctionCallInfo fcinfo, size_t skipped) {
         memcmp(VARDATA_ANY(a) + skipped, VARDATA_ANY(b) + skipped, size - VARHDRSZ - skipped);
     PG_FREE_IF_COPY(a, 0);
     PG_FREE_IF_COPY(b, 1);
-    return (order > 0) - (order < 0);
+    return NG_COMPARE(order, 0);
 }
 
 static uint64 hash(FunctionCallInfo fcinfo, size_t skipped, uint64 seed) {

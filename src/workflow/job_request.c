@@ -5,19 +5,9 @@
 #include "pg/subtransaction.h"
 #include "request/request.h"
 
-static JsonbValue *find_member(JsonbContainer *object, const char *key) {
-    return getKeyJsonValueFromContainer(object, key, (int)strlen(key), NULL);
-}
-
-static void push_text(JsonbParseState **state, JsonbIteratorToken token, const char *text) {
-    JsonbValue value = json_string(text);
-
-    pushJsonbValue(state, token, &value);
-}
-
 static void push_text_member(JsonbParseState **state, const char *key, const char *text) {
-    push_text(state, WJB_KEY, key);
-    push_text(state, WJB_VALUE, text);
+    json_push_string(state, WJB_KEY, key);
+    json_push_string(state, WJB_VALUE, text);
 }
 
 static bool is_now(const JsonbValue *start) {
@@ -31,8 +21,8 @@ static bool is_now(const JsonbValue *start) {
 
 /* Begins a copy of a request or patch. Of two members with one key, jsonb keeps the later. */
 static void push_with_job_times(JsonbParseState **state, JsonbContainer *object, bool is_patch) {
-    const JsonbValue *start = find_member(object, "start");
-    const JsonbValue *duration = find_member(object, "duration");
+    const JsonbValue *start = json_find(object, "start");
+    const JsonbValue *duration = json_find(object, "duration");
     JsonbIterator *members = JsonbIteratorInit(object);
     JsonbIteratorToken token;
     JsonbValue item;
@@ -46,7 +36,7 @@ static void push_with_job_times(JsonbParseState **state, JsonbContainer *object,
 }
 
 static void push_patches(JsonbParseState **state, JsonbContainer *patches) {
-    push_text(state, WJB_KEY, "otherwise");
+    json_push_string(state, WJB_KEY, "otherwise");
     pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
     for (uint32 i = 0; i < JsonContainerSize(patches); i++) {
         JsonbValue *patch = getIthJsonbValueFromContainer(patches, i);
@@ -68,7 +58,7 @@ Jsonb *job_request_to_book(Jsonb *stored) {
     if (!JB_ROOT_IS_OBJECT(stored))
         return json_root(stored).type == jbvNull ? NULL : stored;
 
-    const JsonbValue *patches = find_member(&stored->root, "otherwise");
+    const JsonbValue *patches = json_find(&stored->root, "otherwise");
     push_with_job_times(&state, &stored->root, false);
     if (patches && json_is_array(patches))
         push_patches(&state, patches->val.binary.data);
@@ -84,8 +74,7 @@ Jsonb *job_request_for_missing_file(const char *path) {
 }
 
 const char *job_request_missing_file(Jsonb *stored) {
-    const JsonbValue *path =
-        JB_ROOT_IS_OBJECT(stored) ? find_member(&stored->root, JOB_MISSING_FILE_KEY) : NULL;
+    const JsonbValue *path = json_find(&stored->root, JOB_MISSING_FILE_KEY);
 
     if (!path || path->type != jbvString)
         return NULL;

@@ -165,7 +165,7 @@ static int compare_jobs(const ListCell *left, const ListCell *right) {
     const QueuedJob *a = lfirst(left), *b = lfirst(right);
     if (a->priority != b->priority)
         return a->priority > b->priority ? -1 : 1;
-    return (a->id > b->id) - (a->id < b->id);
+    return NG_COMPARE(a->id, b->id);
 }
 
 List *queue_ready_jobs(void) {

@@ -1,12 +1,12 @@
 #include "workflow/ready_jobs.h"
 
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "pg/clock.h"
 #include "pg/query.h"
 #include "pg/run_as.h"
+#include "tables/booking_tables.h"
 
 static QueryResult run_for_owner(SqlQuery *query, Datum *values) {
     RunAs before = run_as_owner();
@@ -17,12 +17,11 @@ static QueryResult run_for_owner(SqlQuery *query, Datum *values) {
 }
 
 static Datum name_array(const List *names) {
-    ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    TermList array = {list_length(names), NG_NEW(const char *, list_length(names))};
 
-    for (int i = 0; i < list_length(names); i++)
-        accumArrayResult(array, CStringGetTextDatum(list_nth(names, i)), false, TEXTOID,
-                         CurrentMemoryContext);
-    return makeArrayResult(array, CurrentMemoryContext);
+    for (int i = 0; i < array.count; i++)
+        array.names[i] = list_nth(names, i);
+    return term_list_to_array(&array);
 }
 
 void ready_jobs_note(const char *dag, const List *ready_names, const List *other_names) {

@@ -5,8 +5,7 @@
 #include "core/base/sort.h"
 
 static int compare_ids(const void *a, const void *b) {
-    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
-    return (left > right) - (left < right);
+    return NG_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 void id_list_add_all(IdList *list, const IdList *more) {

@@ -58,8 +58,7 @@ static void apply_edge(OccupancyStep *step, const Resources *capacity, ClaimCoun
 }
 
 static int compare_edges(const void *a, const void *b) {
-    Instant left = ((const ClaimEdge *)a)->at, right = ((const ClaimEdge *)b)->at;
-    return (left > right) - (left < right);
+    return NG_COMPARE(((const ClaimEdge *)a)->at, ((const ClaimEdge *)b)->at);
 }
 
 Occupancy occupancy_of(const Holder *holder) {

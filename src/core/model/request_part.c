@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static int compare_names(const void *a, const void *b) {
+int term_name_compare(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
@@ -10,7 +10,7 @@ TermList term_list_of(const char **names, int count) {
     TermList list = {.names = names};
 
     if (count > 1)
-        qsort((void *)names, (size_t)count, sizeof(char *), compare_names);
+        qsort((void *)names, (size_t)count, sizeof(char *), term_name_compare);
     for (int i = 0; i < count; i++)
         if (i == 0 || strcmp(names[i], names[list.count - 1]) != 0)
             names[list.count++] = names[i];
@@ -22,4 +22,21 @@ bool term_lists_equal(const TermList *a, const TermList *b) {
         if (strcmp(a->names[i], b->names[i]) != 0)
             return false;
     return a->count == b->count;
+}
+
+const Demand *demands_find(const Demands *demands, const char *term) {
+    NG_FOREACH (demand, demands->items, demands->count)
+        if (strcmp(demand->term, term) == 0)
+            return demand;
+    return NULL;
+}
+
+TermList request_held_groups(const RequestPart *const *path, int depth) {
+    TermList held = {0};
+    int capacity = 0;
+
+    for (int i = 0; i < depth; i++)
+        NG_FOREACH (name, path[i]->exclusive_groups.names, path[i]->exclusive_groups.count)
+            NG_PUSH(held.names, held.count, capacity, *name);
+    return term_list_of(held.names, held.count);
 }

@@ -9,21 +9,24 @@
 
 typedef enum PropertyKind {
     PROPERTY_STRING,
-    PROPERTY_NUMBER,  /* its text is that of numeric_normalize: 1.0 is "1" */
-    PROPERTY_BOOLEAN, /* "true" or "false" */
+    PROPERTY_NUMBER,  /* Its text comes from numeric_normalize, so 1.0 is "1". */
+    PROPERTY_BOOLEAN, /* Its text is "true" or "false". */
 } PropertyKind;
 
 typedef struct PropertyValue {
     PropertyKind kind;
     int length;
-    const char *text; /* not always NUL-terminated */
+    const char *text; /* It need not end with a NUL. */
 } PropertyValue;
 
-/* Distinct, in byte order. */
+/* The names are distinct, and in byte order. */
 typedef struct TermList {
     int count;
     const char **names;
 } TermList;
+
+/* For qsort, on items that begin with the name of a term. */
+int term_name_compare(const void *a, const void *b);
 
 /* Sorts the names in place, and drops those that repeat. */
 TermList term_list_of(const char **names, int count);
@@ -37,23 +40,26 @@ typedef struct MatchRule {
 } MatchRule;
 
 typedef struct RequestFormula {
-    const Formula *compiled; /* NULL if absent */
+    const Formula *compiled; /* NULL if the key is absent. */
     const char *text;
     const char *key;
 } RequestFormula;
 
-/* No member is negative. */
+/* The amounts of one resource that would do. None is negative. */
 typedef struct Demand {
     const char *term;
     RangeSet amounts;
 } Demand;
 
-/* In term order. `given` tells an empty share from none, which takes nodes whole. */
+/* The items are in term order. A part that is not `given` any share takes its nodes whole. */
 typedef struct Demands {
     bool given;
     int count;
     Demand *items;
 } Demands;
+
+/* Returns NULL if the term is not asked for. */
+const Demand *demands_find(const Demands *demands, const char *term);
 
 typedef struct PropertyLimit {
     const char *property;
@@ -66,8 +72,8 @@ typedef struct PropertyLimits {
 } PropertyLimits;
 
 typedef enum NodeCount {
-    NODES_OPEN,  /* not given, beside `total`, `tasks` or `parts` */
-    NODES_AMONG, /* a member of `nodes`, all of which are at least one; the default is {1} */
+    NODES_OPEN,  /* The number follows from `total`, `tasks` or `parts`. */
+    NODES_AMONG, /* The number is a member of `nodes`, and none of those is below one. */
     NODES_ALL,
 } NodeCount;
 
@@ -90,24 +96,24 @@ typedef struct RequestPart {
     MatchRule *matches;
     int filter_count;
     RequestFormula *filters;
-    Hostlist *hosts; /* NULL if absent */
+    Hostlist *hosts; /* NULL if the key is absent. */
 
     Demands per_node, total;
-    int tasks; /* 0 if absent */
+    int tasks; /* Zero if the key is absent. */
     Resources per_task;
-    bool whole;     /* a part without parts, per_node, total or tasks */
-    bool exclusive; /* also when whole, or with exclusive_groups */
+    bool whole;     /* It has no `parts`, `per_node`, `total` or `tasks`. */
+    bool exclusive; /* It is also set by `whole` and by `exclusive_groups`. */
     TermList exclusive_groups;
 
-    RequestFormula rank; /* on the outermost part, nodegroup.default_rank if none is written */
+    RequestFormula rank; /* The outermost part falls back on nodegroup.default_rank. */
     Fit fit;
     bool prefer_most;
 
     PropertyLimits max_per, max_groups;
-    const char *compact; /* NULL if absent */
+    const char *compact; /* NULL if the key is absent. */
     bool balance;
 
-    int copies; /* at least 1 */
+    int copies; /* At least 1. */
     int part_count;
     struct RequestPart *parts;
     bool share_nodes;
@@ -116,5 +122,8 @@ typedef struct RequestPart {
     /* In a repair, the part whose lost share this one asks for. Otherwise NULL. */
     const struct RequestPart *written;
 } RequestPart;
+
+/* Returns the properties whose groups a part holds. `path` is the part and those around it. */
+TermList request_held_groups(const RequestPart *const *path, int depth);
 
 #endif
