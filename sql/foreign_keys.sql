@@ -47,7 +47,7 @@ SELECT register_node('first');
 -- A restore may bring the load of no node, which no later node gets.
 SET check_function_bodies = false;
 SELECT set_config('search_path', '', false);
-INSERT INTO nodegroup.metrics (node_id, metrics) VALUES (2, '{"load_avg": 99}'), (3, '{"load_avg": 3}');
+INSERT INTO nodegroup.metrics VALUES (2, '2100-01-01', '{"load_avg": 99}'), (3, '2100-01-01', '{"load_avg": 3}');
 INSERT INTO nodegroup.nodes (id, name) OVERRIDING SYSTEM VALUE VALUES (3, 'restored');
 DO $$ BEGIN INSERT INTO nodegroup.metrics (node_id) VALUES (4); END $$;
 RESET check_function_bodies;

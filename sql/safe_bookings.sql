@@ -80,6 +80,11 @@ SELECT pg_catalog.set_config('search_path', '', false);
 \set VERBOSITY sqlstate
 SELECT public.as_owner(:'intrusion');
 INSERT INTO public.log SELECT public.as_owner(:'intrusion');
+INSERT INTO nodegroup.allocations (reservation, node, during)
+SELECT :first, 'n4', '[2100-01-01,2100-01-02)' WHERE public.as_owner(:'intrusion') = 1;
+COPY nodegroup.allocations (reservation, node, during) FROM stdin WHERE public.as_owner(:'intrusion') = 0;
+0	n4	[2100-01-01,2100-01-02)
+\.
 SELECT FROM nodegroup.reserve('{"hosts": "n1", "start": "2100-01-01", "duration": "1 day"}');
 SET ROLE regress_admin;
 :intrusion;
@@ -100,6 +105,17 @@ SELECT release(:second, '[2100-01-01 08:00,2100-01-01 09:00)');
 WITH gone AS (DELETE FROM allocations WHERE reservation = :second AND node = 'n1' RETURNING *)
 INSERT INTO allocations (reservation, node, during) SELECT reservation, node, range_merge(range_agg(during)) FROM gone GROUP BY 1, 2;
 SELECT during FROM conflicts WHERE reservation = :first ORDER BY 1;
+
+-- Replica mode turns the triggers off, but the functions still meet the guard.
+SELECT reservation AS earlier FROM reserve('{"hosts": "n2", "start": "2099-12-30", "duration": "1 day"}') \gset
+SET session_replication_role = replica;
+\set VERBOSITY sqlstate
+SELECT extend(:earlier, '2100-01-05');
+\set VERBOSITY terse
+SELECT extend(:earlier, '2100-01-01'), release(:second, '[2100-01-01 10:00,2100-01-01 11:00)');
+SELECT node FROM reserve('{"hosts": "n2", "start": "2100-02-01", "duration": "1 day"}');
+RESET session_replication_role;
+SELECT during FROM allocations WHERE reservation = :earlier;
 
 DROP TABLE log;
 DROP FUNCTION as_owner;

@@ -25,7 +25,7 @@ SET check_function_bodies = false;
 SELECT set_config('search_path', '', false);
 INSERT INTO nodegroup.metrics (node_id) SELECT nodegroup.register_node('n1');
 INSERT INTO nodegroup.allocations SELECT WHERE false;
-INSERT INTO nodegroup.nodes SELECT WHERE false;
+INSERT INTO nodegroup.nodes (id) SELECT 0 WHERE false;
 INSERT INTO nodegroup.jobs SELECT WHERE false;
 RESET check_function_bodies;
 SET search_path = nodegroup;
@@ -163,6 +163,15 @@ ALTER TABLE elsewhere.dags ADD CONSTRAINT meanwhile CHECK (priority < 10);
 DROP SCHEMA nodegroup CASCADE;
 ALTER SCHEMA elsewhere RENAME TO nodegroup;
 SELECT name FROM site_additions WHERE relation = 'dags'::regclass;
+
+-- The session's way of quoting changes nothing.
+SET quote_all_identifiers = on;
+SET standard_conforming_strings = off;
+DISCARD PLANS;
+ALTER TABLE dags DROP CONSTRAINT meanwhile, ADD CONSTRAINT quoted CHECK (priority < 10);
+RESET quote_all_identifiers;
+RESET standard_conforming_strings;
+SELECT definition FROM site_additions WHERE relation = 'dags'::regclass;
 
 -- Other DDL locks nothing of ours.
 BEGIN;

@@ -102,8 +102,10 @@ CREATE FUNCTION nodegroup._is_safeguard(name text) RETURNS boolean LANGUAGE sql 
 RETURN name IN ('nodegroup_closed', 'nodegroup_loaded', 'nodegroup_hidden_nodes', 'nodegroup_open');
 COMMENT ON FUNCTION nodegroup._is_safeguard(text) IS 'internal: whether _apply_safeguards makes the objects of this name';
 
+-- The server's REFRESH ... CONCURRENTLY fails under quote_all_identifiers.
 CREATE FUNCTION nodegroup._apply_safeguards() RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET nodegroup_additions.busy = on AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET nodegroup_additions.busy = on
+    SET quote_all_identifiers = off AS $$
 DECLARE
     command text;
 BEGIN
@@ -152,7 +154,8 @@ COMMENT ON FUNCTION nodegroup._apply_safeguards() IS
     'internal: closes the tables that lack additions, hides the rows about hidden nodes, and undoes either';
 
 CREATE FUNCTION nodegroup._record_additions() RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET nodegroup_additions.busy = on AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET nodegroup_additions.busy = on
+    SET quote_all_identifiers = off AS $$
 DECLARE
     change record;
 BEGIN
@@ -256,7 +259,7 @@ CREATE FUNCTION nodegroup._watch_tables() RETURNS event_trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     catalogs constant regclass[] := '{pg_class,pg_constraint,pg_namespace,pg_policy,pg_rewrite,pg_trigger}';
-    ours constant text := '(^| on )"?nodegroup"?(\.|$)';
+    ours constant text := '(^| on )"?nodegroup"?([.]|$)';
     tables constant oid[] := extconfig FROM pg_extension
         WHERE extname = 'nodegroup' AND extnamespace = to_regnamespace('nodegroup');
     secured regclass;

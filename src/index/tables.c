@@ -61,8 +61,7 @@ static bool tables_may_have_changed(void) {
 static __attribute__((noreturn)) void damaged(const char *name) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("relation \"nodegroup.%s\" is missing or has been altered", name),
-            errhint("Undo the change. Columns cannot be dropped or retyped. Before adding one, "
-                    "see \"Additions to the tables\" in the manual's operations.md."));
+            errhint("Undo the change. Columns cannot be dropped or retyped."));
 }
 
 static Oid find_relation(const char *name, Oid schema) {

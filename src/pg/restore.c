@@ -6,18 +6,31 @@
 #include "tcop/pquery.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
+#include "utils/syscache.h"
 
 #include "pg/extension.h"
 #include "pg/trigger_call.h"
 
+/* A plan lists the functions that it calls, but for those that are built in. */
+static bool calls_function(const PlannedStmt *statement) {
+    ListCell *cell;
+
+    foreach (cell, statement->invalItems)
+        if (lfirst_node(PlanInvalItem, cell)->cacheId == PROCOID)
+            return true;
+    return false;
+}
+
+/* A statement that may call a function is no load, since that function's writes would pass too. */
 static Oid table_loaded_by(const PlannedStmt *statement) {
-    if (statement->commandType == CMD_INSERT)
+    if (statement->commandType == CMD_INSERT && !calls_function(statement))
         return rt_fetch(linitial_int(statement->resultRelations), statement->rtable)->relid;
     if (!statement->utilityStmt || !IsA(statement->utilityStmt, CopyStmt))
         return InvalidOid;
 
     const CopyStmt *copy = (CopyStmt *)statement->utilityStmt;
-    return copy->is_from ? RangeVarGetRelid(copy->relation, NoLock, true) : InvalidOid;
+    return copy->is_from && !copy->whereClause ? RangeVarGetRelid(copy->relation, NoLock, true)
+                                               : InvalidOid;
 }
 
 Oid restore_target(void) {

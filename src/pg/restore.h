@@ -9,8 +9,8 @@
 
 /*
  * The table that is being restored, or InvalidOid. That takes all of these: the session has run
- * pg_dump's preamble, the client's own statement is a COPY or an INSERT into the table, and the
- * client has the rights of the table's owner, who could as well turn its triggers off. What a
+ * pg_dump's preamble, the client's own statement is a plain COPY or INSERT into the table, and
+ * the client has the rights of the table's owner, who could as well turn its triggers off. What a
  * function writes, or a trigger, is therefore never part of a restore.
  */
 Oid restore_target(void);

@@ -1,11 +1,13 @@
 #include "reservation/booking.h"
 
 #include "access/xact.h"
+#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "pg/subtransaction.h"
+#include "reservation/guard.h"
 #include "reservation/node_locks.h"
 
 /* Past so many ways round locked nodes, waiting is the better bet. */
@@ -61,6 +63,12 @@ static bool write_change(void *state) {
         ledger_prolong(reservation->id, change->prolonged.items[0].during);
     if (change->added.count)
         ledger_insert_allocations(reservation->id, &change->added);
+    /* In replica mode no trigger has called the guard. */
+    if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA) {
+        ALLOCATIONS_FOREACH (row, &round->claimed)
+            row->reservation = reservation->id;
+        guard_admit(&round->claimed);
+    }
     /* This update is also what a concurrent change above READ COMMITTED fails to serialize on. */
     if (!round->creates_reservation)
         ledger_update_during(reservation->id);

@@ -125,7 +125,7 @@ sub run_scripts {
 # SQL that restores no rows into these tables, which opens them after a column has been added.
 sub empty_load {
     return q{SET check_function_bodies = false; SELECT set_config('search_path', '', false);}
-      . join('', map { "INSERT INTO nodegroup.$_ SELECT WHERE false;" } @_)
+      . join('', map { "COPY nodegroup.$_ FROM '/dev/null';" } @_)
       . 'RESET check_function_bodies; RESET search_path;';
 }
 

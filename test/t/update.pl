@@ -193,6 +193,9 @@ same_text($server->safe_psql('wide', $query{wide}), $rows{wide}, 'the update kee
 same_text(objects_of('wide'), objects_of('new_wide'), 'and leaves the objects of a new installation');
 is($server->safe_psql('wide', q{SELECT string_agg(name, ' ' ORDER BY name) FROM nodegroup.site_additions WHERE NOT missing}),
     'asset_tag cost_center enabled enabled not_secret own short_name sites_own', "and records the site's additions, and none of ours");
+is($server->safe_psql('wide', q{SELECT num_nonnulls(to_regclass('nodegroup._node_changes_by_xid'),
+                                                    to_regclass('nodegroup._metric_changes_by_xid'))}),
+    0, "and lacks the indexes without which 0.1.0's library neither picks nor books");
 my @grants_after = dumped_grants('wide');
 same_text(join("\n", @grants_after), join("\n", dumped_grants('new_wide')), 'a dump has the same grants as a new one');
 my %kept = map { $_ => 1 } @grants_after;
