@@ -26,6 +26,10 @@ void ng_check_interrupts(void) {
     CHECK_FOR_INTERRUPTS();
 }
 
+int ng_character_length(const char *first_byte) {
+    return pg_encoding_mblen(GetDatabaseEncoding(), first_byte);
+}
+
 void ng_sort_with(void *items, size_t count, size_t size, NgCompareWith compare, void *context) {
     if (count > 1)
         qsort_interruptible(items, count, size, compare, context);

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "mb/pg_wchar.h"
-
 #include "core/fleet/masks.h"
 #include "tables/vocabulary.h"
 #include "placement/fleet_terms.h"
@@ -349,7 +347,7 @@ FormulaBinding *formula_columns_bind(const Search *search, const RequestFormula 
         sources[i].constants[0].value = sources[i].constants[1].value = NAN;
         columns[i] = column_for(&sources[i]);
     }
-    return formula_bind(formula->compiled, columns, GetDatabaseEncoding() == PG_UTF8);
+    return formula_bind(formula->compiled, columns);
 }
 
 FormulaBinding *formula_columns_bind_filter(const Search *search, const RequestFormula *filter) {

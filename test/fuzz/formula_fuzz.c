@@ -16,7 +16,7 @@ static void evaluate(const Formula *formula, bool coded, double *results) {
                          {.name = "y", .coded = coded, .values = numbers, .choices = {0, 1, 2, 3}}};
     const uint64_t wanted[FORMULA_BLOCK / 64] = {(1 << NODES) - 1};
 
-    formula_evaluate(fleet_bind(formula, terms, NG_LENGTH(terms), true), 0, wanted, results);
+    formula_evaluate(fleet_bind(formula, terms, NG_LENGTH(terms)), 0, wanted, results);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

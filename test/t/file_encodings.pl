@@ -28,6 +28,15 @@ for my $encoding (qw(UTF8 LATIN1 EUC_JP SQL_ASCII)) {
              <CandidateHosts><HostName>$name</HostName></CandidateHosts></Resources></JobDescription>') -> 'filter' ->> 0;
     });
     is($found, qq{$name|["a$e_acute", "b$e_acute"]\nname in ('$name')}, $encoding);
+
+    # In SQL_ASCII each byte is a character, so there the server's own LIKE says no.
+    is( $node->safe_psql(
+            $database, qq{
+            SET client_encoding = 'UTF8';
+            SELECT FROM nodegroup.register_node('n1', '{"room": "a$e_acute"}');
+            SELECT 'a$e_acute' LIKE 'a_', count(*) FROM nodegroup.pick('{"filter": "room like ''a_''"}')}),
+        $encoding eq 'SQL_ASCII' ? 'f|0' : 't|1',
+        '  and like counts characters');
 }
 
 is( $node->safe_psql(

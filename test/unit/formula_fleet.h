@@ -52,7 +52,7 @@ static FormulaValue fleet_decode(void *state, uint32_t code) {
 }
 
 /* The last term also stands for any name that none has. */
-static FormulaBinding *fleet_bind(const Formula *formula, FleetTerm *terms, int count, bool utf8) {
+static FormulaBinding *fleet_bind(const Formula *formula, FleetTerm *terms, int count) {
     FormulaColumn *columns = NG_NEW(FormulaColumn, formula_term_count(formula));
 
     for (int i = 0; i < formula_term_count(formula); i++) {
@@ -62,7 +62,7 @@ static FormulaBinding *fleet_bind(const Formula *formula, FleetTerm *terms, int 
         columns[i] = (FormulaColumn){term, term->coded ? NULL : fleet_numbers, fleet_codes,
                                      fleet_decode, term->spell};
     }
-    return formula_bind(formula, columns, utf8);
+    return formula_bind(formula, columns);
 }
 
 #endif

@@ -338,7 +338,7 @@ static void random_formulas_agree_with_the_model(void) {
         NgError error = {0};
         Formula *formula = formula_compile(tree->text, strlen(tree->text), &error);
         bool right = CHECK_TEXT(error.message, NULL);
-        FormulaBinding *binding = right ? fleet_bind(formula, fleet, NG_LENGTH(fleet), true) : NULL;
+        FormulaBinding *binding = right ? fleet_bind(formula, fleet, NG_LENGTH(fleet)) : NULL;
 
         for (uint32_t block = 0; right && block < FLEET_BLOCKS; block++)
             right = CHECK(agrees(tree, binding, block));

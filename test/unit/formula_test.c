@@ -11,7 +11,7 @@ static const char *spell_architecture(void *state, const char *constant) {
     return strcmp(constant, "amd64") == 0 ? "x86_64" : constant;
 }
 
-static double evaluate(const char *text, bool utf8) {
+static double evaluate(const char *text) {
     FleetTerm terms[] = {
         {.name = "num_proc", .values = &NUMBER(4)},
         {.name = "slots", .values = &NUMBER(3)},
@@ -34,12 +34,12 @@ static double evaluate(const char *text, bool utf8) {
 
     if (!CHECK_TEXT(error.message, NULL))
         return INFINITY;
-    formula_evaluate(fleet_bind(formula, terms, NG_LENGTH(terms), utf8), 0, everyone, results);
+    formula_evaluate(fleet_bind(formula, terms, NG_LENGTH(terms)), 0, everyone, results);
     return results[FORMULA_BLOCK - 1];
 }
 
 static bool gives(const char *text, double expected) {
-    double result = evaluate(text, true);
+    double result = evaluate(text);
     return isnan(expected) ? isnan(result)
                            : result == expected && !signbit(result) == !signbit(expected);
 }
@@ -161,7 +161,6 @@ static void strings_and_arrays(void) {
 
 static void like_patterns(void) {
     GIVES("city like 'Z_rich' and city like '%_ri%' and city not like 'z%'", 1);
-    CHECK(evaluate("city like 'Z__rich' and 'ü' like '__'", false) == 1);
     GIVES("'50%' like '50\\%' and '505' not like '50\\%' and 'a\\' like 'a\\\\'", 1);
     GIVES("'' like '%%' and '' not like '_'", 1);
     GIVES(ng_format("'%s' like '%s'", repeated("a", "", "", 500), repeated("%a", "b", "", 100)), 0);
@@ -230,7 +229,7 @@ static void each_wanted_code_is_decoded_once(void) {
                           .values = (FormulaValue[]){STRING("a"), STRING("b"), STRING("c")}},
                          {.name = "other", .values = &NO_VALUE}};
     FormulaBinding *binding =
-        fleet_bind(formula_compile(text, strlen(text), &(NgError){0}), terms, 2, true);
+        fleet_bind(formula_compile(text, strlen(text), &(NgError){0}), terms, 2);
     const uint64_t wanted[FORMULA_BLOCK / 64] = {0, ~0ULL, 0, 0};
     double results[FORMULA_BLOCK];
 

@@ -46,6 +46,12 @@ void ng_free(void *pointer) {
 void ng_check_interrupts(void) {
 }
 
+/* The tests are written in UTF-8. */
+int ng_character_length(const char *first_byte) {
+    unsigned char byte = (unsigned char)*first_byte;
+    return 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0);
+}
+
 /* The server's sort is not stable, so this one reverses the items first to keep none in order. */
 static void reverse(char *items, size_t count, size_t size) {
     for (size_t i = 0; i < count / 2 * size; i++) {

@@ -31,6 +31,9 @@ void *ng_realloc(void *pointer, size_t size);
 void ng_free(void *pointer);
 void ng_check_interrupts(void);
 
+/* The bytes in the character that begins with this byte, in the host's encoding. */
+int ng_character_length(const char *first_byte);
+
 /* For a loop whose steps are too short to check in each. */
 static inline void ng_check_interrupts_at(size_t step) {
     if (step % 65536 == 65535)

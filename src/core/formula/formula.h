@@ -87,8 +87,8 @@ typedef struct FormulaColumn {
 
 typedef struct FormulaBinding FormulaBinding;
 
-/* One column per term, which must outlive the binding. `utf8` tells LIKE what a character is. */
-FormulaBinding *formula_bind(const Formula *formula, const FormulaColumn *columns, bool utf8);
+/* One column per term, which must outlive the binding. */
+FormulaBinding *formula_bind(const Formula *formula, const FormulaColumn *columns);
 
 /*
  * Writes FORMULA_BLOCK results: NaN for NULL, 1 and 0 for truth, never -0. Only the nodes whose

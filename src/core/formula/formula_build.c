@@ -110,8 +110,7 @@ static bool adopt_operands(const Formula *formula, FormulaPart *part, NgError *e
 }
 
 static bool is_foldable(const Formula *formula, const FormulaPart *part) {
-    /* What LIKE takes for a character is known only once the formula is bound. */
-    if (part->op == FORMULA_LIKE || part->operand_count > FOLDED_MAX_OPERANDS)
+    if (part->operand_count > FOLDED_MAX_OPERANDS)
         return false;
     for (int i = 1; i <= part->operand_count; i++)
         if (formula->parts[formula->part_count - i].op != FORMULA_CONSTANT)
@@ -171,7 +170,7 @@ static bool push_operation(Formula *formula, FormulaPart part, NgError *error) {
         FormulaValue operands[FOLDED_MAX_OPERANDS] = {0};
         for (int i = 0; i < part.operand_count; i++)
             operands[i] = formula->parts[part.first + i].constant;
-        part.constant = formula_apply(&part, operands, false);
+        part.constant = formula_apply(&part, operands);
         part.op = FORMULA_CONSTANT;
         part.operand_count = 0;
         formula->part_count = part.first;

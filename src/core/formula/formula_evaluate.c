@@ -34,7 +34,7 @@ static double evaluate_subtree(const FormulaBinding *binding, int root, size_t n
         else if (part->op == FORMULA_TERM)
             *top = read_term(binding, part->term, node);
         else
-            *top = formula_apply(part, top, binding->utf8);
+            *top = formula_apply(part, top);
         top++;
     }
     NG_ASSERT(top == binding->stack + 1);

@@ -210,13 +210,12 @@ static void plan(FormulaBinding *binding) {
     ng_free(planner.spare);
 }
 
-FormulaBinding *formula_bind(const Formula *formula, const FormulaColumn *columns, bool utf8) {
+FormulaBinding *formula_bind(const Formula *formula, const FormulaColumn *columns) {
     FormulaBinding *binding = NG_NEW(FormulaBinding, 1);
     size_t parts_size = formula->part_count * sizeof(FormulaPart);
 
     binding->columns = columns;
     binding->term_count = binding->vector_count = formula->term_count;
-    binding->utf8 = utf8;
     binding->parts = memcpy(ng_alloc(parts_size), formula->parts, parts_size);
     binding->part_count = formula->part_count;
     plan(binding);

@@ -45,7 +45,6 @@ typedef struct FormulaStep {
 struct FormulaBinding {
     const FormulaColumn *columns;
     int term_count, part_count;
-    bool utf8;
     FormulaPart *parts; /* with constants as the columns spell them */
     FormulaStep *steps;
     int step_count, step_capacity;

@@ -47,15 +47,13 @@ bool formula_pattern_is_cut(const FormulaValue *pattern) {
     return backslashes % 2;
 }
 
-static int next_character(const FormulaValue *text, int at, bool utf8) {
-    do
-        at++;
-    while (utf8 && at < text->length && (text->string[at] & 0xC0) == 0x80);
-    return at;
+static int next_character(const FormulaValue *text, int at) {
+    int next = at + ng_character_length(&text->string[at]);
+    return next < text->length ? next : text->length;
 }
 
 /* Only the latest % is ever retried, so the time is at most the product of the lengths. */
-static bool is_like(const FormulaValue *text, const FormulaValue *pattern, bool utf8) {
+static bool is_like(const FormulaValue *text, const FormulaValue *pattern) {
     int at = 0, next = 0, retry_at = 0, retry_next = -1;
 
     while (at < text->length) {
@@ -68,13 +66,13 @@ static bool is_like(const FormulaValue *text, const FormulaValue *pattern, bool 
             if (next == pattern->length)
                 return true;
         } else if (symbol && *symbol == '_') {
-            at = next_character(text, at, utf8);
+            at = next_character(text, at);
             next++;
         } else if (symbol && symbol[escaped] == text->string[at]) {
             at++;
             next += 1 + escaped;
         } else if (retry_next >= 0) {
-            at = retry_at = next_character(text, retry_at, utf8);
+            at = retry_at = next_character(text, retry_at);
             next = retry_next;
             if (at % 1024 == 0)
                 ng_check_interrupts();
@@ -88,7 +86,7 @@ static bool is_like(const FormulaValue *text, const FormulaValue *pattern, bool 
 }
 
 /* For FORMULA_IN, `b` is a set. */
-static Ternary test_element(FormulaOp op, const FormulaValue *a, const FormulaValue *b, bool utf8) {
+static Ternary test_element(FormulaOp op, const FormulaValue *a, const FormulaValue *b) {
     if (a->kind == VALUE_NULL || b->kind == VALUE_NULL)
         return TRUTH_UNKNOWN;
 
@@ -104,7 +102,7 @@ static Ternary test_element(FormulaOp op, const FormulaValue *a, const FormulaVa
     case FORMULA_LIKE:
         if (a->kind != VALUE_STRING || b->kind != VALUE_STRING)
             return TRUTH_FALSE;
-        return formula_pattern_is_cut(b) ? TRUTH_UNKNOWN : truth_of(is_like(a, b, utf8));
+        return formula_pattern_is_cut(b) ? TRUTH_UNKNOWN : truth_of(is_like(a, b));
     default:
         if (a->kind != b->kind)
             return TRUTH_UNKNOWN;
@@ -112,7 +110,7 @@ static Ternary test_element(FormulaOp op, const FormulaValue *a, const FormulaVa
     }
 }
 
-static Ternary test_any(FormulaOp op, const FormulaValue *a, const FormulaValue *b, bool utf8) {
+static Ternary test_any(FormulaOp op, const FormulaValue *a, const FormulaValue *b) {
     bool a_is_array = a->kind == VALUE_ARRAY;
     bool b_is_array = b->kind == VALUE_ARRAY && op != FORMULA_IN;
     int a_count = a_is_array ? a->length : 1, b_count = b_is_array ? b->length : 1;
@@ -123,7 +121,7 @@ static Ternary test_any(FormulaOp op, const FormulaValue *a, const FormulaValue 
         if (i > 0)
             ng_check_interrupts();
         for (int j = 0; j < b_count; j++) {
-            Ternary one = test_element(op, &left[i], &right[j], utf8);
+            Ternary one = test_element(op, &left[i], &right[j]);
             if (one == TRUTH_TRUE)
                 return one;
             any = NG_MAX(any, one);
@@ -133,15 +131,15 @@ static Ternary test_any(FormulaOp op, const FormulaValue *a, const FormulaValue 
 }
 
 static Ternary test_list(const FormulaPart *part, const FormulaValue *operands) {
-    Ternary any = test_any(FORMULA_IN, &operands[0], &part->constant, false);
+    Ternary any = test_any(FORMULA_IN, &operands[0], &part->constant);
     for (int i = 1; i < part->operand_count && any != TRUTH_TRUE; i++) {
-        Ternary one = test_any(FORMULA_EQUAL, &operands[0], &operands[i], false);
+        Ternary one = test_any(FORMULA_EQUAL, &operands[0], &operands[i]);
         any = NG_MAX(any, one);
     }
     return any;
 }
 
-FormulaValue formula_apply(const FormulaPart *part, const FormulaValue *operands, bool utf8) {
+FormulaValue formula_apply(const FormulaPart *part, const FormulaValue *operands) {
     switch (part->op) {
     case FORMULA_EQUAL:
     case FORMULA_LESS:
@@ -149,9 +147,9 @@ FormulaValue formula_apply(const FormulaPart *part, const FormulaValue *operands
     case FORMULA_GREATER:
     case FORMULA_GREATER_EQUAL:
     case FORMULA_LIKE:
-        return truth_value(test_any(part->op, &operands[0], &operands[1], utf8));
+        return truth_value(test_any(part->op, &operands[0], &operands[1]));
     case FORMULA_NOT_EQUAL:
-        return truth_value(TRUTH_TRUE - test_any(FORMULA_EQUAL, &operands[0], &operands[1], utf8));
+        return truth_value(TRUTH_TRUE - test_any(FORMULA_EQUAL, &operands[0], &operands[1]));
     case FORMULA_IN:
         return truth_value(test_list(part, operands));
     case FORMULA_IS_NULL:

@@ -20,6 +20,6 @@ FormulaValue formula_make_set(FormulaValue *items, int count);
 /* Whether a LIKE pattern ends in the middle of an escape. */
 bool formula_pattern_is_cut(const FormulaValue *pattern);
 
-FormulaValue formula_apply(const FormulaPart *part, const FormulaValue *operands, bool utf8);
+FormulaValue formula_apply(const FormulaPart *part, const FormulaValue *operands);
 
 #endif
