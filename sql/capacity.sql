@@ -29,7 +29,7 @@ SELECT is_empty(capacity('used(cpus) > 0', :'day')), is_empty(capacity(during =>
 UPDATE nodes SET capacity = 'cpus=2' WHERE name = 'a1';
 SELECT * FROM steps(capacity($$name = 'a1'$$, :'day'), true);
 
--- History comes from the table.
+-- History comes from the table. Only the node that has an allocation was there so long ago.
 WITH made AS (INSERT INTO reservations (during) VALUES ('[2001-01-01, 2001-01-02)') RETURNING *)
 INSERT INTO allocations (reservation, node, share, during) SELECT id, 'a2', 'cpus=5', during FROM made;
 SELECT * FROM steps(capacity(during => '(, 2002-01-01)'));

@@ -33,6 +33,7 @@ BEGIN
                                    node_status,reservation_status,conflicts,bucket_heaps,shared_indexes}'::text[]),
             ('portal', 'UPDATE (owner)', '{reservations}'),
             ('admin', 'SELECT', '{attachments,attach_errors}'),
+            ('admin', 'DELETE', '{node_history}'),
             ('admin', 'INSERT, UPDATE, DELETE', '{terms,aliases,forced_terms}'),
             ('admin', 'INSERT, UPDATE, DELETE, TRUNCATE',
              '{nodes,metrics,load_adjustments,reservations,allocations,dags,jobs,dependencies}')

@@ -121,7 +121,7 @@ static void write_stream(const Tables *tables, LogStream stream, const Changes *
                          bool may_prune) {
     LogWriter writer;
 
-    direct_write_open(&writer.write, tables, log_of(stream));
+    direct_write_open(&writer.write, tables->identity.tables[log_of(stream)]);
     writer.count = 0;
     NG_FOREACH (change, changes->items, changes->count) {
         if (stream_of(change->source) != stream)

@@ -45,8 +45,8 @@ static bool is_as_installed(Relation table, int columns) {
            !table->rd_rel->relispartition;
 }
 
-void direct_write_open(DirectWrite *write, const Tables *tables, IndexTable source) {
-    Relation table = table_open(tables->identity.tables[source], RowExclusiveLock);
+void direct_write_open(DirectWrite *write, Oid relation) {
+    Relation table = table_open(relation, RowExclusiveLock);
 
     *write = (DirectWrite){.table = table,
                            .state = CreateExecutorState(),
@@ -59,7 +59,7 @@ void direct_write_open(DirectWrite *write, const Tables *tables, IndexTable sour
 bool direct_write_begin(DirectWrite *write, const Tables *tables, IndexTable source, int columns) {
     if (XactReadOnly)
         return false;
-    direct_write_open(write, tables, source);
+    direct_write_open(write, tables->identity.tables[source]);
     if (is_as_installed(write->table, columns))
         return true;
     direct_write_close(write);

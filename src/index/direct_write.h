@@ -27,8 +27,8 @@ bool direct_write_update(DirectWrite *write, ItemPointer old_row);
 
 void direct_write_end(DirectWrite *write);
 
-/* For a change log, which has no constraints to check and no site's additions. */
-void direct_write_open(DirectWrite *write, const Tables *tables, IndexTable source);
+/* For an internal log, which has no constraints to check and no site's additions. */
+void direct_write_open(DirectWrite *write, Oid relation);
 void direct_write_append(DirectWrite *write);
 void direct_write_close(DirectWrite *write);
 

@@ -43,10 +43,11 @@ static void read_by_query(RowDelivery *reader, IndexTable source) {
             " WHERE coalesce(pg_catalog.upper(during), 'infinity') OPERATOR(pg_catalog.>) $1",
         [TABLE_METRICS] = "SELECT * FROM ONLY nodegroup.metrics",
     };
+    const char *text = (reader->rows->queries ? reader->rows->queries : queries)[source];
     Datum cutoff = TimestampTzGetDatum(reader->rows->cutoff);
 
     PushActiveSnapshot(reader->rows->snapshot);
-    query_each_row((SqlQuery){.text = queries[source], .types = {TIMESTAMPTZOID}},
+    query_each_row((SqlQuery){.text = text, .types = {TIMESTAMPTZOID}},
                    (QueryRun){.values = &cutoff, .read_only = true}, hand_over, reader);
     PopActiveSnapshot();
 }

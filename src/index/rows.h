@@ -11,13 +11,14 @@
 /* Gets a deformed row, in a memory context that is reset afterwards. */
 typedef void (*RowReader)(void *state, TupleTableSlot *row);
 
-/* The caller sets the first five members. Scans are opened as needed, and ended by rows_close. */
+/* The caller sets the first six members. Scans are opened as needed, and ended by rows_close. */
 typedef struct Rows {
     const Tables *tables;
     Snapshot snapshot;
     Instant cutoff;         /* Allocations that end by then are left out. */
     unsigned queried;       /* A bit for each source that rows_read_all reads under row security. */
     const IdList *released; /* If set, the allocations of these reservations are left out. */
+    const char *const *queries; /* If set, these stand in for the queried sources. $1 is cutoff. */
 
     IndexScanDesc scans[SOURCE_COUNT];
     TupleTableSlot *slots[SOURCE_COUNT];

@@ -3,6 +3,7 @@
 #include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "parser/parsetree.h"
+#include "replication/logicalworker.h"
 #include "tcop/pquery.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
@@ -45,4 +46,8 @@ Oid restore_target(void) {
     Oid table = statement ? table_loaded_by(statement) : InvalidOid;
     return OidIsValid(table) && has_privs_of_role(GetUserId(), relation_owner(table)) ? table
                                                                                       : InvalidOid;
+}
+
+bool restore_or_replication_is_loading(void) {
+    return restore_is_loading() || (IsLogicalWorker() && trigger_call_depth() <= 1);
 }

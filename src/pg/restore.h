@@ -19,4 +19,7 @@ static inline bool restore_is_loading(void) {
     return OidIsValid(restore_target());
 }
 
+/* The same, or logical replication is applying a row. Either brings our records of that row too. */
+bool restore_or_replication_is_loading(void);
+
 #endif

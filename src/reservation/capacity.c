@@ -1,4 +1,8 @@
-/* capacity: what the fleet has, uses or has free over time. */
+/*
+ * capacity: what the fleet has, uses or has free over time. If no node has changed since the
+ * window's start, the index gives the totals and only the nodes with claims are read. Otherwise
+ * each state that a node has been in counts as a node of its own, for as long as it lasted.
+ */
 #include "placement/scores.h"
 
 #include <math.h>
@@ -10,11 +14,9 @@
 #include "types/timeline_datum.h"
 #include "index/claim_reader.h"
 #include "index/view.h"
+#include "history/node_states.h"
 #include "placement/fleet_terms.h"
 #include "placement/place.h"
-
-/* The term that counts the nodes themselves. */
-#define NODES_TERM "nodes"
 
 typedef struct CapacityMeasure {
     const char *name;
@@ -30,7 +32,7 @@ typedef struct CapacitySum {
     const CapacityMeasure *measure;
     Span during;
     MemoryContext context;
-    IdList filtered_out; /* The available nodes that fail the filter, in ascending order. */
+    IdList filtered_out; /* The available nodes or states that fail the filter, in order. */
     TimelineBuilder timeline;
 } CapacitySum;
 
@@ -58,57 +60,90 @@ static void add_nodes(CapacitySum *sum, Span span, const Resources *capacity, co
     }
 
     MemoryContext caller = MemoryContextSwitchTo(sum->context);
-    span = (Span){Max(span.start, sum->during.start), Min(span.end, sum->during.end)};
-    timeline_accumulate(&sum->timeline, span, &amounts);
+    timeline_accumulate(&sum->timeline, span_overlap(span, sum->during), &amounts);
     MemoryContextSwitchTo(caller);
+}
+
+static void apply_filter(const Fleet *fleet, void *state) {
+    CapacitySum *sum = state;
+    const RequestPart *shape = &sum->question.choices.choices[0].shape;
+    Search idle = {.fleet = fleet, .shape = shape, .now = sum->question.now, .pretend_idle = true};
+
+    if (!shape->filter_count)
+        return;
+    fleet_terms_check(fleet, shape);
+
+    Scores *passes = scores_create(&idle, shape->filters, NULL);
+    for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
+        CHECK_FOR_INTERRUPTS();
+        MASK_FOREACH (at, fleet_block(fleet, block)->available) {
+            Slot slot = block * BLOCK_SLOTS + (Slot)at;
+
+            if (!(fabs(scores_get(passes, slot)) > 0))
+                id_list_add(&sum->filtered_out, fleet_id(fleet, slot));
+        }
+    }
+    id_list_sort(&sum->filtered_out);
+}
+
+static bool is_filtered_out(const CapacitySum *sum, int64 id) {
+    return sum->filtered_out.count && id_list_find(&sum->filtered_out, id) >= 0;
 }
 
 /* Nodes of one capacity are counted first, and then added together. */
 static void add_totals(const Fleet *fleet, void *state) {
     CapacitySum *sum = state;
-    const RequestPart *shape = &sum->question.choices.choices[0].shape;
-    Search idle = {.fleet = fleet, .shape = shape, .now = sum->question.now, .pretend_idle = true};
     KeyTable capacities = {.width = 1};
     IdList examples = {0}, counts = {0};
 
-    fleet_terms_check(fleet, shape);
-    Scores *passes = shape->filter_count ? scores_create(&idle, shape->filters, NULL) : NULL;
-
-    for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
+    apply_filter(fleet, sum);
+    for (uint32_t block = 0; block < fleet_block_count(fleet) && sum->measure->has_total; block++) {
         CHECK_FOR_INTERRUPTS();
         MASK_FOREACH (at, fleet_block(fleet, block)->available) {
             Slot slot = block * BLOCK_SLOTS + (Slot)at;
             Ref capacity = column_word(fleet->arena, &fleet->root->capacities, slot);
 
-            if (passes && !(fabs(scores_get(passes, slot)) > 0)) {
-                id_list_add(&sum->filtered_out, fleet_id(fleet, slot));
+            if (is_filtered_out(sum, fleet_id(fleet, slot)))
                 continue;
-            }
             uint32_t kind = key_table_add(&capacities, &capacity);
-            if (kind == counts.count) {
+            if (kind >= counts.count) {
                 id_list_add(&examples, slot);
                 id_list_add(&counts, 0);
             }
             counts.items[kind]++;
         }
     }
-    for (size_t kind = 0; kind < counts.count && sum->measure->has_total; kind++) {
+    for (size_t kind = 0; kind < counts.count; kind++) {
         Resources capacity = fleet_capacity_resources(fleet, (Slot)examples.items[kind], NULL);
         add_nodes(sum, sum->during, &capacity, NULL, counts.items[kind]);
     }
 }
 
-static void add_use(const ClaimedNode *node, void *state) {
-    CapacitySum *sum = state;
+static void add_use(CapacitySum *sum, const Holder *holder, Span during) {
+    Occupancy occupancy = occupancy_of(holder);
 
-    if (!node->holder.available || id_list_find(&sum->filtered_out, node->id) >= 0)
-        return;
-
-    Occupancy occupancy = occupancy_of(&node->holder);
     NG_FOREACH (step, occupancy.steps, occupancy.count)
         if (step->uses || occupancy_is_closed(step))
-            add_nodes(sum, step->during, &node->holder.capacity,
+            add_nodes(sum, span_overlap(step->during, during), &holder->capacity,
                       occupancy_is_closed(step) ? NULL : step->used, sum->measure->used_sign);
+}
+
+static void add_claimed_node(const ClaimedNode *node, void *state) {
+    CapacitySum *sum = state;
+
+    if (node->holder.available && !is_filtered_out(sum, node->id))
+        add_use(sum, &node->holder, sum->during);
+}
+
+static void add_state(const NodeState *node, void *state) {
+    CapacitySum *sum = state;
+
+    if (!node->holder.available || is_filtered_out(sum, node->number))
+        return;
+    if (sum->measure->has_total)
+        add_nodes(sum, node->during, &node->holder.capacity, NULL, 1);
+    if (sum->measure->used_sign)
+        add_use(sum, &node->holder, node->during);
 }
 
 static const CapacityMeasure *find_measure(const char *name) {
@@ -139,12 +174,19 @@ Datum nodegroup_capacity(PG_FUNCTION_ARGS) {
         shape->filter_count = 1;
     }
 
-    view_read(&(View){.snapshot = sum.question.snapshot,
-                      .now = sum.question.now,
-                      .metrics = fleet_terms_need_metrics(shape)},
-              add_totals, &sum);
-    id_list_sort(&sum.filtered_out);
-    if (sum.measure->used_sign && sum.during.start < sum.during.end)
-        claimed_nodes_visit(sum.during, add_use, &sum);
+    View view = {.snapshot = sum.question.snapshot,
+                 .now = sum.question.now,
+                 .metrics = fleet_terms_need_metrics(shape)};
+    bool is_empty = sum.during.start >= sum.during.end;
+
+    if (!is_empty && sum.during.start < view.now && node_states_differ_since(sum.during.start)) {
+        if (shape->filter_count)
+            node_states_read_fleet(&view, sum.during.start, apply_filter, &sum);
+        node_states_visit(sum.during, add_state, &sum);
+    } else {
+        view_read(&view, add_totals, &sum);
+        if (sum.measure->used_sign && !is_empty)
+            claimed_nodes_visit(sum.during, add_claimed_node, &sum);
+    }
     return timeline_builder_datum(&sum.timeline);
 }

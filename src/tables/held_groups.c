@@ -5,28 +5,36 @@
 
 #include "pg/json_value.h"
 
-/* Equal values give equal keys, as 1 and 1.0 do. What stands for no value gives none. */
-static List *add_key(List *keys, const char *property, const JsonbValue *json) {
-    PropertyValue value;
+static List *add_value(List *values, const JsonbValue *json) {
+    PropertyValue *value = palloc(sizeof(PropertyValue));
 
-    if (!json_property_value(json, &value))
-        return keys;
-    return lappend(keys, psprintf("%d %zu %s%.*s", value.kind, strlen(property), property,
-                                  value.length, value.text));
+    return json_property_value(json, value) ? lappend(values, value) : values;
 }
 
-/* The key of each group of that property which a node is in. */
-static List *keys_of(Jsonb *properties, const char *property) {
+List *node_groups_of(Jsonb *properties, const char *property) {
     const JsonbValue *value = properties ? json_find(&properties->root, property) : NULL;
-    List *keys = NIL;
+    List *values = NIL;
 
     CHECK_FOR_INTERRUPTS();
     if (!value || value->type != jbvBinary)
-        return value ? add_key(keys, property, value) : keys;
+        return value ? add_value(values, value) : values;
 
     JsonbContainer *array = value->val.binary.data;
     for (uint32 i = 0; JsonContainerIsArray(array) && i < JsonContainerSize(array); i++)
-        keys = add_key(keys, property, getIthJsonbValueFromContainer(array, i));
+        values = add_value(values, getIthJsonbValueFromContainer(array, i));
+    return values;
+}
+
+/* The key of each of those groups. Equal values give equal keys, as 1 and 1.0 do. */
+static List *keys_of(Jsonb *properties, const char *property) {
+    List *keys = node_groups_of(properties, property);
+    ListCell *cell;
+
+    foreach (cell, keys) {
+        const PropertyValue *value = lfirst(cell);
+        lfirst(cell) = psprintf("%d %zu %s%.*s", value->kind, strlen(property), property,
+                                value->length, value->text);
+    }
     return keys;
 }
 

@@ -9,6 +9,9 @@
 
 #include "core/base/name_table.h"
 
+/* A PropertyValue for each group of that property which a node is in. One may come twice. */
+List *node_groups_of(Jsonb *properties, const char *property);
+
 /* Starts zeroed. Everything that is added must lie in one memory context. */
 typedef struct HeldGroups {
     List *properties;

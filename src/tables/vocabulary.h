@@ -46,6 +46,12 @@ const TermAlias *vocabulary_alias(const char *name);
  */
 const TermAlias *vocabulary_alias_as(const char *name, TermKind kind);
 
+/* The property that the name stands for. This result outlasts a refresh. */
+static inline const char *vocabulary_property(const char *name) {
+    const TermAlias *alias = vocabulary_alias_as(name, TERM_PROPERTY);
+    return alias ? pstrdup(alias->term) : name;
+}
+
 /*
  * A `resources` value does not remember whether an amount had a unit. Fails for one that seems to
  * have had one, under an alias that brings its own: RealMemory=2GiB.

@@ -33,7 +33,12 @@ groups: SELECT * FROM nodegroup.groups(2, '{rack}')
 rank_nodes: SELECT * FROM nodegroup.rank_nodes('load_avg')
 explain: SELECT * FROM nodegroup.explain('{"nodes": 5, "same": ["rack"]}')
 capacity: SELECT nodegroup.capacity()
-capacity, past: SELECT nodegroup.capacity(NULL, '(,)')
+capacity, past: SELECT nodegroup.capacity('load_avg > 0', '(,)')
+group_usage: SELECT * FROM nodegroup.group_usage('[2100-01-01, 2100-01-02)', '{rack}')
+node_history: SELECT node FROM nodegroup.node_history
+node_history, delete: DELETE FROM nodegroup.node_history RETURNING node
+_node_states: SELECT node FROM nodegroup._node_states('2100-01-01')
+_hides_nodes: SELECT nodegroup._hides_nodes()
 topology: SELECT * FROM nodegroup.topology()
 job_priorities: SELECT * FROM nodegroup.job_priorities('d')
 verify_index: SELECT nodegroup.verify_index()

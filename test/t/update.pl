@@ -123,6 +123,10 @@ sub serves_bookings {
         'added', '  the source is mirrored');
     is(run($session, q{SELECT nodegroup.finish_job('dag', 'first'); SELECT job FROM nodegroup.schedule()}),
         "\nsecond", '  the workflow goes on');
+    run($session, q{UPDATE nodegroup.nodes SET capacity = 'cpus=9' WHERE name = 'n7'});
+    is(run($session, q{SET ROLE viewer; SELECT capacity, lower_inf(during) FROM nodegroup.node_history WHERE node = 'n7' ORDER BY during;
+                       SELECT nodegroup.capacity_at(nodegroup.capacity('name = ''n7''', '(,)', 'total'), '2001-01-01'); RESET ROLE}),
+        "cpus=4|t\ncpus=9|f\ncpus=4,nodes=1", '  a node keeps its past, which reaches back before the update');
     is(run($session, 'SELECT nodegroup.verify_index()'), '', '  the index is right');
 }
 

@@ -4,6 +4,11 @@
 
 #include "core/base/base.h"
 
+/* If they do not overlap, its start is not before its end. */
+static inline Span span_overlap(Span a, Span b) {
+    return (Span){NG_MAX(a.start, b.start), NG_MIN(a.end, b.end)};
+}
+
 /* Starts zeroed. */
 typedef struct Spans {
     size_t count, capacity;

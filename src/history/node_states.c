@@ -1,0 +1,178 @@
+#include "history/node_states.h"
+
+#include "access/htup_details.h"
+#include "utils/array.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/typcache.h"
+
+#include "pg/run_as.h"
+#include "types/resources_datum.h"
+#include "types/window_datum.h"
+#include "tables/held_groups.h"
+#include "tables/node_values.h"
+#include "tables/vocabulary.h"
+#include "index/index_copy.h"
+#include "index/load.h"
+#include "index/view.h"
+
+/* These queries keep the user's search_path, as row security may need it, and so qualify all. */
+#define ALLOCATIONS_ENDING_AFTER(instant)                                                          \
+    " FROM ONLY nodegroup.allocations a"                                                           \
+    " WHERE coalesce(pg_catalog.upper(a.during), 'infinity') OPERATOR(pg_catalog.>) " instant
+
+/* $1 and $2 are the range's start and end. */
+#define STATES_WITH_ALLOCATIONS(condition)                                                         \
+    "SELECT number, during, properties, capacity, available, ARRAY(SELECT "                        \
+    "a" ALLOCATIONS_ENDING_AFTER(                                                                  \
+        "greatest($1, pg_catalog.lower(s.during))") "  AND pg_catalog.lower(a.during) "            \
+                                                    "OPERATOR(pg_catalog.<) least($2, "            \
+                                                    "pg_catalog.upper(s.during))"                  \
+                                                    "  AND a.node_id OPERATOR(pg_catalog.=) "      \
+                                                    "s.node_id" condition ")"                      \
+                                                    " FROM nodegroup._node_states($1) s"
+
+#define HOLDS_GROUP " AND a.exclusive_groups IS NOT NULL"
+
+enum StateColumn {
+    STATE_NUMBER,
+    STATE_DURING,
+    STATE_PROPERTIES,
+    STATE_CAPACITY,
+    STATE_AVAILABLE,
+    STATE_ALLOCATIONS,
+};
+
+typedef struct StateWalk {
+    Span range;
+    MemoryContext context, per_state;
+    HeldGroups groups;
+    NodeStateVisitor visit;
+    void *state;
+} StateWalk;
+
+bool node_states_differ_since(Instant instant) {
+    static SqlQuery query = {"SELECT FROM nodegroup._past_nodes WHERE until > $1 LIMIT 1",
+                             {TIMESTAMPTZOID}};
+    RunAs before = run_as_owner();
+    QueryResult found = query_run(
+        &query, (QueryRun){.values = (Datum[]){TimestampTzGetDatum(instant)}, .read_only = true});
+
+    run_as_end(before);
+    return found.count;
+}
+
+/* A new alias rewrites the nodes but not their past, and questions are put in the new words. */
+PG_FUNCTION_INFO_V1(node_states_apply_aliases);
+Datum node_states_apply_aliases(PG_FUNCTION_ARGS) {
+    Jsonb *properties = PG_GETARG_JSONB_P(0);
+
+    vocabulary_refresh();
+    if (!node_normalize_document(&properties, DOCUMENT_PROPERTIES, NULL, &(NgError){0}))
+        PG_RETURN_DATUM(PG_GETARG_DATUM(0));
+    PG_RETURN_JSONB_P(properties);
+}
+
+static Allocations allocations_in_array(Datum array) {
+    ArrayIterator iterator = array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
+    Allocations allocations = {0};
+    Datum element;
+    bool is_null;
+
+    while (array_iterate(iterator, &element, &is_null)) {
+        HeapTupleHeader row = DatumGetHeapTupleHeader(element);
+        HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(row), .t_data = row};
+        TupleDesc columns = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(row), -1);
+        Datum values[MaxHeapAttributeNumber];
+        bool nulls[MaxHeapAttributeNumber];
+
+        heap_deform_tuple(&tuple, columns, values, nulls);
+        ReleaseTupleDesc(columns);
+        allocations_add(&allocations, allocation_from_columns(values, nulls));
+    }
+    return allocations;
+}
+
+/* An allocation holds the groups that its node is in, for as long as the node is in them. */
+static void take_held_groups(void *state, TupleTableSlot *row) {
+    StateWalk *walk = state;
+    MemoryContext caller = MemoryContextSwitchTo(walk->context);
+    Span during = window_from_datum(row->tts_values[STATE_DURING]);
+    Allocations holders = allocations_in_array(row->tts_values[STATE_ALLOCATIONS]);
+
+    ALLOCATIONS_FOREACH (holder, &holders) {
+        for (int i = 0; i < holder->exclusive_groups.count; i++)
+            holder->exclusive_groups.names[i] =
+                vocabulary_property(holder->exclusive_groups.names[i]);
+        holder->during = span_overlap(holder->during, during);
+        held_groups_add(&walk->groups, holder, DatumGetJsonbP(row->tts_values[STATE_PROPERTIES]));
+    }
+    MemoryContextSwitchTo(caller);
+}
+
+static void take_state(void *state, TupleTableSlot *row) {
+    StateWalk *walk = state;
+    MemoryContext caller = MemoryContextSwitchTo(walk->per_state);
+    const Datum *values = row->tts_values;
+    Allocations allocations = allocations_in_array(values[STATE_ALLOCATIONS]);
+    NodeState node = {.number = DatumGetInt64(values[STATE_NUMBER]),
+                      .during = span_overlap(window_from_datum(values[STATE_DURING]), walk->range),
+                      .properties = DatumGetJsonbP(values[STATE_PROPERTIES]),
+                      .holder = {.exists = true,
+                                 .available = DatumGetBool(values[STATE_AVAILABLE]),
+                                 .capacity = resources_from_datum(values[STATE_CAPACITY])}};
+
+    ALLOCATIONS_FOREACH (allocation, &allocations)
+        claims_add(&node.holder.claims, allocation_claim(allocation));
+    held_groups_add_claims(&walk->groups, node.properties, &node.holder.claims);
+    if (node.during.start < node.during.end)
+        walk->visit(&node, walk->state);
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(walk->per_state);
+}
+
+void node_states_visit(Span range, NodeStateVisitor visit, void *state) {
+    StateWalk walk = {.range = range,
+                      .context = CurrentMemoryContext,
+                      .per_state = AllocSetContextCreate(CurrentMemoryContext, "nodegroup state",
+                                                         ALLOCSET_DEFAULT_SIZES),
+                      .visit = visit,
+                      .state = state};
+    QueryRun run = {.values =
+                        (Datum[]){TimestampTzGetDatum(range.start), TimestampTzGetDatum(range.end)},
+                    .read_only = true};
+    Tables tables;
+
+    view_lock_tables(&tables);
+    vocabulary_refresh();
+    query_each_row((SqlQuery){STATES_WITH_ALLOCATIONS(
+                                  HOLDS_GROUP) " WHERE node_id OPERATOR(pg_catalog.=) ANY"
+                                               " (SELECT a.node_id" ALLOCATIONS_ENDING_AFTER("$1")
+                                                   HOLDS_GROUP ")",
+                              {TIMESTAMPTZOID, TIMESTAMPTZOID}},
+                   run, take_held_groups, &walk);
+    query_each_row((SqlQuery){STATES_WITH_ALLOCATIONS(""), {TIMESTAMPTZOID, TIMESTAMPTZOID}}, run,
+                   take_state, &walk);
+    MemoryContextDelete(walk.per_state);
+}
+
+void node_states_read_fleet(const View *view, Instant since, FleetReader read, void *state) {
+    static const char *const queries[SOURCE_COUNT] = {
+        [TABLE_NODES] = "SELECT number, node, s.properties, s.capacity, load_scaling, s.available"
+                        " FROM nodegroup._node_states($1) s"
+                        " LEFT JOIN nodegroup.nodes ON id OPERATOR(pg_catalog.=) node_id",
+        [TABLE_ALLOCATIONS] = "SELECT WHERE false",
+        [TABLE_METRICS] = "SELECT number, reported_at, metrics FROM nodegroup._node_states($1) s"
+                          " JOIN nodegroup.metrics m ON m.node_id OPERATOR(pg_catalog.=) s.node_id",
+    };
+    IndexCopy *copy = index_copy_create(view->now);
+    Tables tables;
+
+    view_lock_tables(&tables);
+    Rows rows = {&tables, view->snapshot, .cutoff = since, .queried = ~0U, .queries = queries};
+    load_all_nodes(&copy->fleet, &rows);
+    if (view->metrics)
+        load_all_metrics(&copy->fleet, &rows);
+    read(&copy->fleet, state);
+    index_copy_free(copy);
+}

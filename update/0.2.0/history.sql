@@ -1,0 +1,3 @@
+-- The past of nodes. Those that exist now count as having always been as they are.
+\i src/history/past_nodes.sql
+\i src/history/group_usage.sql
