@@ -241,8 +241,9 @@ start_server() {
         cd "$SCRATCH" || exit
         as_server_user initdb --no-sync --no-locale --encoding=UTF8 --auth=trust \
             --username=postgres >/dev/null || exit
+        echo 'fsync = off' >>"$PGDATA/postgresql.conf"
         as_server_user pg_ctl start --silent --log="$SCRATCH/server.log" --options="-k '$SCRATCH' \
-            -c listen_addresses= -c fsync=off -c max_prepared_transactions=10 ${SERVER_OPTIONS:-}" ||
+            -c listen_addresses= -c max_prepared_transactions=10 ${SERVER_OPTIONS:-}" ||
             die "$(cat server.log)"
     )
 }

@@ -10,7 +10,7 @@ use FindBin;
 use List::Util qw(max min);
 
 our @EXPORT = qw(query new_database script expect_rows race in_background once fastest_of restart
-  heading faster costs note);
+  throughput heading faster costs does_work note);
 
 # The machine's speed drifts, so quick calls get many short rounds.
 my ($ROUNDS, $QUICK_ROUNDS, $QUICK_MICROSECONDS) = (5, 20, 20_000);
@@ -67,13 +67,19 @@ sub expect_rows {
 # The time of each of so many calls, in microseconds, as a client sees it.
 sub latencies {
     my ($file, $calls) = @_;
-    output_of(qw(pgbench -n -M prepared -l), "--log-prefix=$folder/log", '-t', $calls, '-f', $file);
+    return map { $_->{time} } logged_calls($file, $calls, 1);
+}
+
+# Runs so many calls in each client. Gives the client, the time and the end of each, in microseconds.
+sub logged_calls {
+    my ($file, $calls, $clients) = @_;
+    output_of(qw(pgbench -n -M prepared -l), "--log-prefix=$folder/log", '-c', $clients, '-t', $calls, '-f', $file);
     my ($log) = glob "$folder/log.*";
     open my $lines, '<', $log or die "Cannot read $log: $!\n";
-    my @times = map { (split)[2] } <$lines>;
+    my @fields = map { [split] } <$lines>;
     close $lines;
     unlink $log;
-    return @times;
+    return map { +{ client => $_->[0], time => $_->[2], end => $_->[4] * 1e6 + $_->[5] } } @fields;
 }
 
 sub percentile {
@@ -103,6 +109,18 @@ sub race {
         }
     }
     return map { +{ median => min(@{ $_->{medians} }), p99 => percentile(0.99, @{ $_->{all} }) } } @runners;
+}
+
+# Calls a second, and their 99th percentile. It counts from when every client has loaded its caches
+# with its first call, until the last call ends.
+sub throughput {
+    my ($script, $clients, $calls) = @_;
+    my @calls = logged_calls(file_with($script), $calls, $clients);
+    my %first_end;
+    $first_end{ $_->{client} } //= $_->{end} for @calls;
+    my $start = max values %first_end;
+    @calls = grep { $_->{end} > $start } @calls;
+    return { rate => @calls * 1e6 / ($calls[-1]{end} - $start), p99 => percentile(0.99, map { $_->{time} } @calls) };
 }
 
 # Calls `work` while another session runs scripts, each at its own rate a second.
@@ -165,6 +183,14 @@ sub costs {
     my $ratio = $ours->{median} / $theirs->{median};
     comparison($job, $ours, $theirs, $other, sprintf '%6.2fx that%s', $ratio,
         $target ? " (target $target" . ($ratio > $target ? ', MISSED)' : ')') : '');
+}
+
+# Prints its throughput as a share of a lone client's, and what that should be at least.
+sub does_work {
+    my ($job, $ours, $lone, $target) = @_;
+    my $ratio = $ours->{rate} / $lone->{rate};
+    note($job, sprintf '%7.0f/s   %-26s %6.2fx one%s', $ours->{rate}, '99% within ' . duration($ours->{p99}), $ratio,
+        $target ? " (target $target" . ($ratio < $target ? ', MISSED)' : ')') : '');
 }
 
 1;
