@@ -1,8 +1,6 @@
 /* The groups that come nearest to serving a request, and the nodes that keep them from it. */
 #include "explain/explain_report.h"
 
-#include "miscadmin.h"
-
 #include "placement/least_demand.h"
 #include "placement/plain.h"
 #include "placement/property_test.h"
@@ -94,7 +92,7 @@ static void add_supply(const Search *search, const NearGroup *group, const Mask 
             fitting = Min(fitting, free / task->amount);
         }
         tasks += (int64)fitting;
-        CHECK_FOR_INTERRUPTS();
+        ng_check_interrupts();
     }
     if (shape->tasks) {
         row->detail = psprintf("%s, with room for %s (%d asked for)", row->detail,
@@ -151,7 +149,7 @@ static void find_neighbours(Explanation *explanation, const Fleet *fleet, const 
         Mask nearby =
             property_test_block(fleet, &is_nearby, block, fleet_block(fleet, block)->booked);
 
-        CHECK_FOR_INTERRUPTS();
+        ng_check_interrupts();
         MASK_FOREACH (at, nearby) {
             Slot slot = block * BLOCK_SLOTS + (Slot)at;
             Calendar calendar = fleet_calendar(fleet, slot);

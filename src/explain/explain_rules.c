@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-#include "miscadmin.h"
-
 #include "placement/eligibility.h"
 #include "placement/forced_terms.h"
 #include "placement/formula_columns.h"
@@ -318,7 +316,7 @@ static void visit_parts(NodeCounting *counting, int depth, Funnel *funnel) {
 static void visit(NodeCounting *counting, int depth, Funnel *funnel) {
     const RequestPart *part = counting->path[depth];
 
-    CHECK_FOR_INTERRUPTS();
+    ng_check_interrupts();
     if (funnel) {
         RULES_IN_ORDER (rule, explain_order)
             for (int i = 0; rule->phrase && i < rule_count(rule, part); i++)
@@ -337,6 +335,9 @@ static void count_on_fleet(Search *search, void *state) {
     Explanation *explanation = state;
     uint32_t blocks = fleet_block_count(search->fleet);
 
+    explanation->rules = explanation->groups = NIL;
+    explanation->shortage = NULL;
+    explanation->suspects = (Suspects){0};
     if (explanation->windows.count)
         search->windows = explanation->windows;
     explanation->windows = search->windows;

@@ -69,13 +69,13 @@ Datum nodegroup_shared_indexes(PG_FUNCTION_ARGS) {
     for (int i = 0; entries && i < REGISTRY_DATABASES; i++) {
         Oid database = pg_atomic_read_u32(&entries[i].database);
         bool unknown = database != MyDatabaseId || !copy;
-        Datum values[] = {ObjectIdGetDatum(database), UInt64GetDatum(entries[i].generation),
+        Datum values[] = {ObjectIdGetDatum(database), UInt64GetDatum(entries[i].build),
                           Int64GetDatum(unknown ? 0 : copy->fleet.root->nodes.count),
                           UInt64GetDatum(unknown ? 0 : arena_bytes_in_use(&copy->arena)),
                           UInt64GetDatum(unknown ? 0 : arena_bytes_reserved(&copy->arena))};
         bool nulls[] = {false, false, unknown, unknown, unknown};
 
-        if (OidIsValid(database))
+        if (OidIsValid(database) && entries[i].generation)
             result_row_put(result, values, nulls, lengthof(values));
     }
     index_unlock(MyDatabaseId, INDEX_LOCK_MEMORY, ShareLock);
@@ -90,6 +90,8 @@ typedef struct IndexComparison {
 
 static void compare(const Fleet *indexed, void *state) {
     IndexComparison *verification = state;
+
+    verification->faults = (FleetFaults){0};
     fleet_compare(indexed, verification->scanned, verification->view.now, &verification->faults);
     fleet_check(indexed, &verification->faults);
 }

@@ -12,6 +12,16 @@ typedef struct Frontier {
     uint64 unfinished[]; /* ascending, below xmax */
 } Frontier;
 
+/*
+ * False for a historic snapshot, as in logical decoding. False too for one that was imported on a
+ * standby while subtransactions overflowed: it was exported without its list of running xids.
+ */
+static inline bool frontier_is_known(Snapshot snapshot) {
+    return snapshot->snapshot_type == SNAPSHOT_MVCC &&
+           !(snapshot->takenDuringRecovery && snapshot->suboverflowed && !snapshot->subxcnt &&
+             snapshot->xmin != snapshot->xmax);
+}
+
 /* This backend's own transaction is always unfinished. */
 Frontier *frontier_of(Snapshot snapshot);
 

@@ -31,6 +31,7 @@ typedef struct TermMemoEntry {
 } TermMemoEntry;
 
 typedef struct TermMemo {
+    bool names_metrics;
     TermMemoEntry places[MEMO_TERMS];
 } TermMemo;
 
@@ -49,7 +50,7 @@ typedef struct FleetLoader {
     Rows *rows;
     bool stands_in; /* See read_stand_in. */
     IdList stand_ins;
-    TermMemo properties, metrics, resources;
+    TermMemo properties, metrics, scales, resources;
     AmountsMemo amounts;
     Slot slot; /* The slot of the node that was last read or looked up. */
 
@@ -92,7 +93,8 @@ static inline TermMemoEntry *recall(Fleet *fleet, TermMemo *memo, uint32 place, 
     TermMemoEntry *entry = &memo->places[place % MEMO_TERMS];
 
     if (!entry->name || !has_text(entry->name, name, length)) {
-        entry->term = fleet_add_term(fleet, ng_copy_lower(name, length), length);
+        entry->term = (memo->names_metrics ? fleet_add_metric : fleet_add_term)(
+            fleet, ng_copy_lower(name, length), length);
         entry->name = fleet_entry(fleet, fleet_term(fleet, entry->term)->name);
     }
     return entry;
@@ -169,7 +171,7 @@ static double number_to_double(Numeric number) {
     return value;
 }
 
-static TermNumber *read_numbers(FleetLoader *loader, JsonMembers members, int *count) {
+static TermNumber *read_numbers(Fleet *fleet, TermMemo *memo, JsonMembers members, int *count) {
     TermNumber *numbers = members.count ? ng_alloc(members.count * sizeof(TermNumber)) : NULL;
     JsonbValue key = {0}, value;
 
@@ -178,7 +180,7 @@ static TermNumber *read_numbers(FleetLoader *loader, JsonMembers members, int *c
         if (value.type != jbvNumeric && value.type != jbvBool)
             continue;
         numbers[(*count)++] = (TermNumber){
-            recall_key(loader->fleet, &loader->metrics, &members, &key)->term,
+            recall_key(fleet, memo, &members, &key)->term,
             value.type == jbvBool ? value.val.boolean : number_to_double(value.val.numeric)};
     }
     return numbers;
@@ -239,8 +241,8 @@ static void read_node(void *state, TupleTableSlot *row) {
         if (property.code)
             node.properties[node.property_count++] = property;
     }
-    node.scales =
-        read_numbers(loader, members_of(row, NODES_COLUMN_LOAD_SCALING), &node.scale_count);
+    node.scales = read_numbers(fleet, &loader->scales, members_of(row, NODES_COLUMN_LOAD_SCALING),
+                               &node.scale_count);
     loader->slot = fleet_put_node(fleet, &node);
 }
 
@@ -288,7 +290,8 @@ static void read_metrics(void *state, TupleTableSlot *row) {
 
     if (slot == NO_SLOT)
         return;
-    TermNumber *metrics = read_numbers(loader, members_of(row, METRICS_COLUMN_METRICS), &count);
+    TermNumber *metrics = read_numbers(loader->fleet, &loader->metrics,
+                                       members_of(row, METRICS_COLUMN_METRICS), &count);
     TimestampTz reported_at = DatumGetTimestampTz(column(row, METRICS_COLUMN_REPORTED_AT));
     fleet_put_metrics(loader->fleet, slot, (double)reported_at, metrics, count);
 }
@@ -362,7 +365,7 @@ static void put_all_bookings(FleetLoader *loader) {
 }
 
 static MemoryContext begin(FleetLoader *loader, Fleet *fleet, Rows *rows) {
-    *loader = (FleetLoader){.fleet = fleet, .rows = rows};
+    *loader = (FleetLoader){.fleet = fleet, .rows = rows, .metrics.names_metrics = true};
     loader->context =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup loader", ALLOCSET_DEFAULT_SIZES);
     return MemoryContextSwitchTo(loader->context);

@@ -12,6 +12,7 @@
 typedef enum IndexLock {
     INDEX_LOCK_MEMORY,  /* a database's shared index, and its entry in the registry */
     INDEX_LOCK_PRUNING, /* deleting from its logs; kept until commit */
+    INDEX_LOCK_TURN,    /* choosing nodes to book; see intents.h */
 } IndexLock;
 
 static inline LOCKTAG index_lock_tag(Oid database, IndexLock lock) {

@@ -110,6 +110,7 @@ void read_private(IndexReading *reading) {
     }
     PG_END_TRY();
 
+    fleet_drop_unused_metrics(&own_copy->fleet);
     heap_cache_trim(&own_copy->fleet, heap_cache_budget());
     if (reading_wants_heap(reading, own_copy))
         reading_add_heap(reading, own_copy);

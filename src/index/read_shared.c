@@ -3,6 +3,8 @@
 #include "miscadmin.h"
 
 #include "core/fleet/heap_cache.h"
+#include "index/builder.h"
+#include "index/intents.h"
 #include "index/locks.h"
 #include "index/own_changes.h"
 #include "index/read_private.h"
@@ -82,11 +84,10 @@ static CatchUpResult catch_up_metrics(const IndexReading *reading, IndexCopy *co
                                       Snapshot committed, Changes *overlay) {
     if (!frontier_covers(index_copy_frontier(copy, STREAM_NODES), reading->frontier))
         return OUT_OF_REACH;
+    if (!copy->state->has_metrics)
+        return IN_STEP;
 
-    CatchUpResult progress =
-        copy->state->has_metrics
-            ? catch_up_stream(reading, copy, STREAM_METRICS, committed, overlay)
-            : FAR_BEHIND;
+    CatchUpResult progress = catch_up_stream(reading, copy, STREAM_METRICS, committed, overlay);
     if (progress != FAR_BEHIND)
         return progress;
     reading_load_metrics(reading, committed, copy);
@@ -101,24 +102,41 @@ static CatchUpResult catch_up(const IndexReading *reading, IndexCopy *copy, Snap
     if (progress == IN_STEP && reading->view->metrics)
         progress = catch_up_metrics(reading, copy, committed, overlay);
     heap_cache_trim(&copy->fleet, heap_cache_budget());
+    fleet_drop_unused_metrics(&copy->fleet);
     shared_end_change(copy);
     return progress;
 }
 
-/* Returns the new shared copy. Without room for one, keeps it as a private copy and returns NULL.
- */
-static IndexCopy *rebuild(const IndexReading *reading, Snapshot committed) {
-    shared_discard();
-
-    IndexCopy *built = reading_build(reading, committed, 0);
-    if (reading_wants_heap(reading, built))
-        reading_add_heap(reading, built);
+/* Returns the new shared copy. Without room for it, keeps it as a private one and returns NULL. */
+static IndexCopy *publish(const IndexReading *reading, IndexCopy *built) {
     IndexCopy *copy = shared_publish(built);
+
     if (copy)
         index_copy_free(built);
     else
         read_private_adopt(reading, built);
     return copy;
+}
+
+static IndexCopy *rebuild(const IndexReading *reading, Snapshot committed) {
+    if (!shared_registration())
+        return NULL;
+    shared_discard();
+    if (shared_lacks_room(reading->view->metrics))
+        return NULL;
+
+    IndexCopy *built = reading_build(reading, committed, 0);
+    if (reading_wants_heap(reading, built))
+        reading_add_heap(reading, built);
+    return publish(reading, built);
+}
+
+/* They are loaded into a clone, so that the shared copy stays if they do not fit. */
+static IndexCopy *add_metrics(const IndexReading *reading, IndexCopy *copy, Snapshot committed) {
+    IndexCopy *clone = index_copy_clone(copy);
+
+    reading_load_metrics(reading, committed, clone);
+    return publish(reading, clone);
 }
 
 static bool overlay_is_worthwhile(const IndexCopy *copy, size_t count) {
@@ -145,66 +163,133 @@ static IndexCopy *prepare(const IndexReading *reading, Changes *overlay) {
                                  : FAR_BEHIND;
     if (progress == OUT_OF_REACH)
         return NULL;
-    return progress == FAR_BEHIND || !copy->state->valid ? rebuild(reading, &committed) : copy;
+    if (progress == FAR_BEHIND || !copy->state->valid)
+        return rebuild(reading, &committed);
+    return reading->view->metrics && !copy->state->has_metrics
+               ? add_metrics(reading, copy, &committed)
+               : copy;
 }
 
-/*
- * The slow path of read_shared, which takes the exclusive lock. A request for a bucket-heap counts
- * once, so `asked_for_heap` says whether it has been made, and `wants_heap` is then its answer.
+/* A request for a bucket-heap counts once, so this says whether it has been made, and its answer.
  */
-static bool change_and_read(const IndexReading *reading, bool asked_for_heap, bool wants_heap) {
+typedef enum HeapDemand {
+    HEAP_NOT_ASKED,
+    HEAP_NOT_WANTED,
+    HEAP_WANTED,
+} HeapDemand;
+
+/*
+ * Prepares the copy and its heap. If that is cancelled, a background worker does it instead. Where
+ * no worker is to be had, the next call that comes here puts off its own cancellation.
+ */
+static IndexCopy *prepare_or_hand_over(const IndexReading *reading, HeapDemand heap,
+                                       Changes *overlay) {
+    Registration *registration = shared_registration();
+    bool must_finish = registration && registration->must_finish;
+    IndexCopy *volatile copy;
+
+    QueryCancelHoldoffCount += must_finish;
+    PG_TRY();
+    {
+        copy = prepare(reading, overlay);
+        if (copy &&
+            (heap == HEAP_NOT_ASKED ? reading_wants_heap(reading, copy) : heap == HEAP_WANTED))
+            reading_add_heap(reading, copy);
+    }
+    PG_CATCH();
+    {
+        if (registration && geterrcode() == ERRCODE_QUERY_CANCELED)
+            registration->must_finish = !builder_start(reading->view);
+        PG_RE_THROW();
+    }
+    PG_END_TRY();
+    if (must_finish) {
+        registration->must_finish = false;
+        RESUME_CANCEL_INTERRUPTS();
+        CHECK_FOR_INTERRUPTS();
+    }
+    return copy;
+}
+
+/* How far a call got with the shared copy. */
+typedef enum SharedOutcome {
+    SHARED_READ,
+    SHARED_NEEDS_CLONE, /* The copy is still locked for sharing, and lacks only our own changes. */
+    SHARED_UNUSABLE,
+} SharedOutcome;
+
+static SharedOutcome read_and_unlock(const IndexReading *reading, IndexCopy *copy) {
+    if (!reading->read || !reading_serve(reading, copy, &(Changes){0}))
+        return SHARED_NEEDS_CLONE;
+    unlock(ShareLock);
+    return SHARED_READ;
+}
+
+/* The slow path, which takes the exclusive lock. */
+static SharedOutcome change_and_read(const IndexReading *reading, HeapDemand heap) {
     Changes overlay = {0};
 
     tables_lock_btrees(&reading->tables);
     lock(ExclusiveLock);
-    IndexCopy *copy = prepare(reading, &overlay);
-    if (!copy) {
-        unlock(ExclusiveLock);
-        return false;
-    }
-    if (asked_for_heap ? wants_heap : reading_wants_heap(reading, copy))
-        reading_add_heap(reading, copy);
-
+    IndexCopy *copy = prepare_or_hand_over(reading, heap, &overlay);
     size_t overlaid = overlay.count + own_change_count(reading->view);
-    bool copies = overlaid || reading->view->lengthy;
-    if (overlaid && !reading->view->lengthy && overlay_is_worthwhile(copy, overlaid)) {
-        own_changes_collect_all(reading->view->metrics, &overlay);
-        reading_serve(reading, copy, &overlay);
-        unlock(ExclusiveLock);
-        return true;
-    }
+    bool finished = false;
 
+    if (copy && overlaid && reading->read && overlay_is_worthwhile(copy, overlaid)) {
+        own_changes_collect_all(reading->view->metrics, &overlay);
+        finished = reading_serve(reading, copy, &overlay);
+    }
+    if (finished || !copy || !copy->state->valid) {
+        unlock(ExclusiveLock);
+        return finished ? SHARED_READ : SHARED_UNUSABLE;
+    }
     lock(ShareLock);
     unlock(ExclusiveLock);
-    if (copies)
-        read_private_adopt(reading, index_copy_clone(copy));
-    else
-        reading->read(&copy->fleet, reading->state);
-    unlock(ShareLock);
-    return !copies;
+    return overlaid ? SHARED_NEEDS_CLONE : read_and_unlock(reading, copy);
+}
+
+/* A commit that disabled a trigger is visible before its invalidation arrives. */
+static bool snapshot_fits_catalogs(IndexReading *reading) {
+    Snapshot snapshot = reading->view->snapshot;
+
+    return tables_match_snapshot(&reading->tables, snapshot) ||
+           (tables_lock(&reading->tables) && reading->tables.captured && !reading->tables.altered &&
+            tables_match_snapshot(&reading->tables, snapshot));
 }
 
 bool read_shared(IndexReading *reading) {
     shared_sweep_if_due();
     lock(ShareLock);
-    const IndexCopy *copy = shared_copy();
+    IndexCopy *copy = shared_copy();
     bool usable = copy && reading_can_use(reading, copy);
-    bool at_frontier = usable && is_at_frontier(reading, copy);
-    bool wants_heap = usable && reading_wants_heap(reading, copy);
 
-    if (at_frontier && !wants_heap && !reading->view->lengthy && needs_no_change(reading, copy)) {
-        reading->read(&copy->fleet, reading->state);
+    /* With no room for the metrics, this only clones the rest, and the clone loads them. */
+    if (reading->view->metrics && shared_lacks_room(true) &&
+        !(usable && copy->state->has_metrics)) {
+        View without_metrics = *reading->view;
+
         unlock(ShareLock);
-        return true;
+        without_metrics.metrics = false;
+        return read_shared(&(IndexReading){&without_metrics, reading->tables, reading->frontier});
     }
-    unlock(ShareLock);
 
-    /* A commit that disabled a trigger is visible before its invalidation arrives. */
-    if (!at_frontier && !tables_match_snapshot(&reading->tables, reading->view->snapshot)) {
-        if (!tables_lock(&reading->tables) || !reading->tables.captured ||
-            reading->tables.altered ||
-            !tables_match_snapshot(&reading->tables, reading->view->snapshot))
-            return false;
+    bool at_frontier = usable && is_at_frontier(reading, copy);
+    HeapDemand heap = !usable                             ? HEAP_NOT_ASKED
+                      : reading_wants_heap(reading, copy) ? HEAP_WANTED
+                                                          : HEAP_NOT_WANTED;
+    SharedOutcome outcome = SHARED_UNUSABLE;
+
+    if (at_frontier && heap == HEAP_NOT_WANTED && needs_no_change(reading, copy)) {
+        outcome = read_and_unlock(reading, copy);
+    } else {
+        unlock(ShareLock);
+        if (at_frontier || snapshot_fits_catalogs(reading))
+            outcome = change_and_read(reading, heap);
     }
-    return change_and_read(reading, usable, wants_heap);
+    if (outcome == SHARED_NEEDS_CLONE) {
+        intents_end_turn();
+        read_private_adopt(reading, index_copy_clone(shared_copy()));
+        unlock(ShareLock);
+    }
+    return outcome == SHARED_READ;
 }

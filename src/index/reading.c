@@ -4,6 +4,7 @@
 
 #include "core/fleet/heap_cache.h"
 #include "index/shared.h"
+#include "index/time_slice.h"
 
 /* Statements that began a little before this one share the index, and their "now" is earlier. */
 #define CUTOFF_GRACE USECS_PER_MINUTE
@@ -81,12 +82,20 @@ static void restore_nodes(IndexCopy *copy, const SavedNode *saved, size_t count)
         shared_end_change(copy);
 }
 
-static void serve_with_overlay(const IndexReading *reading, IndexCopy *copy, Changes *overlay) {
+static bool call_reader(const IndexReading *reading, const IndexCopy *copy, LOCKMODE held) {
+    if (!copy->context)
+        return time_slice_read(&copy->fleet, held, reading->read, reading->state);
+    reading->read(&copy->fleet, reading->state);
+    return true;
+}
+
+static bool serve_with_overlay(const IndexReading *reading, IndexCopy *copy, Changes *overlay) {
     const View *view = reading->view;
     Rows rows = reading_rows(reading, view->snapshot, NULL);
     MemoryContext context = CurrentMemoryContext;
     SavedNode *saved = ng_alloc(overlay->count * sizeof(SavedNode));
     volatile size_t count = 0;
+    volatile bool finished;
 
     rows.released = view->scenario ? &view->scenario->released : NULL;
     changes_sort(overlay);
@@ -101,16 +110,17 @@ static void serve_with_overlay(const IndexReading *reading, IndexCopy *copy, Cha
                  view->metrics ? LOAD_METRICS_WITH_NODES : LOAD_NO_METRICS);
 
     PG_TRY();
-    reading->read(&copy->fleet, reading->state);
+    finished = call_reader(reading, copy, ExclusiveLock);
     PG_FINALLY();
     {
         MemoryContextSwitchTo(context);
         restore_nodes(copy, saved, count);
     }
     PG_END_TRY();
+    return finished;
 }
 
-void reading_serve(const IndexReading *reading, IndexCopy *copy, Changes *overlay) {
+bool reading_serve(const IndexReading *reading, IndexCopy *copy, Changes *overlay) {
     const Scenario *scenario = reading->view->scenario;
 
     for (size_t i = 0; scenario && i < scenario->released_nodes.count; i++) {
@@ -118,8 +128,6 @@ void reading_serve(const IndexReading *reading, IndexCopy *copy, Changes *overla
         Assert(reading->view->books);
         changes_add(overlay, scenario->released_nodes.items[i], TABLE_ALLOCATIONS);
     }
-    if (overlay->count)
-        serve_with_overlay(reading, copy, overlay);
-    else
-        reading->read(&copy->fleet, reading->state);
+    return overlay->count ? serve_with_overlay(reading, copy, overlay)
+                          : call_reader(reading, copy, ShareLock);
 }

@@ -10,7 +10,7 @@ typedef struct IndexReading {
     const View *view;
     Tables tables;
     const Frontier *frontier;
-    FleetReader read;
+    FleetReader read; /* If NULL, the shared copy is only cloned. */
     void *state;
 } IndexReading;
 
@@ -40,8 +40,9 @@ void reading_add_heap(const IndexReading *reading, IndexCopy *copy);
 /*
  * Calls the reader. The nodes in the overlay, and those that the scenario changes, are meanwhile
  * replaced by this reader's versions of them. If there are any, a shared copy must be locked
- * exclusively, and it counts as lost until they are put back.
+ * exclusively, and it counts as lost until they are put back. Otherwise it must be locked for
+ * sharing. False if the reader had to give way, which happens only on a shared copy.
  */
-void reading_serve(const IndexReading *reading, IndexCopy *copy, Changes *overlay);
+bool reading_serve(const IndexReading *reading, IndexCopy *copy, Changes *overlay);
 
 #endif

@@ -5,11 +5,6 @@
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 
-typedef struct Registry {
-    pg_atomic_uint64 generations;
-    Registration entries[REGISTRY_DATABASES];
-} Registry;
-
 static Registry *registry;
 static shmem_request_hook_type next_request_hook;
 static shmem_startup_hook_type next_startup_hook;
@@ -45,20 +40,27 @@ static void attach(void *unused) {
     if (!found) {
         memset(shared, 0, sizeof(Registry));
         pg_atomic_init_u64(&shared->generations, 0);
-        for (int i = 0; i < REGISTRY_DATABASES; i++)
+        pg_atomic_init_u32(&shared->next_intent, 0);
+        for (int i = 0; i < REGISTRY_DATABASES; i++) {
             pg_atomic_init_u32(&shared->entries[i].database, InvalidOid);
+            pg_atomic_init_u64(&shared->released_at[i], 0);
+        }
     }
     registry = shared;
 }
 
 /* Without preloading, the registry takes spare shared memory, of which none may be left. */
-Registration *registry_entries(void) {
+Registry *registry_get(void) {
     if (!registry) {
         LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
         registry_survive(attach, NULL);
         LWLockRelease(AddinShmemInitLock);
     }
-    return registry ? registry->entries : NULL;
+    return registry;
+}
+
+Registration *registry_entries(void) {
+    return registry_get() ? registry->entries : NULL;
 }
 
 Registration *registry_find(Oid database) {

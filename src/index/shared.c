@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "index/locks.h"
 #include "index/registry.h"
@@ -22,6 +23,8 @@ typedef struct SegmentList {
 } SegmentList;
 
 #define PACKED_OFFSET CACHELINEALIGN(sizeof(SegmentList))
+
+#define SHORTAGE_LASTS USECS_PER_MINUTE
 
 int shared_memory_limit_kb = 1024 * 1024;
 
@@ -147,47 +150,67 @@ IndexCopy *shared_copy(void) {
 
 /* The memory goes once every backend has unmapped it, which each does as a transaction ends. */
 static void discard(Registration *registration) {
-    if (!registration)
-        return;
     if (mapped.registration == registration || !mapping_is_current())
         unmap();
-    if (registration->generation) {
-        dsm_segment *first = attach(registration->segment);
-        const SegmentList *list = dsm_segment_address(first);
+    if (!registration->generation)
+        return;
 
-        HOLD_INTERRUPTS();
-        registration->generation = 0;
-        for (int chunk = list->packed_chunks; chunk < list->chunks; chunk++)
-            dsm_unpin_segment(list->handles[chunk]);
-        dsm_unpin_segment(registration->segment);
-        dsm_detach(first);
-        RESUME_INTERRUPTS();
-    }
-    (void)pg_atomic_exchange_u32(&registration->database, InvalidOid);
+    dsm_segment *first = attach(registration->segment);
+    const SegmentList *list = dsm_segment_address(first);
+
+    HOLD_INTERRUPTS();
+    registration->generation = 0;
+    for (int chunk = list->packed_chunks; chunk < list->chunks; chunk++)
+        dsm_unpin_segment(list->handles[chunk]);
+    dsm_unpin_segment(registration->segment);
+    dsm_detach(first);
+    RESUME_INTERRUPTS();
+}
+
+Registration *shared_registration(void) {
+    Registration *registration = registry_find(MyDatabaseId);
+
+    if (registration)
+        return registration;
+    shared_sweep();
+    return registry_claim(MyDatabaseId);
 }
 
 void shared_discard(void) {
-    discard(registry_find(MyDatabaseId));
+    discard(shared_registration());
+}
+
+bool shared_lacks_room(bool with_metrics) {
+    const Registration *registration = registry_find(MyDatabaseId);
+
+    for (int i = 0; registration && i <= with_metrics; i++)
+        if (registration->shortages[i].limit_kb == shared_memory_limit_kb &&
+            registration->shortages[i].until > GetCurrentTimestamp())
+            return true;
+    return false;
 }
 
 IndexCopy *shared_publish(const IndexCopy *copy) {
-    shared_discard();
-    unmap();
-    shared_sweep();
+    Registration *registration = shared_registration();
 
-    Registration *registration = registry_claim(MyDatabaseId);
-    dsm_segment *segment =
-        registration ? create_segment(PACKED_OFFSET + arena_packed_size(&copy->arena), 0) : NULL;
+    shared_sweep();
+    dsm_segment *segment = create_segment(PACKED_OFFSET + arena_packed_size(&copy->arena), 0);
     if (!segment) {
-        discard(registration);
+        registration->shortages[copy->state->has_metrics] =
+            (MemoryShortage){GetCurrentTimestamp() + SHORTAGE_LASTS, shared_memory_limit_kb};
         return NULL;
     }
 
     SegmentList *list = dsm_segment_address(segment);
     list->packed_chunks = list->chunks = arena_chunk_count(&copy->arena);
     arena_pack(&copy->arena, (char *)list + PACKED_OFFSET);
+
+    bool succeeds_another = registration->generation != 0;
+    discard(registration);
+    unmap();
     registration->segment = dsm_segment_handle(segment);
     registration->generation = registry_next_generation();
+    registration->build = succeeds_another ? registration->build : registration->generation;
     adopt(registration, segment);
     return &mapped.copy;
 }
@@ -207,7 +230,14 @@ void shared_end_change(IndexCopy *copy) {
 static void discard_database(Oid database) {
     if (!registry_find(database) || !index_lock_try(database, INDEX_LOCK_MEMORY, ExclusiveLock))
         return;
-    discard(registry_find(database));
+
+    Registration *registration = registry_find(database);
+    if (registration) {
+        discard(registration);
+        memset(registration->shortages, 0, sizeof(registration->shortages));
+        registration->must_finish = false;
+        (void)pg_atomic_exchange_u32(&registration->database, InvalidOid);
+    }
     index_unlock(database, INDEX_LOCK_MEMORY, ExclusiveLock);
 }
 

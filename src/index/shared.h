@@ -3,6 +3,7 @@
 #define NODEGROUP_SHARED_H
 
 #include "index/index_copy.h"
+#include "index/registry.h"
 
 extern int shared_memory_limit_kb;
 
@@ -11,9 +12,15 @@ void shared_install(void);
 /* Returns the shared copy, or NULL if there is no valid one. Needs the lock in either mode. */
 IndexCopy *shared_copy(void);
 
+/* Whether such a copy has lately found no room. Needs the lock in either mode. */
+bool shared_lacks_room(bool with_metrics);
+
 /* The rest need the exclusive lock. */
 
-/* Replaces the shared copy by a copy of this one. NULL if there is no room. */
+/* This database's entry in the registry, or NULL if none is left. The next two need one. */
+Registration *shared_registration(void);
+
+/* Replaces the shared copy by a copy of this one. Without room, it keeps the old and is NULL. */
 IndexCopy *shared_publish(const IndexCopy *copy);
 void shared_discard(void);
 

@@ -1,5 +1,7 @@
 #include "index/tables.h"
 
+#include <sys/stat.h>
+
 #include "access/heapam.h"
 #include "access/relscan.h"
 #include "access/xact.h"
@@ -48,10 +50,6 @@ static uint64 invalidations = 1, known_as_of;
 static void on_relation_change(Datum unused, Oid relation) {
     for (int i = 0; i < TABLE_COUNT; i++)
         invalidations += !OidIsValid(relation) || relation == known.identity.tables[i];
-}
-
-static void on_database_change(Datum unused, int cache, uint32 hash) {
-    invalidations++;
 }
 
 static bool tables_may_have_changed(void) {
@@ -132,12 +130,14 @@ static void read_triggers(IndexTable source) {
     table_close(catalog, AccessShareLock);
 }
 
+/* The server writes this file when it creates a database, on a standby too, and never again. */
 static void read_database(void) {
-    HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
-    if (!HeapTupleIsValid(row))
-        elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
-    known.identity.database_xmin = HeapTupleHeaderGetRawXmin(row->t_data);
-    ReleaseSysCache(row);
+    const char *path = psprintf("%s/PG_VERSION", DatabasePath);
+    struct stat file;
+
+    if (stat(path, &file) != 0)
+        ereport(ERROR, errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", path));
+    known.identity.database_created = file.st_mtim;
 }
 
 static bool read_catalogs(void) {
@@ -173,7 +173,6 @@ bool tables_lock(Tables *tables) {
 
     if (!listening) {
         CacheRegisterRelcacheCallback(on_relation_change, (Datum)0);
-        CacheRegisterSyscacheCallback(DATABASEOID, on_database_change, (Datum)0);
         listening = true;
     }
     for (int i = 0; i < TABLE_COUNT && !tables_may_have_changed(); i++)

@@ -4,6 +4,8 @@
 
 #include "pg/host.h"
 
+#include <time.h>
+
 #include "access/genam.h"
 #include "storage/itemptr.h"
 #include "utils/snapshot.h"
@@ -28,7 +30,7 @@ typedef enum IndexTable {
  */
 typedef struct TablesIdentity {
     Oid tables[TABLE_COUNT], files[TABLE_COUNT];
-    TransactionId database_xmin;
+    struct timespec database_created;
     TransactionId trigger_xmins[SOURCE_COUNT * CAPTURE_TRIGGERS];
 } TablesIdentity;
 

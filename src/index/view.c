@@ -4,6 +4,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "index/intents.h"
 #include "index/own_changes.h"
 #include "index/read_private.h"
 #include "index/read_shared.h"
@@ -34,6 +35,8 @@ static unsigned begin_reading(IndexReading *reading) {
 }
 
 static void scan(const IndexReading *reading, unsigned queried) {
+    intents_end_turn();
+
     IndexCopy *copy = reading_build(reading, reading->view->snapshot, queried);
     reading_serve(reading, copy, &(Changes){0});
     index_copy_free(copy);
@@ -64,8 +67,7 @@ void view_read(const View *view, FleetReader read, void *state) {
     IndexReading reading = {.view = view, .read = read, .state = state};
     unsigned secured = begin_reading(&reading);
 
-    /* A historic snapshot, as in logical decoding, has no frontier. */
-    if (secured || view->snapshot->snapshot_type != SNAPSHOT_MVCC) {
+    if (secured || !frontier_is_known(view->snapshot)) {
         scan(&reading, secured ? secured : ~0U);
         return;
     }
@@ -80,6 +82,7 @@ void view_read(const View *view, FleetReader read, void *state) {
     if (may_share && read_shared(&reading))
         return;
     if (reading.tables.captured) {
+        intents_end_turn();
         read_private(&reading);
     } else {
         warn_of_triggers();

@@ -3,16 +3,23 @@
 #include "access/xact.h"
 #include "utils/timestamp.h"
 
+/* The present of the statement or transaction that began then. */
+static TimestampTz began, present;
+
 Instant clock_now(void) {
-    static TimestampTz first_call;
     TimestampTz statement = GetCurrentStatementStartTimestamp();
     TimestampTz transaction = GetCurrentTransactionStartTimestamp();
 
-    if (transaction <= statement)
-        return statement;
-    if (first_call < transaction)
-        first_call = Max(GetCurrentTimestamp(), transaction);
-    return first_call;
+    if (began != Max(statement, transaction)) {
+        began = Max(statement, transaction);
+        present = transaction <= statement ? statement : Max(GetCurrentTimestamp(), transaction);
+    }
+    return present;
+}
+
+void clock_advance(Instant instant) {
+    if (instant > clock_now())
+        present = Max(present, Min(instant, GetCurrentTimestamp()));
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_now);

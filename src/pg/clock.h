@@ -10,4 +10,7 @@
  */
 Instant clock_now(void);
 
+/* Moves the present on for the rest of the statement, but not past the system's clock. */
+void clock_advance(Instant instant);
+
 #endif

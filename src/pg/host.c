@@ -22,8 +22,12 @@ void ng_free(void *pointer) {
         pfree(pointer);
 }
 
+void (*ng_interrupt_hook)(void);
+
 void ng_check_interrupts(void) {
     CHECK_FOR_INTERRUPTS();
+    if (ng_interrupt_hook)
+        ng_interrupt_hook();
 }
 
 int ng_character_length(const char *first_byte) {

@@ -16,6 +16,9 @@
 #define ERRCODE_NG_BUSY MAKE_SQLSTATE('N', 'G', '0', '0', '2')
 #define ERRCODE_NG_UNDECIDED MAKE_SQLSTATE('N', 'G', '0', '0', '3')
 
+/* If set, ng_check_interrupts calls it. It may raise an error. */
+extern void (*ng_interrupt_hook)(void);
+
 __attribute__((noreturn)) void ng_raise(const NgError *error);
 
 /* For input functions: a soft error where the server and the caller take one. */

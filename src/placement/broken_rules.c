@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-#include "miscadmin.h"
-
 #include "core/model/request_rules.h"
 #include "pg/json_value.h"
 #include "placement/fleet_terms.h"
@@ -70,7 +68,7 @@ static void list_hosts(const Fleet *fleet, const Hostlist *hosts, PreparedRule *
             prepared->vacant_names++;
         else
             key_table_add(&prepared->listed, &slot);
-        CHECK_FOR_INTERRUPTS();
+        ng_check_interrupts();
     }
 }
 
@@ -333,7 +331,7 @@ static void check_copy(PlacementCheck *check, CheckPass pass, const RequestPart 
                        CopyMembers members) {
     HeldMember *next = members.items, *end = next + members.count;
 
-    CHECK_FOR_INTERRUPTS();
+    ng_check_interrupts();
     if (pass != PASS_LIMITS)
         check_rules(check, pass, part, members);
     while (next < end && next->held->part < leaf)
@@ -390,7 +388,7 @@ static void check_group_keys(PlacementCheck *check, CopyMembers members) {
             alike.count++;
         if (first->group_key)
             check_group_key(check, first->group_key, alike);
-        CHECK_FOR_INTERRUPTS();
+        ng_check_interrupts();
     }
 }
 

@@ -8,7 +8,6 @@
 #include "placement/earliest.h"
 
 #include "lib/binaryheap.h"
-#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "core/fleet/heap_cache.h"
@@ -19,7 +18,6 @@
 #include "placement/series_shift.h"
 
 #define SAMPLE_STRIDE 16
-#define BRIEF_CHECKS 1000
 
 typedef struct StartGroup {
     Slot *members;
@@ -61,7 +59,7 @@ static void add_group(Earliest *earliest, const Slot *members, uint32_t count) {
 
     if (count < earliest->least.node_count || range.start >= range.end)
         return;
-    CHECK_FOR_INTERRUPTS();
+    ng_check_interrupts();
     earliest->clear.count = 0;
     for (uint32_t i = 0; i < count; i++) {
         fleet_prefetch_calendars(earliest->search->fleet, members, count, i);
@@ -137,7 +135,7 @@ static int64 series_delay(const Earliest *earliest, const StartGroup *group,
     Spans blocked = {0};
 
     for (uint32_t i = 0; i < group->member_count; i++) {
-        CHECK_FOR_INTERRUPTS();
+        ng_check_interrupts();
         room_blocked_spans(&earliest->room, &earliest->need, group->members[i], reach, &blocked);
         NG_FOREACH (window, windows->spans, windows->count) {
             const Span *block = spans_ending_after(&blocked, window->start);
@@ -160,7 +158,7 @@ static Instant next_change(const Earliest *earliest, const StartGroup *group, In
                                  search_room(search, &earliest->least.exclusive_groups).holds};
     Instant next = INSTANT_MAX;
 
-    CHECK_FOR_INTERRUPTS();
+    ng_check_interrupts();
     for (uint32_t i = 0; i < group->member_count && !search->pretend_idle; i++) {
         Calendar calendar = fleet_calendar(search->fleet, group->members[i]);
         Instant change = calendar_step_end(&calendar, calendar_step_at(&calendar, instant));
@@ -242,16 +240,6 @@ static Instant shift(Earliest *earliest, Instant start, int64 delay) {
     return earliest->shifted_to;
 }
 
-/* Whether to stop because others may wait for the index. A series is too slow even to begin. */
-static bool is_cut_short(const Earliest *earliest, int64 checks) {
-    bool *cut_short = earliest->search->memo->cut_short;
-
-    if (!cut_short || (!earliest->time->recurs && checks < BRIEF_CHECKS))
-        return false;
-    *cut_short = true;
-    return true;
-}
-
 static Verdict check_groups(Earliest *earliest, Instant *start) {
     binaryheap *queue = binaryheap_allocate(earliest->group_count, earlier_on_top, NULL);
     MemoryContext scratch =
@@ -262,16 +250,12 @@ static Verdict check_groups(Earliest *earliest, Instant *start) {
     earliest->allowed = NG_NEW(Mask, fleet_block_count(earliest->search->fleet));
     for (int i = 0; i < earliest->group_count; i++)
         binaryheap_add(queue, PointerGetDatum(&earliest->groups[i]));
-    for (int64 checks = 0; verdict == VERDICT_NO_FIT && !binaryheap_empty(queue); checks++) {
-        if (is_cut_short(earliest, checks)) {
-            verdict = VERDICT_UNDECIDED;
-            break;
-        }
+    while (verdict == VERDICT_NO_FIT && !binaryheap_empty(queue)) {
         StartGroup *group = (StartGroup *)DatumGetPointer(binaryheap_remove_first(queue));
         MemoryContext caller = MemoryContextSwitchTo(scratch);
         int64 delay;
 
-        CHECK_FOR_INTERRUPTS();
+        ng_check_interrupts();
         *start = group->next;
         verdict = check(earliest, group, &delay);
         if (verdict == VERDICT_NO_FIT) {

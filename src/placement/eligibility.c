@@ -1,7 +1,5 @@
 #include "placement/eligibility.h"
 
-#include "miscadmin.h"
-
 #include "core/model/request_rules.h"
 #include "placement/fleet_terms.h"
 #include "placement/forced_terms.h"
@@ -30,7 +28,7 @@ static void add_hosts(NodeTests *tests, const Fleet *fleet, const Hostlist *host
         Slot slot = fleet_find_name(fleet, hosts->names[i]);
         if (slot != NO_SLOT && (!tests->hosts || mask_has(&tests->hosts[slot / BLOCK_SLOTS], slot)))
             mask_set(&listed[slot / BLOCK_SLOTS], slot, true);
-        CHECK_FOR_INTERRUPTS();
+        ng_check_interrupts();
     }
     tests->hosts = listed;
 }
@@ -108,7 +106,7 @@ void eligibility_work_out(Eligibility *eligibility, uint32_t first) {
     uint32_t end = Min(first + eligibility->run, fleet_block_count(&fleet));
     Mask *masks = eligibility->masks;
 
-    CHECK_FOR_INTERRUPTS();
+    ng_check_interrupts();
     for (uint32_t block = first; block < end; block++) {
         const FleetBlock *nodes = fleet_block(&fleet, block);
         masks[block] = *(search->pretend_idle ? &nodes->live : &nodes->available);

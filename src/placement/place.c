@@ -36,18 +36,16 @@ Question place_question(Jsonb *document, Wanted wanted) {
     return (Question){request_parse(document, now), GetActiveSnapshot(), now, wanted};
 }
 
-typedef struct Attempt {
+typedef struct PlaceAttempt {
     const Question *question;
     int choice;
     bool checks_terms;
     LoadAdjustments adjustments;
     TermList forced;
-    int64 steps;
-    bool *cut_short; /* As in SearchMemo. */
-    bool lengthy;    /* As in View. */
+    int64 steps; /* Those that earlier choices have spent. */
     SearchUser use;
     void *state;
-} Attempt;
+} PlaceAttempt;
 
 static const Mask *all_but(const Fleet *fleet, const IdList *ids) {
     size_t size = fleet_block_count(fleet) * sizeof(Mask);
@@ -62,15 +60,15 @@ static const Mask *all_but(const Fleet *fleet, const IdList *ids) {
 }
 
 static void on_fleet(const Fleet *fleet, void *state) {
-    Attempt *attempt = state;
+    PlaceAttempt *attempt = state;
     const Question *question = attempt->question;
     const Request *request = &question->choices.choices[attempt->choice];
     const RequestTime *time = &request->time;
     Windows windows = request_windows(time, time->earliest ? time->start : time->origin);
     Instant end =
         time->earliest || !windows.count ? INSTANT_MAX : windows.spans[windows.count - 1].end;
-    SearchMemo memo = {
-        CurrentMemoryContext, {time->start, end}, NIL, &attempt->steps, attempt->cut_short};
+    int64 steps = attempt->steps;
+    SearchMemo memo = {CurrentMemoryContext, {time->start, end}, NIL, &steps};
     Search search = {.fleet = fleet,
                      .shape = &request->shape,
                      .wanted = question->wanted,
@@ -87,14 +85,14 @@ static void on_fleet(const Fleet *fleet, void *state) {
     if (question->scenario.closed.count)
         search.allowed = all_but(fleet, &question->scenario.closed);
     attempt->use(&search, attempt->state);
+    attempt->steps = steps;
 }
 
-static void run(Attempt *attempt) {
+static void run(PlaceAttempt *attempt) {
     const Question *question = attempt->question;
     View view = {.snapshot = question->snapshot,
                  .now = question->now,
                  .same = &question->choices.choices[attempt->choice].shape.same,
-                 .lengthy = attempt->lengthy,
                  .books = question->books,
                  .scenario = &question->scenario};
 
@@ -109,7 +107,7 @@ static void run(Attempt *attempt) {
 }
 
 void place_with_search(const Question *question, int choice, SearchUser use, void *state) {
-    run(&(Attempt){question, choice, .checks_terms = true, .use = use, .state = state});
+    run(&(PlaceAttempt){question, choice, .checks_terms = true, .use = use, .state = state});
 }
 
 typedef struct Placing {
@@ -121,7 +119,7 @@ static void search_choice(Search *search, void *state) {
     Answer *answer = &((Placing *)state)->answer;
     const RequestTime *time = &((Placing *)state)->question->choices.choices[answer->choice].time;
 
-    answer->start = time->origin;
+    *answer = (Answer){VERDICT_NO_FIT, answer->choice, time->origin};
     if (time->earliest)
         answer->verdict = earliest_search(search, time, &answer->start, &answer->found);
     else if (search->windows.count)
@@ -136,29 +134,14 @@ void place_check_size(int nodes, int occurrences) {
                        occurrences, nodes, PLACEMENT_MAX_ROWS));
 }
 
-/* A search that turns out to be long starts over on a copy of the index, and holds nobody up. */
-static void place_choice(Attempt *attempt, Answer *answer) {
-    int64 steps = attempt->steps;
-    bool cut_short = false;
-
-    *answer = (Answer){VERDICT_NO_FIT, attempt->choice};
-    attempt->cut_short = attempt->lengthy ? NULL : &cut_short;
-    run(attempt);
-    attempt->cut_short = NULL;
-    if (!cut_short)
-        return;
-    *answer = (Answer){VERDICT_NO_FIT, attempt->choice};
-    attempt->steps = steps;
-    attempt->lengthy = true;
-    run(attempt);
-}
-
 Answer place_request(const Question *question) {
     Placing placing = {question};
-    Attempt attempt = {question, .checks_terms = true, .use = search_choice, .state = &placing};
+    PlaceAttempt attempt = {question, .checks_terms = true, .use = search_choice,
+                            .state = &placing};
 
     for (; attempt.choice < question->choices.count; attempt.choice++) {
-        place_choice(&attempt, &placing.answer);
+        placing.answer.choice = attempt.choice;
+        run(&attempt);
         if (placing.answer.verdict != VERDICT_NO_FIT)
             break;
     }

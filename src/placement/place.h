@@ -32,7 +32,7 @@ Answer place_request(const Question *question);
 
 /*
  * Calls `use` with a search of one choice, at the first start that it allows, while the fleet can
- * be read. The terms of all choices have been checked.
+ * be read. The terms of all choices have been checked. The rules for a FleetReader hold for it.
  */
 typedef void (*SearchUser)(Search *search, void *state);
 void place_with_search(const Question *question, int choice, SearchUser use, void *state);

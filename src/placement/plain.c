@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-#include "miscadmin.h"
-
 #include "core/fleet/heap_cache.h"
 #include "core/model/request_rules.h"
 #include "placement/bucket_counts.h"
@@ -150,7 +148,7 @@ static bool probe(void *state, const Bucket *bucket) {
 static bool is_promising(const Plain *plain, const BucketBounds *bounds, BucketId id) {
     const Bucket *bucket = bucket_at(plain->fleet, plain->heap, id);
 
-    CHECK_FOR_INTERRUPTS();
+    ng_check_interrupts();
     return bucket->members.count >= plain->chooser.node_count &&
            (!bounds || chooser_might_want(&plain->chooser, bucket->key, bucket_bound(bounds, id)));
 }
@@ -330,7 +328,7 @@ static PlacedGroup describe_choice(const Plain *plain, const Choice *choice) {
                          (int)choice->eligible, choice->null_scores == count ? NAN : choice->score,
                          (int)count, NG_NEW(const char *, count)};
 
-    CHECK_FOR_INTERRUPTS();
+    ng_check_interrupts();
     for (uint32_t i = 0; i < count; i++)
         group.nodes[i] = search_node_name(plain->search, choice->nodes[i].slot);
     return group;

@@ -22,10 +22,9 @@ typedef enum Wanted {
 /* What lasts through all the starts that are tried for one request. */
 typedef struct SearchMemo {
     MemoryContext context;
-    Span range;      /* It covers every window that will be tried. */
-    List *holds;     /* The held groups that search_room has worked out. */
-    int64 *steps;    /* How much of the search budget the whole call has spent. */
-    bool *cut_short; /* If not NULL, searches must be brief. One that needs longer sets it. */
+    Span range;   /* It covers every window that will be tried. */
+    List *holds;  /* The held groups that search_room has worked out. */
+    int64 *steps; /* How much of the search budget the whole call has spent. */
 } SearchMemo;
 
 typedef struct Search {

@@ -2,14 +2,10 @@
 
 #include <math.h>
 
-#include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
 #include "placement/shaped_nodes.h"
-
-/* The budget of a search that runs while other sessions may be waiting for the index. */
-#define BRIEF_STEPS (SHAPE_DEFAULT_STEPS / 100)
 
 static int search_budget = SHAPE_DEFAULT_STEPS;
 
@@ -78,7 +74,7 @@ static Placement place(const ShapedNodes *nodes, const ShapePlacement *chosen) {
         PlacedNode node = common_fields(nodes, piece);
         node.part = i + 1;
         NG_FOREACH (row, piece->rows, piece->row_count) {
-            CHECK_FOR_INTERRUPTS();
+            ng_check_interrupts();
             if (!repeats_share(nodes, piece, row))
                 node.share = share_of(nodes, piece, row);
             node.id = fleet_id(nodes->search->fleet, nodes->slots[row->node]);
@@ -97,7 +93,7 @@ static PlacedGroup describe(const ShapedNodes *nodes, const ShapePlacement *chos
                          chosen->score.nulls == rows ? NAN : chosen->score.sum, 0,
                          NG_NEW(const char *, rows)};
 
-    CHECK_FOR_INTERRUPTS();
+    ng_check_interrupts();
     for (const ShapePiece *piece = chosen->pieces; group.node_count < rows; piece++)
         for (int i = 0; i < piece->row_count; i++)
             group.nodes[group.node_count++] =
@@ -109,18 +105,12 @@ static ShapeAnswer ask(const ShapedNodes *nodes) {
     static const ShapeQuestion questions[] = {
         [WANT_PLACEMENT] = SHAPE_BEST, [WANT_GROUPS] = SHAPE_EVERY, [WANT_VERDICT] = SHAPE_ANY};
     const Search *search = nodes->search;
-    bool brief = search->memo->cut_short && search_budget > BRIEF_STEPS;
-    int steps = brief ? BRIEF_STEPS : search_budget;
-    ShapeBudget budget = shape_budget(steps);
+    ShapeBudget budget = shape_budget(search_budget);
 
     budget.deciding -= *search->memo->steps;
     ShapeAnswer answer =
         shape_search(search->shape, &nodes->flat, questions[search->wanted], &budget);
-    *search->memo->steps = steps - budget.deciding;
-    if (brief && (budget.deciding <= 0 || budget.improving <= 0)) {
-        *search->memo->cut_short = true;
-        return (ShapeAnswer){.verdict = SHAPE_UNDECIDED};
-    }
+    *search->memo->steps = search_budget - budget.deciding;
     return answer;
 }
 

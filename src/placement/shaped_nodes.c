@@ -1,6 +1,5 @@
 #include "placement/shaped_nodes.h"
 
-#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "core/fleet/partition.h"
@@ -49,7 +48,7 @@ static void *alloc_for_search(size_t size) {
 static void add_leaves(ShapedNodes *nodes, const RequestPart *part, const ShapedLeaf *outer) {
     ShapedLeaf *leaf = palloc(sizeof(ShapedLeaf));
 
-    CHECK_FOR_INTERRUPTS();
+    ng_check_interrupts();
     *leaf = (ShapedLeaf){outer->depth + 1, NG_NEW(const RequestPart *, outer->depth + 1)};
     for (int i = 0; i < outer->depth; i++)
         leaf->path[i] = outer->path[i];
@@ -109,7 +108,7 @@ static const double **free_pages(const ShapedNodes *nodes, const Room *room, Ref
     for (uint32_t block = 0; block < blocks; block++) {
         if (!mask_any(nodes->masks[block]))
             continue;
-        CHECK_FOR_INTERRUPTS();
+        ng_check_interrupts();
         scratch = scratch ? scratch : palloc(sizeof(double) * BLOCK_SLOTS);
         pages[block] = room_free_page(room, block, term, scratch);
         scratch = pages[block] == scratch ? NULL : scratch;
@@ -193,7 +192,7 @@ static ShapeProperty read_property(void *state, const char *name) {
     Ref term = fleet_find_term(fleet, name);
     ShapedProperty *property = palloc(sizeof(ShapedProperty));
 
-    CHECK_FOR_INTERRUPTS();
+    ng_check_interrupts();
     *property = (ShapedProperty){name, {.width = 1}};
     nodes->properties = lappend(nodes->properties, property);
     return term && fleet_term(fleet, term)->array_nodes

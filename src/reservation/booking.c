@@ -5,21 +5,30 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
+#include "pg/clock.h"
 #include "pg/subtransaction.h"
+#include "index/intents.h"
 #include "reservation/guard.h"
 #include "reservation/node_locks.h"
 
 /* Past so many ways round locked nodes, waiting is the better bet. */
 #define MAX_DETOURS 200
 
+/* After so many, it is quicker to look through the table for all nodes that are locked. */
+#define DETOURS_BEFORE_SCAN 4
+
 /* The tries that are made under one snapshot. */
 typedef struct BookingRound {
     const Booker *booker;
     bool creates_reservation;
+    IdList intended; /* The nodes that others have announced. They may never lock them. */
+    IdList locked;   /* The nodes that others are known to have locked. */
     BookingChange change;
     Allocations claimed; /* The rows whose nodes must be locked. */
     LockAttempt locks;
+    ItemPointerData busy_row; /* If valid, an allocation of ours that another has locked. */
     LockOutcome outcome;
 } BookingRound;
 
@@ -47,8 +56,13 @@ static bool write_change(void *state) {
 
     if (round->creates_reservation)
         reservation->id = ledger_insert_reservation(reservation);
-    if (gives_back(change))
+    if (gives_back(change)) {
+        round->outcome = LOCKS_CONTESTED;
+        if (!ledger_try_lock_allocations(reservation->id, change->given_back, &round->busy_row))
+            return false;
+        intents_note_release(clock_now());
         ledger_trim(reservation->id, change->given_back, &change->given_back_on);
+    }
 
     round->locks = (LockAttempt){.snapshot = GetActiveSnapshot(),
                                  .minds_bookings = round->booker->chooses_nodes};
@@ -76,36 +90,90 @@ static bool write_change(void *state) {
 }
 
 /* Always false, so that the subtransaction gives up any lock that the wait has brought. */
-static bool await_rival(void *rival) {
-    node_locks_await(*(Rival *)rival);
+static bool await_rival(void *state) {
+    BookingRound *round = state;
+
+    if (ItemPointerIsValid(&round->busy_row))
+        ledger_lock_allocation(&round->busy_row);
+    else
+        node_locks_await(round->locks.rival);
     return false;
 }
 
-/* Leaves how it ended in `round->outcome`. False if there is no way. */
-static bool run_round(BookingRound *round) {
+static bool decide_avoiding(BookingRound *round, const IdList *avoided) {
+    round->change = (BookingChange){0};
+    return round->booker->decide(round->booker->state, avoided, &round->change);
+}
+
+/* Intents are heeded only while that is possible, since nobody may be there to wait for. */
+static bool decide(BookingRound *round) {
+    if (round->intended.count) {
+        id_list_add_all(&round->intended, &round->locked);
+        if (decide_avoiding(round, &round->intended))
+            return true;
+        round->intended.count = 0;
+    }
+    return decide_avoiding(round, &round->locked);
+}
+
+/* Pushes the round's snapshot, and makes the first decision under it. False if there is no way. */
+static bool begin_round(BookingRound *round) {
     const Booker *booker = round->booker;
-    IdList avoided = {0};
+
+    PushCopiedSnapshot(booker->chooses_nodes ? GetTransactionSnapshot() : GetLatestSnapshot());
+    UpdateActiveSnapshotCommandId();
+    if (booker->chooses_nodes)
+        clock_advance(intents_last_release());
+    if (booker->takes_turns)
+        round->intended = intents_of_others(IsolationUsesXactSnapshot() ? GetLatestSnapshot()
+                                                                        : GetActiveSnapshot());
+    return decide(round);
+}
+
+/* The snapshot is taken within the turn, so that it shows all whose intents have lapsed. */
+static bool begin_round_in_turn(BookingRound *round) {
+    volatile bool has_way;
+
+    intents_begin_turn();
+    PG_TRY();
+    {
+        has_way = begin_round(round);
+        if (has_way) {
+            IdList chosen = allocations_nodes(&round->change.added);
+            intents_announce(&chosen);
+        }
+    }
+    PG_FINALLY();
+    intents_end_turn();
+    PG_END_TRY();
+    return has_way;
+}
+
+/* Writes the decision or another as good, or else waits. `round->outcome` says how it ended. */
+static void finish_round(BookingRound *round) {
     Rival first_rival = {0};
 
-    for (int detours = 0; detours <= (booker->chooses_nodes ? MAX_DETOURS : 0); detours++) {
-        round->change = (BookingChange){0};
-        if (!booker->decide(booker->state, &avoided, &round->change)) {
-            if (!detours)
-                return false;
-            break;
-        }
+    for (int detours = 0;; detours++) {
         list_claimed(round);
-        if (round->claimed.count)
-            subtransaction_try(write_change, round);
-        else
-            write_change(round);
+        subtransaction_try(write_change, round);
         if (round->outcome != LOCKS_CONTESTED)
-            return true;
+            return;
         first_rival = detours ? first_rival : round->locks.rival;
-        id_list_add_all(&avoided, &round->locks.contested_nodes);
+        if (!round->booker->chooses_nodes || ItemPointerIsValid(&round->busy_row) ||
+            detours == MAX_DETOURS)
+            break;
+        id_list_add_all(&round->locked, &round->locks.contested_nodes);
+        if (detours == DETOURS_BEFORE_SCAN)
+            node_locks_list_all(&round->locked);
+        if (!decide(round))
+            break;
     }
-    subtransaction_try(await_rival, &first_rival);
-    return true;
+    round->locks.rival = first_rival;
+    subtransaction_try(await_rival, round);
+
+    /* The wait may have been long, and nothing is booked in the past. */
+    if (round->booker->chooses_nodes)
+        clock_advance(GetCurrentTimestamp());
 }
 
 bool booking_run(const Booker *booker) {
@@ -120,9 +188,9 @@ bool booking_run(const Booker *booker) {
         CHECK_FOR_INTERRUPTS();
         CommandCounterIncrement();
         MemoryContextSwitchTo(context);
-        PushCopiedSnapshot(booker->chooses_nodes ? GetTransactionSnapshot() : GetLatestSnapshot());
-        UpdateActiveSnapshotCommandId();
-        bool has_way = run_round(&round);
+        bool has_way = booker->takes_turns ? begin_round_in_turn(&round) : begin_round(&round);
+        if (has_way)
+            finish_round(&round);
         PopActiveSnapshot();
         MemoryContextSwitchTo(caller);
 

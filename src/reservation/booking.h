@@ -20,13 +20,15 @@ typedef struct BookingChange {
 typedef struct Booker {
     Reservation *reservation; /* It is locked, or has no id yet and is then inserted. */
     /*
-     * Decides under the active snapshot, without the avoided nodes. False if there is no way or,
-     * when some are avoided, none as good as the last decision that avoided none.
+     * Decides under the active snapshot and at clock_now(), without the avoided nodes. False if
+     * there is no way, or if it would be worth waiting for the avoided nodes.
      */
     bool (*decide)(void *state, const IdList *avoided, BookingChange *change);
     void *state;
     /* Whether the decision chooses nodes. If not, it never avoids any, and the guard may refuse. */
     bool chooses_nodes;
+    /* The decision only reads the index and never waits, so it can take turns with others. */
+    bool takes_turns;
 } Booker;
 
 /* Writes the first decision that goes through. False if there is no way. */

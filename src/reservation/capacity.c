@@ -71,11 +71,12 @@ static void apply_filter(const Fleet *fleet, void *state) {
 
     if (!shape->filter_count)
         return;
+    sum->filtered_out = (IdList){0};
     fleet_terms_check(fleet, shape);
 
     Scores *passes = scores_create(&idle, shape->filters, NULL);
     for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
-        CHECK_FOR_INTERRUPTS();
+        ng_check_interrupts();
         MASK_FOREACH (at, fleet_block(fleet, block)->available) {
             Slot slot = block * BLOCK_SLOTS + (Slot)at;
 
@@ -96,9 +97,10 @@ static void add_totals(const Fleet *fleet, void *state) {
     KeyTable capacities = {.width = 1};
     IdList examples = {0}, counts = {0};
 
+    sum->timeline = (TimelineBuilder){0};
     apply_filter(fleet, sum);
     for (uint32_t block = 0; block < fleet_block_count(fleet) && sum->measure->has_total; block++) {
-        CHECK_FOR_INTERRUPTS();
+        ng_check_interrupts();
         MASK_FOREACH (at, fleet_block(fleet, block)->available) {
             Slot slot = block * BLOCK_SLOTS + (Slot)at;
             Ref capacity = column_word(fleet->arena, &fleet->root->capacities, slot);

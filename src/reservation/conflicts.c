@@ -15,9 +15,6 @@
 #include "request/request_stored.h"
 #include "placement/broken_rules.h"
 
-/* With more allocations than this, their rules are tested on a copy that holds up no booker. */
-#define BRIEF_ROWS 1000
-
 const char CONFLICT_CAPACITY[] = "capacity";
 
 static const char *const cause_names[] = {
@@ -30,8 +27,9 @@ typedef struct ConflictSearch {
     Instant now;
     const Allocation *only; /* If set, a row of the one reservation that is looked at. */
     Conflicts found;
-    Allocations booked;   /* The rows whose rules are still to be tested. They have no shares. */
-    QueryResult requests; /* Of their reservations, in the order of ids. */
+    size_t violated_claims; /* So many of those were found before the rules are tested. */
+    Allocations booked;     /* The rows whose rules are still to be tested. They have no shares. */
+    QueryResult requests;   /* Of their reservations, in the order of ids. */
 } ConflictSearch;
 
 /* One reservation's nodes while their rules are tested. */
@@ -159,6 +157,7 @@ static void check_placements(const Fleet *fleet, void *state) {
     MemoryContext caller = MemoryContextSwitchTo(per_reservation);
     uint64 next_request = 0;
 
+    search->found.count = search->violated_claims;
     for (size_t first = 0, end = 0; first < search->booked.count; first = end) {
         while (end < search->booked.count && rows[end].reservation == rows[first].reservation)
             end++;
@@ -166,6 +165,7 @@ static void check_placements(const Fleet *fleet, void *state) {
                         next_shape(&search->requests, &next_request, rows[first].reservation),
                         &rows[first], end - first);
         MemoryContextReset(per_reservation);
+        ng_check_interrupts();
     }
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(per_reservation);
@@ -182,9 +182,7 @@ static int compare_bookings(const void *left, const void *right) {
 }
 
 static void check_rules(ConflictSearch *search) {
-    View view = {.snapshot = GetActiveSnapshot(),
-                 .now = search->now,
-                 .lengthy = search->booked.count > BRIEF_ROWS};
+    View view = {.snapshot = GetActiveSnapshot(), .now = search->now};
     IdList reservations = {0};
 
     ng_sort(search->booked.items, search->booked.count, sizeof(Allocation), compare_bookings);
@@ -202,6 +200,7 @@ static void check_rules(ConflictSearch *search) {
     for (uint64 i = 0; i < search->requests.count && !view.metrics; i++)
         view.metrics = DatumGetBool(query_value(&search->requests, i, 4, NULL));
     vocabulary_refresh();
+    search->violated_claims = search->found.count;
     if (search->booked.count)
         view_read(&view, check_placements, search);
 }

@@ -74,6 +74,7 @@ void ledger_lock_tables(void) {
     LockRelationOid(tables.identity.tables[TABLE_ALLOCATIONS], RowExclusiveLock);
     change_log_lock(&tables, STREAM_NODES);
     LockRelationOid(extension_relation("reservations"), RowExclusiveLock);
+    tables_lock_btrees(&tables);
 }
 
 void ledger_check_owner(const char *owner) {
@@ -269,6 +270,26 @@ void ledger_prolong(int64 reservation, Span gained) {
                              {INT8OID, TSTZRANGEOID}};
 
     run(&query, (Datum[]){Int64GetDatum(reservation), window_to_datum(gained)});
+}
+
+bool ledger_try_lock_allocations(int64 reservation, Span stretch, ItemPointer busy_row) {
+    static SqlQuery query = {
+        "SELECT ctid FROM nodegroup.allocations WHERE reservation = $1 AND during && $2"
+        " AND ctid NOT IN (SELECT ctid FROM nodegroup.allocations"
+        "  WHERE reservation = $1 AND during && $2 FOR NO KEY UPDATE SKIP LOCKED) LIMIT 1",
+        {INT8OID, TSTZRANGEOID}};
+    QueryResult busy = run(&query, (Datum[]){Int64GetDatum(reservation), window_to_datum(stretch)});
+
+    if (busy.count)
+        *busy_row = *(ItemPointer)DatumGetPointer(query_value(&busy, 0, 1, NULL));
+    return !busy.count;
+}
+
+void ledger_lock_allocation(ItemPointer row) {
+    static SqlQuery query = {"SELECT FROM nodegroup.allocations WHERE ctid = $1 FOR NO KEY UPDATE",
+                             {TIDOID}};
+
+    run(&query, (Datum[]){PointerGetDatum(row)});
 }
 
 void ledger_trim(int64 reservation, Span stretch, const IdList *nodes) {

@@ -54,6 +54,13 @@ void ledger_insert_allocations(int64 reservation, const Allocations *allocations
 void ledger_prolong(int64 reservation, Span gained);
 
 /*
+ * The first locks the reservation's rows within the stretch, without waiting. If another holds one,
+ * as the renaming of a node does, it is false and gives that row, for which the second can wait.
+ */
+bool ledger_try_lock_allocations(int64 reservation, Span stretch, ItemPointer busy_row);
+void ledger_lock_allocation(ItemPointer row);
+
+/*
  * Together these take a stretch out of a reservation. The first deletes and shortens rows, on the
  * listed nodes or, if none is listed, on all. The second cuts in two the rows that have far ends.
  */

@@ -1,10 +1,13 @@
 #include "reservation/node_locks.h"
 
+#include "access/heapam.h"
 #include "access/relscan.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "tables/node_tables.h"
@@ -207,6 +210,39 @@ static bool lock_nodes(const IdList *ids, LockAttempt *attempt) {
     rows_close(&rows);
     UnregisterSnapshot(rows.snapshot);
     return unchanged;
+}
+
+/* A lock that only keeps the key, as a site's foreign key takes, is in no booker's way. */
+static void note_if_locked(void *nodes, TupleTableSlot *row) {
+    const BufferHeapTupleTableSlot *stored = (BufferHeapTupleTableSlot *)row;
+
+    if (!TTS_IS_BUFFERTUPLE(row))
+        return;
+
+    HeapTuple tuple = stored->base.tuple;
+    LockBuffer(stored->buffer, BUFFER_LOCK_SHARE);
+    bool is_locked =
+        HeapTupleSatisfiesUpdate(tuple, GetCurrentCommandId(false), stored->buffer) ==
+            TM_BeingModified &&
+        !HEAP_XMAX_IS_KEYSHR_LOCKED(tuple->t_data->t_infomask) &&
+        (tuple->t_data->t_infomask & HEAP_XMAX_IS_MULTI ||
+         !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmax(tuple->t_data)));
+    LockBuffer(stored->buffer, BUFFER_LOCK_UNLOCK);
+    if (is_locked) {
+        MemoryContextSwitchTo(MemoryContextGetParent(CurrentMemoryContext));
+        id_list_add(nodes, DatumGetInt64(row->tts_values[NODES_COLUMN_ID - 1]));
+    }
+}
+
+void node_locks_list_all(IdList *nodes) {
+    Tables tables;
+
+    view_lock_tables(&tables);
+
+    Rows rows = {&tables, RegisterSnapshot(GetLatestSnapshot())};
+    rows_read_all(&rows, TABLE_NODES, note_if_locked, nodes);
+    rows_close(&rows);
+    UnregisterSnapshot(rows.snapshot);
 }
 
 void node_locks_await(Rival rival) {

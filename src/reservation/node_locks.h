@@ -41,6 +41,9 @@ typedef struct LockAttempt {
 /* The same without waiting, for the versions of the nodes that the snapshot sees. */
 LockOutcome node_locks_try(const Allocations *rows, LockAttempt *attempt);
 
+/* Adds the nodes that others seem to have locked. It scans the table, and locks nothing. */
+void node_locks_list_all(IdList *nodes);
+
 /* Returns once the rival has ended. It may leave the node locked. */
 void node_locks_await(Rival rival);
 

@@ -5,6 +5,7 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "pg/clock.h"
 #include "explain/explain.h"
 #include "placement/plain.h"
 #include "reservation/booking.h"
@@ -13,10 +14,10 @@
 #define NAME_MAX_BYTES 1000
 
 typedef struct NewBooking {
+    MemoryContext context;
     Reservation reservation;
     Question question;
     Answer answer;
-    Answer ideal; /* The answer if no node were locked. */
 } NewBooking;
 
 static Resources total_share(const Placement *placement) {
@@ -32,17 +33,26 @@ static Resources total_share(const Placement *placement) {
     return total;
 }
 
-/* Other nodes will do, but a later start, a fallback or another size is worth a wait. */
-static bool is_as_good(const Question *question, const Answer *answer, const Answer *ideal) {
-    if (answer->choice != ideal->choice || answer->start != ideal->start ||
-        answer->found.placement.count != ideal->found.placement.count)
-        return false;
+/*
+ * Whether an answer that avoids some nodes is as good as one that could use all. Other nodes will
+ * do, but a later start, a fallback or another size is worth a wait.
+ */
+static bool is_as_good(const Question *question, const Answer *answer) {
+    const Request *request = &question->choices.choices[answer->choice];
+    bool has_fixed_size = plain_serves(&request->shape);
 
-    const RequestPart *shape = &question->choices.choices[answer->choice].shape;
-    if (shape->whole || plain_serves(shape))
+    if (has_fixed_size && answer->choice == 0 && answer->start == request->time.origin)
         return true;
+
+    Answer ideal = place_request(question);
+    if (answer->choice != ideal.choice || answer->start != ideal.start ||
+        answer->found.placement.count != ideal.found.placement.count)
+        return false;
+    if (has_fixed_size || request->shape.whole)
+        return true;
+
     Resources total = total_share(&answer->found.placement);
-    Resources ideal_total = total_share(&ideal->found.placement);
+    Resources ideal_total = total_share(&ideal.found.placement);
     return resources_compare(&total, &ideal_total) == 0;
 }
 
@@ -62,27 +72,36 @@ static void add_rows(const Answer *answer, Allocations *rows) {
                                                .group_key = node->group_key});
 }
 
+static Question question_to_book(Jsonb *document) {
+    Question question = place_question(document, WANT_PLACEMENT);
+
+    question.books = true;
+    return question;
+}
+
 static bool decide(void *state, const IdList *avoided, BookingChange *change) {
     NewBooking *booking = state;
     Reservation *reservation = &booking->reservation;
     Answer *answer = &booking->answer;
-    Question question = booking->question;
+    Question *question = &booking->question;
 
-    if (reservation->name && !avoided->count)
-        ledger_take_name(reservation->owner, reservation->name);
-    question.snapshot = GetActiveSnapshot();
-    question.scenario.closed = *avoided;
-    *answer = place_request(&question);
-    if (!avoided->count)
-        booking->ideal = *answer;
-    if (answer->verdict != VERDICT_FITS ||
-        (avoided->count && !is_as_good(&question, answer, &booking->ideal)))
+    if (question->now != clock_now()) {
+        MemoryContext caller = MemoryContextSwitchTo(booking->context);
+        *question = question_to_book(reservation->request);
+        MemoryContextSwitchTo(caller);
+    }
+    question->snapshot = GetActiveSnapshot();
+
+    Question avoiding = *question;
+    avoiding.scenario.closed = *avoided;
+    *answer = place_request(&avoiding);
+    if (answer->verdict != VERDICT_FITS || (avoided->count && !is_as_good(question, answer)))
         return false;
 
     add_rows(answer, &change->added);
     reservation->choice = answer->choice;
     reservation->during = allocations_range(&change->added);
-    reservation->series = question.choices.choices[answer->choice].time;
+    reservation->series = question->choices.choices[answer->choice].time;
     reservation->series.origin = answer->start;
     return true;
 }
@@ -108,6 +127,11 @@ static void check_booking(const NewBooking *booking) {
                     errhint("Give an interval such as \"2 hours\", or \"infinity\"."));
 }
 
+static void check_name(const Reservation *reservation) {
+    if (reservation->name)
+        ledger_take_name(reservation->owner, reservation->name);
+}
+
 static const char *optional_text(FunctionCallInfo fcinfo, int argument) {
     return PG_ARGISNULL(argument) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(argument));
 }
@@ -120,19 +144,23 @@ static Datum reserve(FunctionCallInfo fcinfo, bool is_text, bool must_succeed) {
     Jsonb *document = is_text ? place_text_document(PG_GETARG_DATUM(0)) : PG_GETARG_JSONB_P(0);
     const char *owner = optional_text(fcinfo, 2);
     NewBooking booking = {
+        .context = CurrentMemoryContext,
         .reservation = {.name = optional_text(fcinfo, 1),
                         .owner = owner ? owner : GetUserNameFromId(GetUserId(), false),
                         .request = document},
-        .question = place_question(document, WANT_PLACEMENT)};
+        .question = question_to_book(document)};
 
     check_booking(&booking);
     ledger_lock_tables();
-    booking.question.books = true;
+    check_name(&booking.reservation);
 
     bool booked = booking_run(&(Booker){.reservation = &booking.reservation,
                                         .decide = decide,
                                         .state = &booking,
-                                        .chooses_nodes = true});
+                                        .chooses_nodes = true,
+                                        .takes_turns = true});
+    if (!booked) /* The nodes may have gone to a first try of this very call. */
+        check_name(&booking.reservation);
     if (booked && row_security_hides_reservation(booking.reservation.id))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("row security would hide the new reservation of \"%s\" from you",

@@ -26,9 +26,10 @@ typedef struct Alike {
     Mask nodes;
 } Alike;
 
-/* One name, in all its uses. It outlives the last node that carried it. */
+/* One name, in all its uses. It outlives the last node that carried it, unless it is transient. */
 typedef struct FleetTerm {
     Ref name, next;
+    bool is_transient; /* It has only ever named a metric, so nothing else refers to it. */
 
     /* The nodes that have it as a property, a string or array, an array, a resource, a metric. */
     uint32_t property_nodes, coded_nodes, array_nodes, resource_nodes, metric_nodes;
@@ -69,8 +70,9 @@ typedef struct FleetRoot {
     Ref terms, heaps; /* the heads of two lists */
     SlotList nodes;
     uint32_t slot_count, holding_nodes;
-    int64_t highest_id; /* that any node ever had */
-    Slot free_slots;    /* chained through `ids` */
+    bool has_lost_metrics; /* Some metric may have lost its last node. */
+    int64_t highest_id;    /* that any node ever had */
+    Slot free_slots;       /* chained through `ids` */
 
     /* The instant that the columns describe. Only readers move it, and only forwards. */
     Instant clock;

@@ -17,17 +17,26 @@ static Ref acquire(Fleet *fleet, EntryKind kind, const void *bytes, size_t lengt
     return dictionary_acquire(fleet->arena, &fleet->root->dictionary, (int)kind, bytes, length);
 }
 
-Ref fleet_add_term(Fleet *fleet, const char *name, size_t length) {
+Ref fleet_add_metric(Fleet *fleet, const char *name, size_t length) {
     Ref code = acquire(fleet, ENTRY_TERM_NAME, name, length);
     DictionaryEntry *entry = dictionary_entry(fleet->arena, code);
 
     entry->uses = 1;
     if (!entry->payload.link) {
         Ref term = arena_alloc(fleet->arena, sizeof(FleetTerm));
-        *fleet_term(fleet, term) = (FleetTerm){.name = code, .next = fleet->root->terms};
+        *fleet_term(fleet, term) =
+            (FleetTerm){.name = code, .next = fleet->root->terms, .is_transient = true};
+        fleet->root->has_lost_metrics = true;
         entry->payload.link = fleet->root->terms = term;
     }
     return entry->payload.link;
+}
+
+Ref fleet_add_term(Fleet *fleet, const char *name, size_t length) {
+    Ref term = fleet_add_metric(fleet, name, length);
+
+    fleet_term(fleet, term)->is_transient = false;
+    return term;
 }
 
 Ref fleet_acquire_value(Fleet *fleet, const PropertyValue *value) {
@@ -317,8 +326,10 @@ void fleet_put_metrics(Fleet *fleet, Slot slot, double reported_at, const TermNu
 
     for (Ref ref = fleet->root->terms; ref && had_any; ref = fleet_term(fleet, ref)->next) {
         FleetTerm *term = fleet_term(fleet, ref);
-        if (term->metric_nodes)
-            term->metric_nodes += replace_number(fleet, &term->metric, slot, NAN);
+        if (!term->metric_nodes)
+            continue;
+        term->metric_nodes += replace_number(fleet, &term->metric, slot, NAN);
+        fleet->root->has_lost_metrics |= !term->metric_nodes;
     }
     for (int i = 0; i < count; i++) {
         FleetTerm *term = fleet_term(fleet, metrics[i].term);
@@ -333,6 +344,25 @@ void fleet_clear_metrics(Fleet *fleet) {
         fleet_term(fleet, ref)->metric_nodes = 0;
     }
     column_free(fleet->arena, &fleet->root->reported_at, BLOCK_SLOTS * sizeof(double));
+    fleet->root->has_lost_metrics = true;
+}
+
+void fleet_drop_unused_metrics(Fleet *fleet) {
+    for (Ref *link = &fleet->root->terms; *link && fleet->root->has_lost_metrics;) {
+        Ref ref = *link;
+        FleetTerm *term = fleet_term(fleet, ref);
+
+        if (!term->metric_nodes)
+            column_free(fleet->arena, &term->metric, BLOCK_SLOTS * sizeof(double));
+        if (term->metric_nodes || !term->is_transient) {
+            link = &term->next;
+            continue;
+        }
+        *link = term->next;
+        fleet_release(fleet, term->name);
+        arena_free(fleet->arena, ref, sizeof(FleetTerm));
+    }
+    fleet->root->has_lost_metrics = false;
 }
 
 void fleet_remove(Fleet *fleet, Slot slot) {

@@ -7,8 +7,9 @@
 /* The root must be zeroed. */
 void fleet_create(Fleet *fleet, Instant clock);
 
-/* Finds or adds. The name is in lower case. */
+/* These find or add. The name is in lower case. The second's result may only name metrics. */
 Ref fleet_add_term(Fleet *fleet, const char *name, size_t length);
+Ref fleet_add_metric(Fleet *fleet, const char *name, size_t length);
 
 /* These give the caller a use of a code. An array takes over its elements' uses. */
 Ref fleet_acquire_value(Fleet *fleet, const PropertyValue *value);
@@ -50,6 +51,10 @@ void fleet_put_calendar(Fleet *fleet, Slot slot, Ref calendar);
 void fleet_put_metrics(Fleet *fleet, Slot slot, double reported_at, const TermNumber *metrics,
                        int count);
 void fleet_clear_metrics(Fleet *fleet);
+
+/* Frees the metrics that no node has any more. No SavedNode may be waiting to be put back. */
+void fleet_drop_unused_metrics(Fleet *fleet);
+
 void fleet_remove(Fleet *fleet, Slot slot);
 
 static inline bool fleet_clock_is_behind(const Fleet *fleet, Instant now) {

@@ -43,6 +43,7 @@ bool room_is_idleness(const Room *room) {
 
 /* Up to so many slots are quicker looked at one by one than by comparing their whole page. */
 #define FEW_SLOTS 12
+#define MANY_STEPS 64
 
 static NG_VECTORIZED Mask keep_before(const Room *room, const Column *column, uint32_t number,
                                       Mask mask, Instant bound) {
@@ -86,9 +87,16 @@ static int forbidden_flags(const Need *need) {
     return need->exclusive ? STEP_CLOSED | STEP_RESERVED : STEP_CLOSED;
 }
 
+/* With a series on either side, a single node can take a while. */
+static void check_interrupts_if_long(const Room *room, const Calendar *calendar) {
+    if (room->window_count + calendar->step_count > MANY_STEPS)
+        ng_check_interrupts();
+}
+
 static bool fits_by_calendar(const Room *room, const Need *need, Slot slot) {
     Calendar calendar = fleet_calendar(room->fleet, slot);
 
+    check_interrupts_if_long(room, &calendar);
     if (calendar_flags_in(&calendar, room->windows, room->window_count) & forbidden_flags(need))
         return false;
     NG_FOREACH (needed, need->amounts, need->count)
@@ -219,6 +227,7 @@ Quantity room_free(const Room *room, Slot slot, Ref term) {
     Quantity left = fleet_total(room->fleet, slot, term);
     Calendar calendar = fleet_calendar(room->fleet, slot);
 
+    check_interrupts_if_long(room, &calendar);
     if (calendar.step_count) {
         if (calendar_flags_in(&calendar, room->windows, room->window_count) & STEP_CLOSED)
             return 0;
@@ -285,6 +294,7 @@ static void open_steps(StepScan *steps, const Room *room, const Need *need, Slot
     size_t count = (size_t)steps->calendar.step_count;
     bool has_past = count > 1 && steps->calendar.at[1] <= range.start;
 
+    check_interrupts_if_long(room, &steps->calendar);
     steps->first = has_past ? calendar_step_at(&steps->calendar, range.start) : 0;
     steps->forbidden = forbidden_flags(need);
     steps->allocated = count > sizeof(steps->few) ? ng_alloc(count) : NULL;

@@ -1,0 +1,76 @@
+#include "index/intents.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+
+#include "index/frontier.h"
+#include "index/locks.h"
+#include "index/registry.h"
+
+/* A larger booking would push out all the others. Its row locks give it away instead. */
+#define MAX_ANNOUNCED (REGISTRY_INTENTS / 4)
+
+static bool has_turn;
+
+void intents_begin_turn(void) {
+    LOCKTAG tag = index_lock_tag(MyDatabaseId, INDEX_LOCK_TURN);
+
+    Assert(!has_turn);
+    (void)LockAcquire(&tag, ExclusiveLock, true, false);
+    has_turn = true;
+}
+
+void intents_end_turn(void) {
+    LOCKTAG tag = index_lock_tag(MyDatabaseId, INDEX_LOCK_TURN);
+
+    if (has_turn)
+        LockRelease(&tag, ExclusiveLock, true);
+    has_turn = false;
+}
+
+IdList intents_of_others(Snapshot snapshot) {
+    const Registry *registry = registry_get();
+    const Frontier *frontier = frontier_of(snapshot);
+    uint64 oldest = frontier_xmin(frontier);
+    uint64 own = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
+    IdList nodes = {0};
+
+    for (int i = 0; registry && i < REGISTRY_INTENTS; i++) {
+        const Intent *intent = &registry->intents[i];
+
+        if (intent->xid >= oldest && intent->xid != own && intent->database == MyDatabaseId &&
+            !frontier_has_finished(frontier, intent->xid))
+            id_list_add(&nodes, intent->node);
+    }
+    return nodes;
+}
+
+void intents_announce(const IdList *nodes) {
+    Registry *registry = registry_get();
+
+    if (!registry || !nodes->count || nodes->count > MAX_ANNOUNCED)
+        return;
+
+    uint64 xid = U64FromFullTransactionId(GetTopFullTransactionId());
+    uint32 place = pg_atomic_fetch_add_u32(&registry->next_intent, (int32)nodes->count);
+    NG_FOREACH (node, nodes->items, nodes->count)
+        registry->intents[place++ % REGISTRY_INTENTS] = (Intent){xid, *node, MyDatabaseId};
+}
+
+static pg_atomic_uint64 *release_cell(void) {
+    Registry *registry = registry_get();
+    return registry ? &registry->released_at[MyDatabaseId % REGISTRY_DATABASES] : NULL;
+}
+
+void intents_note_release(Instant now) {
+    pg_atomic_uint64 *cell = release_cell();
+    uint64 seen = 0;
+
+    while (cell && (Instant)seen < now && !pg_atomic_compare_exchange_u64(cell, &seen, (uint64)now))
+        continue;
+}
+
+Instant intents_last_release(void) {
+    pg_atomic_uint64 *cell = release_cell();
+    return cell ? (Instant)pg_atomic_read_u64(cell) : INSTANT_MIN;
+}
