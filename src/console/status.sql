@@ -12,13 +12,18 @@ SELECT n.name AS node,
        date_trunc('second', c.until) AS until,
        CASE WHEN n.available AND c.maintenance IS NOT NULL
             THEN (SELECT r.reason FROM nodegroup.reservations r WHERE r.id = c.maintenance)
-            ELSE n.reason END AS reason
+            ELSE n.reason END AS reason,
+       CASE WHEN c.reservations IS NOT NULL
+            THEN (SELECT string_agg(DISTINCT r.owner COLLATE "C", ', ' ORDER BY r.owner COLLATE "C")
+                  FROM nodegroup.reservations r WHERE r.id = ANY (c.reservations) AND r.kind = 'booking')
+                 COLLATE "default" END AS owner
 FROM nodegroup.nodes n LEFT JOIN nodegroup._claimed_nodes() c ON c.node_id = n.id
 ORDER BY n.id;
 COMMENT ON VIEW nodegroup.node_status IS 'what each node is doing now';
 COMMENT ON COLUMN nodegroup.node_status.state IS 'idle, shared, exclusive, maintenance or unavailable';
 COMMENT ON COLUMN nodegroup.node_status.reservations IS 'those that hold the node, or a group that it is in, now';
 COMMENT ON COLUMN nodegroup.node_status.until IS 'when one next begins or ends there, to the second';
+COMMENT ON COLUMN nodegroup.node_status.owner IS 'of the bookings that hold it now; several are parted by commas';
 
 -- It finds the allocations by the expression of allocations_by_end, which skips history.
 CREATE VIEW nodegroup.reservation_status WITH (security_invoker) AS
@@ -40,10 +45,11 @@ SELECT r.id, coalesce(r.name, r.reason) AS name, r.owner,
        date_trunc('second', u.starts) AS starts,
        date_trunc('second', u.ends) AS ends,
        u.nodes,
-       CASE WHEN length(u.hosts) > 24 THEN left(u.hosts, 21) || '...' ELSE u.hosts END AS hosts
+       CASE WHEN length(u.hosts) > 24 THEN left(u.hosts, 21) || '...' ELSE u.hosts END AS hosts,
+       nodegroup._labels(r.request, r.choice) AS labels
 FROM unfinished u,
      -- OFFSET keeps this a look-up by id.
-     LATERAL (SELECT id, name, reason, owner, kind, during FROM nodegroup.reservations
+     LATERAL (SELECT id, name, reason, owner, kind, request, choice FROM nodegroup.reservations
               WHERE id = u.reservation OFFSET 0) AS r
 ORDER BY u.starts, r.id;
 COMMENT ON VIEW nodegroup.reservation_status IS 'the reservations that have not finished';
@@ -51,5 +57,6 @@ COMMENT ON COLUMN nodegroup.reservation_status.name IS 'for maintenance, its rea
 COMMENT ON COLUMN nodegroup.reservation_status.state IS 'active, planned or maintenance';
 COMMENT ON COLUMN nodegroup.reservation_status.starts IS 'of the current or next occurrence, to the second';
 COMMENT ON COLUMN nodegroup.reservation_status.ends IS 'of the last occurrence, to the second; NULL for never';
+COMMENT ON COLUMN nodegroup.reservation_status.labels IS 'those of its request';
 COMMENT ON COLUMN nodegroup.reservation_status.hosts IS 'a hostlist, cut to 24 characters';
 

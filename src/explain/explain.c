@@ -35,7 +35,8 @@ static const char *cause(const Explanation *explanation) {
     if (explanation->impossible && windows->spans[windows->count - 1].end > time->deadline)
         return "even from its first possible start, it would end after the deadline";
     if (!explanation->impossible && time->earliest && time->start > time->last_start)
-        return "\"not_before\" is further off than \"max_wait\" allows";
+        return psprintf("%s is further off than \"max_wait\" allows",
+                        time->days ? "its first possible day" : "\"not_before\"");
     if (row)
         return row->detail;
     return explanation->impossible ? "no set of nodes meets all its rules together"

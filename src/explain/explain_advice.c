@@ -50,11 +50,12 @@ static AdviceTrial try_request(const Explanation *explanation, const Request *re
 
 static ExplainRow *word_earliest(const Explanation *explanation, int choice, Instant start) {
     const RequestTime *time = &explanation->question->choices.choices[choice].time;
-    const char *missed = time->deadline != INSTANT_MAX && time->duration > time->deadline - start
-                             ? ", which misses the deadline"
-                         : time->earliest && start > time->last_start
-                             ? ", which is past \"max_wait\""
-                             : "";
+    const char *missed =
+        time->deadline != INSTANT_MAX && time->duration > time->deadline - start
+            ? ", which misses the deadline"
+        : time->earliest && start > time->last_start     ? ", which is past \"max_wait\""
+        : time->has_end && time->duration != INSTANT_MAX ? ", for as long but with a later \"end\""
+                                                         : "";
     ExplainRow *row =
         explain_row("earliest", NO_COUNT,
                     psprintf("it would fit from %s%s%s", explain_time(start),
@@ -96,7 +97,7 @@ typedef bool (*RuleRemover)(const RequestRule *rule, RequestPart *part, int inde
                             const char **name);
 
 static bool remove_item(const RequestRule *rule, RequestPart *part, int index, const char **name) {
-    if (index >= rule_count(rule, part))
+    if (index >= rule_count(rule, part) || (rule->kind == RULE_HOSTS && part->takes_every_host))
         return false;
     *name = explain_item_name(rule, part, index);
     rule_remove(rule, part, index);
@@ -207,6 +208,7 @@ static void try_other_times(Relaxing *relaxing) {
     }
     if (time->recurs && time->origin == time->start) {
         time->recurs = false;
+        time->days = 0;
         judge(relaxing, "every", "without \"every\", just once");
         *time = written;
     }

@@ -95,12 +95,36 @@ static const char *match_wording(const MatchRule *rule) {
     return text.data;
 }
 
+/* Returns a clause that names the listed hosts which are drained, or an empty string. */
+static const char *drained_among(const NodeCounting *counting, const Hostlist *hosts) {
+    const Search *search = counted_search(counting);
+    Eligibility *available = eligibility_create(search, &(NodeRules){.timeless = true});
+    Hostlist drained = {0, NG_NEW(char *, hosts->count)};
+    bool is_one = true;
+    NgText folded = {0};
+
+    for (int i = 0; i < hosts->count; i++) {
+        Slot slot = fleet_find_name(search->fleet, hosts->names[i]);
+
+        ng_check_interrupts_at((size_t)i);
+        if (slot == NO_SLOT || eligibility_has(available, slot))
+            continue;
+        drained.names[drained.count++] = hosts->names[i];
+        is_one &= strcmp(drained.names[0], hosts->names[i]) == 0;
+    }
+    if (!drained.count)
+        return "";
+    hostlist_fold(&folded, &drained);
+    return psprintf(" (%s %s drained)", explain_excerpt(folded.data), is_one ? "is" : "are");
+}
+
 /* Applies one item of a rule that each node must meet, and adds its row. */
 static void add_selection(Funnel *funnel, const RequestRule *rule, const RequestPart *part,
                           int index) {
     const void *item = rule_item(rule, part, index);
     const char *name = explain_item_name(rule, part, index);
     const char *what = rule->kind == RULE_MATCHES ? match_wording(item)
+                       : rule->kind == RULE_HOSTS ? drained_among(funnel->counting, part->hosts)
                        : name                     ? explain_excerpt(name)
                                                   : "";
     RequestPart only = {0};

@@ -205,6 +205,9 @@ static Verdict check(const Earliest *earliest, const StartGroup *group, int64 *d
     Found found = {0};
 
     search.windows = request_windows(time, group->next);
+    *delay = request_next_day(time, group->next) - group->next;
+    if (*delay)
+        return VERDICT_NO_FIT;
     *delay = INSTANT_MAX;
     if (!search.windows.count)
         return VERDICT_NO_FIT;
@@ -259,6 +262,8 @@ static Verdict check_groups(Earliest *earliest, Instant *start) {
         *start = group->next;
         verdict = check(earliest, group, &delay);
         if (verdict == VERDICT_NO_FIT) {
+            if (earliest->time->days)
+                delay = Min(delay, request_delay_to_other_days(earliest->time, group->next));
             Instant next = shift(earliest, group->next, delay);
             const Span *starts = spans_ending_after(&group->starts, next);
             if (starts) {
@@ -317,7 +322,7 @@ static Verdict find_start(const Search *search, const RequestTime *time, Instant
 Verdict earliest_search(Search *search, const RequestTime *time, Instant *start, Found *found) {
     Verdict verdict = VERDICT_NO_FIT;
 
-    *start = time->start;
+    *start = request_next_day(time, time->start);
     search->windows = request_windows(time, *start);
     if (!search->windows.count || *start > last_start(search, time))
         return VERDICT_NO_FIT;

@@ -72,5 +72,6 @@ bool series_cannot_avoid(const RequestTime *time, Span span) {
     int128 period = ((int128)every->month * 31 + every->day) * USECS_PER_DAY + every->time + jump;
     int128 pause = period - Max(time->duration - jump, 0);
 
-    return (int128)span.end - span.start > pause && span.start + period < time->until;
+    return !time->days && (int128)span.end - span.start > pause &&
+           span.start + period < time->until;
 }

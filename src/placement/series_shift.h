@@ -13,7 +13,7 @@ Instant series_shift(const RequestTime *time, Instant start, int64 delay);
 
 /*
  * Whether the series meets the span whenever it starts before the span's end: the span is longer
- * than any pause between occurrences, and the series does not end too soon.
+ * than any pause between occurrences, and the series neither ends too soon nor leaves out days.
  */
 bool series_cannot_avoid(const RequestTime *time, Span span);
 

@@ -31,8 +31,18 @@ void request_keys_patch(RequestKeys *keys, JsonbContainer *patch, const Field *h
 
     for (Field field; field_next(&cursor, &field);) {
         RequestKey key = find_key(&field);
+        const RequestRule *rival = request_rules[key].rival;
+
         keys->fields[key] = field;
         keys->given[key] = field.value.type != jbvNull;
+        if (!rival || !keys->given[key] || !keys->given[rule_key(rival)])
+            continue;
+
+        const JsonbValue *beside = json_find(patch, rival->name);
+        if (beside && beside->type != jbvNull)
+            field_refuse(&field, "Give one of the two.", "cannot be used beside \"%s\"",
+                         rival->name);
+        keys->given[rule_key(rival)] = false;
     }
 }
 

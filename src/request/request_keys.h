@@ -19,7 +19,7 @@ static inline const Field *request_key(const RequestKeys *keys, RequestKey key) 
 /* Reads an object's keys, and raises for an unknown one. `holder` is NULL at the top level. */
 void request_keys_read(RequestKeys *keys, JsonbContainer *object, const Field *holder);
 
-/* Lays a patch over the keys that have been read. A null removes its key. */
+/* Lays a patch over the keys that have been read. A null removes its key, and a key its rival. */
 void request_keys_patch(RequestKeys *keys, JsonbContainer *patch, const Field *holder);
 
 #endif

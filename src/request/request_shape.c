@@ -1,9 +1,10 @@
 #include "request/request_shape.h"
 
+#include "core/base/name_table.h"
 #include "request/request_formula.h"
 #include "request/request_limits.h"
 
-#define NODES_HINT "Give a number from 1 up, a range set such as \"[4,16]\", or \"all\"."
+#define NODES_HINT "Give a number from 1 up, a range set such as \"[4,16]\", \"all\" or \"listed\"."
 #define PARTS_HINT "Write an array of requests, as in [{\"nodes\": 1}, {\"nodes\": 4}]."
 
 /* What a part takes from those around it. */
@@ -84,6 +85,28 @@ static void settle_shares(const RequestKeys *keys, RequestPart *part) {
     part->whole = !part->per_node.given && !total && !part->tasks;
 }
 
+/* Each host becomes an item of its own, so that a hole in a range is an unknown host. */
+static void take_every_host(const Field *nodes, RequestPart *part) {
+    NameTable distinct = {0};
+
+    if (!part->hosts)
+        field_refuse(nodes,
+                     "List them beside it, as in {\"nodes\": \"listed\", \"hosts\": \"n[1-4]\"}.",
+                     "is \"listed\", which needs \"hosts\"");
+
+    /* Other choices may share the hostlist. */
+    part->hosts = memcpy(ng_alloc(sizeof(Hostlist)), part->hosts, sizeof(Hostlist));
+    part->hosts->item_count = part->hosts->item_count ? part->hosts->count : 0;
+    part->hosts->item_ends = NG_NEW(int, part->hosts->count);
+    for (int i = 0; i < part->hosts->count; i++) {
+        part->hosts->item_ends[i] = i + 1;
+        name_table_intern(&distinct, part->hosts->names[i], strlen(part->hosts->names[i]));
+        ng_check_interrupts_at((size_t)i);
+    }
+    part->nodes = rangeset_of(distinct.count * QUANTITY_ONE);
+    part->takes_every_host = true;
+}
+
 static void read_node_count(const Field *nodes, RequestPart *part) {
     part->node_count = NODES_AMONG;
     if (!nodes) {
@@ -93,11 +116,13 @@ static void read_node_count(const Field *nodes, RequestPart *part) {
             part->nodes = rangeset_of(QUANTITY_ONE);
     } else if (field_is_word(nodes, "all")) {
         part->node_count = NODES_ALL;
+    } else if (field_is_word(nodes, "listed")) {
+        take_every_host(nodes, part);
     } else if (nodes->value.type == jbvNumeric) {
         part->nodes = rangeset_of(field_count(nodes, NODES_HINT) * QUANTITY_ONE);
     } else if (nodes->value.type == jbvString &&
                !strpbrk(field_text(nodes, NODES_HINT), ",0123456789")) {
-        field_expected(nodes, "a number, a range set or \"all\"", NODES_HINT);
+        field_expected(nodes, "a number, a range set, \"all\" or \"listed\"", NODES_HINT);
     } else {
         part->nodes = request_read_amounts(nodes, NULL, NODES_HINT);
         rangeset_restrict(&part->nodes, QUANTITY_ONE, QUANTITY_ONE);

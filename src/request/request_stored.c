@@ -1,6 +1,7 @@
 #include "request/request_stored.h"
 
 #include "request/request_shape.h"
+#include "request/request_time.h"
 
 static JsonbContainer *find_patch(const RequestKeys *keys, int choice) {
     const Field *otherwise = request_key(keys, KEY_OTHERWISE);
@@ -15,16 +16,29 @@ static JsonbContainer *find_patch(const RequestKeys *keys, int choice) {
     return patch->val.binary.data;
 }
 
+static void read_served_keys(RequestKeys *keys, Jsonb *document, int choice) {
+    if (!JB_ROOT_IS_OBJECT(document))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("the reservation's request is not a JSON object"));
+    request_keys_read(keys, &document->root, NULL);
+    if (choice)
+        request_keys_patch(keys, find_patch(keys, choice), NULL);
+}
+
+uint8 request_stored_days(Jsonb *document, int choice) {
+    RequestKeys keys;
+
+    if (!document)
+        return 0;
+    read_served_keys(&keys, document, choice);
+    return keys.given[KEY_DAYS] ? request_read_days(&keys.fields[KEY_DAYS]) : 0;
+}
+
 RequestPart request_stored_shape(Jsonb *document, int choice) {
     RequestKeys keys;
     RequestPart shape = {0};
 
-    if (!JB_ROOT_IS_OBJECT(document))
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("the reservation's request is not a JSON object"));
-    request_keys_read(&keys, &document->root, NULL);
-    if (choice)
-        request_keys_patch(&keys, find_patch(&keys, choice), NULL);
+    read_served_keys(&keys, document, choice);
     request_read_shape(
         &keys, &(RequestReading){.allows_bare_sizes = true, .allows_unknown_hosts = true}, &shape);
     return shape;

@@ -7,6 +7,9 @@
 /* The shape of the choice that served. Time keys are not read. Call vocabulary_refresh first. */
 RequestPart request_stored_shape(Jsonb *document, int choice);
 
+/* RequestTime.days of that choice, which the columns of a series lack. `document` may be NULL. */
+uint8 request_stored_days(Jsonb *document, int choice);
+
 /* Parts without parts in one copy of this one, copies expanded. A placement numbers these. */
 int request_leaf_count(const RequestPart *part);
 

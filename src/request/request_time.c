@@ -10,6 +10,8 @@
 #define START_HINT "Write \"now\", \"earliest\" or a timestamp such as \"2030-01-31 09:00+01\"."
 #define INTERVAL_HINT "Write an interval with its unit, such as \"90 minutes\" or \"2 days\"."
 #define ZONE_HINT "Write a name from pg_timezone_names, such as \"Europe/Paris\"."
+#define DAYS_HINT "Write days of the week, as in [\"mon\", \"fri\"]."
+#define MAX_DAYS_LISTED 100
 #define SERIES_HINT                                                                                \
     "A series looks like {\"duration\": \"2 hours\", \"every\": \"1 day\", "                       \
     "\"until\": \"2030-02-01\"}."
@@ -131,6 +133,47 @@ static void read_start(const RequestKeys *keys, Instant now, RequestTime *time) 
                      "is after the request's start");
 }
 
+static void read_end(const Field *field, Instant now, RequestTime *time) {
+    Instant end = read_instant(field, now, time->zone, INSTANT_MAX, TIMESTAMP_HINT);
+
+    if (time->earliest)
+        field_refuse(field, "Give a \"duration\", and bound its end with \"deadline\".",
+                     "cannot be used with an earliest start");
+    if (end <= time->origin)
+        field_refuse(field, "Without \"start\", a request starts now.",
+                     "is not after the request's start: %s", json_excerpt(&field->value));
+    if (end == INSTANT_MAX)
+        time->duration = INSTANT_MAX;
+    else if (pg_sub_s64_overflow(end, time->origin, &time->duration))
+        field_refuse(field, TIMESTAMP_HINT, "is too long after the request's start");
+}
+
+/* The key that says how long the request lasts, or NULL. */
+static const Field *length_key(const RequestKeys *keys) {
+    return request_key(keys, keys->given[KEY_END] ? KEY_END : KEY_DURATION);
+}
+
+static int read_day(const Field *field) {
+    static const char *const names[] = {"sunday",   "monday", "tuesday", "wednesday",
+                                        "thursday", "friday", "saturday"};
+
+    for (int day = 0; day < (int)lengthof(names); day++)
+        if (field_is_word(field, names[day]) || field_is_word(field, pnstrdup(names[day], 3)))
+            return day;
+    field_expected(field, "a day of the week", DAYS_HINT);
+}
+
+uint8 request_read_days(const Field *field) {
+    FieldCursor cursor = field_elements(field, MAX_DAYS_LISTED);
+    uint8 days = 0;
+
+    for (Field item; field_next(&cursor, &item);)
+        days |= 1 << read_day(&item);
+    if (!days)
+        field_refuse(field, DAYS_HINT, "names no day");
+    return days;
+}
+
 /* A start at once is allowed however long a job has waited. */
 static Instant read_last_start(const Field *max_wait, Instant now, Instant waiting_since) {
     Instant last;
@@ -147,9 +190,12 @@ static Instant read_last_start(const Field *max_wait, Instant now, Instant waiti
 static void read_series(const RequestKeys *keys, Instant now, RequestTime *time) {
     const Field *every = request_key(keys, KEY_EVERY);
     const Field *until = request_key(keys, KEY_UNTIL);
+    const Field *days = request_key(keys, KEY_DAYS);
     if (!every && until)
         field_refuse(until, "To bound a single window, use \"duration\" or \"deadline\".",
                      "needs \"every\"");
+    if (!every && days)
+        field_refuse(days, SERIES_HINT, "needs \"every\"");
     if (!every)
         return;
 
@@ -166,13 +212,21 @@ static void read_series(const RequestKeys *keys, Instant now, RequestTime *time)
     /* A month counts as it does when the server compares intervals. */
     int128 longest = (int128)time->every.month * DAYS_PER_MONTH * USECS_PER_DAY + period;
     if (time->duration == INSTANT_MAX || time->duration > longest)
-        field_refuse(request_key(keys, KEY_DURATION),
+        field_refuse(length_key(keys),
                      "Occurrences would overlap. Shorten \"duration\" or lengthen \"every\".",
-                     "is longer than \"every\"");
+                     "%s longer than \"every\"", time->has_end ? "makes an occurrence" : "is");
+
+    time->days = days ? request_read_days(days) : 0;
+    if (time->earliest)
+        time->start = time->origin = request_next_day(time, time->origin);
 }
 
 static void check_windows(const RequestKeys *keys, const RequestTime *time) {
     Windows windows = request_windows(time, time->origin);
+    if (windows.count == 0 && time->days)
+        field_refuse(request_key(keys, KEY_DAYS),
+                     "Some occurrence that is not yet over must start on one of the days.",
+                     "leaves the series no occurrence");
     if (windows.count == 0)
         field_refuse(request_key(keys, KEY_START),
                      "A past start moves to now and keeps its end, which has passed too.",
@@ -180,7 +234,7 @@ static void check_windows(const RequestKeys *keys, const RequestTime *time) {
 
     Instant end = windows.spans[windows.count - 1].end;
     if (end == INSTANT_MAX && time->duration != INSTANT_MAX)
-        field_refuse(request_key(keys, time->has_duration ? KEY_DURATION : KEY_START),
+        field_refuse(time->has_duration ? length_key(keys) : request_key(keys, KEY_START),
                      "For a window with no end, write \"duration\": \"infinity\".",
                      "reaches past the last timestamp");
 
@@ -202,13 +256,16 @@ void request_read_time(const RequestKeys *keys, Instant now, Instant waiting_sin
     const Field *duration = request_key(keys, KEY_DURATION);
     const Field *deadline = request_key(keys, KEY_DEADLINE);
     time->zone = read_zone(request_key(keys, KEY_TIME_ZONE));
-    time->has_duration = duration != NULL;
+    time->has_duration = length_key(keys) != NULL;
+    time->has_end = keys->given[KEY_END];
     time->duration = duration ? read_duration(duration, false) : 1;
     time->deadline = deadline ? read_instant(deadline, now, time->zone, INSTANT_MAX, TIMESTAMP_HINT)
                               : INSTANT_MAX;
     time->last_start = read_last_start(request_key(keys, KEY_MAX_WAIT), now, waiting_since);
     read_start(keys, now, time);
+    if (time->has_end)
+        read_end(request_key(keys, KEY_END), now, time);
     read_series(keys, now, time);
-    if (duration || deadline || request_key(keys, KEY_START))
+    if (time->has_duration || deadline || request_key(keys, KEY_START))
         check_windows(keys, time);
 }

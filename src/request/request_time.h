@@ -9,4 +9,7 @@
 void request_read_time(const RequestKeys *keys, Instant now, Instant waiting_since,
                        RequestTime *time);
 
+/* Returns them as RequestTime.days has them. */
+uint8 request_read_days(const Field *field);
+
 #endif

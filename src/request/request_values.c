@@ -281,6 +281,18 @@ static Resources read_single_amounts(const Field *field, const RequestReading *r
     return piece;
 }
 
+/* The stored form is at most some times longer than the text, so a huge one is never printed. */
+static void check_labels(const RequestRule *rule, const Field *field) {
+    if (!field_is_object(field))
+        field_expected(field, "an object", rule->hint);
+
+    int stored_bytes = field->value.val.binary.len;
+    if (stored_bytes > 16 * REQUEST_MAX_LABEL_BYTES ||
+        strlen(JsonbToCString(NULL, field->value.val.binary.data, stored_bytes)) >
+            REQUEST_MAX_LABEL_BYTES)
+        field_too_many(field, REQUEST_MAX_LABEL_BYTES, "bytes");
+}
+
 static void store_number(const RequestRule *rule, RequestPart *part, int number) {
     bool truth = number != 0;
     rule_store(rule, part, rule->storage.item_size == sizeof(bool) ? (void *)&truth : &number, 1);
@@ -290,6 +302,9 @@ void request_read_value(const RequestRule *rule, const Field *field, RequestRead
                         RequestPart *part) {
     switch (rule->kind) {
     case RULE_OWN_READER:
+        break;
+    case RULE_LABELS:
+        check_labels(rule, field);
         break;
     case RULE_BOOLEAN:
         store_number(rule, part, field_boolean(field));

@@ -59,12 +59,36 @@ static bool advance(Timestamp origin, const Interval *every, int k, Timestamp *c
            !pg_add_s64_overflow(origin, shift, clock);
 }
 
+static bool is_on_days(const RequestTime *time, Instant instant) {
+    Timestamp clock = wall_clock(instant, time->zone);
+    int64 day = clock / USECS_PER_DAY - (clock % USECS_PER_DAY < 0);
+
+    return time->days & 1 << j2day((int)day + POSTGRES_EPOCH_JDATE);
+}
+
+/* Where the clocks change before midnight, or repeat it, this may fall short. It is never zero. */
+static int64 time_to_midnight(Instant instant, pg_tz *zone) {
+    Timestamp clock = wall_clock(instant, zone);
+    int64 left = USECS_PER_DAY - (clock % USECS_PER_DAY + USECS_PER_DAY) % USECS_PER_DAY;
+    Instant midnight;
+
+    return instant_at(clock + left, zone, &midnight) && midnight > instant
+               ? Min(left, midnight - instant)
+               : left;
+}
+
+Instant request_next_day(const RequestTime *time, Instant instant) {
+    while (time->days && instant < time->until && !is_on_days(time, instant))
+        instant += time_to_midnight(instant, time->zone);
+    return instant;
+}
+
 static int compare_starts(const void *a, const void *b) {
     return NG_COMPARE(((const Span *)a)->start, ((const Span *)b)->start);
 }
 
 /* Near a clock change a later reading can be an earlier instant, so the starts need sorting. */
-static Windows list_occurrences(const RequestTime *time, Instant first) {
+static Windows list_occurrences(const RequestTime *time, Instant first, bool on_any_day) {
     Timestamp origin = wall_clock(first, time->zone), until = wall_clock(time->until, time->zone);
     Timestamp clock = origin;
     Instant start = first;
@@ -78,7 +102,7 @@ static Windows list_occurrences(const RequestTime *time, Instant first) {
                     errmsg("request key \"until\" is past the limit of %d occurrences",
                            REQUEST_MAX_OCCURRENCES),
                     errhint("Bring \"until\" closer to \"start\", or lengthen \"every\"."));
-        if (start < time->until) {
+        if (start < time->until && (on_any_day || is_on_days(time, start))) {
             ascending &= windows.count == 0 || start >= windows.spans[windows.count - 1].start;
             NG_PUSH(windows.spans, windows.count, capacity,
                     (Span){start, end_after(start, time->duration)});
@@ -91,10 +115,20 @@ static Windows list_occurrences(const RequestTime *time, Instant first) {
     return windows;
 }
 
+int64 request_delay_to_other_days(const RequestTime *time, Instant start) {
+    Windows all = list_occurrences(time, start, true);
+    int64 delay = INSTANT_MAX;
+
+    NG_FOREACH (window, all.spans, all.count)
+        delay = Min(delay, time_to_midnight(window->start, time->zone));
+    ng_free(all.spans);
+    return delay;
+}
+
 Windows request_windows(const RequestTime *time, Instant start) {
     Windows all;
     if (time->recurs) {
-        all = list_occurrences(time, start);
+        all = list_occurrences(time, start, !time->days);
     } else {
         all = (Windows){1, palloc(sizeof(Span))};
         all.spans[0] = (Span){start, end_after(start, time->duration)};

@@ -13,6 +13,7 @@ typedef struct RequestTime {
     Instant deadline;   /* The last end allowed, or INSTANT_MAX. */
     Instant last_start; /* The latest that `max_wait` allows, or INSTANT_MAX. */
     bool has_duration;
+    bool has_end;   /* The duration was written as an end. */
     int64 duration; /* INSTANT_MAX if endless, and 1 for a look at one instant. */
 
     /*
@@ -24,6 +25,8 @@ typedef struct RequestTime {
     bool recurs;
     Interval every;
     Instant until;
+    uint8
+        days; /* A bit for each day on which an occurrence may start, from Sunday. Zero for all. */
     pg_tz *zone;
 } RequestTime;
 
@@ -40,5 +43,14 @@ typedef struct Windows {
  * the caller checks both.
  */
 Windows request_windows(const RequestTime *time, Instant start);
+
+/* The first instant from this one on that lies on one of the request's days. */
+Instant request_next_day(const RequestTime *time, Instant instant);
+
+/*
+ * How far a series with `days` can move from `start` before an occurrence, left out or not, passes
+ * midnight. Until then it keeps the same occurrences.
+ */
+int64 request_delay_to_other_days(const RequestTime *time, Instant start);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "pg/clock.h"
 #include "types/window_datum.h"
+#include "request/request_stored.h"
 #include "placement/place.h"
 #include "reservation/row_security.h"
 
@@ -75,6 +76,7 @@ static void extend_series(Reservation *reservation, Instant until) {
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("a recurring reservation cannot be extended without end"));
     longer.until = Max(until, longer.until);
+    longer.days = request_stored_days(reservation->request, reservation->choice);
 
     Windows windows = request_windows(&longer, longer.origin);
     while (kept < windows.count && windows.spans[kept].start < earlier_until)

@@ -122,9 +122,11 @@ static void check_booking(const NewBooking *booking) {
     ledger_check_owner(booking->reservation.owner);
     for (int i = 0; i < choices->count; i++)
         if (!choices->choices[i].time.has_duration)
-            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                    errmsg("a reservation needs the request key \"duration\""),
-                    errhint("Give an interval such as \"2 hours\", or \"infinity\"."));
+            ereport(
+                ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("a reservation needs the request key \"duration\""),
+                errhint(
+                    "Give an interval such as \"2 hours\", or \"infinity\". Or give an \"end\"."));
 }
 
 static void check_name(const Reservation *reservation) {

@@ -19,30 +19,42 @@ static bool is_now(const JsonbValue *start) {
     return pg_strncasecmp(word, "now", 3) == 0 && word[3 + strspn(word + 3, " ")] == '\0';
 }
 
-/* Begins a copy of a request or patch. Of two members with one key, jsonb keeps the later. */
-static void push_with_job_times(JsonbParseState **state, JsonbContainer *object, bool is_patch) {
-    const JsonbValue *start = json_find(object, "start");
-    const JsonbValue *duration = json_find(object, "duration");
+static bool is_given(JsonbContainer *object, const char *key) {
+    const JsonbValue *value = json_find(object, key);
+    return value && value->type != jbvNull;
+}
+
+/*
+ * Begins a copy of `object`, which is the request or one of its patches. An `end` allows no
+ * earliest start, so it leaves the start at now. Of two members with one key, jsonb keeps the
+ * later.
+ */
+static void push_with_job_times(JsonbParseState **state, JsonbContainer *request,
+                                JsonbContainer *object) {
+    const JsonbValue *start = json_find(json_find(object, "start") ? object : request, "start");
+    bool has_end = !is_given(object, "duration") &&
+                   is_given(json_find(object, "end") ? object : request, "end");
     JsonbIterator *members = JsonbIteratorInit(object);
     JsonbIteratorToken token;
     JsonbValue item;
 
     while ((token = JsonbIteratorNext(&members, &item, true)) != WJB_END_OBJECT)
         pushJsonbValue(state, token, token == WJB_BEGIN_OBJECT ? NULL : &item);
-    if (start ? start->type == jbvNull || is_now(start) : !is_patch)
-        push_text_member(state, "start", "earliest");
-    if (duration ? duration->type == jbvNull : !is_patch)
+    if (!start || start->type == jbvNull || is_now(start))
+        push_text_member(state, "start", has_end ? "now" : "earliest");
+    if (!has_end && !is_given(json_find(object, "duration") ? object : request, "duration"))
         push_text_member(state, "duration", "infinity");
 }
 
-static void push_patches(JsonbParseState **state, JsonbContainer *patches) {
+static void push_patches(JsonbParseState **state, JsonbContainer *request,
+                         JsonbContainer *patches) {
     json_push_string(state, WJB_KEY, "otherwise");
     pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
     for (uint32 i = 0; i < JsonContainerSize(patches); i++) {
         JsonbValue *patch = getIthJsonbValueFromContainer(patches, i);
 
         if (json_is_object(patch)) {
-            push_with_job_times(state, patch->val.binary.data, true);
+            push_with_job_times(state, request, patch->val.binary.data);
             pushJsonbValue(state, WJB_END_OBJECT, NULL);
         } else {
             pushJsonbValue(state, WJB_ELEM, patch);
@@ -59,9 +71,9 @@ Jsonb *job_request_to_book(Jsonb *stored) {
         return json_root(stored).type == jbvNull ? NULL : stored;
 
     const JsonbValue *patches = json_find(&stored->root, "otherwise");
-    push_with_job_times(&state, &stored->root, false);
+    push_with_job_times(&state, &stored->root, &stored->root);
     if (patches && json_is_array(patches))
-        push_patches(&state, patches->val.binary.data);
+        push_patches(&state, &stored->root, patches->val.binary.data);
     return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
 }
 

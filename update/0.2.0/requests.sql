@@ -1,2 +1,3 @@
--- Forced terms.
+-- Labels and forced terms.
+\i src/request/labels.sql
 \i src/placement/forced_terms.sql

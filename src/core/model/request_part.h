@@ -96,7 +96,8 @@ typedef struct RequestPart {
     MatchRule *matches;
     int filter_count;
     RequestFormula *filters;
-    Hostlist *hosts; /* NULL if the key is absent. */
+    Hostlist *hosts;       /* NULL if the key is absent. */
+    bool takes_every_host; /* `nodes` was "listed", and is now the number of hosts. */
 
     Demands per_node, total;
     int tasks; /* Zero if the key is absent. */

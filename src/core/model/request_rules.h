@@ -37,9 +37,12 @@ typedef enum RequestKey {
     KEY_MAX_WAIT,
     KEY_DEADLINE,
     KEY_DURATION,
+    KEY_END,
     KEY_EVERY,
     KEY_UNTIL,
+    KEY_DAYS,
     KEY_TIME_ZONE,
+    KEY_LABELS,
     KEY_OTHERWISE,
     KEY_COUNT,
 } RequestKey;
@@ -68,6 +71,7 @@ typedef enum RuleKind {
     RULE_HOSTS,      /* Hostlist * */
     RULE_DEMANDS,    /* Demand */
     RULE_AMOUNTS,    /* ResourceAmount */
+    RULE_LABELS,     /* Any object. It is only checked, and stays in the stored request. */
 } RuleKind;
 
 /* What a key asks of the chosen nodes, for as long as they are held. */
@@ -101,6 +105,7 @@ typedef struct RequestRule {
     bool is_json;                    /* request() reads a text argument as JSON. */
     const char *const *words;        /* For RULE_CHOICE. The list ends with NULL. */
     const struct RequestRule *needs; /* A key without which this one means nothing. */
+    const struct RequestRule *rival; /* The key that it stands instead of, in a patch too. */
     const char *hint;                /* For a bad value, or for a key that is out of place. */
 
     /* A refusal says "1 node `verb[0]` `phrase`..." or "2 nodes `verb[1]` `phrase`...". */
