@@ -29,6 +29,12 @@ SELECT * FROM read_nodes(:'body');
 SELECT * FROM read_nodes(:'body');
 \set body `cat qhost.xml`
 SELECT * FROM read_nodes(:'body');
+\set body `cat qhost_complexes.txt`
+SELECT * FROM read_nodes(:'body');
+\set body `cat sinfo.txt`
+SELECT * FROM read_nodes(:'body');
+\set body `cat netbox.csv`
+SELECT * FROM read_nodes(:'body');
 \set body `cat kubernetes.json`
 SELECT * FROM read_nodes(:'body');
 SELECT * FROM read_nodes(:'body', 'scontrol');
@@ -52,12 +58,36 @@ SELECT * FROM read_nodes('[{"name": "n1"}]');
 SELECT * FROM read_nodes('{"kind": "List", "items": [{"kind": "Pod"}]}');
 SELECT * FROM read_nodes('{"kind": "NodeList", "items": [3]}');
 SELECT * FROM read_nodes('{"kind": "Node", "metadata": {"name": "n1"}, "status": {"allocatable": {"memory": "4gb"}}}');
+SELECT * FROM read_nodes('{"kind": "Node", "metadata": {"name": "n1"}, "spec": {"taints": [{"key": "a", "effect": "Often"}]}}');
+SELECT * FROM read_nodes('{"nodes": [{"name": "n1", "real_memory": 8, "res_cores_per_gpu": 2}]}');
+SELECT * FROM read_nodes('{"nodes": {"n1": {"state": "free", "max_running": 2}}}');
 SELECT * FROM read_nodes('<html/>');
 SELECT * FROM read_nodes('<!DOCTYPE Data [<!ENTITY e "n1">]><Data/>');
 SELECT name, capacity FROM read_nodes('<!-- <!DOCTYPE Data> --><Data xmlns="urn:site">
 <Node><name>n1</name><np>4</np><note><![CDATA[<!DOCTYPE html>]]></note></Node></Data>');
 SELECT import_nodes(E'name,cpus\nn1,1\nn2,many');
 SELECT count(*) FROM nodes;
+
+-- The documents give what the texts do.
+SELECT * FROM read_nodes('{"nodes": [{"name": "n1", "cpus": 8, "sockets": 1, "cores": 4, "threads": 2, "specialized_cpus": "0",
+    "real_memory": 2048, "specialized_memory": 1024, "weight": {"set": false, "infinite": true}, "topology": "t:top:s1"}]}');
+SELECT * FROM read_nodes('{"kind": "Node", "metadata": {"name": "n1"}, "status": {"capacity": {"cpu": "2"}}, "spec": {"taints": [
+    {"key": "a", "value": "x", "effect": "NoSchedule"}, {"key": "a", "value": "x", "effect": "NoExecute"},
+    {"key": "B", "effect": "PreferNoSchedule"}]}}');
+SELECT * FROM read_nodes($$<qhost><host name='n1'><resourcevalue name='gpu' dominance='hc'>2.000000</resourcevalue>
+    <queue name='a.q'><queuevalue name='slots'>4</queuevalue><queuevalue name='state_string'>d</queuevalue></queue>
+    <job name='7'><jobvalue name='priority'>0.5</jobvalue></job></host></qhost>$$);
+
+-- Included files.
+SELECT name, capacity FROM read_nodes('Include /etc/slurm/nodes.conf', files => '{"nodes.conf": "\ufeffNodeName=n1 CPUs=2\r\n"}');
+SELECT name FROM read_nodes('Include a', 'slurm_topology', '{"a": "SwitchName=s Nodes=n1"}');
+SELECT name FROM read_nodes('Include a');
+SELECT name FROM read_nodes('Include a', files => '["a"]');
+SELECT name FROM read_nodes('Include a', files => '{"a": 1}');
+\set VERBOSITY default
+\set SHOW_CONTEXT never
+SELECT import_nodes('Include a', files => '{"a": "\nNodeName=n1 Colour=red"}');
+\set VERBOSITY terse
 
 -- Imports register in file order, and change only what the file states.
 CREATE VIEW public.fleet AS

@@ -53,7 +53,7 @@ SELECT at_and_past(1000, $$count(*) FROM read_nodes(
     'name,' || numbered('c#', $1 - 1, ',') || E'\nn1' || repeat(',x', $1 - 1))$$);
 SELECT at_and_past(1000, $$count(*) FROM read_nodes(numbered(E'n# : k#=x\n', $1))$$);
 SELECT at_and_past(4096, $$count(*) FROM read_nodes(
-    '<Data><Node><name>n1</name>' || numbered('<a#>x</a#>', $1 - 1) || '</Node></Data>')$$);
+    '<Data><Node><name>n1</name>' || repeat('<np>1</np>', $1) || '</Node></Data>')$$);
 SELECT at_and_past(4096, $$count(*) FROM read_nodes(E'NodeName=n1\n' || numbered(E'NodeSet=s# Nodes=n1\n', $1))$$);
 SELECT at_and_past(32, $$count(*) FROM read_nodes(E'SwitchName=s1 Nodes=n1\n' ||
     (SELECT string_agg(format('SwitchName=s%s Switches=s%s', i, i - 1), E'\n') FROM generate_series(2, $1) i))$$);
@@ -75,19 +75,19 @@ CREATE FUNCTION public.both_readers(content text) RETURNS SETOF text LANGUAGE sq
                     '<Application>' || content || '</Application></JobDescription>')),
            (outcome('count(*) FROM read_nodes($1)', '<Data xmlns:a="urn:a"><Node><name>n1</name>' || content || '</Node></Data>'))
 $body$;
-SELECT both_readers('<a' || numbered(' a#=">''"', n) || '/>') FROM unnest('{99,100,50000}'::int[]) n;
-SELECT both_readers(repeat('<a' || numbered(' xmlns:p#=''urn:#''', 50) || '>', 2) || '</a></a>');
-SELECT both_readers(repeat('<a>', n) || repeat('</a>', n)) FROM unnest('{48,49}'::int[]) n;
-SELECT both_readers('<a b="' || repeat('x', n) || '"/>') FROM unnest('{8000,8192}'::int[]) n;
-SELECT both_readers(repeat('<a' || numbered(' a#=""', 99) || '/>', 1000));
+SELECT both_readers('<acl' || numbered(' a#=">''"', n) || '/>') FROM unnest('{99,100,50000}'::int[]) n;
+SELECT both_readers(repeat('<acl' || numbered(' xmlns:p#=''urn:#''', 50) || '>', 2) || '</acl></acl>');
+SELECT both_readers(repeat('<acl>', n) || repeat('</acl>', n)) FROM unnest('{48,49}'::int[]) n;
+SELECT both_readers('<acl b="' || repeat('x', n) || '"/>') FROM unnest('{8000,8192}'::int[]) n;
+SELECT both_readers(repeat('<acl' || numbered(' a#=""', 99) || '/>', 1000));
 SELECT both_readers(repeat('&undeclared;', 100000));
-SELECT both_readers('<a b="' || repeat('x', 8000) || '">' || repeat('<c/>', 12500) || '</a>');
+SELECT both_readers('<acl b="' || repeat('x', 8000) || '">' || repeat('<c/>', 12500) || '</acl>');
 SELECT outcome('count(*) FROM read_nodes($1)', '<Data><Node>' || repeat('x', 8 << 20) || '</Node></Data>');
 
 -- What only looks like a tag does not count, and nothing that is malformed hides one.
-SELECT both_readers(format('<!-- %s --><a><![CDATA[%1$s]]>%s</a><?note a="b" ?>',
-                           '<a' || numbered(' a#=""', 101) || '>', numbered(' a#=""', 101)));
-SELECT both_readers(content) FROM unnest(ARRAY[E'<!-- \x01 <a> -->', '<? <a> ?>', '<a b="<a>', '<!-- a']) content;
+SELECT both_readers(format('<!-- %s --><acl><![CDATA[%1$s]]>%s</acl><?note a="b" ?>',
+                           '<acl' || numbered(' a#=""', 101) || '>', numbered(' a#=""', 101)));
+SELECT both_readers(content) FROM unnest(ARRAY[E'<!-- \x01 <acl> -->', '<? <acl> ?>', '<acl b="<acl>', '<!-- a']) content;
 
 -- An inventory is parsed in parts, so the limits hold for each node and not for all together.
 CREATE TABLE public.inventory AS

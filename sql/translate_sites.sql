@@ -51,17 +51,16 @@ SELECT count(*) FROM place('#SBATCH -p debug,bigmem -N 2');
 SELECT * FROM place('#SBATCH -p debug,gpu -N 2');
 SELECT * FROM place('#SBATCH -p debug,bigmem --mem=500G');
 SELECT name, properties FROM read_nodes(E'NodeName=n[1-2]\nNodeSet=any Nodes=all\nPartitionName=p Nodes=any');
-SELECT name, properties FROM read_nodes(E'NodeName=n1\nPartitionName=p Nodes=feature{ib}');
+SELECT name, properties FROM read_nodes(E'NodeName=n1 Features=ib\nPartitionName=p Nodes=feature{ib}');
 SELECT import_nodes($$DownNodes=n[2-3] State=DRAIN Reason="new fans"
 NodeName=n[1-6]
 DownNodes=n5
 DownNodes=n6 State=UNKNOWN$$);
 SELECT name, available, reason FROM nodes WHERE name LIKE 'n_' ORDER BY id;
--- A node leaves its last partition, but not because a text has no partitions, or only some.
+-- A node leaves its last partition, but not because a text has no partitions.
 SELECT import_nodes(E'NodeName=n[1-2]\nPartitionName=p Nodes=n[1-2]');
 SELECT import_nodes(E'NodeName=n[1-2]\nPartitionName=p Nodes=n2');
 SELECT import_nodes('NodeName=n[1-2]');
-SELECT import_nodes(E'NodeName=n[1-2]\nInclude more.conf\nPartitionName=q Nodes=n9');
 SELECT name, properties FROM nodes WHERE name IN ('n1', 'n2') ORDER BY id;
 SELECT name FROM read_nodes(E'NodeName=n1\nPartitionName=p Nodes=n[2-1]');
 SELECT name FROM read_nodes('NodeName=n1' || (SELECT string_agg(E'\nPartitionName=p' || i, '')

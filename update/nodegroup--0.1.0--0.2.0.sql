@@ -11,6 +11,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 \i update/0.2.0/reservations.sql
 \i update/0.2.0/workflows.sql
 \i update/0.2.0/inventories.sql
+\i update/0.2.0/readers.sql
 \i update/0.2.0/history.sql
 \i update/0.2.0/site_additions.sql
 \i src/console/attach_errors.sql

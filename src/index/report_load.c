@@ -1,4 +1,4 @@
-/* report_load. The usual report is written without planning a statement. Any other uses SQL. */
+/* Load reports. The usual one is written without planning a statement. Any other uses SQL. */
 #include "index/direct_write.h"
 
 #include "access/relscan.h"
@@ -9,10 +9,12 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "core/base/chars.h"
 #include "pg/clock.h"
 #include "pg/extension.h"
 #include "index/own_changes.h"
@@ -20,6 +22,9 @@
 #include "tables/node_functions.h"
 #include "tables/node_tables.h"
 #include "tables/node_values.h"
+#include "tables/vocabulary.h"
+#include "pg/query.h"
+#include "pg/result_row.h"
 #include "pg/run_as.h"
 
 static bool may_write_directly(const Tables *tables) {
@@ -106,6 +111,89 @@ static bool merge_directly(Datum name, Jsonb *report) {
 
 PG_FUNCTION_INFO_V1(nodegroup_report_load);
 Datum nodegroup_report_load(PG_FUNCTION_ARGS) {
-    node_report_load(fcinfo, merge_directly);
+    Datum name = node_name_argument(fcinfo);
+    NgError error = {0};
+
+    vocabulary_refresh();
+    if (!node_report_load(name, PG_ARGISNULL(1) ? node_empty_document() : PG_GETARG_JSONB_P(1),
+                          merge_directly, &error))
+        ng_raise(&error);
     PG_RETURN_VOID();
+}
+
+/* JSON has no such numbers, so they come as strings. They become the null that deletes a metric. */
+static Jsonb *without_non_finite(Jsonb *report) {
+    JsonbIterator *iterator = JsonbIteratorInit(&report->root);
+    JsonbParseState *state = NULL;
+    JsonbValue value, *result = NULL;
+
+    for (JsonbIteratorToken token; (token = JsonbIteratorNext(&iterator, &value, true));) {
+        if (token == WJB_VALUE && value.type == jbvString &&
+            chars_is((Chars){value.val.string.val, (size_t)value.val.string.len},
+                     "nan|-nan|inf|+inf|-inf|infinity|+infinity|-infinity"))
+            value.type = jbvNull;
+        result =
+            pushJsonbValue(&state, token, token == WJB_KEY || token == WJB_VALUE ? &value : NULL);
+    }
+    return JsonbValueToJsonb(result);
+}
+
+/* The table's trigger would raise for a node that gets too many metrics in all. */
+static bool check_merged(Jsonb *stored, Jsonb *report, NgError *error) {
+    if (JB_ROOT_COUNT(stored) + JB_ROOT_COUNT(report) <= DOCUMENT_MAX_TERMS)
+        return true;
+
+    Jsonb *merged = DatumGetJsonbP(
+        DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(stored), JsonbPGetDatum(report)));
+    return node_normalize_document(&merged, DOCUMENT_METRICS, stored, error);
+}
+
+/* Nodes are written in the order of their ids, as an import writes them, so that none deadlock. */
+static const char list_reports[] =
+    "SELECT r.key, r.value, coalesce(m.metrics, '{}') FROM pg_catalog.jsonb_each($1) r"
+    " LEFT JOIN nodegroup.nodes n ON n.name OPERATOR(pg_catalog.=) r.key"
+    " LEFT JOIN nodegroup.metrics m ON m.node_id OPERATOR(pg_catalog.=) n.id ORDER BY n.id";
+
+static bool report_row(const QueryResult *reports, uint64 row, NgError *error) {
+    Jsonb *report = DatumGetJsonbP(query_value(reports, row, 2, NULL));
+
+    if (JB_ROOT_IS_OBJECT(report)) {
+        report = without_non_finite(report);
+        if (!check_merged(DatumGetJsonbP(query_value(reports, row, 3, NULL)), report, error))
+            return false;
+    }
+    return node_report_load(query_value(reports, row, 1, NULL), report, merge_directly, error);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_report_loads);
+Datum nodegroup_report_loads(PG_FUNCTION_ARGS) {
+    Datum document = JsonbPGetDatum(PG_GETARG_JSONB_P(0));
+
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+    if (!JB_ROOT_IS_OBJECT(DatumGetJsonbP(document)))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("load reports must be a JSON object"),
+                errhint("Map each node's name to its metrics: {\"n1\": {\"load_avg\": 0.5}}."));
+    vocabulary_refresh();
+
+    QueryResult reports = query_run_once((SqlQuery){.text = list_reports, .types = {JSONBOID}},
+                                         (QueryRun){.values = &document});
+    MemoryContext row_memory =
+        AllocSetContextCreate(CurrentMemoryContext, "nodegroup report", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(row_memory);
+
+    for (uint64 row = 0; row < reports.count; row++) {
+        NgError error = {0};
+
+        CHECK_FOR_INTERRUPTS();
+        if (!report_row(&reports, row, &error)) {
+            Datum values[] = {query_value(&reports, row, 1, NULL),
+                              CStringGetTextDatum(error.message)};
+            result_row_put((ReturnSetInfo *)fcinfo->resultinfo, values, (bool[]){false, false},
+                           lengthof(values));
+        }
+        MemoryContextReset(row_memory);
+    }
+    MemoryContextSwitchTo(caller);
+    return (Datum)0;
 }

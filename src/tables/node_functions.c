@@ -71,13 +71,17 @@ static void set_parameter(NodeParameters *parameters, int which, Datum value) {
     parameters->nulls[which] = ' ';
 }
 
-static NodeParameters parameters_with_name(FunctionCallInfo fcinfo) {
-    NodeParameters parameters = {.nulls = {'n', 'n', 'n', 'n'}};
-
+Datum node_name_argument(FunctionCallInfo fcinfo) {
     if (PG_ARGISNULL(0))
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
                 errmsg("a node's name must not be null"));
-    set_parameter(&parameters, NAME, PointerGetDatum(PG_GETARG_TEXT_PP(0)));
+    return PointerGetDatum(PG_GETARG_TEXT_PP(0));
+}
+
+static NodeParameters parameters_with_name(Datum name) {
+    NodeParameters parameters = {.nulls = {'n', 'n', 'n', 'n'}};
+
+    set_parameter(&parameters, NAME, name);
     return parameters;
 }
 
@@ -107,7 +111,7 @@ static void set_capacity(NodeParameters *parameters, Datum capacity) {
 
 PG_FUNCTION_INFO_V1(nodegroup_register_node);
 Datum nodegroup_register_node(PG_FUNCTION_ARGS) {
-    NodeParameters parameters = parameters_with_name(fcinfo);
+    NodeParameters parameters = parameters_with_name(node_name_argument(fcinfo));
 
     /* The triggers apply aliases only to changed terms, but this call applies them to all. */
     vocabulary_refresh();
@@ -138,27 +142,25 @@ static bool hold_node(Datum name) {
     return exists;
 }
 
-void node_report_load(FunctionCallInfo fcinfo, bool (*shortcut)(Datum name, Jsonb *report)) {
-    NodeParameters parameters = parameters_with_name(fcinfo);
+bool node_report_load(Datum name, Jsonb *report, LoadShortcut shortcut, NgError *error) {
+    NodeParameters parameters = parameters_with_name(name);
+    const text *shown = DatumGetTextPP(name);
 
-    vocabulary_refresh();
-    set_document(&parameters, METRICS,
-                 PG_ARGISNULL(1) ? node_empty_document() : PG_GETARG_JSONB_P(1),
-                 DOCUMENT_LOAD_REPORT);
-
-    if (shortcut(parameters.values[NAME], DatumGetJsonbP(parameters.values[METRICS])))
-        return;
+    if (!node_normalize_document(&report, DOCUMENT_LOAD_REPORT, NULL, error))
+        return node_blame(error, VARDATA_ANY(shown), VARSIZE_ANY_EXHDR(shown));
+    if (shortcut(name, report))
+        return true;
 
     /* The statements would lock metrics first, and so deadlock with a TRUNCATE of nodes. */
     LockRelationOid(node_tables_nodes(), AccessShareLock);
+    set_parameter(&parameters, METRICS, JsonbPGetDatum(report));
     if (run(&merge_metrics, &parameters).count)
-        return;
-    if (!run(&find_node, &parameters).count || !hold_node(parameters.values[NAME])) {
-        text *name = PG_GETARG_TEXT_PP(0);
-        NgError error = {.hint = "Register it first with nodegroup.register_node."};
-        ng_fail(&error, NG_INVALID, "node \"%s\" does not exist",
-                ng_excerpt(VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name)));
-        ng_raise(&error);
+        return true;
+    if (!run(&find_node, &parameters).count || !hold_node(name)) {
+        ng_fail(error, NG_INVALID, "node \"%s\" does not exist",
+                ng_excerpt(VARDATA_ANY(shown), VARSIZE_ANY_EXHDR(shown)));
+        return ng_hint(error, "Register it first with nodegroup.register_node.");
     }
     run(&start_metrics, &parameters);
+    return true;
 }

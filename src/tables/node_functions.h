@@ -6,7 +6,13 @@
 
 #include "utils/jsonb.h"
 
-/* Checks the arguments, and merges the report through SQL unless `shortcut` has done so. */
-void node_report_load(FunctionCallInfo fcinfo, bool (*shortcut)(Datum name, Jsonb *report));
+/* The first argument, which must not be null. */
+Datum node_name_argument(FunctionCallInfo fcinfo);
+
+/* Gets a report in normal form, and returns false to leave its writing to SQL. */
+typedef bool (*LoadShortcut)(Datum name, Jsonb *report);
+
+/* Fails for a bad report or an unknown node. Call vocabulary_refresh first. */
+bool node_report_load(Datum name, Jsonb *report, LoadShortcut shortcut, NgError *error);
 
 #endif

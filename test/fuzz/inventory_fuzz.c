@@ -35,15 +35,20 @@ static bool check_node(NodeReader *reader, Chars name) {
 
 static bool read_as_attributes(NodeReader *reader, Chars body, const NodeFormat *format) {
     LineScan lines = {.rest = body};
-    Attributes attributes = {0};
+    NodeListing nodes = {0};
+    ListedNode *node = NULL;
     Chars line;
 
     while (chars_take_line(&lines, &line)) {
+        if (!node || !chars_has_any(line, "="))
+            node = node_listing_add(reader, &nodes, line);
+
         Chars key = chars_take_item(&line, "=");
-        if (!attributes_add(&attributes, key, chars_trim(line), &reader->error))
+        if (line.length && !attributes_add(reader, format->rules, &node->attributes,
+                                           (Attribute){key, chars_trim(line)}))
             return false;
     }
-    return reader_emit_attributes(reader, chars_of("node"), &attributes, format->read_attributes);
+    return format->read_list(reader, &nodes);
 }
 
 static void read_with(const NodeFormat *format, Chars body, bool as_text) {
@@ -67,7 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const NodeFormat *format = named ? named : node_format_detect(body);
 
     read_with(format, named ? rest : body, true);
-    if (format->read_attributes)
+    if (format->read_list)
         read_with(format, named ? rest : body, false);
     unit_free_all();
     return 0;

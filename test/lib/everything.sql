@@ -2,6 +2,7 @@
 INSERT INTO nodegroup.aliases (name, term) VALUES ('cabinet', 'rack');
 INSERT INTO nodegroup.forced_terms VALUES ('vlan');
 INSERT INTO nodegroup.load_adjustments VALUES ('np_load_avg', 0.5, '5 minutes');
+SELECT nodegroup.import_nodes(E'name,room\nn3,b');
 
 CREATE TABLE hosts (name text PRIMARY KEY, cpus int);
 INSERT INTO hosts VALUES ('attached', 2), ('unusable', -1);

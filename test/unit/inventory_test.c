@@ -1,4 +1,4 @@
-/* The inventory readers, on files as people save them. */
+/* The readers of csv and keyvalue, on files as people save them. */
 #include "unit.h"
 
 #include "node_transcript.h"
@@ -39,12 +39,9 @@ static void csv_cells(void) {
           "n1 a:1 b:'07' c:'1.1' d:TRUE e:'2E10'\nn2 a:2.5E+00 b:'10' c:'1.10' d:false e:'3E11'\n");
     READS("name,os version,ports\nn1,22.04,\"1,2\"", "n1 os_version:'22.04' ports:'1,2'\n");
     READS("name,rack,cpus\nn1,N/A,-\nn2,NA,NA", "n1\nn2 rack:'NA'\n");
-    READS("name,row\nn1,1\nn2,2\nn3,3?",
-          "warning 4: \"3?\" is not a number, so all values of \"row\" are read as text\n"
-          "n1 row:'1'\nn2 row:'2'\nn3 row:'3?'\n");
     READS("name,CPU,cores,features\nn1,Xeon,8,\"ib, ssd\"",
           "n1 cpu:'Xeon' features:'ib' features:'ssd' cpus=8\n");
-    READS("name,gpu\nn1,true\nn2,?", "n1 gpu:'true'\nn2 gpu:'?'\n");
+    READS("name,gpu\nn1,true\nn2,?", "n1 gpu:true\nn2 gpu:'?'\n");
     READS("name,RAM (GB)\nn1,2\nn2,512 MB", "n1 memory=2GiB\nn2 memory=512MiB\n");
     READS("name,Memory in MiB\nn1,262 144", "n1 memory=256GiB\n");
     READS("name,RAM\nn1,64", "error 2: memory: 64 has no unit, and would be bytes");
@@ -59,7 +56,7 @@ static void sizes_without_units(void) {
           "error 2: mem_total: 64 has no unit, and would be bytes");
     READS("name,ram\nn1,64B\nn2,0\nn3,1048576", "n1 memory=64\nn2 memory=0\nn3 memory=1MiB\n");
     READS("name,RAM (bytes),mem_free_b\nn1,64,32", "n1 memory=64 mem_free~32\n");
-    READS("n1\n state = free\n resources_available.mem = 8w", "n1 memory=64\n");
+    READS("n1\n state = free\n resources_available.mem = 8w", "n1 host:'n1' memory=64\n");
 }
 
 static void no_row_is_lost(void) {
@@ -81,7 +78,7 @@ static void no_row_is_lost(void) {
           "error 2: the text has lines of both slurm.conf and topology.conf");
     CHECK_TEXT(
         transcript_of(chars_of("NodeName=n1\nSwitchName=s Nodes=n1"), &node_format_slurm_topology),
-        "n1 switch:'s'\n");
+        "n1 switch:'s' switch_tree:'s'\n");
 }
 
 static void decimal_marks(void) {
@@ -128,35 +125,50 @@ static void keyvalue(void) {
     READS("n1 : cpus=1, cpus=2", "error 1: \"cpus\" is given more than once");
 }
 
-static void slurm(void) {
-    READS("NodeName = n1\xC2\xA0"
-          "CPUs = 4 Procs=2 Gres=gpu Feature=a,\\\n  b",
-          "n1 features:'a' features:'b' cpus=4 gpus=1\n");
-    READS("Include more.conf\nNodeName=n1 Boards=2 CoresPerSocket=3 State=DOWN Reason=\"a b\"",
-          "warning 1: skipped \"Include more.conf\"\nn1 cores_per_socket:3 cpus=6 closed(a b)\n");
-    READS("NodeName=n1 CPUs 4", "error 1: expected Key=value, but found \"CPUs\"");
-    READS("NodeName=n1 Name=gpu File=/dev/gpu0",
-          "error 1: this is a line of gres.conf, not slurm.conf");
-    READS("NodeName=n1 CPUAlloc=0 CPUTot=2 OS=Linux 6 a=b RealMemory=1 State=IDLE* Reason=x y=z "
-          "Comment=State=IDLE",
-          "n1 os:'Linux' os_version:'6' cpus=2 memory=1MiB closed(x y=z)\n");
-    READS("NodeName=n1\n CPUAlloc=0 CPUTot=2", "error 1: node \"n1\" lacks CPUTot or State");
-    READS("BlockName=b1 Nodes=n[1-2]\nBlockSizes=2", "n1 block:'b1'\nn2 block:'b1'\n");
-    READS("SwitchName=\"a Nodes=n1\"", "error 0: no switch or block has any Nodes");
-    READS("SwitchName=a Switches=b", "error 1: switch \"b\" is not defined");
-    READS("SwitchName=a Nodes=n1\nSwitchName=a Nodes=n2",
-          "error 2: switch \"a\" is defined more than once");
-    READS("SwitchName=a Switches=a",
-          "error 1: switch \"a\" is on or above a cycle, or over 32 levels up");
+static void stray_words(void) {
+    READS("name,row\nn1,1\nn2,2\nn3,3?",
+          "warning 4: \"3?\" is read as text, unlike the numbers under \"row\"\n"
+          "n1 row:1\nn2 row:2\nn3 row:'3?'\n");
+    READS("name,row\nn1,tbd\nn2,2\nn3,tbd",
+          "warning 2: \"tbd\" is read as text, unlike the numbers under \"row\"\n"
+          "n1 row:'tbd'\nn2 row:2\nn3 row:'tbd'\n");
+    READS("name,ssd\nn1,TRUE\nn2,unknown", "n1 ssd:TRUE\nn2 ssd:'unknown'\n");
+    READS("name,row\nn1,1\nn2,2a\nn3,2b", "n1 row:'1'\nn2 row:'2a'\nn3 row:'2b'\n");
 }
 
-static void pbs_and_grid_engine(void) {
-    READS("$ pbsnodes -a\nn1\nstate = offline\nnp = 2\nnote = a=b", "n1 cpus=2 closed(a=b)\n");
-    READS("n1\n  state = free\n\nn2\n", "error 4: node \"n2\" has no state");
-    READS("HOSTNAME NCPU LOAD MEMTOT\nn1 2 0,50 -", "n1 cpus=2 load_avg~0.50\n");
-    READS("HOSTNAME NCPU LOAD MEMTOT\nn1 2 0.5", "error 2: row has fewer columns than the header");
-    READS("NAME STATUS ROLES AGE\nn1 Ready worker 1d",
-          "error 0: Kubernetes nodes are read only from JSON");
+static void processors_and_statuses(void) {
+    READS("Name,Sockets,CoresPerSocket,Threads per core\nn1,2,12,2\nn2,1,4,",
+          "n1 sockets:2 cores_per_socket:12 threads_per_core:2 cpus=48\nn2 sockets:1 "
+          "cores_per_socket:4 cpus=4\n");
+    READS("name,sockets,cores/socket,cpus\nn1,2,12,20",
+          "n1 sockets:2 cores_per_socket:12 cpus=20\n");
+    READS("name,CPUs,Cores per CPU\nn1,2,12", "n1 sockets:2 cores_per_socket:12 cpus=24\n");
+    READS("n1 : sockets=2, cores_per_socket=3", "n1 sockets:2 cores_per_socket:3 cpus=6\n");
+    READS("name,state\nn1,Oregon\nn2,DOWN", "n1 state:'Oregon'\nn2 state:'DOWN' closed(DOWN)\n");
+    READS("name,status,available\nn1,planned,yes", "n1 status:'planned'\n");
+    READS("name,status,role,device_type,site\n,active,a,b,c\nn1,burn-in,a,b,c",
+          "n1 status:'burn-in' role:'a' device_type:'b' site:'c' closed(burn-in)\n");
+    READS("name,cpus\nn[1-2],4\nv[0],2", "n1 cpus=4\nn2 cpus=4\nv[0] cpus=2\n");
+}
+
+static void other_formats_are_no_tables(void) {
+    static const char *const bodies[] = {
+        "JobID|Partition|NodeList|State\n17|main|n1|RUNNING\n18|long|m2|FAILED",
+        "Name=n1|Mom=n1|state=free\nName=m2|Mom=m2|state=down",
+        "10.0.0.1\talpha\tfirst\n192.168.3.7\tbeta\tsecond",
+        "HOST_NAME     STATUS   MAX,NJOBS\nalpha     ok   4,1",
+        "[web]\nalpha ansible_host=a,rack=1\n[db]\nbeta x=2,y=3",
+        "create node n1\nset node n1 properties = a,b\nset node m2 np = 4,5",
+        "nodes:\n  - name: alpha\n    tags: a, b\n  - name: beta\n    tags: c, d",
+        "alpha slots=4,max=8\nbeta slots=2,max=2",
+    };
+
+    for (size_t i = 0; i < NG_LENGTH(bodies); i++) {
+        const char *result = transcript_of(chars_of(bodies[i]), NULL);
+        if (strncmp(result, "error ", strlen("error ")) != 0)
+            CHECK_TEXT(result, "an error");
+    }
+    CHECK_TEXT(transcript_of(chars_of("name,job_id\nn1,7"), &node_format_csv), "n1 job_id:7\n");
 }
 
 /* Any text written as a quoted cell comes back, under any delimiter and line end. */
@@ -195,8 +207,9 @@ int main(void) {
     RUN(decimal_marks);
     RUN(csv_errors);
     RUN(keyvalue);
-    RUN(slurm);
-    RUN(pbs_and_grid_engine);
+    RUN(stray_words);
+    RUN(processors_and_statuses);
+    RUN(other_formats_are_no_tables);
     RUN(csv_round_trip);
     return unit_finish();
 }

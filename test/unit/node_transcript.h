@@ -33,8 +33,8 @@ static void transcript_fields(const NodeFields *fields, const char *sign) {
     for (int i = 0; i < fields->count; i++) {
         const NodeField *field = &fields->items[i];
         const char *quote = field->kind == FIELD_STRING ? "'" : "";
-        ng_text_printf(&transcript, " %s%s%s%.*s%s", field->term, sign, quote,
-                       (int)field->text.length, field->text.text, quote);
+        ng_text_printf(&transcript, " %s%s%s%s%.*s%s", field->is_forced ? "!" : "", field->term,
+                       sign, quote, (int)field->text.length, field->text.text, quote);
     }
 }
 
@@ -60,11 +60,31 @@ static void transcript_warning(const NgError *warning) {
     ng_text_printf(&transcript, "warning %d: %s\n", warning->line, warning->message);
 }
 
+/* The files that a text can include. */
+static bool transcript_file(NodeReader *reader, Chars path, Chars *text) {
+    static const char *const files[][2] = {
+        {"nodes.conf", "NodeName=i[1-2] CPUs=2\nInclude ash/parts.conf"},
+        {"ash/parts.conf", "PartitionName=p Nodes=i2"},
+        {"switches.conf", "SwitchName=s Nodes=i1"},
+        {"bad.conf", "\n\nNodeName=i1 CPUs=x"},
+        {"loop.conf", "Include loop.conf"}};
+
+    (void)reader;
+    for (size_t i = 0; i < NG_LENGTH(files); i++) {
+        *text = chars_of(files[i][1]);
+        if (chars_equal(path, chars_of(files[i][0])))
+            return true;
+    }
+    return false;
+}
+
 static NodeReader transcript_reader(void) {
     transcript = (NgText){0};
     ng_text_append(&transcript, "", 0);
-    return (NodeReader){
-        .look_up = transcript_look_up, .take_node = transcript_node, .warn = transcript_warning};
+    return (NodeReader){.look_up = transcript_look_up,
+                        .take_node = transcript_node,
+                        .warn = transcript_warning,
+                        .find_file = transcript_file};
 }
 
 /* A NULL format is detected. After an error, only that is given. */

@@ -9,7 +9,6 @@ WHERE (classid, objid, deptype) = ('pg_class'::regclass, 'nodegroup.nodes_id_seq
 
 \i src/tables/availability.sql
 \i src/connect/import/closures.sql
-\i src/connect/import/import.sql
 \i src/connect/attach/source_type.sql
 
 -- The view must let go of the columns while their type changes, and is defined again later.

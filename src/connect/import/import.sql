@@ -1,40 +1,65 @@
-CREATE FUNCTION nodegroup._read_nodes(body text, format text)
-    RETURNS TABLE (place integer, name text, properties jsonb, restated text,
-                   capacity nodegroup.resources, zeros text[], metrics jsonb, available boolean, reason text)
+CREATE FUNCTION nodegroup._read_nodes(body text, format text, files jsonb)
+    RETURNS TABLE (place integer, name text, properties jsonb, forced text[],
+                   capacity nodegroup.resources, zeros text[], metrics jsonb, available boolean, reason text,
+                   is_partial boolean, source text, restated text[])
     LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'nodegroup_read_nodes';
-COMMENT ON FUNCTION nodegroup._read_nodes(text, text) IS
-    'read_nodes, with what a merge needs: a property stated in full, the resources stated as zero, and NULL for an unstated availability';
+COMMENT ON FUNCTION nodegroup._read_nodes(text, text, jsonb) IS
+    'read_nodes, with what a merge needs; the source and the restated terms, which hold for all nodes, come with the first';
 
-CREATE FUNCTION nodegroup.read_nodes(body text, format text DEFAULT NULL)
+CREATE FUNCTION nodegroup.read_nodes(body text, format text, files jsonb)
     RETURNS TABLE (name text, properties jsonb, capacity nodegroup.resources, metrics jsonb,
                    available boolean)
     LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
     SELECT r.name, r.properties, r.capacity, r.metrics, coalesce(r.available, true)
-    FROM nodegroup._read_nodes(body, format) r;
+    FROM nodegroup._read_nodes(body, format, files) r;
 END;
-COMMENT ON FUNCTION nodegroup.read_nodes(text, text) IS
-    'the nodes in the text of an inventory; changes nothing';
+COMMENT ON FUNCTION nodegroup.read_nodes(text, text, jsonb) IS
+    'the nodes in the text of an inventory and in the files that it includes; changes nothing';
+
+CREATE FUNCTION nodegroup._leaves_of(properties jsonb) RETURNS SETOF jsonb
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 1
+BEGIN ATOMIC
+    SELECT jsonb_build_array(term, leaf)
+    FROM unnest('{switch,block}'::text[]) term, jsonb_path_query(properties -> term, '$[*]') leaf;
+END;
+COMMENT ON FUNCTION nodegroup._leaves_of(jsonb) IS 'internal: the leaf switches and the blocks of a node';
 
 -- The planner cannot know how many nodes a text holds. Without nested loops, any number is linear.
-CREATE FUNCTION nodegroup.import_nodes(body text, format text DEFAULT NULL) RETURNS integer
+CREATE FUNCTION nodegroup.import_nodes(body text, format text, files jsonb) RETURNS integer
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
     total integer;
-    statements jsonb;
+    source text;
+    forced text[];
+    availability jsonb;
+    terms jsonb;
+    vanished jsonb;
 BEGIN
     WITH listed AS MATERIALIZED (
         SELECT r.*, n.id, n.available AND n.reason IS NULL AS was_open
-        FROM nodegroup._read_nodes(body, format) r LEFT JOIN nodegroup.nodes n ON n.name = r.name COLLATE "C"
+        FROM nodegroup._read_nodes(body, format, files) r
+        LEFT JOIN nodegroup.nodes n ON n.name = r.name COLLATE "C"
+    ), whole AS MATERIALIZED (
+        SELECT l.source, l.restated FROM listed l WHERE l.place = 1
+    ), changes AS (
+        SELECT l.id, l.properties, l.capacity::jsonb, l.zeros FROM listed l
+        UNION ALL
+        -- A topology names all the nodes of each leaf switch and block, so any other has left it.
+        SELECT DISTINCT n.id, '{}'::jsonb, '{}'::jsonb, '{}'::text[]
+        FROM nodegroup.nodes n, nodegroup._leaves_of(n.properties) leaf
+        WHERE (SELECT w.source = 'slurm_topology' FROM whole w)
+          AND leaf IN (SELECT nodegroup._leaves_of(l.properties) FROM listed l)
+          AND NOT EXISTS (SELECT FROM listed l WHERE l.id = n.id)
     ), merged AS (
         UPDATE nodegroup.nodes n SET
-            properties = n.properties - l.restated || l.properties,
-            capacity = (n.capacity::jsonb - l.zeros || l.capacity::jsonb)::nodegroup.resources
-        FROM listed l
-        WHERE n.id = l.id
+            properties = n.properties - c.restated || c.properties,
+            capacity = (n.capacity::jsonb - c.restated - c.zeros || c.capacity)::nodegroup.resources
+        FROM (SELECT *, (SELECT w.restated FROM whole w) FROM changes) c
+        WHERE n.id = c.id
           AND (n.properties, n.capacity::jsonb) IS DISTINCT FROM
-              (n.properties - l.restated || l.properties, n.capacity::jsonb - l.zeros || l.capacity::jsonb)
+              (n.properties - c.restated || c.properties, n.capacity::jsonb - c.restated - c.zeros || c.capacity)
     ), added AS (
         -- A conflict is a node that another transaction has registered meanwhile.
         INSERT INTO nodegroup.nodes AS n (name, properties, capacity, available, reason)
@@ -45,8 +70,10 @@ BEGIN
             capacity = (n.capacity::jsonb || excluded.capacity::jsonb)::nodegroup.resources
         RETURNING n.id, n.name, n.xmax = 0 AS is_new, n.available AND n.reason IS NULL AS was_open
     ), written AS (
-        SELECT coalesce(l.id, a.id) AS id, l.metrics, l.available, l.reason, a.is_new,
-               coalesce(a.was_open, l.was_open) AS was_open
+        SELECT coalesce(l.id, a.id) AS id, l.metrics, l.available, l.reason, l.is_partial, a.is_new,
+               coalesce(a.was_open, l.was_open) AS was_open,
+               jsonb_path_query_array((l.properties || l.capacity::jsonb) - (SELECT w.restated FROM whole w),
+                                      '$.keyvalue().key') AS terms
         FROM listed l LEFT JOIN added a ON a.name = l.name COLLATE "C"
     ), reported AS (
         INSERT INTO nodegroup.metrics AS m (node_id, metrics)
@@ -54,14 +81,62 @@ BEGIN
         ON CONFLICT (node_id) DO UPDATE SET
             metrics = m.metrics || excluded.metrics, reported_at = excluded.reported_at
     )
-    SELECT count(*),
+    SELECT count(*), (SELECT whole.source FROM whole),
+           ARRAY(SELECT unnest(l.forced) COLLATE "C" FROM listed l EXCEPT SELECT f.name FROM nodegroup.forced_terms f),
            jsonb_agg(jsonb_build_object('id', w.id, 'available', w.available, 'reason', w.reason, 'is_new', w.is_new))
-               FILTER (WHERE NOT w.available OR w.reason IS NOT NULL OR w.available AND NOT w.was_open)
-    INTO total, statements FROM written w;
+               FILTER (WHERE NOT w.available OR w.reason IS NOT NULL OR w.available AND NOT w.was_open),
+           (SELECT jsonb_agg(alike) FROM (
+               SELECT array_agg(s.id) AS ids, s.terms, s.available, s.is_partial FROM written s
+               WHERE s.id IS NOT NULL GROUP BY s.terms, s.available, s.is_partial) alike)
+    INTO total, source, forced, availability, terms FROM written w;
 
-    PERFORM nodegroup._state_availability('import', statements);
+    -- Only a text that forces a new term needs the right to do so.
+    IF forced <> '{}' THEN
+        INSERT INTO nodegroup.forced_terms SELECT unnest(forced) ORDER BY 1 ON CONFLICT DO NOTHING;
+    END IF;
+
+    vanished := nodegroup._replace_imported_terms(
+        encode(substr(sha256(convert_to(source, 'UTF8')), 1, 16), 'hex')::uuid, terms);
+    IF vanished IS NOT NULL THEN
+        UPDATE nodegroup.nodes n
+        SET properties = n.properties - v.terms, capacity = (n.capacity::jsonb - v.terms)::nodegroup.resources
+        FROM jsonb_to_recordset(vanished) v (id bigint, terms text[])
+        WHERE n.id = v.id AND (n.properties || n.capacity::jsonb) ?| v.terms;
+
+        SELECT coalesce(availability, '[]') || coalesce(jsonb_agg(jsonb_build_object('id', v.id, 'available', true)), '[]')
+        INTO availability FROM jsonb_to_recordset(vanished) v (id bigint, closure boolean) WHERE v.closure;
+    END IF;
+    PERFORM nodegroup._state_availability('import', availability);
     RETURN total;
 END
 $$;
+COMMENT ON FUNCTION nodegroup.import_nodes(text, text, jsonb) IS
+    'registers the nodes in the text of an inventory and in the files that it includes, and returns how many it lists';
+
+-- A default for `files` would make calls of the signatures without it ambiguous.
+CREATE FUNCTION nodegroup.read_nodes(body text, format text DEFAULT NULL)
+    RETURNS TABLE (name text, properties jsonb, capacity nodegroup.resources, metrics jsonb,
+                   available boolean)
+    LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT * FROM nodegroup.read_nodes(body, format, NULL);
+END;
+COMMENT ON FUNCTION nodegroup.read_nodes(text, text) IS 'the nodes in the text of an inventory; changes nothing';
+
+CREATE FUNCTION nodegroup.read_nodes(body text, files jsonb)
+    RETURNS TABLE (name text, properties jsonb, capacity nodegroup.resources, metrics jsonb,
+                   available boolean)
+    LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT * FROM nodegroup.read_nodes(body, NULL, files);
+END;
+COMMENT ON FUNCTION nodegroup.read_nodes(text, jsonb) IS 'read_nodes with included files, in the format that it detects';
+
+CREATE FUNCTION nodegroup.import_nodes(body text, format text DEFAULT NULL) RETURNS integer
+    LANGUAGE sql RETURN nodegroup.import_nodes(body, format, NULL);
 COMMENT ON FUNCTION nodegroup.import_nodes(text, text) IS
     'registers the nodes in the text of an inventory, merging into those of the same name, and returns how many it lists';
+
+CREATE FUNCTION nodegroup.import_nodes(body text, files jsonb) RETURNS integer
+    LANGUAGE sql RETURN nodegroup.import_nodes(body, NULL, files);
+COMMENT ON FUNCTION nodegroup.import_nodes(text, jsonb) IS 'import_nodes with included files, in the format that it detects';

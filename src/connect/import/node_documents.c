@@ -4,7 +4,6 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "tables/node_values.h"
 #include "pg/query.h"
 #include "pg/xml_scan.h"
 #include "pg/xml_text.h"
@@ -23,7 +22,9 @@ typedef struct NodeDocument {
     NodeReader *reader;
     const NodeFormat *named; /* The format that the user named, or NULL. */
     bool is_xml;
-    MemoryContext row_memory;
+    const NodeFormat *format; /* that of the nodes so far */
+    NodeListing nodes;
+    MemoryContext memory, row_memory;
 } NodeDocument;
 
 bool node_documents_recognize(Chars body) {
@@ -50,44 +51,53 @@ static int array_column(const TupleTableSlot *row, int column, Datum **elements,
     return count;
 }
 
-static bool read_attributes(const TupleTableSlot *row, bool is_xml, Attributes *attributes,
-                            NgError *error) {
+/* Only the result outlasts the row. */
+static Chars kept_text(const NodeDocument *document, Datum datum, bool is_null) {
+    MemoryContext caller = MemoryContextSwitchTo(document->row_memory);
+    Chars chars = chars_from_datum(datum, is_null, document->is_xml);
+
+    MemoryContextSwitchTo(caller);
+    return chars_of(pnstrdup(chars.text, chars.length));
+}
+
+static bool read_attributes(const NodeDocument *document, const TupleTableSlot *row,
+                            Attributes *attributes) {
     Datum *keys = NULL, *values = NULL;
     bool *null_keys = NULL, *null_values = NULL;
+    MemoryContext caller = MemoryContextSwitchTo(document->row_memory);
     int key_count = array_column(row, COLUMN_KEYS, &keys, &null_keys);
     int value_count = array_column(row, COLUMN_VALUES, &values, &null_values);
 
+    MemoryContextSwitchTo(caller);
     for (int i = 0; i < Min(key_count, value_count); i++)
-        if (!attributes_add(attributes, chars_from_datum(keys[i], null_keys[i], is_xml),
-                            chars_from_datum(values[i], null_values[i], is_xml), error))
+        if (!attributes_add(document->reader, document->format->rules, attributes,
+                            (Attribute){kept_text(document, keys[i], null_keys[i]),
+                                        kept_text(document, values[i], null_values[i])}))
             return false;
     return true;
 }
 
-static bool read_node(const NodeDocument *document, const TupleTableSlot *row) {
+static bool list_node(NodeDocument *document, const TupleTableSlot *row) {
     NodeReader *reader = document->reader;
-    const NodeFormat *format =
-        node_format_named(TextDatumGetCString(row->tts_values[COLUMN_FORMAT]), &reader->error);
-    Chars name = chars_from_datum(row->tts_values[COLUMN_NAME], row->tts_isnull[COLUMN_NAME],
-                                  document->is_xml);
-    Attributes attributes = {0};
+    Chars name = kept_text(document, row->tts_values[COLUMN_NAME], row->tts_isnull[COLUMN_NAME]);
 
-    if (document->named && document->named != format)
+    if (!document->format)
+        document->format =
+            node_format_named(TextDatumGetCString(row->tts_values[COLUMN_FORMAT]), &reader->error);
+    if (document->named && document->named != document->format)
         return ng_fail(&reader->error, NG_INVALID, "the document has the format %s, not %s",
-                       format->name, document->named->name);
-    reader->record = (NodeRecord){0};
-    reader_start_node(reader);
-    if (read_attributes(row, document->is_xml, &attributes, &reader->error) &&
-        format->read_attributes(reader, &attributes))
-        return reader_emit(reader, name);
-    return node_blame(&reader->error, name.text, name.length);
+                       document->format->name, document->named->name);
+
+    ListedNode *node = node_listing_add(reader, &document->nodes, name);
+    return node &&
+           (read_attributes(document, row, &node->attributes) || node_listing_blame(reader, node));
 }
 
 static void read_row(void *state, TupleTableSlot *row) {
-    const NodeDocument *document = state;
-    MemoryContext caller = MemoryContextSwitchTo(document->row_memory);
+    NodeDocument *document = state;
+    MemoryContext caller = MemoryContextSwitchTo(document->memory);
 
-    if (!read_node(document, row))
+    if (!list_node(document, row))
         ng_raise(&document->reader->error);
     MemoryContextSwitchTo(caller);
     MemoryContextReset(document->row_memory);
@@ -152,6 +162,7 @@ void node_documents_read(NodeReader *reader, Chars body, const NodeFormat *forma
     NodeDocument document = {.reader = reader,
                              .named = format,
                              .is_xml = *text == '<',
+                             .memory = CurrentMemoryContext,
                              .row_memory = AllocSetContextCreate(
                                  CurrentMemoryContext, "nodegroup import", ALLOCSET_DEFAULT_SIZES)};
 
@@ -160,4 +171,6 @@ void node_documents_read(NodeReader *reader, Chars body, const NodeFormat *forma
     else
         read_part(&document, text);
     MemoryContextDelete(document.row_memory);
+    if (document.format && !document.format->read_list(reader, &document.nodes))
+        ng_raise(&reader->error);
 }

@@ -46,8 +46,11 @@ BEGIN
         FROM json_array_elements(nodes) e, CAST(e.value AS jsonb) n, LATERAL (
             SELECT array_agg(m.key), array_agg(m.value) FROM (
                 SELECT * FROM nodegroup._json_members(n #> '{metadata,labels}', 'label.')
-                UNION ALL SELECT * FROM nodegroup._json_members(n #> '{status,allocatable}', 'allocatable.')
-                UNION ALL SELECT 'unschedulable', n #>> '{spec,unschedulable}'
+                UNION ALL SELECT * FROM nodegroup._json_members(
+                    coalesce(n #> '{status,allocatable}', n #> '{status,capacity}'), 'allocatable.')
+                UNION ALL SELECT * FROM nodegroup._json_members(n -> 'spec', 'spec.') WHERE key <> 'spec.taints'
+                UNION ALL SELECT concat(taint ->> 'effect', '.', taint ->> 'key'), taint ->> 'value'
+                    FROM jsonb_path_query(n, '$.spec.taints[*] ? (@.type() != "null")') taint
                 UNION ALL SELECT 'ready',
                     jsonb_path_query_first(n, '$.status.conditions[*] ? (@.type == "Ready").status') #>> '{}'
             ) m) a;
@@ -68,16 +71,18 @@ BEGIN
                    -- In hundredths. Older releases print 4294967294 for "unknown".
                    trim_scale(substring(nodegroup._json_text(n -> 'cpu_load') FROM '^[0-9]{1,9}(?:[.][0-9]*)?$')::numeric / 100)::text]
         FROM json_array_elements(nodes) e, CAST(e.value AS jsonb) n, LATERAL (
-            SELECT array_agg(m.key), array_agg(
-                CASE WHEN m.member NOT LIKE 'free_mem%' OR nodegroup._json_text(n -> m.member) ~ '^[0-9]{1,9}([.][0-9]*)?$'
-                     THEN nodegroup._json_text(n -> m.member) END)
-            FROM (VALUES ('architecture', 'Arch'), ('cores', 'CoresPerSocket'), ('cpus', 'CPUTot'),
-                         ('features', 'AvailableFeatures'), ('free_mem', 'FreeMem'), ('free_memory', 'FreeMem'),
-                         ('gres', 'Gres'), ('operating_system', 'OS'), ('partitions', 'Partitions'),
-                         ('real_memory', 'RealMemory'), ('reason', 'Reason'), ('sockets', 'Sockets'),
-                         ('temporary_disk', 'TmpDisk'), ('threads', 'ThreadsPerCore'), ('weight', 'Weight')
-                 ) m (member, key)
-            WHERE n ? m.member) a (keys, "values");
+            SELECT array_agg(coalesce(m.key, member)), array_agg(CASE
+                WHEN member = 'weight' AND value @> '{"infinite": true}' THEN 'INFINITE'
+                WHEN member NOT LIKE 'free_mem%' OR nodegroup._json_text(value) ~ '^[0-9]{1,9}([.][0-9]*)?$'
+                THEN nodegroup._json_text(value) END)
+            FROM jsonb_each(CASE jsonb_typeof(n) WHEN 'object' THEN n END) AS members (member, value)
+            LEFT JOIN (VALUES ('architecture', 'Arch'), ('cores', 'CoresPerSocket'), ('cpus', 'CPUTot'),
+                              ('effective_cpus', 'CPUEfctv'), ('free_mem', 'FreeMem'), ('free_memory', 'FreeMem'),
+                              ('operating_system', 'OS'), ('real_memory', 'RealMemory'),
+                              ('specialized_cores', 'CoreSpecCount'), ('specialized_cpus', 'CPUSpecList'),
+                              ('specialized_memory', 'MemSpecLimit'), ('temporary_disk', 'TmpDisk'),
+                              ('threads', 'ThreadsPerCore')) m (member, key) USING (member)
+            WHERE member NOT IN ('state', 'state_flags', 'cpu_load')) a (keys, "values");
     ELSE
         RAISE invalid_parameter_value USING MESSAGE = 'the JSON document is no inventory in a known format',
             HINT = 'It can come from scontrol show node --json, pbsnodes -a -F json or kubectl get nodes -o json.';
@@ -108,9 +113,15 @@ BEGIN
         SELECT 'qhost', n.name, a.*
         FROM XMLTABLE('/*/*[local-name() = "host"][not(@name = "global")]' PASSING document
                       COLUMNS name text PATH '@name', node xml PATH '.') n,
-        LATERAL (SELECT array_agg(m.key), array_agg(m.value)
-                 FROM XMLTABLE('/*/*[local-name() = "hostvalue"]' PASSING n.node
-                               COLUMNS key text PATH '@name', value text PATH '.') m) a;
+        LATERAL (SELECT array_agg(m.key), array_agg(m.value) FROM (
+            SELECT CASE WHEN kind = 'queue' THEN 'queue:' ELSE concat(dominance || ':') END || v.name,
+                   CASE WHEN kind = 'queue' THEN concat_ws(' ', slots, states) ELSE v.value END
+            FROM XMLTABLE('/*/*[local-name() != "job"]' PASSING n.node
+                          COLUMNS kind text PATH 'local-name()', name text PATH '@name',
+                                  dominance text PATH '@dominance', value text PATH '.',
+                                  slots text PATH '*[@name = "slots"][1]',
+                                  states text PATH '*[@name = "state_string"][1]') v
+        ) m (key, value)) a;
     ELSE
         RAISE invalid_parameter_value USING MESSAGE = 'the XML document is no inventory in a known format',
             HINT = 'It can come from pbsnodes -x or qhost -xml.';

@@ -19,17 +19,21 @@ enum {
     PLACE,
     NAME,
     PROPERTIES,
-    RESTATED,
+    FORCED,
     CAPACITY,
     ZEROS,
     METRICS,
     AVAILABLE,
     REASON,
+    IS_PARTIAL,
+    SOURCE,
+    RESTATED,
     RESULT_COLUMNS
 };
 
 typedef struct NodeRows {
     ReturnSetInfo *result;
+    Jsonb *files;
     NameTable names;
     int *lines; /* The line of each name, by its number. */
     int line_count, line_capacity;
@@ -39,6 +43,19 @@ typedef struct NodeRows {
 static void warn(const NgError *warning) {
     ereport(WARNING, errmsg("line %d: %s", warning->line, warning->message),
             warning->hint ? errhint("%s", warning->hint) : 0);
+}
+
+static bool find_file(NodeReader *reader, Chars path, Chars *text) {
+    Jsonb *files = ((NodeRows *)reader->state)->files;
+    JsonbValue value;
+
+    if (!files || !getKeyJsonValueFromContainer(&files->root, path.text, (int)path.length, &value))
+        return false;
+    if (value.type != jbvString)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("text of file \"%s\" must be a JSON string", chars_excerpt(path)));
+    *text = user_text_clean(value.val.string.val, (size_t)value.val.string.len);
+    return true;
 }
 
 static JsonbValue json_scalar(const NodeField *field, bool is_metric) {
@@ -127,13 +144,40 @@ static Datum text_datum(Chars chars) {
     return PointerGetDatum(cstring_to_text_with_len(chars.text, (int)chars.length));
 }
 
+/* The site may have made the reader's name for a term an alias. */
+static void add_term(ArrayBuildState *terms, Chars name) {
+    const char *term = vocabulary_meaning(pnstrdup(name.text, name.length)).name;
+    accumArrayResult(terms, CStringGetTextDatum(term), false, TEXTOID, CurrentMemoryContext);
+}
+
+static Datum forced_terms(const NodeFields *properties) {
+    ArrayBuildState *terms = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+
+    NG_FOREACH (field, properties->items, properties->count)
+        if (field->is_forced)
+            add_term(terms, chars_of(field->term));
+    return makeArrayResult(terms, CurrentMemoryContext);
+}
+
+static Datum restated_terms(const NodeReader *reader) {
+    ArrayBuildState *terms = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    Chars rest = chars_from((Chars){reader->restated.data, reader->restated.length}, 1);
+
+    while (rest.length)
+        add_term(terms, chars_take_item(&rest, "|"));
+    return makeArrayResult(terms, CurrentMemoryContext);
+}
+
 static bool take_node(NodeReader *reader, Chars name) {
     NodeRows *rows = reader->state;
     const NodeRecord *record = &reader->record;
     NgError *error = &reader->error;
+    bool is_first = reader->node_count == 1;
     Datum values[RESULT_COLUMNS] = {0};
-    bool nulls[RESULT_COLUMNS] = {
-        [AVAILABLE] = record->availability == NODE_UNSTATED, [REASON] = record->reason.length == 0};
+    bool nulls[RESULT_COLUMNS] = {[AVAILABLE] = record->availability == NODE_UNSTATED,
+                                  [REASON] = record->reason.length == 0,
+                                  [SOURCE] = !is_first || !reader->source,
+                                  [RESTATED] = !is_first};
 
     if (!node_check_name(name.text, name.length, error) || !check_new_name(reader, name))
         return false;
@@ -147,7 +191,10 @@ static bool take_node(NodeReader *reader, Chars name) {
     if (is_valid) {
         values[PLACE] = Int32GetDatum(reader->node_count);
         values[NAME] = text_datum(name);
-        values[RESTATED] = CStringGetTextDatum(record->restated ? record->restated : "");
+        values[FORCED] = forced_terms(&record->properties);
+        values[IS_PARTIAL] = BoolGetDatum(record->is_partial);
+        values[SOURCE] = nulls[SOURCE] ? 0 : CStringGetTextDatum(reader->source);
+        values[RESTATED] = nulls[RESTATED] ? 0 : restated_terms(reader);
         values[AVAILABLE] = BoolGetDatum(record->availability == NODE_AVAILABLE);
         values[REASON] = text_datum(record->reason);
         result_row_put(rows->result, values, nulls, lengthof(values));
@@ -163,7 +210,7 @@ static void read_body(NodeReader *reader, Chars body, const NodeFormat *format) 
                     errmsg("the inventory is empty"));
         return;
     }
-    if ((!format || format->read_attributes) && node_documents_recognize(body)) {
+    if ((!format || format->read_list) && node_documents_recognize(body)) {
         node_documents_read(reader, body, format);
         return;
     }
@@ -171,6 +218,9 @@ static void read_body(NodeReader *reader, Chars body, const NodeFormat *format) 
     const NodeFormat *chosen = format ? format : node_format_detect(body);
     if (!chosen->read_text(reader, body)) {
         reader->error.line = reader->line;
+        if (reader->file && reader->line)
+            reader->error.detail =
+                psprintf("That line is in the included file \"%s\".", reader->file);
         if (!format && !reader->error.detail)
             reader->error.detail = psprintf("The text was read as %s.", chosen->name);
         ng_raise(&reader->error);
@@ -186,6 +236,7 @@ Datum nodegroup_read_nodes(PG_FUNCTION_ARGS) {
     NodeReader reader = {.look_up = vocabulary_meaning,
                          .take_node = take_node,
                          .warn = warn,
+                         .find_file = find_file,
                          .state = &rows,
                          .is_format_named = !PG_ARGISNULL(1)};
     const NodeFormat *format = NULL;
@@ -199,6 +250,12 @@ Datum nodegroup_read_nodes(PG_FUNCTION_ARGS) {
         if (!format)
             ng_raise(&reader.error);
     }
+
+    rows.files = PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONB_P(2);
+    if (rows.files && !JB_ROOT_IS_OBJECT(rows.files))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("\"files\" must be a JSON object"),
+                errhint("Map each path to the text of that file."));
 
     text *body = PG_GETARG_TEXT_PP(0);
     vocabulary_refresh();

@@ -3,6 +3,15 @@
 
 #include "core/formats/text/measure.h"
 
+/* The scheduler reads a node's labels, what is allocatable, and its spec. This is all of a spec. */
+static const AttributeRule rules[] = {
+    {ATTRIBUTE_READ, .keys =
+                         "label.*|allocatable.*|ready|spec.unschedulable|NoSchedule.*|NoExecute.*|"
+                         "PreferNoSchedule.*"},
+    {ATTRIBUTE_INERT,
+     .keys = "spec.podCIDR|spec.podCIDRs|spec.providerID|spec.externalID|spec.configSource"},
+    {0}};
+
 /* Unlike the rest, Kubernetes means powers of 1000 by k, M and G, and a thousandth by m. */
 static bool read_amount(NodeReader *reader, const char *term, Chars text, Quantity *amount) {
     static const char units[] = "KMGTPE";
@@ -37,39 +46,61 @@ static bool read_allocatable(NodeReader *reader, Attribute resource) {
            reader_add_amount(reader, meaning.name, amount);
 }
 
-static void read_label(NodeReader *reader, const Attributes *attributes, Attribute label) {
-    const char *term = ng_copy_lower(label.key.text, label.key.length);
-    TermMeaning meaning = reader->look_up(term);
-
-    /* A site's own label "os" stands in place of kubernetes.io/os. */
-    if (meaning.kind == TERM_PROPERTY && strcmp(meaning.name, term) != 0 &&
-        attributes_get(attributes, ng_format("label.%s", meaning.name)).length)
-        return;
-
-    /* A label such as node-role.kubernetes.io/worker says something just by being there. */
-    if (label.value.length == 0)
-        reader_add_property(reader, term, FIELD_BOOLEAN, chars_of("true"));
-    else
-        reader_add_property(reader, term, FIELD_STRING, label.value);
+/* A label or a taint with no value says something just by being there. */
+static NodeField field_of(const char *term, Chars value) {
+    return value.length
+               ? (NodeField){.term = term, .text = value}
+               : (NodeField){.term = term, .kind = FIELD_BOOLEAN, .text = chars_of("true")};
 }
 
-static bool read_attributes(NodeReader *reader, const Attributes *attributes) {
+static void read_label(NodeReader *reader, const Attributes *attributes, Attribute label) {
+    NodeField field = field_of(ng_copy_lower(label.key.text, label.key.length), label.value);
+    TermMeaning meaning = reader->look_up(field.term);
+
+    /* A site's own label "os" stands in place of kubernetes.io/os. */
+    if (meaning.kind != TERM_PROPERTY || strcmp(meaning.name, field.term) == 0 ||
+        !attributes_get(attributes, ng_format("label.%s", meaning.name)).length)
+        reader_add_property(reader, field.term, field.kind, field.text);
+}
+
+static void read_taint(NodeReader *reader, Attribute taint, bool repels) {
+    const char *key = ng_copy_lower(taint.key.text, taint.key.length);
+    NodeField field = field_of(ng_format(repels ? "taint.%s" : "avoid.%s", key), taint.value);
+
+    (repels ? reader_force_property : reader_add_property)(reader, field.term, field.kind,
+                                                           field.text);
+}
+
+static bool fill_node(NodeReader *reader, const ListedNode *node, void *context) {
+    const Attributes *attributes = &node->attributes;
     NodeRecord *record = &reader->record;
 
+    (void)context;
     for (int i = 0; i < attributes->count; i++) {
         Attribute attribute = attributes->items[i];
         if (chars_take_prefix(&attribute.key, "label."))
             read_label(reader, attributes, attribute);
+        else if (chars_take_prefix(&attribute.key, "NoSchedule.") ||
+                 chars_take_prefix(&attribute.key, "NoExecute."))
+            read_taint(reader, attribute, true);
+        else if (chars_take_prefix(&attribute.key, "PreferNoSchedule."))
+            read_taint(reader, attribute, false);
         else if (chars_take_prefix(&attribute.key, "allocatable.") &&
                  !read_allocatable(reader, attribute))
             return false;
     }
     if (!chars_is(attributes_get(attributes, "ready"), "True"))
         record->reason = chars_of("NotReady");
-    else if (chars_is(attributes_get(attributes, "unschedulable"), "true"))
+    else if (chars_is(attributes_get(attributes, "spec.unschedulable"), "true"))
         record->reason = chars_of("SchedulingDisabled");
     record->availability = record->reason.length ? NODE_UNAVAILABLE : NODE_AVAILABLE;
     return true;
+}
+
+static bool read_list(NodeReader *reader, const NodeListing *nodes) {
+    reader->source = node_format_kubernetes.name;
+    reader_restate(reader, "gpus");
+    return node_listing_emit(reader, nodes, fill_node, NULL);
 }
 
 static bool recognizes(Chars line) {
@@ -87,4 +118,5 @@ static bool read_text(NodeReader *reader, Chars body) {
 const NodeFormat node_format_kubernetes = {.name = "kubernetes",
                                            .recognizes = recognizes,
                                            .read_text = read_text,
-                                           .read_attributes = read_attributes};
+                                           .rules = rules,
+                                           .read_list = read_list};

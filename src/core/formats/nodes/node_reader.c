@@ -7,7 +7,6 @@ void reader_start_node(NodeReader *reader) {
     NodeRecord *record = &reader->record;
 
     record->properties.count = record->metrics.count = record->capacity.count = 0;
-    record->restated = NULL;
     record->availability = NODE_UNSTATED;
     record->reason = chars_of("");
 }
@@ -37,6 +36,10 @@ bool reader_emit_hosts(NodeReader *reader, Chars hostlist) {
         if (!reader_emit(reader, chars_of(hosts.names[i])))
             return false;
     return true;
+}
+
+void reader_restate(NodeReader *reader, const char *terms) {
+    ng_text_printf(&reader->restated, "|%s", terms);
 }
 
 void reader_warn(NodeReader *reader, const char *message, const char *hint) {
@@ -83,6 +86,22 @@ void reader_add_list(NodeReader *reader, const char *term, Chars list, const cha
         ng_check_interrupts();
         join_field(&reader->record.properties, field);
     }
+}
+
+void reader_force_property(NodeReader *reader, const char *term, FieldKind kind, Chars text) {
+    join_field(&reader->record.properties,
+               (NodeField){.term = term, .kind = kind, .text = text, .is_forced = true});
+}
+
+void reader_add_count(NodeReader *reader, const char *term, int64_t count) {
+    reader_add_property(reader, term, FIELD_NUMBER, chars_of(ng_format("%lld", (long long)count)));
+}
+
+bool reader_has_amount(const NodeReader *reader, const char *term) {
+    NG_FOREACH (item, reader->record.capacity.items, reader->record.capacity.count)
+        if (strcmp(item->term, term) == 0)
+            return true;
+    return false;
 }
 
 bool reader_add_amount(NodeReader *reader, const char *term, Quantity amount) {
@@ -175,27 +194,8 @@ bool reader_is_plain_number(Chars text) {
            (text.text[0] != '0' || text.length == 1 || text.text[1] == '.');
 }
 
-bool attributes_add(Attributes *attributes, Chars key, Chars value, NgError *error) {
-    ng_check_interrupts();
-    if (attributes->count == READER_MAX_FIELDS)
-        return ng_fail(error, NG_LIMIT, "a node cannot have more than %d attributes",
-                       READER_MAX_FIELDS);
-    NG_PUSH(attributes->items, attributes->count, attributes->capacity, (Attribute){key, value});
-    return true;
-}
-
-Chars attributes_get(const Attributes *attributes, const char *keys) {
-    for (int i = attributes->count - 1; i >= 0; i--)
-        if (chars_is(attributes->items[i].key, keys))
-            return attributes->items[i].value;
-    return chars_of("");
-}
-
-bool reader_emit_attributes(NodeReader *reader, Chars name, Attributes *attributes,
-                            AttributeReader read) {
-    reader_start_node(reader);
-    if (!read(reader, attributes))
-        return false;
-    attributes->count = 0;
-    return reader_emit(reader, name);
+FieldKind reader_kind_of(Chars text) {
+    return chars_is(text, "true|false")   ? FIELD_BOOLEAN
+           : reader_is_plain_number(text) ? FIELD_NUMBER
+                                          : FIELD_STRING;
 }

@@ -22,8 +22,9 @@ typedef struct NodeField {
     const char *term; /* in lower case */
     FieldKind kind;
     Chars text;
-    bool in_array; /* even if it is the term's only value */
-    Quantity unit; /* multiplies a metric */
+    bool in_array;  /* even if it is the term's only value */
+    bool is_forced; /* The property keeps the node for the requests that name it. */
+    Quantity unit;  /* multiplies a metric */
 } NodeField;
 
 /* The values of one term are neighbours, and make an array. */
@@ -42,21 +43,32 @@ typedef struct NodeRecord {
     NodeFields properties, metrics;
     Resources capacity; /* in no order, and with the zeros that the file states */
     int capacity_room;
-    const char *restated; /* a property that the text gives in full, even if empty; or NULL */
+    bool is_partial; /* The source may have left out terms that the node still has. */
     Availability availability;
     Chars reason;
 } NodeRecord;
 
-/* The caller sets the first five and zeroes the rest. */
+/* The caller sets the first six and zeroes the rest. */
 typedef struct NodeReader {
     TermLookup look_up;
     bool (*take_node)(struct NodeReader *reader, Chars name);
     void (*warn)(const NgError *warning);
+    /* Gives the text of a file that the inventory includes, if the user has passed it. */
+    bool (*find_file)(struct NodeReader *reader, Chars path, Chars *text);
     void *state;
     bool is_format_named; /* The user chose the format, so it was not detected. */
 
+    /*
+     * A format sets these two before it hands on a node. They say what an import removes from it:
+     * the terms that the last text from the same source gave it, and the restated terms, which this
+     * text gives in full whoever has set them. `restated` has "|" before each name.
+     */
+    const char *source;
+    NgText restated;
+
     NodeRecord record;
-    int line; /* being read, or 0 in a format without lines */
+    const char *file; /* the included file that is being read, or NULL */
+    int line;         /* being read, or 0 in a format without lines */
     int node_count;
     NgError error; /* once a function has returned false; its line is `line` */
 } NodeReader;
@@ -67,12 +79,22 @@ void reader_start_node(NodeReader *reader);
 bool reader_emit(NodeReader *reader, Chars name);
 bool reader_emit_hosts(NodeReader *reader, Chars hostlist);
 
+/* `terms` has "|" between its names. */
+void reader_restate(NodeReader *reader, const char *terms);
+
 void reader_warn(NodeReader *reader, const char *message, const char *hint);
 
 /* An empty text adds nothing. reader_add_field is only for a term that the record lacks so far. */
 void reader_add_field(NodeFields *fields, NodeField field);
 void reader_add_property(NodeReader *reader, const char *term, FieldKind kind, Chars text);
 void reader_add_list(NodeReader *reader, const char *term, Chars list, const char *separators);
+void reader_force_property(NodeReader *reader, const char *term, FieldKind kind, Chars text);
+void reader_add_count(NodeReader *reader, const char *term, int64_t count);
+
+/* The kind of a value in a format that has no types. */
+FieldKind reader_kind_of(Chars text);
+
+bool reader_has_amount(const NodeReader *reader, const char *term);
 
 /* Adds to what the record has of the term. */
 bool reader_add_amount(NodeReader *reader, const char *term, Quantity amount);
@@ -93,27 +115,5 @@ Chars reader_with_mega(Chars size);
 
 /* A number that reads back as it is written: no plus sign, leading zero or exponent. */
 bool reader_is_plain_number(Chars text);
-
-/* What a scheduler says about one node. Keys ignore letter case. */
-typedef struct Attribute {
-    Chars key, value;
-} Attribute;
-
-typedef struct Attributes {
-    int count, capacity;
-    Attribute *items;
-} Attributes;
-
-bool attributes_add(Attributes *attributes, Chars key, Chars value, NgError *error);
-
-/* The last value under any of the keys, which have "|" between them; else empty. */
-Chars attributes_get(const Attributes *attributes, const char *keys);
-
-/* Fills in the record of one node. */
-typedef bool (*AttributeReader)(NodeReader *reader, const Attributes *attributes);
-
-/* Hands on the node that the attributes describe, and empties them for the next. */
-bool reader_emit_attributes(NodeReader *reader, Chars name, Attributes *attributes,
-                            AttributeReader read);
 
 #endif

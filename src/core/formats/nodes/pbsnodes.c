@@ -1,20 +1,61 @@
 /* pbsnodes -a, from OpenPBS, PBS Professional and Torque. */
 #include "core/formats/nodes/node_formats.h"
 
+#include "core/base/name_table.h"
 #include "core/formats/text/measure.h"
 
-#define CLOSED_STATES "down|offline|unknown|state-unknown|stale|unresolvable|maintenance"
+#define CLOSED_STATES                                                                              \
+    "down|offline|offline_by_mom|unknown|state-unknown|stale|unresolvable|maintenance|"            \
+    "initializing|MOM-list-not-sent"
+#define OPEN_STATES                                                                                \
+    "free|busy|job-busy|job-exclusive|job-sharing|resv-exclusive|reserve|provisioning|"            \
+    "wait-provisioning|sleep|time-shared"
+
+#define VARIOUS "<various>"
+
+/* From the sources of OpenPBS 23.06 and of Torque as of 2020. */
+static const AttributeRule rules[] = {
+    {ATTRIBUTE_READ,
+     .keys = "resources_available.*|resources_assigned.*|state|Mom|Host|pcpus|queue|sharing|"
+             "partition|Priority|comment|np|gpus|mics|properties|status|note|power_state|"
+             "total_sockets"},
+    /* What PBS's own jobs and reservations hold at the moment, and who may ask for more. */
+    {ATTRIBUTE_INERT,
+     .keys = "jobs|resv|maintenance_jobs|dedicated_*|gpu_status|mic_status|resv_enable|acl|"
+             "requestid"},
+    /* What other fields say too. */
+    {ATTRIBUTE_INERT,
+     .keys = "name|resources_available|resources_assigned|ntype|in_multivnode_host|pnames|"
+             "topology_info|total_*|num_node_boards|numa_*"},
+    /* The daemons, PBS's own licences, power, and images that a job can have replaced. */
+    {ATTRIBUTE_INERT,
+     .keys = "Port|mom_*|pbs_version|server_instance_id|vnode_pool|license|license_info|"
+             "lic_signature|last_*|no_tasks|power_provisioning|poweroff_eligible|"
+             "provision_enable|current_aoe|current_eoe"},
+    {ATTRIBUTE_REFUSED, "max_running|max_user_run|max_group_run",
+     .hint = "The jobs on a node are not counted. Remove it, and have jobs ask for a resource of "
+             "which the node has so many."},
+    {ATTRIBUTE_REFUSED, "no_multinode_jobs", "false",
+     "Remove it, and keep larger jobs off the node with a forced term."},
+    {ATTRIBUTE_REFUSED, "TTL", "0",
+     "Remove it, and close the node from that time with maintenance."},
+    {0}};
+
+/* The output does not say what type a site's resource has, so that is told from all its values. */
+typedef struct PbsResource {
+    bool is_assigned; /* Jobs have consumed it on some node. */
+    bool has_non_number, has_non_boolean, has_list;
+} PbsResource;
+
+typedef struct PbsResources {
+    NameTable names;
+    PbsResource *items;
+    int count, capacity;
+} PbsResources;
 
 static bool recognizes(Chars line) {
     return chars_find(line, " =") < line.length &&
            chars_is(chars_take_item(&line, "="), "Mom|state|ntype|np|pcpus");
-}
-
-static bool has_amount(const NodeReader *reader, const char *term) {
-    for (int i = 0; i < reader->record.capacity.count; i++)
-        if (strcmp(reader->record.capacity.items[i].term, term) == 0)
-            return true;
-    return false;
 }
 
 /* PBS also counts in words of eight bytes: 4mw. */
@@ -33,35 +74,60 @@ static bool is_size(Chars text) {
     return digits > 0 && chars_is(chars_from(text, digits), "b|kb|mb|gb|tb|pb|kw|mw|gw|tw|pw");
 }
 
-/* The output does not say what type a site's resource has, or whether jobs consume it. */
-static bool is_consumable(const Attributes *attributes, const char *name, Chars value) {
-    return is_size(value) ||
-           (reader_is_plain_number(value) &&
-            attributes_get(attributes, ng_format("resources_assigned.%s", name)).length);
+/* An @ lends the resource of another vnode, which is counted there. */
+static bool has_own_value(Chars value) {
+    return value.length && value.text[0] != '@' && !chars_is(value, VARIOUS);
 }
 
-static bool read_resource(NodeReader *reader, const Attributes *attributes, Attribute resource) {
-    const char *name = ng_copy_lower(resource.key.text, resource.key.length);
-    TermMeaning meaning = reader->look_up(name);
-    Chars value = resource.value;
+static PbsResource *find_resource(PbsResources *all, Chars name) {
+    int number = name_table_intern(&all->names, name.text, name.length);
 
-    /* An @ lends the resource of another vnode, which is counted there. */
-    if (value.length == 0 || value.text[0] == '@' || chars_is(value, "<various>") ||
-        strcmp(name, "vnode") == 0)
+    if (number == all->count)
+        NG_PUSH(all->items, all->count, all->capacity, (PbsResource){0});
+    return &all->items[number];
+}
+
+static void observe_resource(PbsResources *all, Attribute attribute) {
+    ng_check_interrupts();
+    if (chars_take_prefix(&attribute.key, "resources_assigned.")) {
+        find_resource(all, attribute.key)->is_assigned = true;
+    } else if (chars_take_prefix(&attribute.key, "resources_available.") &&
+               has_own_value(attribute.value)) {
+        PbsResource *resource = find_resource(all, attribute.key);
+        FieldKind kind = reader_kind_of(attribute.value);
+
+        resource->has_non_number |= kind != FIELD_NUMBER;
+        resource->has_non_boolean |= kind != FIELD_BOOLEAN;
+        resource->has_list |= chars_has_any(attribute.value, ",");
+    }
+}
+
+static bool read_resource(NodeReader *reader, PbsResources *all, Attribute attribute) {
+    const char *name = ng_copy_lower(attribute.key.text, attribute.key.length);
+    const PbsResource *resource = find_resource(all, attribute.key);
+    TermMeaning meaning = reader->look_up(name);
+    Chars value = attribute.value;
+
+    if (!has_own_value(value) || chars_is(attribute.key, "vnode|host"))
         return true;
     if (meaning.kind == TERM_RESOURCE)
         return add_resource(reader, meaning.name, value, meaning.unit);
     if (meaning.kind == TERM_METRIC)
         return reader_add_metric(reader, meaning.name, value, meaning.unit);
-    if (meaning.kind == TERM_UNDECLARED && is_consumable(attributes, name, value))
+    if (meaning.kind == TERM_UNDECLARED &&
+        (is_size(value) || (resource->is_assigned && !resource->has_non_number)))
         return add_resource(reader, name, value, QUANTITY_ONE);
-    if (chars_has_any(value, ","))
+
+    /* PBS reports the operating system as the architecture. */
+    if (chars_is(attribute.key, "arch") && chars_is(value, "linux|windows"))
+        reader_add_property(reader, "os", FIELD_STRING, value);
+    if (resource->has_list)
         reader_add_list(reader, name, value, ",");
     else
         reader_add_property(reader, name,
-                            chars_is(value, "true|false")   ? FIELD_BOOLEAN
-                            : reader_is_plain_number(value) ? FIELD_NUMBER
-                                                            : FIELD_STRING,
+                            !resource->has_non_boolean  ? FIELD_BOOLEAN
+                            : !resource->has_non_number ? FIELD_NUMBER
+                                                        : FIELD_STRING,
                             value);
     return true;
 }
@@ -83,7 +149,7 @@ static bool read_status(NodeReader *reader, Chars status) {
             continue;
         if (metric && !reader_add_metric(reader, metric, value, QUANTITY_ONE))
             return false;
-        if (resource && !has_amount(reader, resource) &&
+        if (resource && !reader_has_amount(reader, resource) &&
             !add_resource(reader, resource, value, QUANTITY_ONE))
             return false;
         if (chars_is(key, "opsys|arch"))
@@ -92,82 +158,195 @@ static bool read_status(NodeReader *reader, Chars status) {
     return true;
 }
 
-static void read_state(NodeRecord *record, const Attributes *attributes) {
+static bool read_state(NodeReader *reader, const Attributes *attributes) {
+    NodeRecord *record = &reader->record;
     Chars states = attributes_get(attributes, "state");
 
     if (states.length)
         record->availability = NODE_AVAILABLE;
-    while (states.length)
-        if (chars_is(chars_take_item(&states, ","), CLOSED_STATES))
+    while (states.length) {
+        Chars state = chars_take_item(&states, ",");
+        if (chars_is(state, CLOSED_STATES))
             record->availability = NODE_UNAVAILABLE;
+        else if (!chars_is(state, OPEN_STATES "|" VARIOUS))
+            return attribute_fail(reader, "state", state, "a state of a PBS node");
+    }
+    if (!chars_is(attributes_get(attributes, "power_state"), "|Running"))
+        record->availability = NODE_UNAVAILABLE;
     if (record->availability == NODE_UNAVAILABLE)
         record->reason = attributes_get(attributes, "comment|note");
+    return true;
+}
+
+/* A vnode such as n1[0] that names no host is on that of its daemon, or else on n1. */
+static Chars host_of(const ListedNode *node) {
+    Chars host = attributes_get(&node->attributes, "resources_available.host");
+    Chars daemon = attributes_get(&node->attributes, "Mom|Host"), name = node->name;
+
+    if (has_own_value(host))
+        return host;
+    if (has_own_value(daemon) && chars_has_any(name, "["))
+        return chars_take_item(&daemon, ".,");
+    return chars_take_item(&name, "[");
+}
+
+static bool read_use(NodeReader *reader, const Attributes *attributes) {
+    Chars queue = attributes_get(attributes, "queue");
+    Chars sharing = attributes_get(attributes, "sharing");
+    Chars priority = attributes_get(attributes, "Priority");
+    Chars partition = attributes_get(attributes, "partition");
+
+    if (chars_is(queue, VARIOUS) || chars_is(sharing, VARIOUS)) {
+        ng_fail(&reader->error, NG_UNSUPPORTED, "the host's vnodes differ in queue or sharing");
+        return ng_hint(&reader->error, "Run pbsnodes -av, which shows each vnode.");
+    }
+    if (!chars_is(
+            sharing,
+            "|default_shared|default_excl|default_exclhost|ignore_excl|force_excl|force_exclhost"))
+        return attribute_fail(reader, "sharing", sharing, "a way of sharing that PBS has");
+    if (!chars_is(sharing, "default_shared"))
+        reader_add_property(reader, "sharing", FIELD_STRING,
+                            chars_of(ng_copy_lower(sharing.text, sharing.length)));
+    if (reader_is_plain_number(priority))
+        reader_add_property(reader, "priority", FIELD_NUMBER, priority);
+    if (has_own_value(partition))
+        reader_add_property(reader, "partition", FIELD_STRING, partition);
+    reader_force_property(reader, "queue", FIELD_STRING, queue);
+    return true;
 }
 
 static bool add_unless_known(NodeReader *reader, const char *term, Chars text) {
-    return has_amount(reader, term) || chars_is(text, "<various>") ||
+    return reader_has_amount(reader, term) || chars_is(text, VARIOUS) ||
            reader_add_resource(reader, term, text, QUANTITY_ONE);
 }
 
-static bool read_attributes(NodeReader *reader, const Attributes *attributes) {
+static bool fill_node(NodeReader *reader, const ListedNode *node, void *resources) {
+    const Attributes *attributes = &node->attributes;
+    Chars sockets = attributes_get(attributes, "total_sockets");
+    bool is_vnode = false;
+
     for (int i = 0; i < attributes->count; i++) {
         Attribute attribute = attributes->items[i];
-        if (chars_take_prefix(&attribute.key, "resources_available.") &&
-            !read_resource(reader, attributes, attribute))
+        if (!chars_take_prefix(&attribute.key, "resources_available."))
+            continue;
+        is_vnode = true;
+        if (!read_resource(reader, resources, attribute))
             return false;
     }
+    if (is_vnode || attributes_find(attributes, "Mom"))
+        reader_add_property(reader, "host", FIELD_STRING, host_of(node));
+    if (reader_is_plain_number(sockets))
+        reader_add_property(reader, "sockets", FIELD_NUMBER, sockets);
     reader_add_list(reader, "features", attributes_get(attributes, "properties"), ",");
-    reader_add_property(reader, "partition", FIELD_STRING, attributes_get(attributes, "partition"));
-    reader_add_property(reader, "queue", FIELD_STRING, attributes_get(attributes, "queue"));
-    read_state(&reader->record, attributes);
-    return add_unless_known(reader, "cpus", attributes_get(attributes, "np|pcpus")) &&
+
+    /* A vnode that borrows its cpus must not offer the host's as well. */
+    bool has_ncpus = attributes_find(attributes, "resources_available.ncpus");
+    return read_use(reader, attributes) && read_state(reader, attributes) &&
+           add_unless_known(reader, "cpus",
+                            attributes_get(attributes, has_ncpus ? "np" : "np|pcpus")) &&
            add_unless_known(reader, "gpus", attributes_get(attributes, "gpus")) &&
            add_unless_known(reader, "mics", attributes_get(attributes, "mics")) &&
            read_status(reader, attributes_get(attributes, "status"));
 }
 
-static bool finish_node(NodeReader *reader, Chars name, Attributes *attributes) {
-    /* Above the first node there may be a title or a prompt. */
-    if (attributes->count == 0 && (reader->node_count == 0 || name.text[0] == '$'))
-        return true;
-    if (!attributes_get(attributes, "state").length) {
-        ng_fail(&reader->error, NG_SYNTAX, "node \"%s\" has no state", chars_excerpt(name));
-        return ng_hint(&reader->error, "The output of pbsnodes may have been cut short.");
+static bool read_list(NodeReader *reader, const NodeListing *nodes) {
+    PbsResources resources = {0};
+
+    NG_FOREACH (node, nodes->items, nodes->count)
+        NG_FOREACH (attribute, node->attributes.items, node->attributes.count)
+            observe_resource(&resources, *attribute);
+    reader->source = node_format_pbsnodes.name;
+    reader_restate(reader, "gpus|queue");
+    return node_listing_emit(reader, nodes, fill_node, &resources);
+}
+
+/* pbsnodes puts spaces around the "=", whereas a long value that has been wrapped has none. */
+static bool is_attribute(Chars line) {
+    Chars key = chars_before(line, chars_find_any(line, "="));
+
+    return key.length < line.length && key.length && !chars_has_any(chars_trim(key), " ,:") &&
+           (chars_trim(key).length < key.length || !chars_has_any(line, ",") ||
+            chars_is(key, "properties|status|jobs") || chars_take_prefix(&key, "resources_"));
+}
+
+/* Adds the lines over which a value has been wrapped. Unlike a name, they are indented. */
+static Chars with_continuations(LineScan *lines, size_t name_indent, Chars value) {
+    LineScan ahead = *lines;
+    NgText joined = {0};
+    Chars line;
+
+    while (
+        chars_take_line(&ahead, &line) && ahead.number == lines->number + 1 &&
+        !is_attribute(line) &&
+        (chars_has_any(line, "=") || (ahead.indent > name_indent && chars_has_any(line, " ,")))) {
+        if (!joined.data)
+            ng_text_append(&joined, value.text, value.length);
+        ng_text_append(&joined, line.text, line.length);
+        *lines = ahead;
     }
-    return reader_emit_attributes(reader, name, attributes, read_attributes);
+    return joined.data ? (Chars){joined.data, joined.length} : value;
+}
+
+typedef struct PbsText {
+    LineScan lines;
+    NodeListing nodes;
+    ListedNode *node; /* that is being read; NULL between a name and its first attribute */
+    Chars name;
+    int name_line;
+    size_t name_indent;
+} PbsText;
+
+static bool finish_node(NodeReader *reader, const PbsText *text) {
+    /* Above the first node there may be a title or a prompt. */
+    if (text->node ? attributes_get(&text->node->attributes, "state").length > 0
+                   : text->nodes.count == 0 || text->name.text[0] == '$')
+        return true;
+    reader->line = text->name_line;
+    ng_fail(&reader->error, NG_SYNTAX, "node \"%s\" has no state", chars_excerpt(text->name));
+    return ng_hint(&reader->error, "The output of pbsnodes may have been cut short.");
+}
+
+static bool read_attribute(NodeReader *reader, PbsText *text, Chars line) {
+    Chars key = chars_take_item(&line, "=");
+
+    reader->line = text->name_line;
+    if (!text->node)
+        text->node = node_listing_add(reader, &text->nodes, text->name);
+    if (!text->node)
+        return false;
+    reader->line = text->lines.number;
+    if (chars_is(key, "state") && attributes_find(&text->node->attributes, "state"))
+        return ng_fail(&reader->error, NG_SYNTAX, "a node's name is missing above this line");
+    line = with_continuations(&text->lines, text->name_indent, chars_trim(line));
+    return attributes_add(reader, rules, &text->node->attributes, (Attribute){key, line});
 }
 
 static bool read_text(NodeReader *reader, Chars body) {
-    LineScan lines = {.rest = body};
-    Attributes attributes = {0};
-    Chars name = chars_of(""), line;
-    size_t name_indent = 0;
+    PbsText text = {.lines.rest = body, .name = chars_of("")};
+    Chars line;
 
-    while (chars_take_line(&lines, &line)) {
-        if (chars_has_any(line, "=")) {
-            Chars key = chars_take_item(&line, "=");
-            if (chars_is(key, "state") && attributes_get(&attributes, "state").length) {
-                reader->line = lines.number;
-                return ng_fail(&reader->error, NG_SYNTAX,
-                               "a node's name is missing above this line");
-            }
-            if (!attributes_add(&attributes, key, chars_trim(line), &reader->error))
+    while (chars_take_line(&text.lines, &line)) {
+        if (line.text[0] == '#')
+            continue;
+        if (is_attribute(line)) {
+            if (!read_attribute(reader, &text, line))
                 return false;
-        } else if (attributes.count == 0 || lines.indent <= name_indent ||
-                   !chars_has_any(line, " ,")) { /* else it goes on with a long value */
-            if (!finish_node(reader, name, &attributes))
-                return false;
-            name = line;
-            name_indent = lines.indent;
-            reader->line = lines.number;
+            continue;
         }
+        if (!finish_node(reader, &text))
+            return false;
+        text.node = NULL;
+        text.name = line;
+        text.name_line = text.lines.number;
+        text.name_indent = text.lines.indent;
     }
-    return finish_node(reader, name, &attributes) &&
-           (reader->node_count > 0 ||
-            ng_fail(&reader->error, NG_SYNTAX, "found no node with \"key = value\" lines"));
+    if (text.nodes.count == 0)
+        return ng_fail(&reader->error, NG_SYNTAX, "found no node with \"key = value\" lines");
+    return finish_node(reader, &text) && read_list(reader, &text.nodes);
 }
 
 const NodeFormat node_format_pbsnodes = {.name = "pbsnodes",
                                          .recognizes = recognizes,
                                          .read_text = read_text,
-                                         .read_attributes = read_attributes};
+                                         .rules = rules,
+                                         .read_list = read_list};

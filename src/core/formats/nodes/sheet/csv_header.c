@@ -1,6 +1,7 @@
-#include "core/formats/nodes/csv_header.h"
+#include "core/formats/nodes/sheet/csv_header.h"
 
-#include "core/formats/nodes/sheet_column.h"
+#include "core/formats/nodes/sheet/sheet_column.h"
+#include "core/formats/text/measure.h"
 
 #define SAMPLE_ROWS 30
 
@@ -134,6 +135,37 @@ static bool looks_like_data(const CsvSample *sample, int header) {
     return row->filled == 1 && !chars_is(row->cells[0], "nodes|hosts|names|server|machine");
 }
 
+/* What the text is if its first row has this cell, which heads no column of an inventory; or NULL.
+ */
+static const char *foreign_text(Chars cell) {
+    if (chars_is(cell, "jobid|job id|job-id|job_id|jobidraw"))
+        return "a list of jobs";
+    if (cell.length && (chars_has_any(cell, "={}") || cell.text[0] == '<'))
+        return "a list of settings or a document";
+    if (chars_find(cell, "   ") < cell.length && !chars_has_any(cell, "\r\n"))
+        return "a table that is aligned with spaces";
+    if (cell.length && measure_number_length(cell.text, cell.length) > 0 &&
+        !chars_has_any(cell, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") &&
+        chars_has_any(cell, ".:"))
+        return "rows without a header";
+    return NULL;
+}
+
+/* A text is read as CSV if nothing else recognizes it, so it may be in a format that nothing reads.
+ */
+static bool check_not_foreign(NodeReader *reader, const CsvRow *header) {
+    for (int i = 0; i < header->width && !reader->is_format_named; i++) {
+        const char *kind = foreign_text(header->cells[i]);
+        if (kind) {
+            ng_fail(&reader->error, NG_SYNTAX,
+                    "the text is in no known format, and \"%s\" suggests %s",
+                    chars_excerpt(header->cells[i]), kind);
+            return ng_hint(&reader->error, "If it is a spreadsheet of nodes, name the format csv.");
+        }
+    }
+    return true;
+}
+
 bool csv_find_header(NodeReader *reader, Chars body, CsvScan *scan, CsvRow *header) {
     const CsvSample *sample = choose_delimiter(reader, body);
 
@@ -143,7 +175,7 @@ bool csv_find_header(NodeReader *reader, Chars body, CsvScan *scan, CsvRow *head
         *scan = sample->after[chosen];
         reader->line = header->line;
         if (has_known_heading(reader, header) || !looks_like_data(sample, chosen))
-            return true;
+            return check_not_foreign(reader, header);
     }
     if (sample->error.code != NG_OK) {
         reader->error = sample->error;

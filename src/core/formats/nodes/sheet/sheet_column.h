@@ -1,6 +1,6 @@
 /*
  * A column of a CSV file, or a key of a keyvalue file: what its heading means and what its cells
- * are. Every cell is observed before any is stored, so that a column has one type throughout.
+ * are. Every cell is observed before any is stored, so that all are read by one rule.
  */
 #ifndef NODEGROUP_SHEET_COLUMN_H
 #define NODEGROUP_SHEET_COLUMN_H
@@ -36,7 +36,8 @@ typedef struct SheetColumn {
 
     /* What has been observed. */
     int number_count, stray_count; /* a stray is any other cell */
-    bool has_label, has_non_boolean;
+    int boolean_count, word_count; /* strays that are true or false, and others with no digit */
+    bool has_label;                /* a cell in quotes, or a number that must keep its form */
     bool has_padded_fraction, has_mixed_fractions;
     size_t fraction_digits;
     int ruled_out;          /* marks */
@@ -45,8 +46,8 @@ typedef struct SheetColumn {
 
     /* What has been settled. */
     int mark;
-    FieldKind kind;
-    bool is_list;
+    FieldKind kind; /* of the cells that can be read so; the others are text */
+    bool is_list, is_status;
 
     /* Of a resource: what has been stored in all, and up to the latest row of totals. */
     Quantity sum, subtotal;
@@ -62,6 +63,10 @@ bool sheet_settle(NodeReader *reader, SheetColumn *columns, int count, char deli
 
 /* `is_repeat` if the record may have the column's term already. */
 bool sheet_store(NodeReader *reader, SheetColumn *column, Chars cell, bool is_repeat);
+
+/* Call this after a node's cells. It works out the cpus from the sockets, if no cell has given
+ * them. */
+bool sheet_finish_node(NodeReader *reader);
 
 /* Whether a cell holds the sum of its resource so far, or since the latest row of totals. */
 bool sheet_is_total(NodeReader *reader, SheetColumn *column, Chars cell);

@@ -2,7 +2,7 @@
 #include "core/formats/nodes/node_formats.h"
 
 #include "core/base/text_scan.h"
-#include "core/formats/nodes/sheet_column.h"
+#include "core/formats/nodes/sheet/sheet_column.h"
 
 #define SYNTAX_HINT "A line looks like: node1 : city=city1, switch=s3"
 
@@ -148,7 +148,8 @@ static bool read_lines(Keys *keys, Chars body) {
         if (!read_pairs(keys, chars_from(line, colon + 1)))
             return false;
         if (keys->last_lines &&
-            !(chars_has_any(name, "[,") ? reader_emit_hosts : reader_emit)(reader, name))
+            (!sheet_finish_node(reader) ||
+             !(chars_has_any(name, "[,") ? reader_emit_hosts : reader_emit)(reader, name)))
             return false;
     }
     return true;

@@ -1,4 +1,4 @@
-#include "core/formats/nodes/csv_rows.h"
+#include "core/formats/nodes/sheet/csv_rows.h"
 
 #include "core/base/text_scan.h"
 

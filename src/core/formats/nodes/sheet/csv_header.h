@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_CSV_HEADER_H
 #define NODEGROUP_CSV_HEADER_H
 
-#include "core/formats/nodes/csv_rows.h"
+#include "core/formats/nodes/sheet/csv_rows.h"
 #include "core/formats/nodes/node_reader.h"
 
 /* Leaves the scan after the header. */

@@ -1,13 +1,21 @@
-#include "core/formats/nodes/sheet_column.h"
+#include "core/formats/nodes/sheet/sheet_column.h"
 
 #include "core/base/text_scan.h"
 #include "core/formats/text/measure.h"
-#include "core/formats/nodes/sheet_number.h"
+#include "core/formats/text/sheet_number.h"
 
 #define SPACES " \t\r\n"
 #define ABSENT_WORDS "-|n/a|#n/a|nan|null|(null)|\\N|\xE2\x80\x93|\xE2\x80\x94"
 #define ABSENT_AMOUNT_WORDS "na|none|?"
 #define ERROR_WORDS "#div/0!|#name?|#null!|#num!|#ref!|#value!"
+
+/* What inventories such as NetBox's say of a machine that does and does not take work. */
+#define OPEN_STATUSES                                                                              \
+    "active|up|online|ready|idle|allocated|alloc|mixed|mix|free|available|in service|production"
+#define CLOSED_STATUSES                                                                            \
+    "offline|planned|staged|failed|inventory|decommissioning|decommissioned|retired|down|drain|"   \
+    "drained|draining|maintenance|maint|broken|dead|disabled|inactive|unavailable|notready|not "   \
+    "ready|out of service"
 
 /* Lower case, with one underscore for each run of separators. */
 static char *join_words(Chars heading, const char *separators) {
@@ -68,6 +76,22 @@ static TermMeaning look_up_with_unit(const NodeReader *reader, const char *simpl
     return meaning;
 }
 
+/* The property that a heading about a node's processors stands for, or NULL. */
+static const char *processor_term(const char *simple) {
+    static const struct {
+        const char *headings, *term;
+    } terms[] = {
+        {"sockets|socket_count|cpu_sockets|num_sockets", "sockets"},
+        {"cores_per_socket|corespersocket|cores_socket|cores_per_cpu|cores_cpu|cores_per_processor",
+         "cores_per_socket"},
+        {"threads_per_core|threadspercore|threads_core", "threads_per_core"}};
+
+    for (size_t i = 0; i < NG_LENGTH(terms); i++)
+        if (chars_is(chars_of(simple), terms[i].headings))
+            return terms[i].term;
+    return NULL;
+}
+
 SheetColumn sheet_column(const NodeReader *reader, Chars heading) {
     SheetColumn column = {.heading = heading, .term = join_words(heading, SPACES)};
 
@@ -77,11 +101,14 @@ SheetColumn sheet_column(const NodeReader *reader, Chars heading) {
     TermMeaning meaning = reader->look_up(column.term);
     column.is_known = meaning.kind != TERM_UNDECLARED;
     column.is_list = column.is_known && strcmp(meaning.name, "features") == 0;
+    column.is_status = chars_is(heading, "status|state");
     if (!column.is_known) {
         const char *simple = simplify(heading);
         meaning = reader->look_up(simple);
         if (meaning.kind == TERM_PROPERTY)
             column.term = simple;
+        else if (meaning.kind == TERM_UNDECLARED && processor_term(simple))
+            column.term = processor_term(simple);
         else if (meaning.kind == TERM_UNDECLARED)
             meaning = look_up_with_unit(reader, simple);
     }
@@ -137,23 +164,27 @@ static void observe_fraction(SheetColumn *column, Chars cell) {
     column->fraction_digits = digits;
 }
 
+/* Such as 007 or 1,234. Its column holds labels, whose other numbers are no amounts either. */
+static bool is_label_number(Chars cell) {
+    for (size_t i = 0; i < cell.length; i++)
+        if (!text_is_digit(cell.text[i]) && !strchr(".,+-", cell.text[i]))
+            return false;
+    return chars_has_any(cell, "0123456789");
+}
+
 void sheet_observe(const NodeReader *reader, SheetColumn *column, Chars cell, bool is_label) {
-    if (column->use > COLUMN_METRIC)
+    if (column->use > COLUMN_METRIC || is_absent(column, cell))
         return;
-    if (is_absent(column, cell)) {
-        /* No amount, but a value if the column turns out to name a model. */
-        column->has_non_boolean |= chars_is(cell, ABSENT_AMOUNT_WORDS);
-        return;
-    }
 
     Chars with_point, with_comma;
     bool is_boolean = chars_is(cell, "true|false");
     int marks = (read_number(column, cell, MARK_POINT, &with_point) ? MARK_POINT : 0) |
                 (read_number(column, cell, MARK_COMMA, &with_comma) ? MARK_COMMA : 0);
 
-    column->has_non_boolean |= is_label || !is_boolean;
-    column->has_label |= is_label || !marks;
+    column->has_label |= is_label || (!marks && is_label_number(cell));
     if (!marks) {
+        column->boolean_count += is_boolean;
+        column->word_count += !is_boolean && !chars_has_any(cell, "0123456789");
         if (!column->stray_count++) {
             column->stray = cell;
             column->stray_line = reader->line;
@@ -169,32 +200,43 @@ void sheet_observe(const NodeReader *reader, SheetColumn *column, Chars cell, bo
     observe_fraction(column, cell);
 }
 
+/*
+ * A word such as "tbd", or a few cells such as "3?", leave the other cells numbers or booleans.
+ * As text, they would be unequal to every number in a filter.
+ */
 static void settle_property(SheetColumn *column, char delimiter) {
     bool has_commas = column->ruled_out & MARK_POINT;
     bool is_version = strstr(column->term, "version") || strstr(column->term, "release");
+    int code_count = column->stray_count - column->word_count - column->boolean_count;
 
     column->mark = has_commas ? MARK_COMMA : MARK_POINT;
-    if (!column->has_non_boolean)
+    if (column->has_label)
+        return;
+    if (column->boolean_count && !column->number_count && !code_count)
         column->kind = FIELD_BOOLEAN;
-    else if (!column->has_label && !is_version && column->ruled_out != MARK_EITHER &&
+    else if (code_count < column->number_count && !is_version && column->ruled_out != MARK_EITHER &&
              !(has_commas && delimiter == ',') &&
              !(column->has_padded_fraction && column->has_mixed_fractions))
         column->kind = FIELD_NUMBER;
 }
 
-/*
- * Warns if a few cells keep a column of numbers from being numeric. Leading zeros are taken as
- * meant.
- */
+static FieldKind kind_of_cell(const SheetColumn *column, Chars cell) {
+    Chars plain;
+    bool fits = column->kind == FIELD_BOOLEAN ? chars_is(cell, "true|false")
+                                              : column->kind == FIELD_NUMBER &&
+                                                    read_number(column, cell, column->mark, &plain);
+
+    return fits ? column->kind : FIELD_STRING;
+}
+
 static void warn_of_stray(NodeReader *reader, const SheetColumn *column) {
     int line = reader->line;
 
-    if (!column->stray_count || column->stray_count >= column->number_count ||
-        measure_number_length(column->stray.text, column->stray.length) == column->stray.length)
+    if (column->kind != FIELD_NUMBER || !column->stray_count)
         return;
     reader->line = column->stray_line;
     reader_warn(reader,
-                ng_format("\"%s\" is not a number, so all values of \"%s\" are read as text",
+                ng_format("\"%s\" is read as text, unlike the numbers under \"%s\"",
                           chars_excerpt(column->stray), chars_excerpt(column->heading)),
                 NULL);
     reader->line = line;
@@ -238,13 +280,24 @@ static bool check_distinct(NodeReader *reader, const SheetColumn *columns, int l
 
 bool sheet_settle(NodeReader *reader, SheetColumn *columns, int count, char delimiter) {
     int ruled_out = 0;
-    bool has_available = false;
+    bool has_available = false, counts_sockets = false;
+
+    /* Beside "Cores per CPU", a column "CPUs" counts the sockets. */
+    NG_FOREACH (column, columns, count)
+        counts_sockets |= strcmp(column->term, "cores_per_socket") == 0 &&
+                          chars_find(column->heading, "socket") == column->heading.length;
 
     for (int i = 0; i < count; i++) {
         SheetColumn *column = &columns[i];
         if (names_a_model(column)) {
             column->use = COLUMN_PROPERTY;
             column->term = ng_copy_lower(column->heading.text, column->heading.length);
+        }
+        if (counts_sockets && column->use == COLUMN_RESOURCE &&
+            chars_is(chars_of(simplify(column->heading)),
+                     "cpu|cpus|processor|processors|cpu_count|num_cpus")) {
+            column->use = COLUMN_PROPERTY;
+            column->term = "sockets";
         }
         if (column->use == COLUMN_RESOURCE || column->use == COLUMN_METRIC)
             ruled_out |= column->ruled_out;
@@ -254,6 +307,7 @@ bool sheet_settle(NodeReader *reader, SheetColumn *columns, int count, char deli
         SheetColumn *column = &columns[i];
         if (has_available && chars_is(column->heading, "reason"))
             column->use = COLUMN_REASON;
+        column->is_status &= !has_available;
         if (column->use == COLUMN_PROPERTY) {
             settle_property(column, delimiter);
             warn_of_stray(reader, column);
@@ -275,6 +329,16 @@ static bool store_availability(NodeReader *reader, Chars cell) {
         return ng_fail(&reader->error, NG_SYNTAX, "available: \"%s\" is neither true nor false",
                        chars_excerpt(cell));
     return true;
+}
+
+/* Any other status is a site's own, and is only a property. */
+static void store_status(NodeRecord *record, Chars cell) {
+    if (chars_is(cell, CLOSED_STATUSES)) {
+        record->availability = NODE_UNAVAILABLE;
+        record->reason = cell;
+    } else if (chars_is(cell, OPEN_STATUSES) && record->availability == NODE_UNSTATED) {
+        record->availability = NODE_AVAILABLE;
+    }
 }
 
 /* The cell of a number or an amount, in the form that a quantity is read from. */
@@ -321,21 +385,48 @@ bool sheet_store(NodeReader *reader, SheetColumn *column, Chars cell, bool is_re
         reader->record.reason = cell;
         return true;
     }
+    if (column->is_status)
+        store_status(&reader->record, cell);
     if (column->is_list) {
         reader_add_list(reader, column->term, cell, ",;|\r\n");
         return true;
     }
 
-    if (column->use != COLUMN_PROPERTY || column->kind == FIELD_NUMBER)
+    FieldKind kind = kind_of_cell(column, cell);
+    if (column->use != COLUMN_PROPERTY || kind == FIELD_NUMBER)
         cell = plain_number(column, cell);
     if (column->use == COLUMN_RESOURCE)
         return store_resource(reader, column, cell);
     if (column->use == COLUMN_METRIC)
         return reader_add_metric(reader, column->term, cell, column->unit);
     if (is_repeat)
-        reader_add_property(reader, column->term, column->kind, cell);
+        reader_add_property(reader, column->term, kind, cell);
     else
         reader_add_field(&reader->record.properties,
-                         (NodeField){.term = column->term, .kind = column->kind, .text = cell});
+                         (NodeField){.term = column->term, .kind = kind, .text = cell});
     return true;
+}
+
+/* False if the record has no number under the term. */
+static bool find_count(const NodeRecord *record, const char *term, Chars *count) {
+    NG_FOREACH (field, record->properties.items, record->properties.count) {
+        if (field->kind == FIELD_NUMBER && strcmp(field->term, term) == 0) {
+            *count = field->text;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool sheet_finish_node(NodeReader *reader) {
+    Chars sockets, cores, threads = chars_of("1");
+    Quantity cpus;
+
+    if (reader_has_amount(reader, "cpus") || !find_count(&reader->record, "sockets", &sockets) ||
+        !find_count(&reader->record, "cores_per_socket", &cores))
+        return true;
+    find_count(&reader->record, "threads_per_core", &threads);
+    return reader_quantity(reader, "cpus", sockets, QUANTITY_ONE, &cpus) &&
+           reader_quantity(reader, "cpus", cores, cpus, &cpus) &&
+           reader_add_resource(reader, "cpus", threads, cpus);
 }

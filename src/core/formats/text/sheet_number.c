@@ -1,4 +1,4 @@
-#include "core/formats/nodes/sheet_number.h"
+#include "core/formats/text/sheet_number.h"
 
 #include "core/base/text_scan.h"
 #include "core/formats/text/measure.h"

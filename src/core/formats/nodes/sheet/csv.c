@@ -1,8 +1,9 @@
 /* A table with a header and one row per node, as a spreadsheet or a database exports it. */
 #include "core/formats/nodes/node_formats.h"
 
-#include "core/formats/nodes/csv_header.h"
-#include "core/formats/nodes/sheet_column.h"
+#include "core/base/text_scan.h"
+#include "core/formats/nodes/sheet/csv_header.h"
+#include "core/formats/nodes/sheet/sheet_column.h"
 
 typedef struct CsvTable {
     NodeReader *reader;
@@ -12,6 +13,8 @@ typedef struct CsvTable {
     int name_column;
     bool is_storing; /* on the second pass */
     bool has_warned;
+    bool has_name_heading;
+    int netbox_status_column; /* in NetBox's export of devices; else -1 */
 } CsvTable;
 
 static bool recognizes(Chars line) {
@@ -23,6 +26,30 @@ static bool recognizes(Chars line) {
             return line.length && !chars_has_any(line, "=");
     }
     return false;
+}
+
+static int find_heading(const CsvRow *header, const char *headings) {
+    for (int i = 0; i < header->width; i++)
+        if (chars_is(header->cells[i], headings))
+            return i;
+    return -1;
+}
+
+static bool is_netbox_export(const CsvRow *header) {
+    return find_heading(header, "Name") >= 0 && find_heading(header, "Site") >= 0 &&
+           find_heading(header, "Role|Device Role|device_role") >= 0 &&
+           find_heading(header, "Type|Device Type|device_type") >= 0;
+}
+
+/* Tables with other columns describe other things about the nodes, and leave this one's terms. */
+static const char *source_of(const CsvTable *table) {
+    NgText source = {0};
+
+    ng_text_printf(&source, "%s", node_format_csv.name);
+    for (int i = 0; i < table->header.width; i++)
+        if (table->columns[i].use < COLUMN_NAME)
+            ng_text_printf(&source, " %s", table->columns[i].term);
+    return source.data;
 }
 
 static bool read_header(CsvTable *table, Chars body) {
@@ -42,6 +69,10 @@ static bool read_header(CsvTable *table, Chars body) {
             table->columns[i].use = COLUMN_SKIPPED;
     }
     table->name_column = csv_name_column(header);
+    table->has_name_heading = table->name_column >= 0;
+    table->netbox_status_column = is_netbox_export(header) ? find_heading(header, "Status") : -1;
+    for (int i = 0; i < header->width && is_netbox_export(header); i++)
+        table->columns[i].is_list |= chars_is(header->cells[i], "Tags");
     return true;
 }
 
@@ -63,6 +94,11 @@ static Chars first_filled_cell(const CsvRow *row) {
 static Chars name_cell(const CsvTable *table, const CsvRow *row) {
     int column = table->name_column;
     return column >= 0 && column < row->width ? row->cells[column] : chars_of("");
+}
+
+/* NetBox lists panels and the like, which need no name. */
+static bool is_unnamed_device(const CsvTable *table, const CsvRow *row) {
+    return chars_is(name_cell(table, row), "|Unnamed device") && is_netbox_export(&table->header);
 }
 
 static bool is_totals_label(Chars cell) {
@@ -151,7 +187,7 @@ static bool take_row(CsvTable *table, CsvScan *scan, CsvRow *row) {
         reader->line = row->line;
         if (!is_read || !row->filled)
             return is_read;
-        if (repeats_header(table, row))
+        if (repeats_header(table, row) || is_unnamed_device(table, row))
             continue;
         if (!looks_like_totals(table, row) && !looks_like_note(table, row, row->line > next_line))
             return true;
@@ -200,14 +236,41 @@ static bool observe_rows(CsvTable *table) {
     return false;
 }
 
+/* A name such as n1[0] is a vnode's, but n[1-4] and n[1,3] stand for several nodes. */
+static bool is_hostlist(Chars name) {
+    chars_take_item(&name, "[");
+    return chars_has_any(name, "]") && name.length > 1 && text_is_digit(name.text[0]) &&
+           chars_has_any(chars_take_item(&name, "]"), "-,");
+}
+
+/* With no heading to say so, the first column has names only if they look like those of hosts. */
+static bool check_name(const CsvTable *table, Chars name) {
+    NodeReader *reader = table->reader;
+
+    if (table->has_name_heading || reader->is_format_named || !chars_has_any(name, " \t=<>{}\"|;"))
+        return true;
+    ng_fail(&reader->error, NG_SYNTAX, "\"%s\" does not look like a node's name",
+            chars_excerpt(name));
+    return ng_hint(&reader->error, "If the text is a table of nodes, head their column \"name\".");
+}
+
 static bool store_row(CsvTable *table, const CsvRow *row) {
     NodeReader *reader = table->reader;
+    Chars name = row->cells[table->name_column];
 
     reader_start_node(reader);
     for (int i = 0; i < table->header.width; i++)
         if (!sheet_store(reader, &table->columns[i], row->cells[i], false))
             return false;
-    return reader_emit(reader, row->cells[table->name_column]);
+
+    /* A site may add statuses to NetBox, and only this one is sure to mean a working machine. */
+    if (table->netbox_status_column >= 0 &&
+        !chars_is(row->cells[table->netbox_status_column], "|Active")) {
+        reader->record.availability = NODE_UNAVAILABLE;
+        reader->record.reason = row->cells[table->netbox_status_column];
+    }
+    return check_name(table, name) && sheet_finish_node(reader) &&
+           (is_hostlist(name) ? reader_emit_hosts : reader_emit)(reader, name);
 }
 
 static bool read_text(NodeReader *reader, Chars body) {
@@ -221,6 +284,7 @@ static bool read_text(NodeReader *reader, Chars body) {
     if (!sheet_settle(reader, table.columns, table.header.width, table.rows.delimiter))
         return false;
 
+    reader->source = source_of(&table);
     table.is_storing = true;
     while (take_row(&table, &table.rows, &row)) {
         if (!row.filled)

@@ -1,0 +1,78 @@
+-- Importing again makes each node what the text now says, and leaves what others have said.
+CREATE EXTENSION nodegroup;
+SET search_path = nodegroup, public;
+\set VERBOSITY terse
+\pset format unaligned
+\pset tuples_only on
+CREATE VIEW public.fleet AS SELECT name, properties, capacity, available, reason FROM nodes ORDER BY id;
+
+-- slurm.conf takes back its GPUs, its other Gres, its Weight and its closure, unless another has closed the node too.
+SELECT register_node('n1', '{"rack": "r1"}', 'licences=2');
+SELECT import_nodes(E'NodeName=n[1-4] CPUs=2 Weight=5 Features=ib Gres=gpu:big:2,fpga:1\nDownNodes=n[1-3] Reason=fans');
+SELECT import_nodes('NodeName=n1 Arch=arm64 CPUTot=2 Gres=gpu:big:2 State=DOWN Reason=fans');
+SELECT set_available('n2', false, 'mine');
+SELECT import_nodes('NodeName=n[1-3] CPUs=2');
+TABLE fleet;
+
+-- A node that is down tells less, and loses nothing until it is back.
+TRUNCATE nodes;
+SELECT import_nodes(E'n1\n state = free\n np = 2\n properties = ib\n status = physmem=2gb');
+SELECT import_nodes(E'n1\n state = down\n np = 2');
+TABLE fleet;
+SELECT import_nodes(E'n1\n state = free\n np = 2\n status = physmem=2gb');
+TABLE fleet;
+
+-- Switches go, and so does a node that its leaf no longer lists. Another leaf's nodes stay.
+TRUNCATE nodes;
+SELECT import_nodes(E'SwitchName=a Nodes=n[1-2]\nSwitchName=b Nodes=n3\nSwitchName=top Switches=a,b');
+SELECT import_nodes('SwitchName=a Nodes=n1');
+TABLE fleet;
+
+-- A taint keeps requests off until it goes, with a label and a resource.
+TRUNCATE nodes;
+CREATE FUNCTION public.kubernetes(labels json, taints json, resources json) RETURNS text
+RETURN json_build_object('kind', 'Node', 'metadata', json_build_object('name', 'k1', 'labels', labels),
+    'spec', json_build_object('taints', taints),
+    'status', json_build_object('allocatable', resources, 'conditions', '[{"type": "Ready", "status": "True"}]'::json));
+SELECT import_nodes(kubernetes('{"zone": "a", "spot": ""}', '[{"key": "Team", "value": "ml", "effect": "NoSchedule"}]',
+                               '{"cpu": "2", "example.org/fpga": "1"}'));
+SELECT import_nodes('k1 : rack=r1');
+SELECT count(*) FROM pick(1);
+SELECT node FROM pick('{"match": {"taint.team": "ml"}}');
+SELECT import_nodes(kubernetes('{"zone": "a"}', NULL, '{"cpu": "2"}'));
+SELECT node FROM pick(1);
+TABLE fleet;
+
+-- Nodes in no partition, or bound to a queue, are kept for those who name them.
+TRUNCATE nodes;
+SELECT import_nodes(E'NodeName=login,c1\nPartitionName=p Nodes=c1 Default=YES OverSubscribe=EXCLUSIVE MaxTime=60');
+SELECT import_nodes(E'v1\n state = free\n queue = q');
+SELECT node FROM pick('{"nodes": "all"}');
+SELECT node FROM pick('{"hosts": "login"}') UNION ALL SELECT node FROM pick('{"match": {"queue": "q"}}');
+SELECT name FROM forced_terms ORDER BY name;
+
+-- sinfo replaces only what its columns show.
+SELECT import_nodes(E'PARTITION TIMELIMIT NODELIST\np* infinite c1,login');
+SELECT name, properties FROM nodes WHERE name <> 'v1' ORDER BY id;
+
+-- An empty cell takes back what a table with the same columns has given, and nothing else.
+TRUNCATE nodes;
+SELECT import_nodes(E'name,rack,gpus,status\nn1,r1,2,retired\nn2,r1,2,');
+SELECT import_nodes(E'name,rack,row\nn2,,7');
+SELECT import_nodes(E'Name;Rack;GPUs;Status\nn1;r1;;');
+TABLE fleet;
+
+-- The record goes with its node, and only a role that may update the node can change it.
+CREATE ROLE regress_reader;
+SELECT grant_access('regress_reader', 'viewer');
+SELECT source, node_id FROM _imported_terms WHERE 'gpus' = ANY (terms) \gset
+SET ROLE regress_reader;
+SELECT _replace_imported_terms(:'source', jsonb_build_array(jsonb_build_object('ids', ARRAY[:node_id], 'terms', '{}'::text[], 'is_partial', false)));
+RESET ROLE;
+SELECT unregister_node('n2');
+SELECT count(*) FROM _imported_terms;
+
+DROP VIEW fleet;
+DROP FUNCTION kubernetes;
+DROP EXTENSION nodegroup;
+DROP ROLE regress_reader;
