@@ -95,7 +95,7 @@ VALUES (:first, 'n4', pg_catalog.tstzrange('2100-01-01', NULL) * '[2100-01-01,21
 RESET ROLE;
 SELECT count(*) FROM nodegroup.conflicts;
 :intrusion;
-SELECT reservation = :first, node, during, cause FROM nodegroup.conflicts ORDER BY 1;
+SELECT reservation = :first, node, during, cause FROM nodegroup.conflicts ORDER BY 1, cause;
 RESET check_function_bodies;
 SET search_path = nodegroup, public;
 \set VERBOSITY terse

@@ -27,7 +27,7 @@ COMMENT ON COLUMN nodegroup.node_status.owner IS 'of the bookings that hold it n
 
 -- It finds the allocations by the expression of allocations_by_end, which skips history.
 CREATE VIEW nodegroup.reservation_status WITH (security_invoker) AS
-WITH unfinished AS (
+WITH allocated AS (
     SELECT a.reservation,
            bool_or(a.during @> nodegroup._now()) AS is_current,
            min(lower(a.during)) AS starts,
@@ -37,6 +37,12 @@ WITH unfinished AS (
     FROM nodegroup.allocations a JOIN nodegroup.nodes n ON n.id = a.node_id
     WHERE coalesce(upper(a.during), 'infinity') > nodegroup._now()
     GROUP BY a.reservation
+), unfinished AS (
+    TABLE allocated
+    UNION ALL
+    -- A group may be under maintenance while it has no node.
+    SELECT reservation, NULL, lower(during), upper(during), 0, NULL FROM nodegroup._unfinished_group_maintenance()
+    WHERE reservation NOT IN (SELECT reservation FROM allocated)
 )
 SELECT r.id, coalesce(r.name, r.reason) AS name, r.owner,
        CASE WHEN r.kind = 'maintenance' THEN 'maintenance'

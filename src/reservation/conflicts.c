@@ -40,12 +40,13 @@ typedef struct RuleTest {
 } RuleTest;
 
 static void add_conflict(ConflictSearch *search, const Allocation *row, const char *cause,
-                         Span during) {
+                         Span during, int64 blocked_by) {
     MemoryContext caller = MemoryContextSwitchTo(search->context);
     Conflict conflict = {.reservation = row->reservation,
                          .node_id = row->node_id,
                          .node = pstrdup(row->node),
                          .cause = cause,
+                         .blocked_by = blocked_by,
                          .during = {Max(during.start, search->now), during.end}};
 
     if (conflict.during.start < conflict.during.end)
@@ -68,6 +69,25 @@ static void keep_for_rules(ConflictSearch *search, const Allocation *row) {
     MemoryContextSwitchTo(caller);
 }
 
+/* Adds a conflict for each claim that causes the violation, or a single one if none does. */
+static void add_violation(ConflictSearch *search, const Violation *violation,
+                          const Claims *suspects) {
+    const char *cause = cause_names[violation->cause];
+    bool is_blocked = false;
+
+    ng_check_interrupts();
+    NG_FOREACH (other, suspects->items, suspects->count) {
+        Span during = violation_caused_by(violation, other);
+
+        if (during.start >= during.end)
+            continue;
+        add_conflict(search, violation->claim->source, cause, during, other->reservation);
+        is_blocked = true;
+    }
+    if (!is_blocked)
+        add_conflict(search, violation->claim->source, cause, violation->during, 0);
+}
+
 static void check_claims(const ClaimedNode *node, void *state) {
     ConflictSearch *search = state;
     Claims examined = {0};
@@ -81,9 +101,13 @@ static void check_claims(const ClaimedNode *node, void *state) {
 
     Occupancy occupancy = occupancy_of(&node->holder);
     Violations violations = claims_check(&occupancy, &examined);
-    NG_FOREACH (violation, violations.items, violations.count)
-        add_conflict(search, violation->claim->source, cause_names[violation->cause],
-                     violation->during);
+    for (ViolationCause cause = 0; violations.count && cause < lengthof(cause_names); cause++) {
+        Claims suspects = claims_that_may_cause(&node->holder, cause);
+
+        NG_FOREACH (violation, violations.items, violations.count)
+            if (violation->cause == cause)
+                add_violation(search, violation, &suspects);
+    }
 }
 
 /* NULL for a request that no longer parses, which must not take the view down. */
@@ -123,7 +147,7 @@ static void note_broken_rule(void *state, const HeldNode *node, const char *caus
     const Allocation *const *first = &test->first_rows[node - test->nodes];
 
     for (const Allocation *row = first[0]; row < first[1]; row++)
-        add_conflict(test->search, row, cause, row->during);
+        add_conflict(test->search, row, cause, row->during, 0);
 }
 
 /* The rows are all those of one reservation, ordered by part and node. */
@@ -237,8 +261,9 @@ Datum nodegroup_find_conflicts(PG_FUNCTION_ARGS) {
     check_rules(&search);
     NG_FOREACH (conflict, search.found.items, search.found.count) {
         Datum values[] = {Int64GetDatum(conflict->reservation), CStringGetTextDatum(conflict->node),
-                          window_to_datum(conflict->during), CStringGetTextDatum(conflict->cause)};
-        bool nulls[lengthof(values)] = {false};
+                          window_to_datum(conflict->during), CStringGetTextDatum(conflict->cause),
+                          Int64GetDatum(conflict->blocked_by)};
+        bool nulls[] = {false, false, false, false, !conflict->blocked_by};
 
         result_row_put((ReturnSetInfo *)fcinfo->resultinfo, values, nulls, lengthof(values));
         ng_check_interrupts();

@@ -12,6 +12,7 @@ typedef struct Conflict {
     int64 reservation, node_id;
     const char *node, *cause;
     Span during;
+    int64 blocked_by; /* The reservation in the way, or zero. */
 } Conflict;
 
 /* In no order. Their stretches may overlap. */

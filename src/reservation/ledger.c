@@ -145,6 +145,12 @@ static int64 try_insert_reservation(const Reservation *reservation) {
     return id_in(run_with(reservation->name ? &named : &unnamed, (QueryRun){values, nulls}));
 }
 
+void ledger_raise_skipped(void) {
+    ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+            errmsg("a trigger on nodegroup.reservations has skipped the new reservation"),
+            errhint("To refuse a reservation, have the trigger raise an error."));
+}
+
 int64 ledger_insert_reservation(const Reservation *reservation) {
     int64 id = try_insert_reservation(reservation);
 
@@ -153,9 +159,7 @@ int64 ledger_insert_reservation(const Reservation *reservation) {
         id = try_insert_reservation(reservation);
     }
     if (!id)
-        ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
-                errmsg("a trigger on nodegroup.reservations has skipped the new reservation"),
-                errhint("To refuse a reservation, have the trigger raise an error."));
+        ledger_raise_skipped();
     return id;
 }
 
@@ -324,7 +328,7 @@ void ledger_update_during(int64 reservation) {
     static SqlQuery query = {"UPDATE nodegroup.reservations SET during = coalesce("
                              " (SELECT range_merge(range_agg(a.during))"
                              "  FROM nodegroup.allocations a WHERE reservation = $1), 'empty')"
-                             " WHERE id = $1",
+                             " WHERE id = $1 AND (kind = 'booking' OR request IS NULL)",
                              {INT8OID}};
 
     run(&query, (Datum[]){Int64GetDatum(reservation)});

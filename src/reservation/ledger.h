@@ -44,6 +44,9 @@ int64 ledger_find_node(const char *name);
 void ledger_update_until(int64 reservation, Instant until);
 void ledger_rename_node(int64 id, Datum old_name, Datum new_name);
 
+/* The error for an INSERT into reservations that has returned no row. */
+__attribute__((noreturn)) void ledger_raise_skipped(void);
+
 /* The rest are the steps of booking_run. */
 
 /* Returns its id. If a concurrent transaction has used the name, it waits for that one. */
@@ -67,7 +70,7 @@ void ledger_lock_allocation(ItemPointer row);
 void ledger_trim(int64 reservation, Span stretch, const IdList *nodes);
 void ledger_split(int64 reservation, Span stretch);
 
-/* Brings reservations.during up to date with the allocations. */
+/* Brings reservations.during up to date with the allocations, except for a group's maintenance. */
 void ledger_update_during(int64 reservation);
 
 #endif

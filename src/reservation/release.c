@@ -8,6 +8,7 @@
 #include "types/window_datum.h"
 #include "request/request_stored.h"
 #include "placement/place.h"
+#include "reservation/maintenance.h"
 #include "reservation/row_security.h"
 
 /* The windows that a reservation gains on the nodes that it holds at its end. */
@@ -24,7 +25,8 @@ static bool decide_to_give_back(void *stretch, const IdList *avoided, BookingCha
 /* What has passed stays, as history. */
 static void give_back(Reservation *reservation, Span stretch) {
     stretch.start = Max(stretch.start, clock_now());
-    if (stretch.start < stretch.end)
+    if (stretch.start < stretch.end &&
+        !group_maintenance_change(reservation->id, (Span){0}, stretch))
         booking_run(&(Booker){
             .reservation = reservation, .decide = decide_to_give_back, .state = &stretch});
 }
@@ -61,6 +63,8 @@ static bool decide_to_extend(void *state, const IdList *avoided, BookingChange *
 }
 
 static void add_windows(Reservation *reservation, Windows windows) {
+    if (group_maintenance_change(reservation->id, windows.spans[0], (Span){0}))
+        return;
     booking_run(&(Booker){.reservation = reservation,
                           .decide = decide_to_extend,
                           .state = &(Extension){reservation, windows}});
@@ -102,11 +106,11 @@ Datum nodegroup_extend(PG_FUNCTION_ARGS) {
 
     /* Plain SQL may have moved the allocations, so they say what is left. */
     Allocations left = ledger_allocations(reservation.id, clock_now());
-    if (!left.count)
+    reservation.during = allocations_range(&left);
+    if (!group_maintenance_left(reservation.id, &reservation.during) && !left.count)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("reservation %lld has finished", (long long)reservation.id),
                 errhint("Make a new one."));
-    reservation.during = allocations_range(&left);
     if (until <= Max(reservation.during.start, clock_now()))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("ending reservation %lld at %s would cancel it", (long long)reservation.id,

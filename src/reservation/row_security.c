@@ -39,12 +39,16 @@ bool row_security_hides_reservation(int64 id) {
            hides_some("SELECT count(*) FROM nodegroup.reservations WHERE id = $1", id);
 }
 
+bool row_security_hides_holdings(int64 reservation) {
+    return (applies_to("nodes") || applies_to("allocations")) &&
+           hides_some("SELECT count(*) + count(n.id) FROM nodegroup.allocations a"
+                      " LEFT JOIN nodegroup.nodes n ON n.id = a.node_id"
+                      " WHERE a.reservation = $1 AND a.during && tstzrange(nodegroup._now(), NULL)",
+                      reservation);
+}
+
 void row_security_check_holdings(int64 reservation) {
-    if ((applies_to("nodes") || applies_to("allocations")) &&
-        hides_some("SELECT count(*) + count(n.id) FROM nodegroup.allocations a"
-                   " LEFT JOIN nodegroup.nodes n ON n.id = a.node_id"
-                   " WHERE a.reservation = $1 AND a.during && tstzrange(nodegroup._now(), NULL)",
-                   reservation))
+    if (row_security_hides_holdings(reservation))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("row security hides some of what reservation %lld holds",
                        (long long)reservation),

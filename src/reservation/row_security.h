@@ -9,7 +9,10 @@
 
 bool row_security_hides_reservation(int64 id);
 
-/* Raises if a policy hides one of its unfinished allocations, or a node that they lie on. */
+/* Whether a policy hides one of its unfinished allocations, or a node that they lie on. */
+bool row_security_hides_holdings(int64 reservation);
+
+/* Raises if so. */
 void row_security_check_holdings(int64 reservation);
 
 #endif

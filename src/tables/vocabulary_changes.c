@@ -43,6 +43,9 @@ typedef struct Definition {
     "  AND request::text COLLATE \"C\" ~ (CASE WHEN $2 IS NULL THEN '(?i)' ELSE '' END"            \
     "   || '(?:\\W|\\\\[nrt])' || regexp_replace($1 COLLATE \"C\", '[[:punct:]]', '\\\\\\&', 'g')" \
     "   || '\\W')"                                                                                 \
+    " UNION ALL SELECT FROM nodegroup._group_maintenance"                                          \
+    "  WHERE coalesce(upper(during), 'infinity') > nodegroup._now()"                               \
+    "  AND CASE WHEN $2 IS NULL THEN group_key ? $1 ELSE group_key -> $2 ? $1 END"                 \
     " LIMIT 1"
 
 /*

@@ -154,6 +154,9 @@ sub works_as_before {
     agrees($session, '  new writes are followed');
     is(run($session, q{SELECT plain.build() FROM nodegroup.pick('{"hosts": "added"}')}),
         $build || 'a build', '  in shared memory');
+    is(run($session, q{UPDATE nodegroup.nodes SET properties = '{"rack": "r1"}' WHERE name = 'n10';
+                       SELECT node FROM nodegroup.allocations WHERE node = 'n10' AND maintenance}),
+        'n10', '  a node that joins a closed rack is closed');
 }
 
 1;

@@ -29,6 +29,7 @@ SELECT nodegroup.release(min(reservation)) FROM nodegroup.reserve('{"hosts": "n9
 
 -- States that no booking could be made in, and that a restore must load all the same.
 SELECT nodegroup.maintenance('n8', '[2100-01-02, 2100-01-03)');
+SELECT nodegroup.group_maintenance('{"rack": "r1"}', '[2101-01-01, 2101-01-02)');
 UPDATE nodegroup.nodes SET capacity = 'cpus=2' WHERE name = 'n1';
 SELECT nodegroup.set_available('n2', false);
 SELECT nodegroup.unregister_node('n9');

@@ -107,6 +107,47 @@ static void finds_exactly_the_violations(void) {
         CHECK(seen[cause] > 500);
 }
 
+/* Whether the violation would be there at the instant if the holder had only those two claims. */
+static bool suffices(const Holder *holder, const Violation *violation, Claim other, Instant at) {
+    Holder pair = *holder;
+
+    pair.claims = (Claims){.count = 2, .items = (Claim[]){*violation->claim, other}};
+    return expected_causes(&pair, violation->claim, at) & 1U << violation->cause;
+}
+
+static void names_exactly_the_claims_in_the_way(void) {
+    int wrong = 0, seen = 0;
+
+    for (int round = 0; round < 5000; round++) {
+        Holder holder = random_holder();
+        Occupancy occupancy = occupancy_of(&holder);
+        Violations found = claims_check(&occupancy, &holder.claims);
+
+        NG_FOREACH (violation, found.items, found.count) {
+            Claims suspects = claims_that_may_cause(&holder, violation->cause);
+            bool has_culprits = violation->cause >= VIOLATION_MAINTENANCE &&
+                                violation->cause <= VIOLATION_NOT_ALONE;
+
+            for (Instant at = 0; at < 2 * TICKS; at++) {
+                unsigned expected = 0, named = 0;
+
+                NG_FOREACH (other, holder.claims.items, holder.claims.count)
+                    if (has_culprits && covers(violation->during, at) &&
+                        suffices(&holder, violation, *other, at))
+                        expected |= 1U << other->reservation;
+                NG_FOREACH (other, suspects.items, suspects.count)
+                    if (covers(violation_caused_by(violation, other), at))
+                        named |= 1U << other->reservation;
+                wrong += named != expected;
+                seen += named != 0;
+            }
+        }
+        unit_free_all();
+    }
+    CHECK(wrong == 0);
+    CHECK(seen > 5000);
+}
+
 static void a_hole_changes_only_the_hole(void) {
     ResourceAmount four = {"cpus", 4}, tape = {"tape", 1};
     Holder whole = {.exists = true, .capacity = {1, &four}}, cut = whole, grown = whole;
@@ -143,6 +184,7 @@ static void many_overlapping_claims_give_one_violation_each(void) {
 
 int main(void) {
     RUN(finds_exactly_the_violations);
+    RUN(names_exactly_the_claims_in_the_way);
     RUN(a_hole_changes_only_the_hole);
     RUN(many_overlapping_claims_give_one_violation_each);
     return unit_finish();

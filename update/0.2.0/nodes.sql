@@ -1,3 +1,4 @@
 -- Nodes, metrics and the vocabulary.
+\i src/tables/group_maintenance.sql
 \i src/tables/vocabulary_checks.sql
 \i src/tables/vocabulary_changes.sql

@@ -2,6 +2,8 @@
 DROP TRIGGER guard_updated ON nodegroup.allocations;
 \i src/reservation/triggers.sql
 \i src/reservation/reserve.sql
+\i src/tables/foreign_keys.sql
+\i src/reservation/maintenance.sql
 \i src/reservation/conflicts.sql
 \i src/console/status.sql
 \i src/console/report.sql

@@ -33,7 +33,6 @@ DROP TRIGGER check_inserted ON nodegroup.dependencies;
 DROP TRIGGER check_updated ON nodegroup.dependencies;
 DROP FUNCTION nodegroup._forget_metrics(), nodegroup._follow_reservation(), nodegroup._unlink_jobs(),
     nodegroup._follow_dags(), nodegroup._follow_jobs();
-\i src/tables/foreign_keys.sql
 \i src/workflow/triggers.sql
 \i src/workflow/ready_jobs.sql
 \i src/workflow/functions.sql

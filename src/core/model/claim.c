@@ -251,3 +251,21 @@ Violations claims_check(const Occupancy *occupancy, const Claims *examined) {
     }
     return found;
 }
+
+Claims claims_that_may_cause(const Holder *holder, ViolationCause cause) {
+    Claims found = {0};
+
+    NG_FOREACH (claim, holder->claims.items, holder->claims.count)
+        if ((cause == VIOLATION_MAINTENANCE && claim->kind == CLAIM_MAINTENANCE) ||
+            (cause == VIOLATION_EXCLUDED && excludes(claim)) ||
+            (cause == VIOLATION_NOT_ALONE && uses(claim)))
+            claims_add(&found, *claim);
+    return found;
+}
+
+Span violation_caused_by(const Violation *violation, const Claim *other) {
+    if (violation->cause != VIOLATION_MAINTENANCE &&
+        other->reservation == violation->claim->reservation)
+        return (Span){0};
+    return span_overlap(violation->during, other->during);
+}
