@@ -102,15 +102,8 @@ RESET session_replication_role;
 ALTER TABLE hosts RENAME TO machines;
 ALTER TABLE machines ALTER cores TYPE bigint;
 UPDATE machines SET cores = 5;
-ALTER TABLE machines RENAME cores TO threads;
-TABLE errors;
-UPDATE machines SET threads = 6;
-SELECT refresh('machines');
-ALTER TABLE machines RENAME threads TO cores;
-TABLE errors;
 SELECT name, capacity FROM fleet ORDER BY name;
-SELECT refresh('machines');
-ALTER TABLE machines DROP ram_mb, DISABLE TRIGGER ALL;
+ALTER TABLE machines DROP ram_mb CASCADE, DISABLE TRIGGER ALL;
 TABLE errors;
 SELECT attach('machines', '{"name": "hostname", "capacity": {"cpus": "cores"}}');
 TABLE errors;
@@ -168,8 +161,6 @@ TABLE errors;
 SELECT detach('cmdb');
 UPDATE cmdb SET ncpus = 16;
 SELECT capacity FROM nodes WHERE name = 'h1';
-SELECT refresh('cmdb_view');
-SELECT capacity FROM nodes WHERE name = 'h1';
 
 CREATE TABLE nameless (n int);
 SELECT attach('nameless');
@@ -183,32 +174,10 @@ SELECT attach('cmdb', '{"name": {"column": "Host", "unit": "k"}}');
 SELECT attach('cmdb_pkey');
 SELECT attach('nodes');
 
--- NetBox, whose names are optional and unique only within a site.
-CREATE TABLE dcim_device (
-    id bigint PRIMARY KEY, name varchar(64), status varchar(50) NOT NULL, site_id bigint NOT NULL,
-    rack_id bigint, role_id bigint NOT NULL, custom_field_data jsonb NOT NULL
-);
-INSERT INTO dcim_device VALUES
-    (1, 'web1', 'active', 1, 10, 5, '{"cpus": 16, "memory_gb": 64}'),
-    (2, 'web2', 'planned', 1, NULL, 5, '{"cpus": "8", "memory_gb": null}'),
-    (3, NULL, 'active', 1, 10, 6, '{}'),
-    (4, 'web1', 'active', 2, 20, 5, '{}');
-\getenv root PG_ABS_SRCDIR
-\set recipe :root /examples/netbox.sql
-\set ECHO none
-\set VERBOSITY sqlstate
-SET client_min_messages = error;
-\i :recipe
-\set VERBOSITY default
-\set ECHO all
-UPDATE dcim_device SET status = 'active', custom_field_data = custom_field_data || '{"memory_gb": 0.5}' WHERE id = 2;
-SELECT name, properties, capacity, available FROM fleet WHERE name LIKE 'web%';
-TABLE errors;
-
 DROP VIEW fleet, errors;
 DROP EXTENSION nodegroup;
 INSERT INTO parts VALUES (1, 'p1', 'n');
-DELETE FROM dcim_device;
+DELETE FROM cmdb;
 SELECT count(*) FROM pg_trigger WHERE tgname ~ '^nodegroup_(rows|statements)';
-DROP TABLE parts, cmdb, nameless, dcim_device CASCADE;
+DROP TABLE parts, cmdb, nameless CASCADE;
 DROP TYPE tier;

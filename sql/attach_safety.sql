@@ -37,7 +37,7 @@ SELECT refresh('hosts');
 SELECT listed_after('ALTER TABLE hosts ALTER cpus TYPE bigint USING cpus / 2');
 SELECT listed_after('ALTER TABLE hosts ALTER heat TYPE float8 USING 2');
 SELECT listed_after('ALTER TYPE tier RENAME VALUE ''gold'' TO ''silver''');
-SELECT listed_after('ALTER TABLE hosts DROP cpus, ADD cpus int DEFAULT 3');
+SELECT listed_after('ALTER TABLE hosts DROP cpus CASCADE, ADD cpus int DEFAULT 3');
 SELECT listed_after('ALTER TABLE hosts DISABLE TRIGGER nodegroup_rows; DELETE FROM hosts WHERE name = ''b'';
                      ALTER TABLE hosts ENABLE ALWAYS TRIGGER nodegroup_rows');
 SELECT listed_after('ALTER TABLE hosts ENABLE TRIGGER USER; SET session_replication_role = replica;

@@ -11,9 +11,9 @@ WHERE error IS NOT NULL
 UNION ALL
 SELECT a.source, NULL, NULL, trouble.error
 FROM nodegroup.attachments a LEFT JOIN nodegroup._attached_sources s ON s.source = a.source,
-     nodegroup._attachment_fault(a.source, a.mapping) AS fault,
      LATERAL (SELECT pg_catalog.string_agg(DISTINCT f.error, '; ') FROM nodegroup._attach_faults f
               WHERE f.source = a.source) AS faults (missed),
+     nodegroup._source_fault(a.source, compares => missed IS NULL) AS fault,
      LATERAL (SELECT CASE
          WHEN s.relation <> a.source AND NOT EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = a.source)
              THEN 'the source ' || s.name || ' was not restored, or was dropped; call detach'
@@ -21,7 +21,6 @@ FROM nodegroup.attachments a LEFT JOIN nodegroup._attached_sources s ON s.source
          WHEN missed IS NOT NULL AND pg_catalog.row_security_active('nodegroup.nodes'::regclass)
              THEN 'changes were missed; call refresh'
          WHEN missed IS NOT NULL THEN 'changes were missed (' || missed || '); call refresh'
-         WHEN nodegroup._differs_from_nodes(a.source) THEN 'its rows differ from the nodes; call refresh'
      END) AS trouble (error)
 WHERE trouble.error IS NOT NULL
 ) AS errors;

@@ -33,6 +33,7 @@ VALUES ('nodegroup.allocations'::regclass, 'USING (nodegroup._sees_node(node_id)
        ('nodegroup._past_nodes', 'USING (NOT is_removed AND nodegroup._sees_node(node_id))'),
        ('nodegroup._group_maintenance', 'USING (false)'),
        ('nodegroup._removed_closures', 'USING (false)'),
+       ('nodegroup._attached_via', 'USING (false)'),
        ('nodegroup._attach_faults', 'USING (false)'),
        ('nodegroup.reservations', $policy$
             USING (owner = current_user OR coalesce(nodegroup._sees_nodes_of(id, request),

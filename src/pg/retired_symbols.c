@@ -21,3 +21,4 @@ RETIRED(workflow_follow_dags);
 RETIRED(workflow_follow_jobs);
 RETIRED(workflow_unlink_jobs);
 RETIRED(nodegroup_match_rules);
+RETIRED(attach_fault);

@@ -133,7 +133,7 @@ sub empty_load {
 sub fill_every_table {
     my ($server) = @_;
     $server->safe_psql('postgres', slurp_file(dirname(__FILE__) . '/everything.sql'));
-    is($server->safe_psql('postgres', q{SELECT name FROM plain.contents() WHERE contents IS NULL AND name !~ '_additions'}),
+    is($server->safe_psql('postgres', q{SELECT name FROM plain.contents() WHERE contents IS NULL AND name !~ '_additions|_commit_queue'}),
         '', 'every table has rows to dump');
     is($server->safe_psql('postgres', 'SELECT node FROM plain.overbooked'), 'n1', 'a shrunken node is overbooked');
     return $server->safe_psql('postgres', 'SELECT * FROM plain.contents()');

@@ -66,7 +66,7 @@ for my $way (sort keys %ways) {
     run($session, $recreate);
     is(run($session, "$safeguards; TABLE nodegroup.site_additions"), $additions, '  the definitions open the tables');
     is(run($session, q{SET ROLE tenant; SELECT count(*), count(*) FILTER (WHERE name = 'n1') FROM nodegroup.nodes;
-                       SELECT count(*) FROM nodegroup.allocations WHERE node = 'n1'}), "12|0\n0", '  and hide what they hid');
+                       SELECT count(*) FROM nodegroup.allocations WHERE node = 'n1'}), "13|0\n0", '  and hide what they hid');
     like(error_of($session, join ';', @writes), qr/no more DAGs.*"calm".*"not_n3"/s, '  and refuse what they refused');
     run($session, '\connect postgres');
 }

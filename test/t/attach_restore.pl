@@ -14,9 +14,11 @@ $server->safe_psql('postgres', q{
     CREATE TABLE hosts (id int PRIMARY KEY, name text, cpus int) PARTITION BY RANGE (id);
     CREATE TABLE all_hosts PARTITION OF hosts DEFAULT;
     INSERT INTO hosts SELECT n, 'n' || n, n - 2 FROM generate_series(1, 500) AS n;
-    CREATE VIEW spares AS SELECT 'spare' AS name;
+    CREATE TABLE shelf AS SELECT 1 AS id, 'spare' AS name;
+    CREATE VIEW spares AS TABLE shelf;
     CREATE TABLE dropped AS SELECT 'old' AS name;
-    SELECT nodegroup.attach('hosts'), nodegroup.attach('spares'), nodegroup.attach('dropped');
+    SELECT nodegroup.attach('hosts'), nodegroup.attach('spares', '{"name": "name", "via": {"shelf": {"id": "id"}}}'),
+           nodegroup.attach('dropped');
     DROP TABLE dropped;
 
     SELECT nodegroup.import_dag('d', E'JOB a x\nSUBDAG EXTERNAL s s\nPARENT a CHILD s\nPRIORITY a 2',
@@ -49,6 +51,13 @@ foreach my $way (sort keys %ways) {
     $server->command_ok([ 'pg_restore', @{ $ways{$way} }, '-d', $way, "$folder/dump" ], "$way restore");
     is($server->safe_psql($way, $contents), $expected, "$way: same contents");
     is( $server->safe_psql($way, q{
+            UPDATE shelf SET name = 'shelved';
+            SELECT name FROM nodegroup.nodes WHERE name ~ '^s';
+            UPDATE shelf SET name = 'spare';
+            SELECT bool_and(follows AND refreshed_at IS NOT NULL) FROM nodegroup.attachments;
+        }),
+        "shelved\nt", "$way: the view follows");
+    is( $server->safe_psql($way, q{
             UPDATE hosts SET name = 'renamed' WHERE id = 3;
             DELETE FROM hosts WHERE id <> 3;
             SELECT nodegroup.refresh('spares'), (SELECT count(*) FROM nodegroup.attach_errors);
@@ -57,10 +66,11 @@ foreach my $way (sort keys %ways) {
             DROP EXTENSION nodegroup;
             DELETE FROM hosts RETURNING name;
         }),
-        "1|0\nrenamed spare old\n5\nrenamed",
+        "1|0\nrenamed old spare\n5\nrenamed",
         "$way: the links hold, and go with the extension");
 }
 
+$server->safe_psql('postgres', q{SELECT nodegroup.detach(source) FROM nodegroup.attach_errors WHERE key IS NULL});
 my $errors = q{SELECT error FROM nodegroup.attach_errors WHERE key IS NULL ORDER BY 1};
 my $listed = q{SELECT source FROM nodegroup.attach_errors WHERE key IS NULL};
 my $follows = q{UPDATE hosts SET name = 'renamed' WHERE id = 3; SELECT id FROM nodegroup.nodes WHERE name = 'renamed'};

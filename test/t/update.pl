@@ -168,7 +168,18 @@ my $update = 'ALTER EXTENSION nodegroup UPDATE';
 $server->safe_psql('postgres', 'CREATE DATABASE written TEMPLATE narrow');
 is(($server->psql('written', q{INSERT INTO hosts VALUES ('late', 4); DELETE FROM hosts WHERE name = 'attached'}))[2],
     '', 'an attached table takes writes before the update');
+$server->safe_psql('written', q{
+    CREATE TABLE shelf (name text);
+    CREATE VIEW spares AS TABLE shelf;
+    INSERT INTO nodegroup.attachments VALUES ('spares', '{"name": "name"}')});
 $server->safe_psql('written', $update);
+is($server->safe_psql('written', q{
+        SELECT nodegroup.refresh('spares');
+        SELECT source, follows FROM nodegroup.attachments ORDER BY source::text;
+        SELECT nodegroup.attach('spares', '{"name": "name"}') IS NULL;
+        INSERT INTO shelf VALUES ('spare');
+        SELECT name FROM nodegroup.nodes WHERE name = 'spare'}),
+    "0\nbroken|t\nhosts|t\nspares|f\nf\nspare", '  a view follows once it is attached again');
 is($server->safe_psql('written', q{SELECT name, capacity FROM nodegroup.nodes WHERE name IN ('late', 'attached')}),
     'late|cpus=4', '  and the update mirrors them');
 

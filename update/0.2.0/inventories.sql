@@ -18,6 +18,13 @@ SELECT NULL::regclass AS source, NULL::text COLLATE "C" AS key, NULL::text AS na
 ALTER TABLE nodegroup._attached_rows ALTER source TYPE nodegroup._source;
 ALTER TABLE nodegroup._attach_faults ALTER source TYPE nodegroup._source;
 
+DROP FUNCTION nodegroup._attachment_fault;
+ALTER TABLE nodegroup.attachments ADD follows boolean, ADD refreshed_at timestamptz;
+UPDATE nodegroup.attachments
+SET follows = EXISTS (SELECT FROM pg_trigger WHERE tgrelid = source AND tgfoid = 'nodegroup._mirror'::regproc);
+
+\i src/connect/attach/attach_views.sql
 \i src/connect/attach/attach_state.sql
 \i src/connect/attach/attach.sql
 \i src/connect/attach/attach_infer.sql
+\i src/connect/attach/attach_ddl.sql

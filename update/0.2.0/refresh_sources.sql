@@ -1,7 +1,7 @@
 -- Attached tables may have been written to since the new library was installed. This comes last,
 -- because no table can be altered while a site's deferred checks on it are pending.
-INSERT INTO nodegroup._attached_sources (source, mapping, name)
-SELECT source, mapping, source::text FROM nodegroup.attachments;
+INSERT INTO nodegroup._attached_sources (source, mapping, follows, name)
+SELECT source, mapping, follows, source::text FROM nodegroup.attachments;
 
 -- Views and foreign tables have missed nothing, and the update runs none of their code.
 UPDATE nodegroup._attached_sources s

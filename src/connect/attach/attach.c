@@ -19,29 +19,45 @@
 
 #include "pg/extension.h"
 #include "pg/trigger_call.h"
+#include "connect/attach/attach_capture.h"
+#include "connect/attach/attach_follow.h"
 #include "connect/attach/attach_source.h"
 #include "tables/node_tables.h"
 
-#define FORGET(condition)                                                                          \
-    "WITH links AS (DELETE FROM nodegroup._attached_rows WHERE " condition "), "                   \
-    "faults AS (DELETE FROM nodegroup._attach_faults WHERE " condition "), "                       \
-    "states AS (DELETE FROM nodegroup._attached_sources WHERE " condition "), "                    \
-    "closures AS (DELETE FROM nodegroup._removed_closures WHERE " condition ") "                   \
-    "DELETE FROM nodegroup.attachments WHERE " condition
+/* These tables have rows about a source, in a column of that name. */
+static const char *const source_tables[] = {
+    "_attached_rows",    "_attached_via",   "_attach_faults", "_removed_closures",
+    "_attached_sources", "_followed_views", "attachments"};
 
-#define THIS_SERVER "(SELECT system_identifier FROM pg_control_system())"
-
+/* $2 says whether the source follows its writes. */
 static const char record_refresh[] =
-    "WITH faults AS (DELETE FROM nodegroup._attach_faults WHERE source = $1) "
-    "INSERT INTO nodegroup._attached_sources "
-    "SELECT source, mapping, source::text, " THIS_SERVER ", source, nodegroup._fingerprint(source) "
-    "FROM nodegroup.attachments WHERE source = $1 "
-    "ON CONFLICT (source) DO UPDATE SET (mapping, name, server, relation, fingerprint) = "
-    "(excluded.mapping, excluded.name, excluded.server, excluded.relation, excluded.fingerprint)";
+    "WITH faults AS (DELETE FROM nodegroup._attach_faults WHERE source = $1), "
+    "a AS (UPDATE nodegroup.attachments SET follows = $2::boolean, refreshed_at = nodegroup._now() "
+    "WHERE source = $1 RETURNING source, mapping, follows, refreshed_at) "
+    "INSERT INTO nodegroup._attached_sources SELECT a.*, source::text, NULL, " ATTACH_THIS_SERVER
+    ", source, nodegroup._fingerprint(source) FROM a ON CONFLICT (source) DO UPDATE "
+    "SET (mapping, follows, refreshed_at, name, server, relation, fingerprint) = "
+    "(excluded.mapping, excluded.follows, excluded.refreshed_at, excluded.name, excluded.server, "
+    "excluded.relation, excluded.fingerprint)";
 
-static char *name_of(Oid source) {
-    return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(source)));
-}
+#define IS_DROPPED "NOT EXISTS (SELECT FROM pg_class WHERE oid = s.source)"
+
+static SqlQuery find_predecessor = {
+    .text = "SELECT source FROM nodegroup._attached_sources s "
+            "WHERE $1::text IN (name, former_name) AND " IS_DROPPED
+            " AND NOT EXISTS (SELECT FROM nodegroup.attachments WHERE source = $1) "
+            "ORDER BY name = $1::text DESC, refreshed_at DESC LIMIT 1",
+    .types = {REGCLASSOID}};
+
+static SqlQuery find_superseded = {
+    .text = "SELECT source FROM nodegroup.attachments s WHERE " IS_DROPPED
+            " AND NOT EXISTS (SELECT FROM nodegroup._attached_rows l "
+            "JOIN nodegroup.nodes n ON n.id = l.node_id WHERE l.source = s.source) "
+            "AND NOT EXISTS (SELECT FROM nodegroup._removed_closures WHERE source = s.source)"};
+
+static SqlQuery find_number = {.text =
+                                   "SELECT number FROM nodegroup._followed_views WHERE source = $1",
+                               .types = {REGCLASSOID}};
 
 /* The mirror writes as the extension's owner, so setting it up takes the right to do the same. */
 static void check_may_write_nodes(void) {
@@ -71,11 +87,11 @@ static Relation open_source(Oid id) {
     if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_VIEW &&
         kind != RELKIND_MATVIEW && kind != RELKIND_FOREIGN_TABLE)
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-                errmsg("%s is not a table, a view or a foreign table", name_of(id)));
+                errmsg("%s is not a table, a view or a foreign table", attach_name_of(id)));
     if (IsCatalogRelation(source) || RELATION_IS_OTHER_TEMP(source) ||
         getExtensionOfObject(RelationRelationId, id) == get_extension_oid("nodegroup", false))
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-                errmsg("%s cannot be attached", name_of(id)));
+                errmsg("%s cannot be attached", attach_name_of(id)));
     return source;
 }
 
@@ -89,15 +105,15 @@ static void refuse_attached_relatives(Relation source) {
     foreach (cell, relatives)
         if (lfirst_oid(cell) != id && attach_stored_mapping(lfirst_oid(cell)))
             ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-                    errmsg("%s shares rows with %s, which is attached already", name_of(id),
-                           name_of(lfirst_oid(cell))));
+                    errmsg("%s shares rows with %s, which is attached already", attach_name_of(id),
+                           attach_name_of(lfirst_oid(cell))));
 }
 
 static Jsonb *require_attached(Oid source) {
     Jsonb *mapping = attach_stored_mapping(source);
     if (!mapping)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("%s is not attached", name_of(source)));
+                errmsg("%s is not attached", attach_name_of(source)));
     return mapping;
 }
 
@@ -119,60 +135,36 @@ static int64 count_mirrored(const AttachBatch *batch, const char *source_name) {
     return mirrored;
 }
 
-/*
- * A dump can hold a source without its rows. The first refresh after the restore would then delete
- * their nodes, with all that admins have put on them. `missing` are the links that have no row.
- */
-static void refuse_unloaded_source(AttachBatch *batch, List *missing, bool is_live) {
-    bool is_empty = list_length(missing) == list_length(batch->entries);
-
-    /* An update knows of no earlier refresh, so to it an empty partition means nothing. */
-    if (!missing ||
-        !(is_empty || (is_live && !creating_extension && attach_has_unfilled_table(batch->source))))
-        return;
-    if (attach_run("SELECT FROM nodegroup._attached_sources "
-                   "WHERE source = $1 AND relation = $1 AND server = " THIS_SERVER,
-                   batch->source, NULL) ||
-        !attach_run_entries("SELECT FROM" ATTACH_LINKED_ENTRIES "WHERE l.copies > 0 LIMIT 1", batch,
-                            missing)
-             .count)
-        return;
-    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("%s seems to have been restored without its rows", name_of(batch->source)),
-            errdetail("A refresh would delete their nodes."),
-            errhint("Load the rows first, or call detach to keep the nodes.%s",
-                    is_live ? " To delete them, TRUNCATE the empty table." : ""));
-}
-
-static int64 synchronize(Relation source, const AttachMapping *mapping) {
-    Oid id = RelationGetRelid(source);
-    const char *name = name_of(id);
-    AttachBatch *batch = attach_batch_create(id, mapping, true);
-
-    /* Writers wait, so that none falls between the scan and the triggers. */
-    bool is_live = attach_is_live(source);
-    if (is_live) {
-        LockRelation(source, ShareRowExclusiveLock);
-        attach_create_triggers(source, mapping);
-    } else {
-        if (attach_source_of(id) == id) /* It was live until it got a foreign partition. */
-            attach_drop_triggers(id);
-        attach_query(batch, source);
-    }
-
+static AttachBatch *refresh_table(const AttachWatch *watch) {
+    AttachBatch *batch = attach_batch_create(watch->source, watch->mapping, true);
     RunAs before = attach_as_owner();
     Snapshot snapshot = attach_register_snapshot();
-    if (is_live) {
-        attach_scan(batch, snapshot, attach_batch_add);
-        attach_note_scan(id);
-    }
+
+    attach_scan(batch, snapshot, attach_batch_add);
+    attach_note_scan(watch->source);
     List *missing = attach_missing_entries(batch, snapshot);
     UnregisterSnapshot(snapshot);
-    refuse_unloaded_source(batch, missing, is_live);
+    attach_refuse_unloaded(batch, missing);
     attach_apply(batch, batch->entries);
-    attach_run(record_refresh, id, NULL);
     run_as_end(before);
-    return count_mirrored(batch, name);
+    return batch;
+}
+
+static int64 synchronize(Relation source, const AttachWatch *watch) {
+    bool is_table = attach_is_live(source);
+    Oid reader = is_table ? InvalidOid : attach_reader_of(source);
+
+    /* A table's writers wait, so that none falls between the scan and the triggers. */
+    if (is_table)
+        attach_lock_writers(watch->source, 0);
+    attach_place_triggers(watch, true);
+    const AttachBatch *batch =
+        is_table ? refresh_table(watch) : attach_refresh_by_query(watch, reader);
+
+    RunAs before = attach_as_owner();
+    attach_run(record_refresh, watch->source, watch->obstacle ? "false" : "true");
+    run_as_end(before);
+    return count_mirrored(batch, attach_name_of(watch->source));
 }
 
 static Jsonb *infer_mapping(Oid source) {
@@ -187,11 +179,72 @@ static Jsonb *infer_mapping(Oid source) {
     return mapping;
 }
 
-static void store_mapping(Oid source, Jsonb *mapping) {
+static void run_on_each_table(const char *verb, const char *rest, Oid source, const char *text) {
+    for (size_t i = 0; i < lengthof(source_tables); i++)
+        attach_run(psprintf("%s nodegroup.%s %s", verb, source_tables[i], rest), source, text);
+}
+
+/* Returns zero unless the source is a view that was attached to follow. */
+static int number_of(Oid source) {
+    QueryResult view = attach_run_query(&find_number, (Datum[]){ObjectIdGetDatum(source)});
+    return view.count ? DatumGetInt32(query_value(&view, 0, 1, NULL)) : 0;
+}
+
+static void forget(Oid source) {
+    attach_drop_triggers(source, number_of(source));
+    run_on_each_table("DELETE FROM", "WHERE source = $1", source, NULL);
+}
+
+/* A source that was dropped and made again has another OID, and takes over by its name. */
+static void succeed_dropped(Oid source) {
+    QueryResult dropped = attach_run_query(&find_predecessor, (Datum[]){ObjectIdGetDatum(source)});
+
+    if (!dropped.count)
+        return;
+    Oid predecessor = DatumGetObjectId(query_value(&dropped, 0, 1, NULL));
+    attach_drop_triggers(predecessor, number_of(predecessor));
+    run_on_each_table("UPDATE", "SET source = $1 WHERE source = $2::oid", source,
+                      psprintf("%u", predecessor));
+    attach_run("UPDATE nodegroup._attached_sources SET relation = $1 WHERE source = $1 "
+               "AND relation = $2::oid",
+               source, psprintf("%u", predecessor));
+}
+
+/* A dropped source is kept while it has nodes, for a successor to take over. */
+static void forget_superseded(void) {
+    RunAs before = attach_as_owner();
+    QueryResult dropped = attach_run_query(&find_superseded, NULL);
+
+    for (uint64 i = 0; i < dropped.count; i++)
+        forget(DatumGetObjectId(query_value(&dropped, i, 1, NULL)));
+    run_as_end(before);
+}
+
+/* The lock keeps two views from getting one number. */
+static void store_view(Relation view, Oid reader) {
+    LockDatabaseObject(extension_relation("attachments"), InvalidOid, 0, ExclusiveLock);
+    attach_run("INSERT INTO nodegroup._followed_views SELECT $1, coalesce(max(number), 0) + 1, "
+               "nullif($2, '') FROM nodegroup._followed_views "
+               "ON CONFLICT (source) DO UPDATE SET reader = excluded.reader",
+               RelationGetRelid(view),
+               reader == view->rd_rel->relowner ? NULL : GetUserNameFromId(reader, false));
+}
+
+static void store_mapping(Relation relation, Jsonb *mapping) {
+    Oid source = RelationGetRelid(relation);
     const char *text = JsonbToCString(NULL, &mapping->root, 0);
+    Oid reader =
+        relation->rd_rel->relkind == RELKIND_VIEW ? attach_reader_of(relation) : InvalidOid;
     RunAs before = attach_as_owner();
 
-    attach_run(FORGET("NOT EXISTS (SELECT FROM pg_class WHERE oid = source)"), source, NULL);
+    succeed_dropped(source);
+
+    /* Writers end first, since they need the rows that are changed below before they can commit. */
+    attach_lock_writers(source, number_of(source));
+    if (OidIsValid(reader))
+        store_view(relation, reader);
+    else
+        attach_run("DELETE FROM nodegroup._followed_views WHERE source = $1", source, NULL);
 
     /* Keys of another column mean nothing, so rows find their nodes by name. */
     attach_run("UPDATE nodegroup._attached_rows l SET key = 'nodegroup had key ' || md5(l.key) "
@@ -199,10 +252,36 @@ static void store_mapping(Oid source, Jsonb *mapping) {
                "coalesce(a.mapping->'key', a.mapping->'name') <> "
                "coalesce($2::jsonb->'key', $2::jsonb->'name')",
                source, text);
-    attach_run("INSERT INTO nodegroup.attachments VALUES ($1, $2::jsonb) "
+    attach_run("DELETE FROM nodegroup._attached_via WHERE source = $1", source, NULL);
+    attach_run("INSERT INTO nodegroup.attachments (source, mapping) VALUES ($1, $2::jsonb) "
                "ON CONFLICT (source) DO UPDATE SET mapping = excluded.mapping",
                source, text);
     run_as_end(before);
+}
+
+/* Nobody expects a foreign table or a materialized view to follow, unless the mapping asks for it.
+ */
+static void report_obstacle(const AttachWatch *watch) {
+    const AttachMapping *mapping = watch->mapping;
+
+    if (watch->obstacle &&
+        (mapping->must_follow || (watch->number && watch->tables && !mapping->must_not_follow)))
+        ereport(mapping->must_follow ? ERROR : NOTICE, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("%s can follow its changes only on refresh", attach_name_of(watch->source)),
+                errdetail("The cause is that %s.", watch->obstacle));
+}
+
+static void check_may_place_triggers(const AttachWatch *watch) {
+    ListCell *cell;
+
+    foreach (cell, watch->number && !watch->obstacle ? watch->tables : NIL) {
+        Oid table = ((WatchedTable *)lfirst(cell))->id;
+        if (pg_class_aclcheck(table, GetUserId(), ACL_TRIGGER) != ACLCHECK_OK)
+            ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                    errmsg("permission denied for table %s", get_rel_name(table)),
+                    errhint("To follow its tables, a view needs TRIGGER on them. "
+                            "With \"follow\": false in the mapping, it is left to refresh."));
+    }
 }
 
 PG_FUNCTION_INFO_V1(attach_attach);
@@ -219,8 +298,14 @@ Datum attach_attach(PG_FUNCTION_ARGS) {
 
     refuse_attached_relatives(source);
     attach_check_readable(source, mapping);
-    store_mapping(id, document);
-    synchronize(source, mapping);
+    store_mapping(source, document);
+
+    const AttachWatch *watch = attach_watch(source, mapping);
+    attach_check_routes(watch);
+    report_obstacle(watch);
+    check_may_place_triggers(watch);
+    synchronize(source, watch);
+    forget_superseded();
     relation_close(source, NoLock);
     PG_RETURN_JSONB_P(document);
 }
@@ -230,10 +315,11 @@ Datum attach_refresh(PG_FUNCTION_ARGS) {
     Oid id = PG_GETARG_OID(0);
 
     take_turn(id);
+    require_attached(id);
+    Relation source = open_source(id); /* This waits for a command that renames a column. */
     const AttachMapping *mapping = attach_mapping_parse(require_attached(id));
-    Relation source = open_source(id);
     attach_check_readable(source, mapping);
-    int64 mirrored = synchronize(source, mapping);
+    int64 mirrored = synchronize(source, attach_watch(source, mapping));
     relation_close(source, NoLock);
     PG_RETURN_INT64(mirrored);
 }
@@ -244,57 +330,12 @@ Datum attach_detach(PG_FUNCTION_ARGS) {
 
     take_turn(id);
     require_attached(id);
-    Relation source = try_relation_open(id, AccessShareLock);
-    if (source) {
-        attach_drop_triggers(id);
-        relation_close(source, NoLock);
-    }
+    LockRelationOid(id, AccessShareLock);
 
     RunAs before = attach_as_owner();
-    attach_run(FORGET("source = $1"), id, NULL);
+    forget(id);
     run_as_end(before);
     PG_RETURN_VOID();
-}
-
-/*
- * Returns NULL if a change of the vocabulary has made the mapping invalid. That error leaves
- * nothing to clean up, so it is caught without a subtransaction, which a parallel query could not
- * start.
- */
-static const AttachMapping *try_parse(Jsonb *document, NgError *error) {
-    MemoryContext caller = CurrentMemoryContext;
-    const AttachMapping *volatile mapping = NULL;
-
-    PG_TRY();
-    mapping = attach_mapping_parse(document);
-    PG_CATCH();
-    {
-        if (geterrcode() != ERRCODE_INVALID_PARAMETER_VALUE)
-            PG_RE_THROW();
-        MemoryContextSwitchTo(caller);
-        error->message = CopyErrorData()->message;
-        FlushErrorState();
-    }
-    PG_END_TRY();
-    return mapping;
-}
-
-PG_FUNCTION_INFO_V1(attach_fault);
-Datum attach_fault(PG_FUNCTION_ARGS) {
-    Relation source = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
-    NgError error = {0};
-
-    if (!source)
-        PG_RETURN_TEXT_P(cstring_to_text("the source was dropped; call detach"));
-    const AttachMapping *mapping = try_parse(PG_GETARG_JSONB_P(1), &error);
-    if (!mapping || !attach_mapping_bind(mapping, source, &error))
-        error.message = psprintf("%s; call attach with a new mapping", error.message);
-    else if (attach_is_live(source) && !attach_has_all_triggers(source, mapping))
-        error.message = "the trigger is missing, disabled or has another mapping; call refresh";
-    relation_close(source, AccessShareLock);
-    if (!error.message)
-        PG_RETURN_NULL();
-    PG_RETURN_TEXT_P(cstring_to_text(error.message));
 }
 
 /* TRUNCATE ... RESTART IDENTITY hands the old ids to other nodes. */
@@ -304,6 +345,7 @@ Datum attach_forget_nodes(PG_FUNCTION_ARGS) {
 
     RunAs before = attach_as_owner();
     attach_run("WITH links AS (DELETE FROM nodegroup._attached_rows), "
+               "tags AS (DELETE FROM nodegroup._attached_via), "
                "closures AS (DELETE FROM nodegroup._removed_closures) "
                "INSERT INTO nodegroup._attach_faults SELECT source, $2 FROM nodegroup.attachments",
                InvalidOid, "nodegroup.nodes was truncated");

@@ -9,13 +9,10 @@ COMMENT ON FUNCTION nodegroup._forget_attached_nodes() IS 'internal: unlinks the
 CREATE TRIGGER forget_attached_nodes AFTER TRUNCATE ON nodegroup.nodes
     FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._forget_attached_nodes();
 
-CREATE FUNCTION nodegroup._attachment_fault(source regclass, mapping jsonb) RETURNS text
-    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'attach_fault';
-COMMENT ON FUNCTION nodegroup._attachment_fault(regclass, jsonb) IS 'internal: why a source cannot be mirrored as it is now';
-
-CREATE FUNCTION nodegroup._differs_from_nodes(source regclass) RETURNS boolean
-    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'attach_differs_from_nodes';
-COMMENT ON FUNCTION nodegroup._differs_from_nodes(regclass) IS 'internal: whether a table has changed in a way that no trigger saw';
+CREATE FUNCTION nodegroup._source_fault(source regclass, compares boolean) RETURNS text
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'attach_source_fault';
+COMMENT ON FUNCTION nodegroup._source_fault(regclass, boolean) IS
+    'internal: why a source cannot be mirrored as it is now or, if it compares the rows, has changed unseen';
 
 CREATE FUNCTION nodegroup.attach(source regclass, mapping jsonb DEFAULT NULL) RETURNS jsonb
     LANGUAGE c AS 'MODULE_PATHNAME', 'attach_attach';

@@ -5,24 +5,25 @@
  */
 #include "connect/attach/attach_links.h"
 
-#include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "connect/attach/attach_source.h"
 #include "tables/node_sequence.h"
 
 #define RENAMING_ROUNDS 4
 
-static const char mark_vanished[] =
-    "UPDATE nodegroup._attached_rows l SET copies = 0, error = e.error FROM entries e "
-    "WHERE l.key = e.key AND l.source = $1";
+ATTACH_COMMAND(mark_vanished,
+               "UPDATE nodegroup._attached_rows l SET copies = 0, error = e.error FROM entries e "
+               "WHERE l.key = e.key AND l.source = $1");
 
 /* Waits for those who are booking the nodes, whose allocations the next command then sees. */
-static const char lock_vanished[] =
-    "SELECT FROM" ATTACH_LINKED_ENTRIES "JOIN nodegroup.nodes n ON n.id = l.node_id "
-    "ORDER BY n.id FOR UPDATE OF n";
+ATTACH_COMMAND(lock_vanished,
+               "SELECT FROM" ATTACH_LINKED_ENTRIES "JOIN nodegroup.nodes n ON n.id = l.node_id "
+               "ORDER BY n.id FOR UPDATE OF n");
 
 /* A closure that is not the mirror's own outlasts its node, in case the row returns. */
-static const char delete_vanished[] =
+ATTACH_COMMAND(
+    delete_vanished,
     "WITH deleted AS (DELETE FROM nodegroup.nodes n USING" ATTACH_LINKED_ENTRIES
     "WHERE n.id = l.node_id AND NOT EXISTS ("
     "SELECT FROM nodegroup.allocations a WHERE a.node_id = n.id "
@@ -33,43 +34,54 @@ static const char delete_vanished[] =
     "FROM deleted d LEFT JOIN nodegroup._closures c ON c.node_id = d.id "
     "WHERE NOT d.available AND c.closers IS DISTINCT FROM '{mirror}' "
     "ON CONFLICT (name) DO UPDATE SET (source, key, reason, closers, reason_by) = "
-    "(excluded.source, excluded.key, excluded.reason, excluded.closers, excluded.reason_by)";
+    "(excluded.source, excluded.key, excluded.reason, excluded.closers, excluded.reason_by)");
 
-static const char unlink_vanished[] =
-    "DELETE FROM nodegroup._attached_rows l USING entries e "
-    "WHERE l.key = e.key AND l.source = $1 "
-    "AND NOT EXISTS (SELECT FROM nodegroup.nodes n WHERE n.id = l.node_id)";
+ATTACH_COMMAND(unlink_vanished,
+               "DELETE FROM nodegroup._attached_rows l USING entries e "
+               "WHERE l.key = e.key AND l.source = $1 "
+               "AND NOT EXISTS (SELECT FROM nodegroup.nodes n WHERE n.id = l.node_id)");
 
-static const char unlink_adopted[] =
-    "DELETE FROM nodegroup._attached_rows l USING entries e WHERE l.node_id = e.node_id";
+ATTACH_COMMAND(
+    unlink_adopted,
+    "DELETE FROM nodegroup._attached_rows l USING entries e WHERE l.node_id = e.node_id");
 
-static const char insert_nodes[] =
-    "INSERT INTO nodegroup.nodes (id, name, properties, capacity, available) "
-    "SELECT node_id, name, properties, capacity, available FROM entries e RETURNING id";
+ATTACH_COMMAND(insert_nodes,
+               "INSERT INTO nodegroup.nodes (id, name, properties, capacity, available) "
+               "SELECT node_id, name, properties, capacity, available FROM entries e RETURNING id");
 
-static const char update_nodes[] =
-    "UPDATE nodegroup.nodes n SET (name, properties, capacity) = " ATTACH_NEW_FIELDS
-    " FROM entries e WHERE n.id = e.node_id AND " ATTACH_NODE_DIFFERS;
+ATTACH_COMMAND(update_nodes,
+               "UPDATE nodegroup.nodes n SET (name, properties, capacity) = " ATTACH_NEW_FIELDS
+               " FROM entries e WHERE n.id = e.node_id AND " ATTACH_NODE_DIFFERS);
 
-static const char merge_metrics[] =
-    "INSERT INTO nodegroup.metrics AS m (node_id, metrics) "
-    "SELECT node_id, metrics FROM entries e "
-    "ON CONFLICT (node_id) DO UPDATE SET reported_at = nodegroup._now(), "
-    "metrics = " ATTACH_MERGED("m.metrics", "$4", "excluded.metrics");
+ATTACH_COMMAND(merge_metrics, "INSERT INTO nodegroup.metrics AS m (node_id, metrics) "
+                              "SELECT node_id, metrics FROM entries e "
+                              "ON CONFLICT (node_id) DO UPDATE SET reported_at = nodegroup._now(), "
+                              "metrics = " ATTACH_MERGED("m.metrics", "$4", "excluded.metrics"));
 
 #define INSERT_LINKS                                                                               \
     "INSERT INTO nodegroup._attached_rows AS l (key, source, node_id, copies, name, error) "       \
     "SELECT key, $1, nullif(node_id, 0), copies, CASE WHEN error IS NOT NULL THEN name END, "      \
     "error FROM entries e "
 
+ATTACH_COMMAND(insert_links, INSERT_LINKS);
+
 /* An unusable row keeps the node that it had. */
-static const char write_links[] = INSERT_LINKS
+ATTACH_COMMAND(
+    write_links, INSERT_LINKS
     "ON CONFLICT (key, source) DO UPDATE "
     "SET (node_id, copies, name, error) = "
-    "(coalesce(excluded.node_id, l.node_id), excluded.copies, excluded.name, excluded.error)";
+    "(coalesce(excluded.node_id, l.node_id), excluded.copies, excluded.name, excluded.error)");
 
-static const char park_nodes[] = "UPDATE nodegroup.nodes n SET name = 'nodegroup renames node ' || "
-                                 "n.id FROM" ATTACH_LINKED_ENTRIES "WHERE n.id = l.node_id";
+ATTACH_COMMAND(park_nodes, "UPDATE nodegroup.nodes n SET name = 'nodegroup renames node ' || "
+                           "n.id FROM" ATTACH_LINKED_ENTRIES "WHERE n.id = l.node_id");
+
+ATTACH_COMMAND(
+    write_tags,
+    "WITH untagged AS (DELETE FROM nodegroup._attached_via v USING entries e "
+    "WHERE v.key = e.key AND v.source = $1 AND e.tags IS NULL) "
+    "INSERT INTO nodegroup._attached_via AS v "
+    "SELECT key, $1, tags FROM entries e WHERE tags IS NOT NULL "
+    "ON CONFLICT (key, source) DO UPDATE SET tags = excluded.tags WHERE v.tags <> excluded.tags");
 
 /* An action with its arguments, as a subtransaction takes it. */
 typedef struct AttachStep {
@@ -123,19 +135,23 @@ static void apply_or_raise(AttachBatch *batch, List *entries, AttachAction actio
 }
 
 static void mark(AttachBatch *batch, List *entries) {
-    attach_run_entries(mark_vanished, batch, entries);
+    attach_run_entries(&mark_vanished, batch, entries);
+}
+
+static void tag(AttachBatch *batch, List *entries) {
+    attach_run_entries(&write_tags, batch, entries);
 }
 
 static void sweep(AttachBatch *batch, List *entries) {
-    if (attach_run_entries(lock_vanished, batch, entries).count)
+    if (attach_run_entries(&lock_vanished, batch, entries).count)
         attach_attribute_closures(batch, entries);
-    attach_run_entries(delete_vanished, batch, entries);
-    if (attach_run_entries(unlink_vanished, batch, entries).count < (uint64)list_length(entries))
+    attach_run_entries(&delete_vanished, batch, entries);
+    if (attach_run_entries(&unlink_vanished, batch, entries).count < (uint64)list_length(entries))
         attach_state_availability(batch, entries);
 }
 
 static void link_only(AttachBatch *batch, List *entries) {
-    attach_run_entries(write_links, batch, entries);
+    attach_run_entries(&write_links, batch, entries);
 }
 
 /* Lists the rows that could not be written, and closes the nodes that they have left stale. */
@@ -145,17 +161,14 @@ static void skip(AttachBatch *batch, List *entries) {
 }
 
 static void park(AttachBatch *batch, List *entries) {
-    attach_run_entries(park_nodes, batch, entries);
+    attach_run_entries(&park_nodes, batch, entries);
 }
 
 static void block(const AttachBatch *batch, AttachEntry *entry, Oid holder) {
     const char *row = "another row";
 
     if (holder != batch->source)
-        row = OidIsValid(holder)
-                  ? psprintf("a row of %s", DatumGetCString(DirectFunctionCall1(
-                                                regclassout, ObjectIdGetDatum(holder))))
-                  : "another node";
+        row = OidIsValid(holder) ? psprintf("a row of %s", attach_name_of(holder)) : "another node";
     entry->blocked = true;
     entry->node_id = 0;
     entry->failure = MemoryContextStrdup(
@@ -237,7 +250,7 @@ static void add_nodes(const AttachBatch *batch, List *entries) {
     for (int i = 0; i < list_length(entries); i++)
         ((AttachEntry *)list_nth(entries, i))->node_id = ids.first + i * ids.step;
 
-    QueryResult inserted = attach_run_entries(insert_nodes, batch, entries);
+    QueryResult inserted = attach_run_entries(&insert_nodes, batch, entries);
     if (inserted.count != (uint64)list_length(entries))
         ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
                 errmsg("a trigger on nodegroup.nodes skipped the node"));
@@ -267,15 +280,15 @@ static void write_nodes(AttachBatch *batch, List *entries) {
     }
     attach_lookup_end(&lookup);
 
-    attach_run_entries(unlink_adopted, batch, writes.adopted);
-    attach_run_entries(update_nodes, batch, writes.updated);
+    attach_run_entries(&unlink_adopted, batch, writes.adopted);
+    attach_run_entries(&update_nodes, batch, writes.updated);
     add_nodes(batch, writes.added);
     if (metrics->whole || metrics->terms)
-        attach_run_entries(merge_metrics, batch, writes.written);
+        attach_run_entries(&merge_metrics, batch, writes.written);
     link_only(batch, writes.linked);
 
     /* Fails if another writer has brought the same key meanwhile. The next try then sees both. */
-    attach_run_entries(INSERT_LINKS, batch, writes.newly_linked);
+    attach_run_entries(&insert_links, batch, writes.newly_linked);
 
     attach_attribute_closures(batch, writes.closed);
     attach_state_availability(batch, writes.closed);
@@ -342,4 +355,6 @@ void attach_apply(AttachBatch *batch, List *entries) {
 
     write_blocked(batch, those_blocked(present, true));
     attach_reinstate_closures(batch, present);
+    if (batch->mapping->routes)
+        attach_in_chunks(batch, entries, tag);
 }

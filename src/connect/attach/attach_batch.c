@@ -1,7 +1,10 @@
 #include "connect/attach/attach_batch.h"
 
+#include "catalog/pg_collation.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/datum.h"
+#include "utils/formatting.h"
 #include "utils/memutils.h"
 
 #include "pg/subtransaction.h"
@@ -9,12 +12,14 @@
 
 #define ATTEMPTS 3
 #define CHUNK_ENTRIES 2000
+#define TAG_VALUE_BYTES 200
 
 typedef struct RowConversion {
     const AttachMapping *mapping;
     TupleTableSlot *row;
     const AttrNumber *columns;
     AttachRecord record;
+    bool is_node;
 } RowConversion;
 
 AttachBatch *attach_batch_create(Oid source, const AttachMapping *mapping, bool careful) {
@@ -69,6 +74,12 @@ static void convert_availability(void *argument) {
         attach_row_is_available(conversion->mapping, conversion->row, conversion->columns);
 }
 
+static void convert_conditions(void *argument) {
+    RowConversion *conversion = argument;
+    conversion->is_node =
+        attach_row_is_node(conversion->mapping, conversion->row, conversion->columns);
+}
+
 /* Returns NULL or, in a careful batch, why the conversion failed. */
 static const char *run_conversion(const AttachBatch *batch, void (*step)(void *),
                                   RowConversion *conversion) {
@@ -87,45 +98,82 @@ const char *attach_batch_key(const AttachBatch *batch, TupleTableSlot *row,
     return conversion.record.key;
 }
 
+char *attach_tag(const char *column, const char *value) {
+    const char *lower = str_tolower(value, strlen(value), DEFAULT_COLLATION_OID);
+
+    return psprintf("%s=%.*s", column, pg_mbcliplen(lower, (int)strlen(lower), TAG_VALUE_BYTES),
+                    lower);
+}
+
+static void add_tags(const AttachBatch *batch, AttachEntry *entry, const RowConversion *row) {
+    ListCell *cell;
+
+    foreach (cell, batch->mapping->routes) {
+        int place = ((AttachRoute *)lfirst(cell))->column;
+        MemoryContext before = MemoryContextSwitchTo(batch->scratch);
+        const char *value = attach_cell_text(row->row, row->columns[place]);
+        char *tag = value ? attach_tag(list_nth(batch->mapping->columns, place), value) : NULL;
+
+        MemoryContextSwitchTo(before);
+        if (tag)
+            entry->tags = lappend(entry->tags, pstrdup(tag));
+    }
+}
+
 static void keep_record(AttachRecord *kept, const AttachRecord *record) {
     kept->name = record->name ? pstrdup(record->name) : NULL;
     kept->error = record->error ? pstrdup(record->error) : NULL;
     kept->available = record->available;
+    kept->reason = record->reason ? pstrdup(record->reason) : NULL;
     for (int i = 0; i < ATTACH_SECTIONS && !record->error; i++)
         kept->sections[i] = datumCopy(record->sections[i], false, -1);
 }
 
-void attach_batch_add(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns) {
+static void add_row(AttachBatch *batch, RowConversion *row) {
+    const char *failure = run_conversion(batch, convert, row);
+
+    if (failure)
+        row->record = (AttachRecord){.key = attach_batch_key(batch, row->row, row->columns),
+                                     .error = failure};
+    AttachEntry *entry = attach_batch_entry(batch, row->record.key);
+    MemoryContextSwitchTo(batch->context);
+    if (entry->added++ == 0 || (entry->record.error && !row->record.error))
+        keep_record(&entry->record, &row->record);
+    add_tags(batch, entry, row);
+}
+
+static void remove_row(AttachBatch *batch, RowConversion *row) {
+    AttachEntry *entry = attach_batch_entry(batch, attach_batch_key(batch, row->row, row->columns));
+
+    if (!entry->added && !entry->removed) {
+        entry->knows_past = !run_conversion(batch, convert_availability, row);
+        entry->was_available = row->record.available;
+    }
+    entry->removed++;
+    entry->removed_first |= entry->added == 0;
+}
+
+static void take_row(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns,
+                     void (*take)(AttachBatch *, RowConversion *)) {
     MemoryContext before = MemoryContextSwitchTo(batch->scratch);
-    RowConversion conversion = {.mapping = batch->mapping, .row = row, .columns = columns};
+    RowConversion conversion = {
+        .mapping = batch->mapping, .row = row, .columns = columns, .is_node = true};
 
     CHECK_FOR_INTERRUPTS();
-    const char *failure = run_conversion(batch, convert, &conversion);
-    if (failure)
-        conversion.record =
-            (AttachRecord){.key = attach_batch_key(batch, row, columns), .error = failure};
-    AttachEntry *entry = attach_batch_entry(batch, conversion.record.key);
-    MemoryContextSwitchTo(batch->context);
-    if (entry->added++ == 0 || (entry->record.error && !conversion.record.error))
-        keep_record(&entry->record, &conversion.record);
+    if (batch->mapping->conditions)
+        run_conversion(batch, convert_conditions, &conversion);
+    if (conversion.is_node)
+        take(batch, &conversion);
     MemoryContextSwitchTo(before);
     MemoryContextReset(batch->scratch);
 }
 
-void attach_batch_remove(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns) {
-    MemoryContext before = MemoryContextSwitchTo(batch->scratch);
-    AttachEntry *entry = attach_batch_entry(batch, attach_batch_key(batch, row, columns));
+void attach_batch_add(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns) {
+    take_row(batch, row, columns, add_row);
+}
 
-    CHECK_FOR_INTERRUPTS();
-    if (!entry->added && !entry->removed) {
-        RowConversion conversion = {.mapping = batch->mapping, .row = row, .columns = columns};
-        entry->knows_past = !run_conversion(batch, convert_availability, &conversion);
-        entry->was_available = conversion.record.available;
-    }
-    entry->removed++;
-    entry->removed_first |= entry->added == 0;
-    MemoryContextSwitchTo(before);
-    MemoryContextReset(batch->scratch);
+void attach_batch_remove(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns) {
+    take_row(batch, row, columns, remove_row);
 }
 
 void attach_in_chunks(AttachBatch *batch, List *entries, AttachAction action) {

@@ -7,6 +7,7 @@
 
 #include "connect/attach/attach_mapping.h"
 
+#include "utils/array.h"
 #include "utils/snapshot.h"
 
 #include "core/base/name_table.h"
@@ -22,6 +23,8 @@ typedef struct AttachEntry {
     bool needs_scan; /* Only reading the source can tell what it holds for this key. */
     bool is_plain;   /* The events tell it, as long as the link still counts `copies_before`. */
     int copies_before;
+
+    List *tags; /* The rows' values in the columns that `via` names, as attach_tag writes them. */
 
     int64 node_id; /* This is zero if there is no node. */
     bool is_new;   /* The batch has inserted the node. */
@@ -39,9 +42,16 @@ typedef struct AttachBatch {
     /* Catches errors and pins them on single rows, at the price of more subtransactions. */
     bool careful;
 
+    /* A view is being read although its reader has made no call, as when a writer commits. */
+    bool is_unattended;
+
     /* A batch that is only compared with the nodes reads them under the snapshot of its scan. */
     Snapshot snapshot;
-    bool differs;
+
+    /* These are what attach_compare has found. */
+    List *differing;           /* the entries that must be applied */
+    ArrayBuildState *node_ids; /* the nodes that those would write */
+    bool is_out_of_step;       /* Some difference is not listed in attach_errors. */
 } AttachBatch;
 
 /* Lives in the current memory context. */
@@ -57,8 +67,12 @@ AttachEntry *attach_batch_find(AttachBatch *batch, const char *key);
 const char *attach_batch_key(const AttachBatch *batch, TupleTableSlot *row,
                              const AttrNumber *columns);
 
+/* These pass over the rows that the mapping's `where` rules out. */
 void attach_batch_add(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns);
 void attach_batch_remove(AttachBatch *batch, TupleTableSlot *row, const AttrNumber *columns);
+
+/* Equal values get equal tags, whatever their letter case. So may a few that differ. */
+char *attach_tag(const char *column, const char *value);
 
 /* Calls the action on a few thousand entries at a time, and frees what each call has allocated. */
 typedef void (*AttachAction)(AttachBatch *batch, List *entries);
@@ -69,6 +83,9 @@ void attach_in_chunks(AttachBatch *batch, List *entries, AttachAction action);
  * no fault of a row. It is raised, for the writer to try again, unless a few more tries succeed.
  */
 const char *attach_attempt(void (*action)(void *), void *argument);
+
+/* Compares settled entries with their nodes. Needs attach_as_owner. */
+void attach_compare(AttachBatch *batch);
 
 /* Writes settled entries to nodes, metrics and the links. Needs attach_as_owner. */
 void attach_apply(AttachBatch *batch, List *entries);

@@ -4,23 +4,20 @@
  * attach_errors, unless it is a conflict with another transaction, which reaches the writer.
  * Where no statement trigger will fire, each row is written alone.
  */
-#include "connect/attach/attach_links.h"
+#include "connect/attach/attach_capture.h"
 
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
-#include "replication/logicalworker.h"
-#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "pg/subtransaction.h"
+#include "connect/attach/attach_links.h"
 #include "connect/attach/attach_source.h"
-#include "pg/extension.h"
 #include "pg/restore.h"
 
 typedef struct RowEvent {
@@ -41,14 +38,6 @@ typedef struct MirrorProgress {
 typedef struct CapturedChanges {
     List *events, *progress;
 } CapturedChanges;
-
-/* What the row trigger keeps for a statement. */
-typedef struct RowTriggerState {
-    bool is_batched, are_departures_batched, is_batched_known;
-    bool lacks_column;
-    int column_count, last_column;
-    int columns[FLEXIBLE_ARRAY_MEMBER];
-} RowTriggerState;
 
 /* What a statement did to one source. */
 typedef struct SourceChanges {
@@ -175,8 +164,9 @@ static List *find_unsettled(AttachBatch *batch, bool scans_all) {
 
 /* Waits for the writers of other rows with these keys, whose work the next snapshot then shows. */
 static void lock_links(const AttachBatch *batch, List *entries) {
-    attach_run_entries("SELECT FROM" ATTACH_LINKED_ENTRIES "ORDER BY l.key FOR UPDATE OF l", batch,
-                       entries);
+    ATTACH_COMMAND(lock, "SELECT FROM" ATTACH_LINKED_ENTRIES "ORDER BY l.key FOR UPDATE OF l");
+
+    attach_run_entries(&lock, batch, entries);
 }
 
 static List *removed_entries(const AttachBatch *batch) {
@@ -250,51 +240,9 @@ static void mirror(void *argument) {
     run_as_end(before);
 }
 
-static void record_fault(Oid source, const char *fault) {
-    RunAs before = attach_as_owner();
-
-    attach_run("INSERT INTO nodegroup._attach_faults SELECT $1, $2 WHERE NOT EXISTS "
-               "(SELECT FROM nodegroup._attach_faults WHERE source = $1 AND error = $2)",
-               source, fault);
-    run_as_end(before);
-}
-
-/* Whether the write comes from a subscription, and this table of the extension has one too. */
-static bool is_replicated_too(const char *table) {
-    static SqlQuery query = {.text = "SELECT FROM pg_subscription_rel WHERE srrelid = $1",
-                             .types = {OIDOID}};
-
-    if (!IsLogicalWorker())
-        return false;
-    RunAs before = run_as_owner();
-    Datum id = ObjectIdGetDatum(extension_relation(table));
-    bool is_subscribed = query_run(&query, (QueryRun){.values = &id}).count > 0;
-    run_as_end(before);
-    return is_subscribed;
-}
-
-/* Returns NULL, or why the changes were missed. */
-static const char *try_mirror(SourceChanges *changes) {
-    /* The dump may hold the nodes too, and its tables come in any order. */
-    if (restore_is_loading())
-        return "rows were loaded from a dump";
-
-    /* The publisher's nodes would clash with the mirror's. Its links make the mirror needless. */
-    if (is_replicated_too("nodes"))
-        return is_replicated_too("_attached_rows") ? NULL : "nodegroup.nodes is replicated as well";
-
-    ErrorData *error = subtransaction_catch(mirror, changes);
-    if (error && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
-        ReThrowError(error);
-    changes->careful = true;
-    return error ? attach_attempt(mirror, changes) : NULL;
-}
-
 static void mirror_or_list(SourceChanges *changes) {
-    const char *fault = try_mirror(changes);
-
-    if (fault)
-        record_fault(changes->source, fault);
+    attach_mirror_or_list(changes->source, restore_is_loading(), mirror, changes,
+                          &changes->careful);
 }
 
 static SourceChanges *changes_to(List **sources, Oid source) {
@@ -339,59 +287,10 @@ static void mirror_pending(void) {
     }
 }
 
-static RowTriggerState *state_of(FunctionCallInfo fcinfo, const TriggerData *data) {
-    const Trigger *trigger = data->tg_trigger;
-    RowTriggerState *state = fcinfo->flinfo->fn_extra;
-
-    if (state)
-        return state;
-    state = MemoryContextAllocZero(
-        fcinfo->flinfo->fn_mcxt, sizeof(RowTriggerState) + sizeof(int) * (size_t)trigger->tgnargs);
-    for (int i = 1; i < trigger->tgnargs; i++) {
-        int column = column_named(RelationGetDescr(data->tg_relation), trigger->tgargs[i]);
-        state->columns[state->column_count++] = column;
-        state->last_column = Max(state->last_column, column);
-        state->lacks_column |= column <= 0;
-    }
-    fcinfo->flinfo->fn_extra = state;
-    return state;
-}
-
-/* Goes by the bytes, since another trigger may have set a column that the UPDATE did not. */
-static bool changes_mapped_column(const RowTriggerState *state, const TriggerData *data) {
-    TupleTableSlot *before = data->tg_trigslot, *after = data->tg_newslot;
-
-    if (state->lacks_column)
-        return true;
-    slot_getsomeattrs(before, state->last_column);
-    slot_getsomeattrs(after, state->last_column);
-    for (int i = 0; i < state->column_count; i++) {
-        int at = state->columns[i] - 1;
-        if (before->tts_isnull[at] != after->tts_isnull[at])
-            return true;
-        if (after->tts_isnull[at] || before->tts_values[at] == after->tts_values[at])
-            continue;
-        Form_pg_attribute type = TupleDescAttr(RelationGetDescr(data->tg_relation), at);
-        if (!datumIsEqual(before->tts_values[at], after->tts_values[at], type->attbyval,
-                          type->attlen))
-            return true;
-    }
-    return false;
-}
-
-/*
- * The mirror cannot work while the extension's schema is renamed, or until the extension is updated
- * to this library's version. The update refreshes the source, and a renaming changes its
- * fingerprint.
- */
-static bool is_paused(void) {
-    return !OidIsValid(get_namespace_oid("nodegroup", true)) || !extension_is_current();
-}
-
-static void note_row(RowTriggerState *state, const TriggerData *data) {
+static void note_row(const TriggerData *data) {
     bool is_insert = TRIGGER_FIRED_BY_INSERT(data->tg_event);
 
-    if (is_paused() || attach_is_being_restored(data->tg_relation))
+    if (attach_is_paused() || attach_is_being_restored(data->tg_relation, 0))
         return;
     begin_capture();
     MemoryContext before = MemoryContextSwitchTo(TopTransactionContext);
@@ -406,18 +305,18 @@ static void note_row(RowTriggerState *state, const TriggerData *data) {
         .is_departure = TRIGGER_FIRED_BY_DELETE(data->tg_event) &&
                         HeapTupleHeaderIndicatesMovedPartitions(data->tg_trigtuple->t_data),
     };
+    const RowEvent *last = capture->events ? llast(capture->events) : NULL;
     capture->events = lappend(capture->events, event);
     MemoryContextSwitchTo(before);
 
-    if (!state->is_batched_known) {
-        state->are_departures_batched = attach_ancestors_have_statement_triggers(data->tg_relation);
-        state->is_batched =
-            state->are_departures_batched && attach_has_statement_trigger(data->tg_relation);
-        state->is_batched_known = true;
-    }
+    /* What held for a row that is waiting holds for the next of its kind. */
+    if (last && last->table == event->table && last->command == event->command &&
+        last->is_departure == event->is_departure)
+        return;
 
     /* No event may outlast its statement, since the next one could alter the table. */
-    if (!(event->is_departure ? state->are_departures_batched : state->is_batched))
+    if (!attach_ancestors_have_statement_triggers(data->tg_relation) ||
+        !(event->is_departure || attach_has_statement_trigger(data->tg_relation)))
         mirror_pending();
 }
 
@@ -430,10 +329,9 @@ Datum attach_mirror(PG_FUNCTION_ARGS) {
                 errmsg("function must be called by an AFTER trigger"));
 
     if (TRIGGER_FIRED_FOR_ROW(data->tg_event)) {
-        RowTriggerState *state = state_of(fcinfo, data);
-        if (!TRIGGER_FIRED_BY_UPDATE(data->tg_event) || changes_mapped_column(state, data))
-            note_row(state, data);
-    } else if (is_paused()) {
+        if (!attach_is_idle_update(fcinfo, ARGUMENT_SIGNATURE + 1))
+            note_row(data);
+    } else if (attach_is_paused()) {
         if (!OidIsValid(get_namespace_oid("nodegroup", true)))
             ereport(WARNING,
                     errmsg("nodegroup missed changes to \"%s\": its schema was renamed",

@@ -7,14 +7,17 @@
 #include "commands/trigger.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "replication/logicalworker.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "pg/extension.h"
+#include "pg/subtransaction.h"
 #include "tables/node_tables.h"
 
 #define SKIPPED_REASON "its row is listed in attach_errors"
@@ -83,12 +86,67 @@ uint64 attach_run(const char *command, Oid source, const char *text) {
         .count;
 }
 
+QueryResult attach_run_query(SqlQuery *query, Datum *values) {
+    return query_run(query, (QueryRun){.values = values, .snapshot = GetLatestSnapshot()});
+}
+
+/* Whether the write comes from a subscription, and this table of the extension has one too. */
+static bool is_replicated_too(const char *table) {
+    static SqlQuery query = {.text = "SELECT FROM pg_subscription_rel WHERE srrelid = $1",
+                             .types = {OIDOID}};
+
+    if (!IsLogicalWorker())
+        return false;
+    RunAs before = run_as_owner();
+    Datum id = ObjectIdGetDatum(extension_relation(table));
+    bool is_subscribed = query_run(&query, (QueryRun){.values = &id}).count > 0;
+    run_as_end(before);
+    return is_subscribed;
+}
+
+/* Returns NULL, or why the changes were missed. */
+static const char *try_mirror(void (*mirror)(void *), void *argument, bool *careful) {
+    /* The publisher's nodes would clash with the mirror's. Its links make the mirror needless. */
+    if (is_replicated_too("nodes"))
+        return is_replicated_too("_attached_rows") ? NULL : "nodegroup.nodes is replicated as well";
+
+    ErrorData *error = subtransaction_catch(mirror, argument);
+    if (error && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+        ReThrowError(error);
+    *careful = true;
+    return error ? attach_attempt(mirror, argument) : NULL;
+}
+
+void attach_mirror_or_list(Oid source, bool is_loaded, void (*mirror)(void *), void *argument,
+                           bool *careful) {
+    /* The dump may hold the nodes too, and its tables come in any order. */
+    const char *fault =
+        is_loaded ? "rows were loaded from a dump" : try_mirror(mirror, argument, careful);
+
+    if (!fault)
+        return;
+    RunAs before = attach_as_owner();
+    attach_run("INSERT INTO nodegroup._attach_faults SELECT $1, $2 WHERE NOT EXISTS "
+               "(SELECT FROM nodegroup._attach_faults WHERE source = $1 AND error = $2)",
+               source, fault);
+    run_as_end(before);
+}
+
 /* Messages of server-free code may have been cut inside a character. */
 static Datum valid_text(const char *text) {
     if (!text)
         return 0;
     int length = pg_encoding_verifymbstr(GetDatabaseEncoding(), text, (int)strlen(text));
     return PointerGetDatum(cstring_to_text_with_len(text, length));
+}
+
+Datum attach_text_array(List *texts) {
+    Datum *items = NG_NEW(Datum, list_length(texts));
+
+    for (int i = 0; i < list_length(texts); i++)
+        items[i] = CStringGetTextDatum(list_nth(texts, i));
+    return PointerGetDatum(
+        construct_array(items, list_length(texts), TEXTOID, -1, false, TYPALIGN_INT));
 }
 
 static const char *entry_error(const AttachEntry *entry) {
@@ -114,6 +172,7 @@ static TupleDesc entry_columns(void) {
         {"error", TEXTOID},
         {"available", BOOLOID},
         {"reason", TEXTOID},
+        {"tags", TEXTARRAYOID},
         {"was_available", BOOLOID},
     };
     TupleDesc layout = CreateTemplateTupleDesc(lengthof(columns));
@@ -144,7 +203,8 @@ static void add_entry(const NamedRows *table, const AttachEntry *entry) {
         record->sections[ATTACH_METRICS],
         valid_text(entry_error(entry)),
         BoolGetDatum(record->available && !reason),
-        valid_text(reason),
+        valid_text(reason ? reason : record->reason),
+        entry->tags ? attach_text_array(entry->tags) : 0,
         BoolGetDatum(entry->was_available),
     };
     bool nulls[lengthof(values)];
@@ -157,16 +217,15 @@ static void add_entry(const NamedRows *table, const AttachEntry *entry) {
 }
 
 static Datum term_array(const AttachFields *fields) {
-    ArrayBuildState *terms = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    List *terms = NIL;
     ListCell *cell;
 
     foreach (cell, fields->terms)
-        accumArrayResult(terms, CStringGetTextDatum(((AttachField *)lfirst(cell))->term), false,
-                         TEXTOID, CurrentMemoryContext);
-    return makeArrayResult(terms, CurrentMemoryContext);
+        terms = lappend(terms, (char *)((AttachField *)lfirst(cell))->term);
+    return attach_text_array(terms);
 }
 
-QueryResult attach_run_entries(const char *command, const AttachBatch *batch, List *entries) {
+QueryResult attach_run_entries(SqlQuery *command, const AttachBatch *batch, List *entries) {
     Datum values[1 + ATTACH_SECTIONS] = {ObjectIdGetDatum(batch->source)};
     char nulls[1 + ATTACH_SECTIONS] = {' '};
     ListCell *cell;
@@ -183,15 +242,13 @@ QueryResult attach_run_entries(const char *command, const AttachBatch *batch, Li
     foreach (cell, entries)
         add_entry(&table, lfirst(cell));
 
-    /* A scan of a table for each chunk would take quadratic time. */
-    SqlQuery query = {.text = command,
-                      .types = {REGCLASSOID, TEXTARRAYOID, TEXTARRAYOID, TEXTARRAYOID},
-                      .nested_loops = true};
-    QueryResult result = query_run_once(
-        query, (QueryRun){.values = values,
-                          .nulls = nulls,
-                          .snapshot = batch->snapshot ? batch->snapshot : GetLatestSnapshot(),
-                          .named = &table});
+    /* Planning costs a writer of one row more than the command does, so that plan is kept. */
+    QueryRun run = {.values = values,
+                    .nulls = nulls,
+                    .snapshot = batch->snapshot ? batch->snapshot : GetLatestSnapshot(),
+                    .named = &table};
+    QueryResult result =
+        list_length(entries) == 1 ? query_run(command, run) : query_run_once(*command, run);
     tuplestore_end(table.rows);
     return result;
 }
@@ -233,8 +290,13 @@ AttachLink attach_link_by_key(const AttachLookup *lookup, Oid source, const char
 AttachLink attach_link_by_node(const AttachLookup *lookup, int64 node_id) {
     ScanKeyData key;
     ScanKeyInit(&key, LINKS_NODE_ID, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(node_id));
-    return link_in(lookup->links,
-                   fetch(lookup->links, lookup->link_by_node, lookup->snapshot, 1, &key));
+    AttachLink link = link_in(
+        lookup->links, fetch(lookup->links, lookup->link_by_node, lookup->snapshot, 1, &key));
+
+    /* The rows of a dropped source are gone with it. */
+    if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(link.source)))
+        link.copies = 0;
+    return link;
 }
 
 static AttachNode node_in(Relation nodes, HeapTuple row) {

@@ -22,12 +22,29 @@ Jsonb *attach_stored_mapping(Oid source);
 /* Runs a command whose $1 is the source and whose $2, if used, is the text. Counts its rows. */
 uint64 attach_run(const char *command, Oid source, const char *text);
 
+QueryResult attach_run_query(SqlQuery *query, Datum *values);
+Datum attach_text_array(List *texts);
+
+/*
+ * Mirrors a writer's changes in a subtransaction: first quickly and, if that fails, with `*careful`
+ * set. A conflict with another transaction reaches the writer, and any other failure is listed.
+ * So are changes that were loaded from a dump.
+ */
+void attach_mirror_or_list(Oid source, bool is_loaded, void (*mirror)(void *), void *argument,
+                           bool *careful);
+
 /*
  * Runs a command that reads the table `entries`, whose columns are listed in attach_links.c. $1 is
  * the source. The terms that the mapping writes are $2 (properties), $3 (capacity) and $4
  * (metrics), each of which is NULL if it writes them all.
  */
-QueryResult attach_run_entries(const char *command, const AttachBatch *batch, List *entries);
+QueryResult attach_run_entries(SqlQuery *command, const AttachBatch *batch, List *entries);
+
+/* Defines such a command. A scan of a table for each chunk of entries would take quadratic time. */
+#define ATTACH_COMMAND(name, sql)                                                                  \
+    static SqlQuery name = {.text = (sql),                                                         \
+                            .types = {REGCLASSOID, TEXTARRAYOID, TEXTARRAYOID, TEXTARRAYOID},      \
+                            .nested_loops = true}
 
 #define ATTACH_LINKED_ENTRIES                                                                      \
     " entries e JOIN nodegroup._attached_rows l ON l.key = e.key AND l.source = $1 "

@@ -10,6 +10,10 @@
 #define FIELD_HINT                                                                                 \
     "Write a column's name, or an object such as {\"column\": \"ram\", \"unit\": \"MiB\"}."
 
+#define VIA_HINT                                                                                   \
+    "For each table, say which column of the view carries its key: "                               \
+    "{\"racks\": {\"id\": \"rack_id\"}}."
+
 static const char *const section_keys[] = {"properties", "capacity", "metrics"};
 static const TermKind section_kinds[] = {TERM_PROPERTY, TERM_RESOURCE, TERM_METRIC};
 
@@ -93,7 +97,7 @@ static AttachField *parse_field(AttachMapping *mapping, const char *where, const
             else
                 refuse(where, psprintf("unexpected \"%s\"", key),
                        "The keys are \"column\" and \"path\", \"unit\" for a term, and \"in\" with "
-                       "an array for \"available\".");
+                       "an array for \"available\" and \"where\".");
         }
     }
     if (field->column < 0)
@@ -142,6 +146,57 @@ static void parse_section(AttachMapping *mapping, AttachSection section, const J
         add_term(mapping, section, term, &item);
 }
 
+/* Lists the elements of an array, or else the value itself. */
+static List *one_or_more(const JsonbValue *value) {
+    List *items = NIL;
+
+    if (!json_is_array(value))
+        return list_make1((JsonbValue *)value);
+    for (uint32 i = 0; i < JsonContainerSize(value->val.binary.data); i++)
+        items = lappend(items, getIthJsonbValueFromContainer(value->val.binary.data, i));
+    return items;
+}
+
+static JsonbIterator *via_members(const JsonbValue *value) {
+    if (!json_is_object(value))
+        refuse("via", "expected an object", VIA_HINT);
+    return JsonbIteratorInit(value->val.binary.data);
+}
+
+static void parse_via(AttachMapping *mapping, const JsonbValue *value) {
+    JsonbIterator *tables = via_members(value);
+    JsonbValue pairs, carriers;
+    ListCell *cell;
+
+    for (const char *table; (table = next_pair(&tables, &pairs));) {
+        JsonbIterator *columns = via_members(&pairs);
+        for (const char *column; (column = next_pair(&columns, &carriers));)
+            foreach (cell, one_or_more(&carriers)) {
+                if (((JsonbValue *)lfirst(cell))->type != jbvString)
+                    refuse("via", "expected a column's name", VIA_HINT);
+                AttachRoute *route = palloc(sizeof(AttachRoute));
+                *route = (AttachRoute){.table = table,
+                                       .table_column = column,
+                                       .column = column_place(mapping, string_of(lfirst(cell)))};
+                mapping->routes = lappend(mapping->routes, route);
+            }
+    }
+}
+
+static void parse_where(AttachMapping *mapping, const JsonbValue *value) {
+    ListCell *cell;
+
+    foreach (cell, one_or_more(value))
+        mapping->conditions =
+            lappend(mapping->conditions, parse_field(mapping, "where", lfirst(cell), "in"));
+}
+
+static bool parse_switch(const char *key, const JsonbValue *value) {
+    if (value->type != jbvBool)
+        refuse(key, "expected true or false", NULL);
+    return value->val.boolean;
+}
+
 static void parse_key(AttachMapping *mapping, const char *key, const JsonbValue *value) {
     for (AttachSection section = 0; section < ATTACH_SECTIONS; section++)
         if (strcmp(key, section_keys[section]) == 0) {
@@ -154,13 +209,21 @@ static void parse_key(AttachMapping *mapping, const char *key, const JsonbValue 
         mapping->key = parse_field(mapping, key, value, "");
     else if (strcmp(key, "available") == 0)
         mapping->available = parse_field(mapping, key, value, "in");
-    else if (strcmp(key, "skip_credentials") != 0)
+    else if (strcmp(key, "reason") == 0)
+        mapping->reason = parse_field(mapping, key, value, "");
+    else if (strcmp(key, "where") == 0)
+        parse_where(mapping, value);
+    else if (strcmp(key, "via") == 0)
+        parse_via(mapping, value);
+    else if (strcmp(key, "skip_credentials") == 0)
+        mapping->skips_credentials = parse_switch(key, value);
+    else if (strcmp(key, "follow") == 0) {
+        mapping->must_follow = parse_switch(key, value);
+        mapping->must_not_follow = !mapping->must_follow;
+    } else
         refuse(key, "no such key",
-               "The keys are name, key, properties, capacity, metrics and available.");
-    else if (value->type == jbvBool)
-        mapping->skips_credentials = value->val.boolean;
-    else
-        refuse(key, "expected true or false", NULL);
+               "The keys are name, key, properties, capacity, metrics, available, reason, where, "
+               "via, follow and skip_credentials.");
 }
 
 AttachMapping *attach_mapping_parse(Jsonb *document) {
@@ -181,6 +244,25 @@ AttachMapping *attach_mapping_parse(Jsonb *document) {
         refuse("name", "no column is named", "Say which column holds the names of the nodes.");
     if (!mapping->key)
         mapping->key = mapping->name;
+    return mapping;
+}
+
+/* The parser's errors leave nothing to clean up, so they are caught without a subtransaction. */
+AttachMapping *attach_mapping_try_parse(Jsonb *document, NgError *error) {
+    MemoryContext caller = CurrentMemoryContext;
+    AttachMapping *volatile mapping = NULL;
+
+    PG_TRY();
+    mapping = attach_mapping_parse(document);
+    PG_CATCH();
+    {
+        if (geterrcode() != ERRCODE_INVALID_PARAMETER_VALUE)
+            PG_RE_THROW();
+        MemoryContextSwitchTo(caller);
+        error->message = CopyErrorData()->message;
+        FlushErrorState();
+    }
+    PG_END_TRY();
     return mapping;
 }
 

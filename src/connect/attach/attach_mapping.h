@@ -19,7 +19,7 @@ typedef struct AttachField {
     int column;          /* its place in the mapping's list of columns */
     List *path;          /* of keys into a JSON column */
     Numeric unit;        /* or NULL */
-    JsonbContainer *any; /* the values that mean available, or NULL */
+    JsonbContainer *any; /* the values that mean yes, or NULL */
 } AttachField;
 
 /* Either one column holds all of a section's terms, or each term has a field. */
@@ -28,16 +28,28 @@ typedef struct AttachFields {
     List *terms;
 } AttachFields;
 
+/* An entry of `via`: a column of the view carries the values of a table's column. */
+typedef struct AttachRoute {
+    const char *table, *table_column;
+    int column; /* its place in the mapping's list of columns */
+} AttachRoute;
+
 typedef struct AttachMapping {
     Jsonb *document;
     List *columns; /* distinct names */
-    const AttachField *name, *key, *available;
+    const AttachField *name, *key, *available, *reason;
     AttachFields sections[ATTACH_SECTIONS];
     bool skips_credentials; /* among the keys of a column that holds all properties */
+    List *conditions;       /* the fields of `where` */
+    List *routes;
+    bool must_follow, must_not_follow;
 } AttachMapping;
 
 /* Raises 22023 on a senseless mapping. */
 AttachMapping *attach_mapping_parse(Jsonb *document);
+
+/* Returns NULL instead, as when a change of the vocabulary has made a stored mapping invalid. */
+AttachMapping *attach_mapping_try_parse(Jsonb *document, NgError *error);
 
 /* Where the mapped columns lie in a relation. NULL on error. */
 AttrNumber *attach_mapping_bind(const AttachMapping *mapping, Relation relation, NgError *error);
@@ -52,14 +64,23 @@ typedef struct AttachRecord {
     const char *error; /* why the row is unusable; then the rest is unset */
     Datum sections[ATTACH_SECTIONS];
     bool available;
+    const char *reason; /* why it is not available, or NULL */
 } AttachRecord;
 
 /* These run no function that a user could have written, such as a cast. */
 const char *attach_row_key(const AttachMapping *mapping, TupleTableSlot *row,
                            const AttrNumber *columns);
+bool attach_row_is_node(const AttachMapping *mapping, TupleTableSlot *row,
+                        const AttrNumber *columns);
 bool attach_row_is_available(const AttachMapping *mapping, TupleTableSlot *row,
                              const AttrNumber *columns);
 AttachRecord attach_row_record(const AttachMapping *mapping, TupleTableSlot *row,
                                const AttrNumber *columns);
+
+/* A column's value as text that its type reads back, or NULL. */
+char *attach_cell_text(TupleTableSlot *row, AttrNumber column);
+
+/* Makes values print alike for every writer, until the present level of settings ends. */
+void attach_fix_settings(void);
 
 #endif

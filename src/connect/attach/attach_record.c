@@ -54,18 +54,21 @@ static JsonbValue json_of_array(Datum datum, Oid element_type) {
     return json_root(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_ARRAY, NULL)));
 }
 
-/* A key must come out the same for every writer, and so must equal properties. */
-static char *print_under_fixed_settings(Oid output, Datum datum) {
-    static const char *const settings[][2] = {{"bytea_output", "hex"},
-                                              {"datestyle", "ISO"},
-                                              {"intervalstyle", "postgres"},
-                                              {"lc_monetary", "C"},
-                                              {"timezone", "UTC"}};
-    int level = NewGUCNestLevel();
+void attach_fix_settings(void) {
+    static const char *const settings[][2] = {
+        {"bytea_output", "hex"},       {"datestyle", "ISO, MDY"}, {"extra_float_digits", "1"},
+        {"intervalstyle", "postgres"}, {"lc_monetary", "C"},      {"timezone", "UTC"}};
 
     for (size_t i = 0; i < lengthof(settings); i++)
         set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
                           GUC_ACTION_SAVE, true, 0, false);
+}
+
+/* A key must come out the same for every writer, and so must equal properties. */
+static char *print_under_fixed_settings(Oid output, Datum datum) {
+    int level = NewGUCNestLevel();
+
+    attach_fix_settings();
     char *text = OidOutputFunctionCall(output, datum);
     AtEOXact_GUC(true, level);
     return text;
@@ -122,15 +125,19 @@ static JsonbValue json_of(Datum datum, Oid type) {
     }
 }
 
-static JsonbValue read_field(const SourceRow *row, const AttachField *field) {
-    AttrNumber column = row->columns[field->column];
-    JsonbValue value = {.type = jbvNull};
+static JsonbValue read_cell(TupleTableSlot *row, AttrNumber column) {
     bool is_null;
-    Datum datum = slot_getattr(row->slot, column, &is_null);
+    Datum datum = slot_getattr(row, column, &is_null);
+
+    if (is_null)
+        return (JsonbValue){.type = jbvNull};
+    return json_of(datum, TupleDescAttr(row->tts_tupleDescriptor, column - 1)->atttypid);
+}
+
+static JsonbValue read_field(const SourceRow *row, const AttachField *field) {
+    JsonbValue value = read_cell(row->slot, row->columns[field->column]);
     ListCell *cell;
 
-    if (!is_null)
-        value = json_of(datum, TupleDescAttr(row->slot->tts_tupleDescriptor, column - 1)->atttypid);
     foreach (cell, field->path) {
         const char *key = lfirst(cell);
         if (!json_is_object(&value) ||
@@ -271,22 +278,52 @@ static bool read_capacity(SourceRow *row, Datum *result) {
     return node_normalize_capacity(result, NULL, &row->error);
 }
 
-/* A NULL counts as false, since the node is not known to be in service. */
+/* A NULL counts as no, unless `in` lists it. */
+static bool read_test(SourceRow *row, const AttachField *field, bool *holds) {
+    JsonbValue value = read_field(row, field);
+
+    *holds = field->any && value.type != jbvBinary &&
+             findJsonbValueFromContainer(field->any, JB_FARRAY, &value);
+    if (field->any || value.type == jbvNull)
+        return true;
+    return parse_bool(text_of(value), holds) || refuse(row, field, value, "a boolean");
+}
+
 static bool read_available(SourceRow *row, bool *available) {
     const AttachField *field = row->mapping->available;
 
     *available = !field;
-    if (!field)
+    if (!field || read_field(row, field).type == jbvNull)
         return true;
-    JsonbValue value = read_field(row, field);
-    if (value.type == jbvNull)
-        return true;
-    if (field->any) {
-        *available =
-            value.type != jbvBinary && findJsonbValueFromContainer(field->any, JB_FARRAY, &value);
-        return true;
-    }
-    return parse_bool(text_of(value), available) || refuse(row, field, value, "a boolean");
+    return read_test(row, field, available);
+}
+
+static bool read_conditions(SourceRow *row, bool *hold) {
+    ListCell *cell;
+
+    *hold = true;
+    foreach (cell, row->mapping->conditions)
+        if (*hold && !read_test(row, lfirst(cell), hold))
+            return false;
+    return true;
+}
+
+/* A row whose conditions cannot be read counts, so that it is listed as unusable. */
+bool attach_row_is_node(const AttachMapping *mapping, TupleTableSlot *row,
+                        const AttrNumber *columns) {
+    SourceRow source = {.mapping = mapping, .slot = row, .columns = columns};
+    bool hold;
+
+    return !read_conditions(&source, &hold) || hold;
+}
+
+char *attach_cell_text(TupleTableSlot *row, AttrNumber column) {
+    JsonbValue value = read_cell(row, column);
+
+    if (value.type == jbvNumeric)
+        value = json_number(
+            DirectFunctionCall1(numeric_trim_scale, NumericGetDatum(value.val.numeric)));
+    return text_of(value);
 }
 
 const char *attach_row_key(const AttachMapping *mapping, TupleTableSlot *row,
@@ -306,6 +343,7 @@ bool attach_row_is_available(const AttachMapping *mapping, TupleTableSlot *row,
 
 static bool read_record(SourceRow *row, AttachRecord *record) {
     const char *name = text_of(read_field(row, row->mapping->name));
+    bool is_node;
 
     if (!name)
         return ng_fail(&row->error, NG_INVALID, "the row has no name");
@@ -315,7 +353,8 @@ static bool read_record(SourceRow *row, AttachRecord *record) {
     if (!*record->key)
         return ng_fail(&row->error, NG_INVALID, "the row has no key of at most %d bytes",
                        NODE_NAME_MAX_BYTES);
-    return read_document(row, ATTACH_PROPERTIES, DOCUMENT_PROPERTIES,
+    return read_conditions(row, &is_node) &&
+           read_document(row, ATTACH_PROPERTIES, DOCUMENT_PROPERTIES,
                          &record->sections[ATTACH_PROPERTIES]) &&
            read_capacity(row, &record->sections[ATTACH_CAPACITY]) &&
            read_document(row, ATTACH_METRICS, DOCUMENT_METRICS,
@@ -331,5 +370,7 @@ AttachRecord attach_row_record(const AttachMapping *mapping, TupleTableSlot *row
     if (!read_record(&source, &record))
         return (AttachRecord){
             .key = record.key, .name = record.name, .error = source.error.message};
+    if (mapping->reason && !record.available)
+        record.reason = text_of(read_field(&source, mapping->reason));
     return record;
 }

@@ -34,11 +34,20 @@ Datum attach_source_in(PG_FUNCTION_ARGS) {
 
 PG_FUNCTION_INFO_V1(attach_restore_attachment);
 Datum attach_restore_attachment(PG_FUNCTION_ARGS) {
+    static SqlQuery insert = {
+        .text = "INSERT INTO nodegroup.attachments (source, mapping, follows, refreshed_at) "
+                "VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+        .types = {REGCLASSOID, JSONBOID, BOOLOID, TIMESTAMPTZOID}};
+    Datum values[4];
+    char nulls[lengthof(values)];
+
+    for (size_t i = 0; i < lengthof(values); i++) {
+        values[i] = PG_GETARG_DATUM(i);
+        nulls[i] = PG_ARGISNULL(i) ? 'n' : ' ';
+    }
     if (restore_target() == extension_relation("_attached_sources")) {
         RunAs before = run_as_owner();
-        attach_run(
-            "INSERT INTO nodegroup.attachments VALUES ($1, $2::jsonb) ON CONFLICT DO NOTHING",
-            PG_GETARG_OID(0), JsonbToCString(NULL, &PG_GETARG_JSONB_P(1)->root, 0));
+        query_run(&insert, (QueryRun){.values = values, .nulls = nulls});
         run_as_end(before);
     }
     PG_RETURN_BOOL(true);

@@ -1,4 +1,4 @@
-/* The side of the source: reading it, and the triggers that keep a table in step. */
+/* Reads the rows of a source. */
 #ifndef NODEGROUP_ATTACH_SOURCE_H
 #define NODEGROUP_ATTACH_SOURCE_H
 
@@ -7,17 +7,18 @@
 #include "storage/lockdefs.h"
 #include "utils/snapshot.h"
 
+#define ATTACH_THIS_SERVER "(SELECT system_identifier FROM pg_control_system())"
+
+char *attach_name_of(Oid relation);
+
 /* Lists the source and then its partitions, which it locks. */
 List *attach_relations(Oid source, LOCKMODE mode);
 
-/* Whether the source is a table whose rows are all stored here. Only such a table gets triggers. */
+/* Whether the source is a table whose rows are all stored here. */
 bool attach_is_live(Relation source);
 
 /* Raises unless the current user may read every mapped column of every row. */
 void attach_check_readable(Relation source, const AttachMapping *mapping);
-
-/* Whether the table, or one of its partitions, has had no row since it was created or truncated. */
-bool attach_has_unfilled_table(Oid source);
 
 typedef void (*AttachRowHandler)(AttachBatch *batch, TupleTableSlot *row,
                                  const AttrNumber *columns);
@@ -28,37 +29,26 @@ typedef void (*AttachRowHandler)(AttachBatch *batch, TupleTableSlot *row,
  */
 void attach_scan(AttachBatch *batch, Snapshot snapshot, AttachRowHandler handler);
 
-/* Tells the triggers that a scan has just mirrored rows whose events may still be to come. */
-void attach_note_scan(Oid source);
+/* Which role reads a view or a foreign table for the current user. Raises if none may. */
+Oid attach_reader_of(Relation source);
 
-/* Adds the rows of any other source to the batch. */
-void attach_query(AttachBatch *batch, Relation source);
+/* Selects the rows of a view whose column, given by its place in the mapping, has such a value. */
+typedef struct AttachFilter {
+    int column;
+    List *values; /* as text */
+} AttachFilter;
+
+/* Reads any other source as `reader`, under the snapshot. Without a filter it reads every row. */
+void attach_query(AttachBatch *batch, Oid reader, Snapshot snapshot, const AttachFilter *filter,
+                  AttachRowHandler handler);
+
+/*
+ * A dump can hold a source without its rows, whose nodes would then be deleted with all that admins
+ * have put on them. This raises in that case. `missing` are the links that have no row.
+ */
+void attach_refuse_unloaded(AttachBatch *batch, List *missing);
 
 /* Raises if a column is missing. */
 AttrNumber *attach_columns(const AttachMapping *mapping, Relation relation);
-
-/* Adds the triggers that the table or its partitions lack. */
-void attach_create_triggers(Relation source, const AttachMapping *mapping);
-void attach_drop_triggers(Oid source);
-
-/* Whether a live table's changes reach the mirror, and under this mapping. */
-bool attach_has_row_trigger(Relation relation, const AttachMapping *mapping);
-
-/* The same, of its partitions too. A partition that is new may lack the statement trigger. */
-bool attach_has_all_triggers(Relation source, const AttachMapping *mapping);
-
-/* The attached table that a table is, or is a partition of, going by the triggers alone. */
-Oid attach_source_of(Oid table);
-
-bool attach_has_statement_trigger(Relation relation);
-
-/* Whether a statement trigger will follow the row triggers, whichever ancestor was written to. */
-bool attach_ancestors_have_statement_triggers(Relation relation);
-
-/*
- * A parallel restore may load a partition after its parent has got the triggers, but always before
- * the partition gets its own. That dump holds the nodes of these rows too.
- */
-bool attach_is_being_restored(Relation relation);
 
 #endif

@@ -1,6 +1,8 @@
 CREATE TABLE nodegroup.attachments (
     source regclass PRIMARY KEY,
-    mapping jsonb NOT NULL
+    mapping jsonb NOT NULL,
+    follows boolean,
+    refreshed_at timestamptz
 );
 COMMENT ON TABLE nodegroup.attachments IS 'the tables and views that are mirrored into nodes; changed by attach and detach';
 

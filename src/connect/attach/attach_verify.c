@@ -1,92 +1,104 @@
 /*
- * Finds the changes to a table that fire no trigger, such as a dropped partition or ALTER TABLE.
- * While the table's fingerprint is that of its last refresh, there can have been none. Otherwise
- * its rows are compared with the nodes, so a restore or a VACUUM FULL costs time but lists nothing.
+ * Tells attach_errors why a source is out of step. Some changes fire no trigger, such as a dropped
+ * partition or ALTER TABLE. While the source's fingerprint is that of its last refresh, there can
+ * have been none. Otherwise its rows are compared with the nodes, so a restore or a VACUUM FULL
+ * costs time but lists nothing.
  */
-#include "connect/attach/attach_links.h"
+#include "connect/attach/attach_follow.h"
 
 #include "access/relation.h"
 #include "access/xlog.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "connect/attach/attach_links.h"
 #include "connect/attach/attach_source.h"
 #include "pg/subtransaction.h"
 
 typedef struct SourceComparison {
-    Oid source;
-    const AttachMapping *mapping;
-    bool careful;
-    bool differs;
+    const AttachWatch *watch;
+    bool careful, differs;
 } SourceComparison;
-
-/* A row that is listed with an error of its own only has to be there still. */
-static const char find_difference[] =
-    "SELECT FROM entries e "
-    "LEFT JOIN nodegroup._attached_rows l ON l.key = e.key AND l.source = $1 "
-    "LEFT JOIN nodegroup.nodes n ON n.id = l.node_id "
-    "LEFT JOIN nodegroup.metrics m ON m.node_id = n.id "
-    "LEFT JOIN nodegroup._closures c ON c.node_id = n.id "
-    "WHERE l.copies IS DISTINCT FROM e.copies OR l.error IS NULL AND e.copies > 0 AND ("
-    "e.error IS NOT NULL OR " ATTACH_NODE_DIFFERS " OR coalesce(m.metrics, '{}') <> " ATTACH_MERGED(
-        "m.metrics", "$4", "e.metrics") " "
-                                        "OR CASE WHEN n.available THEN NOT e.available ELSE "
-                                        "e.available AND 'mirror' = ANY (c.closers) "
-                                        "END) LIMIT 1";
-
-static void compare_chunk(AttachBatch *batch, List *entries) {
-    batch->differs = batch->differs || attach_run_entries(find_difference, batch, entries).count;
-}
 
 static void compare(void *argument) {
     SourceComparison *comparison = argument;
-    AttachBatch *batch =
-        attach_batch_create(comparison->source, comparison->mapping, comparison->careful);
+    const AttachWatch *watch = comparison->watch;
+    AttachBatch *batch = attach_batch_create(watch->source, watch->mapping, comparison->careful);
 
+    batch->is_unattended = true;
     batch->snapshot = attach_register_snapshot();
-    attach_scan(batch, batch->snapshot, attach_batch_add);
+    if (watch->number)
+        attach_query(batch, watch->reader, batch->snapshot, NULL, attach_batch_add);
+    else
+        attach_scan(batch, batch->snapshot, attach_batch_add);
     attach_missing_entries(batch, batch->snapshot);
-    attach_in_chunks(batch, batch->entries, compare_chunk);
+    attach_compare(batch);
     UnregisterSnapshot(batch->snapshot);
-    comparison->differs = batch->differs;
+    comparison->differs = batch->is_out_of_step;
 }
 
-/* Another session's temporary table cannot be read, nor can an unlogged one on a standby. */
-static bool is_readable(Relation source) {
-    ListCell *cell;
+/* A standby cannot read an unlogged table. */
+static bool is_readable(const AttachWatch *watch) {
+    ListCell *cell, *member;
 
-    foreach (cell, attach_relations(RelationGetRelid(source), AccessShareLock))
-        if (get_rel_persistence(lfirst_oid(cell)) != RELPERSISTENCE_PERMANENT &&
-            RecoveryInProgress())
-            return false;
-    return !RELATION_IS_OTHER_TEMP(source);
+    foreach (cell, watch->tables)
+        foreach (member, ((WatchedTable *)lfirst(cell))->members)
+            if (get_rel_persistence(lfirst_oid(member)) != RELPERSISTENCE_PERMANENT &&
+                RecoveryInProgress())
+                return false;
+    return true;
 }
 
-static bool has_same_fingerprint(Oid source) {
-    return attach_run("SELECT FROM nodegroup._attached_sources "
-                      "WHERE source = $1 AND fingerprint = nodegroup._fingerprint($1)",
-                      source, NULL) > 0;
+/* A source that can no longer be read differs too. */
+static bool differs_from_nodes(const AttachWatch *watch) {
+    SourceComparison comparison = {.watch = watch};
+
+    if (!is_readable(watch) || (watch->number && attach_has_pending_views()) ||
+        attach_run("SELECT FROM nodegroup._attached_sources "
+                   "WHERE source = $1 AND fingerprint = nodegroup._fingerprint($1)",
+                   watch->source, NULL))
+        return false;
+    if (!subtransaction_catch(compare, &comparison))
+        return comparison.differs;
+    comparison.careful = true;
+    return attach_attempt(compare, &comparison) || comparison.differs;
 }
 
-PG_FUNCTION_INFO_V1(attach_differs_from_nodes);
-Datum attach_differs_from_nodes(PG_FUNCTION_ARGS) {
-    SourceComparison comparison = {.source = PG_GETARG_OID(0)};
-    Jsonb *stored = attach_stored_mapping(comparison.source);
-    Relation source = stored ? try_relation_open(comparison.source, AccessShareLock) : NULL;
+static const char *fault_of(Relation source, Jsonb *stored, bool compares) {
+    NgError error = {0};
+    const AttachMapping *mapping = attach_mapping_try_parse(stored, &error);
 
-    if (!source)
-        PG_RETURN_BOOL(false);
+    if (!mapping || !attach_mapping_bind(mapping, source, &error))
+        return psprintf("%s; call attach with a new mapping", error.message);
+    if (RELATION_IS_OTHER_TEMP(source) ||
+        !attach_run("SELECT FROM nodegroup.attachments WHERE source = $1 AND follows",
+                    RelationGetRelid(source), NULL))
+        return NULL;
 
-    RunAs before = run_as_owner();
-    comparison.mapping = attach_mapping_parse(stored);
-    if (attach_is_live(source) && is_readable(source) &&
-        attach_has_row_trigger(source, comparison.mapping) &&
-        !has_same_fingerprint(comparison.source) && subtransaction_catch(compare, &comparison)) {
-        comparison.careful = true;
-        compare(&comparison);
+    const AttachWatch *watch = attach_watch(source, mapping);
+    if (watch->obstacle)
+        return psprintf("%s, so it no longer follows; call refresh", watch->obstacle);
+    if (!attach_has_all_triggers(watch))
+        return "the trigger is missing, disabled or has another mapping; call refresh";
+    return compares && differs_from_nodes(watch) ? "its rows differ from the nodes; call refresh"
+                                                 : NULL;
+}
+
+PG_FUNCTION_INFO_V1(attach_source_fault);
+Datum attach_source_fault(PG_FUNCTION_ARGS) {
+    Jsonb *stored = attach_stored_mapping(PG_GETARG_OID(0));
+    Relation source = stored ? try_relation_open(PG_GETARG_OID(0), AccessShareLock) : NULL;
+    const char *fault = stored ? "the source was dropped; call detach" : NULL;
+
+    if (source) {
+        RunAs before = run_as_owner();
+        fault = fault_of(source, stored, PG_GETARG_BOOL(1));
+        run_as_end(before);
+        relation_close(source, NoLock);
     }
-    run_as_end(before);
-    relation_close(source, NoLock);
-    PG_RETURN_BOOL(comparison.differs);
+    if (!fault)
+        PG_RETURN_NULL();
+    PG_RETURN_TEXT_P(cstring_to_text(fault));
 }
