@@ -204,7 +204,7 @@ static bool check_size(SourceRow *row, AttachSection section, const char *term, 
 
 /* Reads a column that holds all the terms of a section. */
 static bool read_whole(SourceRow *row, AttachSection section, Jsonb **document) {
-    JsonbValue whole = read_field(row, row->mapping->sections[section].whole), key, value;
+    JsonbValue whole = read_field(row, row->mapping->sections[section].whole), key = {0}, value;
     bool skips = section == ATTACH_PROPERTIES && row->mapping->skips_credentials;
     JsonbParseState *state = NULL;
 
