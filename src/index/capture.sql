@@ -26,8 +26,7 @@ DECLARE
     source record;
 BEGIN
     FOR source IN
-        SELECT * FROM (VALUES (0, 'nodes', 'id'), (1, 'allocations', 'node_id'),
-                              (2, 'metrics', 'node_id')) s (number, name, id)
+        SELECT * FROM (VALUES (0, 'nodes', 'id'), (2, 'metrics', 'node_id')) s (number, name, id)
     LOOP
         EXECUTE format($triggers$
             CREATE TRIGGER nodegroup_capture_insert AFTER INSERT ON nodegroup.%2$I FOR EACH ROW
@@ -64,7 +63,6 @@ END
 $$;
 COMMENT ON FUNCTION nodegroup.enable_index() IS
     'makes the triggers that feed the index fire always, as after pg_restore --disable-triggers';
-SELECT nodegroup.enable_index();
 
 -- Any call into the library puts its hook in place. A library that does not load must stop no DROP.
 CREATE FUNCTION nodegroup._watch_drop() RETURNS event_trigger

@@ -17,8 +17,9 @@
 #include "index/locks.h"
 
 /*
- * A row's ids are raw int64, negated where the node's allocations changed. A row holds so few that
- * it is never toasted. A nonzero pruned_xid says that its writer deleted rows up to that xid.
+ * A row's ids are raw int64, negated where the node's allocations changed, and come after the span
+ * in which they did. A row holds so few that it is never toasted. A nonzero pruned_xid says that
+ * its writer deleted rows up to that xid.
  */
 enum {
     LOG_XID,
@@ -81,19 +82,21 @@ static void close_scan(LogScan *log) {
 
 typedef struct LogWriter {
     DirectWrite write;
+    Span during;
     int count;
     int64 ids[IDS_PER_ROW];
 } LogWriter;
 
 static void write_row(LogWriter *writer, uint64 pruned_xid) {
     size_t size = (size_t)writer->count * sizeof(int64);
-    bytea *ids = palloc(VARHDRSZ + size);
+    bytea *ids = palloc(VARHDRSZ + sizeof(Span) + size);
     Datum values[] = {UInt64GetDatum(U64FromFullTransactionId(GetTopFullTransactionId())),
                       UInt64GetDatum(pruned_xid), PointerGetDatum(ids)};
     TupleTableSlot *row = writer->write.row;
 
-    SET_VARSIZE(ids, VARHDRSZ + size);
-    memcpy(VARDATA(ids), writer->ids, size);
+    SET_VARSIZE(ids, VARHDRSZ + sizeof(Span) + size);
+    memcpy(VARDATA(ids), &writer->during, sizeof(Span));
+    memcpy(VARDATA(ids) + sizeof(Span), writer->ids, size);
     memcpy(row->tts_values, values, sizeof(values));
     memset(row->tts_isnull, false, LOG_COLUMNS);
     direct_write_append(&writer->write);
@@ -122,6 +125,7 @@ static void write_stream(const Tables *tables, LogStream stream, const Changes *
     LogWriter writer;
 
     direct_write_open(&writer.write, tables->identity.tables[log_of(stream)]);
+    writer.during = stream == STREAM_NODES ? changes->during : (Span){0};
     writer.count = 0;
     NG_FOREACH (change, changes->items, changes->count) {
         if (stream_of(change->source) != stream)
@@ -175,8 +179,11 @@ static bool differs(const LogDifference *difference, uint64 xid) {
 
 static void add_ids(LogDifference *difference) {
     const bytea *ids = DatumGetByteaPP(difference->log.row->tts_values[LOG_IDS]);
+    Span during;
 
-    for (size_t at = 0; at < VARSIZE_ANY_EXHDR(ids); at += sizeof(int64)) {
+    memcpy(&during, VARDATA_ANY(ids), sizeof(Span));
+    difference->changes->during = span_hull(difference->changes->during, during);
+    for (size_t at = sizeof(Span); at < VARSIZE_ANY_EXHDR(ids); at += sizeof(int64)) {
         int64 id;
         memcpy(&id, VARDATA_ANY(ids) + at, sizeof(id));
         if (id < 0)

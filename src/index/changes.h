@@ -4,6 +4,8 @@
 
 #include "index/tables.h"
 
+#include "core/base/spans.h"
+
 typedef struct Change {
     int64 id;
     IndexTable source;
@@ -13,6 +15,7 @@ typedef struct Change {
 typedef struct Changes {
     size_t count, capacity;
     Change *items;
+    Span during; /* It covers every allocation that changed, as it was and as it is. */
 } Changes;
 
 static inline void changes_add(Changes *changes, int64 id, IndexTable source) {

@@ -1,16 +1,11 @@
 #include "index/claim_reader.h"
 
-#include "access/table.h"
-#include "access/tableam.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "core/base/id_list.h"
-#include "pg/extension.h"
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 #include "tables/node_tables.h"
@@ -31,7 +26,8 @@ typedef struct NodeInProgress {
 void claim_reader_open(ClaimReader *reader, Snapshot snapshot, Span range) {
     *reader = (ClaimReader){.range = range, .context = CurrentMemoryContext};
     view_lock_tables(&reader->tables);
-    reader->rows = (Rows){&reader->tables, snapshot, range.start};
+    reader->rows = (Rows){&reader->tables, snapshot, range.start, .horizon = range.end};
+    reader->holders = (GroupReader){&reader->rows, reader->context};
 }
 
 void claim_reader_close(ClaimReader *reader) {
@@ -88,29 +84,12 @@ Jsonb *claim_reader_properties(ClaimReader *reader, int64 id) {
     return reading.node.properties;
 }
 
-void claim_reader_group_holders(ClaimReader *reader, RowHandler handle, void *state) {
-    Relation table = table_open(reader->tables.identity.tables[TABLE_ALLOCATIONS], NoLock);
-    IndexScanDesc scan = tables_begin_scan(table, extension_relation("allocations_holding_groups"),
-                                           reader->rows.snapshot, 1);
-    TupleTableSlot *row = table_slot_create(table, NULL);
-    ScanKeyData key;
-
-    ScanKeyInit(&key, 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
-                TimestampTzGetDatum(reader->range.start));
-    index_rescan(scan, &key, 1, NULL, 0);
-    while (index_getnext_slot(scan, ForwardScanDirection, row)) {
-        slot_getallattrs(row);
-        if (starts_in_range(reader, row))
-            handle(state, row);
-        CHECK_FOR_INTERRUPTS();
-    }
-    ExecDropSingleTupleTableSlot(row);
-    tables_end_scan(scan);
-    table_close(table, NoLock);
-}
-
 static void take_group_holder(void *state, TupleTableSlot *row) {
     ClaimReader *reader = state;
+
+    if (!starts_in_range(reader, row))
+        return;
+
     MemoryContext caller = MemoryContextSwitchTo(reader->context);
     Allocation *holder = palloc(sizeof(Allocation));
 
@@ -120,12 +99,11 @@ static void take_group_holder(void *state, TupleTableSlot *row) {
     MemoryContextSwitchTo(caller);
 }
 
-/* Reads the node's own row, and turns the allocations that were read into claims. */
-static void complete_node(NodeInProgress *reading) {
+/* Turns the node's allocations, and the groups that are known to be held, into its claims. */
+static void list_claims(NodeInProgress *reading) {
     ClaimReader *reader = reading->reader;
     ClaimedNode *node = &reading->node;
 
-    read_rows(reading, TABLE_NODES, take_node);
     ALLOCATIONS_FOREACH (row, &node->allocations)
         claims_add(&node->holder.claims, allocation_claim(row));
     if (reader->groups)
@@ -135,11 +113,10 @@ static void complete_node(NodeInProgress *reading) {
 ClaimedNode claim_reader_node(ClaimReader *reader, int64 id) {
     NodeInProgress reading = {.reader = reader, .context = CurrentMemoryContext, .node.id = id};
 
-    if (!reader->has_read_groups)
-        claim_reader_group_holders(reader, take_group_holder, reader);
-    reader->has_read_groups = true;
+    read_rows(&reading, TABLE_NODES, take_node);
     read_rows(&reading, TABLE_ALLOCATIONS, take_allocation);
-    complete_node(&reading);
+    group_reader_holders(&reader->holders, reading.node.properties, take_group_holder, reader);
+    list_claims(&reading);
     return reading.node;
 }
 
@@ -157,7 +134,8 @@ static void move_on(FleetWalk *walk, int64 next_id) {
     MemoryContext caller = MemoryContextSwitchTo(reading->context);
 
     if (reading->node.id) {
-        complete_node(reading);
+        read_rows(reading, TABLE_NODES, take_node);
+        list_claims(reading);
         if (reading->node.holder.claims.count)
             walk->visit(&reading->node, walk->state);
     }

@@ -5,10 +5,9 @@
 #ifndef NODEGROUP_CLAIM_READER_H
 #define NODEGROUP_CLAIM_READER_H
 
-#include "tables/held_groups.h"
+#include "index/group_reader.h"
 
 #include "pg/query.h"
-#include "index/rows.h"
 
 typedef struct ClaimedNode {
     int64 id;
@@ -24,8 +23,8 @@ typedef struct ClaimReader {
     Rows rows;
     Span range;
     MemoryContext context;
-    bool has_read_groups;
-    HeldGroups *groups; /* NULL if none is held. */
+    GroupReader holders;
+    HeldGroups *groups; /* Those that have been found to be held, or NULL. */
 } ClaimReader;
 
 /* Only allocations that overlap `range` are read. The snapshot must stay valid meanwhile. */
@@ -37,9 +36,6 @@ ClaimedNode claim_reader_node(ClaimReader *reader, int64 id);
 
 /* The node's properties alone, or NULL. */
 Jsonb *claim_reader_properties(ClaimReader *reader, int64 id);
-
-/* Hands over the rows of the allocations that hold groups, on any node. */
-void claim_reader_group_holders(ClaimReader *reader, RowHandler handle, void *state);
 
 /* The node lies in a memory context that is current during the call, and reset afterwards. */
 typedef void (*ClaimedNodeVisitor)(const ClaimedNode *node, void *state);

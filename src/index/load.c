@@ -15,6 +15,9 @@
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 
+/* A calendar with more steps is spliced, and not read again as a whole. */
+#define SHORT_CALENDAR_STEPS 32
+
 #define MEMO_TERMS 128
 #define MEMO_BYTES 256
 #define MEMO_NUMBERS 8192
@@ -44,6 +47,11 @@ typedef struct AmountsMemo {
     double cpus;
 } AmountsMemo;
 
+/* The nodes of one booking tend to have one calendar. The memo holds a use of each code. */
+typedef struct SpliceMemo {
+    Ref old, patch, spliced;
+} SpliceMemo;
+
 typedef struct FleetLoader {
     Fleet *fleet;
     MemoryContext context; /* It lasts for the whole load, not just for a row. */
@@ -52,6 +60,8 @@ typedef struct FleetLoader {
     IdList stand_ins;
     TermMemo properties, metrics, scales, resources;
     AmountsMemo amounts;
+    Span changed; /* As in Changes, but only from the cutoff on. */
+    SpliceMemo splice;
     Slot slot; /* The slot of the node that was last read or looked up. */
 
     uint32_t booking_count, booking_capacity, slot_count, slot_capacity;
@@ -340,10 +350,6 @@ static void read_allocation(void *state, TupleTableSlot *row) {
     NG_PUSH(loader->booking_slots, loader->slot_count, loader->slot_capacity, slot);
 }
 
-static void put_bookings(Fleet *fleet, Slot slot, const Booking *bookings, uint32_t count) {
-    fleet_put_calendar(fleet, slot, fleet_acquire_calendar(fleet, bookings, (int)count));
-}
-
 static void put_all_bookings(FleetLoader *loader) {
     uint32_t count = loader->booking_count;
     uint32_t *order = ng_alloc(count * sizeof(uint32_t));
@@ -358,7 +364,8 @@ static void put_all_bookings(FleetLoader *loader) {
         NG_PUSH(of_node, gathered, capacity, loader->bookings[order[i]]);
         if (i + 1 < count && loader->booking_slots[order[i + 1]] == slot)
             continue;
-        put_bookings(loader->fleet, slot, of_node, gathered);
+        fleet_put_calendar(loader->fleet, slot,
+                           fleet_acquire_calendar(loader->fleet, of_node, (int)gathered));
         gathered = 0;
         CHECK_FOR_INTERRUPTS();
     }
@@ -371,10 +378,17 @@ static MemoryContext begin(FleetLoader *loader, Fleet *fleet, Rows *rows) {
     return MemoryContextSwitchTo(loader->context);
 }
 
+static void forget_splice(FleetLoader *loader) {
+    fleet_release(loader->fleet, loader->splice.old);
+    fleet_release(loader->fleet, loader->splice.patch);
+    fleet_release(loader->fleet, loader->splice.spliced);
+}
+
 static void finish(FleetLoader *loader, MemoryContext caller) {
     for (int i = 0; i < MEMO_TERMS; i++)
         if (loader->properties.places[i].value)
             fleet_release(loader->fleet, loader->properties.places[i].value);
+    forget_splice(loader);
     rows_close(loader->rows);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(loader->context);
@@ -403,6 +417,43 @@ void load_all_metrics(Fleet *fleet, Rows *rows) {
     finish(&loader, caller);
 }
 
+/* Returns a use of the calendar that the node's bookings within the span make. */
+static Ref read_calendar(FleetLoader *loader, int64 id, Span span) {
+    Rows *rows = loader->rows;
+    Instant cutoff = rows->cutoff;
+    uint32 kept = 0;
+
+    loader->booking_count = loader->slot_count = 0;
+    rows->cutoff = span.start;
+    rows->horizon = span.end;
+    rows_read_node(rows, TABLE_ALLOCATIONS, id, read_allocation, loader);
+    rows->cutoff = cutoff;
+    NG_FOREACH (booking, loader->bookings, loader->booking_count)
+        if (booking->during.start < span.end)
+            loader->bookings[kept++] = *booking;
+    return fleet_acquire_calendar(loader->fleet, loader->bookings, (int)kept);
+}
+
+static Ref reload_calendar(FleetLoader *loader, int64 id, Slot slot) {
+    Fleet *fleet = loader->fleet;
+    SpliceMemo *memo = &loader->splice;
+    Ref old = column_word(fleet->arena, &fleet->root->calendars, slot);
+
+    if (fleet_open_calendar(fleet, old).step_count <= SHORT_CALENDAR_STEPS ||
+        loader->changed.start >= loader->changed.end)
+        return read_calendar(loader, id, (Span){loader->rows->cutoff, INSTANT_MAX});
+
+    Ref patch = read_calendar(loader, id, loader->changed);
+    if (old != memo->old || patch != memo->patch) {
+        forget_splice(loader);
+        *memo = (SpliceMemo){
+            fleet_retain(fleet, old), fleet_retain(fleet, patch),
+            fleet_acquire_spliced(fleet, old, patch, loader->changed, loader->rows->cutoff)};
+    }
+    fleet_release(fleet, patch);
+    return fleet_retain(fleet, memo->spliced);
+}
+
 static void reload_node(FleetLoader *loader, int64 id, const bool *named, LoadMetrics metrics) {
     Fleet *fleet = loader->fleet;
     Rows *rows = loader->rows;
@@ -418,11 +469,8 @@ static void reload_node(FleetLoader *loader, int64 id, const bool *named, LoadMe
     if (slot == NO_SLOT)
         return;
 
-    if (named[TABLE_ALLOCATIONS] || is_new) {
-        loader->booking_count = loader->slot_count = 0;
-        rows_read_node(rows, TABLE_ALLOCATIONS, id, read_allocation, loader);
-        put_bookings(fleet, slot, loader->bookings, loader->booking_count);
-    }
+    if (named[TABLE_ALLOCATIONS] || is_new)
+        fleet_put_calendar(fleet, slot, reload_calendar(loader, id, slot));
     bool wanted =
         named[TABLE_METRICS] || (named[TABLE_NODES] && metrics == LOAD_METRICS_WITH_NODES);
     if (wanted && metrics != LOAD_NO_METRICS &&
@@ -436,6 +484,7 @@ void load_changes(Fleet *fleet, Rows *rows, const Changes *changes, LoadMetrics 
     if (!changes->count)
         return;
     MemoryContext caller = begin(&loader, fleet, rows);
+    loader.changed = span_overlap(changes->during, (Span){rows->cutoff, INSTANT_MAX});
     for (size_t i = 0; i < changes->count;) {
         int64 id = changes->items[i].id;
         bool named[SOURCE_COUNT] = {false};

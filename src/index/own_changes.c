@@ -5,6 +5,8 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "types/window_datum.h"
+
 typedef struct OwnChange {
     int64 id;
     IndexTable source;
@@ -17,6 +19,7 @@ static struct {
     OwnChange *items;
     size_t count, capacity;
     size_t counts[STREAM_COUNT];
+    Span during; /* As in Changes. */
 
     /* The private copy has the changes before `followed`, as command `followed_at` sees them. */
     size_t followed;
@@ -57,17 +60,26 @@ void own_changes_add(int64 id, IndexTable source) {
     MemoryContextSwitchTo(caller);
 }
 
+static Span window_at(FunctionCallInfo fcinfo, int argument) {
+    return argument >= PG_NARGS() || PG_ARGISNULL(argument)
+               ? ALL_TIME
+               : window_from_datum(PG_GETARG_DATUM(argument));
+}
+
 /*
  * Called in the WHEN clause of the capture triggers, which runs as the row changes. An AFTER
  * trigger would come too late for a read within the same statement.
  */
 PG_FUNCTION_INFO_V1(nodegroup_note_change);
 Datum nodegroup_note_change(PG_FUNCTION_ARGS) {
-    int source = PG_GETARG_INT32(0);
-    int64 old_id = PG_GETARG_INT64(1), new_id = PG_GETARG_INT64(2);
+    int source = PG_ARGISNULL(0) ? -1 : PG_GETARG_INT32(0);
+    int64 old_id = PG_ARGISNULL(1) ? 0 : PG_GETARG_INT64(1);
+    int64 new_id = PG_ARGISNULL(2) ? 0 : PG_GETARG_INT64(2);
 
     if (source < 0 || source >= SOURCE_COUNT || !TransactionIdIsValid(GetTopTransactionIdIfAny()))
         PG_RETURN_BOOL(false);
+    if (source == TABLE_ALLOCATIONS)
+        own.during = span_hull(own.during, span_hull(window_at(fcinfo, 3), window_at(fcinfo, 4)));
     if (old_id > 0)
         own_changes_add(old_id, source);
     if (new_id > 0 && new_id != old_id) {
@@ -90,6 +102,7 @@ size_t own_changes_count(LogStream stream) {
 }
 
 static void collect_from(size_t first, bool with_metrics, Changes *changes) {
+    changes->during = span_hull(changes->during, own.during);
     for (size_t i = first; i < own.count; i++)
         if (with_metrics || own.items[i].source != TABLE_METRICS)
             changes_add(changes, own.items[i].id, own.items[i].source);
@@ -118,7 +131,7 @@ void own_changes_rewind(void) {
 }
 
 static void log_own_changes(bool may_prune) {
-    Changes changes = {0};
+    Changes changes = {.during = own.during};
     Tables tables;
 
     if (!own.count)

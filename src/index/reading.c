@@ -127,6 +127,7 @@ bool reading_serve(const IndexReading *reading, IndexCopy *copy, Changes *overla
         /* An overlay's rows are read without regard to row security. */
         Assert(reading->view->books);
         changes_add(overlay, scenario->released_nodes.items[i], TABLE_ALLOCATIONS);
+        overlay->during = ALL_TIME;
     }
     return overlay->count ? serve_with_overlay(reading, copy, overlay)
                           : call_reader(reading, copy, ShareLock);

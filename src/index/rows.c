@@ -10,6 +10,11 @@
 #include "utils/timestamp.h"
 
 #include "pg/query.h"
+#include "types/window_datum.h"
+#include "tables/booking_tables.h"
+
+/* The index allocations_long has those that last longer. */
+#define SHORT_ALLOCATION USECS_PER_DAY
 
 typedef struct RowDelivery {
     Rows *rows;
@@ -52,20 +57,15 @@ static void read_by_query(RowDelivery *reader, IndexTable source) {
     PopActiveSnapshot();
 }
 
-static void ends_after_cutoff(ScanKey key, AttrNumber column, const Rows *rows) {
+static void ends_after(ScanKey key, AttrNumber column, Instant instant) {
     ScanKeyInit(key, column, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
-                TimestampTzGetDatum(rows->cutoff));
+                TimestampTzGetDatum(instant));
 }
 
-static bool read_scan(RowDelivery *reader, IndexScanDesc scan, ScanKey keys, TupleTableSlot *row) {
-    bool found = false;
-
+static void read_scan(RowDelivery *reader, IndexScanDesc scan, ScanKey keys, TupleTableSlot *row) {
     index_rescan(scan, keys, scan->numberOfKeys, NULL, 0);
-    while (index_getnext_slot(scan, ForwardScanDirection, row)) {
+    while (index_getnext_slot(scan, ForwardScanDirection, row))
         hand_over(reader, row);
-        found = true;
-    }
-    return found;
 }
 
 void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state) {
@@ -80,10 +80,10 @@ void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state) {
     TupleTableSlot *row = table_slot_create(table, NULL);
     if (source == TABLE_ALLOCATIONS) {
         /* Most allocations have ended, and the index skips them. */
-        IndexScanDesc scan =
-            tables_begin_scan(table, rows->tables->allocations_by_end, rows->snapshot, 1);
+        IndexScanDesc scan = tables_begin_scan(
+            table, rows->tables->indexes[INDEX_ALLOCATIONS_BY_END], rows->snapshot, 1);
         ScanKeyData key;
-        ends_after_cutoff(&key, 1, rows);
+        ends_after(&key, 1, rows->cutoff);
         read_scan(&reader, scan, &key, row);
         tables_end_scan(scan);
     } else {
@@ -95,6 +95,13 @@ void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state) {
     }
     ExecDropSingleTupleTableSlot(row);
     table_close(table, NoLock);
+}
+
+static Instant end_of(TupleTableSlot *allocation) {
+    bool is_null;
+    Datum during = slot_getattr(allocation, ALLOCATIONS_COLUMN_DURING, &is_null);
+
+    return is_null ? INSTANT_MAX : window_from_datum(during).end;
 }
 
 bool rows_read_node(Rows *rows, IndexTable source, int64 id, RowReader read, void *state) {
@@ -109,8 +116,29 @@ bool rows_read_node(Rows *rows, IndexTable source, int64 id, RowReader read, voi
         rows->slots[source] = table_slot_create(table, NULL);
     }
     ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(id));
-    ends_after_cutoff(&keys[1], 2, rows);
-    return read_scan(&reader, rows->scans[source], keys, rows->slots[source]);
+    ends_after(&keys[1], 2, rows->cutoff);
+
+    IndexScanDesc scan = rows->scans[source];
+    TupleTableSlot *row = rows->slots[source];
+    bool is_bounded = source == TABLE_ALLOCATIONS && rows->horizon &&
+                      rows->horizon < INSTANT_MAX - SHORT_ALLOCATION;
+    bool found = false;
+
+    index_rescan(scan, keys, scan->numberOfKeys, NULL, 0);
+    for (; index_getnext_slot(scan, ForwardScanDirection, row); found = true) {
+        /* They come by their ends. From here on, only a long one can start before the horizon. */
+        if (is_bounded && end_of(row) > rows->horizon + SHORT_ALLOCATION) {
+            scan =
+                tables_begin_scan(scan->heapRelation, rows->tables->indexes[INDEX_LONG_ALLOCATIONS],
+                                  rows->snapshot, 2);
+            ends_after(&keys[1], 2, rows->horizon + SHORT_ALLOCATION);
+            read_scan(&reader, scan, keys, row);
+            tables_end_scan(scan);
+            return true;
+        }
+        hand_over(&reader, row);
+    }
+    return found;
 }
 
 void rows_close(Rows *rows) {

@@ -11,7 +11,7 @@
 /* Gets a deformed row, in a memory context that is reset afterwards. */
 typedef void (*RowReader)(void *state, TupleTableSlot *row);
 
-/* The caller sets the first six members. Scans are opened as needed, and ended by rows_close. */
+/* The caller sets the first seven members. Scans are opened as needed, and ended by rows_close. */
 typedef struct Rows {
     const Tables *tables;
     Snapshot snapshot;
@@ -19,6 +19,7 @@ typedef struct Rows {
     unsigned queried;       /* A bit for each source that rows_read_all reads under row security. */
     const IdList *released; /* If set, the allocations of these reservations are left out. */
     const char *const *queries; /* If set, these stand in for the queried sources. $1 is cutoff. */
+    Instant horizon; /* If set, rows_read_node may leave out allocations that start from then. */
 
     IndexScanDesc scans[SOURCE_COUNT];
     TupleTableSlot *slots[SOURCE_COUNT];

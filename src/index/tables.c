@@ -44,6 +44,9 @@ static const TableLayout layouts[TABLE_COUNT] = {
     {"_metric_changes", "_metric_changes_xid_idx", {INT8OID, INT8OID, BYTEAOID}},
 };
 
+static const char *const index_names[INDEX_COUNT] = {
+    "allocations_by_end", "allocations_long", "allocations_holding_groups", "nodes_by_property"};
+
 static Tables known;
 static uint64 invalidations = 1, known_as_of;
 
@@ -157,7 +160,8 @@ static bool read_catalogs(void) {
         table_close(table, NoLock);
         known.by_key[i] = find_relation(layouts[i].by_key, schema);
     }
-    known.allocations_by_end = find_relation("allocations_by_end", schema);
+    for (TableIndex i = 0; i < INDEX_COUNT; i++)
+        known.indexes[i] = find_relation(index_names[i], schema);
 
     InvalidateCatalogSnapshot();
     for (IndexTable i = 0; i < TABLE_COUNT; i++)
@@ -192,7 +196,8 @@ bool tables_lock(Tables *tables) {
 void tables_lock_btrees(const Tables *tables) {
     for (IndexTable i = 0; i < TABLE_COUNT; i++)
         LockRelationOid(tables->by_key[i], AccessShareLock);
-    LockRelationOid(tables->allocations_by_end, AccessShareLock);
+    LockRelationOid(tables->indexes[INDEX_ALLOCATIONS_BY_END], AccessShareLock);
+    LockRelationOid(tables->indexes[INDEX_LONG_ALLOCATIONS], AccessShareLock);
 }
 
 bool tables_check_access(const Tables *tables, IndexTable source) {

@@ -20,6 +20,15 @@ typedef enum IndexTable {
     TABLE_COUNT,
 } IndexTable;
 
+/* The sources' indexes that are read directly, beside those on node ids. */
+typedef enum TableIndex {
+    INDEX_ALLOCATIONS_BY_END,
+    INDEX_LONG_ALLOCATIONS,
+    INDEX_HOLDERS,
+    INDEX_NODES_BY_PROPERTY,
+    INDEX_COUNT,
+} TableIndex;
+
 #define SOURCE_COUNT 3
 #define CAPTURE_TRIGGERS 4 /* Each source has so many. */
 #define CATALOG_ROW_COUNT (TABLE_COUNT + SOURCE_COUNT * CAPTURE_TRIGGERS)
@@ -45,7 +54,7 @@ typedef struct Tables {
     TablesIdentity identity;
     CatalogRow catalog_rows[CATALOG_ROW_COUNT];
     Oid by_key[TABLE_COUNT]; /* the btree on node id, or on xid */
-    Oid allocations_by_end;
+    Oid indexes[INDEX_COUNT];
     bool captured; /* every capture trigger is there and always fires */
     bool altered;  /* this transaction wrote one of the catalog rows */
 } Tables;

@@ -47,20 +47,14 @@ const char *search_node_name(const Search *search, Slot slot) {
     return ng_copy_text(name->bytes, name->length);
 }
 
-static JsonbValue json_value(const DictionaryEntry *entry) {
-    if (entry->kind == ENTRY_BOOLEAN)
-        return (JsonbValue){.type = jbvBool, .val.boolean = entry->payload.number != 0};
-    if (entry->kind != ENTRY_NUMBER)
-        return json_chars(entry->bytes, entry->length);
-    return (JsonbValue){.type = jbvNumeric, .val.numeric = node_number(entry->bytes)};
-}
-
 Jsonb *search_group_key(const Search *search, const TermList *properties, const Ref *values) {
     JsonbParseState *state = NULL;
 
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
     for (int i = 0; i < properties->count; i++) {
-        JsonbValue value = json_value(fleet_entry(search->fleet, values[i]));
+        const DictionaryEntry *entry = fleet_entry(search->fleet, values[i]);
+        JsonbValue value = node_property_json(
+            &(PropertyValue){(PropertyKind)entry->kind, (int)entry->length, entry->bytes});
         json_push_string(&state, WJB_KEY, properties->names[i]);
         pushJsonbValue(&state, WJB_VALUE, &value);
     }

@@ -21,6 +21,7 @@ typedef struct DirtyLook {
     ClaimReader reader;
     LockAttempt *attempt;
     const Allocation *holder; /* The allocation whose node is being read. */
+    List *versions;           /* The properties that its node has, before and after any move. */
     HeldGroups groups;
     IdList nodes;
     bool outdated;
@@ -47,12 +48,17 @@ static void note_holder_node(void *state, TupleTableSlot *row) {
     DirtyLook *look = state;
 
     MemoryContextSwitchTo(look->reader.context);
-    held_groups_add(&look->groups, look->holder, properties_in(row));
+
+    Jsonb *properties = properties_in(row);
+    properties = properties ? DatumGetJsonbPCopy(JsonbPGetDatum(properties)) : NULL;
+    held_groups_add(&look->groups, look->holder, properties);
+    look->versions = lappend(look->versions, properties);
 }
 
 /* If its node is being moved, it counts as holding the groups both before and after the move. */
 static void add_groups_of(DirtyLook *look, const Allocation *holder) {
     look->holder = holder;
+    look->versions = NIL;
     rows_read_node(&look->reader.rows, TABLE_NODES, holder->node_id, note_holder_node, look);
 }
 
@@ -63,8 +69,13 @@ static void note_group_member(void *state, TupleTableSlot *row) {
         return;
     if (TransactionIdIsValid(look->snapshot.xmin))
         look->attempt->rival.transaction = look->snapshot.xmin;
-    MemoryContextSwitchTo(look->reader.context);
     id_list_add(&look->nodes, DatumGetInt64(row->tts_values[NODES_COLUMN_ID - 1]));
+}
+
+/* Whether the row is another occurrence of the one before it. */
+static bool repeats_node(const Allocations *rows, const Allocation *row) {
+    return row > rows->items && row->node_id == row[-1].node_id &&
+           term_lists_equal(&row->exclusive_groups, &row[-1].exclusive_groups);
 }
 
 /*
@@ -80,10 +91,16 @@ static IdList nodes_needed(const Allocations *rows, LockAttempt *attempt) {
 
     begin_look(&look, rows, attempt);
     look.nodes = allocations_nodes(rows);
-    ALLOCATIONS_FOREACH (row, rows)
-        if (row->exclusive_groups.count)
-            add_groups_of(&look, row);
-    rows_read_all(&look.reader.rows, TABLE_NODES, note_group_member, &look);
+
+    GroupReader members = {&look.reader.rows, look.reader.context};
+    ALLOCATIONS_FOREACH (row, rows) {
+        if (!row->exclusive_groups.count || repeats_node(rows, row))
+            continue;
+        add_groups_of(&look, row);
+        for (int i = 0; i < list_length(look.versions); i++)
+            group_reader_members(&members, list_nth(look.versions, i), &row->exclusive_groups,
+                                 note_group_member, &look);
+    }
     claim_reader_close(&look.reader);
     id_list_sort(&look.nodes);
     return look.nodes;
@@ -120,9 +137,10 @@ static void note_booking(void *state, TupleTableSlot *row) {
 
 static void meet_unseen_holders(DirtyLook *look, const Allocation *row) {
     Claims claims = {0};
+    Jsonb *properties = claim_reader_properties(&look->reader, row->node_id);
 
-    held_groups_add_claims(&look->groups, claim_reader_properties(&look->reader, row->node_id),
-                           &claims);
+    group_reader_holders(&look->reader.holders, properties, note_group_holder, look);
+    held_groups_add_claims(&look->groups, properties, &claims);
     NG_FOREACH (claim, claims.items, claims.count) {
         TransactionId writer = ((const UnseenHolder *)claim->source)->writer;
 
@@ -148,9 +166,9 @@ static LockOutcome find_new_claims(const Allocations *rows, const IdList *locked
 
     attempt->rival = (Rival){0};
     begin_look(&look, rows, attempt);
-    claim_reader_group_holders(&look.reader, note_group_holder, &look);
     ALLOCATIONS_FOREACH (row, rows)
-        if (look.groups.claims && !row->maintenance)
+        if (!row->maintenance &&
+            (group_reader_has_holders(&look.reader.holders) || look.groups.claims))
             meet_unseen_holders(&look, row);
     if (attempt->minds_bookings && is_behind(attempt->snapshot))
         for (size_t i = 0; i < locked->count && !look.outdated; i++)

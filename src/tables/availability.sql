@@ -1,3 +1,23 @@
+CREATE FUNCTION nodegroup._await_cycle() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_await_cycle';
+COMMENT ON FUNCTION nodegroup._await_cycle() IS 'waits for a scheduling cycle, and keeps new ones from starting';
+
+-- Callers cannot deadlock with each other, since they wait in one order, nor with a cycle (cycle_lock.h).
+CREATE FUNCTION nodegroup._lock_nodes(ids bigint[]) RETURNS bigint[]
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+BEGIN
+    IF cardinality(ids) > 1 THEN
+        BEGIN
+            RETURN ARRAY(SELECT n.id FROM nodegroup.nodes n WHERE n.id = ANY (ids) ORDER BY n.id FOR NO KEY UPDATE NOWAIT);
+        EXCEPTION WHEN lock_not_available THEN
+            PERFORM nodegroup._await_cycle();
+        END;
+    END IF;
+    RETURN ARRAY(SELECT n.id FROM nodegroup.nodes n WHERE n.id = ANY (ids) ORDER BY n.id FOR NO KEY UPDATE);
+END
+$$;
+COMMENT ON FUNCTION nodegroup._lock_nodes(bigint[]) IS 'locks nodes, and returns the ids of those that exist';
+
 CREATE FUNCTION nodegroup._lock_hosts(nodes text) RETURNS bigint[]
     LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
@@ -11,9 +31,7 @@ BEGIN
         wanted := ARRAY(SELECT DISTINCT nodegroup.hostlist(nodes));
     END IF;
 
-    -- Locking in one order keeps overlapping calls from deadlocking.
-    ids := ARRAY(SELECT n.id FROM nodegroup.nodes n WHERE n.name = ANY (wanted)
-                 ORDER BY n.id FOR NO KEY UPDATE);
+    ids := nodegroup._lock_nodes(ARRAY(SELECT n.id FROM nodegroup.nodes n WHERE n.name = ANY (wanted)));
     IF cardinality(ids) < cardinality(wanted) THEN
         SELECT min(w.host) INTO missing FROM (
             SELECT unnest(wanted) EXCEPT SELECT n.name FROM nodegroup.nodes n WHERE n.id = ANY (ids)

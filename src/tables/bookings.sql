@@ -49,8 +49,6 @@ CREATE INDEX allocations_by_node ON nodegroup.allocations
     (node_id, coalesce(pg_catalog.upper(during), 'infinity'));
 CREATE INDEX allocations_by_end ON nodegroup.allocations
     (coalesce(pg_catalog.upper(during), 'infinity'));
-CREATE INDEX allocations_holding_groups ON nodegroup.allocations
-    (coalesce(pg_catalog.upper(during), 'infinity')) WHERE exclusive_groups IS NOT NULL;
 COMMENT ON TABLE nodegroup.allocations IS 'what each reservation holds: a row per part, node and occurrence';
 COMMENT ON COLUMN nodegroup.allocations.node IS 'the node''s name, which stays as history when the node is gone';
 COMMENT ON COLUMN nodegroup.allocations.exclusive IS 'no other reservation may use the node';

@@ -25,16 +25,17 @@ List *node_groups_of(Jsonb *properties, const char *property) {
     return values;
 }
 
-/* The key of each of those groups. Equal values give equal keys, as 1 and 1.0 do. */
+char *node_group_key(const char *property, const PropertyValue *value) {
+    return psprintf("%d %zu %s%.*s", value->kind, strlen(property), property, value->length,
+                    value->text);
+}
+
 static List *keys_of(Jsonb *properties, const char *property) {
     List *keys = node_groups_of(properties, property);
     ListCell *cell;
 
-    foreach (cell, keys) {
-        const PropertyValue *value = lfirst(cell);
-        lfirst(cell) = psprintf("%d %zu %s%.*s", value->kind, strlen(property), property,
-                                value->length, value->text);
-    }
+    foreach (cell, keys)
+        lfirst(cell) = node_group_key(property, lfirst(cell));
     return keys;
 }
 

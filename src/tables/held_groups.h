@@ -12,6 +12,9 @@
 /* A PropertyValue for each group of that property which a node is in. One may come twice. */
 List *node_groups_of(Jsonb *properties, const char *property);
 
+/* A text that stands for one group. Equal values give equal keys, as 1 and 1.0 do. */
+char *node_group_key(const char *property, const PropertyValue *value);
+
 /* Starts zeroed. Everything that is added must lie in one memory context. */
 typedef struct HeldGroups {
     List *properties;

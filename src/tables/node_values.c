@@ -335,3 +335,11 @@ bool node_normalize_capacity(Datum *capacity, const Datum *previous, NgError *er
     *capacity = resources_to_datum(&resources);
     return true;
 }
+
+JsonbValue node_property_json(const PropertyValue *value) {
+    if (value->kind == PROPERTY_BOOLEAN)
+        return (JsonbValue){.type = jbvBool, .val.boolean = value->text[0] == 't'};
+    if (value->kind == PROPERTY_STRING)
+        return json_chars(value->text, value->length);
+    return (JsonbValue){.type = jbvNumeric, .val.numeric = node_number(value->text)};
+}

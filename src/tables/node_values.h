@@ -7,6 +7,8 @@
 
 #include "types/resources_datum.h"
 
+#include "core/model/request_part.h"
+
 #define NODE_NAME_MAX_BYTES 1000
 #define DOCUMENT_MAX_TERMS 1000
 #define PROPERTY_MAX_ELEMENTS 1024
@@ -40,5 +42,8 @@ Numeric node_scale_number(Numeric number, Quantity unit);
 
 /* Says which node an error from this file is about. Returns false. */
 bool node_blame(NgError *error, const char *name, size_t length);
+
+/* The reverse of json_property_value. A string's text is not copied. */
+JsonbValue node_property_json(const PropertyValue *value);
 
 #endif

@@ -4,7 +4,6 @@
 #include "access/xact.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
@@ -18,6 +17,7 @@
 #include "pg/result_row.h"
 #include "pg/run_as.h"
 #include "pg/subtransaction.h"
+#include "tables/cycle_lock.h"
 #include "request/request.h"
 #include "workflow/job_request.h"
 #include "workflow/plans.h"
@@ -201,7 +201,7 @@ Datum workflow_schedule(PG_FUNCTION_ARGS) {
 
     /* Cycles take turns. One that cannot see the last one's work fails when it locks a job. */
     PreventCommandIfReadOnly("schedule()");
-    LockDatabaseObject(extension_relation("jobs"), InvalidOid, 0, ExclusiveLock);
+    cycle_lock(ExclusiveLock);
     RunAs before = run_as_begin(GetUserId(), 0);
     plans_give_back();
 

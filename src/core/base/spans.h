@@ -9,6 +9,15 @@ static inline Span span_overlap(Span a, Span b) {
     return (Span){NG_MAX(a.start, b.start), NG_MIN(a.end, b.end)};
 }
 
+/* The shortest span that covers both. An empty one counts for nothing. */
+static inline Span span_hull(Span a, Span b) {
+    if (a.start >= a.end || b.start >= b.end)
+        return a.start < a.end ? a : b;
+    return (Span){NG_MIN(a.start, b.start), NG_MAX(a.end, b.end)};
+}
+
+#define ALL_TIME ((Span){INSTANT_MIN, INSTANT_MAX})
+
 /* Starts zeroed. */
 typedef struct Spans {
     size_t count, capacity;

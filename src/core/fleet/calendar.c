@@ -64,17 +64,26 @@ static void sweep(CalendarDraft *draft, const Booking *bookings, const BookingEd
     ng_free(used);
 }
 
-static void *serialize(const CalendarDraft *draft, const Booking *bookings, int count,
-                       size_t *size) {
-    size_t steps = (size_t)draft->step_count, terms = (size_t)draft->term_count;
-    int32_t counts[] = {draft->step_count, draft->term_count, draft->load_count, draft->hold_count};
+void *calendar_allocate(Calendar *calendar, size_t *size) {
+    size_t steps = (size_t)calendar->step_count, terms = (size_t)calendar->term_count;
+    int32_t counts[] = {calendar->step_count, calendar->term_count, calendar->load_count,
+                        calendar->hold_count};
 
     *size = sizeof(counts) + steps * sizeof(Instant) + calendar_padded(steps) +
             calendar_padded(terms * sizeof(Ref)) + steps * terms * sizeof(Quantity) +
-            (size_t)draft->load_count * sizeof(CalendarLoad) +
-            (size_t)draft->hold_count * sizeof(CalendarHold);
+            (size_t)calendar->load_count * sizeof(CalendarLoad) +
+            (size_t)calendar->hold_count * sizeof(CalendarHold);
     void *bytes = memcpy(ng_alloc_zero(*size), counts, sizeof(counts));
-    Calendar calendar = calendar_open(bytes);
+    *calendar = calendar_open(bytes);
+    return bytes;
+}
+
+static void *serialize(const CalendarDraft *draft, const Booking *bookings, int count,
+                       size_t *size) {
+    size_t steps = (size_t)draft->step_count, terms = (size_t)draft->term_count;
+    Calendar calendar = {draft->step_count, draft->term_count, draft->load_count,
+                         draft->hold_count};
+    void *bytes = calendar_allocate(&calendar, size);
     CalendarLoad *load = (CalendarLoad *)calendar.loads;
     CalendarHold *hold = (CalendarHold *)calendar.holds;
 

@@ -49,6 +49,9 @@ typedef struct Calendar {
 /* The bytes are in local memory. */
 void *calendar_build(const Booking *bookings, int count, size_t *size);
 
+/* Returns zeroed bytes for a calendar of these counts, and points its other members into them. */
+void *calendar_allocate(Calendar *calendar, size_t *size);
+
 static inline size_t calendar_padded(size_t size) {
     return (size + 7) & ~(size_t)7;
 }

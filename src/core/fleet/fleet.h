@@ -175,10 +175,13 @@ static inline const double *fleet_free_page(const Fleet *fleet, const FleetTerm 
     return page ? page : column_page(fleet->arena, &term->total, block);
 }
 
+static inline Calendar fleet_open_calendar(const Fleet *fleet, Ref code) {
+    return code ? calendar_open(fleet_entry(fleet, code)->bytes) : (Calendar){0};
+}
+
 /* Without steps if nothing is booked. */
 static inline Calendar fleet_calendar(const Fleet *fleet, Slot slot) {
-    Ref code = column_word(fleet->arena, &fleet->root->calendars, slot);
-    return code ? calendar_open(fleet_entry(fleet, code)->bytes) : (Calendar){0};
+    return fleet_open_calendar(fleet, column_word(fleet->arena, &fleet->root->calendars, slot));
 }
 
 /* Prefetches the codes of the node's calendar and capacity. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/fleet/bucket_heap.h"
+#include "core/fleet/calendar_splice.h"
 
 static const Stability ALWAYS_STABLE = {INSTANT_MIN, INSTANT_MAX, INSTANT_MAX};
 
@@ -88,6 +89,16 @@ Ref fleet_acquire_calendar(Fleet *fleet, const Booking *bookings, int count) {
         return 0;
     void *bytes = calendar_build(bookings, count, &size);
     Ref code = acquire(fleet, ENTRY_CALENDAR, bytes, size);
+    ng_free(bytes);
+    return code;
+}
+
+Ref fleet_acquire_spliced(Fleet *fleet, Ref old, Ref patch, Span stretch, Instant cutoff) {
+    Calendar before = fleet_open_calendar(fleet, old), within = fleet_open_calendar(fleet, patch);
+    size_t size;
+    void *bytes = calendar_splice(&before, &within, stretch, cutoff, &size);
+    Ref code = bytes ? acquire(fleet, ENTRY_CALENDAR, bytes, size) : 0;
+
     ng_free(bytes);
     return code;
 }

@@ -17,6 +17,7 @@ Ref fleet_acquire_array(Fleet *fleet, Ref *elements, int count);
 Ref fleet_acquire_capacity(Fleet *fleet, const TermAmount *amounts, int count);
 Ref fleet_acquire_name(Fleet *fleet, const char *name, size_t length);
 Ref fleet_acquire_calendar(Fleet *fleet, const Booking *bookings, int count);
+Ref fleet_acquire_spliced(Fleet *fleet, Ref old, Ref patch, Span stretch, Instant cutoff);
 
 /* Both ignore zero. */
 Ref fleet_retain(Fleet *fleet, Ref code);

@@ -15,7 +15,10 @@ typedef struct GroupHolds GroupHolds;
 const GroupHolds *group_holds_create(const Fleet *fleet, Span range,
                                      const TermList *exclusive_groups);
 
+/* Whether a node is in a group that is held in one of the windows, and the same for a block. */
 bool group_holds_meet(const GroupHolds *holds, Slot slot, const Span *windows, int window_count);
+Mask group_holds_among(const GroupHolds *holds, uint32_t block, Mask nodes, const Span *windows,
+                       int window_count);
 
 /* Adds all the times at which the node is in a held group, and says whether there are any. */
 bool group_holds_add_spans(const GroupHolds *holds, Slot slot, Spans *spans);

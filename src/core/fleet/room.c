@@ -111,6 +111,12 @@ static bool is_in_held_group(const Room *room, Slot slot) {
     return room->holds && group_holds_meet(room->holds, slot, room->windows, room->window_count);
 }
 
+static Mask in_held_groups(const Room *room, uint32_t number, Mask nodes) {
+    return room->holds
+               ? group_holds_among(room->holds, number, nodes, room->windows, room->window_count)
+               : (Mask){0};
+}
+
 /* Neighbouring blocks, and a mask for each. */
 typedef struct BlockRun {
     uint32_t first, count;
@@ -179,9 +185,8 @@ static void keep_with_doubts(const Room *room, const Need *need, BlockRun run) {
     }
     decide_by_calendars(room, need, run, unsure);
     for (uint32_t i = 0; i < run.count && room->holds; i++)
-        MASK_FOREACH (at, run.masks[i])
-            mask_set(&run.masks[i], at,
-                     !is_in_held_group(room, (run.first + i) * BLOCK_SLOTS + (Slot)at));
+        run.masks[i] =
+            mask_without(run.masks[i], in_held_groups(room, run.first + i, run.masks[i]));
 }
 
 /*
@@ -248,13 +253,13 @@ const double *room_free_page(const Room *room, uint32_t number, Ref term, double
         return page;
     Mask unsure = mask_or(stale_among(room, block, number, block->booked),
                           shrinking_among(room, block, number, block->booked));
+    Mask held = in_held_groups(room, number, block->live);
     const double *amounts = page;
 
-    MASK_FOREACH (at, room->holds ? block->live : unsure) {
+    unsure = mask_or(unsure, held);
+    MASK_FOREACH (at, unsure) {
         Slot slot = number * BLOCK_SLOTS + (Slot)at;
-        if (!mask_has(&unsure, slot) && !is_in_held_group(room, slot))
-            continue;
-        double amount = quantity_to_double(room_free(room, slot, term));
+        double amount = mask_has(&held, at) ? 0 : quantity_to_double(room_free(room, slot, term));
         if (amount == page[at])
             continue;
         if (amounts == page)

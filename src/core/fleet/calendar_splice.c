@@ -1,0 +1,139 @@
+#include "core/fleet/calendar_splice.h"
+
+/* Some steps of a calendar. The first may be -1, and begins at `start` instead of its own time. */
+typedef struct StepRun {
+    const Calendar *from;
+    int first, count;
+    Instant start;
+} StepRun;
+
+static int flags_of(const Calendar *calendar, int step) {
+    return step < 0 ? 0 : calendar->flags[step];
+}
+
+static bool covers_amounts(const Calendar *a, int step_a, const Calendar *b, int step_b) {
+    for (int i = 0; i < a->term_count; i++)
+        if (calendar_used(a, step_a, i) != calendar_used(b, step_b, calendar_term(b, a->terms[i])))
+            return false;
+    return true;
+}
+
+static bool steps_equal(const Calendar *a, int step_a, const Calendar *b, int step_b) {
+    return flags_of(a, step_a) == flags_of(b, step_b) && covers_amounts(a, step_a, b, step_b) &&
+           covers_amounts(b, step_b, a, step_a);
+}
+
+/* Adds the steps that are in force within the span, but none that repeats the one before it. */
+static void add_run(StepRun *runs, int *count, const Calendar *from, Span span) {
+    if (span.start >= span.end)
+        return;
+
+    int first = calendar_step_at(from, span.start), last = calendar_step_at(from, span.end - 1);
+    const StepRun *before = *count ? &runs[*count - 1] : NULL;
+
+    if (steps_equal(from, first, before ? before->from : from,
+                    before ? before->first + before->count - 1 : -1))
+        span.start = ++first <= last ? from->at[first] : 0;
+    if (first <= last)
+        runs[(*count)++] = (StepRun){from, first, last - first + 1, span.start};
+}
+
+static void write_run(const Calendar *to, int place, StepRun run) {
+    const Calendar *from = run.from;
+    size_t width = (size_t)to->term_count;
+    int skipped = run.first < 0; /* The bytes start zeroed, as step -1 is. */
+    size_t first = (size_t)(run.first + skipped), count = (size_t)(run.count - skipped);
+    Quantity *used = (Quantity *)to->used + (size_t)(place + skipped) * width;
+
+    if (count) {
+        memcpy((Instant *)to->at + place + skipped, from->at + first, count * sizeof(Instant));
+        memcpy((uint8_t *)to->flags + place + skipped, from->flags + first, count);
+    }
+    ((Instant *)to->at)[place] = run.start;
+    for (int term = 0; term < from->term_count; term++) {
+        size_t column = (size_t)calendar_term(to, from->terms[term]);
+
+        for (size_t i = 0; i < count; i++)
+            used[i * width + column] =
+                from->used[(first + i) * (size_t)from->term_count + (size_t)term];
+    }
+}
+
+/* A calendar's loads or its holds. Both are records of this size that begin with their span. */
+typedef struct SpanRecord {
+    Span during;
+    uint64_t rest;
+} SpanRecord;
+
+_Static_assert(sizeof(CalendarLoad) == sizeof(SpanRecord) &&
+                   sizeof(CalendarHold) == sizeof(SpanRecord),
+               "loads and holds are merged alike");
+
+typedef struct RecordMerge {
+    const SpanRecord *old, *patch;
+    int old_count, patch_count;
+} RecordMerge;
+
+static bool is_kept(const SpanRecord *old, Span stretch, Instant cutoff) {
+    return old->during.end > cutoff &&
+           (old->during.end <= stretch.start || old->during.start >= stretch.end);
+}
+
+static int count_records(RecordMerge merge, Span stretch, Instant cutoff) {
+    int count = merge.patch_count;
+
+    for (int i = 0; i < merge.old_count; i++)
+        count += is_kept(&merge.old[i], stretch, cutoff);
+    return count;
+}
+
+/* They stay in the order of their ends, in which a whole calendar is read. */
+static void write_records(SpanRecord *to, RecordMerge merge, Span stretch, Instant cutoff) {
+    int next = 0;
+
+    NG_FOREACH (old, merge.old, merge.old_count) {
+        while (next < merge.patch_count && merge.patch[next].during.end < old->during.end)
+            *to++ = merge.patch[next++];
+        if (is_kept(old, stretch, cutoff))
+            *to++ = *old;
+    }
+    while (next < merge.patch_count)
+        *to++ = merge.patch[next++];
+}
+
+void *calendar_splice(const Calendar *old, const Calendar *patch, Span stretch, Instant cutoff,
+                      size_t *size) {
+    RecordMerge loads = {(const SpanRecord *)old->loads, (const SpanRecord *)patch->loads,
+                         old->load_count, patch->load_count};
+    RecordMerge holds = {(const SpanRecord *)old->holds, (const SpanRecord *)patch->holds,
+                         old->hold_count, patch->hold_count};
+    Calendar calendar = {.term_count = old->term_count,
+                         .load_count = count_records(loads, stretch, cutoff),
+                         .hold_count = count_records(holds, stretch, cutoff)};
+    StepRun runs[3];
+    int run_count = 0;
+
+    NG_ASSERT(cutoff <= stretch.start && stretch.start < stretch.end);
+    add_run(runs, &run_count, old, (Span){cutoff, stretch.start});
+    add_run(runs, &run_count, patch, stretch);
+    add_run(runs, &run_count, old, (Span){stretch.end, INSTANT_MAX});
+    NG_FOREACH (run, runs, run_count)
+        calendar.step_count += run->count;
+    if (!calendar.step_count)
+        return NULL;
+    for (int i = 0; i < patch->term_count; i++)
+        calendar.term_count += calendar_term(old, patch->terms[i]) < 0;
+
+    void *bytes = calendar_allocate(&calendar, size);
+    Ref *term = (Ref *)calendar.terms;
+    for (int i = 0; i < old->term_count; i++)
+        *term++ = old->terms[i];
+    for (int i = 0; i < patch->term_count; i++)
+        if (calendar_term(old, patch->terms[i]) < 0)
+            *term++ = patch->terms[i];
+    for (int i = 0, place = 0; i < run_count; place += runs[i++].count)
+        write_run(&calendar, place, runs[i]);
+    write_records((SpanRecord *)calendar.loads, loads, stretch, cutoff);
+    write_records((SpanRecord *)calendar.holds, holds, stretch, cutoff);
+    return bytes;
+}
