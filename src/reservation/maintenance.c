@@ -188,7 +188,8 @@ static QueryResult run_on_latest(SqlQuery *query, Datum *values) {
 
 /*
  * From now on, closes those of the nodes that are in the group during its stretches, and the others
- * not at all. An allocation that keeps its start is changed in place. The first step waits for
+ * not at all. An allocation that keeps its start is changed in place. Rows are found by node and
+ * then by ctid, so that no plan reads the whole group's for one node. The first step waits for
  * whoever is deleting the reservation.
  */
 static void follow_nodes(const GroupMaintenance *group, const IdList *nodes) {
@@ -197,30 +198,31 @@ static void follow_nodes(const GroupMaintenance *group, const IdList *nodes) {
     /* clang-format off */
     static SqlQuery write = {
         "WITH held AS ("
-        "    SELECT node_id, during FROM nodegroup.allocations"
-        "    WHERE reservation = $1 AND node_id = ANY ($2)"
+        "    SELECT a.* FROM unnest($2) id, LATERAL ("
+        "        SELECT ctid AS place, node_id, during FROM nodegroup.allocations"
+        "        WHERE reservation = $1 AND node_id = id OFFSET 0) a"
         "), wanted AS ("
         "    SELECT node_id, unnest(range_agg(during)) AS during FROM ("
         "        SELECT node_id, during - $3 FROM held"
         "        UNION ALL SELECT id, during * $3 FROM unnest($5) id, unnest($4) during"
         "    ) parts (node_id, during) GROUP BY node_id"
         "), changes AS ("
-        "    SELECT coalesce(h.node_id, w.node_id) AS id, h.during AS was, w.during AS becomes"
+        "    SELECT place, w.node_id AS id, w.during AS becomes"
         "    FROM held h FULL JOIN wanted w"
         "        ON h.node_id = w.node_id AND lower(h.during) = lower(w.during)"
         "    WHERE h.during IS DISTINCT FROM w.during"
         "), deleted AS ("
-        "    DELETE FROM nodegroup.allocations USING changes"
-        "    WHERE reservation = $1 AND node_id = id AND during = was AND becomes IS NULL"
+        "    DELETE FROM nodegroup.allocations USING changes WHERE ctid = place AND becomes IS NULL"
         "), updated AS ("
         "    UPDATE nodegroup.allocations SET during = becomes FROM changes"
-        "    WHERE reservation = $1 AND node_id = id AND during = was AND becomes IS NOT NULL"
+        "    WHERE ctid = place AND becomes IS NOT NULL"
         ") "
         "INSERT INTO nodegroup.allocations"
         "    (reservation, node, node_id, during, exclusive, maintenance, group_key) "
         "SELECT $1, n.name, id, becomes, true, true, $6 "
-        "FROM changes JOIN nodegroup.nodes n USING (id) WHERE was IS NULL",
-        {INT8OID, INT8ARRAYOID, TSTZRANGEOID, TSTZMULTIRANGEOID, INT8ARRAYOID, JSONBOID}};
+        "FROM changes JOIN nodegroup.nodes n USING (id) WHERE place IS NULL",
+        {INT8OID, INT8ARRAYOID, TSTZRANGEOID, TSTZMULTIRANGEOID, INT8ARRAYOID, JSONBOID},
+        .nested_loops = true};
     /* clang-format on */
     if (!nodes->count)
         return;
