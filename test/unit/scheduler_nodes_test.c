@@ -58,8 +58,10 @@ static void slurm_partitions(void) {
           "partition_exclusive:'b=user' "
           "partition_def_mem_per_node:'b=500' cpus=1\n");
     READS("NodeName=n1\nPartitionName=a Nodes=n1 "
-          "LLN=yes\nSelectType=select/linear\nSelectTypeParameters=CR_Core_Memory",
-          "n1 sockets:1 partitions:'a' partition_unit:'a=core' partition_lln:'a=yes' "
+          "LLN=yes\nSelectType=select/"
+          "linear\nSelectTypeParameters=CR_Core_Memory,CR_ONE_TASK_PER_CORE",
+          "n1 sockets:1 partitions:'a' partition_unit:'a=core' partition_tasks_per_core:'a=1' "
+          "partition_lln:'a=yes' "
           "partition_exclusive:'a=node' cpus=1\n");
     READS("PartitionName=a Nodes=outer\nNodeSet=outer Nodes=inner,outer\nNodeSet=inner Feature=x\n"
           "PartitionName=b Nodes=feature{y}\nNodeName=n1 Features=x\nNodeName=n2 "
@@ -156,6 +158,9 @@ static void sinfo(void) {
     READS("NODES(A/I/O/T) NODELIST\n0/1/1/2 n[1-2]",
           "error 2: \"1\" under A/I/O/T does not tell which nodes are down");
     READS("NODELIST|CPUS|STATE\nn1|16", "error 2: row has fewer columns than the header");
+    READS("NODELIST|MEMORY\nn1|1.024", "error 2: memory: \"1.024\" is not a whole number of MiB");
+    READS("NODELIST|STATE\n|idle", "error 2: the row names no node");
+    READS("NODELIST|STATE|Remarks\nn1|down*|x", "error 1: sinfo has no column \"Remarks\"");
     READS("NODELIST STATE\nn1 idle\nn1 down", "error 3: node \"n1\" differs from what line 2 says");
     READS("NODELIST CPUS STATE COLOUR\nn1 2 idle red", "error 1: sinfo has no column \"COLOUR\"");
     READS("Hostnames,CPUs,Rack\nn1,2,r1\nn2,2,r1", "n1 rack:'r1' cpus=2\nn2 rack:'r1' cpus=2\n");

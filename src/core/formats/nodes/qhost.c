@@ -194,7 +194,8 @@ static void read_properties(NodeReader *reader, const Attributes *attributes) {
     Chars arch = get(attributes, "ARCH|arch_string|hl:arch");
 
     reader_add_property(reader, "arch", FIELD_STRING, arch);
-    if (chars_take_prefix(&arch, "lx") || chars_take_prefix(&arch, "ulx"))
+    if (chars_take_prefix(&arch, "lx") || chars_take_prefix(&arch, "ulx") ||
+        chars_take_prefix(&arch, "linux"))
         reader_add_property(reader, "os", FIELD_STRING, chars_of("linux"));
     for (size_t i = 0; i < NG_LENGTH(counts); i++) {
         Chars count = get(attributes, counts[i].keys);

@@ -59,7 +59,7 @@ static bool read_cell(NodeReader *reader, const SinfoColumn *column, Chars headi
 
     if (chars_is(key,
                  "CPUs|Layout|Sockets|CoresPerSocket|ThreadsPerCore|RealMemory|TmpDisk|Weight") &&
-        chars_has_any(cell, "+"))
+        chars_has_any(cell, "+") && !chars_has_any(cell, "eE"))
         return fail_cell(reader, heading, cell, "is only the least of several nodes");
     if (chars_is(key, "Features|NodeName|PartitionName") && cell.length == heading.length &&
         heading.length < strlen(column->heading))
@@ -86,6 +86,10 @@ static bool complete_node(NodeReader *reader, Attributes *node, int count) {
 
     if (!slurm_read_count(reader, "NODES", attributes_get(node, "NodeCount"), &stated_count))
         return false;
+    if (count == 0 && !attributes_find(node, "NodeCount") &&
+        !chars_is(attributes_get(node, "State"), "n/a") &&
+        !chars_is(attributes_get(node, "CPUs"), "0"))
+        return ng_fail(&reader->error, NG_INVALID, "the row names no node");
     if (stated_count != count)
         return fail_cell(reader, chars_of("NODES"), attributes_get(node, "NodeCount"),
                          ng_format("does not match the %d nodes that the row lists", count));

@@ -102,12 +102,12 @@ int sinfo_column_of(const SinfoHeader *header, const char *headings) {
 
 /*
  * Whether the line is a header with the nodes' names. A spreadsheet may have a heading of sinfo's
- * too, so one with a delimiter must have no other, and HOSTNAMES must be in capitals.
+ * too, so most must be sinfo's, and HOSTNAMES must be in capitals.
  */
 static bool read_header(Chars line, SinfoHeader *header) {
     size_t delimiter = chars_find_any(line, DELIMITERS);
-    bool has_names = false, has_unknown = false;
-    int known = 0;
+    bool has_names = false;
+    int unknown = 0;
 
     header->line = line;
     header->count = 0;
@@ -118,10 +118,9 @@ static bool read_header(Chars line, SinfoHeader *header) {
         header->headings[header->count] = heading;
         header->columns[header->count] = find_column(heading);
         has_names |= chars_is(heading, "NODELIST") || chars_equal(heading, chars_of("HOSTNAMES"));
-        has_unknown |= heading.length && !header->columns[header->count];
-        known += header->columns[header->count] != NULL;
+        unknown += heading.length && !header->columns[header->count];
     }
-    return has_names && line.length == 0 && (!has_unknown || (!header->delimiter && known > 2));
+    return has_names && line.length == 0 && 2 * unknown < header->count;
 }
 
 bool sinfo_is_header(Chars line) {
@@ -216,7 +215,8 @@ bool sinfo_find_header(NodeReader *reader, LineScan *lines, SinfoHeader *header)
             ng_fail(&reader->error, NG_INVALID, "sinfo has no column \"%s\"",
                     chars_excerpt(header->headings[i]));
             return ng_hint(&reader->error,
-                           "Part the columns with \"|\", so that none run together.");
+                           "Remove the column or, if two have run together, part all with \"|\". "
+                           "Name the format csv for a spreadsheet.");
         }
     }
     return true;

@@ -32,6 +32,14 @@ bool slurm_read_count(NodeReader *reader, const char *key, Chars text, int64_t *
     return true;
 }
 
+bool slurm_read_size(NodeReader *reader, const char *term, Chars text, Quantity *size) {
+    /* Slurm has no fractions, so this is more likely a separator of thousands. */
+    if (chars_has_any(text, ".") && measure_number_length(text.text, text.length) == text.length)
+        return attribute_fail(reader, term, text, "a whole number of MiB");
+    return text.length == 0 ||
+           reader_quantity(reader, term, reader_with_mega(text), READER_MIB, size);
+}
+
 static bool is_count(Chars text) {
     size_t digits = measure_number_length(text.text, text.length);
     return digits > 0 && chars_is(chars_from(text, digits), "|k|m|g|t|p");
@@ -212,17 +220,22 @@ static bool read_cpus(NodeReader *reader, const Attributes *attributes, bool is_
 
 static bool read_memory(NodeReader *reader, const Attributes *attributes) {
     Chars real = get(attributes, "RealMemory"), limit = get(attributes, "MemSpecLimit");
-    Quantity total, reserved = 0;
+    Quantity total = 0, reserved = 0;
 
     if (real.length == 0)
         return true;
-    if (!reader_quantity(reader, "memory", reader_with_mega(real), READER_MIB, &total) ||
-        (limit.length &&
-         !reader_quantity(reader, "memory", reader_with_mega(limit), READER_MIB, &reserved)))
+    if (!slurm_read_size(reader, "memory", real, &total) ||
+        !slurm_read_size(reader, "memory", limit, &reserved))
         return false;
     if (reserved && reserved >= total)
         return attribute_fail(reader, "MemSpecLimit", limit, "less than RealMemory");
     return reader_add_amount(reader, "memory", total - reserved);
+}
+
+static bool read_disk(NodeReader *reader, Chars text) {
+    Quantity size = 0;
+    return text.length == 0 || (slurm_read_size(reader, "disk", text, &size) &&
+                                reader_add_amount(reader, "disk", size));
 }
 
 static bool read_weight(NodeReader *reader, Chars text) {
@@ -291,8 +304,7 @@ bool slurm_read_node(NodeReader *reader, const Attributes *attributes, const Slu
     return read_state(reader, attributes) &&
            read_cpus(reader, attributes, site->is_configuration) &&
            read_memory(reader, attributes) && read_weight(reader, get(attributes, "Weight")) &&
-           reader_add_resource(reader, "disk", reader_with_mega(get(attributes, "TmpDisk")),
-                               READER_MIB) &&
+           read_disk(reader, get(attributes, "TmpDisk")) &&
            read_gres(reader, get(attributes, "Gres")) &&
            read_topology(reader, get(attributes, "Topology"), site) &&
            reader_add_metric(reader, "load_avg", get(attributes, "CPULoad"), QUANTITY_ONE) &&

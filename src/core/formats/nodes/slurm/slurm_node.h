@@ -21,8 +21,9 @@ typedef struct SlurmSite {
 /* Fills in the record from a node's attributes, under the names of slurm.conf or scontrol. */
 bool slurm_read_node(NodeReader *reader, const Attributes *attributes, const SlurmSite *site);
 
-/* An empty text leaves the count as it is. */
+/* An empty text leaves the result as it is. A bare size is in MiB. */
 bool slurm_read_count(NodeReader *reader, const char *key, Chars text, int64_t *count);
+bool slurm_read_size(NodeReader *reader, const char *term, Chars text, Quantity *size);
 
 /* The property for the switches at a level. Leaves are at level 1. */
 const char *slurm_switch_term(int level);

@@ -67,10 +67,10 @@ static bool read_setting(NodeReader *reader, const struct PartitionSetting *sett
     if (setting->kind == SETTING_COUNT && !slurm_read_count(reader, setting->key, value, &count))
         return false;
     if (setting->kind == SETTING_MEMORY) {
-        Quantity size;
+        Quantity size = 0;
         NgText mebibytes = {0};
 
-        if (!reader_quantity(reader, setting->key, reader_with_mega(value), READER_MIB, &size))
+        if (!slurm_read_size(reader, setting->key, value, &size))
             return false;
         quantity_print_plain(&mebibytes, (size + READER_MIB - 1) / READER_MIB * QUANTITY_ONE);
         value = chars_of(mebibytes.data);
@@ -121,6 +121,8 @@ static void read_selection(const Attributes *own, const Attributes *cluster,
         add_setting(partition, "partition_unit", chars_of("socket"));
     else if (has_parameter(units, "CR_Core|CR_Core_Memory"))
         add_setting(partition, "partition_unit", chars_of("core"));
+    if (has_parameter(general, "CR_ONE_TASK_PER_CORE"))
+        add_setting(partition, "partition_tasks_per_core", chars_of("1"));
     if (has_parameter(general, "CR_LLN") || chars_is(attributes_get(own, "LLN"), YES))
         add_setting(partition, "partition_lln", chars_of("yes"));
 }
@@ -148,7 +150,7 @@ bool slurm_partition_read(NodeReader *reader, const Attributes *attributes,
 void slurm_partition_restate(NodeReader *reader, const Attributes *keys) {
     reader_restate(reader, "partitions|no_partition");
     if (!keys)
-        reader_restate(reader, "partition_unit|partition_lln");
+        reader_restate(reader, "partition_unit|partition_tasks_per_core|partition_lln");
     if (!keys || attributes_find(keys, "Default"))
         reader_restate(reader, "default_partition");
     if (!keys || attributes_find(keys, "State"))
