@@ -10,7 +10,7 @@ use List::Util 'min';
 use Bench::Picks 'load_fleet';
 use Bench::Timing;
 
-our @EXPORT = qw(timelines priorities scheduling_cycle attach_table);
+our @EXPORT = qw(timelines priorities scheduling_cycle import_texts attach_table);
 
 # The fastest second call in a session of each, in alternating rounds, since the machine drifts.
 sub warm {
@@ -70,6 +70,25 @@ sub cycle_over {
     my $time = once('SELECT count(*) FROM schedule()');
     query('SELECT count(*) FROM reservations') == $jobs or die "The cycle did not book every job.\n";
     return $time;
+}
+
+sub import_texts {
+    heading('Importing an inventory, and importing it again');
+    my ($few, $many) = map { import_each_format($_) } 2000, 20_000;
+    costs("$_: 20000 nodes", $many->{$_}, '2000 nodes', $few->{$_}, 12) for sort keys %$few;
+}
+
+sub import_each_format {
+    my ($nodes) = @_;
+    new_database();
+    script('inventory_texts', n => $nodes);
+    my %times;
+    for my $format (split /\n/, query('SELECT format FROM inventory_text')) {
+        query('DROP EXTENSION nodegroup', 'CREATE EXTENSION nodegroup');
+        $times{$_} = once("SELECT import_nodes(body) FROM inventory_text WHERE format = '$format'")
+          for $format, "$format again";
+    }
+    return \%times;
 }
 
 sub attach_table {
