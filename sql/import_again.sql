@@ -72,6 +72,37 @@ RESET ROLE;
 SELECT unregister_node('n2');
 SELECT count(*) FROM _imported_terms;
 
+-- Whatever a format has said before, its nodes end as read_nodes gives them from the last text.
+CREATE FUNCTION public.one_of(VARIADIC choices text[]) RETURNS text
+RETURN choices[1 + floor(random() * cardinality(choices))];
+CREATE FUNCTION public.random_text(format text) RETURNS text RETURN CASE format
+    WHEN 'slurm_conf' THEN concat('NodeName=n[1-2] ', one_of('', 'CPUs=4 ', 'RealMemory=8 '), one_of('', 'Gres=gpu:a:1 ', 'Gres=mps:9 '),
+        one_of('', 'Weight=2', 'Topology=t:a:b', 'State=DRAIN'), E'\nPartitionName=p ', one_of('Nodes=n1 ', 'Nodes=ALL '),
+        one_of('', 'Default=YES', 'State=DOWN', 'MaxTime=5'), one_of('', E'\nDownNodes=n2'))
+    WHEN 'sinfo' THEN concat(E'NODELIST|PARTITION|GRES|FEATURES|STATE\nn1|', one_of('p', 'q'), '|',
+        one_of('(null)', 'gpu:1', 'fpga:x:2'), '|', one_of('(null)', 'ib'), '|idle')
+    WHEN 'pbsnodes' THEN concat(E'n1\n state = free', one_of('', E'\n queue = q', E'\n sharing = force_excl'),
+        one_of('', E'\n resources_available.ngpus = 1', E'\n resources_available.room = a,b'))
+    WHEN 'qhost' THEN concat(E'HOSTNAME NCPU LOAD MEMTOT\nn1 2 0.5 -', one_of('', E'\n   hc:fpga=1', E'\n   hf:room=a'),
+        one_of('', E'\n   a.q BIP 0/0/2'))
+    WHEN 'csv' THEN concat(E'name,rack,gpus,status\nn1,', one_of('', 'r1'), ',', one_of('', '0', '2'), ',', one_of('', 'up', 'down'))
+END;
+CREATE FUNCTION public.stale_texts(format text) RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+    body text;
+BEGIN
+    DELETE FROM nodes;
+    FOR round IN 1..40 LOOP
+        body := random_text(format);
+        PERFORM import_nodes(body);
+        RETURN QUERY SELECT body FROM (SELECT name, properties, capacity::text, available FROM nodes
+            EXCEPT SELECT name COLLATE "C", properties, capacity::text, available FROM read_nodes(body)) stale;
+    END LOOP;
+END $$;
+SELECT setseed(0.18);
+SELECT stale_texts(format) FROM unnest('{slurm_conf,sinfo,pbsnodes,qhost,csv}'::text[]) format;
+
+DROP FUNCTION stale_texts, random_text, one_of;
 DROP VIEW fleet;
 DROP FUNCTION kubernetes;
 DROP EXTENSION nodegroup;

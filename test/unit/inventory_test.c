@@ -17,6 +17,7 @@ static void csv_layouts(void) {
         "# a \"comment\", too\n name , rack ,cpus,,\n n1\xC2\xA0, \"r1\" ,8,,\nn2,r2,4\n",
         ",rack,Host Name,cpus\n0,r1,n1,8\n1,r2,n2,4",
         ",sn,rack,cpus\n,n1,r1,8\n,n2,r2,4",
+        "| name | rack | cpus |\n|:--|---|--:|\n| n1 | r1 | 8 |\n| n2 | r2 | 4 |",
         "name,rack,cpus\nn1,r1,8\nname,rack,cpus\nn2,r2,4",
         "```csv\nname,rack,cpus\n\x1B[1;31mn1\x1B[0m,r1,8\nn2,=\"r2\",4\n```\n",
     };
@@ -160,6 +161,8 @@ static void other_formats_are_no_tables(void) {
         "[web]\nalpha ansible_host=a,rack=1\n[db]\nbeta x=2,y=3",
         "create node n1\nset node n1 properties = a,b\nset node m2 np = 4,5",
         "nodes:\n  - name: alpha\n    tags: a, b\n  - name: beta\n    tags: c, d",
+        "vnode   state   jobs\n------- ------- ----\nalpha   free    1,2\nbeta    free    3,4",
+        "Name   OpSys  State\nslot1@alpha LINUX Owner\nslot1@beta LINUX Claimed",
         "alpha slots=4,max=8\nbeta slots=2,max=2",
     };
 
@@ -168,6 +171,8 @@ static void other_formats_are_no_tables(void) {
         if (strncmp(result, "error ", strlen("error ")) != 0)
             CHECK_TEXT(result, "an error");
     }
+    READS("Box,cpus\nweb 1,4", "web 1 cpus=4\n");
+    READS("name,ok (1=yes)\nn1,1", "n1 ok_(1=yes):1\n");
     CHECK_TEXT(transcript_of(chars_of("name,job_id\nn1,7"), &node_format_csv), "n1 job_id:7\n");
 }
 

@@ -161,6 +161,11 @@ static void sinfo(void) {
     READS("NODELIST|MEMORY\nn1|1.024", "error 2: memory: \"1.024\" is not a whole number of MiB");
     READS("NODELIST|STATE\n|idle", "error 2: the row names no node");
     READS("NODELIST|STATE|Remarks\nn1|down*|x", "error 1: sinfo has no column \"Remarks\"");
+    READS("NODELIST            GRES\nn1                  gpu:a100-sxm4-80gb:1",
+          "error 2: \"gpu:a100-sxm4-80gb:1\" under GRES may have been cut short");
+    READS("GRES       NODELIST\ngpu:a100:1 n1",
+          "error 2: \"gpu:a100:1\" under GRES may have been cut short");
+    READS("GRES       NODELIST\ngpu:t4:1   n1", "n1 gpu_type:'t4' gpus=1\n");
     READS("NODELIST STATE\nn1 idle\nn1 down", "error 3: node \"n1\" differs from what line 2 says");
     READS("NODELIST CPUS STATE COLOUR\nn1 2 idle red", "error 1: sinfo has no column \"COLOUR\"");
     READS("Hostnames,CPUs,Rack\nn1,2,r1\nn2,2,r1", "n1 rack:'r1' cpus=2\nn2 rack:'r1' cpus=2\n");

@@ -13,7 +13,7 @@ typedef struct CsvTable {
     int name_column;
     bool is_storing; /* on the second pass */
     bool has_warned;
-    bool has_name_heading;
+    bool has_known_heading;
     int netbox_status_column; /* in NetBox's export of devices; else -1 */
 } CsvTable;
 
@@ -65,11 +65,12 @@ static bool read_header(CsvTable *table, Chars body) {
     table->columns = NG_NEW(SheetColumn, header->width);
     for (int i = 0; i < header->width; i++) {
         table->columns[i] = sheet_column(reader, header->cells[i]);
+        table->has_known_heading |= table->columns[i].is_known;
         if (header->cells[i].length == 0)
             table->columns[i].use = COLUMN_SKIPPED;
     }
     table->name_column = csv_name_column(header);
-    table->has_name_heading = table->name_column >= 0;
+    table->has_known_heading |= table->name_column >= 0;
     table->netbox_status_column = is_netbox_export(header) ? find_heading(header, "Status") : -1;
     for (int i = 0; i < header->width && is_netbox_export(header); i++)
         table->columns[i].is_list |= chars_is(header->cells[i], "Tags");
@@ -243,11 +244,11 @@ static bool is_hostlist(Chars name) {
            chars_has_any(chars_take_item(&name, "]"), "-,");
 }
 
-/* With no heading to say so, the first column has names only if they look like those of hosts. */
+/* If no heading is known, only names like those of hosts show that this is an inventory. */
 static bool check_name(const CsvTable *table, Chars name) {
     NodeReader *reader = table->reader;
 
-    if (table->has_name_heading || reader->is_format_named || !chars_has_any(name, " \t=<>{}\"|;"))
+    if (table->has_known_heading || reader->is_format_named || !chars_has_any(name, " \t=<>{}\"|;"))
         return true;
     ng_fail(&reader->error, NG_SYNTAX, "\"%s\" does not look like a node's name",
             chars_excerpt(name));

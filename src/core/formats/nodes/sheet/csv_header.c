@@ -137,9 +137,11 @@ static bool looks_like_data(const CsvSample *sample, int header) {
 
 /* What the text is if its first row has this cell, which heads no column of an inventory; or NULL.
  */
-static const char *foreign_text(Chars cell) {
+static const char *foreign_text(Chars cell, bool has_name_heading) {
     if (chars_is(cell, "jobid|job id|job-id|job_id|jobidraw"))
         return "a list of jobs";
+    if (has_name_heading)
+        return NULL;
     if (cell.length && (chars_has_any(cell, "={}") || cell.text[0] == '<'))
         return "a list of settings or a document";
     if (chars_find(cell, "   ") < cell.length && !chars_has_any(cell, "\r\n"))
@@ -154,8 +156,10 @@ static const char *foreign_text(Chars cell) {
 /* A text is read as CSV if nothing else recognizes it, so it may be in a format that nothing reads.
  */
 static bool check_not_foreign(NodeReader *reader, const CsvRow *header) {
+    bool has_name_heading = csv_name_column(header) >= 0;
+
     for (int i = 0; i < header->width && !reader->is_format_named; i++) {
-        const char *kind = foreign_text(header->cells[i]);
+        const char *kind = foreign_text(header->cells[i], has_name_heading);
         if (kind) {
             ng_fail(&reader->error, NG_SYNTAX,
                     "the text is in no known format, and \"%s\" suggests %s",

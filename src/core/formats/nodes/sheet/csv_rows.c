@@ -85,12 +85,25 @@ static bool take_any_row(CsvScan *scan, CsvRow *row, NgError *error) {
     return true;
 }
 
+/* A line such as |---|:--| under the header of a table in Markdown. */
+static bool is_rule(const CsvRow *row) {
+    size_t length = 0;
+
+    NG_FOREACH (cell, row->cells, row->width) {
+        for (size_t i = 0; i < cell->length; i++)
+            if (!strchr("-=+:", cell->text[i]))
+                return false;
+        length = NG_MAX(length, cell->length);
+    }
+    return length > 1;
+}
+
 bool csv_take_row(CsvScan *scan, CsvRow *row, NgError *error) {
     do {
         ng_check_interrupts();
         if (!take_any_row(scan, row, error))
             return false;
-        if (row->filled == 1 && row->width == 1 && row->cells[0].text[0] == '#')
+        if ((row->filled == 1 && row->width == 1 && row->cells[0].text[0] == '#') || is_rule(row))
             row->filled = 0;
     } while (row->filled == 0 && scan->rest.length);
     return true;

@@ -22,7 +22,7 @@ typedef struct CsvRow {
     int line;
 } CsvRow;
 
-/* Skips empty rows and comments. On an error, the row's line tells where it is. */
+/* Skips empty rows, rules and comments. On an error, the row's line tells where it is. */
 bool csv_take_row(CsvScan *scan, CsvRow *row, NgError *error);
 
 #endif

@@ -53,16 +53,21 @@ static bool fail_cell(NodeReader *reader, Chars heading, Chars cell, const char 
         "Run sinfo -N -o \"%%N|%%P|%%a|%%T|%%c|%%m|%%G|%%f\", which shows each node in full.");
 }
 
-static bool read_cell(NodeReader *reader, const SinfoColumn *column, Chars heading, Chars cell,
+static bool read_cell(NodeReader *reader, const SinfoHeader *header, int at, Chars cell,
                       Attributes *attributes) {
+    const SinfoColumn *column = header->columns[at];
+    Chars heading = header->headings[at];
     Chars key = chars_of(column->key);
 
     if (chars_is(key,
                  "CPUs|Layout|Sockets|CoresPerSocket|ThreadsPerCore|RealMemory|TmpDisk|Weight") &&
         chars_has_any(cell, "+") && !chars_has_any(cell, "eE"))
         return fail_cell(reader, heading, cell, "is only the least of several nodes");
-    if (chars_is(key, "Features|NodeName|PartitionName") && cell.length == heading.length &&
-        heading.length < strlen(column->heading))
+
+    /* sinfo may widen the columns of names to fit them, but no others. */
+    if (cell.length && cell.length == header->widths[at] &&
+        (chars_is(key, "Features|Gres") || (chars_is(key, "NodeName|NodeHostname|PartitionName") &&
+                                            heading.length < strlen(column->heading))))
         return fail_cell(reader, heading, cell, "may have been cut short");
 
     if (chars_is(key, "Layout"))
@@ -135,7 +140,7 @@ static bool read_row(Sinfo *sinfo, Chars line) {
     for (int i = 0; i < header->count; i++) {
         const SinfoColumn *column = header->columns[i];
         if (column && column->subject != SINFO_INERT &&
-            !read_cell(reader, column, header->headings[i], cells[i],
+            !read_cell(reader, header, i, cells[i],
                        column->subject == SINFO_NODE ? &row.node : &partition))
             return false;
     }

@@ -1,6 +1,7 @@
 #include "core/formats/nodes/slurm/sinfo_table.h"
 
 #define DELIMITERS "|;,\t"
+#define DEFAULT_WIDTH 20 /* of a column of sinfo -O */
 
 /* sinfo cuts a heading to the width of its column. One that is shorter than this must be whole. */
 #define MIN_CUT_HEADING 5
@@ -198,6 +199,22 @@ bool sinfo_is_row(const SinfoHeader *header, Chars line) {
            !chars_take_prefix(&line, "CLUSTER: ");
 }
 
+/* The padding after a heading shows the width of its column, and so does a heading that is cut. */
+static size_t width_of(const SinfoHeader *header, int column) {
+    Chars heading = header->headings[column];
+
+    if (header->columns[column] && heading.length < strlen(header->columns[column]->heading))
+        return heading.length;
+    if (header->delimiter || header->count == 1)
+        return 0;
+    if (column == header->count - 1)
+        return heading.text - header->headings[column - 1].text == DEFAULT_WIDTH ? DEFAULT_WIDTH
+                                                                                 : 0;
+
+    size_t width = (size_t)(header->headings[column + 1].text - heading.text) - 1;
+    return width > heading.length && width != DEFAULT_WIDTH - 1 ? width : 0;
+}
+
 bool sinfo_find_header(NodeReader *reader, LineScan *lines, SinfoHeader *header) {
     Chars line;
 
@@ -211,6 +228,7 @@ bool sinfo_find_header(NodeReader *reader, LineScan *lines, SinfoHeader *header)
 
     reader->line = lines->number;
     for (int i = 0; i < header->count; i++) {
+        header->widths[i] = width_of(header, i);
         if (header->headings[i].length && !header->columns[i]) {
             ng_fail(&reader->error, NG_INVALID, "sinfo has no column \"%s\"",
                     chars_excerpt(header->headings[i]));

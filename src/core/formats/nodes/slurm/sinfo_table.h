@@ -23,6 +23,7 @@ typedef struct SinfoHeader {
     char delimiter; /* zero if white space parts the columns */
     int count;
     Chars headings[SINFO_MAX_COLUMNS];
+    size_t widths[SINFO_MAX_COLUMNS]; /* to which values are cut, or zero if that is not known */
     const SinfoColumn *columns[SINFO_MAX_COLUMNS]; /* NULL for an empty heading */
 } SinfoHeader;
 
