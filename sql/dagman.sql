@@ -48,6 +48,60 @@ SUBMIT-DESCRIPTION gpu @=end
 $$, jsonb_build_object('run/big.sub', E'executable = big\nrequest_cpus = 16\nqueue'));
 SELECT name, request FROM jobs WHERE dag = 'requests' ORDER BY id;
 
+-- VARS set macros and commands. The description's own lines win, unless the variable is appended.
+SELECT import_dag('vars', $$
+JOB plain v.sub
+JOB other v.sub
+JOB large v.sub
+JOB beaten v.sub
+JOB appended v.sub
+JOB again v.sub
+JOB 6 named.sub
+JOB 7 named.sub
+FINAL last v.sub
+VARS ALL_NODES input="$(JOB).in" size = "2"
+VARS other input="it's \"quoted\""
+VARS large size="8" GPU="yes" +RequestDisk="1024"
+VARS beaten request_cpus="9"
+VARS appended APPEND request_cpus="9"
+VARS again APPEND request_cpus="9"
+VARS again request_cpus="5"
+$$, jsonb_build_object('named.sub', 'request_cpus = $(JOB) + $(RETRY)', 'v.sub', $$
+arguments = $(input)
+request_cpus = 1
+request_memory = 1024 * $(size:1)
+if defined gpu
+  request_gpus = 1
+endif
+queue$$));
+SELECT name, (request -> 'per_node')::resources FROM jobs WHERE dag = 'vars' ORDER BY id;
+SELECT import_dag('config', E'CONFIG c\nJOB a f\nVARS a request_cpus="3"\nJOB b f\nVARS b PREPEND request_cpus="3"',
+                  '{"c": "DAGMAN_DEFAULT_APPEND_VARS = True", "f": "request_cpus = 1"}');
+SELECT name, request FROM jobs WHERE dag = 'config' ORDER BY id;
+
+-- A job has room for all its processes, and its description's priority unless the DAG gives one.
+SELECT import_dag('queues', $$
+JOB ten ten
+JOB listed listed
+JOB unlike unlike
+JOB none none
+JOB local local
+VARS ten n="10"
+PRIORITY listed 3
+$$, jsonb_build_object('ten', E'priority = 50\nqueue $(n)', 'listed', E'priority = 50\nqueue 2 x in (a, b c)\nqueue x,y from (\n1 2\n3 4\n)',
+                       'unlike', E'queue 2\nrequest_cpus = 4\nqueue', 'none', 'queue 0', 'local', E'universe = local\nqueue'));
+SELECT name, priority, request FROM jobs WHERE dag = 'queues' ORDER BY id;
+SELECT import_dag('bad', 'JOB a f', '{"f": "queue x matching *.in"}');
+SELECT import_dag('bad', 'JOB a f', '{"f": "request_gpus = $(gpus)"}');
+DELETE FROM dags WHERE name <> 'p';
+
+-- Nothing starts before the provisioner runs, and nobody waits for its end.
+SELECT register_node('n1', capacity => 'cpus=8');
+UPDATE jobs SET state = 'succeeded';
+SELECT import_dag('cloud', E'JOB a f\nPROVISIONER p f', '{"f": "queue"}');
+SELECT job, outcome FROM schedule();
+SELECT job, outcome FROM schedule();
+
 -- A file that is refused leaves nothing behind.
 SELECT import_dag('bad', E'JOB a x\nJOB b x\nPARENT a CHILD b\nPARENT b CHILD a');
 SELECT import_dag('bad', E'JOB a x\nINCLUDE more', '{"more": "\n\nPARNET a CHILD a"}');

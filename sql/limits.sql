@@ -72,7 +72,7 @@ SELECT outcome($$import_dag('d', $1)$$,
 -- XML, in both readers
 CREATE FUNCTION public.both_readers(content text) RETURNS SETOF text LANGUAGE sql AS $body$
     VALUES (outcome('translate_job($1)', '<JobDescription xmlns="http://schemas.ggf.org/jsdl/2005/11/jsdl">'
-                    '<Application>' || content || '</Application></JobDescription>')),
+                    '<JobIdentification>' || content || '</JobIdentification></JobDescription>')),
            (outcome('count(*) FROM read_nodes($1)', '<Data xmlns:a="urn:a"><Node><name>n1</name>' || content || '</Node></Data>'))
 $body$;
 SELECT both_readers('<acl' || numbered(' a#=">''"', n) || '/>') FROM unnest('{99,100,50000}'::int[]) n;

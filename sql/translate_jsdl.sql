@@ -61,7 +61,7 @@ SELECT jsdl(tag('site:TotalCPUCount', tag('Exact', '2')));
 -- Any prefix, a wrapper, a stale declaration, and a prefix that is never declared
 SELECT nodegroup.translate_job(E'\uFEFF\n<?xml version="1.0" encoding="UTF-16"?><Submit>
     <q:JobDefinition xmlns:q="http://schemas.ggf.org/jsdl/2005/11/jsdl"><q:JobDescription>
-    <q:Application><lost:Program>é</lost:Program></q:Application><!-- <q:Resources/> -->
+    <q:Application><lost:Executable>é</lost:Executable></q:Application><!-- <q:Resources/> -->
     <q:Resources><q:TotalResourceCount><q:Exact><![CDATA[3]]></q:Exact></q:TotalResourceCount></q:Resources>
     </q:JobDescription></q:JobDefinition></Submit>');
 SELECT nodegroup.translate_job('<jsdl:JobDefinition xmlns:jsdl="urn:other"><jsdl:JobDescription/></jsdl:JobDefinition>');

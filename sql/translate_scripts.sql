@@ -146,7 +146,7 @@ SELECT lines || E'\n    ' || job('gridengine', '#$ ', lines) FROM unnest(ARRAY[
     '-pe mpi 8 -par 4',
     '-pe smp 8 -par $round_robin',
     '-pe mpi 8 -par some',
-    '-dept lab -bamount 2 -bunit T -suspend_remote y -X -l h_rt=60#no space',
+    '-dept lab -bunit T -suspend_remote y -X -l h_rt=60#no space',
     '-l h_rt=60 ; -clear -a 209007011230',
     '-N x ; -masterq all.q',
     '-ar 12',

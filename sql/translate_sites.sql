@@ -44,8 +44,9 @@ module load cuda
 srun python train.py \
     --nodes 7
 $$);
-SELECT * FROM place('#SBATCH --gpus=4');
-SELECT * FROM place('#SBATCH --gpus=6 --nodes=2 --ntasks-per-node=2');
+SELECT count(*) FROM place('#SBATCH --gpus=4'); -- The default partition has no GPUs.
+SELECT * FROM place('#SBATCH -p gpu --gpus=4');
+SELECT * FROM place('#SBATCH -p gpu --gpus=6 --nodes=2 --ntasks-per-node=2');
 -- A job does not span partitions.
 SELECT count(*) FROM place('#SBATCH -p debug,bigmem -N 2');
 SELECT * FROM place('#SBATCH -p debug,gpu -N 2');

@@ -94,7 +94,7 @@ static void check_formula_term(const Fleet *fleet, const RequestFormula *formula
                           : resolved.meaning != MEANS_TERM;
     NgError error = {0};
 
-    if (!is_derived && !is_known(fleet, resolved.name)) {
+    if (!is_derived && !written->is_optional && !is_known(fleet, resolved.name)) {
         error = unknown_term(fleet, resolved.name, TERM_UNDECLARED, NULL);
     } else if (resolved.measure != MEASURE_PLAIN && !resolved.is_resource &&
                vocabulary_kind(resolved.name) != TERM_RESOURCE) {

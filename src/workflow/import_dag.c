@@ -8,6 +8,7 @@
 
 #include "core/formats/dagman/dagman.h"
 #include "pg/query.h"
+#include "workflow/import_requests.h"
 #include "workflow/job_request.h"
 #include "workflow/load_dag.h"
 
@@ -16,8 +17,7 @@
 typedef struct DagImport {
     Datum dag_name;
     DagmanWorkflow workflow;
-    Datum *requests; /* One per submit description. It is 0 for an empty or unused one. */
-    int job;         /* The job whose description is being translated. */
+    ImportedRequest *requests; /* There is one for each job. */
 } DagImport;
 
 typedef struct ImportedColumn {
@@ -50,50 +50,6 @@ static DagmanFile *list_files(Jsonb *files, int *count) {
     return list;
 }
 
-static void name_description(void *state) {
-    const DagImport *import = state;
-    const DagmanWorkflow *workflow = &import->workflow;
-    const char *job = workflow->dag.names.items[import->job].text;
-    const char *path = workflow->descriptions[workflow->jobs[import->job].description].path;
-    if (path)
-        errcontext("submit file \"%s\" of job \"%s\"", path, job);
-    else
-        errcontext("submit description of job \"%s\"", job);
-}
-
-static bool is_blank(const DagmanFile *file) {
-    for (size_t i = 0; i < file->length; i++)
-        if (!strchr(" \t\r\n", file->text[i]))
-            return false;
-    return true;
-}
-
-static void translate_descriptions(DagImport *import) {
-    static SqlQuery translate = {.text = "SELECT nodegroup.translate_job($1, 'htcondor')",
-                                 .types = {TEXTOID}};
-    const DagmanWorkflow *workflow = &import->workflow;
-    ErrorContextCallback context = {
-        .previous = error_context_stack, .callback = name_description, .arg = import};
-    bool *is_seen = NG_NEW(bool, workflow->description_count);
-
-    import->requests = NG_NEW(Datum, workflow->description_count);
-    error_context_stack = &context;
-    for (import->job = 0; import->job < workflow->dag.job_count; import->job++) {
-        int number = workflow->jobs[import->job].description;
-        if (number < 0 || is_seen[number])
-            continue;
-        is_seen[number] = true;
-        const DagmanFile *file = &workflow->descriptions[number];
-        if (is_blank(file))
-            continue;
-
-        Datum body = PointerGetDatum(cstring_to_text_with_len(file->text, (int)file->length));
-        QueryResult request = query_run(&translate, (QueryRun){.values = &body});
-        import->requests[number] = query_value(&request, 0, 1, NULL);
-    }
-    error_context_stack = context.previous;
-}
-
 static Datum job_name(const DagImport *import, int job) {
     return CStringGetTextDatum(import->workflow.dag.names.items[job].text);
 }
@@ -109,11 +65,11 @@ static void write_job(const DagImport *import, int row, Datum *values, bool *nul
     bool is_impossible = declared->missing_file && !declared->done;
 
     values[0] = job_name(import, row);
-    values[1] = Int64GetDatum(job->priority);
+    values[1] = Int64GetDatum(job->priority ? job->priority : import->requests[row].priority);
     if (declared->missing_file)
         values[2] = JsonbPGetDatum(job_request_for_missing_file(declared->missing_file));
-    else if (declared->description >= 0)
-        values[2] = import->requests[declared->description];
+    else
+        values[2] = PointerGetDatum(import->requests[row].request);
     values[3] = CStringGetTextDatum(declared->done  ? "succeeded"
                                     : is_impossible ? "impossible"
                                                     : "waiting");
@@ -200,7 +156,7 @@ Datum workflow_import_dag(PG_FUNCTION_ARGS) {
 
     query_run_once(insert,
                    (QueryRun){.values = (Datum[]){import.dag_name, Int64GetDatum(priority)}});
-    translate_descriptions(&import);
+    import.requests = import_requests(&import.workflow);
     insert_rows(&import, "jobs", job_columns, dag->job_count, write_job);
     insert_rows(&import, "dependencies", edge_columns, dag->edge_count, write_edge);
     PG_RETURN_INT32(dag->job_count);

@@ -4,6 +4,23 @@
 #include "../unit/unit.h"
 #include "core/formats/dagman/dagman.h"
 
+#include "job_site.h"
+
+static void translate_jobs(const DagmanWorkflow *workflow) {
+    for (int i = 0; i < NG_MIN(workflow->dag.job_count, 10); i++) {
+        const DagmanJob *job = &workflow->jobs[i];
+        JobReader reader = {.site = &site};
+
+        if (job->description < 0)
+            continue;
+        const DagmanFile *file = &workflow->descriptions[job->description];
+        SubmitResult result =
+            submit_translate_node(&reader, job_text(&reader, file->text, file->length), &job->node);
+        if (result.request || !job_ok(&reader))
+            check_translation(&reader, result.request);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     DagmanFile files[] = {{"top", "", 0}, {"a", "", 0}, {"b", "", 0}, {"c", "", 0}};
     const char *rest = (const char *)data;
@@ -21,10 +38,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         rest += length + (end != NULL);
         size -= length + (end != NULL);
     }
-    if (dagman_read(files[0].text, files[0].length, files + 1, 3, &workflow, &error))
+    if (dagman_read(files[0].text, files[0].length, files + 1, 3, &workflow, &error)) {
         dag_priorities(&workflow.dag, DAG_SUM, 1, &error);
-    else if (!error.message)
+        translate_jobs(&workflow);
+    } else if (!error.message) {
         abort();
+    }
     unit_free_all();
     return 0;
 }

@@ -35,7 +35,35 @@ static void warn(int line, const char *message) {
         abort();
 }
 
-static const JobSite site = {term, value, 1800000000, 1800003600, timestamp, warn};
+/* A fleet that has every property by which a scheduler's rules reach a translation. */
+static JobSurvey survey(const char *name) {
+    static const char *const properties[][2] = {{"default_partition", "main"},
+                                                {"closed_partitions", "old"},
+                                                {"partition_exclusive", "whole=node odd"},
+                                                {"partition_def_mem_per_cpu", "whole=1024 odd=x"},
+                                                {"partition_max_mem_per_cpu", "short=1024"},
+                                                {"partition_max_time", "short=10:00"},
+                                                {"partition_max_nodes", "short=2"},
+                                                {"partition_unit", "main=core"},
+                                                {"threads_per_core", "1 2 x"},
+                                                {"sockets", "2"},
+                                                {"weight", "1 5"},
+                                                {"switch_tree", "east west"},
+                                                {"host", "h1"},
+                                                {"queue", "gpuq"},
+                                                {"sharing", "force_excl default_exclhost"},
+                                                {"fast", "true false"}};
+    JobReader reader = {0};
+
+    for (size_t i = 0; i < NG_LENGTH(properties); i++)
+        if (job_is(name, properties[i][0]))
+            return (JobSurvey){TERM_PROPERTY, 4, false, job_split(&reader, properties[i][1], " ")};
+    return (JobSurvey){.kind = job_is(name, "cpu")              ? TERM_METRIC
+                               : job_among(name, "h_vmem disk") ? TERM_RESOURCE
+                                                                : TERM_UNDECLARED};
+}
+
+static const JobSite site = {term, value, survey, 1800000000, 1800003600, timestamp, warn};
 
 static const char *after_json_string(const char *at) {
     if (*at++ != '"')

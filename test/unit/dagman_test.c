@@ -44,11 +44,14 @@ static void lines_and_words(void) {
                     "# e\n child A \\"),
                "a A a>A");
     CHECK_TEXT(READ("JOB \"a \\\"b\\\"\" 'x y'", "x y", "r"), "a \"b\"{r}");
-    CHECK_TEXT(READ("abort-dag-on a 1\nPre-Skip a 1\nVARS a x=\"it's\nJOB a x"), "a");
+    CHECK_TEXT(READ("abort-dag-on a 1\nPre-Skip a 1\nSCRIPT PRE a it's\nJOB a x"), "a");
     CHECK_TEXT(READ("\r\n\r\nJOBS a x"), "3: unknown DAG command \"JOBS\"");
     CHECK_TEXT(READ("JOB \\\na"), "1: malformed JOB command");
     CHECK_TEXT(READ("SUBDAG s x"), "1: malformed SUBDAG command");
     CHECK_TEXT(READ("JOB a x # first"), "1: unexpected \"#\" after the file name");
+    CHECK_TEXT(READ("JOB a x\nVARS a x=\"it's"), "2: quotation is not closed: \"it's ");
+    CHECK_TEXT(READ("JOB a x\nVARS a x"), "2: malformed VARS command");
+    CHECK_TEXT(READ("VARS b x=\"1\""), "1: job \"b\" is not declared");
     CHECK_TEXT(READ("JOB \"a x"), "1: quotation is not closed: \"a x ");
 }
 
@@ -57,6 +60,10 @@ static void dependencies(void) {
                "a b c a~b a>c b>c");
     CHECK_TEXT(READ("JOB a x\nPARENT a CHILD A"), "2: job \"A\" is not declared");
     CHECK_TEXT(READ("JOB a x\nPARENT a a a"), "2: PARENT command names no child");
+    CHECK_TEXT(READ("JOB a x\nSPLICE s s\nFINAL f x\nSUBDAG EXTERNAL d d", "s", "PROVISIONER p x",
+                    "d", "JOB b x"),
+               "a s+p f d d/b s+p>a s+p>d");
+    CHECK_TEXT(READ("PROVISIONER p x\nPROVISIONER q x"), "2: DAG has more than one PROVISIONER");
     CHECK_TEXT(READ("JOB a x\nJOB a y"), "2: name \"a\" is declared twice");
     CHECK_TEXT(READ("JOB a x\nPARENT a CHILD a"), "0: dependencies form a cycle: a -> a");
     CHECK_TEXT(READ("JOB a x\nSUBDAG EXTERNAL s s\nPARENT a CHILD s/b", "s", "JOB b x"),
@@ -67,7 +74,8 @@ static void priorities(void) {
     const char *top = "JOB a x\nPRIORITY a 1\nINCLUDE all\nJOB b x\nJOB c x\nPRIORITY c -3\n"
                       "FINAL f x\nSPLICE s one\nSUBDAG EXTERNAL d one";
     CHECK_TEXT(READ(top, "all", "priority all_nodes 2", "one", "JOB j x"),
-               "a=2 b=2 c=-3 f s+j d d/j");
+               "a=2 b=2 c=-3 f s+j d=2 d/j");
+    CHECK_TEXT(READ("SERVICE s x\nPROVISIONER p x NOOP\nPRIORITY ALL_NODES 1"), "s p p>s");
     CHECK_TEXT(READ("JOB a x\nPRIORITY a 1.5"), "2: \"1.5\" is not a whole number");
     CHECK_TEXT(READ("JOB a x\nPRIORITY a 9223372036854775808"),
                "2: 9223372036854775808 is out of range");
@@ -81,7 +89,19 @@ static void descriptions(void) {
     CHECK_TEXT(READ("\nJOB a {\nx"), "2: submit description is not closed");
     CHECK_TEXT(READ("JOB a f\nJOB b ./f DIR d/\nJOB c f DIR other\nSPLICE s s DIR d", "f", "top",
                     "./d//f", "inner", "d/s", "JOB e f"),
-               "a{top} b{inner} c{top} s+e{inner}");
+               "a{top} b{inner} c s+e{inner}");
+    CHECK_TEXT(READ("JOB a f DIR d\nJOB b ../e/../g DIR d\nJOB c ../../h DIR d", "f", "1", "g", "2",
+                    "../h", "3"),
+               "a{1} b{2} c{3}");
+    CHECK_TEXT(READ("SPLICE a s\nSPLICE b s DIR d", "s", ""),
+               "2: file \"d/s\" is not among the files given");
+    CHECK_TEXT(READ("SPLICE b s DIR d\nSPLICE a s", "s", ""),
+               "2: file \"d/s\" is not among the files given");
+
+    const char *top = "SPLICE s own\nSPLICE t use\nSUBDAG EXTERNAL u use\nJOB b e\n"
+                      "SUBMIT-DESCRIPTION d {\n1\n}";
+    const char *own = "JOB a d\nSUBMIT-DESCRIPTION d {\n2\n}\nSUBMIT-DESCRIPTION e {\n3\n}";
+    CHECK_TEXT(READ(top, "own", own, "use", "JOB a d"), "s+a{2\n} t+a{1\n} u u/a b{3\n}");
     CHECK_TEXT(READ("SUBDAG EXTERNAL s s\nDONE s\nSUBDAG EXTERNAL t absent NOOP", "s", "JOB a x"),
                "s! s/a! t");
     CHECK_TEXT(READ("", "f", "1", "./f", "2"), "0: file \"f\" is given with two texts");

@@ -187,6 +187,7 @@ static void errors_point_at_the_fault(void) {
     REFUSED("1 + sin(a)", NG_SYNTAX, 5);
     REFUSED("1 + pow(a)", NG_SYNTAX, 5);
     REFUSED("total(1)", NG_SYNTAX, 7);
+    REFUSED("optional(a + 1)", NG_SYNTAX, 12);
     REFUSED("1e999", NG_OUT_OF_RANGE, 1);
     REFUSED("1e-999", NG_OUT_OF_RANGE, 1);
     CHECK(error_of("memory > 500m").position == 13);

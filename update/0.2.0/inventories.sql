@@ -28,3 +28,6 @@ SET follows = EXISTS (SELECT FROM pg_trigger WHERE tgrelid = source AND tgfoid =
 \i src/connect/attach/attach.sql
 \i src/connect/attach/attach_infer.sql
 \i src/connect/attach/attach_ddl.sql
+
+-- translate_job now reads the index, which a parallel worker must not.
+ALTER FUNCTION nodegroup.translate_job(text, text) PARALLEL RESTRICTED;

@@ -19,7 +19,8 @@ static void look_at_parents(const Dag *dag, const DagProgress *jobs, JobStanding
     for (int at = dag->first[job]; at < dag->first[job + 1]; at++) {
         DagEdge edge = dag->edges[dag->incoming[at]];
         DagState state = jobs[edge.parent].state;
-        if (state == DAG_SUCCEEDED || (state == DAG_FAILED && edge.weak))
+        bool is_serving = state == DAG_RUNNING && dag->jobs[edge.parent].kind == DAG_SERVICE;
+        if (state == DAG_SUCCEEDED || (state == DAG_FAILED && edge.weak) || is_serving)
             continue;
         standing->is_free = false;
         standing->is_doomed |= state == DAG_FAILED || standings[edge.parent].is_doomed;

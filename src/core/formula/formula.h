@@ -25,6 +25,7 @@ typedef struct FormulaTerm {
     int position;      /* of its first use, as in NgError */
     bool meets_unit;   /* somewhere it stands right beside a number with a unit, as in x > 2GiB */
     bool meets_string; /* somewhere it is compared with a string, as in x = 'a' */
+    bool is_optional;  /* each use is in optional(), so it need not be known */
     double least_bare; /* the least positive number without a unit that it is compared with, or 0 */
 } FormulaTerm;
 

@@ -40,6 +40,7 @@ bool formula_push_term(Formula *formula, FormulaTerm term, NgError *error) {
     }
     if (index == formula->term_count)
         NG_PUSH(formula->terms, formula->term_count, formula->term_capacity, term);
+    formula->terms[index].is_optional &= term.is_optional;
 
     int types = FORMULA_MAY_BE_NUMBER | (term.measure == MEASURE_PLAIN ? FORMULA_MAY_BE_STRING : 0);
     push(formula, (FormulaPart){.op = FORMULA_TERM,

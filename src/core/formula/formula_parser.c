@@ -106,24 +106,26 @@ static const FormulaPart *last_part(const FormulaParser *parser) {
     return &parser->formula->parts[parser->formula->part_count - 1];
 }
 
-static bool push_term(FormulaParser *parser, const FormulaLexer *token, FormulaMeasure measure) {
+static bool push_term(FormulaParser *parser, const FormulaLexer *token, FormulaTerm term) {
     if (token->value.length == 0) {
         parser->error->position = token->start + 1;
         ng_fail(parser->error, NG_SYNTAX, "formula has a term with no name");
         return ng_hint(parser->error, "Double quotes make a term. The empty string is ''.");
     }
-    FormulaTerm term = {.name = ng_copy_lower(token->value.string, token->value.length),
-                        .measure = measure,
-                        .position = token->start + 1};
+    term.name = ng_copy_lower(token->value.string, token->value.length);
+    term.position = token->start + 1;
     return formula_push_term(parser->formula, term, parser->error);
 }
 
-static bool parse_measure(FormulaParser *parser, FormulaMeasure measure) {
-    const char *hint = "total() and used() take the name of one resource, as in total(cpus).";
+/* Parses the argument of a function that takes a term's name. `term` says how it reads the term. */
+static bool parse_term_argument(FormulaParser *parser, FormulaTerm term) {
+    const char *hint = term.is_optional
+                           ? "optional() takes the name of one term, as in optional(rack)."
+                           : "total() and used() take the name of one resource, as in total(cpus).";
 
     if (parser->lexer.kind != LEXED_WORD && parser->lexer.kind != LEXED_NAME)
         return unexpected(parser, hint);
-    if (!push_term(parser, &parser->lexer, measure) || !advance(parser))
+    if (!push_term(parser, &parser->lexer, term) || !advance(parser))
         return false;
     return parser->lexer.kind == LEXED_CLOSE ? advance(parser) : unexpected(parser, hint);
 }
@@ -154,9 +156,13 @@ static bool parse_arguments(FormulaParser *parser, const Function *function, int
 /* The current token is the opening parenthesis. */
 static bool parse_call(FormulaParser *parser, const FormulaLexer *name) {
     if (formula_token_is(name, "total"))
-        return advance(parser) && parse_measure(parser, MEASURE_TOTAL);
+        return advance(parser) &&
+               parse_term_argument(parser, (FormulaTerm){.measure = MEASURE_TOTAL});
     if (formula_token_is(name, "used"))
-        return advance(parser) && parse_measure(parser, MEASURE_USED);
+        return advance(parser) &&
+               parse_term_argument(parser, (FormulaTerm){.measure = MEASURE_USED});
+    if (formula_token_is(name, "optional"))
+        return advance(parser) && parse_term_argument(parser, (FormulaTerm){.is_optional = true});
     for (size_t i = 0; i < NG_LENGTH(functions); i++)
         if (formula_token_is(name, functions[i].name))
             return advance(parser) && parse_arguments(parser, &functions[i], name->start + 1);
@@ -167,7 +173,7 @@ static bool parse_call(FormulaParser *parser, const FormulaLexer *name) {
     parser->error->position = name->start + 1;
     ng_fail(parser->error, NG_SYNTAX, "unknown function \"%s\" in formula",
             ng_excerpt(name->value.string, name->value.length));
-    return ng_hint(parser->error, "The functions are %stotal and used.", names.data);
+    return ng_hint(parser->error, "The functions are %soptional, total and used.", names.data);
 }
 
 static Level operator_level(FormulaOp op) {
@@ -224,7 +230,7 @@ static bool parse_operand(FormulaParser *parser) {
         return false;
     if (token.kind == LEXED_WORD && parser->lexer.kind == LEXED_OPEN)
         return parse_call(parser, &token);
-    return push_term(parser, &token, MEASURE_PLAIN);
+    return push_term(parser, &token, (FormulaTerm){0});
 }
 
 static bool parse_list(FormulaParser *parser, int at) {

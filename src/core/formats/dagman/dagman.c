@@ -5,57 +5,13 @@
 
 static bool read_source(DagmanReader *reader, DagmanScope *scope, DagmanSource *source);
 
-/* The result has no empty and no "." steps, so that one file has one path. */
-static char *join_path(const char *directory, const char *path) {
-    char *joined = *directory && *path != '/' ? ng_format("%s/%s", directory, path)
-                                              : ng_copy_text(path, strlen(path));
-    char *out = joined + (*joined == '/');
-    const char *first_step = out;
-    for (const char *step = out; *step;) {
-        size_t length = strcspn(step, "/");
-        if (length > (size_t)(*step == '.')) {
-            if (out > first_step)
-                *out++ = '/';
-            memmove(out, step, length);
-            out += length;
-        }
-        step += length + (step[length] == '/');
-    }
-    *out = '\0';
-    return joined;
-}
-
-static DagmanSource *find_path(DagmanReader *reader, const char *directory, const char *path) {
-    char *joined = join_path(directory, path);
-    int number = name_table_find(&reader->paths, joined, strlen(joined));
-    ng_free(joined);
-    return number < 0 ? NULL : &reader->sources[number];
-}
-
-/* Looks under the directory, as DAGMan would, and then for the path as it is written. */
-static DagmanSource *find_source(DagmanReader *reader, const char *directory, const char *path) {
-    DagmanSource *source = find_path(reader, directory, path);
-    return source ? source : find_path(reader, "", path);
-}
-
-static bool spend_bytes(DagmanReader *reader, size_t bytes) {
-    reader->bytes += bytes;
-    return reader->bytes <= DAGMAN_MAX_BYTES ||
-           ng_fail(reader->error, NG_LIMIT, "DAG expands to more than %d MB",
-                   DAGMAN_MAX_BYTES >> 20);
-}
-
 /* Recurses, at most DAGMAN_MAX_DEPTH deep. */
 static bool read_file(DagmanReader *reader, DagmanScope *scope, const char *path) {
     NgError *error = reader->error;
-    DagmanSource *source = find_source(reader, scope->directory, path);
+    DagmanSource *source = dagman_find_source(reader, scope->directory, path);
 
-    if (!source) {
-        path = join_path(scope->directory, path);
-        ng_fail(error, NG_INVALID, "file \"%s\" is not among the files given",
-                ng_excerpt(path, strlen(path)));
-        return ng_hint(error, "Pass its text under that path in the argument \"files\".");
-    }
+    if (!source)
+        return false;
     if (source->is_open)
         return ng_fail(error, NG_INVALID, "file \"%s\" includes itself, which forms a cycle",
                        ng_excerpt(path, strlen(path)));
@@ -81,7 +37,7 @@ static bool read_options(DagmanReader *reader, const DagmanScope *scope, JobDecl
     for (int i = 2; i < command->word_count; i++) {
         const char *word = command->words[i];
         if (dagman_is_keyword(word, "DIR") && i + 1 < command->word_count)
-            declared->directory = join_path(scope->directory, command->words[++i]);
+            declared->directory = dagman_join_path(scope->directory, command->words[++i]);
         else if (is_job && dagman_is_keyword(word, "NOOP"))
             declared->noop = true;
         else if (is_job && dagman_is_keyword(word, "DONE"))
@@ -93,7 +49,7 @@ static bool read_options(DagmanReader *reader, const DagmanScope *scope, JobDecl
                            is_job ? "DIR directory, NOOP and DONE" : "DIR directory");
         }
     }
-    return spend_bytes(reader, strlen(declared->directory));
+    return dagman_spend_bytes(reader, strlen(declared->directory));
 }
 
 /* Leaves the full name in reader->name. */
@@ -111,104 +67,53 @@ static bool check_new_name(DagmanReader *reader, const DagmanScope *scope, const
         name_table_find(&reader->splice_names, name->data, name->length) >= 0)
         return ng_fail(error, NG_INVALID, "name \"%s\" is declared twice",
                        ng_excerpt(name->data, name->length));
-    return spend_bytes(reader, name->length);
+    return dagman_spend_bytes(reader, name->length);
 }
 
-static int add_description(DagmanReader *reader, DagmanFile description) {
-    DagmanWorkflow *workflow = reader->workflow;
-    NG_PUSH(workflow->descriptions, workflow->description_count, reader->description_capacity,
-            description);
-    return workflow->description_count - 1;
-}
-
-static int inline_description(DagmanReader *reader, const char *text) {
-    NumberList *numbers = &reader->inline_numbers;
-    size_t length = strlen(text);
-    int known = name_table_intern(&reader->inline_texts, text, length);
-    if (known == numbers->count)
-        NG_PUSH(numbers->items, numbers->count, numbers->capacity,
-                add_description(reader, (DagmanFile){NULL, text, length}));
-    return numbers->items[known];
-}
-
-/* Returns its number or -1, and notes in the declaration if its file was not given. */
-static int find_description(DagmanReader *reader, const DagmanScope *scope,
-                            JobDeclaration *declared) {
-    const DagmanCommand *command = declared->command;
-    if (declared->noop || command->keyword == DAGMAN_SUBDAG)
-        return -1;
-    if (command->description)
-        return inline_description(reader, command->description);
-
-    dagman_qualify(reader, scope, command->words[1]);
-    int named = name_table_find(&reader->description_names, reader->name.data, reader->name.length);
-    if (named >= 0)
-        return reader->named_descriptions.items[named];
-
-    DagmanSource *source = find_source(reader, declared->directory, command->words[1]);
-    if (!source) {
-        declared->missing_file = join_path(declared->directory, command->words[1]);
-        return -1;
-    }
-    if (source->description < 0)
-        source->description = add_description(reader, source->file);
-    return source->description;
-}
-
-static bool declare_description(DagmanReader *reader, const DagmanScope *scope,
-                                const DagmanCommand *command) {
-    NumberList *numbers = &reader->named_descriptions;
-    const NgText *name = &reader->name;
-
-    dagman_qualify(reader, scope, command->words[0]);
-    if (name_table_intern(&reader->description_names, name->data, name->length) < numbers->count)
-        return ng_fail(reader->error, NG_INVALID, "submit description \"%s\" is declared twice",
-                       ng_excerpt(name->data, name->length));
-    NG_PUSH(numbers->items, numbers->count, numbers->capacity,
-            inline_description(reader, command->description));
-    return spend_bytes(reader, name->length);
-}
-
-static bool finish_scope(DagmanReader *reader, DagmanScope *scope) {
-    for (int i = 0; i < scope->own_jobs.count; i++) {
-        JobDeclaration *declared = &reader->declarations[scope->own_jobs.items[i]];
-        declared->description = find_description(reader, scope, declared);
-        if (declared->missing_file && !spend_bytes(reader, strlen(declared->missing_file)))
-            return false;
-    }
-    return dagman_link(reader, scope);
+static DagSettings *new_settings(void) {
+    DagSettings *settings = NG_NEW(DagSettings, 1);
+    settings->provisioner = -1;
+    return settings;
 }
 
 static DagmanScope inner_scope(const DagmanReader *reader, const JobDeclaration *declared,
-                               char separator, int within) {
+                               char separator, int within, DagSettings *settings) {
     return (DagmanScope){.prefix = ng_format("%s%c", reader->name.data, separator),
                          .directory = declared->directory,
                          .within = within,
+                         .depth = reader->depth + 1,
+                         .settings = settings,
                          .first_job = reader->dag->job_count};
 }
 
 static bool declare_job(DagmanReader *reader, DagmanScope *scope, const DagmanCommand *command) {
-    JobDeclaration declared = {.command = command};
-    DagJobKind kind = command->keyword == DAGMAN_FINAL     ? DAG_FINAL
-                      : command->keyword == DAGMAN_SERVICE ? DAG_SERVICE
-                                                           : DAG_JOB;
+    JobDeclaration declared = {
+        .command = command, .prefix = scope->prefix, .settings = scope->settings};
+    bool is_provisioner = command->keyword == DAGMAN_PROVISIONER;
+    DagJobKind kind = command->keyword == DAGMAN_FINAL                       ? DAG_FINAL
+                      : command->keyword == DAGMAN_SERVICE || is_provisioner ? DAG_SERVICE
+                                                                             : DAG_JOB;
 
     if (!read_options(reader, scope, &declared) ||
         !check_new_name(reader, scope, command->words[0]))
         return false;
     if (reader->dag->job_count == DAGMAN_MAX_JOBS)
         return ng_fail(reader->error, NG_LIMIT, "DAG has more than %d jobs", DAGMAN_MAX_JOBS);
+    if (is_provisioner && scope->settings->provisioner >= 0)
+        return ng_fail(reader->error, NG_INVALID, "DAG has more than one PROVISIONER");
 
     int job = dag_add_job(reader->dag, reader->name.data, reader->name.length,
                           (DagJob){.within = scope->within, .kind = kind});
     NG_PUSH(reader->declarations, reader->declaration_count, reader->declaration_capacity,
             declared);
     NG_PUSH(scope->own_jobs.items, scope->own_jobs.count, scope->own_jobs.capacity, job);
+    if (is_provisioner)
+        scope->settings->provisioner = job;
     if (command->keyword != DAGMAN_SUBDAG || declared.noop)
         return true;
 
-    DagmanScope inner = inner_scope(reader, &declared, '/', job);
-    return read_file(reader, &inner, command->words[1]) && finish_scope(reader, &inner);
+    DagmanScope inner = inner_scope(reader, &declared, '/', job, new_settings());
+    return read_file(reader, &inner, command->words[1]) && dagman_link(reader, &inner);
 }
 
 static bool declare_splice(DagmanReader *reader, const DagmanScope *scope,
@@ -220,8 +125,8 @@ static bool declare_splice(DagmanReader *reader, const DagmanScope *scope,
 
     int number = name_table_add(&reader->splice_names, reader->name.data, reader->name.length);
     NG_PUSH(reader->splices, reader->splice_count, reader->splice_capacity, (Splice){0});
-    DagmanScope inner = inner_scope(reader, &declared, '+', scope->within);
-    if (!read_file(reader, &inner, command->words[1]) || !finish_scope(reader, &inner))
+    DagmanScope inner = inner_scope(reader, &declared, '+', scope->within, scope->settings);
+    if (!read_file(reader, &inner, command->words[1]) || !dagman_link(reader, &inner))
         return false;
 
     NumberList *initial = &inner.outside.initial, *terminal = &inner.outside.terminal;
@@ -243,14 +148,18 @@ static bool read_command(DagmanReader *reader, DagmanScope *scope, const DagmanS
     case DAGMAN_JOB:
     case DAGMAN_FINAL:
     case DAGMAN_SERVICE:
+    case DAGMAN_PROVISIONER:
     case DAGMAN_SUBDAG:
         return declare_job(reader, scope, command);
     case DAGMAN_SPLICE:
         return declare_splice(reader, scope, command);
     case DAGMAN_INCLUDE:
         return read_file(reader, scope, command->words[0]);
+    case DAGMAN_CONFIG:
+        dagman_read_config(reader, scope, command->words[0]);
+        return true;
     case DAGMAN_DESCRIPTION:
-        return declare_description(reader, scope, command);
+        return dagman_declare_description(reader, scope, command);
     default:
         NG_PUSH(scope->pending, scope->pending_count, scope->pending_capacity,
                 (PendingCommand){command, source});
@@ -261,7 +170,7 @@ static bool read_command(DagmanReader *reader, DagmanScope *scope, const DagmanS
 static bool read_source(DagmanReader *reader, DagmanScope *scope, DagmanSource *source) {
     NgError *error = reader->error;
 
-    if (!spend_bytes(reader, source->file.length))
+    if (!dagman_spend_bytes(reader, source->file.length))
         return false;
     if (!source->is_split &&
         !dagman_split(source->file.text, source->file.length, &source->commands, error)) {
@@ -280,31 +189,16 @@ static bool read_source(DagmanReader *reader, DagmanScope *scope, DagmanSource *
     return true;
 }
 
-static bool list_sources(DagmanReader *reader, const DagmanFile *files, int file_count) {
-    reader->sources = NG_NEW(DagmanSource, file_count);
-    for (int i = 0; i < file_count; i++) {
-        const DagmanFile *file = &files[i];
-        char *path = join_path("", file->path);
-        DagmanSource *source =
-            &reader->sources[name_table_intern(&reader->paths, path, strlen(path))];
-        if (source->file.path && (source->file.length != file->length ||
-                                  memcmp(source->file.text, file->text, file->length) != 0))
-            return ng_fail(reader->error, NG_INVALID, "file \"%s\" is given with two texts",
-                           ng_excerpt(path, strlen(path)));
-        *source = (DagmanSource){.file = *file, .description = -1};
-    }
-    return true;
-}
-
 bool dagman_read(const char *text, size_t length, const DagmanFile *files, int file_count,
                  DagmanWorkflow *workflow, NgError *error) {
     Dag *dag = &workflow->dag;
     DagmanReader reader = {.workflow = workflow, .dag = dag, .error = error};
     DagmanSource top = {.file = {NULL, text, length}};
-    DagmanScope scope = {.prefix = "", .directory = "", .within = -1};
+    DagmanScope scope = {.prefix = "", .directory = "", .within = -1, .settings = new_settings()};
 
-    if (!list_sources(&reader, files, file_count) || !read_source(&reader, &scope, &top) ||
-        !finish_scope(&reader, &scope))
+    if (!dagman_list_sources(&reader, files, file_count) || !read_source(&reader, &scope, &top) ||
+        !dagman_link(&reader, &scope) || !dagman_find_descriptions(&reader) ||
+        !dagman_link_provisioners(&reader))
         return false;
 
     workflow->jobs = NG_NEW(DagmanJob, dag->job_count);
@@ -314,7 +208,12 @@ bool dagman_read(const char *text, size_t length, const DagmanFile *files, int f
         workflow->jobs[job] =
             (DagmanJob){.description = declared->description,
                         .done = declared->done || (within >= 0 && workflow->jobs[within].done),
-                        .missing_file = declared->missing_file};
+                        .missing_file = declared->missing_file,
+                        .node = {.name = dag->names.items[job].text +
+                                         (within < 0 ? 0 : dag->names.items[within].length + 1),
+                                 .variables = declared->variables,
+                                 .variable_count = declared->variable_count,
+                                 .appends_by_default = declared->settings->appends_by_default}};
     }
     dagman_merge_edges(dag);
     return dag_sort(dag, error);

@@ -176,6 +176,35 @@ static bool set_priority(DagmanReader *reader, const DagmanScope *scope, char *c
     return read_number(words[1], &reader->dag->jobs[job].priority, reader->error);
 }
 
+/* ALL_NODES means the ordinary nodes and sub-DAGs of one file, with what it includes. */
+static bool is_among_all_nodes(const JobDeclaration *declared) {
+    return declared->command->keyword == DAGMAN_JOB || declared->command->keyword == DAGMAN_SUBDAG;
+}
+
+static void add_variables(JobDeclaration *declared, const DagmanCommand *command) {
+    NG_FOREACH (variable, command->variables, command->variable_count)
+        NG_PUSH(declared->variables, declared->variable_count, declared->variable_capacity,
+                variable);
+}
+
+static bool set_variables(DagmanReader *reader, const DagmanScope *scope,
+                          const DagmanCommand *command) {
+    int job;
+    if (!dagman_is_keyword(command->words[0], "ALL_NODES")) {
+        if (!find_job(reader, scope, command->words[0], &job))
+            return false;
+        add_variables(&reader->declarations[job], command);
+        return true;
+    }
+    if (!dagman_spend_bytes(reader, sizeof(SubmitVariable *) * (size_t)command->variable_count *
+                                        (size_t)scope->own_jobs.count))
+        return false;
+    NG_FOREACH (own, scope->own_jobs.items, scope->own_jobs.count)
+        if (is_among_all_nodes(&reader->declarations[*own]))
+            add_variables(&reader->declarations[*own], command);
+    return true;
+}
+
 static bool mark_done(DagmanReader *reader, const DagmanScope *scope, const char *word) {
     int job;
     if (!find_job(reader, scope, word, &job))
@@ -190,6 +219,8 @@ static bool carry_out(DagmanReader *reader, DagmanScope *scope, int number,
     switch (command->keyword) {
     case DAGMAN_PRIORITY:
         return set_priority(reader, scope, command->words, number + 1, shared);
+    case DAGMAN_VARS:
+        return set_variables(reader, scope, command);
     case DAGMAN_DONE:
         return mark_done(reader, scope, command->words[0]);
     case DAGMAN_CONNECT:
@@ -223,13 +254,25 @@ bool dagman_link(DagmanReader *reader, DagmanScope *scope) {
     for (int i = 0; i < scope->own_jobs.count; i++) {
         int job = scope->own_jobs.items[i];
         const JobDeclaration *declared = &reader->declarations[job];
-        DagmanKeyword keyword = declared->command->keyword;
-        if (declared->priority_order < shared.order && keyword != DAGMAN_FINAL &&
-            keyword != DAGMAN_SUBDAG)
+        if (declared->priority_order < shared.order && is_among_all_nodes(declared))
             reader->dag->jobs[job].priority = shared.value;
     }
     sort_pins(&scope->outside.pins_in);
     sort_pins(&scope->outside.pins_out);
+    return true;
+}
+
+/* A provisioner is a service, so its children wait only until it runs. */
+bool dagman_link_provisioners(DagmanReader *reader) {
+    for (int job = 0; job < reader->declaration_count; job++) {
+        int provisioner = reader->declarations[job].settings->provisioner;
+
+        if (provisioner < 0 || provisioner == job || reader->dag->jobs[job].kind == DAG_FINAL)
+            continue;
+        if (!has_room_for_edges(reader, 1))
+            return false;
+        dag_add_edge(reader->dag, (DagEdge){.parent = provisioner, .child = job});
+    }
     return true;
 }
 

@@ -31,17 +31,38 @@ typedef struct DagmanSource {
     bool is_split, is_open;
     DagmanCommands commands;
     int description; /* its number if a job names it as its submit file, or -1 */
+
+    /* Some command names it by its whole path, or a file of its name under a directory. */
+    bool is_named;
+    const char *stands_for;
+
+    bool is_config, appends_by_default; /* It was read as a CONFIG file, and says so of VARS. */
 } DagmanSource;
+
+/* What the top file or a sub-DAG shares with its splices. */
+typedef struct DagSettings {
+    int provisioner; /* This is a job, or -1. */
+    bool appends_by_default;
+} DagSettings;
+
+/* The submit description that a name stands for, and how deep the file that declared it lies. */
+typedef struct NamedDescription {
+    int description, depth;
+} NamedDescription;
 
 /* A job as its file declares it. */
 typedef struct JobDeclaration {
     const DagmanCommand *command;
     const char *directory;
+    const char *prefix; /* This and the settings are its scope's. */
+    const DagSettings *settings;
     int description;
     const char *missing_file;
     bool noop, done;
     bool has_parent, has_child;
     int priority_order; /* of the last PRIORITY that named it */
+    int variable_count, variable_capacity;
+    const SubmitVariable **variables;
 } JobDeclaration;
 
 typedef struct PendingCommand {
@@ -54,11 +75,13 @@ typedef struct DagmanScope {
     const char *prefix; /* of its jobs' names */
     const char *directory;
     int within;
+    int depth; /* So many files lie around it. */
     int first_job;
     NumberList own_jobs;
     int pending_count, pending_capacity;
     PendingCommand *pending;
     Splice outside;
+    DagSettings *settings;
 } DagmanScope;
 
 typedef struct DagmanReader {
@@ -77,7 +100,8 @@ typedef struct DagmanReader {
     Splice *splices;
 
     NameTable description_names;
-    NumberList named_descriptions;
+    int named_count, named_capacity;
+    NamedDescription *named;
     NameTable inline_texts;
     NumberList inline_numbers;
     int description_capacity;
@@ -92,6 +116,29 @@ void dagman_qualify(DagmanReader *reader, const DagmanScope *scope, const char *
 
 /* Says where the error lies, unless a file further in already did. Returns false. */
 bool dagman_locate(NgError *error, const DagmanSource *source, int line);
+
+/* Counts bytes towards DAGMAN_MAX_BYTES. */
+bool dagman_spend_bytes(DagmanReader *reader, size_t bytes);
+
+/* The result has no empty, "." or needless ".." steps, so that one file has one path. */
+char *dagman_join_path(const char *directory, const char *path);
+
+bool dagman_list_sources(DagmanReader *reader, const DagmanFile *files, int file_count);
+
+/* Finds a DAG file under the directory, or as it is written. NULL after a failure. */
+DagmanSource *dagman_find_source(DagmanReader *reader, const char *directory, const char *path);
+
+bool dagman_declare_description(DagmanReader *reader, const DagmanScope *scope,
+                                const DagmanCommand *command);
+
+/* Reads what a CONFIG file says of VARS, if the file is given. */
+void dagman_read_config(DagmanReader *reader, const DagmanScope *scope, const char *path);
+
+/* Gives each job its submit description or the path of the missing file, once all are declared. */
+bool dagman_find_descriptions(DagmanReader *reader);
+
+/* Makes the jobs of each DAG that has a provisioner wait for it. */
+bool dagman_link_provisioners(DagmanReader *reader);
 
 /* Carries out the scope's pending commands, now that all its jobs are known. */
 bool dagman_link(DagmanReader *reader, DagmanScope *scope);

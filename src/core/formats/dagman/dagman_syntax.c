@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "core/base/text_scan.h"
+#include "core/formats/jobs/job_submit.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
@@ -17,14 +18,15 @@ typedef struct CommandSyntax {
 
 #define JOB_SYNTAX(name, keyword)                                                                  \
     { name, keyword, 2, INT_MAX, "name file [DIR directory] [NOOP] [DONE]", NULL }
-#define SKIPPED(name)                                                                              \
-    { name, DAGMAN_SKIPPED, 0, 0, NULL, NULL }
+#define INERT(name)                                                                                \
+    { name, DAGMAN_INERT, 0, 0, NULL, NULL }
 
+/* Every command of DAGMan. An inert one changes neither what a job books nor where. */
 static const CommandSyntax syntaxes[] = {
     JOB_SYNTAX("JOB", DAGMAN_JOB),
     JOB_SYNTAX("FINAL", DAGMAN_FINAL),
     JOB_SYNTAX("SERVICE", DAGMAN_SERVICE),
-    JOB_SYNTAX("PROVISIONER", DAGMAN_SERVICE),
+    JOB_SYNTAX("PROVISIONER", DAGMAN_PROVISIONER),
     {"SUBDAG", DAGMAN_SUBDAG, 2, INT_MAX, "EXTERNAL name file [DIR directory] [NOOP] [DONE]",
      "EXTERNAL"},
     {"SPLICE", DAGMAN_SPLICE, 2, INT_MAX, "name file [DIR directory]", NULL},
@@ -33,25 +35,25 @@ static const CommandSyntax syntaxes[] = {
     {"PARENT", DAGMAN_PARENT, 3, INT_MAX, "parent ... CHILD child ...", NULL},
     {"WEAK", DAGMAN_WEAK, 3, INT_MAX, "PARENT parent ... CHILD child ...", "PARENT"},
     {"PRIORITY", DAGMAN_PRIORITY, 2, 2, "name number", NULL},
+    {"VARS", DAGMAN_VARS, 1, 1, "name [PREPEND|APPEND] macro=\"value\" ...", NULL},
+    {"CONFIG", DAGMAN_CONFIG, 1, 1, "file", NULL},
     {"DONE", DAGMAN_DONE, 1, 1, "name", NULL},
     {"CONNECT", DAGMAN_CONNECT, 2, 2, "splice splice", NULL},
     {"PIN_IN", DAGMAN_PIN_IN, 2, 2, "name number", NULL},
     {"PIN_OUT", DAGMAN_PIN_OUT, 2, 2, "name number", NULL},
-    SKIPPED("SCRIPT"),
-    SKIPPED("RETRY"),
-    SKIPPED("ABORT_DAG_ON"),
-    SKIPPED("VARS"),
-    SKIPPED("PRE_SKIP"),
-    SKIPPED("TOLERANCE"),
-    SKIPPED("CATEGORY"),
-    SKIPPED("MAXJOBS"),
-    SKIPPED("DOT"),
-    SKIPPED("NODE_STATUS_FILE"),
-    SKIPPED("JOBSTATE_LOG"),
-    SKIPPED("SAVE_POINT_FILE"),
-    SKIPPED("SET_JOB_ATTR"),
-    SKIPPED("ENV"),
-    SKIPPED("CONFIG"),
+    INERT("SCRIPT"),
+    INERT("RETRY"),
+    INERT("ABORT_DAG_ON"),
+    INERT("PRE_SKIP"),
+    INERT("TOLERANCE"),
+    INERT("CATEGORY"),
+    INERT("MAXJOBS"),
+    INERT("DOT"),
+    INERT("NODE_STATUS_FILE"),
+    INERT("JOBSTATE_LOG"),
+    INERT("SAVE_POINT_FILE"),
+    INERT("SET_JOB_ATTR"),
+    INERT("ENV"),
 };
 
 typedef struct DagmanSplitter {
@@ -214,8 +216,53 @@ static bool fail_on_form(const CommandSyntax *syntax, NgError *error) {
                    syntax->arguments);
 }
 
+/* Takes the text up to a blank or an equals sign, and the blanks after it. */
+static const char *take_name(TextScan *line) {
+    const char *start = line->at;
+
+    while (!at_word_end(*line) && *line->at != '=')
+        line->at++;
+    const char *name = ng_copy_text(start, (size_t)(line->at - start));
+    skip_blanks(line);
+    return name;
+}
+
+static bool read_variables(const CommandSyntax *syntax, TextScan line, DagmanCommand *command,
+                           NgError *error) {
+    SubmitPlacement placement = SUBMIT_BY_DEFAULT;
+    int capacity = 0;
+
+    command->words = NG_NEW(char *, 1);
+    skip_blanks(&line);
+    if (text_rest(&line) && !(command->words[command->word_count++] = next_word(&line, error)))
+        return false;
+    for (skip_blanks(&line); text_rest(&line); skip_blanks(&line)) {
+        const char *name = take_name(&line);
+        bool appends = dagman_is_keyword(name, "APPEND");
+
+        ng_check_interrupts();
+        if (!take(&line, "=")) {
+            if (command->variable_count || !(appends || dagman_is_keyword(name, "PREPEND")))
+                return fail_on_form(syntax, error);
+            placement = appends ? SUBMIT_APPEND : SUBMIT_PREPEND;
+            continue;
+        }
+        skip_blanks(&line);
+        if (!*name || !text_rest(&line))
+            return fail_on_form(syntax, error);
+        const char *value = next_word(&line, error);
+        if (!value)
+            return false;
+        NG_PUSH(command->variables, command->variable_count, capacity,
+                (SubmitVariable){submit_key(name), value, placement});
+    }
+    return command->variable_count || fail_on_form(syntax, error);
+}
+
 static bool read_arguments(DagmanSplitter *splitter, const CommandSyntax *syntax, TextScan line,
                            DagmanCommand *command) {
+    if (syntax->keyword == DAGMAN_VARS)
+        return read_variables(syntax, line, command, splitter->error);
     if (!add_words(line, command, splitter->error))
         return false;
     if (syntax->second_keyword) {
@@ -232,6 +279,7 @@ static bool read_arguments(DagmanSplitter *splitter, const CommandSyntax *syntax
     case DAGMAN_JOB:
     case DAGMAN_FINAL:
     case DAGMAN_SERVICE:
+    case DAGMAN_PROVISIONER:
         return read_description(splitter, command);
     case DAGMAN_DESCRIPTION:
         return read_description(splitter, command) &&
@@ -249,7 +297,7 @@ bool dagman_split(const char *text, size_t length, DagmanCommands *commands, NgE
         const CommandSyntax *syntax = read_keyword(&line, error);
         if (!syntax)
             return false;
-        if (syntax->keyword == DAGMAN_SKIPPED)
+        if (syntax->keyword == DAGMAN_INERT)
             continue;
         DagmanCommand command = {.keyword = syntax->keyword, .line = error->line};
         if (!read_arguments(&splitter, syntax, line, &command))

@@ -2,12 +2,13 @@
 #ifndef NODEGROUP_DAGMAN_SYNTAX_H
 #define NODEGROUP_DAGMAN_SYNTAX_H
 
-#include "core/base/base.h"
+#include "core/formats/jobs/job_htcondor.h"
 
 typedef enum DagmanKeyword {
     DAGMAN_JOB,
     DAGMAN_FINAL,
     DAGMAN_SERVICE,
+    DAGMAN_PROVISIONER,
     DAGMAN_SUBDAG,
     DAGMAN_SPLICE,
     DAGMAN_INCLUDE,
@@ -15,11 +16,13 @@ typedef enum DagmanKeyword {
     DAGMAN_PARENT,
     DAGMAN_WEAK,
     DAGMAN_PRIORITY,
+    DAGMAN_VARS,
+    DAGMAN_CONFIG,
     DAGMAN_DONE,
     DAGMAN_CONNECT,
     DAGMAN_PIN_IN,
     DAGMAN_PIN_OUT,
-    DAGMAN_SKIPPED,
+    DAGMAN_INERT,
 } DagmanKeyword;
 
 /* A command has the words that its keyword needs, without a second keyword such as EXTERNAL. */
@@ -29,6 +32,8 @@ typedef struct DagmanCommand {
     int word_count;
     char **words;
     const char *description; /* an inline submit description, whose opening is the second word */
+    int variable_count;      /* VARS has these after its one word. */
+    SubmitVariable *variables;
 } DagmanCommand;
 
 /* Leaves out comments, and the commands that say nothing of order, priority or resources. */

@@ -3,6 +3,7 @@
 #define NODEGROUP_DAGMAN_WORKFLOW_H
 
 #include "core/dag/dag.h"
+#include "core/formats/jobs/job_htcondor.h"
 
 #define DAGMAN_MAX_DEPTH 64
 #define DAGMAN_MAX_JOBS 2000000
@@ -20,6 +21,7 @@ typedef struct DagmanJob {
     int description; /* its number, or -1 */
     bool done;
     const char *missing_file; /* the path of its submit file if that was not given, or NULL */
+    SubmitNode node;          /* This is what DAGMan adds to its description. */
 } DagmanJob;
 
 /* Starts zeroed. */

@@ -2,6 +2,7 @@
 #ifndef NODEGROUP_JOB_H
 #define NODEGROUP_JOB_H
 
+#include "core/base/name_table.h"
 #include "core/values/term.h"
 
 #define JOB_MAX_BYTES (8 << 20)
@@ -10,11 +11,26 @@
 #define JOB_MAX_NESTING 50
 #define JOB_MAX_CHOICES 64 /* a request and its fallbacks */
 
+/* Starts zeroed. */
+typedef struct JobList {
+    int count, capacity;
+    const char **items;
+} JobList;
+
+/* What the site's nodes have under one name. */
+typedef struct JobSurvey {
+    TermKind kind;     /* TERM_UNDECLARED if no node has it. */
+    int node_count;    /* How many nodes have it as a property. */
+    bool is_universal; /* Every node has it, as a property or else as a resource. */
+    JobList values;    /* The property's distinct values as text, with arrays taken apart. */
+} JobSurvey;
+
 /* What a reader needs from its surroundings. */
 typedef struct JobSite {
     TermLookup term;
     /* The canonical spelling of a term's value. */
     const char *(*value)(const char *term, const char *value);
+    JobSurvey (*survey)(const char *term);
 
     /* Seconds since 1970: `local_now` as the wall clock shows them, as if it were in UTC. */
     int64_t now, local_now;
@@ -30,6 +46,11 @@ typedef struct JobReader {
     bool impossible; /* the error is that no amount at all would do */
     int line;
     const char *rule; /* what is being read, as the user wrote it */
+
+    /* The surveys that were made so far, numbered like their terms. */
+    NameTable surveyed;
+    JobSurvey *surveys;
+    int survey_count, survey_capacity;
 } JobReader;
 
 typedef struct JobRequest JobRequest;

@@ -61,6 +61,10 @@ static ClassAdValue formula(const char *text) {
     return (ClassAdValue){.kind = CLASSAD_FORMULA, .text = text};
 }
 
+static ClassAdValue total_formula(const char *text) {
+    return (ClassAdValue){.kind = CLASSAD_FORMULA, .text = text, .is_total = true};
+}
+
 static const char *operand(ClassAdValue value) {
     switch (value.kind) {
     case CLASSAD_NUMBER:
@@ -106,19 +110,24 @@ static ClassAdValue choose(ClassAdValue condition, ClassAdValue yes, ClassAdValu
         return condition.number != 0 ? yes : no;
     if (condition.kind != CLASSAD_FORMULA)
         return UNDEFINED;
-    return formula(ng_format("if(%s, %s, %s)", classad_formula(condition), classad_formula(yes),
-                             classad_formula(no)));
+
+    /* A formula takes NULL for false, but an undefined condition chooses neither value. */
+    const char *otherwise =
+        condition.is_total ? classad_formula(no)
+                           : ng_format("if(not %s, %s, null)", condition.text, classad_formula(no));
+    return formula(
+        ng_format("if(%s, %s, %s)", classad_formula(condition), classad_formula(yes), otherwise));
 }
 
 static ClassAdValue negate(ClassAdValue value) {
     if (value.kind == CLASSAD_FORMULA)
-        return formula(ng_format("(not %s)", value.text));
+        return (value.is_total ? total_formula : formula)(ng_format("(not %s)", value.text));
     return value.kind == CLASSAD_NUMBER ? number(value.number == 0, false) : UNDEFINED;
 }
 
 static ClassAdValue is_undefined(ClassAdValue value) {
     if (value.kind == CLASSAD_FORMULA)
-        return formula(ng_format("(%s is null)", value.text));
+        return total_formula(ng_format("(%s is null)", value.text));
     return number(value.kind == CLASSAD_UNDEFINED, false);
 }
 
@@ -137,6 +146,11 @@ static ClassAdValue fold_numbers(ClassAdOp meaning, double a, double b, bool is_
 static ClassAdValue spelt_for(ClassAdParser *parser, ClassAdValue value, ClassAdValue other) {
     if (value.kind == CLASSAD_STRING && other.term)
         value.text = parser->reader->site->value(other.term, value.text);
+
+    /* A node is one slot, so slot1@n1 is n1. */
+    if (value.kind == CLASSAD_STRING && other.kind == CLASSAD_FORMULA &&
+        job_is(other.text, "name") && strchr(value.text, '@'))
+        value.text = strchr(value.text, '@') + 1;
     return value;
 }
 
@@ -158,7 +172,7 @@ static ClassAdValue apply(ClassAdParser *parser, int index, ClassAdValue a, Clas
     if (!identity)
         return formula(ng_format("(%s)", text));
     bool both_vary = a.kind == CLASSAD_FORMULA && b.kind == CLASSAD_FORMULA;
-    ClassAdValue same = formula(
+    ClassAdValue same = total_formula(
         ng_format("coalesce(%s, %s)", text,
                   both_vary ? ng_format("%s is null and %s is null", a.text, b.text) : "0"));
     return meaning == IS ? same : negate(same);
@@ -206,6 +220,43 @@ static ClassAdValue extreme(const char *name, ClassAdArguments arguments) {
     return best;
 }
 
+/* One alternative of a regular expression as a pattern for `like`, or NULL if none matches alike.
+ */
+static const char *like_pattern(const char *at) {
+    NgText like = {0};
+
+    ng_text_append(&like, "%", *at != '^');
+    for (at += *at == '^'; *at && strcmp(at, "$") != 0; at++) {
+        bool escaped = *at == '\\' && at[1] && !strchr(JOB_NAME_BYTES, at[1]);
+        if (*at == '.') {
+            at += at[1] == '*';
+            ng_text_append(&like, *at == '*' ? "%" : "_", 1);
+            continue;
+        }
+        if (!escaped && strchr("\\^$*+?()[]{}", *at))
+            return NULL;
+        at += escaped;
+        ng_text_append(&like, "\\", strchr("%_\\", *at) != NULL);
+        ng_text_append(&like, at, 1);
+    }
+    ng_text_append(&like, "%", !*at);
+    return like.data;
+}
+
+static ClassAdValue regexp(ClassAdParser *parser, const char *expression, ClassAdValue subject) {
+    JobList alternatives = job_split(parser->reader, expression, "|");
+
+    for (int i = 0; i < alternatives.count && job_ok(parser->reader); i++) {
+        const char *pattern = like_pattern(alternatives.items[i]);
+        if (!pattern || job_among(subject.text, "arch os") || strchr(expression, ' '))
+            job_refuse(parser->reader, "A formula cannot match as this regular expression does.",
+                       "Use only ^, $, ., .* and |, and compare Arch and OpSys with ==.");
+        else
+            alternatives.items[i] = ng_format("%s like %s", subject.text, job_quote(pattern));
+    }
+    return formula(ng_format("(%s)", job_join(alternatives, " or ")));
+}
+
 static ClassAdValue call(ClassAdParser *parser, const char *name) {
     ClassAdArguments arguments = read_arguments(parser);
     const ClassAdValue *values = arguments.values;
@@ -225,6 +276,9 @@ static ClassAdValue call(ClassAdParser *parser, const char *name) {
             return number(down ? floor(values[0].number) : ceil(values[0].number), false);
         return formula(ng_format("%s(%s)", down ? "floor" : "ceil", print_arguments(arguments, 0)));
     }
+    if (job_is(name, "regexp") && count == 2 && values[0].kind == CLASSAD_STRING &&
+        values[1].kind == CLASSAD_FORMULA && (values[1].term || job_is(values[1].text, "name")))
+        return regexp(parser, values[0].text, values[1]);
     if (job_is(name, "pow") && count == 2)
         return formula(ng_format("pow(%s)", print_arguments(arguments, 0)));
     if (job_among(name, "member stringlistmember") && count == 2 && values[1].term &&
@@ -240,7 +294,8 @@ static ClassAdValue call(ClassAdParser *parser, const char *name) {
         return formula(
             ng_format("(%s in (%s))", operand(values[0]), print_arguments(arguments, 1)));
     parser->reader->rule = ng_format("%s() in %s", job_excerpt(name), parser->reader->rule);
-    job_refuse(parser->reader, "Formulas have no such function.");
+    job_refuse(parser->reader, "Formulas have no such function.",
+               "Write the condition with comparisons.");
     return UNDEFINED;
 }
 
@@ -257,6 +312,9 @@ static ClassAdValue machine_attribute(ClassAdParser *parser, const char *name) {
     TermMeaning term = job_term(parser->reader, name);
     const char *text = job_quote_term(term.name);
 
+    /* An attribute that no machine has is undefined, and no error. */
+    if (term.kind == TERM_UNDECLARED)
+        text = ng_format("optional(%s)", text);
     if (job_among(name, "memory disk virtualmemory")) {
         term.unit = QUANTITY_ONE * (job_is(name, "memory") ? JOB_MIB : JOB_KIB);
         text = job_is(name, "virtualmemory") ? "virtual_memory" : text;
@@ -270,6 +328,9 @@ static ClassAdValue machine_attribute(ClassAdParser *parser, const char *name) {
 
 /* The queue keeps these about a job, and they have no value before its first run. */
 #define RUN_ATTRIBUTES "memoryusage diskusage imagesize residentsetsize lastremotehost"
+
+/* Submitting a job gives it these, with values that its description does not tell. */
+#define SUBMISSION_ATTRIBUTES "clusterid procid owner user globaljobid jobuniverse jobprio iwd"
 
 static ClassAdValue read_name(ClassAdParser *parser) {
     bool mine = job_starts(parser->at, "my."), target = job_starts(parser->at, "target.");
@@ -291,6 +352,11 @@ static ClassAdValue read_name(ClassAdParser *parser) {
         return number(0, false);
     if (!target && job_among(name, "currenttime qdate"))
         return number((double)parser->reader->site->now, false);
+    if (!target && (job_among(name, SUBMISSION_ATTRIBUTES) ||
+                    (mine && job_among(name, "filesystemdomain uiddomain"))))
+        job_refuse(parser->reader,
+                   ng_format("The description alone does not give %s a value.", name),
+                   "Write the value in its place.");
     if (mine || job_among(name, "undefined " RUN_ATTRIBUTES))
         return UNDEFINED;
     return machine_attribute(parser, name);
@@ -355,6 +421,12 @@ static ClassAdValue read_operand(ClassAdParser *parser) {
         value = text_is_digit(*parser->at) || *parser->at == '.' ? read_number(parser)
                                                                  : read_name(parser);
     }
+
+    /* This operator binds as tightly as a subscript would. */
+    if (take(parser, "?:")) {
+        ClassAdValue fallback = read_operand(parser);
+        value = choose(is_undefined(value), fallback, value);
+    }
     parser->scope->depth--;
     return charge(parser, value);
 }
@@ -384,10 +456,7 @@ static ClassAdValue read_binary(ClassAdParser *parser, int least_precedence) {
 static ClassAdValue read_expression(ClassAdParser *parser) {
     ClassAdValue value = descend(parser) ? read_binary(parser, 1) : UNDEFINED;
 
-    if (take(parser, "?:")) {
-        ClassAdValue fallback = read_expression(parser);
-        value = choose(is_undefined(value), fallback, value);
-    } else if (take(parser, "?")) {
+    if (take(parser, "?")) {
         ClassAdValue yes = read_expression(parser);
         expect(parser, ":");
         value = choose(value, yes, read_expression(parser));

@@ -15,6 +15,7 @@ typedef struct ClassAdValue {
     ClassAdKind kind;
     double number;
     bool is_real;
+    bool is_total;    /* The formula is never NULL. */
     const char *text; /* a string, or a formula that can stand as an operand */
     const char *term; /* if the formula is nothing but this term */
 } ClassAdValue;

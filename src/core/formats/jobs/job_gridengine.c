@@ -1,16 +1,101 @@
 /* Grid Engine's #$ directives. */
 #include "core/formats/jobs/job_script.h"
 
-#define IGNORED_WITH_VALUE                                                                         \
-    "-A -ac -b -bamount -bfilter -binstance -bsort -bstart -bstop -bstrategy -btype -bunit -c -C " \
-    "-ckpt -dc -dept -display -dl -e -hold_jid -hold_jid_ad -i -j -js -jsv -m -M -N -now -o -ot "  \
-    "-p -P -pty -r -R -S -sc -shell -suspend_remote -sync -t -tc -v -w -wd"
-#define IGNORED_FLAGS                                                                              \
-    "-cwd -h -help -inherit -noshell -nostdin -notify -terse -V -verbose -verify -X"
-#define REFUSED "-@ -ar -jc -masterl -masterq -scope"
+typedef enum GridEngineOption {
+    GRIDENGINE_ALLOCATION,
+    GRIDENGINE_BINDING,
+    GRIDENGINE_CLEAR,
+    GRIDENGINE_ENVIRONMENT,
+    GRIDENGINE_HARD,
+    GRIDENGINE_QUEUES,
+    GRIDENGINE_RESOURCES,
+    GRIDENGINE_SOFT,
+    GRIDENGINE_START,
+} GridEngineOption;
 
-#define MEMORY_PER_SLOT                                                                            \
-    "h_vmem s_vmem h_rss s_rss h_data s_data mem_free mf m_mem_free virtual_free vf"
+/* Every option of qsub. */
+static const JobOption OPTIONS[] = {
+    {.names = "-a", .meaning = GRIDENGINE_START, .takes_value = true},
+    {.names = "-clear", .meaning = GRIDENGINE_CLEAR},
+    {.names = "-hard", .meaning = GRIDENGINE_HARD},
+    {.names = "-l", .meaning = GRIDENGINE_RESOURCES, .takes_value = true},
+    {.names = "-par", .meaning = GRIDENGINE_ALLOCATION, .takes_value = true},
+    {.names = "-pe", .meaning = GRIDENGINE_ENVIRONMENT, .takes_value = true},
+    {.names = "-q", .meaning = GRIDENGINE_QUEUES, .takes_value = true},
+    {.names = "-soft", .meaning = GRIDENGINE_SOFT},
+
+    /* These say who the job is, when it may be considered, or how many such jobs there are. */
+    {.names =
+         "-A -ac -dc -dept -dl -hold_jid -hold_jid_ad -js -N -now -ot -p -P -r -R -sc -t -tc -u",
+     .meaning = JOB_INERT,
+     .takes_value = true},
+    {.names = "-h", .meaning = JOB_INERT},
+
+    /* These act within the hosts that the job has got. The first has one argument or two. */
+    {.names = "-binding", .meaning = GRIDENGINE_BINDING, .takes_value = true},
+    {.names =
+         "-b -binstance -bsort -bstart -bstop -bstrategy -btype -bunit -c -ckpt -display -e -i "
+         "-j -m -M -o -pty -S -shell -suspend_remote -v -wd",
+     .meaning = JOB_INERT,
+     .takes_value = true},
+    {.names = "-cwd -inherit -noshell -nostdin -notify -V -X", .meaning = JOB_INERT},
+
+    /* These concern the command qsub. */
+    {.names = "-C -sync -w", .meaning = JOB_INERT, .takes_value = true},
+    {.names = "-help -terse -verbose -verify", .meaning = JOB_INERT},
+
+    {.names = "-@ -jc -jsv",
+     .meaning = JOB_REFUSED,
+     .why = "It brings in options that are not in the script.",
+     .advice = "Write those options in its place."},
+    {.names = "-ar",
+     .meaning = JOB_REFUSED,
+     .why = "A request is not placed within another reservation.",
+     .advice = "Remove the option, or run the job on that reservation's nodes."},
+    {.names = "-bamount -bfilter",
+     .meaning = JOB_REFUSED,
+     .why = "It takes cores beside the job's slots.",
+     .advice = "Remove the option, and ask for a slot for each cpu."},
+    {.names = "-masterl -masterq -scope",
+     .meaning = JOB_REFUSED,
+     .why = "It sets the first host apart from the others.",
+     .advice = "Use -l and -q, which bind all the job's hosts."},
+    {0},
+};
+
+/* The complexes of a new installation that have a shortcut. */
+static const char *const SHORTCUTS[][2] = {{"a", "arch"},
+                                           {"core", "m_core"},
+                                           {"excl", "exclusive"},
+                                           {"h", "hostname"},
+                                           {"la", "load_avg"},
+                                           {"ll", "load_long"},
+                                           {"lm", "load_medium"},
+                                           {"ls", "load_short"},
+                                           {"mf", "mem_free"},
+                                           {"mt", "mem_total"},
+                                           {"mu", "mem_used"},
+                                           {"nla", "np_load_avg"},
+                                           {"nll", "np_load_long"},
+                                           {"nlm", "np_load_medium"},
+                                           {"nls", "np_load_short"},
+                                           {"p", "num_proc"},
+                                           {"q", "qname"},
+                                           {"s", "slots"},
+                                           {"sf", "swap_free"},
+                                           {"socket", "m_socket"},
+                                           {"sr", "swap_rate"},
+                                           {"srsv", "swap_rsvd"},
+                                           {"st", "swap_total"},
+                                           {"su", "swap_used"},
+                                           {"thread", "m_thread"},
+                                           {"topo", "m_topology"},
+                                           {"utopo", "m_topology_inuse"},
+                                           {"vf", "virtual_free"},
+                                           {"vt", "virtual_total"},
+                                           {"vu", "virtual_used"}};
+
+#define MEMORY_PER_SLOT "h_vmem s_vmem h_rss s_rss h_data s_data mem_free m_mem_free virtual_free"
 #define PROCESS_LIMITS "h_core s_core h_cpu s_cpu h_fsize s_fsize h_stack s_stack"
 
 /* What -l and -q ask for: the last of each name. The queues are one setting, named -q. */
@@ -30,51 +115,76 @@ static Wishes *current_wishes(GridEngine *job) {
     return job->soft_line == job->reader->line ? &job->soft : &job->hard;
 }
 
+static const char *full_name(const char *name) {
+    for (size_t i = 0; i < NG_LENGTH(SHORTCUTS); i++)
+        if (job_is(name, SHORTCUTS[i][0]))
+            return SHORTCUTS[i][1];
+    return name;
+}
+
+/* Commas and blanks both separate the items, and a name alone is a boolean. */
 static void read_resource_list(GridEngine *job, const char *text) {
-    JobList items = job_split(job->reader, text, ",");
+    JobList items = job_words(job->reader, text, ", \t");
     for (int i = 0; i < items.count && job_ok(job->reader); i++) {
         const char *value, *name = job_cut(items.items[i], '=', &value);
-        job_put_setting(job->reader, &current_wishes(job)->settings, name, value ? value : "true");
+        if (!job_all_of(name, JOB_NAME_BYTES ".-/") || (value && !*value))
+            job_bad_value(job->reader, items.items[i], "name=value, with no blank in it");
+        job_put_setting(job->reader, &current_wishes(job)->settings, full_name(name),
+                        value ? value : "true");
     }
 }
 
-static void read_option(GridEngine *job, JobWords *words, const char *option) {
+static void read_option(GridEngine *job, JobWords *words, const char *name) {
     JobReader *reader = job->reader;
+    const JobOption *option = job_find_option(OPTIONS, name);
+    NgText *queues = &current_wishes(job)->queues;
 
-    if (strcmp(option, "-l") == 0) {
-        read_resource_list(job, job_argument(reader, words));
-    } else if (strcmp(option, "-q") == 0) {
-        NgText *queues = &current_wishes(job)->queues;
-        ng_text_printf(queues, "%s%s", queues->data ? "," : "", job_argument(reader, words));
-        job_put_setting(job->reader, &current_wishes(job)->settings, option, queues->data);
-    } else if (strcmp(option, "-a") == 0) {
-        job->start = (JobSetting){option, job_argument(reader, words), reader->line};
-    } else if (job_is(option, "-pe")) {
-        const char *name = job_argument(reader, words);
-        job->environment = (JobSetting){name, job_argument(reader, words), reader->line};
-    } else if (job_among(option, "-soft -hard")) {
-        job->soft_line = job_is(option, "-soft") ? reader->line : 0;
-        if (job->soft_line && !job_has_argument(reader, words))
-            job_pass_over(reader, "it applies only to the rest of its line");
-    } else if (job_is(option, "-par")) {
-        job->allocation = (JobSetting){option, job_argument(reader, words), reader->line};
-    } else if (job_is(option, "-clear")) {
-        *job = (GridEngine){.reader = reader};
-    } else if (job_is(option, "-binding")) {
-        if (job_among(job_argument(reader, words), "env pe set"))
-            job_argument(reader, words);
-    } else if (job_among(option, REFUSED)) {
-        job_refuse(reader, "A request has nothing like this option.");
-    } else if (job_among(option, IGNORED_WITH_VALUE) && strcmp(option, "-V") != 0) {
-        job_argument(reader, words);
-    } else if (!job_among(option, IGNORED_FLAGS)) {
+    if (!option) {
         job_unknown_option(reader);
+        return;
+    }
+    int meaning = job_accept_option(reader, option);
+    const char *value = option->takes_value ? job_argument(reader, words) : NULL;
+    switch (meaning) {
+    case GRIDENGINE_ALLOCATION:
+        job->allocation = (JobSetting){name, value, reader->line};
+        break;
+    case GRIDENGINE_BINDING:
+        if (value && job_among(value, "env pe set"))
+            job_argument(reader, words);
+        break;
+    case GRIDENGINE_CLEAR:
+        *job = (GridEngine){.reader = reader};
+        break;
+    case GRIDENGINE_ENVIRONMENT:
+        job->environment = (JobSetting){value, job_argument(reader, words), reader->line};
+        break;
+    case GRIDENGINE_HARD:
+        job->soft_line = 0;
+        break;
+    case GRIDENGINE_QUEUES:
+        ng_text_printf(queues, "%s%s", queues->data ? "," : "", value);
+        job_put_setting(reader, &current_wishes(job)->settings, name, queues->data);
+        break;
+    case GRIDENGINE_RESOURCES:
+        read_resource_list(job, value);
+        break;
+    case GRIDENGINE_SOFT:
+        job->soft_line = reader->line;
+        if (!job_has_argument(reader, words))
+            job_warn_ignored(reader, "it applies only to the rest of its line");
+        break;
+    case GRIDENGINE_START:
+        job->start = (JobSetting){name, value, reader->line};
+        break;
+    default:
+        break;
     }
 }
 
 /* queue, queue@host or *@host, any of which will do. */
 static const char *queue_condition(JobReader *reader, const char *text) {
-    JobList queues = job_split(reader, text, ",");
+    JobList queues = job_words(reader, text, ", \t");
 
     for (int i = 0; i < queues.count; i++) {
         const char *host, *queue = job_cut(queues.items[i], '@', &host);
@@ -92,20 +202,6 @@ static const char *queue_condition(JobReader *reader, const char *text) {
     return job_join(queues, " or ");
 }
 
-static const char *full_name(const char *name) {
-    static const char *const shortcuts[][2] = {
-        {"a", "arch"},           {"h", "hostname"},      {"p", "num_proc"},
-        {"q", "qname"},          {"s", "slots"},         {"la", "load_avg"},
-        {"nla", "np_load_avg"},  {"mt", "mem_total"},    {"mu", "mem_used"},
-        {"sf", "swap_free"},     {"st", "swap_total"},   {"su", "swap_used"},
-        {"vt", "virtual_total"}, {"vu", "virtual_used"}, {"excl", "exclusive"},
-        {"core", "m_core"},      {"socket", "m_socket"}};
-    for (size_t i = 0; i < NG_LENGTH(shortcuts); i++)
-        if (job_is(name, shortcuts[i][0]))
-            return shortcuts[i][1];
-    return name;
-}
-
 static const char *size_text(JobReader *reader, TermMeaning term, const char *value) {
     return job_amount_text(term, job_term_size(reader, term, value, JOB_GRIDENGINE_UNITS));
 }
@@ -113,11 +209,16 @@ static const char *size_text(JobReader *reader, TermMeaning term, const char *va
 /* NULL if it is an amount of `term`. */
 static const char *condition_of(JobReader *reader, const char *name, const char *value,
                                 TermMeaning *term) {
-    *term = job_term(reader, name);
+    *term = job_fleet_term(reader, name);
     if (job_among(name, "-q qname"))
         return queue_condition(reader, value);
     if (job_is(name, "hostname"))
         return job_pattern_formula(reader, "name", value);
+
+    /* Unless some node reports it, a formula would take this load value for free cpus. */
+    if (job_is(name, "cpu") && job_survey(reader, "cpu").kind != TERM_METRIC)
+        job_refuse(reader, "It limits how busy a host is in percent, which no node reports.",
+                   "Report the metric \"cpu\", or ask for cpus with -pe.");
     if (job_among(name, "num_proc cpu"))
         return ng_format(job_is(name, "cpu") ? "cpu <= %s" : "num_proc = %s",
                          job_number(job_size(reader, value, JOB_GRIDENGINE_UNITS, QUANTITY_ONE)));
@@ -128,9 +229,13 @@ static const char *condition_of(JobReader *reader, const char *name, const char 
         return ng_format("%s >= %d", job_is(name, "m_socket") ? "sockets" : term->name,
                          (int)job_count(reader, value, 0));
     if (job_is(name, "slots"))
-        job_refuse(reader, "Ask for slots with -pe.");
+        job_refuse(reader, NULL, "Ask for slots with -pe.");
+
+    /* Such a complex is the node's memory, unless the site counts it as a resource of its own. */
     if (job_among(name, MEMORY_PER_SLOT) && !term->aliased)
-        *term = job_term(reader, "memory");
+        *term = job_survey(reader, term->name).kind == TERM_RESOURCE
+                    ? (TermMeaning){term->name, TERM_RESOURCE, QUANTITY_ONE, .is_size = true}
+                    : job_term(reader, "memory");
     return job_condition(reader, *term, value, JOB_GRIDENGINE_UNITS);
 }
 
@@ -139,10 +244,20 @@ static bool asks_for_nothing(const char *name, const char *value) {
            (job_among(name, MEMORY_PER_SLOT) && job_is(value, "infinity"));
 }
 
+/* What a job takes for each of its slots, and what it takes once on each of its hosts. */
+typedef struct SlotAmounts {
+    JobAmounts per_slot, per_host;
+} SlotAmounts;
+
+/* An alias of a value of "consumable" says how the site's complex counts it. */
+static bool counts_per_slot(JobReader *reader, const char *name) {
+    return !job_among(reader->site->value("consumable", job_lower(name)), "per_job per_host");
+}
+
 static void read_hard(JobReader *reader, const JobSettings *hard, JobRequest *request,
-                      JobAmounts *per_slot) {
+                      SlotAmounts *amounts) {
     for (int i = 0; i < hard->count && job_ok(reader); i++) {
-        const char *name = full_name(hard->items[i].name);
+        const char *name = hard->items[i].name;
         const char *value = job_use(reader, &hard->items[i]);
 
         if (job_among(name, "h_rt s_rt")) {
@@ -160,7 +275,9 @@ static void read_hard(JobReader *reader, const JobSettings *hard, JobRequest *re
                 continue;
             }
             Quantity size = job_term_size(reader, term, value, JOB_GRIDENGINE_UNITS);
-            Quantity *amount = job_amount(reader, per_slot, term.name);
+            Quantity *amount = job_amount(
+                reader, counts_per_slot(reader, name) ? &amounts->per_slot : &amounts->per_host,
+                term.name);
             *amount = NG_MAX(*amount, size);
         }
     }
@@ -170,12 +287,14 @@ static void read_soft(JobReader *reader, const JobSettings *soft, JobRequest *re
     NgText rank = {0};
 
     for (int i = 0; i < soft->count && job_ok(reader); i++) {
-        const char *name = full_name(soft->items[i].name);
+        const char *name = soft->items[i].name;
         const char *value = job_use(reader, &soft->items[i]);
 
-        if (job_among(name, "h_rt s_rt exclusive")) {
-            job_pass_over(reader, "it is soft, and no node is better for it");
-        } else if (!asks_for_nothing(name, value)) {
+        /* A soft time sets no limit, and no node is better for it. */
+        if (job_is(name, "exclusive")) {
+            job_refuse(reader, "A consumable cannot be soft.",
+                       "Put -hard before it, or remove it.");
+        } else if (!asks_for_nothing(name, value) && !job_among(name, "h_rt s_rt")) {
             TermMeaning term;
             const char *condition = condition_of(reader, name, value, &term);
             if (!condition)
@@ -198,7 +317,7 @@ static SlotRange read_slot_range(JobReader *reader, const char *text) {
     SlotRange range;
 
     if (strchr(text, ','))
-        job_refuse(reader, "Give one number of slots, or one range.");
+        job_refuse(reader, NULL, "Give one number of slots, or one range.");
     range.least = most && !*least ? 1 : job_count(reader, least, 1);
     range.most = !most   ? range.least
                  : *most ? job_count(reader, most, (int)range.least)
@@ -230,12 +349,19 @@ static int64_t allocation_rule(const GridEngine *job) {
 }
 
 static JobRequest *with_slots(JobReader *reader, const JobRequest *rules,
-                              const JobAmounts *per_slot, int64_t slots, int64_t per_node) {
+                              const SlotAmounts *amounts, int64_t slots, int64_t per_node) {
     JobRequest *request = job_copy(rules);
     JobAmounts share = {0};
     bool as_tasks = per_node == ON_ANY_NODES && slots > 1;
 
-    job_add_amounts(reader, &share, per_slot, as_tasks ? 1 : per_node > 0 ? per_node : slots);
+    job_add_amounts(reader, &share, &amounts->per_slot,
+                    as_tasks       ? 1
+                    : per_node > 0 ? per_node
+                                   : slots);
+    if (!as_tasks)
+        job_add_amounts(reader, &share, &amounts->per_host, 1);
+    else if (amounts->per_host.count)
+        job_set_amounts(request, "per_node", &amounts->per_host);
     job_set_count(request, as_tasks ? "tasks" : "nodes",
                   as_tasks       ? slots
                   : per_node > 0 ? slots / per_node
@@ -249,7 +375,8 @@ static const char *range_text(int64_t least, int64_t most, bool endless) {
 }
 
 /* Of a range of slots, the job gets as many as it can. */
-static JobRequest *with_environment(GridEngine *job, JobRequest *rules, JobAmounts *per_slot) {
+static JobRequest *with_environment(GridEngine *job, JobRequest *rules,
+                                    const SlotAmounts *amounts) {
     JobReader *reader = job->reader;
     int64_t per_node = allocation_rule(job);
 
@@ -264,23 +391,25 @@ static JobRequest *with_environment(GridEngine *job, JobRequest *rules, JobAmoun
         if (least > most)
             job_bad_value(reader, job->environment.value,
                           ng_format("a multiple of %d", (int)per_node));
-        request = with_slots(reader, rules, per_slot, least * per_node, per_node);
+        request = with_slots(reader, rules, amounts, least * per_node, per_node);
         if (least >= most)
             return request;
         job_set_text(request, "nodes", range_text(least, most, endless));
-    } else if (slots.least < slots.most && per_slot->count == 1 &&
-               per_slot->items[0].amount == QUANTITY_ONE) {
+    } else if (slots.least < slots.most && amounts->per_slot.count == 1 &&
+               !amounts->per_host.count && amounts->per_slot.items[0].amount == QUANTITY_ONE) {
         request = rules;
         job_set_text(job_object(request, per_node == ON_ONE_NODE ? "per_node" : "total"), "cpus",
                      range_text(slots.least, slots.most, endless));
     } else {
         if (slots.most - slots.least >= JOB_MAX_CHOICES)
-            job_refuse(reader, ng_format("With resources for each slot, a range can hold only %d "
-                                         "counts.",
-                                         JOB_MAX_CHOICES));
+            job_refuse(reader,
+                       ng_format("With resources for each slot, a range can hold only %d "
+                                 "counts.",
+                                 JOB_MAX_CHOICES),
+                       "Give a narrower range.");
         for (int64_t count = slots.most; count >= slots.least && job_ok(reader); count--)
             request =
-                job_or_else(reader, request, with_slots(reader, rules, per_slot, count, per_node));
+                job_or_else(reader, request, with_slots(reader, rules, amounts, count, per_node));
         return request;
     }
     job_set_text(request, "prefer", "most");
@@ -292,15 +421,20 @@ JobRequest *job_read_gridengine(JobReader *reader, const char *text) {
         job_directive_words(reader, text, (JobSyntax){.prefix = "#$", .anywhere = true});
     GridEngine job = {.reader = reader};
     JobRequest *request = job_request();
-    JobAmounts per_slot = {0};
+    SlotAmounts amounts = {0};
 
     for (const char *option; (option = job_next_option(reader, &words));)
         read_option(&job, &words, option);
-    *job_amount(reader, &per_slot, "cpus") = QUANTITY_ONE;
-    read_hard(reader, &job.hard.settings, request, &per_slot);
+    *job_amount(reader, &amounts.per_slot, "cpus") = QUANTITY_ONE;
+
+    /* Queues may have fewer slots on a host than it has cpus. */
+    JobSurvey slots = job_survey(reader, "slots");
+    if (slots.kind == TERM_RESOURCE && slots.is_universal)
+        *job_amount(reader, &amounts.per_slot, "slots") = QUANTITY_ONE;
+    read_hard(reader, &job.hard.settings, request, &amounts);
     read_soft(reader, &job.soft.settings, request);
     if (job_use(reader, &job.start))
         job_set_not_before(request, job_gridengine_time(reader, job.start.value));
-    return job.environment.name ? with_environment(&job, request, &per_slot)
-                                : with_slots(reader, request, &per_slot, 1, ON_ONE_NODE);
+    return job.environment.name ? with_environment(&job, request, &amounts)
+                                : with_slots(reader, request, &amounts, 1, ON_ONE_NODE);
 }

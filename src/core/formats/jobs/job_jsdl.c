@@ -13,7 +13,8 @@ typedef struct Jsdl {
     Quantity file_system_bytes;
     int64_t wall_seconds, cpu_seconds;
     int64_t processes, processes_per_host, threads;
-    bool has_cpus;
+    int64_t node_cpus; /* This is the least of IndividualCPUCount, or 0. */
+    bool has_total_cpus;
 } Jsdl;
 
 /* The elements that are an amount to take. */
@@ -29,6 +30,26 @@ static const struct {
     {"TotalDiskSpace", "total", "disk"},
 };
 
+/*
+ * The elements outside Resources that cannot change what is booked or where, with all that is in
+ * them. They are those of JSDL and its POSIX, HPC Profile, SPMD and parameter sweep extensions.
+ */
+static const JobOption INERT_ELEMENTS[] = {
+    {.names = "ApplicationName ApplicationVersion DataStaging Description JobIdentification Sweep",
+     .meaning = JOB_INERT},
+    {.names = "Argument Environment Error Executable GroupName Input Output SPMDVariation UserName "
+              "WorkingDirectory",
+     .meaning = JOB_INERT},
+
+    /* These limit each process. */
+    {.names =
+         "CoreDumpLimit CPUTimeLimit DataSegmentLimit FileSizeLimit LockedMemoryLimit MemoryLimit "
+         "OpenDescriptorsLimit PipeSizeLimit ProcessCountLimit StackSizeLimit ThreadCountLimit "
+         "VirtualMemoryLimit",
+     .meaning = JOB_INERT},
+    {0},
+};
+
 bool jsdl_is(const JsdlElement *element, const char *name) {
     return job_is(element->name, name) && strcmp(element->uri, JSDL_NAMESPACE) == 0;
 }
@@ -37,7 +58,8 @@ static void refuse(Jsdl *job, const JsdlElement *element) {
     job->reader->rule = element->name;
     job_refuse(job->reader,
                ng_format("No term or alias gives a meaning to this element of namespace \"%s\".",
-                         job_excerpt(element->uri)));
+                         job_excerpt(element->uri)),
+               "Remove the element or, within Resources, make its name an alias of a term.");
 }
 
 static const char *text_of(Jsdl *job, const JsdlElement *element) {
@@ -66,7 +88,10 @@ static void take(Jsdl *job, const JsdlElement *element, const char *key, TermMea
     RangeSet set =
         jsdl_range(job->reader, element, term.unit, is_cpus ? QUANTITY_ONE : 0, term.is_size);
 
-    job->has_cpus |= is_cpus;
+    if (is_cpus && job_is(key, "total"))
+        job->has_total_cpus = true;
+    else if (is_cpus)
+        job->node_cpus = (int64_t)NG_MIN(set.ranges[0].low / QUANTITY_ONE, JOB_MAX_COUNT);
     set_range(job, job_object(job->request, key), term, set);
 }
 
@@ -92,7 +117,8 @@ static void read_name(Jsdl *job, const JsdlElement *element, const char *term) {
     JobList values = job_list_of(name);
 
     if (job_is(name, "other"))
-        job_refuse(job->reader, "The name \"other\" stands for an extension.");
+        job_refuse(job->reader, "The name \"other\" stands for an extension.",
+                   "Write the name itself.");
     if (job_is(term, "arch") && job_is(name, "x86")) {
         job_push(&values, "x86_32");
         job_push(&values, "x86_64");
@@ -230,7 +256,7 @@ static void read_resource(Jsdl *job, const JsdlElement *element) {
 }
 
 static void read_application_setting(Jsdl *job, const JsdlElement *element) {
-    bool is_spmd = strcmp(element->uri, SPMD_NAMESPACE) == 0 && *element->text;
+    bool is_spmd = strcmp(element->uri, SPMD_NAMESPACE) == 0;
     int64_t *count = NULL;
 
     if (job_is(element->name, "WallTimeLimit") && strcmp(element->uri, POSIX_NAMESPACE) == 0)
@@ -241,17 +267,21 @@ static void read_application_setting(Jsdl *job, const JsdlElement *element) {
         count = &job->processes_per_host;
     else if (is_spmd && job_is(element->name, "ThreadsPerProcess"))
         count = &job->threads;
-    else if (job_is(element->name, "WallTimeLimit"))
+    else if (!job_find_option(INERT_ELEMENTS, element->name))
         refuse(job, element);
-    if (count)
+
+    /* An empty count of the SPMD extension is nil, and leaves it to Resources. */
+    if (count && (*element->text || !is_spmd))
         *count = job_count(job->reader, text_of(job, element), 1);
 }
 
 static void read_application(Jsdl *job, const JsdlElement *application) {
     for (const JsdlElement *kind = application->child; kind; kind = kind->next) {
-        read_application_setting(job, kind);
-        for (const JsdlElement *setting = kind->child; setting; setting = setting->next)
-            read_application_setting(job, setting);
+        if (!job_among(kind->name, "POSIXApplication HPCProfileApplication SPMDApplication"))
+            read_application_setting(job, kind);
+        else
+            for (const JsdlElement *setting = kind->child; setting; setting = setting->next)
+                read_application_setting(job, setting);
     }
 }
 
@@ -267,7 +297,18 @@ static void write_default_cpus(Jsdl *job) {
     job_set_count(job_object(job->request, "per_node"), "cpus",
                   NG_MAX(job->processes_per_host, 1) * threads);
     if (job->processes > 1 && !job_has(job->request, "nodes"))
-        job_set_count(job->request, "nodes", (job->processes - 1) / job->processes_per_host + 1);
+        job_set_count(job->request, "nodes",
+                      job_divide_up(job->processes, job->processes_per_host));
+}
+
+/* Where Resources counts only the cpus of each node, the processes say how many nodes it takes. */
+static void write_default_nodes(Jsdl *job) {
+    int64_t per_host = job->processes_per_host;
+
+    if (!per_host)
+        per_host = NG_MAX(job->node_cpus / NG_MAX(job->threads, 1), 1);
+    if (job->processes > per_host && !job_has(job->request, "nodes"))
+        job_set_count(job->request, "nodes", job_divide_up(job->processes, per_host));
 }
 
 /*
@@ -289,7 +330,9 @@ static void write_gathered(Jsdl *job) {
     if (job->disk || job->file_system_bytes)
         set_range(job, job_object(job->request, "per_node"), job_term(reader, "disk"),
                   disk_of_each(job));
-    if (!job->has_cpus)
+    if (!job->has_total_cpus && job->node_cpus)
+        write_default_nodes(job);
+    else if (!job->has_total_cpus)
         write_default_cpus(job);
     if (job->hosts.count && job->host_patterns.count)
         job_push(&job->host_patterns, job_one_of(reader, "name", job->hosts));
@@ -311,7 +354,7 @@ const char *jsdl_translate(JobReader *reader, const JsdlElement *description) {
             for (const JsdlElement *child = part->child; child && job_ok(reader);
                  child = child->next)
                 read_resource(&job, child);
-        else if (job_is(part->name, "Resources"))
+        else if (!job_find_option(INERT_ELEMENTS, part->name))
             refuse(&job, part);
     }
     write_gathered(&job);

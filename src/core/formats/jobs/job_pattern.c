@@ -1,11 +1,16 @@
 /* Conditions on a node's terms: feature expressions, patterns and name=value rules. */
 #include "core/formats/jobs/job_script.h"
 
+#define MAX_DOTS 4
+#define MAX_SPELLINGS 500
+#define MAX_SPELLING_BYTES 255
+
 typedef struct JobPattern {
     JobReader *reader;
     const char *property;
     const char *text, *at;
     bool slurm; /* a comma means "and", operators bind left to right, and there are no wildcards */
+    size_t bytes; /* The formulas of its words so far have so many. */
 } JobPattern;
 
 const char *job_wildcard_formula(JobReader *reader, const char *property, const char *pattern) {
@@ -14,13 +19,96 @@ const char *job_wildcard_formula(JobReader *reader, const char *property, const 
     if (!strpbrk(pattern, "*?"))
         return job_one_of(reader, property, job_list_of(pattern));
     if (job_among(property, "arch os") && strcmp(pattern, "*") != 0)
-        job_refuse(reader, "Aliases respell this term's values, so a wildcard would miss them.");
+        job_refuse(reader, "Aliases respell this term's values, so a wildcard would miss them.",
+                   "Write the values in full, with | between them.");
     for (; *pattern; pattern++) {
         if (strchr("%_\\", *pattern))
             ng_text_append(&like, "\\", 1);
         ng_text_append(&like, *pattern == '*' ? "%" : *pattern == '?' ? "_" : pattern, 1);
     }
     return ng_format("%s like %s", job_quote_term(property), job_quote(like.data));
+}
+
+/* Tests what comes before a name's first dot. */
+static const char *first_label_formula(JobReader *reader, const char *pattern) {
+    const char *formula = job_wildcard_formula(reader, "name", pattern);
+    const char *wildcard = strpbrk(pattern, "*?"), *domain = "";
+
+    if (!wildcard)
+        return ng_format("(%s or %s)", formula,
+                         job_wildcard_formula(reader, "name", ng_format("%s.*", pattern)));
+    if (strcmp(wildcard, "*") == 0)
+        return formula;
+
+    /* A wildcard cannot reach into the domain if the test accounts for each of the name's dots. */
+    for (int dots = 1; dots <= MAX_DOTS; dots++) {
+        domain = ng_format("%s.*", domain);
+        formula = ng_format(
+            "if(%s, %s, %s)", job_wildcard_formula(reader, "name", ng_format("*%s", domain)),
+            job_wildcard_formula(reader, "name", ng_format("%s%s", pattern, domain)), formula);
+    }
+    return formula;
+}
+
+/*
+ * Grid Engine compares host names without their domains or their letter case. A node's name may
+ * have a domain too, and is taken to be in lower case unless the pattern spells it otherwise.
+ */
+static const char *host_formula(JobReader *reader, const char *pattern) {
+    const char *host = ng_copy_text(pattern, strcspn(pattern, ".")), *lower = job_lower(host);
+
+    if (job_all_of(host, JOB_DIGITS) && job_all_of(pattern, JOB_DIGITS ".*?")) /* an IP address */
+        return job_wildcard_formula(reader, "name", pattern);
+    if (strcmp(lower, host) == 0)
+        return first_label_formula(reader, host);
+    return ng_format("(%s or %s)", first_label_formula(reader, host),
+                     first_label_formula(reader, lower));
+}
+
+/* Spells out each [...] of a word, as in n[1-3a]. */
+static JobList spell_out_classes(JobReader *reader, const char *word) {
+    JobList words = job_list_of("");
+
+    for (const char *at = word; *at && job_ok(reader);) {
+        size_t plain = strcspn(at, "["), members = strcspn(at + plain, "]");
+        const char *class = at + plain + 1, *end = at + plain + members;
+        JobList longer = {0};
+
+        if (at[plain] && (!*end || members == 1 || *class == '!' || *class == '^' ||
+                          strspn(class, JOB_NAME_BYTES "-") < members - 1)) {
+            job_refuse(reader, NULL, "List only letters, digits and their ranges within [ and ].");
+            break;
+        }
+        NG_FOREACH (start, words.items, words.count) {
+            if (!at[plain])
+                job_push(&longer, ng_format("%s%s", *start, at));
+            for (const char *member = class; at[plain] && member < end && job_ok(reader);
+                 member++) {
+                char first = *member;
+                member += member + 2 < end && member[1] == '-' ? 2 : 0;
+                for (char c = first; c <= *member; c++)
+                    job_push(&longer, ng_format("%s%.*s%c", *start, (int)plain, at, c));
+                if (longer.count > MAX_SPELLINGS || strlen(*start) + plain > MAX_SPELLING_BYTES)
+                    job_too_many(reader, "names in a pattern's brackets", MAX_SPELLINGS);
+            }
+        }
+        words = longer;
+        at = *end ? end + 1 : end;
+    }
+    return words;
+}
+
+static const char *word_formula(const JobPattern *pattern, const char *word) {
+    JobReader *reader = pattern->reader;
+    JobList words = spell_out_classes(reader, word);
+
+    if (words.count == 0)
+        job_bad_value(reader, word, "ranges from low to high, as in [1-4]");
+    NG_FOREACH (item, words.items, words.count)
+        *item = job_is(pattern->property, "name")
+                    ? host_formula(reader, *item)
+                    : job_wildcard_formula(reader, pattern->property, *item);
+    return words.count == 1 ? words.items[0] : ng_format("(%s)", job_join(words, " or "));
 }
 
 static bool take(JobPattern *pattern, char wanted) {
@@ -52,10 +140,15 @@ static const char *read_operand(JobPattern *pattern, int depth) {
     size_t length = strcspn(pattern->at, "&|()!, ");
     const char *word = ng_copy_text(pattern->at, length);
     pattern->at += length;
-    if (strpbrk(word, pattern->slurm ? "[]*?" : "[]"))
-        job_refuse(pattern->reader, "Brackets or counts cannot be expressed in this place.");
-    return length ? job_wildcard_formula(pattern->reader, pattern->property, word)
-                  : malformed(pattern);
+    if (pattern->slurm && strpbrk(word, "[]*?"))
+        job_refuse(pattern->reader, NULL, "Put brackets and counts only outside all parentheses.");
+    if (!length)
+        return malformed(pattern);
+    const char *formula = word_formula(pattern, word);
+    pattern->bytes += strlen(formula);
+    if (pattern->bytes > JOB_MAX_RULE_BYTES)
+        job_too_many(pattern->reader, "bytes in the formula of a pattern", JOB_MAX_RULE_BYTES);
+    return formula;
 }
 
 static const char *read_alternatives(JobPattern *pattern, int depth) {
@@ -85,11 +178,17 @@ static const char *read_pattern(JobPattern pattern) {
 }
 
 const char *job_features_formula(JobReader *reader, const char *text) {
-    return read_pattern((JobPattern){reader, "features", text, text, true});
+    return read_pattern((JobPattern){reader, "features", text, text, true, 0});
 }
 
 const char *job_pattern_formula(JobReader *reader, const char *property, const char *text) {
-    return read_pattern((JobPattern){reader, property, text, text, false});
+    return read_pattern((JobPattern){reader, property, text, text, false, 0});
+}
+
+static bool is_boolean(JobReader *reader, TermMeaning term, const char *value) {
+    return job_among(value, "true false") ||
+           (job_among(value, "0 1 t f y n yes no") && (job_fleet_has(reader, term.name, "true") ||
+                                                       job_fleet_has(reader, term.name, "false")));
 }
 
 const char *job_condition(JobReader *reader, TermMeaning term, const char *value, JobUnits units) {
@@ -99,14 +198,24 @@ const char *job_condition(JobReader *reader, TermMeaning term, const char *value
 
     if (term.kind == TERM_RESOURCE || (term.kind == TERM_UNDECLARED && is_number))
         return NULL;
-    if (term.kind == TERM_METRIC && !job_among(value, "true false")) {
-        bool less_is_better = strstr(term.name, "load") || strstr(term.name, "_used");
+    if (is_boolean(reader, term, value)) {
+        const char *holds = job_one_of(reader, term.name, job_list_of("true"));
+        return job_boolean(reader, value) ? holds : ng_format("not coalesce(%s, 0)", holds);
+    }
+    if (term.kind == TERM_METRIC) {
+        bool less_is_better = strstr(term.name, "load") || strstr(term.name, "_used") ||
+                              job_among(term.name, "swap_rate swap_rsvd");
         return ng_format("%s %s %s", name, less_is_better ? "<=" : ">=",
                          job_amount_text(term, job_term_size(reader, term, value, units)));
     }
-    if (job_is(value, "false"))
-        return ng_format("not coalesce(%s, 0)", job_one_of(reader, term.name, job_list_of("true")));
     if (units == JOB_GRIDENGINE_UNITS)
         return job_pattern_formula(reader, term.name, value);
-    return job_one_of(reader, term.name, job_split(reader, value, ","));
+
+    /* PBS asks for every member of a list. A value that some node has as it stands is no list. */
+    JobList members = strpbrk(value, ",:+") && !job_fleet_has(reader, term.name, value)
+                          ? job_split(reader, value, ",:+")
+                          : job_list_of(value);
+    NG_FOREACH (member, members.items, members.count)
+        *member = job_one_of(reader, term.name, job_list_of(*member));
+    return job_join(members, " and ");
 }

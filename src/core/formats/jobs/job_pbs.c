@@ -1,124 +1,30 @@
-/* #PBS directives: OpenPBS's select and place, and Torque's nodes and ppn. */
-#include "core/formats/jobs/job_script.h"
+/* Reads the chunks of a PBS job: OpenPBS's select and place, and Torque's nodes and ppn. */
+#include "core/formats/jobs/job_pbs.h"
 
 #define MAX_CHUNKS 1000
-#define NOT_PLACEMENT                                                                              \
-    "cput pcput pvmem nice soft_walltime mpiprocs ompthreads preempt_targets prologue epilogue "   \
-    "cpuclock depend jgroup loglevel minpreempttime qos queuejob retrycc retrycount signal "       \
-    "spriority termsig trig var wcrequeue"
 #define GPU_MODES "default exclusive exclusive_process exclusive_thread prohibited reseterr shared"
-
-/* So many equal pieces, each on one node. */
-typedef struct Chunk {
-    int64_t count;
-    JobAmounts share;
-    JobList filters;
-} Chunk;
-
-typedef enum Arrangement {
-    FREE,
-    SCATTER,
-    PACK,
-} Arrangement;
-
-typedef struct Pbs {
-    JobReader *reader;
-    JobRequest *request;
-    JobSettings settings; /* of -l */
-    Chunk *chunks;
-    int chunk_count, chunk_capacity;
-    Arrangement arrangement;
-    JobList filters; /* for every chunk */
-} Pbs;
 
 static const char *value_of(Pbs *pbs, const char *name) {
     const JobSetting *setting = job_find_setting(&pbs->settings, name);
     return setting ? job_use(pbs->reader, setting) : NULL;
 }
 
-static void add_setting(Pbs *pbs, const char *item, char separator) {
-    const char *value, *name = job_cut(item, separator, &value);
-
-    if (value && *value)
-        job_put_setting(pbs->reader, &pbs->settings, name, value);
-    else
-        job_bad_value(pbs->reader, item, "resource=value");
-}
-
-static void read_resource_list(Pbs *pbs, const char *text) {
-    JobList items = job_split(pbs->reader, text, ",");
-    for (int i = 0; i < items.count && job_ok(pbs->reader); i++)
-        add_setting(pbs, items.items[i], '=');
-}
-
-/* After x= come Moab's extensions, name:value;..., which mean what they do after -l. */
-static void read_attributes(Pbs *pbs, const char *text) {
-    JobList items = job_split(pbs->reader, text, ",;");
-    bool in_extensions = false;
-
-    for (int i = 0; i < items.count && job_ok(pbs->reader); i++) {
-        bool begins = job_starts(items.items[i], "x=");
-        const char *item = items.items[i] + (begins ? strlen("x=") : 0);
-
-        in_extensions |= begins;
-        if (job_is(item, "node_exclusive=true"))
-            job_set_json(pbs->request, "exclusive", "true");
-        else if (in_extensions)
-            add_setting(pbs, item, item[strcspn(item, ":=")] == ':' ? ':' : '=');
-    }
-}
-
-static void read_option(Pbs *pbs, JobWords *words, char letter, const char *value) {
-    JobReader *reader = pbs->reader;
-
-    value = *value ? value : job_argument(reader, words);
-    if (letter == 'l') {
-        read_resource_list(pbs, value);
-    } else if (letter == 'a') {
-        job_set_not_before(pbs->request, job_pbs_time(reader, value));
-    } else if (letter == 'q') {
-        reader->rule = ng_format("-q %s", value);
-        job_pass_over(reader, "nodes are not bound to queues");
-    } else if (letter == 'W') {
-        read_attributes(pbs, value);
-    } else if (letter == 'L') {
-        reader->rule = ng_format("-L %s", value);
-        job_refuse(reader, "A request does not place tasks within a node.");
-    }
-}
-
-static void read_options(Pbs *pbs, JobWords *words) {
-    for (const char *word; (word = job_next_option(pbs->reader, words));) {
-        if (word[0] != '-' || !word[1])
-            job_unknown_option(pbs->reader);
-        while (job_ok(pbs->reader) && *++word) {
-            if (strchr("aAbcCdDeFijJkKlLmMNopPqrRStTuvwW", *word)) {
-                read_option(pbs, words, *word, word + 1);
-                break;
-            }
-            if (*word == 'n')
-                job_set_json(pbs->request, "exclusive", "true");
-            else if (!strchr("EfGhIVxXz", *word))
-                job_unknown_option(pbs->reader);
-        }
-    }
-}
-
-static Chunk *add_chunk(Pbs *pbs, int64_t count) {
+static PbsChunk *add_chunk(Pbs *pbs, int64_t count) {
     if (pbs->chunk_count == MAX_CHUNKS)
         job_too_many(pbs->reader, "different chunks", MAX_CHUNKS);
-    NG_PUSH(pbs->chunks, pbs->chunk_count, pbs->chunk_capacity, (Chunk){.count = count});
-    Chunk *chunk = &pbs->chunks[pbs->chunk_count - 1];
+    NG_PUSH(pbs->chunks, pbs->chunk_count, pbs->chunk_capacity, (PbsChunk){.count = count});
+    PbsChunk *chunk = &pbs->chunks[pbs->chunk_count - 1];
     *job_amount(pbs->reader, &chunk->share, "cpus") = QUANTITY_ONE;
     return chunk;
 }
 
 /* False if name=value is an amount, not a rule. */
 static bool add_rule(JobReader *reader, JobList *filters, const char *name, const char *value) {
-    TermMeaning term = job_term(reader, name);
+    TermMeaning term = job_fleet_term(reader, name);
 
     if (job_among(name, "host vnode")) {
-        job_push(filters, job_one_of(reader, "name", job_list_of(value)));
+        bool by_host = job_is(name, "host") && job_fleet_has(reader, "host", NULL);
+        job_push(filters, job_one_of(reader, by_host ? "host" : "name", job_list_of(value)));
         return true;
     }
     if (job_is(term.name, "arch") && job_among(value, "linux windows"))
@@ -129,9 +35,14 @@ static bool add_rule(JobReader *reader, JobList *filters, const char *name, cons
     return condition != NULL;
 }
 
-static void add_resource(JobReader *reader, Chunk *chunk, const char *name, const char *value) {
+static void add_resource(JobReader *reader, PbsChunk *chunk, const char *name, const char *value) {
     reader->rule = name;
-    if (job_among(name, NOT_PLACEMENT) || add_rule(reader, &chunk->filters, name, value))
+
+    int meaning = pbs_resource_meaning(reader, name);
+    if (meaning >= 0 && meaning != PBS_TERM && meaning != PBS_NODE_NAME && meaning != PBS_STORAGE &&
+        job_fail(reader, NG_INVALID, "%s cannot be inside a chunk", job_excerpt(name)))
+        ng_hint(&reader->error, "Put a comma before it, not a colon.");
+    if (meaning < 0 || add_rule(reader, &chunk->filters, name, value))
         return;
     TermMeaning term = job_term(reader, name);
     *job_amount(reader, &chunk->share, term.name) =
@@ -146,11 +57,11 @@ static void read_select(Pbs *pbs, const char *text) {
     for (int i = 0; i < chunks.count && job_ok(reader); i++) {
         JobList fields = job_split(reader, chunks.items[i], ":");
         bool counted = fields.count > 0 && !strchr(fields.items[0], '=');
-        Chunk *chunk = add_chunk(pbs, counted ? job_count(reader, fields.items[0], 1) : 1);
+        PbsChunk *chunk = add_chunk(pbs, counted ? job_count(reader, fields.items[0], 1) : 1);
         for (int k = counted; k < fields.count && job_ok(reader); k++) {
             const char *value, *name = job_cut(fields.items[k], '=', &value);
-            if (value && *value)
-                add_resource(reader, chunk, name, value);
+            if (value ? *value : job_fleet_term(reader, name).kind == TERM_PROPERTY)
+                add_resource(reader, chunk, name, value ? value : "true");
             else
                 job_bad_value(reader, fields.items[k], "resource=value");
             reader->rule = "select";
@@ -167,7 +78,7 @@ static void read_node_kind(Pbs *pbs, const char *text) {
     JobReader *reader = pbs->reader;
     JobList fields = job_split(reader, text, ":");
     bool counted = fields.count > 0 && job_all_of(fields.items[0], JOB_DIGITS "-.");
-    Chunk *chunk = add_chunk(pbs, counted ? job_count(reader, fields.items[0], 1) : 1);
+    PbsChunk *chunk = add_chunk(pbs, counted ? job_count(reader, fields.items[0], 1) : 1);
     int64_t processes = 1;
 
     for (int i = counted; i < fields.count && job_ok(reader); i++) {
@@ -197,10 +108,10 @@ static void read_nodes(Pbs *pbs, const char *text) {
     JobList kinds = job_split(reader, job_cut(text, '#', &rest), "+");
     JobList suffixes = rest ? job_split(reader, rest, "#") : (JobList){0};
 
-    pbs->arrangement = SCATTER;
+    pbs->arrangement = PBS_SCATTER;
     for (int i = 0; i < suffixes.count; i++) {
         if (job_is(suffixes.items[i], "excl"))
-            job_set_json(pbs->request, "exclusive", "true");
+            pbs->sharing = PBS_EXCLHOST;
         else if (!job_is(suffixes.items[i], "shared"))
             job_push(&pbs->filters, has_feature(reader, suffixes.items[i]));
     }
@@ -214,15 +125,18 @@ static void read_place(Pbs *pbs, const char *text) {
     for (int i = 0; i < fields.count; i++) {
         const char *field = fields.items[i];
         if (job_among(field, "excl exclhost"))
-            job_set_json(pbs->request, "exclusive", "true");
-        else if (job_among(field, "pack group=host"))
-            pbs->arrangement = PACK;
+            pbs->sharing = NG_MAX(pbs->sharing, job_is(field, "excl") ? PBS_EXCL : PBS_EXCLHOST);
+        else if (job_is(field, "shared"))
+            pbs->sharing = pbs->sharing == PBS_SHARING_UNSAID ? PBS_SHARED : pbs->sharing;
+        else if (job_is(field, "pack") ||
+                 (job_is(field, "group=host") && !pbs_has_vnodes(pbs->reader)))
+            pbs->arrangement = PBS_PACK;
         else if (job_among(field, "scatter vscatter"))
-            pbs->arrangement = SCATTER;
+            pbs->arrangement = job_is(field, "scatter") ? PBS_SCATTER : PBS_VSCATTER;
         else if (job_starts(field, "group="))
             job_add_text(pbs->request, "same",
                          job_term(pbs->reader, field + strlen("group=")).name);
-        else if (!job_among(field, "free shared"))
+        else if (!job_is(field, "free"))
             job_bad_value(pbs->reader, field,
                           "free, pack, scatter, excl, shared or group=resource");
     }
@@ -247,41 +161,72 @@ static void share_out(Pbs *pbs, const char *name, const char *value) {
     }
 }
 
-static void read_process_memory(Pbs *pbs, const char *value) {
-    Quantity each =
-        job_term_size(pbs->reader, job_term(pbs->reader, "memory"), value, JOB_PBS_UNITS);
+static void read_process_memory(Pbs *pbs, const char *term, const char *value) {
+    Quantity each = job_term_size(pbs->reader, job_term(pbs->reader, term), value, JOB_PBS_UNITS);
     for (int i = 0; i < pbs->chunk_count; i++) {
         JobAmounts *share = &pbs->chunks[i].share;
         Quantity cpus = *job_amount(pbs->reader, share, "cpus") / QUANTITY_ONE;
-        Quantity *memory = job_amount(pbs->reader, share, "memory");
+        Quantity *memory = job_amount(pbs->reader, share, term);
         Quantity needed = job_times(pbs->reader, each, (int64_t)NG_MIN(cpus, INT64_MAX));
         *memory = NG_MAX(*memory, needed);
     }
+}
+
+static void read_job_wide_term(Pbs *pbs, const char *name, const char *value, bool selected) {
+    JobReader *reader = pbs->reader;
+
+    if (job_fleet_term(reader, name).kind == TERM_UNDECLARED && !job_among(name, "host vnode")) {
+        job_refuse(reader, "It is asked of the whole job, and is no term of any node.",
+                   "Remove it, or give the nodes that term.");
+    } else if (!add_rule(reader, &pbs->filters, name, value)) {
+        if (selected)
+            job_fail(reader, NG_INVALID, "%s must be inside the chunks of select",
+                     job_excerpt(name));
+        share_out(pbs, name, value);
+    }
+}
+
+/* Torque takes `file` from each node's disk, where nodes count theirs. In PBS it is only a limit.
+ */
+static void read_file_size(Pbs *pbs, const char *value, bool selected) {
+    JobReader *reader = pbs->reader;
+
+    if (job_term(reader, "file").kind != TERM_UNDECLARED)
+        read_job_wide_term(pbs, "file", value, selected);
+    else if (!selected && job_survey(reader, "disk").kind == TERM_RESOURCE)
+        NG_FOREACH (chunk, pbs->chunks, pbs->chunk_count)
+            add_resource(reader, chunk, "disk", value);
 }
 
 static void read_job_wide(Pbs *pbs, const JobSetting *setting, bool selected) {
     JobReader *reader = pbs->reader;
     const char *name = setting->name, *value = job_use(pbs->reader, setting);
 
-    if (job_among(
-            name,
-            "select nodes procs place walltime min_walltime max_walltime pmem " NOT_PLACEMENT))
-        return;
-    if (job_is(name, "file") && job_term(reader, name).kind == TERM_UNDECLARED) {
-        job_pass_over(reader, "it limits the size of a file, unless it is made an alias of disk");
-    } else if (job_is(name, "feature")) {
+    switch (pbs_resource_meaning(reader, name)) {
+    case PBS_FEATURE:
         job_push(&pbs->filters,
                  job_features_formula(reader, job_join(job_split(reader, value, ":"), "&")));
-    } else if (job_is(name, "naccesspolicy") && job_among(value, "singlejob shared")) {
+        break;
+    case PBS_FILE:
+        read_file_size(pbs, value, selected);
+        break;
+    case PBS_NODE_ACCESS:
         if (job_is(value, "singlejob"))
-            job_set_json(pbs->request, "exclusive", "true");
-    } else if (job_term(reader, name).kind == TERM_UNDECLARED && !job_among(name, "host vnode")) {
-        job_refuse(reader, "It is asked of the whole job, and is not a declared term of nodes.");
-    } else if (!add_rule(reader, &pbs->filters, name, value)) {
-        if (selected)
-            job_fail(reader, NG_INVALID, "%s must be inside the chunks of select",
-                     job_excerpt(name));
-        share_out(pbs, name, value);
+            pbs->sharing = PBS_EXCLHOST;
+        else if (!job_is(value, "shared"))
+            job_refuse(reader, "A node is held by one reservation or open to all.",
+                       "Write singlejob or shared.");
+        break;
+    case PBS_STORAGE: /* Some sites list here the project folders to mount, on whichever node. */
+        if (!strchr(value, '/') || job_fleet_term(reader, name).kind != TERM_UNDECLARED)
+            read_job_wide_term(pbs, name, value, selected);
+        break;
+    case PBS_NODE_NAME:
+    case PBS_TERM:
+        read_job_wide_term(pbs, name, value, selected);
+        break;
+    default:
+        break;
     }
 }
 
@@ -294,7 +239,7 @@ static void read_chunks(Pbs *pbs) {
     for (int torque = 0; torque < 2; torque++) {
         value = value_of(pbs, torque ? "procs" : "nodes");
         if (value && pbs->chunk_count)
-            job_refuse(pbs->reader, "Give only one of select, nodes and procs.");
+            job_refuse(pbs->reader, NULL, "Give only one of select, nodes and procs.");
         else if (value && torque)
             add_chunk(pbs, job_count(pbs->reader, value, 1));
         else if (value)
@@ -307,62 +252,37 @@ static void read_chunks(Pbs *pbs) {
         read_place(pbs, value);
     for (int i = 0; i < pbs->settings.count && job_ok(pbs->reader); i++)
         read_job_wide(pbs, &pbs->settings.items[i], selected);
-    value = value_of(pbs, "pmem");
-    if (value && !selected) /* there it only limits each process */
-        read_process_memory(pbs, value);
-}
 
-static void write_chunk(const Pbs *pbs, const Chunk *chunk, JobRequest *part) {
-    bool takes_something = false;
-    for (int i = 0; i < chunk->share.count; i++)
-        takes_something |= chunk->share.items[i].amount != 0;
-    bool as_tasks = pbs->arrangement == FREE && chunk->count > 1 && takes_something;
-    job_set_count(part, as_tasks ? "tasks" : "nodes",
-                  pbs->arrangement == FREE && !as_tasks ? 1 : chunk->count);
-    job_set_amounts(part, as_tasks ? "per_task" : "per_node", &chunk->share);
-    job_add_filters(part, chunk->filters);
-}
-
-static void write_chunks(Pbs *pbs) {
-    job_add_filters(pbs->request, pbs->filters);
-    if (pbs->arrangement == PACK) {
-        Chunk packed = {.count = 1};
-        for (int i = 0; i < pbs->chunk_count; i++) {
-            job_add_amounts(pbs->reader, &packed.share, &pbs->chunks[i].share,
-                            pbs->chunks[i].count);
-            job_add_filters(pbs->request, pbs->chunks[i].filters);
-        }
-        write_chunk(pbs, &packed, pbs->request);
-    } else if (pbs->chunk_count == 1) {
-        write_chunk(pbs, &pbs->chunks[0], pbs->request);
-    } else {
-        for (int i = 0; i < pbs->chunk_count; i++) {
-            JobRequest *part = job_request();
-            write_chunk(pbs, &pbs->chunks[i], part);
-            job_add_part(pbs->request, part);
-        }
-        if (pbs->arrangement == FREE)
-            job_set_json(pbs->request, "share_nodes", "true");
-    }
+    /* Beside select, these only limit each process. */
+    value = selected ? NULL : value_of(pbs, "pmem");
+    if (value)
+        read_process_memory(pbs, "memory", value);
+    value = selected ? NULL : value_of(pbs, "pvmem");
+    if (value && job_survey(pbs->reader, "virtual_memory").kind == TERM_RESOURCE)
+        read_process_memory(pbs, "virtual_memory", value);
 }
 
 JobRequest *job_read_pbs(JobReader *reader, const char *text) {
     static const char *const durations[] = {"walltime", "max_walltime", "min_walltime"};
     JobWords words = job_directive_words(
         reader, text, (JobSyntax){.prefix = "#PBS", .continues = true, .hash_in_words = true});
-    Pbs pbs = {.reader = reader, .request = job_request()};
+    Pbs pbs = {.reader = reader, .request = job_request(), .sharing = PBS_SHARING_UNSAID};
     JobRequest *first = NULL;
+    JobList times = {0};
 
-    read_options(&pbs, &words);
+    pbs_read_options(&pbs, &words);
     read_chunks(&pbs);
-    write_chunks(&pbs);
-    for (size_t i = 0; i < NG_LENGTH(durations); i++) {
-        const char *value = value_of(&pbs, durations[i]);
-        if (!value)
-            continue;
-        JobRequest *request = job_copy(pbs.request);
-        job_set_duration(request, job_pbs_duration(reader, value));
-        first = job_or_else(reader, first, request);
+    PbsPlacements placements = pbs_place(&pbs);
+    for (size_t i = 0; i < NG_LENGTH(durations); i++)
+        if (job_find_setting(&pbs.settings, durations[i]))
+            job_push(&times, durations[i]);
+    for (int i = 0; i < NG_MAX(times.count, 1); i++) {
+        for (int k = 0; k < placements.count; k++) {
+            JobRequest *request = job_copy(placements.items[k]);
+            if (times.count)
+                job_set_duration(request, job_pbs_duration(reader, value_of(&pbs, times.items[i])));
+            first = job_or_else(reader, first, request);
+        }
     }
-    return first ? first : pbs.request;
+    return first;
 }

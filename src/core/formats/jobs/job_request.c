@@ -142,11 +142,15 @@ void job_set_amounts(JobRequest *request, const char *key, const JobAmounts *amo
             job_set_amount(object, amounts->items[i]);
 }
 
-void job_set_duration(JobRequest *request, int64_t seconds) {
-    job_set_text(request, "duration",
+void job_set_interval(JobRequest *request, const char *key, int64_t seconds) {
+    job_set_text(request, key,
                  seconds < 0 ? "infinity"
                              : ng_format("%02lld:%02d:%02d", (long long)(seconds / 3600),
                                          (int)(seconds / 60 % 60), (int)(seconds % 60)));
+}
+
+void job_set_duration(JobRequest *request, int64_t seconds) {
+    job_set_interval(request, "duration", seconds);
 }
 
 void job_set_not_before(JobRequest *request, const char *timestamp) {
@@ -266,9 +270,11 @@ JobRequest *job_of_parts(JobReader *reader, JobRequest **parts, int count) {
                 append(outer ? whole : part, member);
             if (job_is(member->key, "otherwise") ||
                 (before && strcmp(before->json, member->json) != 0))
-                job_fail(reader, NG_UNSUPPORTED,
-                         "cannot express a job whose components each have their own %s",
-                         before ? member->key : "alternatives");
+                if (job_fail(reader, NG_UNSUPPORTED,
+                             "cannot express a job whose components each have their own %s",
+                             before ? member->key : "alternatives"))
+                    ng_hint(&reader->error, "Give all components the same times, and each one "
+                                            "partition and one set of features.");
         }
         job_add_part(whole, part);
     }

@@ -36,6 +36,7 @@ void job_set_amount(JobRequest *request, JobAmount item);
 void job_set_amounts(JobRequest *request, const char *key, const JobAmounts *amounts);
 
 /* Negative seconds mean no limit. */
+void job_set_interval(JobRequest *request, const char *key, int64_t seconds);
 void job_set_duration(JobRequest *request, int64_t seconds);
 void job_set_not_before(JobRequest *request, const char *timestamp);
 

@@ -81,7 +81,7 @@ JobWords job_directive_words(JobReader *reader, const char *text, JobSyntax synt
             continue;
         if (after_command) {
             reader->rule = line;
-            job_pass_over(reader, "directives count only before the first command");
+            job_warn_ignored(reader, "directives count only before the first command");
             break;
         }
         int first_line = reader->line;

@@ -2,6 +2,7 @@
 #ifndef NODEGROUP_JOB_SCRIPT_H
 #define NODEGROUP_JOB_SCRIPT_H
 
+#include "core/formats/jobs/job_options.h"
 #include "core/formats/jobs/job_request.h"
 
 typedef struct JobWord {
@@ -45,6 +46,9 @@ int64_t job_gridengine_duration(JobReader *reader, const char *text);
 const char *job_slurm_time(JobReader *reader, const char *text);
 const char *job_pbs_time(JobReader *reader, const char *text);
 const char *job_gridengine_time(JobReader *reader, const char *text);
+
+/* The seconds from now until such a time, or 0 if it is past. */
+int64_t job_slurm_delay(JobReader *reader, const char *text);
 
 /* The formula for Slurm's a&(b|c), or for Grid Engine's patterns, which also have ! and *. */
 const char *job_features_formula(JobReader *reader, const char *text);

@@ -10,7 +10,7 @@ JobList slurm_job_hosts(JobReader *reader, const char *hostlist) {
     JobList names = {0};
 
     if (strchr(hostlist, '/'))
-        job_refuse(reader, "It names a file of hosts.");
+        job_refuse(reader, "It names a file of hosts.", "List the hosts themselves.");
     if (!hostlist_expand(hostlist, strlen(hostlist), &hosts, &error))
         job_fail(reader, error.code == NG_LIMIT ? NG_LIMIT : NG_INVALID, "%s", error.message);
     else if (hosts.count > JOB_MAX_ITEMS)
@@ -30,46 +30,36 @@ JobList slurm_job_hosts(JobReader *reader, const char *hostlist) {
     return names;
 }
 
-/* In the order of --extra-node-info. */
-static const struct {
-    SlurmOption option;
-    const char *property;
-} LEVELS[] = {{SLURM_SOCKETS_PER_NODE, "sockets"},
-              {SLURM_CORES_PER_SOCKET, "cores_per_socket"},
-              {SLURM_THREADS_PER_CORE, "threads_per_core"}};
-
-static void require_at_least(JobReader *reader, JobRequest *request, const char *property,
-                             const char *value) {
-    int64_t least = value && !job_is(value, "*") ? job_count(reader, value, 1) : 1;
-    if (least > 1)
-        job_add_text(request, "filter", ng_format("%s >= %d", property, (int)least));
-}
-
 static void require_levels(const SlurmJob *job, JobRequest *request) {
-    JobReader *reader = job->reader;
-    const char *all = slurm_job_option(job, SLURM_EXTRA_NODE_INFO);
-    JobList counts = all ? job_split(reader, all, ":") : (JobList){0};
+    static const struct {
+        SlurmOption option;
+        const char *property;
+    } levels[] = {{SLURM_SOCKETS_PER_NODE, "sockets"},
+                  {SLURM_CORES_PER_SOCKET, "cores_per_socket"},
+                  {SLURM_THREADS_PER_CORE, "threads_per_core"}};
 
-    if (counts.count > (int)NG_LENGTH(LEVELS))
-        job_bad_value(reader, all, "sockets[:cores[:threads]]");
-    for (int i = 0; i < counts.count && job_ok(reader); i++)
-        require_at_least(reader, request, LEVELS[i].property, counts.items[i]);
-    for (size_t i = 0; i < NG_LENGTH(LEVELS); i++)
-        require_at_least(reader, request, LEVELS[i].property,
-                         slurm_job_option(job, LEVELS[i].option));
-}
-
-/* With these, Slurm also sets aside the other threads of each core that the job uses. */
-static void warn_of_idle_threads(const SlurmJob *job) {
-    static const SlurmOption options[] = {SLURM_HINT, SLURM_NTASKS_PER_CORE,
-                                          SLURM_THREADS_PER_CORE};
-    for (size_t i = 0; i < NG_LENGTH(options); i++) {
-        const char *value = slurm_job_option(job, options[i]);
-        if (value && job_among(value, "1 nomultithread compute_bound memory_bound"))
-            job_pass_over(job->reader, "a request counts cpus, and leaves none of a core's idle");
+    for (size_t i = 0; i < NG_LENGTH(levels); i++) {
+        int64_t least = slurm_job_count(job, levels[i].option);
+        if (least > 1)
+            job_add_text(request, "filter", ng_format("%s >= %d", levels[i].property, (int)least));
     }
 }
 
+static void require_cluster(const SlurmJob *job, JobRequest *request) {
+    JobReader *reader = job->reader;
+    const char *value = slurm_job_option(job, SLURM_CLUSTERS);
+
+    if (!value)
+        return;
+    if (!job_fleet_has(reader, "cluster", NULL))
+        job_refuse(reader, "No node has the property \"cluster\".",
+                   "Give each node its cluster's name in that property, or remove the option.");
+    if (!job_is(value, "all"))
+        job_match(reader, request, "cluster", job_split(reader, value, ","));
+    job_add_text(request, "same", "cluster");
+}
+
+/* The rules that hold in each of the job's alternatives. */
 static JobRequest *common_rules(const SlurmJob *job) {
     JobReader *reader = job->reader;
     JobRequest *request = job_request();
@@ -80,23 +70,17 @@ static JobRequest *common_rules(const SlurmJob *job) {
                      ng_format("not (%s)", job_one_of(reader, "name", excluded)));
 
     require_levels(job, request);
-    warn_of_idle_threads(job);
+    require_cluster(job, request);
 
     value = slurm_job_option(job, SLURM_EXCLUSIVE);
-    if (value && job_is(value, "topo"))
-        job_add_text(request, "exclusive", "switch");
-    else if (value && *value)
-        job_refuse(reader,
-                   "A node is held by one reservation or open to all, not to a user's own.");
-    else if (value)
-        job_set_json(request, "exclusive", "true");
+    if (value && *value && !job_is(value, "topo"))
+        job_refuse(reader, "A node is held by one reservation or open to all, not to a user's own.",
+                   "Write --exclusive without a value.");
     value = slurm_job_option(job, SLURM_DISTRIBUTION);
     if (value && job_starts(value, "arbitrary"))
-        job_refuse(reader, "An arbitrary distribution is read from a file.");
+        job_refuse(reader, "An arbitrary distribution is read from a file.",
+                   "List the hosts with --nodelist, and give --ntasks-per-node.");
 
-    value = slurm_job_option(job, SLURM_TIME);
-    if (value)
-        job_set_duration(request, job_slurm_duration(reader, value));
     value = slurm_job_option(job, SLURM_BEGIN);
     if (value)
         job_set_not_before(request, job_slurm_time(reader, value));
@@ -108,69 +92,224 @@ static JobRequest *common_rules(const SlurmJob *job) {
     return request;
 }
 
-/* Adds the request, and then itself with the least time that it accepts. */
-static JobRequest *add_durations(const SlurmJob *job, JobRequest *first, JobRequest *request) {
-    const char *least = slurm_job_option(job, SLURM_TIME_MIN);
-    JobRequest *shorter = least ? job_copy(request) : NULL;
+/* Slurm takes the lightest nodes first. Equal weights leave the site's own rank in force. */
+static void set_rank(JobReader *reader, const PartitionRules *partition, JobRequest *request) {
+    bool has_weights =
+        job_survey(reader, "weight").values.count > job_fleet_has(reader, "weight", "1");
 
-    first = job_or_else(job->reader, first, request);
-    if (!shorter)
-        return first;
-    job_set_duration(shorter, job_slurm_duration(job->reader, least));
-    return job_or_else(job->reader, first, shorter);
+    if (has_weights || partition->takes_least_loaded)
+        job_set_text(
+            request, "rank",
+            ng_format("%s%s", has_weights ? "coalesce(weight, 1)" : "1",
+                      partition->takes_least_loaded ? " + used(cpus) / total(cpus) / 2" : ""));
 }
 
-/* All of a job's nodes are in one partition, so for several nodes each is an alternative. */
-static JobRequest *add_partitions(const SlurmJob *job, JobRequest *first, JobRequest *request,
-                                  bool one_node) {
-    JobReader *reader = job->reader;
-    const char *value = slurm_job_option(job, SLURM_PARTITION);
+static void set_exclusive(const SlurmJob *job, const PartitionRules *partition,
+                          JobRequest *request) {
+    const char *own = job->settings[SLURM_EXCLUSIVE].value;
 
-    if (!value)
-        return add_durations(job, first, request);
-    JobList names = job_split(reader, value, ",");
-    for (int i = 0; i < (one_node ? 1 : names.count) && job_ok(reader); i++) {
-        JobRequest *within = job_copy(request);
-        job_match(reader, within, job_term(reader, "partitions").name,
-                  one_node ? names : job_list_of(names.items[i]));
-        first = add_durations(job, first, within);
+    if ((own && job_is(own, "topo")) ||
+        (partition->exclusive && job_is(partition->exclusive, "topo")))
+        job_add_text(request, "exclusive", "switch");
+    else if (own || partition->exclusive)
+        job_set_json(request, "exclusive", "true");
+}
+
+/* The option's seconds, or 0 if it was not given. They are negative for no limit. */
+static int64_t seconds_of(const SlurmJob *job, SlurmOption option) {
+    const char *value = slurm_job_option(job, option);
+    return value ? job_slurm_duration(job->reader, value) : 0;
+}
+
+/* Returns false if the partition does not let the job run for as long as it needs. */
+static bool set_time(const SlurmJob *job, const PartitionRules *partition, JobRequest *request) {
+    int64_t least = seconds_of(job, SLURM_TIME_MIN), seconds = seconds_of(job, SLURM_TIME);
+    int64_t limit = partition->max_time;
+
+    if (!seconds)
+        seconds = partition->default_time ? partition->default_time : limit;
+    bool is_too_long = limit && (seconds < 0 || seconds > limit);
+    if (seconds)
+        job_set_duration(request, is_too_long ? limit : seconds);
+    return !is_too_long || (least > 0 && least <= limit);
+}
+
+/* A job's alternatives so far, in the order to try them. */
+typedef struct SlurmAlternatives {
+    const SlurmJob *job;
+    PartitionList partitions;
+    int tried; /* So many requests were made, though some turned out alike. */
+    JobRequest *first;
+    const char *exclusion; /* This says why a partition was left out. */
+} SlurmAlternatives;
+
+/* Adds the request, and then itself with the least time that it accepts. */
+static void add_durations(SlurmAlternatives *all, JobRequest *request) {
+    int64_t least = seconds_of(all->job, SLURM_TIME_MIN);
+    JobRequest *shorter = least ? job_copy(request) : NULL;
+
+    all->first = job_or_else(all->job->reader, all->first, request);
+    if (!shorter)
+        return;
+    job_set_duration(shorter, least);
+    all->first = job_or_else(all->job->reader, all->first, shorter);
+}
+
+/* Completes the request for one partition. The result says whether the job may run there. */
+static SlurmFit fit_partition(const SlurmJob *job, const PartitionRules *partition,
+                              const SlurmCores *cores, SlurmSubsets subsets, JobRequest *request) {
+    set_exclusive(job, partition, request);
+    SlurmFit fit = slurm_job_shape(job, partition, cores, subsets, request);
+
+    if (!set_time(job, partition, request))
+        fit.exceeded = "MaxTime";
+    if (partition->is_closed)
+        fit.exceeded = "State";
+    set_rank(job->reader, partition, request);
+
+    /* A job stays within one tree of switches. */
+    JobSurvey trees = job_survey(job->reader, "switch_tree");
+    if (!fit.is_one_node && trees.values.count > trees.is_universal)
+        job_add_text(request, "same", "switch_tree");
+    return fit;
+}
+
+/* A request for some partitions, which it does not name yet. */
+typedef struct PartitionGroup {
+    JobRequest *request;
+    const char *text; /* This is the request as printed, if other partitions may join. */
+    JobList names;
+} PartitionGroup;
+
+typedef struct PartitionGroups {
+    int count, capacity;
+    PartitionGroup *items;
+} PartitionGroups;
+
+/* All of a job's nodes are in one partition. For one node, those where it is the same are as one.
+ */
+static void add_to_group(PartitionGroups *groups, JobRequest *request, bool may_join,
+                         const char *name) {
+    const char *text = may_join ? job_print(request) : NULL;
+    int at = 0;
+
+    while (at < groups->count &&
+           !(text && groups->items[at].text && strcmp(groups->items[at].text, text) == 0))
+        at++;
+    if (at == groups->count)
+        NG_PUSH(groups->items, groups->count, groups->capacity,
+                (PartitionGroup){request, text, {0}});
+    if (name)
+        job_push(&groups->items[at].names, name);
+}
+
+/* Larger cores cost a job more cpus, so each size that makes a difference is an alternative. */
+static void add_partition(SlurmAlternatives *all, const PartitionRules *partition,
+                          const JobRequest *rules, SlurmSubsets subsets, PartitionGroups *groups) {
+    JobReader *reader = all->job->reader;
+    SlurmCoreKinds kinds = slurm_job_core_kinds(all->job, partition);
+    JobRequest *smaller = NULL;
+    bool may_join = false;
+
+    for (int i = 0; i < kinds.count && job_ok(reader); i++) {
+        JobRequest *request = job_copy(rules);
+        SlurmFit fit = fit_partition(all->job, partition, &kinds.items[i], subsets, request);
+
+        if (++all->tried > 4 * JOB_MAX_CHOICES)
+            job_too_many(reader, "alternatives", JOB_MAX_CHOICES);
+        if (smaller && (fit.exceeded || strcmp(job_print(smaller), job_print(request)) != 0)) {
+            job_add_text(
+                smaller, "filter",
+                ng_format("coalesce(threads_per_core, 1) <= %d", (int)kinds.items[i - 1].threads));
+            add_to_group(groups, smaller, may_join, partition->name);
+        }
+        if (fit.exceeded) {
+            all->exclusion =
+                ng_format("the %s of partition \"%s\"", fit.exceeded, job_excerpt(partition->name));
+            return;
+        }
+        smaller = request;
+        may_join = fit.is_one_node && all->partitions.count > 1;
     }
-    return first;
+    if (smaller)
+        add_to_group(groups, smaller, may_join, partition->name);
+}
+
+static void add_partitions(SlurmAlternatives *all, const JobRequest *rules, SlurmSubsets subsets) {
+    JobReader *reader = all->job->reader;
+    PartitionGroups groups = {0};
+
+    NG_FOREACH (partition, all->partitions.items, all->partitions.count)
+        add_partition(all, partition, rules, subsets, &groups);
+    for (int i = 0; i < groups.count && job_ok(reader); i++) {
+        PartitionGroup *group = &groups.items[i];
+        if (group->names.count)
+            job_match(reader, group->request, job_term(reader, "partitions").name, group->names);
+        add_durations(all, group->request);
+    }
+}
+
+/* Adds each choice of features, which waits at most `wait` seconds unless that is negative. */
+static void add_choices(SlurmAlternatives *all, const JobRequest *rules, int64_t wait) {
+    const SlurmJob *job = all->job;
+    SlurmChoices choices = slurm_job_choices(job);
+    const char *begin = slurm_job_option(job, SLURM_BEGIN);
+    int64_t delay = begin ? job_slurm_delay(job->reader, begin) : 0;
+
+    for (int i = 0; i < choices.count && job_ok(job->reader); i++) {
+        const SlurmChoice *choice = &choices.items[i];
+        JobRequest *request = job_copy(rules);
+
+        job_add_filters(request, choice->filters);
+        if (choice->is_preferred || wait >= 0)
+            job_set_interval(request, "max_wait", delay + (choice->is_preferred ? 0 : wait));
+        add_partitions(all, request, choice->subsets);
+    }
+}
+
+/* With a time to wait, the limit on switches is one that the job can do without. */
+static void add_switches(SlurmAlternatives *all, const JobRequest *rules) {
+    JobReader *reader = all->job->reader;
+    const char *time = NULL, *switches = slurm_job_option(all->job, SLURM_SWITCHES);
+
+    if (switches) {
+        int64_t most = job_count(reader, job_cut(switches, '@', &time), 1);
+        int64_t wait = !time ? -1 : job_all_of(time, "0:") ? 0 : job_slurm_duration(reader, time);
+        JobRequest *request = job_copy(rules);
+
+        if (most == 1)
+            job_add_text(request, "same", "switch");
+        else
+            job_set_count(job_object(request, "max_groups"), "switch", most);
+        add_choices(all, request, wait);
+        if (wait < 0)
+            return;
+    }
+    add_choices(all, rules, -1);
 }
 
 static JobRequest *component_request(const SlurmJob *job) {
     JobReader *reader = job->reader;
-    const JobRequest *common = common_rules(job);
-    SlurmChoices choices = slurm_job_choices(job);
-    JobRequest *first = NULL;
+    const JobRequest *rules = common_rules(job);
+    SlurmAlternatives all = {.job = job, .partitions = slurm_job_partitions(job)};
 
-    /* With a time to wait, the limit on switches is one that the job can do without. */
-    const char *wait = NULL, *switches = slurm_job_option(job, SLURM_SWITCHES);
-    int64_t most_switches = switches ? job_count(reader, job_cut(switches, '@', &wait), 1) : 0;
-    if (wait)
-        job_slurm_duration(reader, wait);
-
-    for (int round = 0; round < (wait ? 2 : 1); round++, most_switches = 0) {
-        for (int i = 0; i < choices.count && job_ok(reader); i++) {
-            JobRequest *request = job_copy(common);
-            job_add_filters(request, choices.items[i].filters);
-            if (most_switches == 1)
-                job_add_text(request, "same", "switch");
-            else if (most_switches)
-                job_set_count(job_object(request, "max_groups"), "switch", most_switches);
-            bool one_node = slurm_job_shape(job, choices.items[i].subsets, request);
-            first = add_partitions(job, first, request, one_node);
-        }
-    }
-    return first ? first : job_request();
+    add_switches(&all, rules);
+    if (all.first)
+        return all.first;
+    reader->line = job->settings[SLURM_PARTITION].line;
+    if (all.exclusion && job_fail(reader, NG_INVALID, "%s rules the job out", all.exclusion))
+        ng_hint(&reader->error, "Change what it asks for, or name another partition.");
+    return job_request();
 }
 
-/* Of the rules about nodes, only these carry over from one component to the next. */
+/* Of the rules about nodes and their time, these carry over from one component to the next. */
 static void inherit(SlurmJob *job, const SlurmJob *before) {
     JobSetting *settings = job->settings;
 
     if (!settings[SLURM_EXCLUDE].value)
         settings[SLURM_EXCLUDE] = before->settings[SLURM_EXCLUDE];
+    if (!settings[SLURM_TIME].value)
+        settings[SLURM_TIME] = before->settings[SLURM_TIME];
     if (!settings[SLURM_MEM].value && !settings[SLURM_MEM_PER_CPU].value &&
         !settings[SLURM_MEM_PER_GPU].value)
         settings[SLURM_MEM] = before->settings[SLURM_MEM];

@@ -6,6 +6,7 @@
 
 typedef enum SlurmOption {
     SLURM_BEGIN,
+    SLURM_CLUSTERS,
     SLURM_CONSTRAINT,
     SLURM_CORES_PER_SOCKET,
     SLURM_CPUS_PER_GPU,
@@ -17,6 +18,7 @@ typedef enum SlurmOption {
     SLURM_EXTRA_NODE_INFO,
     SLURM_GPUS,
     SLURM_GPUS_PER_NODE,
+    SLURM_GPUS_PER_SOCKET,
     SLURM_GPUS_PER_TASK,
     SLURM_GRES,
     SLURM_HINT,
@@ -30,6 +32,7 @@ typedef enum SlurmOption {
     SLURM_NTASKS_PER_CORE,
     SLURM_NTASKS_PER_GPU,
     SLURM_NTASKS_PER_NODE,
+    SLURM_NTASKS_PER_SOCKET,
     SLURM_OVERCOMMIT,
     SLURM_PARTITION,
     SLURM_PREFER,
@@ -42,8 +45,6 @@ typedef enum SlurmOption {
     SLURM_TRES_PER_TASK,
     SLURM_USE_MIN_NODES,
     SLURM_OPTION_COUNT,
-    SLURM_IGNORED,
-    SLURM_REFUSED,
 } SlurmOption;
 
 typedef struct SlurmJob {
@@ -56,6 +57,50 @@ bool slurm_job_read_options(SlurmJob *job, JobWords *words);
 
 /* The option's value, or NULL. Later failures name the option, if it was given. */
 const char *slurm_job_option(const SlurmJob *job, SlurmOption option);
+
+/* The same for an option that is a count. It is 0 if the option was not given, or is "*". */
+int64_t slurm_job_count(const SlurmJob *job, SlurmOption option);
+
+/* What slurm.conf sets for the jobs of one partition. Sizes are in MiB, and 0 is no setting. */
+typedef struct PartitionRules {
+    const char *name;      /* This is NULL if neither the job nor the site names one. */
+    const char *exclusive; /* This is "node", "user", "topo" or NULL. */
+    bool is_closed, gives_whole_cores, takes_least_loaded;
+    int64_t default_time, max_time;
+    int64_t min_nodes, max_nodes, max_cpus_per_node;
+    int64_t def_mem_per_cpu, def_mem_per_node, def_mem_per_gpu, def_cpu_per_gpu;
+    int64_t max_mem_per_cpu, max_mem_per_node;
+} PartitionRules;
+
+typedef struct PartitionList {
+    int count, capacity;
+    PartitionRules *items;
+} PartitionList;
+
+/* Those that the job names, or else the site's default. At least one. */
+PartitionList slurm_job_partitions(const SlurmJob *job);
+
+/* How a job uses the threads of a core. Slurm gives it the whole core all the same. */
+typedef struct SlurmCores {
+    int64_t usable_threads, tasks_per_core; /* 0 is no limit. */
+    bool are_whole;                         /* The partition gives whole cores to every job. */
+    int64_t threads;                        /* A node's cores have at most so many. */
+} SlurmCores;
+
+typedef struct SlurmCoreKinds {
+    int count, capacity;
+    SlurmCores *items;
+} SlurmCoreKinds;
+
+/* One for each size of core in the fleet, smallest first, if that can matter. At least one. */
+SlurmCoreKinds slurm_job_core_kinds(const SlurmJob *job, const PartitionRules *partition);
+
+/* How many cpus are held by so many tasks that use so many in all: a node's, or one among others.
+ */
+int64_t slurm_cpus_held(const SlurmCores *cores, int64_t tasks, int64_t cpus, bool on_node);
+
+/* The least count of a numeric property among the site's nodes, or 1. */
+int64_t slurm_least_in_fleet(JobReader *reader, const char *property);
 
 /* So many of the job's nodes have a further rule to meet. */
 typedef struct SlurmSubset {
@@ -73,6 +118,7 @@ typedef struct SlurmSubsets {
 typedef struct SlurmChoice {
     JobList filters;
     SlurmSubsets subsets;
+    bool is_preferred; /* It comes from --prefer, so the job does not wait for it. */
 } SlurmChoice;
 
 typedef struct SlurmChoices {
@@ -83,8 +129,14 @@ typedef struct SlurmChoices {
 /* Those of --prefer and then of --constraint, in the order to try them. At least one. */
 SlurmChoices slurm_job_choices(const SlurmJob *job);
 
-/* Adds the node count and the shares to a request. True if that is one node for certain. */
-bool slurm_job_shape(const SlurmJob *job, SlurmSubsets subsets, JobRequest *request);
+typedef struct SlurmFit {
+    bool is_one_node;     /* The job takes one node for certain. */
+    const char *exceeded; /* This names the partition's limit that keeps the job out, or is NULL. */
+} SlurmFit;
+
+/* Adds the node count and the shares to a request, which already says whether it is exclusive. */
+SlurmFit slurm_job_shape(const SlurmJob *job, const PartitionRules *partition,
+                         const SlurmCores *cores, SlurmSubsets subsets, JobRequest *request);
 
 /* Sorted and distinct. */
 JobList slurm_job_hosts(JobReader *reader, const char *hostlist);

@@ -33,7 +33,7 @@ static JobList read_constraint(JobReader *reader, const char *text, SlurmChoice 
     JobList alternatives = {0};
 
     if (strpbrk(text, "[*") && split_outer(text, "|").count > 1)
-        job_refuse(reader, "Brackets and counts can be joined to other features only by &.");
+        job_refuse(reader, NULL, "Join brackets and counts to other features only by &.");
     for (int i = 0; i < terms.count && job_ok(reader); i++) {
         const char *term = terms.items[i];
         size_t length = strlen(term);
@@ -42,7 +42,7 @@ static JobList read_constraint(JobReader *reader, const char *text, SlurmChoice 
 
         if (strchr(inner, '*')) {
             if (!bracketed && common->subsets.count > 0)
-                job_refuse(reader, "Several counts must stand in one pair of brackets.");
+                job_refuse(reader, NULL, "Put all the counts in one pair of brackets.");
             JobList counted = split_outer(inner, "&,");
             for (int k = 0; k < counted.count && job_ok(reader); k++)
                 add_counted(reader, &common->subsets, counted.items[k]);
@@ -64,7 +64,7 @@ static void add_choices(const SlurmJob *job, SlurmOption option, SlurmChoices *c
     if (alternatives.count > JOB_MAX_CHOICES)
         job_too_many(job->reader, "alternatives", JOB_MAX_CHOICES);
     for (int i = 0; i < NG_MAX(alternatives.count, 1) && job_ok(job->reader); i++) {
-        SlurmChoice choice = {.subsets = common.subsets};
+        SlurmChoice choice = {.subsets = common.subsets, .is_preferred = option == SLURM_PREFER};
         if (common.filters.count)
             job_push(&choice.filters, common.filters.count == 1
                                           ? common.filters.items[0]

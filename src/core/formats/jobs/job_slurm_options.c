@@ -1,157 +1,168 @@
 /* The options of sbatch, read as getopt reads them. */
 #include "core/formats/jobs/job_slurm.h"
 
-typedef struct OptionName {
-    const char *name;
-    char letter;
-    bool needs_value;
-    SlurmOption option;
-} OptionName;
+/* Every option of sbatch. The first name of an honoured one is the one that errors use. */
+static const JobOption OPTIONS[] = {
+    {.names = "--begin -b", .meaning = SLURM_BEGIN, .takes_value = true},
+    {.names = "--clusters --cluster -M", .meaning = SLURM_CLUSTERS, .takes_value = true},
+    {.names = "--constraint -C", .meaning = SLURM_CONSTRAINT, .takes_value = true},
+    {.names = "--cores-per-socket", .meaning = SLURM_CORES_PER_SOCKET, .takes_value = true},
+    {.names = "--cpus-per-gpu", .meaning = SLURM_CPUS_PER_GPU, .takes_value = true},
+    {.names = "--cpus-per-task -c", .meaning = SLURM_CPUS_PER_TASK, .takes_value = true},
+    {.names = "--deadline", .meaning = SLURM_DEADLINE, .takes_value = true},
+    {.names = "--distribution -m", .meaning = SLURM_DISTRIBUTION, .takes_value = true},
+    {.names = "--exclude -x", .meaning = SLURM_EXCLUDE, .takes_value = true},
+    {.names = "--exclusive", .meaning = SLURM_EXCLUSIVE},
+    {.names = "--extra-node-info -B", .meaning = SLURM_EXTRA_NODE_INFO, .takes_value = true},
+    {.names = "--gpus -G", .meaning = SLURM_GPUS, .takes_value = true},
+    {.names = "--gpus-per-node", .meaning = SLURM_GPUS_PER_NODE, .takes_value = true},
+    {.names = "--gpus-per-socket", .meaning = SLURM_GPUS_PER_SOCKET, .takes_value = true},
+    {.names = "--gpus-per-task", .meaning = SLURM_GPUS_PER_TASK, .takes_value = true},
+    {.names = "--gres", .meaning = SLURM_GRES, .takes_value = true},
+    {.names = "--hint", .meaning = SLURM_HINT, .takes_value = true},
+    {.names = "--mem", .meaning = SLURM_MEM, .takes_value = true},
+    {.names = "--mem-per-cpu", .meaning = SLURM_MEM_PER_CPU, .takes_value = true},
+    {.names = "--mem-per-gpu", .meaning = SLURM_MEM_PER_GPU, .takes_value = true},
+    {.names = "--mincpus", .meaning = SLURM_MINCPUS, .takes_value = true},
+    {.names = "--nodelist -w", .meaning = SLURM_NODELIST, .takes_value = true},
+    {.names = "--nodes -N", .meaning = SLURM_NODES, .takes_value = true},
+    {.names = "--ntasks -n", .meaning = SLURM_NTASKS, .takes_value = true},
+    {.names = "--ntasks-per-core", .meaning = SLURM_NTASKS_PER_CORE, .takes_value = true},
+    {.names = "--ntasks-per-gpu", .meaning = SLURM_NTASKS_PER_GPU, .takes_value = true},
+    {.names = "--ntasks-per-node --tasks-per-node",
+     .meaning = SLURM_NTASKS_PER_NODE,
+     .takes_value = true},
+    {.names = "--ntasks-per-socket", .meaning = SLURM_NTASKS_PER_SOCKET, .takes_value = true},
+    {.names = "--overcommit -O", .meaning = SLURM_OVERCOMMIT},
+    {.names = "--partition -p", .meaning = SLURM_PARTITION, .takes_value = true},
+    {.names = "--prefer", .meaning = SLURM_PREFER, .takes_value = true},
+    {.names = "--sockets-per-node", .meaning = SLURM_SOCKETS_PER_NODE, .takes_value = true},
+    {.names = "--switches", .meaning = SLURM_SWITCHES, .takes_value = true},
+    {.names = "--threads-per-core", .meaning = SLURM_THREADS_PER_CORE, .takes_value = true},
+    {.names = "--time -t", .meaning = SLURM_TIME, .takes_value = true},
+    {.names = "--time-min", .meaning = SLURM_TIME_MIN, .takes_value = true},
+    {.names = "--tmp", .meaning = SLURM_TMP, .takes_value = true},
+    {.names = "--tres-per-task", .meaning = SLURM_TRES_PER_TASK, .takes_value = true},
+    {.names = "--use-min-nodes", .meaning = SLURM_USE_MIN_NODES},
 
-static const OptionName OPTIONS[] = {
-    {"begin", 'b', true, SLURM_BEGIN},
-    {"constraint", 'C', true, SLURM_CONSTRAINT},
-    {"cores-per-socket", 0, true, SLURM_CORES_PER_SOCKET},
-    {"cpus-per-gpu", 0, true, SLURM_CPUS_PER_GPU},
-    {"cpus-per-task", 'c', true, SLURM_CPUS_PER_TASK},
-    {"deadline", 0, true, SLURM_DEADLINE},
-    {"distribution", 'm', true, SLURM_DISTRIBUTION},
-    {"exclude", 'x', true, SLURM_EXCLUDE},
-    {"exclusive", 0, false, SLURM_EXCLUSIVE},
-    {"extra-node-info", 'B', true, SLURM_EXTRA_NODE_INFO},
-    {"gpus", 'G', true, SLURM_GPUS},
-    {"gpus-per-node", 0, true, SLURM_GPUS_PER_NODE},
-    {"gpus-per-task", 0, true, SLURM_GPUS_PER_TASK},
-    {"gres", 0, true, SLURM_GRES},
-    {"hint", 0, true, SLURM_HINT},
-    {"mem", 0, true, SLURM_MEM},
-    {"mem-per-cpu", 0, true, SLURM_MEM_PER_CPU},
-    {"mem-per-gpu", 0, true, SLURM_MEM_PER_GPU},
-    {"mincpus", 0, true, SLURM_MINCPUS},
-    {"nodelist", 'w', true, SLURM_NODELIST},
-    {"nodes", 'N', true, SLURM_NODES},
-    {"ntasks", 'n', true, SLURM_NTASKS},
-    {"ntasks-per-core", 0, true, SLURM_NTASKS_PER_CORE},
-    {"ntasks-per-gpu", 0, true, SLURM_NTASKS_PER_GPU},
-    {"ntasks-per-node", 0, true, SLURM_NTASKS_PER_NODE},
-    {"overcommit", 'O', false, SLURM_OVERCOMMIT},
-    {"partition", 'p', true, SLURM_PARTITION},
-    {"prefer", 0, true, SLURM_PREFER},
-    {"sockets-per-node", 0, true, SLURM_SOCKETS_PER_NODE},
-    {"switches", 0, true, SLURM_SWITCHES},
-    {"tasks-per-node", 0, true, SLURM_NTASKS_PER_NODE},
-    {"threads-per-core", 0, true, SLURM_THREADS_PER_CORE},
-    {"time", 't', true, SLURM_TIME},
-    {"time-min", 0, true, SLURM_TIME_MIN},
-    {"tmp", 0, true, SLURM_TMP},
-    {"tres-per-task", 0, true, SLURM_TRES_PER_TASK},
-    {"use-min-nodes", 0, false, SLURM_USE_MIN_NODES},
+    /* These say who the job is, when it may be considered, or how many such jobs there are. */
+    {.names = "--account -A --array -a --comment --dependency -d --gid --job-name -J "
+              "--kill-on-invalid-dep --mcs-label --priority --qos -q --uid --wckey",
+     .meaning = JOB_INERT,
+     .takes_value = true},
+    {.names = "--hold -H --nice --no-kill -k --no-requeue --requeue", .meaning = JOB_INERT},
+
+    /* These act within the nodes that the job has got. */
+    {.names = "--acctg-freq --batch --chdir -D --container --container-id --context --cpu-freq "
+              "--delay-boot --error -e --export --export-file --gpu-bind --gpu-freq --gres-flags "
+              "--input -i --mail-type --mail-user --mem-bind --mem-update --network --open-mode "
+              "--output -o --power --profile --runtime --signal --tres-bind --wait-all-nodes "
+              "--workdir --wrap",
+     .meaning = JOB_INERT,
+     .takes_value = true},
+    {.names = "--get-user-env --oom-kill-step --oversubscribe -s --propagate --reboot --resv-ports "
+              "--stepmgr",
+     .meaning = JOB_INERT},
+
+    /* These concern the command sbatch. */
+    {.names = "--help -h --ignore-pbs --parsable --quiet -Q --test-only --usage --verbose -v "
+              "--version -V --wait -W",
+     .meaning = JOB_INERT},
+
+    {.names = "--bb --bbf --licenses -L --resources",
+     .meaning = JOB_REFUSED,
+     .why = "A request takes only what nodes hold.",
+     .advice = "Remove the option, and see to that resource in another way."},
+    {.names = "--cluster-constraint --extra",
+     .meaning = JOB_REFUSED,
+     .why = "Nodes are imported without what it tests.",
+     .advice = "Give the nodes features, and use --constraint."},
+    {.names = "--consolidate-segments --contiguous --segment --spread-job --spread-segments",
+     .meaning = JOB_REFUSED,
+     .advice = "Remove the option, and add \"same\", \"compact\" or \"max_per\" to the request."},
+    {.names = "--core-spec -S --thread-spec",
+     .meaning = JOB_REFUSED,
+     .why = "A job cannot change which cpus a node keeps for the system.",
+     .advice = "Use --exclusive instead."},
+    {.names = "--external",
+     .meaning = JOB_REFUSED,
+     .why = "Such a job runs on none of the cluster's nodes.",
+     .advice = "Run it without a reservation."},
+    {.names = "--nodefile -F",
+     .meaning = JOB_REFUSED,
+     .why = "It names a file of hosts.",
+     .advice = "List the hosts with --nodelist."},
+    {.names = "--ntasks-per-tres", .meaning = JOB_REFUSED, .advice = "Use --ntasks-per-gpu."},
+    {.names = "--reservation",
+     .meaning = JOB_REFUSED,
+     .why = "A request is not placed within another reservation.",
+     .advice = "Remove the option, or run the job on that reservation's nodes."},
+    {0},
 };
 
-/* Each is "name", or "letter:name". */
-#define IGNORED_WITH_VALUE                                                                         \
-    "A:account acctg-freq a:array batch D:chdir comment container container-id context cpu-freq "  \
-    "delay-boot d:dependency e:error export export-file gid gpu-bind gpu-freq gres-flags i:input " \
-    "J:job-name kill-on-invalid-dep mail-type mail-user mcs-label mem-bind mem-update network "    \
-    "open-mode o:output power priority profile q:qos runtime signal tres-bind uid "                \
-    "wait-all-nodes wckey workdir wrap"
-#define IGNORED_FLAGS                                                                              \
-    "get-user-env h:help H:hold ignore-pbs nice k:no-kill no-requeue oom-kill-step "               \
-    "s:oversubscribe parsable propagate Q:quiet reboot requeue resv-ports stepmgr test-only "      \
-    "usage v:verbose V:version W:wait"
-#define REFUSED                                                                                    \
-    "bb bbf cluster cluster-constraint M:clusters consolidate-segments contiguous S:core-spec "    \
-    "external extra gpus-per-socket L:licenses F:nodefile ntasks-per-socket ntasks-per-tres "      \
-    "reservation resources segment spread-job spread-segments thread-spec"
-
-typedef struct OptionNames {
-    int count, capacity;
-    OptionName *items;
-} OptionNames;
-
-static void add_names(JobReader *reader, OptionNames *names, const char *list, OptionName kind) {
-    JobList words = job_split(reader, list, " ");
-    for (int i = 0; i < words.count; i++) {
-        const char *word = words.items[i];
-        kind.letter = (char)(word[1] == ':' ? word[0] : 0);
-        kind.name = kind.letter ? word + 2 : word;
-        NG_PUSH(names->items, names->count, names->capacity, kind);
-    }
-}
-
-static OptionNames all_options(JobReader *reader) {
-    OptionNames names = {0};
-    for (size_t i = 0; i < NG_LENGTH(OPTIONS); i++)
-        NG_PUSH(names.items, names.count, names.capacity, OPTIONS[i]);
-    add_names(reader, &names, IGNORED_WITH_VALUE, (OptionName){NULL, 0, true, SLURM_IGNORED});
-    add_names(reader, &names, IGNORED_FLAGS, (OptionName){NULL, 0, false, SLURM_IGNORED});
-    add_names(reader, &names, REFUSED, (OptionName){NULL, 0, false, SLURM_REFUSED});
-    return names;
-}
-
-/* As in getopt, a long name may be cut short while it stays unique. */
-static const OptionName *find_option(const OptionNames *names, const char *name, char letter) {
-    const OptionName *found = NULL;
-    int candidates = 0;
-
-    for (int i = 0; i < names->count; i++) {
-        const OptionName *option = &names->items[i];
-        if (name ? job_is(option->name, name) : letter && option->letter == letter)
-            return option;
-        if (name && job_starts(option->name, name)) {
-            found = option;
-            candidates++;
-        }
-    }
-    return candidates == 1 ? found : NULL;
-}
-
-static void set_option(SlurmJob *job, JobWords *words, const OptionName *option,
-                       const char *value) {
+static void set_option(SlurmJob *job, JobWords *words, const JobOption *option, const char *value) {
     JobReader *reader = job->reader;
 
     if (!option) {
         job_unknown_option(reader);
         return;
     }
-    if (option->option == SLURM_REFUSED)
-        job_refuse(reader, ng_format("A request has nothing like --%s.", option->name));
+    int meaning = job_accept_option(reader, option);
     if (!value)
-        value = option->needs_value ? job_argument(reader, words) : "";
-    if (option->option < SLURM_OPTION_COUNT)
-        job->settings[option->option] =
-            (JobSetting){ng_format("--%s", option->name), value, reader->line};
+        value = option->takes_value ? job_argument(reader, words) : "";
+    if (meaning >= 0)
+        job->settings[meaning] = (JobSetting){
+            ng_copy_text(option->names, strcspn(option->names, " ")), value, reader->line};
 }
 
-static void read_option(SlurmJob *job, const OptionNames *names, JobWords *words,
-                        const char *word) {
+static void read_option(SlurmJob *job, JobWords *words, const char *word) {
     if (job_starts(word, "--")) {
-        const char *value, *name = job_cut(word + 2, '=', &value);
-        set_option(job, words, find_option(names, name, 0), value);
+        const char *value, *name = job_cut(word, '=', &value);
+        set_option(job, words, job_find_abbreviated(OPTIONS, name), value);
         return;
     }
     if (word[0] != '-' || !word[1])
         job_unknown_option(job->reader);
     while (job_ok(job->reader) && *++word) {
-        const OptionName *option = find_option(names, NULL, *word);
-        bool rest_is_value = option && option->needs_value && word[1];
+        const JobOption *option = job_find_option(OPTIONS, (char[]){'-', *word, '\0'});
+        bool rest_is_value = option && option->takes_value && word[1];
         set_option(job, words, option, rest_is_value ? word + 1 : NULL);
         if (rest_is_value)
             break;
     }
 }
 
-bool slurm_job_read_options(SlurmJob *job, JobWords *words) {
-    OptionNames names = all_options(job->reader);
+/* -B sockets[:cores[:threads]] sets three options at once. */
+static void spell_out_levels(SlurmJob *job) {
+    static const SlurmOption levels[] = {SLURM_SOCKETS_PER_NODE, SLURM_CORES_PER_SOCKET,
+                                         SLURM_THREADS_PER_CORE};
+    const char *all = slurm_job_option(job, SLURM_EXTRA_NODE_INFO);
+    JobList counts = all ? job_split(job->reader, all, ":") : (JobList){0};
+    JobSetting setting = job->settings[SLURM_EXTRA_NODE_INFO];
 
-    for (const char *word; (word = job_next_option(job->reader, words));) {
-        if (job_among(word, "hetjob packjob"))
-            return true;
-        read_option(job, &names, words, word);
+    if (counts.count > (int)NG_LENGTH(levels))
+        job_bad_value(job->reader, all, "sockets[:cores[:threads]]");
+    for (int i = 0; i < counts.count && job_ok(job->reader); i++) {
+        setting.value = counts.items[i];
+        if (job->settings[levels[i]].line <= setting.line && !job_is(setting.value, "*"))
+            job->settings[levels[i]] = setting;
     }
-    return false;
+}
+
+bool slurm_job_read_options(SlurmJob *job, JobWords *words) {
+    const char *word;
+
+    while ((word = job_next_option(job->reader, words)) && !job_among(word, "hetjob packjob"))
+        read_option(job, words, word);
+    spell_out_levels(job);
+    return word != NULL;
 }
 
 const char *slurm_job_option(const SlurmJob *job, SlurmOption option) {
     return job_use(job->reader, &job->settings[option]);
+}
+
+int64_t slurm_job_count(const SlurmJob *job, SlurmOption option) {
+    const char *value = slurm_job_option(job, option);
+    return value && !job_is(value, "*") ? job_count(job->reader, value, 1) : 0;
 }

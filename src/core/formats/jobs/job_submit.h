@@ -1,6 +1,6 @@
 /*
  * The syntax of HTCondor's submit descriptions. Macros are expanded only in the commands that are
- * asked for, since a DAG or the queue statement often supplies the others.
+ * asked for, since the command line or the queue statement often supplies the others.
  */
 #ifndef NODEGROUP_JOB_SUBMIT_H
 #define NODEGROUP_JOB_SUBMIT_H
@@ -8,26 +8,57 @@
 #include "core/formats/jobs/job_text.h"
 
 typedef struct SubmitCommand {
-    const char *name; /* "+Name" for "MY.Name" too */
+    const char *name;      /* "+Name" for "MY.Name" too */
+    const char *bare_name; /* This has no + and no _, so a command and its attribute share it. */
     const char *value;
     int line;
-    bool varies; /* set under an `if`, or by the queue statement */
+    bool varies; /* set under an `if` that cannot be decided, or by the queue statement */
 } SubmitCommand;
 
-/* The caller sets the first two and zeroes the rest. */
+/* Whether the lines of a branch of an `if` count. Of nested ones, the least decides. */
+typedef enum SubmitTruth {
+    SUBMIT_FALSE,
+    SUBMIT_UNKNOWN,
+    SUBMIT_TRUE,
+} SubmitTruth;
+
+typedef struct SubmitBranch {
+    SubmitTruth is_active; /* This branch counts, and so do those around it. */
+    SubmitTruth is_open;   /* No earlier branch of the same `if` was taken. */
+} SubmitBranch;
+
+/* The caller sets the first three and zeroes the rest. */
 typedef struct SubmitFile {
     JobReader *reader;
     const char *rest;
+    bool is_complete; /* No command line adds macros, so one that is not set is undefined. */
+
     SubmitCommand *commands; /* the last of each name so far */
     int count, capacity;
-    int open_conditions;
+    NameTable keys; /* The submit_key of each command, in the same order. */
+
+    /* The submit_key of each name that was looked up, whether or not it was found. */
+    NameTable keys_read;
+
+    SubmitBranch branches[JOB_MAX_NESTING];
+    int depth;
     size_t expanded_bytes;
+
+    /* Of the last queue statement. */
+    SubmitCommand queue_count;
+    int64_t queue_items; /* This is negative if they are not in the description. */
 } SubmitFile;
 
 /* Reads up to the next queue statement. False at the end or after a failure. */
 bool submit_read_to_queue(SubmitFile *file);
 
-SubmitCommand *submit_find(const SubmitFile *file, const char *name);
+/* The form of a name in which all its spellings are equal. */
+const char *submit_key(const char *name);
+const char *submit_bare_name(const char *name);
+
+/* Sets a command as a line of the description would. */
+void submit_assign(SubmitFile *file, const char *name, const char *value);
+const SubmitCommand *submit_find(SubmitFile *file, const char *name);
 
 /* With its macros expanded. */
 const char *submit_value(SubmitFile *file, const SubmitCommand *command);

@@ -20,10 +20,12 @@ bool job_fail(JobReader *reader, NgErrorCode code, const char *format, ...) {
     return true;
 }
 
-void job_refuse(JobReader *reader, const char *why) {
+void job_refuse(JobReader *reader, const char *why, const char *advice) {
     if (job_fail(reader, NG_UNSUPPORTED, "cannot express \"%s\" in a request",
-                 job_excerpt(reader->rule)))
+                 job_excerpt(reader->rule))) {
         reader->error.detail = why;
+        reader->error.hint = advice;
+    }
 }
 
 void job_bad_value(JobReader *reader, const char *value, const char *expected) {
@@ -32,7 +34,7 @@ void job_bad_value(JobReader *reader, const char *value, const char *expected) {
         ng_hint(&reader->error, "Write %s.", expected);
 }
 
-void job_pass_over(JobReader *reader, const char *why) {
+void job_warn_ignored(JobReader *reader, const char *why) {
     if (job_ok(reader))
         reader->site->warn(reader->line,
                            ng_format("\"%s\" is passed over: %s", job_excerpt(reader->rule), why));
@@ -86,24 +88,36 @@ const char *job_join(JobList list, const char *separator) {
     return out.data ? out.data : "";
 }
 
-JobList job_split(JobReader *reader, const char *text, const char *separators) {
+static JobList split(JobReader *reader, const char *text, const char *separators,
+                     bool drops_empty) {
     JobList list = {0};
 
     for (const char *at = text; job_ok(reader); at++) {
         size_t length = strcspn(at, separators);
         const char *item = job_trim(at, length);
         ng_check_interrupts();
-        if (!*item)
+        if (!*item && !drops_empty)
             job_bad_value(reader, text, "a value, or a list with no empty entry");
         else if (list.count == JOB_MAX_ITEMS)
             job_too_many(reader, "entries in a list", JOB_MAX_ITEMS);
-        else
+        else if (*item)
             job_push(&list, item);
         at += length;
         if (!*at)
             break;
     }
     return list;
+}
+
+JobList job_split(JobReader *reader, const char *text, const char *separators) {
+    return split(reader, text, separators, false);
+}
+
+JobList job_words(JobReader *reader, const char *text, const char *separators) {
+    JobList words = split(reader, text, separators, true);
+    if (words.count == 0)
+        job_bad_value(reader, text, "a value");
+    return words;
 }
 
 const char *job_cut(const char *text, char separator, const char **rest) {
@@ -276,4 +290,27 @@ TermMeaning job_term(JobReader *reader, const char *name) {
     if (!*name)
         job_bad_value(reader, name, "the name of a resource");
     return reader->site->term(job_lower(name));
+}
+
+TermMeaning job_fleet_term(JobReader *reader, const char *name) {
+    TermMeaning term = job_term(reader, name);
+    if (term.kind == TERM_UNDECLARED)
+        term.kind = job_survey(reader, term.name).kind;
+    return term;
+}
+
+JobSurvey job_survey(JobReader *reader, const char *term) {
+    int number = name_table_intern(&reader->surveyed, term, strlen(term));
+    if (number == reader->survey_count)
+        NG_PUSH(reader->surveys, reader->survey_count, reader->survey_capacity,
+                reader->site->survey(term));
+    return reader->surveys[number];
+}
+
+bool job_fleet_has(JobReader *reader, const char *property, const char *value) {
+    JobList values = job_survey(reader, property).values;
+    NG_FOREACH (item, values.items, values.count)
+        if (!value || strcmp(*item, value) == 0)
+            return true;
+    return false;
 }

@@ -11,6 +11,11 @@
 #define JOB_MIB ((int64_t)1 << 20)
 #define JOB_MAX_COUNT 1000000000
 
+/* Divides and rounds up. The divisor is positive. */
+static inline int64_t job_divide_up(int64_t count, int64_t divisor) {
+    return count / divisor + (count % divisor > 0);
+}
+
 static inline bool job_ok(const JobReader *reader) {
     return reader->error.code == NG_OK;
 }
@@ -18,11 +23,13 @@ static inline bool job_ok(const JobReader *reader) {
 /* Records a failure at the reader's line, unless there has been one. Returns whether it did. */
 bool job_fail(JobReader *reader, NgErrorCode code, const char *format, ...) NG_PRINTF(3, 4);
 
-/* These name reader->rule. `expected` completes "Write ...". */
-void job_refuse(JobReader *reader, const char *why);
+/* These name reader->rule. `why` may be NULL, and `expected` completes "Write ...". */
+void job_refuse(JobReader *reader, const char *why, const char *advice);
 void job_bad_value(JobReader *reader, const char *value, const char *expected);
-void job_pass_over(JobReader *reader, const char *why);
 void job_too_many(JobReader *reader, const char *things, int limit);
+
+/* Warns of something that the job's own scheduler ignores too, though it looks like a rule. */
+void job_warn_ignored(JobReader *reader, const char *why);
 
 /* An option, a resource or a command, kept until the whole job has been read. */
 typedef struct JobSetting {
@@ -44,18 +51,15 @@ void job_put_setting(JobReader *reader, JobSettings *settings, const char *name,
 /* Its value. If it has one, later failures name the setting and its line. */
 const char *job_use(JobReader *reader, const JobSetting *setting);
 
-/* Starts zeroed. */
-typedef struct JobList {
-    int count, capacity;
-    const char **items;
-} JobList;
-
 void job_push(JobList *list, const char *item);
 JobList job_list_of(const char *item);
 const char *job_join(JobList list, const char *separator);
 
 /* At any of the separators. Items are trimmed, and an empty one is an error. */
 JobList job_split(JobReader *reader, const char *text, const char *separators);
+
+/* The same, but empty items are dropped. There must be one that is not. */
+JobList job_words(JobReader *reader, const char *text, const char *separators);
 
 /* What comes before the first separator; `rest` is what follows it, or NULL. Both are trimmed. */
 const char *job_cut(const char *text, char separator, const char **rest);
@@ -102,5 +106,14 @@ void job_check_unit(JobReader *reader, TermMeaning term, const char *text, Quant
 Quantity job_term_size(JobReader *reader, TermMeaning term, const char *text, JobUnits units);
 
 TermMeaning job_term(JobReader *reader, const char *name);
+
+/* The same, but a term that is not declared gets the kind that it has on the site's nodes. */
+TermMeaning job_fleet_term(JobReader *reader, const char *name);
+
+/* Asks the site only once for each term, which is given in lower case. */
+JobSurvey job_survey(JobReader *reader, const char *term);
+
+/* Whether some node has this value of the property or, if `value` is NULL, any. */
+bool job_fleet_has(JobReader *reader, const char *property, const char *value);
 
 #endif

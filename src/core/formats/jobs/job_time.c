@@ -243,3 +243,10 @@ const char *job_slurm_time(JobReader *reader, const char *text) {
     return reader->site->timestamp(NG_MAX(seconds, 0) + (relative ? reader->site->now : 0),
                                    !relative);
 }
+
+int64_t job_slurm_delay(JobReader *reader, const char *text) {
+    int64_t seconds = take_word(&text, "now")
+                          ? slurm_offset(text)
+                          : slurm_wall_clock(reader, text) - reader->site->local_now;
+    return NG_MAX(seconds, 0);
+}
