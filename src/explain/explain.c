@@ -6,6 +6,7 @@
 
 #include "explain/explain_report.h"
 #include "pg/result_row.h"
+#include "placement/suppose.h"
 
 /*
  * For a request that does not fit. The choice explained is the first that idle nodes could serve.
@@ -182,7 +183,7 @@ static void put_undecided(FunctionCallInfo fcinfo, const Explanation *explanatio
 
 /* The question is the very one that pick and reserve ask, so that the verdict is theirs. */
 static Datum explain(FunctionCallInfo fcinfo, Jsonb *document) {
-    Question question = place_question(document, WANT_PLACEMENT);
+    Question question = suppose_question(document, WANT_PLACEMENT, false);
     Answer answer = place_request(&question);
 
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);

@@ -25,7 +25,7 @@
     "reason)),"                                                                                    \
     "  reason"                                                                                     \
     " FROM (SELECT reason, count(*), nodegroup.hostlist_agg(name) AS hosts FROM nodegroup.nodes"   \
-    "  WHERE id = ANY ($1) AND NOT available GROUP BY reason) drained"                             \
+    "  WHERE id = ANY ($1) AND (NOT available OR id = ANY ($6)) GROUP BY reason) drained"          \
     " ORDER BY count DESC, hosts COLLATE \"C\" LIMIT $5"
 
 #define BOOKED_QUERY(reservations)                                                                 \
@@ -102,6 +102,7 @@ static void add_booked(Explanation *explanation, const QueryResult *rows, uint64
 typedef struct Obstacles {
     IdList reservations, nodes;
     Spans windows;
+    const IdList *released; /* The reservations that are supposed to hold nothing. */
 } Obstacles;
 
 static void note_obstacle(Obstacles *found, const Claim *claim, int64 node_id, Span during) {
@@ -142,6 +143,12 @@ static void find_on_nodes(Obstacles *found, ClaimReader *reader, const IdList *i
     NG_FOREACH (id, ids->items, ids->count) {
         MemoryContextSwitchTo(per_node);
         Holder holder = claim_reader_node(reader, *id).holder;
+        size_t kept = 0;
+
+        NG_FOREACH (claim, holder.claims.items, holder.claims.count)
+            if (id_list_find(found->released, claim->reservation) < 0)
+                holder.claims.items[kept++] = *claim;
+        holder.claims.count = kept;
         claims_add(&holder.claims, wanted);
 
         Claims others = {.count = holder.claims.count - 1, .items = holder.claims.items};
@@ -163,7 +170,8 @@ static void find_on_nodes(Obstacles *found, ClaimReader *reader, const IdList *i
 static Obstacles find_obstacles(const Explanation *explanation) {
     const Windows *windows = &explanation->windows;
     const Suspects *suspects = &explanation->suspects;
-    Obstacles found = {.windows = {.count = windows->count, .items = windows->spans}};
+    Obstacles found = {.windows = {.count = windows->count, .items = windows->spans},
+                       .released = &explanation->question->scenario.released};
     ClaimReader reader;
 
     claim_reader_open(&reader, explanation->question->snapshot,
@@ -185,9 +193,10 @@ static Datum window_array(const Windows *windows) {
 
 static void add_all(Explanation *explanation, const char *query, Datum *values,
                     void (*add)(Explanation *, const QueryResult *, uint64)) {
-    QueryResult rows = query_run_once(
-        (SqlQuery){query, {INT8ARRAYOID, INT8ARRAYOID, INT8ARRAYOID, TSTZRANGEARRAYOID, INT4OID}},
-        (QueryRun){.values = values, .read_only = true});
+    QueryResult rows = query_run_once((SqlQuery){query,
+                                                 {INT8ARRAYOID, INT8ARRAYOID, INT8ARRAYOID,
+                                                  TSTZRANGEARRAYOID, INT4OID, INT8ARRAYOID}},
+                                      (QueryRun){.values = values, .read_only = true});
 
     for (uint64 at = 0; at < rows.count; at++)
         add(explanation, &rows, at);
@@ -199,9 +208,12 @@ void explain_find_obstacles(Explanation *explanation) {
 
     Obstacles found = find_obstacles(explanation);
     Datum values[] = {
-        id_list_to_array(&explanation->suspects.blocked), id_list_to_array(&found.reservations),
-        id_list_to_array(&found.nodes), window_array(&explanation->windows),
-        Int32GetDatum(explanation->brief ? MAX_RESERVATIONS_BRIEF : MAX_RESERVATIONS_SHOWN)};
+        id_list_to_array(&explanation->suspects.blocked),
+        id_list_to_array(&found.reservations),
+        id_list_to_array(&found.nodes),
+        window_array(&explanation->windows),
+        Int32GetDatum(explanation->brief ? MAX_RESERVATIONS_BRIEF : MAX_RESERVATIONS_SHOWN),
+        id_list_to_array(&explanation->question->scenario.closed)};
     bool may_name = pg_class_aclcheck(extension_relation("reservations"), GetUserId(),
                                       ACL_SELECT) == ACLCHECK_OK;
     RunAs before = run_as_begin(GetUserId(), 0);

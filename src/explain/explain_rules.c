@@ -377,6 +377,7 @@ static void count_on_fleet(Search *search, void *state) {
                      least_nodes(&counting, search->shape)};
 
     counting.idle.pretend_idle = true;
+    counting.idle.allowed = NULL;
     for (uint32_t block = 0; block < blocks; block++)
         funnel.left[block] = fleet_block(search->fleet, block)->live;
     add_left(&funnel, "nodes", "is", "are", "registered");

@@ -39,6 +39,7 @@ IndexCopy *reading_build(const IndexReading *reading, Snapshot snapshot, unsigne
     copy->state->cutoff = INSTANT_MIN;
     Rows rows = reading_rows(reading, snapshot, copy);
     rows.queried = queried;
+    rows.released = queried && reading->view->scenario ? &reading->view->scenario->released : NULL;
     load_all_nodes(&copy->fleet, &rows);
     if (reading->view->metrics)
         load_metrics(reading, &rows, copy);
@@ -124,8 +125,6 @@ bool reading_serve(const IndexReading *reading, IndexCopy *copy, Changes *overla
     const Scenario *scenario = reading->view->scenario;
 
     for (size_t i = 0; scenario && i < scenario->released_nodes.count; i++) {
-        /* An overlay's rows are read without regard to row security. */
-        Assert(reading->view->books);
         changes_add(overlay, scenario->released_nodes.items[i], TABLE_ALLOCATIONS);
         overlay->during = ALL_TIME;
     }

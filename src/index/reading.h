@@ -23,7 +23,11 @@ static inline size_t heap_cache_budget(void) {
 /* A source of the rows that `snapshot` shows. If a copy is given, its cutoff moves up to theirs. */
 Rows reading_rows(const IndexReading *reading, Snapshot snapshot, IndexCopy *copy);
 
-/* Builds a private copy, with metrics if the view needs them. `queried` is as in Rows. */
+/*
+ * Builds a private copy, with metrics if the view needs them. `queried` is as in Rows. A copy with
+ * any queried source serves this reading alone, and lacks the reservations that its scenario
+ * releases.
+ */
 IndexCopy *reading_build(const IndexReading *reading, Snapshot snapshot, unsigned queried);
 void reading_load_metrics(const IndexReading *reading, Snapshot snapshot, IndexCopy *copy);
 

@@ -38,7 +38,11 @@ static void scan(const IndexReading *reading, unsigned queried) {
     intents_end_turn();
 
     IndexCopy *copy = reading_build(reading, reading->view->snapshot, queried);
-    reading_serve(reading, copy, &(Changes){0});
+    /* An overlay would read what row security hides, so such a copy has its scenario built in. */
+    if (queried)
+        reading->read(&copy->fleet, reading->state);
+    else
+        reading_serve(reading, copy, &(Changes){0});
     index_copy_free(copy);
 }
 

@@ -194,8 +194,8 @@ static void check_formula(const Fleet *fleet, const RequestFormula *formula) {
         check_formula_term(fleet, formula, i);
 }
 
-/* A range may have holes. A host that row security hides is not in the fleet. */
-static void check_hosts(const Fleet *fleet, const Hostlist *hosts) {
+/* A host that row security hides is not in the fleet. */
+void fleet_terms_check_hosts(const Fleet *fleet, const Hostlist *hosts, const char *key) {
     for (int item = 0, first = 0; item < hosts->item_count; first = hosts->item_ends[item++]) {
         int end = hosts->item_ends[item], at = first;
         NgText folded = {0};
@@ -206,8 +206,9 @@ static void check_hosts(const Fleet *fleet, const Hostlist *hosts) {
             continue;
         hostlist_fold(&folded, &(Hostlist){.count = end - first, .names = &hosts->names[first]});
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("unknown %s \"%s\" in request key \"hosts\"",
-                       end - first == 1 ? "host" : "hosts", ng_excerpt(folded.data, folded.length)),
+                errmsg("unknown %s \"%s\" in request key \"%s\"",
+                       end - first == 1 ? "host" : "hosts", ng_excerpt(folded.data, folded.length),
+                       key),
                 errhint("Each item must name at least one registered node. Letter case and leading "
                         "zeros count."));
     }
@@ -219,7 +220,7 @@ static void check_item(const Fleet *fleet, const RequestRule *rule, const void *
     else if (rule->kind == RULE_FILTERS || rule->kind == RULE_FORMULA)
         check_formula(fleet, item);
     else if (rule->kind == RULE_HOSTS)
-        check_hosts(fleet, *(Hostlist *const *)item);
+        fleet_terms_check_hosts(fleet, *(Hostlist *const *)item, rule->name);
 }
 
 void fleet_terms_check(const Fleet *fleet, const RequestPart *part) {

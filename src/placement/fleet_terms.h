@@ -38,6 +38,9 @@ RequestFormula fleet_terms_under_any_use(const Fleet *fleet, const RequestFormul
 /* Raises 22023 for the first name in the part, or in those within, that is unknown or misused. */
 void fleet_terms_check(const Fleet *fleet, const RequestPart *part);
 
+/* The same for an item of a hostlist that names no node. A range may have holes. */
+void fleet_terms_check_hosts(const Fleet *fleet, const Hostlist *hosts, const char *key);
+
 /* Whether the part, or one within, has a formula that might read a metric. */
 bool fleet_terms_need_metrics(const RequestPart *part);
 

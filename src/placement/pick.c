@@ -1,5 +1,5 @@
 /* pick and groups. */
-#include "placement/place.h"
+#include "placement/suppose.h"
 
 #include <math.h>
 
@@ -62,12 +62,13 @@ static Datum answer(FunctionCallInfo fcinfo, Question question) {
 
 PG_FUNCTION_INFO_V1(nodegroup_pick);
 Datum nodegroup_pick(PG_FUNCTION_ARGS) {
-    return answer(fcinfo, place_question(PG_GETARG_JSONB_P(0), WANT_PLACEMENT));
+    return answer(fcinfo, suppose_question(PG_GETARG_JSONB_P(0), WANT_PLACEMENT, false));
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_pick_text);
 Datum nodegroup_pick_text(PG_FUNCTION_ARGS) {
-    return answer(fcinfo, place_question(place_text_document(PG_GETARG_DATUM(0)), WANT_PLACEMENT));
+    return answer(fcinfo,
+                  suppose_question(place_text_document(PG_GETARG_DATUM(0)), WANT_PLACEMENT, false));
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_pick_simple);
@@ -77,12 +78,13 @@ Datum nodegroup_pick_simple(PG_FUNCTION_ARGS) {
 
 PG_FUNCTION_INFO_V1(nodegroup_groups);
 Datum nodegroup_groups(PG_FUNCTION_ARGS) {
-    return answer(fcinfo, place_question(PG_GETARG_JSONB_P(0), WANT_GROUPS));
+    return answer(fcinfo, suppose_question(PG_GETARG_JSONB_P(0), WANT_GROUPS, false));
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_groups_text);
 Datum nodegroup_groups_text(PG_FUNCTION_ARGS) {
-    return answer(fcinfo, place_question(place_text_document(PG_GETARG_DATUM(0)), WANT_GROUPS));
+    return answer(fcinfo,
+                  suppose_question(place_text_document(PG_GETARG_DATUM(0)), WANT_GROUPS, false));
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_groups_simple);

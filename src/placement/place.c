@@ -82,7 +82,7 @@ static void on_fleet(const Fleet *fleet, void *state) {
 
     for (int i = 0; i < question->choices.count && attempt->checks_terms; i++)
         fleet_terms_check(fleet, &question->choices.choices[i].shape);
-    if (question->scenario.closed.count)
+    if (question->scenario.closed.count && !question->scenario.idle)
         search.allowed = all_but(fleet, &question->scenario.closed);
     attempt->use(&search, attempt->state);
     attempt->steps = steps;

@@ -24,7 +24,7 @@ typedef struct Answer {
     Found found;
 } Answer;
 
-/* A question about the statement's start, under the active snapshot. */
+/* A question about the statement's start, under the active snapshot. It refuses `suppose`. */
 Question place_question(Jsonb *document, Wanted wanted);
 
 /* Tries the choices in order, and stops at one that fits or is undecided. */

@@ -105,8 +105,9 @@ void place_put_rows(FunctionCallInfo fcinfo, const Answer *answer, int64 reserva
             end++;
         for (int i = 0; i < answer->windows.count; i++) {
             Span window = answer->windows.spans[i];
-            writer.values[DURING] = answer->looks_at_instant ? window_instant_to_datum(window.start)
-                                                             : window_to_datum(window);
+            writer.values[DURING] = answer->looks_at_instant
+                                        ? window_closed_to_datum(window.start, window.start)
+                                        : window_to_datum(window);
             put_nodes(&writer, &placement->nodes[first], end - first);
         }
     }

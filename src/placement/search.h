@@ -41,6 +41,11 @@ typedef struct Search {
     SearchMemo *memo;
 } Search;
 
+/* Time alone can bring a start within `max_wait`, so that key never makes a request impossible. */
+static inline Instant search_last_start(const Search *search, const RequestTime *time) {
+    return search->pretend_idle ? INSTANT_MAX : time->last_start;
+}
+
 /* The room in the search's windows, for a part that holds `exclusive_groups`. It may be NULL. */
 Room search_room(const Search *search, const TermList *exclusive_groups);
 

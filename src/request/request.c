@@ -7,6 +7,8 @@
 #include "request/request_time.h"
 
 #define OTHERWISE_HINT "Write an array of patches, as in [{\"same\": [\"city\"]}, {\"same\": []}]."
+#define SUPPOSE_HINT                                                                               \
+    "Write {\"released\": [17, 18], \"unavailable\": \"n[1-4]\"}, or one of the two."
 
 static bool next_is_of_job;
 static Instant job_ready_since;
@@ -23,7 +25,7 @@ void request_run_for_job(Instant ready_since, void (*action)(void *), void *argu
 
 static void read_choice(const RequestKeys *keys, RequestReading *reading, Request *choice) {
     request_read_shape(keys, reading, &choice->shape);
-    request_read_time(keys, reading->now, reading->waiting_since, &choice->time);
+    request_read_time(keys, reading, &choice->time);
 }
 
 static void name_patch(void *patch) {
@@ -39,6 +41,9 @@ static void read_patched(const RequestKeys *original, Field *patch, RequestReadi
     if (request_key(&keys, KEY_OTHERWISE))
         field_refuse(&keys.fields[KEY_OTHERWISE], "List every patch in the outermost request.",
                      "cannot be used in a patch");
+    if (request_key(&keys, KEY_SUPPOSE))
+        field_refuse(&keys.fields[KEY_SUPPOSE], "Move it to the outermost request.",
+                     "cannot be used in a patch");
 
     ErrorContextCallback callback = {error_context_stack, name_patch, patch};
     error_context_stack = &callback;
@@ -46,7 +51,46 @@ static void read_patched(const RequestKeys *original, Field *patch, RequestReadi
     error_context_stack = callback.previous;
 }
 
+static int64 read_reservation_id(const Field *field) {
+    Quantity id;
+
+    if (field->value.type != jbvNumeric || !field_quantity(field, &id, &(NgError){0}) || id <= 0 ||
+        id % QUANTITY_ONE || id / QUANTITY_ONE > PG_INT64_MAX)
+        field_expected(field, "the id of a reservation", SUPPOSE_HINT);
+    return (int64)(id / QUANTITY_ONE);
+}
+
+static void read_supposition(const Field *field, RequestReading *reading, Supposition *supposed) {
+    if (!supposed)
+        field_refuse(field, "Only a function that books nothing takes it, such as pick or explain.",
+                     "cannot be used in a request that is to be booked");
+
+    FieldCursor members = field_members(field, REQUEST_MAX_PROPERTIES, SUPPOSE_HINT);
+    for (Field member; field_next(&members, &member);) {
+        const char *name = pnstrdup(member.name, member.name_length);
+        bool is_released = strcmp(name, "released") == 0;
+
+        if (!is_released && strcmp(name, "unavailable") != 0)
+            field_refuse(&member, SUPPOSE_HINT, "is unknown");
+        if (member.value.type == jbvNull)
+            continue;
+        FieldCursor items = field_elements(&member, REQUEST_MAX_RELEASED);
+        if (is_released) {
+            for (Field item; field_next(&items, &item);)
+                id_list_add(&supposed->released, read_reservation_id(&item));
+        } else if (items.count && !field_is_word(&member, "")) {
+            supposed->unavailable = request_read_hosts(&member, reading);
+        }
+    }
+    id_list_sort(&supposed->released);
+}
+
 RequestChoices request_parse(Jsonb *document, Instant now) {
+    return request_parse_supposing(document, now, false, NULL);
+}
+
+RequestChoices request_parse_supposing(Jsonb *document, Instant now, bool any_start,
+                                       Supposition *supposed) {
     if (!JB_ROOT_IS_OBJECT(document))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("a request must be a JSON object"),
@@ -69,9 +113,13 @@ RequestChoices request_parse(Jsonb *document, Instant now) {
                           REQUEST_MAX_BYTES));
 
     RequestReading reading = {.allows_bare_sizes = next_is_of_job,
+                              .any_start = any_start,
                               .now = now,
                               .waiting_since = next_is_of_job ? job_ready_since : now};
     next_is_of_job = false;
+    if (keys.given[KEY_SUPPOSE])
+        read_supposition(&keys.fields[KEY_SUPPOSE], &reading, supposed);
+    keys.given[KEY_SUPPOSE] = false;
     read_choice(&keys, &reading, &result.choices[0]);
     for (Field patch; field_next(&patches, &patch);)
         read_patched(&keys, &patch, &reading, &result.choices[patches.next]);

@@ -6,6 +6,7 @@
 
 #include "utils/jsonb.h"
 
+#include "core/base/id_list.h"
 #include "request/request_formula.h"
 #include "request/request_limits.h"
 #include "request/request_windows.h"
@@ -21,8 +22,24 @@ typedef struct RequestChoices {
     Request *choices;
 } RequestChoices;
 
-/* Raises 22023 on a senseless request. Aliases and nodegroup.default_rank are applied. */
+/*
+ * Raises 22023 on a senseless request, and on one with the key `suppose`, which nothing may book.
+ * Aliases and nodegroup.default_rank are applied.
+ */
 RequestChoices request_parse(Jsonb *document, Instant now);
+
+/* The key `suppose`, as it was written. Zeroed, it supposes nothing. */
+typedef struct Supposition {
+    IdList released;       /* In ascending order. */
+    Hostlist *unavailable; /* May be NULL. */
+} Supposition;
+
+/*
+ * The same for a function that books nothing, and so takes `suppose`. With `any_start`, each choice
+ * is read as if it had an earliest start and no `max_wait`, even beside an `end`.
+ */
+RequestChoices request_parse_supposing(Jsonb *document, Instant now, bool any_start,
+                                       Supposition *supposed);
 
 /*
  * Runs `action`, in which the first request that is parsed is a job's. Its `max_wait` counts from

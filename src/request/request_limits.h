@@ -10,6 +10,7 @@
 #define REQUEST_MAX_PROPERTIES 100    /* This is for each key. */
 #define REQUEST_MAX_VALUES 100000     /* This is for each property in `match`. */
 #define REQUEST_MAX_LABEL_BYTES 65536 /* This is for the labels as JSON text. */
+#define REQUEST_MAX_RELEASED 1000000  /* This is for each list in `suppose`. */
 #define REQUEST_MAX_FILTERS 100
 #define REQUEST_MAX_HOSTS 4000000 /* This is for all hostlists together. */
 

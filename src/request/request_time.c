@@ -114,13 +114,13 @@ static int64 read_duration(const Field *field, bool allows_zero) {
     return Min(length, INSTANT_MAX - 1);
 }
 
-static void read_start(const RequestKeys *keys, Instant now, RequestTime *time) {
+static void read_start(const RequestKeys *keys, Instant now, bool any_start, RequestTime *time) {
     const Field *start = request_key(keys, KEY_START);
     const Field *not_before = request_key(keys, KEY_NOT_BEFORE);
     Instant bound =
         not_before ? read_instant(not_before, now, time->zone, INSTANT_MIN, TIMESTAMP_HINT) : now;
 
-    time->earliest = start && field_is_word(start, "earliest");
+    time->earliest = any_start || (start && field_is_word(start, "earliest"));
     if (time->earliest)
         time->origin = Max(bound, now);
     else
@@ -133,10 +133,10 @@ static void read_start(const RequestKeys *keys, Instant now, RequestTime *time) 
                      "is after the request's start");
 }
 
-static void read_end(const Field *field, Instant now, RequestTime *time) {
-    Instant end = read_instant(field, now, time->zone, INSTANT_MAX, TIMESTAMP_HINT);
+static void read_end(const Field *field, const RequestReading *reading, RequestTime *time) {
+    Instant end = read_instant(field, reading->now, time->zone, INSTANT_MAX, TIMESTAMP_HINT);
 
-    if (time->earliest)
+    if (time->earliest && !reading->any_start)
         field_refuse(field, "Give a \"duration\", and bound its end with \"deadline\".",
                      "cannot be used with an earliest start");
     if (end <= time->origin)
@@ -251,8 +251,8 @@ static void check_windows(const RequestKeys *keys, const RequestTime *time) {
     pfree(windows.spans);
 }
 
-void request_read_time(const RequestKeys *keys, Instant now, Instant waiting_since,
-                       RequestTime *time) {
+void request_read_time(const RequestKeys *keys, const RequestReading *reading, RequestTime *time) {
+    Instant now = reading->now;
     const Field *duration = request_key(keys, KEY_DURATION);
     const Field *deadline = request_key(keys, KEY_DEADLINE);
     time->zone = read_zone(request_key(keys, KEY_TIME_ZONE));
@@ -261,10 +261,13 @@ void request_read_time(const RequestKeys *keys, Instant now, Instant waiting_sin
     time->duration = duration ? read_duration(duration, false) : 1;
     time->deadline = deadline ? read_instant(deadline, now, time->zone, INSTANT_MAX, TIMESTAMP_HINT)
                               : INSTANT_MAX;
-    time->last_start = read_last_start(request_key(keys, KEY_MAX_WAIT), now, waiting_since);
-    read_start(keys, now, time);
+    time->last_start =
+        read_last_start(request_key(keys, KEY_MAX_WAIT), now, reading->waiting_since);
+    if (reading->any_start)
+        time->last_start = INSTANT_MAX;
+    read_start(keys, now, reading->any_start, time);
     if (time->has_end)
-        read_end(request_key(keys, KEY_END), now, time);
+        read_end(request_key(keys, KEY_END), reading, time);
     read_series(keys, now, time);
     if (time->has_duration || deadline || request_key(keys, KEY_START))
         check_windows(keys, time);

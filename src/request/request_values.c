@@ -145,7 +145,7 @@ static Hostlist *expand_hosts(const Field *field) {
     return hosts;
 }
 
-static Hostlist *read_hosts(const Field *field, RequestReading *reading) {
+Hostlist *request_read_hosts(const Field *field, RequestReading *reading) {
     if (field->value.type != jbvString && field->value.type != jbvBinary)
         field_expected(field, "a hostlist", HOSTS_HINT);
     void *source = field->value.type == jbvString ? (void *)field->value.val.string.val
@@ -340,7 +340,7 @@ void request_read_value(const RequestRule *rule, const Field *field, RequestRead
         store_filters(rule, field, reading, part);
         break;
     case RULE_HOSTS:
-        rule_store(rule, part, (const void *)(Hostlist *[]){read_hosts(field, reading)}, 1);
+        rule_store(rule, part, (const void *)(Hostlist *[]){request_read_hosts(field, reading)}, 1);
         break;
     case RULE_DEMANDS: {
         Demands demands = read_demands(field, reading);

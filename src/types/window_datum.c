@@ -50,6 +50,6 @@ Datum window_to_datum(Span window) {
     return serialize(window, false, window.start >= window.end);
 }
 
-Datum window_instant_to_datum(Instant instant) {
-    return serialize((Span){instant, instant}, true, false);
+Datum window_closed_to_datum(Instant first, Instant last) {
+    return serialize((Span){first, last}, true, false);
 }

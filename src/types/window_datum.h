@@ -8,7 +8,7 @@
 Span window_from_datum(Datum range);
 Datum window_to_datum(Span window);
 
-/* The range that holds just this instant. */
-Datum window_instant_to_datum(Instant instant);
+/* The range that includes both of these instants, which may be the same. */
+Datum window_closed_to_datum(Instant first, Instant last);
 
 #endif

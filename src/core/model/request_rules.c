@@ -192,6 +192,7 @@ const RequestRule request_rules[KEY_COUNT] = {
                     .scope = SCOPE_OUTERMOST,
                     .kind = RULE_LABELS,
                     .hint = "Write a JSON object, such as {\"ticket\": 4711}."},
+    [KEY_SUPPOSE] = {.name = "suppose", .scope = SCOPE_OUTERMOST},
     [KEY_OTHERWISE] = {.name = "otherwise",
                        .argument = 29,
                        .scope = SCOPE_OUTERMOST,

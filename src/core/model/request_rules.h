@@ -43,6 +43,7 @@ typedef enum RequestKey {
     KEY_DAYS,
     KEY_TIME_ZONE,
     KEY_LABELS,
+    KEY_SUPPOSE,
     KEY_OTHERWISE,
     KEY_COUNT,
 } RequestKey;

@@ -10,7 +10,7 @@
 /* Zeroed, it is the fleet as it is. */
 typedef struct Scenario {
     bool idle;             /* There is no reservation, maintenance, load or drained node at all. */
-    IdList closed;         /* These nodes cannot be chosen. */
+    IdList closed;         /* These nodes are as if drained. */
     IdList released;       /* These reservations hold nothing. The ids are in ascending order. */
     IdList released_nodes; /* The nodes that the released reservations have allocations on. */
 } Scenario;

@@ -1,0 +1,2 @@
+-- What is free and what is booked over time.
+\i src/placement/openings.sql
