@@ -67,6 +67,14 @@ SELECT name FROM read_nodes(E'NodeName=n1\nPartitionName=p Nodes=n[2-1]');
 SELECT name FROM read_nodes('NodeName=n1' || (SELECT string_agg(E'\nPartitionName=p' || i, '')
                                               FROM generate_series(1, 5000) AS i));
 TRUNCATE nodes;
+-- Each task takes a core, which is two cpus only where CPUs counts threads.
+SELECT import_nodes($$SelectTypeParameters=CR_Core,CR_ONE_TASK_PER_CORE
+NodeName=DEFAULT Sockets=1 CoresPerSocket=4 ThreadsPerCore=2
+NodeName=threads CPUs=8
+NodeName=cores CPUs=4
+PartitionName=p Nodes=ALL Default=YES$$);
+SELECT placed.* FROM unnest('{threads,cores}'::text[]) host, place('#SBATCH -N 1 -n 3 -w ' || host) placed;
+TRUNCATE nodes;
 -- Torque
 SELECT import_nodes($$t1
      state = free

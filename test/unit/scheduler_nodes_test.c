@@ -32,7 +32,7 @@ static void slurm_processors(void) {
     READS("NodeName=n1 CPUs=16 CoresPerSocket=4 ThreadsPerCore=2 CoreSpecCount=3",
           "n1 sockets:2 cores_per_socket:4 threads_per_core:2 cpus=10\n");
     READS("NodeName=n1 CPUs=8 Sockets=2 CoresPerSocket=4 ThreadsPerCore=2 CoreSpecCount=3",
-          "n1 sockets:2 cores_per_socket:4 threads_per_core:2 cpus=5\n");
+          "n1 sockets:2 cores_per_socket:4 threads_per_core:1 cpus=5\n");
     READS("NodeName=n1 CoresPerSocket=4 ThreadsPerCore=2 CpuSpecList=0-2,7 CoreSpecCount=1",
           "n1 sockets:1 cores_per_socket:4 threads_per_core:2 cpus=2\n");
     READS("NodeName=n1 RealMemory=3072 MemSpecLimit=1024 Weight=INFINITE",

@@ -67,7 +67,7 @@ typedef struct PartitionRules {
     const char *exclusive; /* This is "node", "user", "topo" or NULL. */
     bool is_closed, gives_whole_cores, takes_least_loaded;
     int64_t default_time, max_time;
-    int64_t min_nodes, max_nodes, max_cpus_per_node;
+    int64_t min_nodes, max_nodes, max_cpus_per_node, tasks_per_core;
     int64_t def_mem_per_cpu, def_mem_per_node, def_mem_per_gpu, def_cpu_per_gpu;
     int64_t max_mem_per_cpu, max_mem_per_node;
 } PartitionRules;

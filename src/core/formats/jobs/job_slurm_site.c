@@ -50,6 +50,7 @@ static PartitionRules read_partition(JobReader *reader, const char *name) {
     rules.min_nodes = count_of(reader, name, "min_nodes");
     rules.max_nodes = count_of(reader, name, "max_nodes");
     rules.max_cpus_per_node = count_of(reader, name, "max_cpus_per_node");
+    rules.tasks_per_core = count_of(reader, name, "tasks_per_core");
     rules.def_cpu_per_gpu = count_of(reader, name, "def_cpu_per_gpu");
     rules.def_mem_per_cpu = count_of(reader, name, "def_mem_per_cpu");
     rules.def_mem_per_gpu = count_of(reader, name, "def_mem_per_gpu");
@@ -115,6 +116,8 @@ SlurmCoreKinds slurm_job_core_kinds(const SlurmJob *job, const PartitionRules *p
     SlurmCoreKinds kinds = {0};
 
     cores.are_whole = partition->gives_whole_cores;
+    if (!cores.tasks_per_core)
+        cores.tasks_per_core = partition->tasks_per_core;
     if (cores.usable_threads || cores.tasks_per_core || cores.are_whole) {
         JobSurvey survey = job_survey(job->reader, "threads_per_core");
         bool is_present[MAX_THREADS + 1] = {[1] = !survey.is_universal};

@@ -187,9 +187,7 @@ static bool count_listed_cores(NodeReader *reader, Chars list, int64_t cpus_per_
 }
 
 static bool add_usable_cpus(NodeReader *reader, const Attributes *attributes, Processors *node) {
-    /* Where CPUs counts cores, the threads are no cpus of their own. */
-    int64_t cpus_per_core =
-        node->sockets * NG_MAX(node->cores, 1) >= node->cpus ? 1 : NG_MAX(node->threads, 1);
+    int64_t cpus_per_core = NG_MAX(node->threads, 1);
     Chars list = get(attributes, "CpuSpecList");
 
     if (!node->usable_cpus) {
@@ -209,6 +207,10 @@ static bool read_cpus(NodeReader *reader, const Attributes *attributes, bool is_
         return false;
     if (is_configuration)
         infer_processors(&node);
+
+    /* Where CPUs counts cores, jobs cannot be given their threads one by one. */
+    if (node.threads && node.cpus && node.sockets * NG_MAX(node.cores, 1) >= node.cpus)
+        node.threads = 1;
     if (node.sockets)
         reader_add_count(reader, "sockets", node.sockets);
     if (node.cores)
