@@ -10,7 +10,7 @@ use List::Util 'min';
 use Bench::Picks 'load_fleet';
 use Bench::Timing;
 
-our @EXPORT = qw(timelines priorities scheduling_cycle import_texts attach_table);
+our @EXPORT = qw(timelines priorities scheduling_cycle import_texts);
 
 # The fastest second call in a session of each, in alternating rounds, since the machine drifts.
 sub warm {
@@ -89,23 +89,6 @@ sub import_each_format {
           for $format, "$format again";
     }
     return \%times;
-}
-
-sub attach_table {
-    heading('An attached table');
-    my ($few, $many) = map { attach_rows($_) } 100_000, 1_000_000;
-    costs('attaching 1000000 rows', $many, '100000 rows', $few, 12);
-    my ($attached, $plain) = race(map { "\\set i random(1, 1000000)\nUPDATE $_ SET visits = visits + 1 WHERE id = :i;" }
-          qw(inventory unattached));
-    costs('updating an unmapped column', $attached, 'unattached', $plain);
-}
-
-sub attach_rows {
-    my ($rows) = @_;
-    new_database();
-    script('inventory', n => $rows);
-    return once(q(SELECT attach('inventory',
-        '{"name": "host", "key": "id", "properties": {"rack": "rack"}, "capacity": {"cpus": "cores"}}')));
 }
 
 1;

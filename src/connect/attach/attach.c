@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/extension.h"
+#include "pg/subtransaction.h"
 #include "pg/trigger_call.h"
 #include "connect/attach/attach_capture.h"
 #include "connect/attach/attach_follow.h"
@@ -135,13 +136,28 @@ static int64 count_mirrored(const AttachBatch *batch, const char *source_name) {
     return mirrored;
 }
 
-static AttachBatch *refresh_table(const AttachWatch *watch) {
-    AttachBatch *batch = attach_batch_create(watch->source, watch->mapping, true);
-    RunAs before = attach_as_owner();
+static void scan_table(void *argument) {
+    AttachBatch *batch = argument;
     Snapshot snapshot = attach_register_snapshot();
 
     attach_scan(batch, snapshot, attach_batch_add);
+    UnregisterSnapshot(snapshot);
+}
+
+/* Few tables have a row that raises an error, so the first scan spares each row a subtransaction.
+ */
+static AttachBatch *refresh_table(const AttachWatch *watch) {
+    AttachBatch *batch = attach_batch_create(watch->source, watch->mapping, false);
+    RunAs before = attach_as_owner();
+
+    if (subtransaction_catch(scan_table, batch)) {
+        batch = attach_batch_create(watch->source, watch->mapping, true);
+        scan_table(batch);
+    }
+    batch->careful = true;
     attach_note_scan(watch->source);
+
+    Snapshot snapshot = attach_register_snapshot();
     List *missing = attach_missing_entries(batch, snapshot);
     UnregisterSnapshot(snapshot);
     attach_refuse_unloaded(batch, missing);

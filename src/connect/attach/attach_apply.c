@@ -204,15 +204,18 @@ static void plan_unusable(const AttachBatch *batch, const AttachLookup *lookup, 
 static void plan_usable(const AttachBatch *batch, const AttachLookup *lookup, AttachEntry *entry,
                         ChunkWrites *writes) {
     const char *name = entry->record.name;
-    AttachLink link = attach_link_by_key(lookup, batch->source, entry->record.key);
+    AttachLink link = batch->has_no_links
+                          ? (AttachLink){0}
+                          : attach_link_by_key(lookup, batch->source, entry->record.key);
 
     /* The next try of the whole statement counts anew. */
     if (entry->is_plain && link.copies != entry->copies_before)
         ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
                 errmsg("another writer changed the rows of an attached table with the same key"));
 
-    AttachNode named = attach_node_named(lookup, name);
-    AttachNode own = named.id == link.node_id ? named : attach_node_by_id(lookup, link.node_id);
+    AttachNode own = attach_node_by_id(lookup, link.node_id);
+    AttachNode named =
+        own.id && strcmp(own.name, name) == 0 ? own : attach_node_named(lookup, name);
     if (named.id && named.id != own.id) {
         AttachLink holder = attach_link_by_node(lookup, named.id);
         if (own.id || holder.copies > 0) {

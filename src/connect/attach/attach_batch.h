@@ -42,6 +42,9 @@ typedef struct AttachBatch {
     /* Catches errors and pins them on single rows, at the price of more subtransactions. */
     bool careful;
 
+    /* The source had no links when it was read whole, so none need be looked up. */
+    bool has_no_links;
+
     /* A view is being read although its reader has made no call, as when a writer commits. */
     bool is_unattended;
 

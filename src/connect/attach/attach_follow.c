@@ -122,7 +122,7 @@ static void read_rows(const ViewSync *sync) {
     AttachFilter keys = {.column = batch->mapping->key->column};
     ListCell *cell;
 
-    if (!sync->is_whole)
+    if (sync->changes && !sync->is_whole)
         add_changed_keys(sync, snapshot);
 
     /* Rows that have no key cannot be looked up. */

@@ -303,6 +303,7 @@ static AttachNode node_in(Relation nodes, HeapTuple row) {
     if (!row)
         return (AttachNode){0};
     return (AttachNode){.id = DatumGetInt64(column_of(nodes, row, NODES_COLUMN_ID)),
+                        .name = TextDatumGetCString(column_of(nodes, row, NODES_COLUMN_NAME)),
                         .is_open = DatumGetBool(column_of(nodes, row, NODES_COLUMN_AVAILABLE)) &&
                                    !column_of(nodes, row, NODES_COLUMN_REASON)};
 }
@@ -331,9 +332,11 @@ List *attach_missing_entries(AttachBatch *batch, Snapshot snapshot) {
     ScanKeyInit(&source, LINKS_SOURCE, BTEqualStrategyNumber, F_OIDEQ,
                 ObjectIdGetDatum(batch->source));
     SysScanDesc scan = systable_beginscan(links, InvalidOid, false, snapshot, 1, &source);
+    batch->has_no_links = true;
     for (HeapTuple row; (row = systable_getnext(scan));) {
         char *key = TextDatumGetCString(column_of(links, row, LINKS_KEY));
         CHECK_FOR_INTERRUPTS();
+        batch->has_no_links = false;
         if (!attach_batch_find(batch, key))
             missing = lappend(missing, attach_batch_entry(batch, key));
         pfree(key);

@@ -88,7 +88,8 @@ AttachLink attach_link_by_key(const AttachLookup *lookup, Oid source, const char
 AttachLink attach_link_by_node(const AttachLookup *lookup, int64 node_id);
 
 typedef struct AttachNode {
-    int64 id;     /* This is zero if there is no such node. */
+    int64 id; /* This is zero if there is no such node. */
+    const char *name;
     bool is_open; /* It is available and has no reason. */
 } AttachNode;
 
