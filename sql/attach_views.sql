@@ -53,6 +53,13 @@ COMMIT;
 TABLE state;
 SELECT count(*) FROM _commit_queue;
 
+-- So is one in a procedure that commits, and one in a restricted operation.
+DO $$ BEGIN UPDATE hosts SET cpus = 7 WHERE id = 4; COMMIT; ASSERT (TABLE state) ~ 'cpus=7'; END $$;
+CREATE FUNCTION shrink() RETURNS int LANGUAGE sql AS 'UPDATE public.hosts SET cpus = 2 WHERE id = 4 RETURNING cpus';
+CREATE MATERIALIZED VIEW restricted AS SELECT shrink();
+TABLE state;
+DROP MATERIALIZED VIEW restricted;
+
 -- With via, only the rows that a change concerns are read, also those that leave the view.
 SELECT attach('fleet', :'mapping'::jsonb || '{"via": {"hosts": {"id": "id"}, "public.racks": {"id": "rack_id"}}}') IS NOT NULL, rows_read() > 0;
 UPDATE hosts SET rack_id = 2 WHERE id = 2;
@@ -113,6 +120,7 @@ SELECT h.id, h.name, h.rack_id, 8 / h.cpus AS cpus, h.status, h.visits, r.name A
 TABLE state;
 UPDATE hosts SET cpus = 0 WHERE id = 1;
 SELECT error FROM attach_errors;
+SELECT detail, data FROM explain('{}') WHERE step = 'source';
 UPDATE hosts SET cpus = 1;
 SELECT *, (SELECT count(*) FROM attach_errors) FROM state;
 TRUNCATE racks;
@@ -142,7 +150,9 @@ SELECT count(*) FROM attach_errors;
 -- What fires no trigger is listed.
 DROP TABLE sizes_1;
 SELECT source, error FROM attach_errors;
+SELECT data FROM explain('{"nodes": 99}') WHERE step = 'source';
 SELECT refresh('allowed');
+SELECT count(*) FROM explain('{}') WHERE step = 'source';
 ALTER TABLE banned DISABLE TRIGGER USER;
 SELECT source, error FROM attach_errors;
 SELECT refresh('allowed'), (SELECT count(*) FROM attach_errors), detach('allowed');
@@ -160,10 +170,17 @@ CREATE VIEW thawed AS TABLE frozen UNION SELECT name FROM banned;
 SELECT attach('frozen', '{"name": "name", "follow": true}');
 SELECT attach('thawed', '{"name": "name"}');
 SELECT source, follows FROM attachments;
+CREATE OR REPLACE VIEW thawed AS TABLE banned;
+SELECT refresh('thawed');
+SELECT follows FROM attachments;
+CREATE OR REPLACE VIEW thawed AS TABLE frozen UNION SELECT name FROM banned;
+SELECT error FROM attach_errors;
+SELECT refresh('thawed');
+SELECT follows, (SELECT count(*) FROM pg_trigger WHERE tgname ~ '^nodegroup_view') FROM attachments;
 
 SET client_min_messages = warning;
 DROP EXTENSION nodegroup CASCADE;
 DROP TABLE hosts, racks, sizes, banned CASCADE;
 DROP MATERIALIZED VIEW frozen;
-DROP FUNCTION counted, rows_read;
+DROP FUNCTION counted, rows_read, shrink;
 DROP SEQUENCE reads;

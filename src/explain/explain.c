@@ -189,6 +189,7 @@ static Datum explain(FunctionCallInfo fcinfo, Jsonb *document) {
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     if (answer.verdict == VERDICT_NO_FIT) {
         put_refusal(fcinfo, &question);
+        put_rows(fcinfo, explain_stale_sources());
         return (Datum)0;
     }
 
@@ -199,6 +200,7 @@ static Datum explain(FunctionCallInfo fcinfo, Jsonb *document) {
         put_placement(fcinfo, &explanation, &answer);
     else
         put_undecided(fcinfo, &explanation);
+    put_rows(fcinfo, explain_stale_sources());
     return (Datum)0;
 }
 

@@ -81,4 +81,7 @@ void explain_find_obstacles(Explanation *explanation);
 ExplainRow *explain_earliest(const Explanation *explanation, bool *found);
 ExplainRow *explain_relax(const Explanation *explanation, bool *found);
 
+/* Returns a row for each attached source that attach_errors lists as a whole. */
+List *explain_stale_sources(void);
+
 #endif

@@ -76,6 +76,7 @@ for my $level ('READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE') {
     $longer{"${name}_undone\@3"} = "$begin$writes{'no_host@1'}$writes{'rack@3'}ROLLBACK;\n";
     $longer{"${name}_partly\@3"} = "${begin}SAVEPOINT a;\n$writes{'rack@3'}ROLLBACK TO a;\n$writes{'host@8'}COMMIT;\n";
 }
+$longer{'prepared@3'} = "BEGIN;\n$writes{'rack@3'}PREPARE TRANSACTION 'p:client_id';\nCOMMIT PREPARED 'p:client_id';\n";
 $_ = $draw . $_ for values %single, values %longer;
 
 my $connection = $server->connstr('postgres');
@@ -121,7 +122,7 @@ $server->poll_query_until('postgres', "SELECT $next_xid > $crash_at") or die "Th
 $server->stop('immediate');
 $_->() for @runs;
 $server->start;
-note 'after a crash';
+$server->safe_psql('postgres', q{SELECT format('COMMIT PREPARED %L', gid) FROM pg_prepared_xacts \gexec});
 equals_view();
 is((start(5, "-t$transactions", %single)->())[0], 0, 'writers go on after a crash');
 equals_view();

@@ -60,4 +60,10 @@ $publisher->safe_psql('postgres', 'ALTER PUBLICATION fleet SET TABLE hosts');
 $subscriber->safe_psql('postgres', q{SELECT nodegroup.refresh('hosts'), setval('nodegroup.nodes_id_seq', 100)});
 is(sends(q{INSERT INTO hosts VALUES ('h2')}), "h1\nh2", 'and otherwise follows the replicated table');
 
+$subscriber->safe_psql('postgres', q{
+    SELECT nodegroup.detach('hosts');
+    CREATE VIEW fleet AS TABLE hosts;
+    SELECT nodegroup.attach('fleet', '{"name": "name", "via": {"hosts": {"name": "name"}}}')});
+is(sends(q{UPDATE hosts SET name = 'h3' WHERE name = 'h2'}), "h1\nh3", 'so does a view of it');
+
 done_testing();

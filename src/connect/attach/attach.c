@@ -275,14 +275,9 @@ static void store_mapping(Relation relation, Jsonb *mapping) {
     run_as_end(before);
 }
 
-/* Nobody expects a foreign table or a materialized view to follow, unless the mapping asks for it.
- */
-static void report_obstacle(const AttachWatch *watch) {
-    const AttachMapping *mapping = watch->mapping;
-
-    if (watch->obstacle &&
-        (mapping->must_follow || (watch->number && watch->tables && !mapping->must_not_follow)))
-        ereport(mapping->must_follow ? ERROR : NOTICE, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+static void report_obstacle(const AttachWatch *watch, int level) {
+    if (watch->obstacle)
+        ereport(level, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("%s can follow its changes only on refresh", attach_name_of(watch->source)),
                 errdetail("The cause is that %s.", watch->obstacle));
 }
@@ -318,7 +313,10 @@ Datum attach_attach(PG_FUNCTION_ARGS) {
 
     const AttachWatch *watch = attach_watch(source, mapping);
     attach_check_routes(watch);
-    report_obstacle(watch);
+    if (mapping->must_follow)
+        report_obstacle(watch, ERROR);
+    else if (watch->number && watch->tables && !mapping->must_not_follow)
+        report_obstacle(watch, NOTICE);
     check_may_place_triggers(watch);
     synchronize(source, watch);
     forget_superseded();
@@ -335,7 +333,11 @@ Datum attach_refresh(PG_FUNCTION_ARGS) {
     Relation source = open_source(id); /* This waits for a command that renames a column. */
     const AttachMapping *mapping = attach_mapping_parse(require_attached(id));
     attach_check_readable(source, mapping);
-    int64 mirrored = synchronize(source, attach_watch(source, mapping));
+
+    const AttachWatch *watch = attach_watch(source, mapping);
+    if (attach_was_following(id))
+        report_obstacle(watch, NOTICE);
+    int64 mirrored = synchronize(source, watch);
     relation_close(source, NoLock);
     PG_RETURN_INT64(mirrored);
 }

@@ -225,9 +225,17 @@ static void follow_or_list(const ViewChanges *changes) {
     attach_mirror_or_list(sync.source, changes->was_loaded, follow, &sync, &sync.careful);
 }
 
+/*
+ * A restricted operation, such as a subscriber's write, may queue no deferred trigger, lest its
+ * code run later with the session's rights. This trigger chooses its roles itself.
+ */
 static void arm(bool is_last) {
-    RunAs before = run_as_owner();
+    RunAs before = attach_as_owner();
+    Oid owner;
+    int context;
 
+    GetUserIdAndSecContext(&owner, &context);
+    SetUserIdAndSecContext(owner, context & ~SECURITY_RESTRICTED_OPERATION);
     query_run(&defer_trigger, (QueryRun){0});
     query_run(&queue_trigger, (QueryRun){.values = (Datum[]){BoolGetDatum(is_last)}});
     run_as_end(before);

@@ -86,6 +86,15 @@ uint64 attach_run(const char *command, Oid source, const char *text) {
         .count;
 }
 
+bool attach_was_following(Oid source) {
+    RunAs before = run_as_owner();
+    uint64 found =
+        attach_run("SELECT FROM nodegroup.attachments WHERE source = $1 AND follows", source, NULL);
+
+    run_as_end(before);
+    return found > 0;
+}
+
 QueryResult attach_run_query(SqlQuery *query, Datum *values) {
     return query_run(query, (QueryRun){.values = values, .snapshot = GetLatestSnapshot()});
 }

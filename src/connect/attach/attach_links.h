@@ -19,6 +19,9 @@ Snapshot attach_register_snapshot(void);
 /* The mapping that a source is attached with, or NULL. */
 Jsonb *attach_stored_mapping(Oid source);
 
+/* What `attachments.follows` has said since the source's last refresh. */
+bool attach_was_following(Oid source);
+
 /* Runs a command whose $1 is the source and whose $2, if used, is the text. Counts its rows. */
 uint64 attach_run(const char *command, Oid source, const char *text);
 

@@ -72,9 +72,7 @@ static const char *fault_of(Relation source, Jsonb *stored, bool compares) {
 
     if (!mapping || !attach_mapping_bind(mapping, source, &error))
         return psprintf("%s; call attach with a new mapping", error.message);
-    if (RELATION_IS_OTHER_TEMP(source) ||
-        !attach_run("SELECT FROM nodegroup.attachments WHERE source = $1 AND follows",
-                    RelationGetRelid(source), NULL))
+    if (RELATION_IS_OTHER_TEMP(source) || !attach_was_following(RelationGetRelid(source)))
         return NULL;
 
     const AttachWatch *watch = attach_watch(source, mapping);
