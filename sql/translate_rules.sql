@@ -53,6 +53,13 @@ RESET ROLE;
 DROP ROLE regress_translator;
 TRUNCATE nodes, reservations, allocations;
 
+-- With no default partition, a job stays within any one, unless some are exclusive.
+SELECT import_nodes(E'NodeName=login,a1,b[1-2] CPUs=1\nPartitionName=a Nodes=a1\nPartitionName=b Nodes=b[1-2]');
+SELECT place('#SBATCH ', lines) FROM unnest(ARRAY['-N 1', '-N 2', '-N 3', '-w login']) AS lines;
+SELECT import_nodes(E'NodeName=w1 CPUs=1\nPartitionName=w Nodes=w1 OverSubscribe=EXCLUSIVE');
+SELECT place('#SBATCH ', '-N 1');
+TRUNCATE nodes;
+
 -- Sockets, threads, weights, clusters and trees of switches.
 SELECT count(register_node(name, properties::jsonb, capacity::resources)) FROM (VALUES
     ('plain', '{"sockets": 1, "threads_per_core": 1, "weight": 9, "switch_tree": "a", "cluster": "x"}', 'cpus=4,memory=8GiB,gpus=4'),

@@ -441,14 +441,24 @@ static int take_operator(ClassAdParser *parser, int least_precedence) {
 
 static ClassAdValue read_binary(ClassAdParser *parser, int least_precedence) {
     ClassAdValue left = read_operand(parser);
+    NgText chain = {0};
 
     for (int i, before = -1; (i = take_operator(parser, least_precedence)) >= 0; before = i) {
         ClassAdValue right = read_binary(parser, OPERATORS[i].precedence + 1);
 
-        /* A long list of excluded machines must not turn into deep nesting. */
-        if (i == before && OPERATORS[i].meaning <= AND && left.kind == CLASSAD_FORMULA)
-            left.text = classad_formula(left);
-        left = charge(parser, apply(parser, i, left, right));
+        if (i != before || OPERATORS[i].meaning > AND || left.kind != CLASSAD_FORMULA) {
+            left = charge(parser, apply(parser, i, left, right));
+            continue;
+        }
+
+        /* A long list of excluded machines grows within one pair of parentheses, in place. */
+        if (left.text != chain.data) {
+            chain = (NgText){0};
+            ng_text_append(&chain, left.text, strlen(left.text));
+        }
+        chain.length--;
+        ng_text_printf(&chain, " %s %s)", OPERATORS[i].formula, operand(charge(parser, right)));
+        left.text = chain.data;
     }
     return left;
 }

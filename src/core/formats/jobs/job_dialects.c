@@ -11,12 +11,16 @@ const JobDialect JOB_DIALECTS[JOB_DIALECT_COUNT] = {
 
 static bool is_submit_command(const char *line) {
     size_t length = strspn(line, JOB_NAME_BYTES);
-    const char *name = ng_copy_text(line, length), *rest = line + length;
+    char *name = ng_copy_text(line, length);
+    const char *rest = line + length;
+    bool is_command =
+        rest[strspn(rest, JOB_SPACE)] != '='
+            ? job_is(name, "queue")
+            : job_starts(name, "request_") ||
+                  job_among(name, "universe executable requirements rank machine_count");
 
-    if (rest[strspn(rest, JOB_SPACE)] != '=')
-        return job_is(name, "queue");
-    return job_starts(name, "request_") ||
-           job_among(name, "universe executable requirements rank machine_count");
+    ng_free(name);
+    return is_command;
 }
 
 const char *job_text(JobReader *reader, const char *text, size_t length) {
@@ -33,7 +37,7 @@ const JobDialect *job_detect(JobReader *reader, const char *text) {
 
     if (text[strspn(text, JOB_SPACE)] == '<')
         return &JOB_DIALECTS[0];
-    for (const char *line; (line = job_next_line(reader, &text));) {
+    for (const char *line; (line = job_next_line(reader, &text)); job_drop_line(line)) {
         has_submit_command |= !is_script && is_submit_command(line);
         for (const JobDialect *dialect = JOB_DIALECTS; dialect < JOB_DIALECTS + JOB_DIALECT_COUNT;
              dialect++) {

@@ -95,6 +95,7 @@ typedef struct Submit {
     SubmitFile file;
     const SubmitNode *node; /* NULL outside a DAG */
     int64_t priority;
+    SubmitJob needs; /* These are the last queue statement's. */
 } Submit;
 
 /* request_memory, RequestMemory and +RequestMemory all ask for "memory". NULL for the rest. */
@@ -346,18 +347,38 @@ static int64_t count_processes(Submit *submit) {
     return job_ok(submit->reader) ? each * file->queue_items : 1;
 }
 
-/* Outside a DAG the processes are jobs of their own, unless they make up a parallel job. */
-static SubmitJob read_queued_job(Submit *submit) {
-    JobReader *reader = submit->reader;
-    SubmitJob job = {.request = job_request(), .machines = 1};
-    int line = reader->line;
+/* Whether a line since the last queue statement has set a command, or a macro that one has read. */
+static bool needs_have_changed(SubmitFile *file) {
+    bool has_changed = false;
 
-    *job_amount(reader, &job.share, "cpus") = QUANTITY_ONE;
+    NG_FOREACH (key, file->changed.items, file->changed.count)
+        has_changed |=
+            submit_is_command(*key) || name_table_find(&file->keys_read, *key, strlen(*key)) >= 0;
+    file->changed.count = 0;
+    return has_changed;
+}
+
+static SubmitJob read_needs(Submit *submit) {
+    SubmitJob job = {.request = job_request(), .machines = 1};
+
+    *job_amount(submit->reader, &job.share, "cpus") = QUANTITY_ONE;
     read_commands(submit, &job);
     if (job.requirement)
         read_expression(submit, job.request, false, job.requirement);
     if (job.seconds)
         job_set_duration(job.request, job.seconds);
+    return job;
+}
+
+/* Outside a DAG the processes are jobs of their own, unless they make up a parallel job. */
+static SubmitJob read_queued_job(Submit *submit) {
+    JobReader *reader = submit->reader;
+    int line = reader->line;
+
+    if (needs_have_changed(&submit->file) || !submit->needs.request)
+        submit->needs = read_needs(submit);
+
+    SubmitJob job = submit->needs;
     job.processes = job.needs_no_machine              ? 0
                     : submit->node || job.is_parallel ? count_processes(submit)
                                                       : 1;
@@ -380,7 +401,8 @@ static JobRequest *request_of(const SubmitJob *job) {
 
 static bool are_alike(SubmitJob a, SubmitJob b) {
     a.processes = b.processes = 1;
-    return strcmp(job_print(request_of(&a)), job_print(request_of(&b))) == 0;
+    return a.request == b.request ||
+           strcmp(job_print(request_of(&a)), job_print(request_of(&b))) == 0;
 }
 
 /* Of variables with one name, DAGMan keeps the place of the first and the value of the last. */
@@ -423,6 +445,7 @@ static JobRequest *read_description(Submit *submit) {
         reader->rule = "queue";
         if (count && !job.is_parallel && are_alike(jobs[count - 1], job)) {
             jobs[count - 1].processes += submit->node ? job.processes : 0;
+            jobs[count - 1].request = job.request;
             continue;
         }
         if (count && !job.is_parallel && !submit->node)

@@ -119,6 +119,36 @@ static void read_nodes(Pbs *pbs, const char *text) {
         read_node_kind(pbs, kinds.items[i]);
 }
 
+/* Torque's tasks=count[:lprocs=n][:memory=size]... gives tasks that may share a node. */
+static void read_task_list(Pbs *pbs, const JobSetting *setting) {
+    JobReader *reader = pbs->reader;
+    JobList fields = job_split(reader, job_use(reader, setting), ":");
+    PbsChunk *chunk = add_chunk(pbs, 1);
+
+    for (int i = 0; i < fields.count && job_ok(reader); i++) {
+        const char *value, *name = job_cut(fields.items[i], '=', &value);
+
+        reader->rule = ng_format("-L %s", fields.items[i]);
+        if (value && job_is(name, "tasks")) {
+            chunk->count = job_count(reader, value, 1);
+        } else if (value && job_is(name, "feature")) {
+            job_push(&chunk->filters, job_features_formula(reader, value));
+        } else if (value && job_among(name, "lprocs memory disk gpus mics") &&
+                   !job_is(value, "all")) {
+            add_resource(reader, chunk, job_is(name, "lprocs") ? "cpus" : name, value);
+        } else if (value && job_is(name, "swap")) {
+            if (job_survey(reader, "virtual_memory").kind == TERM_RESOURCE)
+                add_resource(reader, chunk, "virtual_memory", value);
+            else if (!*job_amount(reader, &chunk->share, "memory")) /* It includes the memory. */
+                add_resource(reader, chunk, "memory", value);
+        } else if (!job_among(fields.items[i], "allowthreads usethreads place=thread " GPU_MODES)) {
+            job_refuse(reader,
+                       "A request counts a task's cpus, and does not place them within a node.",
+                       "Give lprocs a number, or use -l nodes with ppn.");
+        }
+    }
+}
+
 static void read_place(Pbs *pbs, const char *text) {
     JobList fields = job_split(pbs->reader, text, ":");
 
@@ -245,6 +275,10 @@ static void read_chunks(Pbs *pbs) {
         else if (value)
             read_nodes(pbs, value);
     }
+    if (pbs->task_list_count && pbs->chunk_count && job_use(pbs->reader, pbs->task_lists))
+        job_refuse(pbs->reader, NULL, "Give -L without select, nodes and procs.");
+    NG_FOREACH (setting, pbs->task_lists, pbs->task_list_count)
+        read_task_list(pbs, setting);
     if (pbs->chunk_count == 0)
         add_chunk(pbs, 1);
     value = value_of(pbs, "place");

@@ -29,7 +29,9 @@ typedef enum PbsSharing {
 typedef struct Pbs {
     JobReader *reader;
     JobRequest *request;
-    JobSettings settings; /* of -l */
+    JobSettings settings;   /* of -l */
+    JobSetting *task_lists; /* Each -L gives one. */
+    int task_list_count, task_list_capacity;
     PbsChunk *chunks;
     int chunk_count, chunk_capacity;
     PbsArrangement arrangement;

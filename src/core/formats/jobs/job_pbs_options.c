@@ -8,11 +8,13 @@ typedef enum PbsOption {
     PBS_OPTION_QUEUE,
     PBS_OPTION_RESOURCES,
     PBS_OPTION_START,
+    PBS_OPTION_TASKS,
 } PbsOption;
 
 static const JobOption OPTIONS[] = {
     {.names = "-a", .meaning = PBS_OPTION_START, .takes_value = true},
     {.names = "-l", .meaning = PBS_OPTION_RESOURCES, .takes_value = true},
+    {.names = "-L", .meaning = PBS_OPTION_TASKS, .takes_value = true},
     {.names = "-n", .meaning = PBS_OPTION_EXCLUSIVE},
     {.names = "-q", .meaning = PBS_OPTION_QUEUE, .takes_value = true},
     {.names = "-W", .meaning = PBS_OPTION_ATTRIBUTES, .takes_value = true},
@@ -26,11 +28,6 @@ static const JobOption OPTIONS[] = {
      .meaning = JOB_INERT,
      .takes_value = true},
     {.names = "-E -f -G -I -V -x -X -z", .meaning = JOB_INERT},
-
-    {.names = "-L",
-     .meaning = JOB_REFUSED,
-     .why = "A request does not place tasks within a node.",
-     .advice = "Use -l nodes with ppn."},
     {0},
 };
 
@@ -153,6 +150,9 @@ static void honour(Pbs *pbs, int meaning, const char *value) {
         read_resource_list(pbs, value);
     else if (meaning == PBS_OPTION_START)
         job_set_not_before(pbs->request, job_pbs_time(pbs->reader, value));
+    else if (meaning == PBS_OPTION_TASKS)
+        NG_PUSH(pbs->task_lists, pbs->task_list_count, pbs->task_list_capacity,
+                (JobSetting){"-L", value, pbs->reader->line});
 }
 
 void pbs_read_options(Pbs *pbs, JobWords *words) {

@@ -77,8 +77,10 @@ JobWords job_directive_words(JobReader *reader, const char *text, JobSyntax synt
 
     for (const char *line; (line = job_next_line(reader, &text));) {
         after_command |= *line && *line != '#' && *line != ':' && !syntax.anywhere;
-        if (!job_directive(line, syntax.prefix))
+        if (!job_directive(line, syntax.prefix)) {
+            job_drop_line(line);
             continue;
+        }
         if (after_command) {
             reader->rule = line;
             job_warn_ignored(reader, "directives count only before the first command");

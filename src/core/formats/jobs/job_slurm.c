@@ -167,6 +167,14 @@ static SlurmFit fit_partition(const SlurmJob *job, const PartitionRules *partiti
         fit.exceeded = "State";
     set_rank(job->reader, partition, request);
 
+    /* Whichever partition the job is in, it has all its nodes there. */
+    if (!partition->name && job_fleet_has(job->reader, "partitions", NULL)) {
+        if (fit.is_one_node)
+            job_add_text(request, "filter", "partitions is not null");
+        else
+            job_add_text(request, "same", "partitions");
+    }
+
     /* A job stays within one tree of switches. */
     JobSurvey trees = job_survey(job->reader, "switch_tree");
     if (!fit.is_one_node && trees.values.count > trees.is_universal)

@@ -60,11 +60,25 @@ static PartitionRules read_partition(JobReader *reader, const char *name) {
     return rules;
 }
 
+/* Not every inventory tells the default partition. Without it, a job may use any that is shared. */
+static JobList default_partitions(JobReader *reader) {
+    JobList names = job_survey(reader, "default_partition").values;
+    JobList all = job_survey(reader, "partitions").values;
+
+    if (names.count || all.count <= 1)
+        return names.count ? names : all;
+    reader->line = 0;
+    if (job_fleet_has(reader, "partition_exclusive", NULL) &&
+        job_fail(reader, NG_INVALID,
+                 "the job names no partition, and the nodes have no default one"))
+        ng_hint(&reader->error, "Add --partition, or import a slurm.conf that has Default=YES.");
+    return names;
+}
+
 PartitionList slurm_job_partitions(const SlurmJob *job) {
     JobReader *reader = job->reader;
     const char *value = slurm_job_option(job, SLURM_PARTITION);
-    JobList names =
-        value ? job_split(reader, value, ",") : job_survey(reader, "default_partition").values;
+    JobList names = value ? job_split(reader, value, ",") : default_partitions(reader);
     PartitionList partitions = {0};
 
     if (names.count > JOB_MAX_CHOICES)

@@ -108,6 +108,7 @@ static void assign(SubmitFile *file, const char *name, const char *value, int li
     const char *key = submit_key(name);
     int number = name_table_find(&file->keys, key, strlen(key));
 
+    job_push(&file->changed, key);
     if (number >= 0) {
         SubmitCommand *before = &file->commands[number];
         command.value = with_own_value(file, value, before);

@@ -40,6 +40,8 @@ typedef struct SubmitFile {
     /* The submit_key of each name that was looked up, whether or not it was found. */
     NameTable keys_read;
 
+    JobList changed; /* The keys that were set since the caller last emptied this. */
+
     SubmitBranch branches[JOB_MAX_NESTING];
     int depth;
     size_t expanded_bytes;

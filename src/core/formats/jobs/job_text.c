@@ -182,6 +182,11 @@ const char *job_next_line(JobReader *reader, const char **text) {
     return job_trim(start, length);
 }
 
+void job_drop_line(const char *line) {
+    if (*line)
+        ng_free((void *)line);
+}
+
 static const char *enclose(const char *text, char quote) {
     NgText out = {0};
     text_print_quoted(&out, text, quote);

@@ -77,6 +77,9 @@ const char *job_excerpt(const char *text);
 /* The next line, trimmed, or NULL at the end or after a failure. Counts in reader->line. */
 const char *job_next_line(JobReader *reader, const char **text);
 
+/* Frees such a line, so that a long script takes no more memory than its directives. */
+void job_drop_line(const char *line);
+
 /* Pieces of formulas. */
 const char *job_quote(const char *text);
 const char *job_quote_term(const char *term);
