@@ -25,6 +25,11 @@ SELECT sum(free) + ('nodes=' || count(*) FILTER (WHERE state = 'idle'))::resourc
        = capacity_at(capacity(), statement_timestamp()) AS agrees_with_capacity FROM node_status;
 SELECT (regexp_matches(report(), '<h3><span>(.*?)</span><small>(.*?)</small>', 'g')) AS tiles;
 SELECT (regexp_matches(report(ahead => '31 days'), '<b>(\w+)</b><br>([^<]*) free now', 'g')) AS charts;
+SELECT bar[1] AS node, bar[2] AS state, bar[3] AS place, bar[4] AS title, bar[5] AS label
+FROM regexp_matches(_report_node_rows('rack', '[2099-12-31 12:00, 2100-01-01 12:00)'),
+                    '<b>(\w+)</b>[^\n]*<i class="(\w+)" style="([^"]*)" title="([^&]*)[^>]*>([^<]*)', 'g') AS bar;
+SELECT row[1] AS rack, regexp_replace(row[2], '<path class=|"|/>', '', 'g') AS layers
+FROM regexp_matches(_report_group_rows('rack', '[2099-12-31 12:00, 2100-01-01 12:00)'), '<b>([^<]*)</b></span><svg[^>]*>([^\n]*)</svg>', 'g') AS row;
 SELECT report('rakc');
 SELECT report(ahead => '1 minute');
 
@@ -49,11 +54,13 @@ TRUNCATE nodes, reservations, allocations;
 \set hostile '<x y="1" z=''2''>&lt;%s</style>'
 SELECT FROM register_node(:'hostile', jsonb_build_object(:'hostile', :'hostile'), 'cpus=2');
 SELECT FROM register_node('plain', jsonb_build_object(:'hostile', 'v'), jsonb_build_object(:'hostile', 1)::resources);
-SELECT FROM reserve('{"duration": "1 hour"}', :'hostile', :'hostile');
+SELECT FROM reserve(jsonb_build_object('duration', '1 hour', 'labels', jsonb_build_object(:'hostile', :'hostile')), :'hostile', :'hostile');
 SELECT FROM maintenance(:'hostile', '(,)', :'hostile');
 SELECT page ~ '<x|y="1|z=''2|>&lt;%s</' AS leaks, page ~* '<script|src=|href=|url\(|@import' AS needs_more,
        regexp_count(page, '&lt;x y=&quot;1&quot; z=&#39;2&#39;&gt;&amp;lt;%s&lt;/style&gt;') AS escaped
 FROM report() AS page;
+SELECT report() ~ '\{&quot;&lt;x y=' AS shows_labels;
+SELECT rows ~ '<x|y="1|z=''2' AS leaks, rows ~ '&lt;x y=' AS escaped FROM _report_group_rows(:'hostile', tstzrange(now(), now() + '1 day')) AS rows;
 SELECT hosts FROM reservation_status;
 
 -- A large fleet makes a small page, even with a group for each node.
@@ -63,5 +70,6 @@ SELECT 'n' || i, jsonb_build_object('pdu', i / 40, 'serial', i), 'cpus=8' FROM g
 SELECT count(*) FROM generate_series(1, 30) i, reserve(request(nodes => i, duration => '1 hour'));
 SELECT page ~ 'Nodes by pdu' AS by_pdu, page ~ 'The 24 largest of 30' AS cut, length(page) < 100000 AS small FROM report() AS page;
 SELECT page ~ 'all others</em></span><small>\d+/9600' AS lumped, length(page) < 100000 AS small FROM report('Serial') AS page;
+SELECT regexp_count(page, 'viewBox="0 0 240 20"') AS rows, substring(page FROM '<b>(\d+ &ndash; \d+)</b>') AS first FROM report() AS page;
 
 DROP EXTENSION nodegroup;

@@ -8,7 +8,8 @@ body{font:14px/1.4 system-ui,sans-serif;color:var(--ink);background:var(--page);
 h1{font-size:22px}h2{font-size:16px;margin-bottom:8px}
 small,.note,header p{color:var(--soft);font-weight:400}h2 small{font-size:13px;margin-left:6px}
 section{background:var(--card);border:1px solid var(--line);border-radius:8px;padding:14px 16px;margin-top:14px}
-.idle{background:var(--idle)}.shared{background:#7fb0f0}.exclusive{background:#2f5fc4}.maintenance{background:#f2a93b}.unavailable{background:#d1453b}
+.idle{--state:var(--idle)}.shared{--state:#7fb0f0}.exclusive{--state:#2f5fc4}.maintenance{--state:#f2a93b}.unavailable{--state:#d1453b}
+i{background:var(--state)}
 .legend{display:flex;flex-wrap:wrap;gap:4px 20px;margin-bottom:12px}
 .legend i{display:inline-block;width:11px;height:11px;border-radius:2px;margin-right:6px}
 .map{display:grid;gap:12px 18px;grid-template-columns:repeat(auto-fill,minmax(126px,1fr))}
@@ -27,6 +28,10 @@ section{background:var(--card);border:1px solid var(--line);border-radius:8px;pa
 .chart{margin-top:8px}.chart small{line-height:42px;height:56px;margin-top:-28px}
 svg{width:100%;height:56px;background:var(--track)}
 path{fill:var(--idle);stroke:var(--free);vector-effect:non-scaling-stroke}
+.calendar .row{margin-top:2px}.calendar .row p,.calendar svg{height:18px}.calendar path{fill:var(--state);stroke:none}
+.calendar p.unavailable{background:var(--state)}
+.calendar p i{padding:0;text-indent:4px;box-shadow:inset 1px 0 var(--card);color:#1c2430;font:11px/18px system-ui,sans-serif;overflow:hidden;text-overflow:ellipsis;white-space:nowrap}
+.calendar p i.exclusive{color:#fff}
 $css$;
 COMMENT ON FUNCTION nodegroup._report_style() IS 'internal: the report''s style sheet';
 
@@ -36,7 +41,9 @@ CREATE FUNCTION nodegroup.report(group_by text DEFAULT NULL, ahead interval DEFA
 DECLARE
     now constant timestamptz := nodegroup._now();
     nodes constant bigint := count(*) FROM nodegroup.nodes;
+    by_node constant boolean := nodes <= 64;
     shown tstzrange;
+    axis text;
     body text := '<section><p class="note">No nodes are registered. Add some with register_node, import_nodes or attach.</p></section>';
 BEGIN
     IF ahead NOT BETWEEN '1 hour' AND '31 days' THEN
@@ -55,12 +62,20 @@ BEGIN
         WHERE coalesce(upper(during), 'infinity') > now)));
 
     IF nodes > 0 THEN
+        axis := nodegroup._report_axis(shown);
         body := format($html$<section><h2>Nodes%s<small>idle/all in each group</small></h2>
+%s</section>
+<section class="calendar"><h2>Calendar<small>%s</small></h2>
+%s
+%s
 %s</section>
 <section><h2>Reservations</h2>
 %s</section>
 <section><h2>Free capacity<small>on available nodes</small></h2>
 %s</section>$html$, ' by ' || nodegroup._html(group_by), nodegroup._report_map(group_by),
+                    CASE WHEN by_node THEN 'what is on each node' ELSE 'the share of each row''s nodes in each state' END, axis,
+                    CASE WHEN by_node THEN nodegroup._report_node_rows(group_by, shown) ELSE nodegroup._report_group_rows(group_by, shown) END,
+                    CASE WHEN nodes > 20 THEN axis END,
                     nodegroup._report_reservations(shown), nodegroup._report_capacity(shown));
     END IF;
     RETURN format($html$<!DOCTYPE html>
@@ -76,5 +91,5 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION nodegroup.report(text, interval) IS
-    'a self-contained HTML page: the fleet by group, its reservations and its free capacity';
+    'a self-contained HTML page: the fleet by group, its calendar, its reservations and its free capacity';
 

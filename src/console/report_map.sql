@@ -18,24 +18,30 @@ CREATE FUNCTION nodegroup._report_grouping() RETURNS text
 $$;
 COMMENT ON FUNCTION nodegroup._report_grouping() IS 'internal: the property that divides the fleet into the most legible map';
 
+-- Values are in the order of their text before any number, and then of that number.
+CREATE FUNCTION nodegroup._report_groups(group_by text)
+    RETURNS TABLE (id bigint, node text, available boolean, value text, place bigint)
+    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    SELECT *, dense_rank() OVER (ORDER BY value IS NULL, substring(value FROM '^[^0-9]*'),
+                                 substring(value FROM '[0-9]{1,18}')::bigint, value)
+    FROM (SELECT id, name, available,
+                 CASE jsonb_typeof(properties -> group_by) WHEN 'array'
+                      THEN (SELECT string_agg(e, ', ' ORDER BY e COLLATE "C")
+                            FROM jsonb_array_elements_text(properties -> group_by) AS e)
+                      ELSE properties ->> group_by END COLLATE "C" AS value
+          FROM nodegroup.nodes) AS labelled
+$$;
+COMMENT ON FUNCTION nodegroup._report_groups(text) IS 'internal: each node with its group in the report, and the group''s place';
+
 -- A small fleet gets a cell for each node, and a large one a bar for each group.
 CREATE FUNCTION nodegroup._report_map(group_by text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
     SET jit = off SET enable_nestloop = off AS $$
     WITH states (state, place) AS (
         SELECT * FROM unnest('{exclusive,shared,idle,maintenance,unavailable}'::text[]) WITH ORDINALITY
-    ), labelled AS (
-        SELECT n.id, s.*,
-               CASE jsonb_typeof(n.properties -> group_by) WHEN 'array'
-                    THEN (SELECT string_agg(e, ', ' ORDER BY e COLLATE "C")
-                          FROM jsonb_array_elements_text(n.properties -> group_by) AS e)
-                    ELSE n.properties ->> group_by END COLLATE "C" AS value
-        FROM nodegroup.node_status s JOIN nodegroup.nodes n ON n.name = s.node
     ), tiles AS (
-        SELECT *, least(dense_rank() OVER (ORDER BY value IS NULL, substring(value FROM '^[^0-9]*'),
-                                           substring(value FROM '[0-9]{1,18}')::bigint, value), 401) AS tile,
-               count(*) OVER () <= 1500 AS has_cells
-        FROM labelled
+        SELECT g.id, s.*, g.value COLLATE "C" AS value, least(g.place, 401) AS tile, count(*) OVER () <= 1500 AS has_cells
+        FROM nodegroup.node_status s JOIN nodegroup._report_groups(group_by) g ON g.node = s.node COLLATE "C"
     ), bars AS (
         SELECT tile, string_agg(format('<i class="%s" style="flex:%s"></i>', state, nodes), '' ORDER BY place) AS bar,
                string_agg(nodes || ' ' || state, ', ' ORDER BY place) AS counts
@@ -50,13 +56,13 @@ CREATE FUNCTION nodegroup._report_map(group_by text) RETURNS text
                string_agg(format('<i class="%s" title="%s"></i>', state,
                                  concat_ws('&#10;', nodegroup._html(node) || ': ' || state,
                                            'free: ' || nodegroup._html(nullif(free::text, '')),
-                                           nodegroup._html(reason))), '' ORDER BY id)
+                                           'owner: ' || nodegroup._html(owner), nodegroup._html(reason))), '' ORDER BY id)
                    FILTER (WHERE has_cells) AS cells
         FROM tiles GROUP BY tile
     )
     SELECT format(E'<p class="legend">%s</p>\n<div class="map %s">\n%s\n</div>',
         (SELECT string_agg(format('<span><i class="%s"></i>%s <b>%s</b></span>', state, state,
-                                  (SELECT count(*) FROM labelled l WHERE l.state = s.state)), '' ORDER BY place)
+                                  (SELECT count(*) FROM tiles t WHERE t.state = s.state)), '' ORDER BY place)
          FROM states s),
         CASE WHEN count(cells) > 0 THEN 'cells' ELSE 'bars' END,
         string_agg(format('<div title="%s"%s><h3><span>%s</span><small>%s/%s</small></h3><p>%s</p></div>',

@@ -10,23 +10,12 @@
 #include "core/base/name_table.h"
 #include "core/base/sort.h"
 #include "pg/result_row.h"
-#include "types/resources_datum.h"
 #include "types/window_datum.h"
 #include "tables/held_groups.h"
 #include "tables/vocabulary.h"
+#include "history/resource_hours.h"
 
 #define MAX_PROPERTIES 64
-
-/* An amount times a duration is kept in two parts, so that it is exact and cannot overflow. */
-typedef struct TermHours {
-    const char *term;
-    Quantity hours, microseconds;
-} TermHours;
-
-typedef struct ResourceHours {
-    size_t count, capacity;
-    TermHours *items;
-} ResourceHours;
 
 typedef struct GroupHours {
     const char *key;  /* As JSON text. */
@@ -43,33 +32,16 @@ typedef struct GroupSums {
     GroupHours *groups; /* One for each key. */
 } GroupSums;
 
-static void add_hours(ResourceHours *sum, const char *term, Quantity amount, Span span) {
-    Quantity length = (Quantity)span.end - span.start;
-    NgError error = {0};
-    size_t at = 0;
-
-    while (at < sum->count && strcmp(sum->items[at].term, term) != 0)
-        at++;
-    if (at == sum->count)
-        NG_PUSH(sum->items, sum->count, sum->capacity, ((TermHours){.term = pstrdup(term)}));
-
-    TermHours *item = &sum->items[at];
-    item->microseconds += amount * (length % USECS_PER_HOUR);
-    item->hours += amount * (length / USECS_PER_HOUR) + item->microseconds / USECS_PER_HOUR;
-    item->microseconds %= USECS_PER_HOUR;
-    if (!quantity_check(item->hours, &error))
-        ng_raise(&error);
-}
-
 /* With `used`, it adds only those amounts of the node, and no more than the node has. */
 static void add_node(ResourceHours *sum, const Resources *capacity, const Quantity *used,
                      Span span) {
-    add_hours(sum, NODES_TERM, QUANTITY_ONE, span);
+    resource_hours_add(sum, NODES_TERM, QUANTITY_ONE, span);
     for (int i = 0; i < capacity->count; i++) {
         const ResourceAmount *item = &capacity->items[i];
 
         if (strcmp(item->term, NODES_TERM) != 0)
-            add_hours(sum, item->term, used ? Min(item->amount, used[i]) : item->amount, span);
+            resource_hours_add(sum, item->term, used ? Min(item->amount, used[i]) : item->amount,
+                               span);
     }
 }
 
@@ -139,19 +111,6 @@ static void add_state(const NodeState *node, void *state) {
     add_to_groups(sums, node, &occupancy, "", 0);
 }
 
-/* Rounds to the nearest thousandth. */
-static Datum hours_datum(const ResourceHours *sum) {
-    Resources hours = {0, NG_NEW(ResourceAmount, sum->count)};
-    NgError error = {0};
-
-    NG_FOREACH (item, sum->items, sum->count)
-        hours.items[hours.count++] =
-            (ResourceAmount){item->term, item->hours + (2 * item->microseconds >= USECS_PER_HOUR)};
-    if (!resources_normalize(&hours, &error))
-        ng_raise(&error);
-    return resources_to_datum(&hours);
-}
-
 /* The names in lower case, with aliases resolved, and each once. */
 static TermList read_properties(Datum array) {
     TermList given = term_list_from_array(array), properties = {0, given.names};
@@ -210,7 +169,8 @@ Datum nodegroup_group_usage(PG_FUNCTION_ARGS) {
     ng_sort(sums.groups, sums.count, sizeof(GroupHours), compare_groups);
     NG_FOREACH (group, sums.groups, sums.count) {
         Datum values[] = {DirectFunctionCall1(jsonb_in, CStringGetDatum(group->key)),
-                          hours_datum(&group->used), hours_datum(&group->offered)};
+                          resource_hours_datum(&group->used),
+                          resource_hours_datum(&group->offered)};
         bool nulls[lengthof(values)] = {false};
 
         result_row_put((ReturnSetInfo *)fcinfo->resultinfo, values, nulls, lengthof(values));

@@ -2,6 +2,7 @@
 
 #include "access/htup_details.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
@@ -23,7 +24,7 @@
 
 /* $1 and $2 are the range's start and end. */
 #define STATES_WITH_ALLOCATIONS(condition)                                                         \
-    "SELECT number, during, properties, capacity, available, ARRAY(SELECT "                        \
+    "SELECT number, node_id, node, during, properties, capacity, available, ARRAY(SELECT "         \
     "a" ALLOCATIONS_ENDING_AFTER(                                                                  \
         "greatest($1, pg_catalog.lower(s.during))") "  AND pg_catalog.lower(a.during) "            \
                                                     "OPERATOR(pg_catalog.<) least($2, "            \
@@ -36,6 +37,8 @@
 
 enum StateColumn {
     STATE_NUMBER,
+    STATE_NODE_ID,
+    STATE_NAME,
     STATE_DURING,
     STATE_PROPERTIES,
     STATE_CAPACITY,
@@ -116,6 +119,8 @@ static void take_state(void *state, TupleTableSlot *row) {
     const Datum *values = row->tts_values;
     Allocations allocations = allocations_in_array(values[STATE_ALLOCATIONS]);
     NodeState node = {.number = DatumGetInt64(values[STATE_NUMBER]),
+                      .node_id = DatumGetInt64(values[STATE_NODE_ID]),
+                      .name = TextDatumGetCString(values[STATE_NAME]),
                       .during = span_overlap(window_from_datum(values[STATE_DURING]), walk->range),
                       .properties = DatumGetJsonbP(values[STATE_PROPERTIES]),
                       .holder = {.exists = true,

@@ -16,7 +16,9 @@
 
 typedef struct NodeState {
     int64 number; /* From 1. It is the same in all calls whose range has the same start. */
-    Span during;  /* Cut to the range. The claims may reach beyond it. */
+    int64 node_id;
+    const char *name;
+    Span during; /* Cut to the range. The claims may reach beyond it. */
     Jsonb *properties;
     Holder holder;
 } NodeState;

@@ -29,6 +29,7 @@ enum PastColumn {
     PAST_UNTIL,
     PAST_SINCE,
     PAST_IS_REMOVED,
+    PAST_LAST_RESERVATION,
     PAST_NAME, /* This one and the rest are the state. */
 };
 
@@ -40,6 +41,7 @@ typedef struct PastWriter {
     IndexScanDesc scan;
     TupleTableSlot *last; /* The row that find_last has found. */
     Instant now;
+    int64 last_reservation; /* Zero if it is not to be recorded. */
 } PastWriter;
 
 /* Unlike an MVCC snapshot, SnapshotSelf takes no predicate locks, which would tie writers together.
@@ -72,6 +74,17 @@ static Instant find_last(PastWriter *writer, Datum id) {
     return DatumGetTimestampTz(writer->last->tts_values[PAST_UNTIL]);
 }
 
+/* Reservations do not record when they were made, but their ids tell which came before a change. */
+static int64 last_reservation_id(void) {
+    static SqlQuery query = {
+        "SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM nodegroup.reservations_id_seq"};
+    RunAs before = run_as_owner();
+    QueryResult last = query_run(&query, (QueryRun){.read_only = true});
+
+    run_as_end(before);
+    return DatumGetInt64(query_value(&last, 0, 1, NULL));
+}
+
 /* Adds a row that ends now. Without a node's row, it is a mark. */
 static void append(PastWriter *writer, Datum id, Instant since, const TupleTableSlot *node) {
     Datum *values = writer->write.row->tts_values;
@@ -84,6 +97,8 @@ static void append(PastWriter *writer, Datum id, Instant since, const TupleTable
     values[PAST_IS_REMOVED] = BoolGetDatum(false);
     nulls[PAST_NODE_ID] = nulls[PAST_UNTIL] = nulls[PAST_IS_REMOVED] = false;
     nulls[PAST_SINCE] = since == INSTANT_MIN;
+    values[PAST_LAST_RESERVATION] = Int64GetDatum(writer->last_reservation);
+    nulls[PAST_LAST_RESERVATION] = !writer->last_reservation;
     for (size_t i = 0; node && i < lengthof(state_columns); i++) {
         values[PAST_NAME + i] = node->tts_values[state_columns[i] - 1];
         nulls[PAST_NAME + i] = node->tts_isnull[state_columns[i] - 1];
@@ -125,18 +140,21 @@ static void mark_registration(PastWriter *writer, TupleTableSlot *node) {
         append(writer, id, since, NULL);
 }
 
+static bool differs_in(int column, const TupleTableSlot *before, const TupleTableSlot *after) {
+    int at = column - 1;
+    Form_pg_attribute type = TupleDescAttr(before->tts_tupleDescriptor, at);
+
+    return before->tts_isnull[at] || after->tts_isnull[at] ||
+           !datum_image_eq(before->tts_values[at], after->tts_values[at], type->attbyval,
+                           type->attlen);
+}
+
 static bool changes_state(TupleTableSlot *before, TupleTableSlot *after) {
     slot_getallattrs(before);
     slot_getallattrs(after);
-    NG_FOREACH (column, state_columns, lengthof(state_columns)) {
-        int at = *column - 1;
-        Form_pg_attribute type = TupleDescAttr(before->tts_tupleDescriptor, at);
-
-        if (before->tts_isnull[at] || after->tts_isnull[at] ||
-            !datum_image_eq(before->tts_values[at], after->tts_values[at], type->attbyval,
-                            type->attlen))
+    NG_FOREACH (column, state_columns, lengthof(state_columns))
+        if (differs_in(*column, before, after))
             return true;
-    }
     return false;
 }
 
@@ -194,6 +212,8 @@ Datum past_nodes_keep(PG_FUNCTION_ARGS) {
     } else if (changes_state(trigger->tg_trigslot, trigger->tg_newslot)) {
         PastWriter writer = begin_writing();
 
+        if (differs_in(NODES_COLUMN_CAPACITY, trigger->tg_trigslot, trigger->tg_newslot))
+            writer.last_reservation = last_reservation_id();
         end_state(&writer, trigger->tg_trigslot);
         end_writing(&writer);
     }

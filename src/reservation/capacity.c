@@ -3,11 +3,8 @@
  * window's start, the index gives the totals and only the nodes with claims are read. Otherwise
  * each state that a node has been in counts as a node of its own, for as long as it lasted.
  */
-#include "placement/scores.h"
+#include "placement/node_filter.h"
 
-#include <math.h>
-
-#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "core/base/key_table.h"
@@ -15,8 +12,6 @@
 #include "index/claim_reader.h"
 #include "index/view.h"
 #include "history/node_states.h"
-#include "placement/fleet_terms.h"
-#include "placement/place.h"
 
 typedef struct CapacityMeasure {
     const char *name;
@@ -28,11 +23,10 @@ static const CapacityMeasure measures[] = {
     {"free", true, -1}, {"used", false, 1}, {"total", true, 0}};
 
 typedef struct CapacitySum {
-    Question question;
+    NodeFilter filter; /* Its ids are those of nodes, or the numbers of states. */
     const CapacityMeasure *measure;
     Span during;
     MemoryContext context;
-    IdList filtered_out; /* The available nodes or states that fail the filter, in order. */
     TimelineBuilder timeline;
 } CapacitySum;
 
@@ -64,33 +58,6 @@ static void add_nodes(CapacitySum *sum, Span span, const Resources *capacity, co
     MemoryContextSwitchTo(caller);
 }
 
-static void apply_filter(const Fleet *fleet, void *state) {
-    CapacitySum *sum = state;
-    const RequestPart *shape = &sum->question.choices.choices[0].shape;
-    Search idle = {.fleet = fleet, .shape = shape, .now = sum->question.now, .pretend_idle = true};
-
-    if (!shape->filter_count)
-        return;
-    sum->filtered_out = (IdList){0};
-    fleet_terms_check(fleet, shape);
-
-    Scores *passes = scores_create(&idle, shape->filters, NULL);
-    for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
-        ng_check_interrupts();
-        MASK_FOREACH (at, fleet_block(fleet, block)->available) {
-            Slot slot = block * BLOCK_SLOTS + (Slot)at;
-
-            if (!(fabs(scores_get(passes, slot)) > 0))
-                id_list_add(&sum->filtered_out, fleet_id(fleet, slot));
-        }
-    }
-    id_list_sort(&sum->filtered_out);
-}
-
-static bool is_filtered_out(const CapacitySum *sum, int64 id) {
-    return sum->filtered_out.count && id_list_find(&sum->filtered_out, id) >= 0;
-}
-
 /* Nodes of one capacity are counted first, and then added together. */
 static void add_totals(const Fleet *fleet, void *state) {
     CapacitySum *sum = state;
@@ -98,14 +65,14 @@ static void add_totals(const Fleet *fleet, void *state) {
     IdList examples = {0}, counts = {0};
 
     sum->timeline = (TimelineBuilder){0};
-    apply_filter(fleet, sum);
+    node_filter_apply(fleet, &sum->filter);
     for (uint32_t block = 0; block < fleet_block_count(fleet) && sum->measure->has_total; block++) {
         ng_check_interrupts();
         MASK_FOREACH (at, fleet_block(fleet, block)->available) {
             Slot slot = block * BLOCK_SLOTS + (Slot)at;
             Ref capacity = column_word(fleet->arena, &fleet->root->capacities, slot);
 
-            if (is_filtered_out(sum, fleet_id(fleet, slot)))
+            if (!node_filter_passes(&sum->filter, fleet_id(fleet, slot)))
                 continue;
             uint32_t kind = key_table_add(&capacities, &capacity);
             if (kind >= counts.count) {
@@ -133,14 +100,14 @@ static void add_use(CapacitySum *sum, const Holder *holder, Span during) {
 static void add_claimed_node(const ClaimedNode *node, void *state) {
     CapacitySum *sum = state;
 
-    if (node->holder.available && !is_filtered_out(sum, node->id))
+    if (node->holder.available && node_filter_passes(&sum->filter, node->id))
         add_use(sum, &node->holder, sum->during);
 }
 
 static void add_state(const NodeState *node, void *state) {
     CapacitySum *sum = state;
 
-    if (!node->holder.available || is_filtered_out(sum, node->number))
+    if (!node->holder.available || !node_filter_passes(&sum->filter, node->number))
         return;
     if (sum->measure->has_total)
         add_nodes(sum, node->during, &node->holder.capacity, NULL, 1);
@@ -159,34 +126,23 @@ static const CapacityMeasure *find_measure(const char *name) {
 
 PG_FUNCTION_INFO_V1(nodegroup_capacity);
 Datum nodegroup_capacity(PG_FUNCTION_ARGS) {
-    CapacitySum sum = {
-        .question = place_question(place_text_document(CStringGetTextDatum("{}")), WANT_VERDICT),
-        .measure =
-            PG_ARGISNULL(2) ? measures : find_measure(TextDatumGetCString(PG_GETARG_DATUM(2))),
-        .context = CurrentMemoryContext};
-    RequestPart *shape = &sum.question.choices.choices[0].shape;
-    RequestFormula filter;
+    CapacitySum sum = {.filter = node_filter_from_argument(fcinfo, 0),
+                       .measure = PG_ARGISNULL(2)
+                                      ? measures
+                                      : find_measure(TextDatumGetCString(PG_GETARG_DATUM(2))),
+                       .context = CurrentMemoryContext};
+    const View *view = &sum.filter.view;
 
-    sum.during =
-        PG_ARGISNULL(1) ? (Span){sum.question.now, INSTANT_MAX} : PG_GETARG_TIMELINE_SPAN(1);
-    shape->rank = (RequestFormula){0}; /* The site's default rank has no part in this. */
-    if (!PG_ARGISNULL(0)) {
-        filter = place_formula(PG_GETARG_DATUM(0), "filter");
-        shape->filters = &filter;
-        shape->filter_count = 1;
-    }
+    sum.during = PG_ARGISNULL(1) ? (Span){view->now, INSTANT_MAX} : PG_GETARG_TIMELINE_SPAN(1);
 
-    View view = {.snapshot = sum.question.snapshot,
-                 .now = sum.question.now,
-                 .metrics = fleet_terms_need_metrics(shape)};
     bool is_empty = sum.during.start >= sum.during.end;
 
-    if (!is_empty && sum.during.start < view.now && node_states_differ_since(sum.during.start)) {
-        if (shape->filter_count)
-            node_states_read_fleet(&view, sum.during.start, apply_filter, &sum);
+    if (!is_empty && sum.during.start < view->now && node_states_differ_since(sum.during.start)) {
+        if (sum.filter.shape.filter_count)
+            node_states_read_fleet(view, sum.during.start, node_filter_apply, &sum.filter);
         node_states_visit(sum.during, add_state, &sum);
     } else {
-        view_read(&view, add_totals, &sum);
+        view_read(view, add_totals, &sum);
         if (sum.measure->used_sign && !is_empty)
             claimed_nodes_visit(sum.during, add_claimed_node, &sum);
     }

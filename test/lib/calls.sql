@@ -37,6 +37,9 @@ openings: SELECT nodegroup.openings('{"nodes": 8, "duration": "1 hour"}', '[2100
 capacity: SELECT nodegroup.capacity()
 capacity, past: SELECT nodegroup.capacity('load_avg > 0', '(,)')
 group_usage: SELECT * FROM nodegroup.group_usage('[2100-01-01, 2100-01-02)', '{rack}')
+usage: SELECT * FROM nodegroup.usage('[2000-01-01, 2100-01-02)')
+calendar: SELECT * FROM nodegroup.calendar('(,)', 'load_avg > 0')
+_claimed_times: SELECT * FROM nodegroup._claimed_times(NULL, NULL)
 node_history: SELECT node FROM nodegroup.node_history
 node_history, delete: DELETE FROM nodegroup.node_history RETURNING node
 _node_states: SELECT node FROM nodegroup._node_states('2100-01-01')
@@ -56,6 +59,10 @@ _unfinished_group_maintenance: SELECT * FROM nodegroup._unfinished_group_mainten
 _claimed_nodes: SELECT * FROM nodegroup._claimed_nodes() ORDER BY 1
 _report_grouping: SELECT nodegroup._report_grouping()
 _report_map: SELECT nodegroup._report_map('rack')
+_report_groups: SELECT * FROM nodegroup._report_groups('rack')
+_report_entries: SELECT * FROM nodegroup._report_entries('[2100-01-01, 2100-01-02)')
+_report_node_rows: SELECT nodegroup._report_node_rows('rack', '[2100-01-01, 2100-01-02)')
+_report_group_rows: SELECT nodegroup._report_group_rows('rack', '[2100-01-01, 2100-01-02)')
 _report_reservations: SELECT nodegroup._report_reservations('[2100-01-01, 2100-01-02)')
 _report_capacity: SELECT nodegroup._report_capacity('[2100-01-01, 2100-01-02)')
 reserve: SELECT node FROM nodegroup.reserve('{"duration": "1 hour"}', 'new')

@@ -1,0 +1,99 @@
+-- The calendar has 240 columns. An entry takes those nearest to its times, and at least one.
+CREATE FUNCTION nodegroup._report_entries(shown tstzrange)
+    RETURNS TABLE (node_id bigint, reservation bigint, state text, starts timestamptz, ends timestamptz, columns int4range)
+    LANGUAGE sql STABLE PARALLEL RESTRICTED
+BEGIN ATOMIC
+    SELECT node_id, reservation, state, starts, ends, int4range(first, greatest(last, first + 1))
+    FROM (SELECT c.*, least(round(date_part('epoch', greatest(starts, lower(shown)) - lower(shown)) / width)::integer, 239) AS first,
+                 round(date_part('epoch', least(ends, upper(shown)) - lower(shown)) / width)::integer AS last
+          FROM nodegroup._claimed_times(shown, NULL) c,
+               (SELECT date_part('epoch', upper(shown) - lower(shown)) / 240) AS scale (width) OFFSET 0) AS placed;
+END;
+COMMENT ON FUNCTION nodegroup._report_entries(tstzrange) IS 'internal: the entries of the report''s calendar';
+
+-- The states in the order in which one hides the next.
+CREATE FUNCTION nodegroup._report_states() RETURNS text[] LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN '{unavailable,maintenance,exclusive,shared}'::text[];
+COMMENT ON FUNCTION nodegroup._report_states() IS 'internal: the states that the report''s calendar draws';
+
+-- A node's row has a bar for each stretch of columns with the same entries.
+CREATE FUNCTION nodegroup._report_node_rows(group_by text, shown tstzrange) RETURNS text
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    WITH entries AS MATERIALIZED (
+        SELECT node_id, columns, layer, label, row_number() OVER (ORDER BY layer, starts, reservation) AS number,
+               concat_ws('&#10;', concat_ws(', ', label, nodegroup._html(r.owner), state),
+                         to_char(starts, 'Dy FMDD Mon HH24:MI') || coalesce(to_char(ends, '" to "Dy FMDD Mon HH24:MI'), ' on'),
+                         nodegroup._html(nodegroup._labels(r.request, r.choice)::text)) AS title
+        FROM nodegroup._report_entries(shown) LEFT JOIN nodegroup.reservations r ON r.id = reservation,
+             array_position(nodegroup._report_states(), state) AS layer,
+             nodegroup._html(coalesce(r.name, r.reason, '#' || reservation)) AS label
+    ), stretches AS (
+        SELECT node_id, numbers, unnest(range_agg(int4range(x, x + 1))) AS columns
+        FROM (SELECT node_id, x, array_agg(number ORDER BY number) AS numbers
+              FROM entries, generate_series(lower(columns), upper(columns) - 1) AS x GROUP BY node_id, x) AS cells
+        GROUP BY node_id, numbers
+    ), bars AS (
+        SELECT s.node_id, s.columns,
+               format('<i class="%s" style="left:%s%%;width:%s%%" title="%s">%s</i>', (nodegroup._report_states())[min(layer)],
+                      round(lower(s.columns) / 2.4, 2), round((upper(s.columns) - lower(s.columns)) / 2.4, 2),
+                      string_agg(title, '&#10;&#10;' ORDER BY number) || more,
+                      CASE WHEN upper(s.columns) - lower(s.columns) >= 7 THEN string_agg(label, ', ' ORDER BY number) || more END) AS bar
+        FROM stretches s, unnest(numbers[:3]) AS listed (number) JOIN entries USING (number),
+             coalesce(' and ' || nullif(greatest(cardinality(numbers) - 3, 0), 0) || ' more', '') AS more
+        GROUP BY s.node_id, s.columns, more
+    )
+    SELECT string_agg(format('<div class="row"><span title="%1$s"><b>%1$s</b> %2$s</span><p%3$s>%4$s</p><small>%5$s</small></div>',
+                             nodegroup._html(node), nodegroup._html(value), CASE WHEN NOT available THEN ' class="unavailable"' END,
+                             drawn, CASE WHEN NOT available THEN 'unavailable' END), E'\n' ORDER BY place, id)
+    FROM nodegroup._report_groups(group_by)
+         LEFT JOIN (SELECT node_id AS id, string_agg(bar, '' ORDER BY columns) AS drawn FROM bars GROUP BY node_id) AS b USING (id)
+$$;
+COMMENT ON FUNCTION nodegroup._report_node_rows(text, tstzrange) IS 'internal: the report''s calendar, with a row for each node';
+
+-- A group's row stacks the shares of its nodes that are in each state. Each layer is drawn as high
+-- as it and those that hide it are together, and they are drawn over it. Where there are more than
+-- 40 groups, neighbours share a row. So do neighbouring nodes, where there is only one group.
+CREATE FUNCTION nodegroup._report_group_rows(group_by text, shown tstzrange) RETURNS text
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
+    SET jit = off SET enable_nestloop = off AS $$
+    WITH units AS (
+        SELECT id, available, CASE WHEN max(place) OVER () > 1 THEN value ELSE node END AS label,
+               CASE WHEN max(place) OVER () > 1 THEN place ELSE row_number() OVER (ORDER BY id) END AS place
+        FROM nodegroup._report_groups(group_by)
+    ), members AS (
+        SELECT *, (place - 1) / ((max(place) OVER () + 39) / 40) AS band FROM units
+    ), bands AS (
+        SELECT band, count(*) AS nodes, min(place) < max(place) AS has_several,
+               coalesce(nodegroup._html((array_agg(label ORDER BY place))[1]), 'none') AS first,
+               coalesce(nodegroup._html((array_agg(label ORDER BY place DESC))[1]), 'none') AS last
+        FROM members GROUP BY band
+    ), entries AS (
+        SELECT node_id AS id, array_position(nodegroup._report_states(), state) AS layer, columns FROM nodegroup._report_entries(shown)
+        UNION ALL
+        SELECT id, 1, '[0,240)' FROM members WHERE NOT available
+    ), taken AS (
+        SELECT band, drawn AS layer, unnest(range_agg(columns)) AS columns
+        FROM (SELECT id, columns, generate_series(layer, cardinality(nodegroup._report_states())) AS drawn FROM entries) AS e
+             JOIN members USING (id)
+        GROUP BY band, id, drawn
+    ), heights AS (
+        -- One node among thousands still shows.
+        SELECT band, layer, x, 20 - ceil(20.0 * sum(sum(change)) OVER (PARTITION BY band, layer ORDER BY x) / nodes) AS y
+        FROM (SELECT band, layer, unnest(ARRAY[lower(columns), upper(columns)]) AS x, unnest('{1,-1}'::integer[]) AS change FROM taken) AS t
+             JOIN bands USING (band)
+        GROUP BY band, nodes, layer, x
+    ), outlines AS (
+        SELECT band, layer, string_agg(format('H%sV%s', x, y), '' ORDER BY x) AS outline
+        FROM (SELECT *, lag(y) OVER (PARTITION BY band, layer ORDER BY x) AS previous FROM heights) AS h
+        WHERE y IS DISTINCT FROM previous GROUP BY band, layer
+    ), drawn AS (
+        SELECT band, string_agg(format('<path class="%s" d="M0 20%sz"/>', (nodegroup._report_states())[layer], outline), '' ORDER BY layer DESC) AS paths
+        FROM (SELECT band, min(layer) AS layer, outline FROM outlines GROUP BY band, outline) AS distinct_outlines GROUP BY band
+    )
+    SELECT string_agg(format('<div class="row"><span title="%1$s"><b>%1$s</b></span>'
+                             '<svg viewBox="0 0 240 20" preserveAspectRatio="none">%2$s</svg><small>%3$s</small></div>',
+                             first || CASE WHEN has_several THEN ' &ndash; ' || last ELSE '' END, paths,
+                             nodes || CASE nodes WHEN 1 THEN ' node' ELSE ' nodes' END), E'\n' ORDER BY band)
+    FROM bands LEFT JOIN drawn USING (band)
+$$;
+COMMENT ON FUNCTION nodegroup._report_group_rows(text, tstzrange) IS 'internal: the report''s calendar, with a row for each group or few';

@@ -1,0 +1,229 @@
+/* usage: the resource-hours that each owner has booked. */
+#include "history/past_claims.h"
+
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "core/base/name_table.h"
+#include "core/base/sort.h"
+#include "pg/result_row.h"
+#include "pg/run_as.h"
+#include "types/resources_datum.h"
+#include "types/window_datum.h"
+#include "index/view.h"
+#include "history/node_states.h"
+#include "history/resource_hours.h"
+
+/* This keeps the user's search_path, as row security may need it, and so qualifies all. */
+#define OWNERS_QUERY                                                                               \
+    "SELECT id, owner FROM nodegroup.reservations WHERE id OPERATOR(pg_catalog.=) ANY ("           \
+    " SELECT reservation FROM ONLY nodegroup.allocations"                                          \
+    " WHERE coalesce(pg_catalog.upper(during), 'infinity') OPERATOR(pg_catalog.>) $1"              \
+    " AND pg_catalog.lower(during) OPERATOR(pg_catalog.<) $2) ORDER BY id"
+
+typedef struct OwnerHours {
+    const char *owner;
+    ResourceHours hours;
+} OwnerHours;
+
+typedef struct UsageSums {
+    Span during;
+    MemoryContext context;
+    IdList reservations, their_owners; /* Those that the user may see, and numbers in `names`. */
+    NameTable names;
+    OwnerHours *owners; /* One for each name. */
+} UsageSums;
+
+/* A capacity that a node has lost. */
+typedef struct FormerCapacity {
+    Instant until;
+    int64 last_reservation;
+    Resources capacity;
+} FormerCapacity;
+
+typedef struct NodeCapacities {
+    const ClaimedNode *node;
+    bool has_been_read;
+    size_t count;
+    FormerCapacity *items; /* The oldest first. */
+} NodeCapacities;
+
+typedef struct OwnedClaim {
+    int64 owner;
+    Span within; /* Its part of the time that is asked about. */
+    const Claim *claim;
+} OwnedClaim;
+
+static void take_owner(void *state, TupleTableSlot *row) {
+    UsageSums *sums = state;
+    const char *owner = TextDatumGetCString(row->tts_values[1]);
+    MemoryContext caller = MemoryContextSwitchTo(sums->context);
+
+    id_list_add(&sums->reservations, DatumGetInt64(row->tts_values[0]));
+    id_list_add(&sums->their_owners, name_table_intern(&sums->names, owner, strlen(owner)));
+    MemoryContextSwitchTo(caller);
+}
+
+/* A removed node's last state ends in no change of capacity, so all of its states are read. */
+static void read_former_capacities(NodeCapacities *capacities) {
+    static SqlQuery query = {
+        "SELECT until, coalesce(last_reservation, 0), capacity FROM nodegroup._past_nodes"
+        " WHERE node_id = $1 AND is_removed = $2 AND (last_reservation IS NOT NULL OR is_removed)"
+        " ORDER BY until",
+        {INT8OID, BOOLOID}};
+    const ClaimedNode *node = capacities->node;
+    Datum values[] = {Int64GetDatum(node->id), BoolGetDatum(!node->holder.exists)};
+    RunAs before = run_as_owner();
+    QueryResult rows = query_run(&query, (QueryRun){.values = values, .read_only = true});
+
+    run_as_end(before);
+    capacities->has_been_read = true;
+    capacities->count = rows.count;
+    capacities->items = NG_NEW(FormerCapacity, rows.count);
+    for (uint64 i = 0; i < rows.count; i++)
+        capacities->items[i] =
+            (FormerCapacity){DatumGetTimestampTz(query_value(&rows, i, 1, NULL)),
+                             DatumGetInt64(query_value(&rows, i, 2, NULL)),
+                             resources_from_datum(query_value(&rows, i, 3, NULL))};
+}
+
+/* What the node had when the claim was booked or, for one that was loaded later, when it began. */
+static const Resources *capacity_when_booked(NodeCapacities *capacities, const Claim *claim) {
+    if (!capacities->has_been_read)
+        read_former_capacities(capacities);
+    NG_FOREACH (former, capacities->items, capacities->count)
+        if (former->last_reservation >= claim->reservation || former->until > claim->during.start)
+            return &former->capacity;
+    return &capacities->node->holder.capacity;
+}
+
+/* Adds what each of the amounts has more than `counted`. */
+static void add_amounts(const UsageSums *sums, int64 owner, const Resources *amounts,
+                        const Resources *counted, Span span) {
+    MemoryContext caller = MemoryContextSwitchTo(sums->context);
+
+    for (int i = 0; i < amounts->count && span.start < span.end; i++) {
+        const ResourceAmount *item = &amounts->items[i];
+        Quantity more = item->amount - resources_amount(counted, item->term);
+
+        if (more > 0 && strcmp(item->term, NODES_TERM) != 0)
+            resource_hours_add(&sums->owners[owner].hours, item->term, more, span);
+    }
+    MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Adds one owner's claims on one node, which are in the order of their starts. While the owner has
+ * the node to itself, the node counts once with its whole capacity, and shares count no further.
+ * Only a share that is larger, as on a node whose past is not known, counts in its place.
+ */
+static void add_owner_on_node(const UsageSums *sums, NodeCapacities *capacities,
+                              const OwnedClaim *claims, size_t count) {
+    const Resources nothing = {0};
+    Spans alone = {0}, held = {0};
+
+    NG_FOREACH (owned, claims, count) {
+        Span further = owned->within;
+
+        spans_add(&held, owned->within);
+        if (owned->claim->kind == CLAIM_SHARE)
+            continue;
+        const Resources *capacity = capacity_when_booked(capacities, owned->claim);
+        add_amounts(sums, owned->owner, &owned->claim->amount, capacity, owned->within);
+        if (alone.count)
+            further.start = Max(further.start, alone.items[alone.count - 1].end);
+        add_amounts(sums, owned->owner, capacity, &nothing, further);
+        if (further.start < further.end)
+            spans_add(&alone, further);
+    }
+    NG_FOREACH (owned, claims, count) {
+        for (Span left = owned->within;
+             owned->claim->kind == CLAIM_SHARE && left.start < left.end;) {
+            const Span *next = spans_ending_after(&alone, left.start);
+
+            add_amounts(sums, owned->owner, &owned->claim->amount, &nothing,
+                        (Span){left.start, next ? Min(next->start, left.end) : left.end});
+            left.start = next ? next->end : left.end;
+        }
+    }
+    spans_merge(&held);
+
+    MemoryContext caller = MemoryContextSwitchTo(sums->context);
+    NG_FOREACH (span, held.items, held.count)
+        resource_hours_add(&sums->owners[claims->owner].hours, NODES_TERM, QUANTITY_ONE, *span);
+    MemoryContextSwitchTo(caller);
+}
+
+static int compare_owned(const void *left, const void *right) {
+    const OwnedClaim *a = left, *b = right;
+
+    return a->owner != b->owner ? NG_COMPARE(a->owner, b->owner)
+                                : NG_COMPARE(a->within.start, b->within.start);
+}
+
+static bool is_use(const Claim *claim) {
+    return claim->kind == CLAIM_SHARE || claim->kind == CLAIM_EXCLUSIVE ||
+           claim->kind == CLAIM_GROUP;
+}
+
+static void add_node(const ClaimedNode *node, void *state) {
+    const UsageSums *sums = state;
+    NodeCapacities capacities = {node};
+    OwnedClaim *owned = NG_NEW(OwnedClaim, node->holder.claims.count);
+    size_t count = 0;
+
+    NG_FOREACH (claim, node->holder.claims.items, node->holder.claims.count) {
+        Span within = span_overlap(claim->during, sums->during);
+        ptrdiff_t at = id_list_find(&sums->reservations, claim->reservation);
+
+        if (!is_use(claim) || at < 0 || within.start >= within.end)
+            continue;
+        if (within.end == INSTANT_MAX)
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("during must have an end, since reservation %lld has none",
+                           (long long)claim->reservation),
+                    errhint("For all use so far, pass tstzrange(NULL, now())."));
+        owned[count++] = (OwnedClaim){sums->their_owners.items[at], within, claim};
+    }
+    ng_sort(owned, count, sizeof(OwnedClaim), compare_owned);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && owned[end].owner == owned[first].owner)
+            end++;
+        add_owner_on_node(sums, &capacities, &owned[first], end - first);
+    }
+}
+
+static int compare_owners(const void *a, const void *b) {
+    return strcmp(((const OwnerHours *)a)->owner, ((const OwnerHours *)b)->owner);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_usage);
+Datum nodegroup_usage(PG_FUNCTION_ARGS) {
+    if (PG_ARGISNULL(0))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("during must not be null"),
+                errhint("For all use so far, pass tstzrange(NULL, now())."));
+
+    UsageSums sums = {.during = window_from_datum(PG_GETARG_DATUM(0)),
+                      .context = CurrentMemoryContext};
+    Datum bounds[] = {TimestampTzGetDatum(sums.during.start), TimestampTzGetDatum(sums.during.end)};
+    Tables tables;
+
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+    view_lock_tables(&tables);
+    query_each_row((SqlQuery){OWNERS_QUERY, {TIMESTAMPTZOID, TIMESTAMPTZOID}},
+                   (QueryRun){.values = bounds, .read_only = true}, take_owner, &sums);
+    sums.owners = NG_NEW(OwnerHours, sums.names.count);
+    for (int i = 0; i < sums.names.count; i++)
+        sums.owners[i].owner = sums.names.items[i].text;
+    past_claims_visit(sums.during, add_node, &sums);
+
+    ng_sort(sums.owners, (size_t)sums.names.count, sizeof(OwnerHours), compare_owners);
+    NG_FOREACH (owner, sums.owners, sums.names.count) {
+        Datum values[] = {CStringGetTextDatum(owner->owner), resource_hours_datum(&owner->hours)};
+        bool nulls[lengthof(values)] = {false};
+
+        if (owner->hours.count)
+            result_row_put((ReturnSetInfo *)fcinfo->resultinfo, values, nulls, lengthof(values));
+    }
+    return (Datum)0;
+}

@@ -1,0 +1,25 @@
+/* The argument `filter` of capacity and calendar: a formula that is judged on an idle node. */
+#ifndef NODEGROUP_NODE_FILTER_H
+#define NODEGROUP_NODE_FILTER_H
+
+#include "placement/place.h"
+
+#include "index/fleet_reader.h"
+
+typedef struct NodeFilter {
+    View view;         /* What node_filter_apply needs of the fleet. */
+    RequestPart shape; /* It has the formula as its one filter, or none. */
+    IdList passing;    /* In ascending order. */
+} NodeFilter;
+
+/* Reads the function's argument of that number. A NULL lets every node pass. */
+NodeFilter node_filter_from_argument(FunctionCallInfo fcinfo, int argument);
+
+/* A FleetReader that finds the nodes which pass, whether they are available or not. */
+void node_filter_apply(const Fleet *fleet, void *filter);
+
+static inline bool node_filter_passes(const NodeFilter *filter, int64 id) {
+    return !filter->shape.filter_count || id_list_find(&filter->passing, id) >= 0;
+}
+
+#endif
