@@ -244,4 +244,13 @@ for my $old (qw(narrow wide)) {
     }
 }
 
+$server->safe_psql('postgres', 'CREATE DATABASE migrated');
+$server->safe_psql('migrated', slurp_file("$folder/narrow.sql"));
+is($server->safe_psql('migrated', q{
+        DROP TABLE hosts;
+        CREATE TABLE hosts AS SELECT 'new' AS name;
+        SELECT nodegroup.attach('hosts', '{"name": "name"}') IS NOT NULL;
+        SELECT name FROM nodegroup.nodes WHERE name IN ('attached', 'new')}),
+    "t\nnew", 'a source that is made again after such a restore takes over its nodes');
+
 done_testing();

@@ -269,7 +269,8 @@ static void store_mapping(Relation relation, Jsonb *mapping) {
                "coalesce($2::jsonb->'key', $2::jsonb->'name')",
                source, text);
     attach_run("DELETE FROM nodegroup._attached_via WHERE source = $1", source, NULL);
-    attach_run("INSERT INTO nodegroup.attachments (source, mapping) VALUES ($1, $2::jsonb) "
+    attach_run("INSERT INTO nodegroup.attachments (source, mapping, follows) "
+               "VALUES ($1, $2::jsonb, false) "
                "ON CONFLICT (source) DO UPDATE SET mapping = excluded.mapping",
                source, text);
     run_as_end(before);

@@ -89,7 +89,8 @@ uint64 attach_run(const char *command, Oid source, const char *text) {
 bool attach_was_following(Oid source) {
     RunAs before = run_as_owner();
     uint64 found =
-        attach_run("SELECT FROM nodegroup.attachments WHERE source = $1 AND follows", source, NULL);
+        attach_run("SELECT FROM nodegroup.attachments WHERE source = $1 AND follows IS NOT FALSE",
+                   source, NULL);
 
     run_as_end(before);
     return found > 0;

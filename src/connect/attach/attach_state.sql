@@ -1,17 +1,20 @@
 COMMENT ON COLUMN nodegroup.attachments.follows IS 'whether the nodes follow each write; otherwise they wait for refresh';
 COMMENT ON COLUMN nodegroup.attachments.refreshed_at IS 'the time of the last attach or refresh';
 
--- A dump of release 0.1.0 lacks the column, and there only tables followed their writes.
-CREATE FUNCTION nodegroup._default_follows() RETURNS trigger
+-- In release 0.1.0 only tables followed their writes. Its dumps lack that column, and the name
+-- that a source's successor looks for.
+CREATE FUNCTION nodegroup._complete_attachment() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     NEW.follows := EXISTS (SELECT FROM pg_class WHERE oid = NEW.source AND relkind IN ('r', 'p'));
+    INSERT INTO nodegroup._attached_sources (source, mapping, follows, name)
+    VALUES (NEW.source, NEW.mapping, NEW.follows, NEW.source::text) ON CONFLICT DO NOTHING;
     RETURN NEW;
 END
 $$;
-COMMENT ON FUNCTION nodegroup._default_follows() IS 'internal: says whether a source from an older dump follows';
-CREATE TRIGGER default_follows BEFORE INSERT ON nodegroup.attachments
-    FOR EACH ROW WHEN (NEW.follows IS NULL) EXECUTE FUNCTION nodegroup._default_follows();
+COMMENT ON FUNCTION nodegroup._complete_attachment() IS 'internal: completes a source from a dump of release 0.1.0';
+CREATE TRIGGER complete_attachment BEFORE INSERT ON nodegroup.attachments
+    FOR EACH ROW WHEN (NEW.follows IS NULL) EXECUTE FUNCTION nodegroup._complete_attachment();
 
 CREATE FUNCTION nodegroup._restore_attachment(source regclass, mapping jsonb, follows boolean, refreshed_at timestamptz)
     RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'attach_restore_attachment';
@@ -49,7 +52,7 @@ CREATE INDEX _removed_closures_key ON nodegroup._removed_closures (key);
 COMMENT ON TABLE nodegroup._removed_closures IS 'internal: the closures of nodes that the mirror has deleted, until their rows return';
 
 -- A source is dumped by name, which a dropped or temporary one would not be restored under.
--- An attachment from a dump of release 0.1.0 is dumped as it came, until its first refresh.
+-- An attachment that was loaded past complete_attachment is dumped as it came, until a refresh.
 DO $$
 DECLARE
     lasts constant text := 'WHERE source::oid IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> ''t'')';
