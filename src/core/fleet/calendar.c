@@ -81,8 +81,10 @@ void *calendar_allocate(Calendar *calendar, size_t *size) {
 static void *serialize(const CalendarDraft *draft, const Booking *bookings, int count,
                        size_t *size) {
     size_t steps = (size_t)draft->step_count, terms = (size_t)draft->term_count;
-    Calendar calendar = {draft->step_count, draft->term_count, draft->load_count,
-                         draft->hold_count};
+    Calendar calendar = {.step_count = draft->step_count,
+                         .term_count = draft->term_count,
+                         .load_count = draft->load_count,
+                         .hold_count = draft->hold_count};
     void *bytes = calendar_allocate(&calendar, size);
     CalendarLoad *load = (CalendarLoad *)calendar.loads;
     CalendarHold *hold = (CalendarHold *)calendar.holds;

@@ -1,0 +1,118 @@
+# All writing functions at once, one call to a transaction, with a backend killed now and then.
+# SOAK_CALLS sets how many calls are made at least.
+use strict;
+use warnings;
+use Fleet;
+use List::Util qw(min);
+use Test::More;
+use Time::HiRes qw(usleep);
+
+my $wanted = $ENV{SOAK_CALLS} // 4000;
+my $clients = 12;
+my $server = fleet_server('soak', nodes => 48, conf => [ 'restart_after_crash = on', 'autovacuum = on' ]);
+
+$server->safe_psql('postgres', <<"SQL");
+SET search_path = nodegroup, public;
+CREATE FUNCTION public.hour(n int) RETURNS timestamptz LANGUAGE sql STABLE
+RETURN timestamptz '2100-01-01 00:00Z' + n * interval '1 hour';
+CREATE FUNCTION public.hosts(k int, n int) RETURNS text LANGUAGE sql RETURN format('n[%s-%s]', k, least(k + n, 48));
+
+-- Each client takes at most one of these spare nodes for the present, so one is always free for it.
+SELECT register_node('spare' || i, jsonb_build_object('rack', 'spare' || i), 'cpus=4') FROM generate_series(1, $clients) i;
+
+CREATE FUNCTION public.some_reservation(n int) RETURNS SETOF bigint LANGUAGE sql AS \$\$
+    SELECT id FROM nodegroup.reservations WHERE upper(during) > statement_timestamp() AND owner <> 'spare'
+    ORDER BY id OFFSET n LIMIT 1
+\$\$;
+
+-- These errors are answers: no room, a reservation that has ended meanwhile, or a job that has.
+CREATE PROCEDURE public.attempt(command text) LANGUAGE plpgsql SET search_path = nodegroup, public AS \$\$
+BEGIN
+    EXECUTE command;
+EXCEPTION WHEN SQLSTATE 'NG001' OR SQLSTATE 'NG002' OR object_not_in_prerequisite_state OR invalid_parameter_value THEN
+END \$\$;
+
+CREATE VIEW public.faults AS
+    SELECT 'overbooked: ' || node AS fault FROM plain.overbooked
+    UNION ALL
+    SELECT 'in a held rack: ' || b.node
+    FROM allocations a JOIN plain.nodes x ON x.id = a.node_id JOIN plain.nodes y USING (rack)
+    JOIN allocations b ON b.node_id = y.id AND b.during && a.during AND b.reservation <> a.reservation
+    WHERE a.exclusive_groups IS NOT NULL AND NOT b.maintenance
+    UNION ALL
+    SELECT verify_index();
+SELECT add_dag('d');
+SQL
+
+sub attempt { "CALL attempt(\$\$SELECT $_[0]\$\$);\n" }
+
+sub request {
+    my ($keys, $rules) = @_;
+    return "jsonb_build_object('nodes', :n, 'hosts', 'n[1-48]', 'duration', '2 hours', $keys) || '{" . ($rules // '') . "}'";
+}
+
+my $window = 'tstzrange(hour(:h), hour(:h + 1))';
+my %scripts = (
+    'whole@4'    => attempt('reserve(' . request(q{'start', hour(:h)}, '"same": ["site"]') . ')'),
+    'share@4'    => attempt('try_reserve(' . request(q{'per_node', 'cpus=:n'}, '"rank": "load_avg"') . ')'),
+    'rack@1'     => attempt('reserve(' . request(q{'start', hour(:h)}, '"nodes": 1, "exclusive": ["rack"]') . ')'),
+    'earliest@1' => attempt('reserve(' . request(q{'start', 'earliest', 'not_before', hour(:h)}) . ')'),
+    'series@1' => attempt('reserve('
+          . request(q{'start', hour(:h), 'until', hour(200)}, '"every": "4 hours", "per_node": "cpus=1", "hosts": "n[1-8],spare[1-4]"') . ')'),
+    'release@16'    => attempt('release(id) FROM some_reservation(:k / 8) id'),
+    'hole@1'        => attempt("release(id, $window) FROM some_reservation(:k / 4) id"),
+    'extend@2'      => attempt('extend(id, hour(:h + 6)) FROM some_reservation(:k / 4) id JOIN reservations USING (id) WHERE lower(during) >= hour(0)'),
+    'repair@2'      => attempt('repair(id) FROM some_reservation(:k / 4) id'),
+    'maintenance@1' => attempt("maintenance(hosts(:k, :n), $window)"),
+    'available@2'   => attempt('set_available(hosts(:k, :n), :h > 0)'),
+    'register@1'    => attempt(q{register_node('n:k', jsonb_build_object('note', :h))}),
+    'touch@1'       => attempt(q{register_node('spare:n', jsonb_build_object('note', :h))}),
+    'import@1'      => attempt(q{import_nodes(format(E'name,note\nn%s,%s\nn%s,%s', :k, :h, 49 - :k, :n))}),
+    'load@2'        => attempt(q{report_load('n:k', jsonb_build_object('load_avg', :h))}),
+    'job@1' => attempt(q{add_job('d', gen_random_uuid()::text, :h, } . request(q{'per_node', 'cpus=:n'}) . ')'),
+    'schedule@1' => attempt('count(*) FROM schedule(8)'),
+    'finish@2'   => attempt(q{finish_job(dag, name) FROM (SELECT * FROM jobs WHERE state = 'running' LIMIT 1) j}),
+    'spare@6'    => <<"SQL",
+SELECT reservation AS id FROM nodegroup.reserve('{"hosts": "spare[1-$clients]", "duration": "1 hour"}', owner => 'spare') \\gset
+SELECT nodegroup.release(:id);
+SQL
+);
+$_ = "\\set n random(1, 4)\n\\set h random(0, 5)\n\\set k random(1, 48)\n$_" for values %scripts;
+
+sub kill_a_backend {
+    my $pid;
+    usleep(300_000);
+    $pid = $server->safe_psql('postgres', q{SELECT min(pid) FROM pg_stat_activity WHERE application_name = 'soak'});
+    return $pid && kill 'KILL', $pid;
+}
+
+my %count = map { $_ => 0 } qw(calls kills deadlocks errors faults);
+my $per_client = int(min($wanted / 2, 12_000) / $clients);
+for (my $round = 0; $count{calls} < $wanted; $round++) {    ## no critic
+    my $finish = run_scripts($server->connstr('postgres') . ' application_name=soak',
+        [ "-c$clients", "-t$per_client", "--random-seed=$round", '--failures-detailed' ], %scripts);
+    my $killed = $round % 4 == 1 && kill_a_backend();
+    my ($status, $output) = $finish->();
+
+    $count{kills} += $killed;
+    $count{calls} += $output =~ /^number of transactions actually processed: (\d+)/m ? $1 : die $output;
+    $count{deadlocks} += $output =~ /^number of failed transactions: (\d+)/m ? $1 : 0;
+    my @errors = $output =~ /(ERROR: .*)/g;
+    $count{errors} += @errors + ($status && !$killed);
+    diag $_ for @errors;
+
+    $server->poll_query_until('postgres', 'SELECT true') or die 'the server does not recover';
+    my $faults = $server->safe_psql('postgres', 'TABLE faults; SELECT plain.mismatch()');
+    $count{faults} += $faults ne '';
+    diag $faults if $faults;
+    $count{bookings} += $server->safe_psql('postgres', 'SELECT count(*) FROM nodegroup.reservations');
+    $server->safe_psql('postgres', 'DELETE FROM nodegroup.jobs; DELETE FROM nodegroup.reservations; VACUUM');
+}
+
+note join ', ', map { "$count{$_} $_" } sort keys %count;
+is($count{deadlocks}, 0, 'no deadlock or serialization failure');
+is($count{errors},    0, 'no false refusal, and no other error');
+is($count{faults},    0, 'no overbooking, and the index agrees with a scan');
+cmp_ok($count{bookings}, '>', $wanted / 10, 'of many bookings');
+
+done_testing();
