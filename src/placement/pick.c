@@ -13,7 +13,6 @@
 
 #include "pg/clock.h"
 #include "tables/booking_tables.h"
-#include "tables/vocabulary.h"
 #include "pg/result_row.h"
 
 static Question simple_question(FunctionCallInfo fcinfo, Wanted wanted) {
@@ -25,7 +24,6 @@ static Question simple_question(FunctionCallInfo fcinfo, Wanted wanted) {
     if (PG_ARGISNULL(0))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("\"nodes\" must not be null"), errhint("Say how many nodes are wanted."));
-    vocabulary_refresh();
     return (Question){request_simple(PG_GETARG_INT32(0), same, now), GetActiveSnapshot(), now,
                       wanted};
 }

@@ -32,7 +32,6 @@ RequestFormula place_formula(Datum argument, const char *name) {
 Question place_question(Jsonb *document, Wanted wanted) {
     Instant now = clock_now();
 
-    vocabulary_refresh();
     return (Question){request_parse(document, now), GetActiveSnapshot(), now, wanted};
 }
 

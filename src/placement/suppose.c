@@ -6,7 +6,6 @@
 #include "pg/clock.h"
 #include "pg/query.h"
 #include "tables/booking_tables.h"
-#include "tables/vocabulary.h"
 #include "index/view.h"
 #include "placement/fleet_terms.h"
 
@@ -70,7 +69,6 @@ Question suppose_question(Jsonb *document, Wanted wanted, bool any_start) {
     Question question = {.snapshot = GetActiveSnapshot(), .now = clock_now(), .wanted = wanted};
     Supposition supposed = {0};
 
-    vocabulary_refresh();
     question.choices = request_parse_supposing(document, question.now, any_start, &supposed);
     if (supposed.released.count)
         suppose_released(&question, supposed.released);

@@ -96,6 +96,7 @@ RequestChoices request_parse_supposing(Jsonb *document, Instant now, bool any_st
                 errmsg("a request must be a JSON object"),
                 errhint("Write a request like {\"nodes\": 2, \"same\": [\"rack\"]}."));
     RequestKeys keys;
+    vocabulary_refresh();
     request_keys_read(&keys, &document->root, NULL);
 
     const Field *otherwise = request_key(&keys, KEY_OTHERWISE);
@@ -153,6 +154,7 @@ RequestChoices request_simple(int nodes, Datum same_array, Instant now) {
                 errmsg("\"nodes\" must be at least 1, not %d", nodes),
                 errhint("Say how many nodes are wanted."));
     RequestKeys none;
+    vocabulary_refresh();
     memset(none.given, false, sizeof(none.given));
     Request *request = NG_NEW(Request, 1);
     read_choice(&none, &(RequestReading){.now = now}, request);

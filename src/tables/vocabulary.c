@@ -183,6 +183,8 @@ void vocabulary_refresh(void) {
 }
 
 static const VocabularyWord *find_word(const char *name, const char *value) {
+    if (unlikely(!cache))
+        elog(ERROR, "the vocabulary is used before it is loaded");
     return words_lookup(cache, (WordKey){name, value});
 }
 

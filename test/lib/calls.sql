@@ -91,7 +91,7 @@ refresh: SELECT nodegroup.refresh('trial.attached')
 detach: SELECT nodegroup.detach('trial.attached')
 attach_errors: TABLE nodegroup.attach_errors
 add_dag: SELECT nodegroup.add_dag('e')
-add_job: SELECT nodegroup.add_job('d', 'l', parents => '{k}')
+add_job: SELECT nodegroup.add_job('d', 'l', request => '{"per_node": "cpus=1"}', parents => '{k}')
 import_dag: SELECT nodegroup.import_dag('e', 'JOB a a.sub')
 schedule: SELECT job, outcome FROM nodegroup.schedule()
 finish_job: SELECT nodegroup.finish_job('d', 'started')
