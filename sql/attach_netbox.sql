@@ -34,9 +34,9 @@ CREATE VIEW fleet AS SELECT name, properties, capacity, available, reason FROM n
 CREATE VIEW switches AS SELECT string_agg(name || ':' || coalesce(properties ->> 'switch', '-'), ' ') FROM fleet;
 
 \getenv root PG_ABS_SRCDIR
-\set recipe :root /examples/netbox.sql
+\cd :root
 \set ECHO none
-\i :recipe
+\i examples/netbox.sql
 \set ECHO all
 TABLE fleet;
 SELECT key, error FROM attach_errors ORDER BY key;

@@ -24,6 +24,7 @@
 #include "pg/subtransaction.h"
 #include "pg/trigger_call.h"
 #include "types/window_datum.h"
+#include "tables/cycle_lock.h"
 #include "tables/held_groups.h"
 #include "tables/node_tables.h"
 #include "tables/node_values.h"
@@ -269,6 +270,7 @@ static bool lock_groups_first(void *members) {
 }
 
 static bool lock_members_first(void *members) {
+    cycle_lock(ShareLock);
     lock_members(members, true);
     return lock_groups(ExclusiveLock, false) && lock_members(members, false);
 }

@@ -95,10 +95,11 @@ for my $order ([qw(n1 n2)], [qw(n2 n1)]) {
     run($watcher, q{UPDATE nodegroup.nodes SET name = substr(name, 5) WHERE name LIKE 'was %'});
 }
 
-# Every node has a calendar, against which a viewer tests each hour of ten years.
-my $series = q{'{"nodes": 5000, "per_node": "cpus=1", "start": "2100-01-01", "until": "2110-01-01", "every": "1 hour",
+# Every node has a calendar, against which a viewer tests each hour of a year.
+my $series = q{'{"nodes": 50, "per_node": "cpus=1", "start": "2100-01-01", "until": "2101-01-01", "every": "1 hour",
                  "duration": "1 minute", "filter": "cpus + cpus * 2 > 0", "rank": "cpus"}'};
-run($watcher, q{SELECT book('{"nodes": 5000, "per_node": "cpus=1", "start": "2099-01-01", "duration": "7000 days"}')});
+run($watcher, 'SELECT plain.add_nodes(5001, 20000)');
+run($watcher, q{SELECT book('{"nodes": 20000, "per_node": "cpus=1", "start": "2099-01-01", "duration": "7000 days"}')});
 my $pid = run($first, 'SELECT pg_backend_pid()');
 for my $call (qw(groups explain)) {
     send_sql($first, "SELECT count(*) FROM nodegroup.$call($series)");
@@ -110,11 +111,11 @@ for my $call (qw(groups explain)) {
 }
 
 # A reader that has given way starts again, and its answer is the same.
-my $shorter = "SELECT md5(string_agg(e::text, '')) FROM nodegroup.explain(" . ($series =~ s/2110-01-01/2100-02-01/r) . ') e';
+my $shorter = "SELECT md5(string_agg(e::text, '')) FROM nodegroup.explain(" . ($series =~ s/2101-01-01/2100-01-08/r) . ') e';
 my $undisturbed = run($first, $shorter);
 my $writer = run_scripts($server->connstr('postgres'), ['-t400'], write => "SELECT plain.move('n1', 'r0');\nSELECT nodegroup.pick(1);\n");
 is(run($first, $shorter), $undisturbed, 'an explanation is the same beside a writer');
 is(($writer->())[0], 0, 'who meets no error');
-agrees($watcher, 'the index is right');
+is(run($watcher, 'SELECT count(*) FROM nodegroup.verify_index()'), 0, 'the index is right');
 
 done_testing();

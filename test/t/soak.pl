@@ -4,6 +4,7 @@ use strict;
 use warnings;
 use Fleet;
 use List::Util qw(min);
+use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(usleep);
 
@@ -64,6 +65,7 @@ my %scripts = (
     'extend@2'      => attempt('extend(id, hour(:h + 6)) FROM some_reservation(:k / 4) id JOIN reservations USING (id) WHERE lower(during) >= hour(0)'),
     'repair@2'      => attempt('repair(id) FROM some_reservation(:k / 4) id'),
     'maintenance@1' => attempt("maintenance(hosts(:k, :n), $window)"),
+    'group@1'       => attempt("group_maintenance(jsonb_build_object('rack', 'r' || :k / 4), $window)"),
     'available@2'   => attempt('set_available(hosts(:k, :n), :h > 0)'),
     'register@1'    => attempt(q{register_node('n:k', jsonb_build_object('note', :h))}),
     'touch@1'       => attempt(q{register_node('spare:n', jsonb_build_object('note', :h))}),
@@ -79,11 +81,20 @@ SQL
 );
 $_ = "\\set n random(1, 4)\n\\set h random(0, 5)\n\\set k random(1, 48)\n$_" for values %scripts;
 
+# Returns whether there was one to kill, once the server has recovered.
 sub kill_a_backend {
-    my $pid;
+    my $log = $server->logfile;
+    my $recoveries = sub { scalar(() = slurp_file($log) =~ /ready to accept connections/g) };
+    my $before = $recoveries->();
+
     usleep(300_000);
-    $pid = $server->safe_psql('postgres', q{SELECT min(pid) FROM pg_stat_activity WHERE application_name = 'soak'});
-    return $pid && kill 'KILL', $pid;
+    my $pid = $server->safe_psql('postgres', q{SELECT min(pid) FROM pg_stat_activity WHERE application_name = 'soak'});
+    return 0 unless $pid && kill 'KILL', $pid;
+    for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default) {
+        return 1 if $recoveries->() > $before;
+        usleep(100_000);
+    }
+    die 'the server does not recover';
 }
 
 my %count = map { $_ => 0 } qw(calls kills deadlocks errors faults);
@@ -91,7 +102,7 @@ my $per_client = int(min($wanted / 2, 12_000) / $clients);
 for (my $round = 0; $count{calls} < $wanted; $round++) {    ## no critic
     my $finish = run_scripts($server->connstr('postgres') . ' application_name=soak',
         [ "-c$clients", "-t$per_client", "--random-seed=$round", '--failures-detailed' ], %scripts);
-    my $killed = $round % 4 == 1 && kill_a_backend();
+    my $killed = $round % 4 == 1 ? kill_a_backend() : 0;
     my ($status, $output) = $finish->();
 
     $count{kills} += $killed;
@@ -101,7 +112,6 @@ for (my $round = 0; $count{calls} < $wanted; $round++) {    ## no critic
     $count{errors} += @errors + ($status && !$killed);
     diag $_ for @errors;
 
-    $server->poll_query_until('postgres', 'SELECT true') or die 'the server does not recover';
     my $faults = $server->safe_psql('postgres', 'TABLE faults; SELECT plain.mismatch()');
     $count{faults} += $faults ne '';
     diag $faults if $faults;

@@ -52,19 +52,24 @@ BEGIN
         WHERE (SELECT w.source = 'slurm_topology' FROM whole w)
           AND leaf IN (SELECT nodegroup._leaves_of(l.properties) FROM listed l)
           AND NOT EXISTS (SELECT FROM listed l WHERE l.id = n.id)
+    ), changed AS MATERIALIZED (
+        SELECT c.* FROM (SELECT *, (SELECT w.restated FROM whole w) FROM changes) c JOIN nodegroup.nodes n ON n.id = c.id
+        WHERE (n.properties, n.capacity::jsonb) IS DISTINCT FROM
+              (n.properties - c.restated || c.properties, n.capacity::jsonb - c.restated - c.zeros || c.capacity)
+    ), locked AS MATERIALIZED (
+        -- Every write waits for this, so that imports do not deadlock with other writers.
+        SELECT nodegroup._lock_nodes(ARRAY(
+            SELECT c.id FROM changed c UNION SELECT l.id FROM listed l WHERE l.id IS NOT NULL AND l.available <> l.was_open)) AS ids
     ), merged AS (
         UPDATE nodegroup.nodes n SET
             properties = n.properties - c.restated || c.properties,
             capacity = (n.capacity::jsonb - c.restated - c.zeros || c.capacity)::nodegroup.resources
-        FROM (SELECT *, (SELECT w.restated FROM whole w) FROM changes) c
-        WHERE n.id = c.id
-          AND (n.properties, n.capacity::jsonb) IS DISTINCT FROM
-              (n.properties - c.restated || c.properties, n.capacity::jsonb - c.restated - c.zeros || c.capacity)
+        FROM changed c WHERE n.id = c.id AND (SELECT k.ids IS NOT NULL FROM locked k)
     ), added AS (
         -- A conflict is a node that another transaction has registered meanwhile.
         INSERT INTO nodegroup.nodes AS n (name, properties, capacity, available, reason)
         SELECT l.name, l.properties, l.capacity, coalesce(l.available, true), l.reason
-        FROM listed l WHERE l.id IS NULL ORDER BY l.place
+        FROM listed l WHERE l.id IS NULL AND (SELECT k.ids IS NOT NULL FROM locked k) ORDER BY l.place
         ON CONFLICT (name) DO UPDATE SET
             properties = n.properties || excluded.properties,
             capacity = (n.capacity::jsonb || excluded.capacity::jsonb)::nodegroup.resources
