@@ -25,6 +25,7 @@ SELECT * FROM calendar(:'day');
 SELECT node, starts, ends, name FROM calendar('[2140-01-04 09:00, 2140-01-04 10:00)', $$cpus >= 8$$);
 SELECT count(*) FROM calendar(NULL) UNION ALL SELECT count(*) FROM calendar('empty') UNION ALL SELECT count(*) FROM calendar('[2140-01-04 14:00, 2140-01-04 20:00)');
 SELECT FROM calendar(NULL, 'rakc = 1');
+-- A booking's hours count once, however many others begin and end within it.
 SELECT * FROM usage(:'day');
 SELECT * FROM usage('[2140-01-04 09:30, 2140-01-04 10:20)');
 SELECT count(*) FROM usage('(,)') UNION ALL SELECT count(*) FROM usage('empty');

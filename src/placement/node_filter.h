@@ -15,8 +15,8 @@ typedef struct NodeFilter {
 /* Reads the function's argument of that number. A NULL lets every node pass. */
 NodeFilter node_filter_from_argument(FunctionCallInfo fcinfo, int argument);
 
-/* A FleetReader that finds the nodes which pass, whether they are available or not. */
-void node_filter_apply(const Fleet *fleet, void *filter);
+/* A FleetReader for a NodeFilter. It finds the nodes that pass, available or not. */
+void node_filter_apply(const Fleet *fleet, void *state);
 
 static inline bool node_filter_passes(const NodeFilter *filter, int64 id) {
     return !filter->shape.filter_count || id_list_find(&filter->passing, id) >= 0;

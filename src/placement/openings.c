@@ -13,6 +13,7 @@
 
 #include "types/window_datum.h"
 #include "placement/fleet_terms.h"
+#include "placement/plain.h"
 #include "placement/start_sweep.h"
 
 typedef struct Openings {
@@ -160,7 +161,7 @@ static void merge_found(Openings *openings) {
         range->end = Min(range->end, found->items[found->count - 1].start);
 }
 
-/* Confirming needs `found` merged. Otherwise it is merged only each time that it has doubled. */
+/* Confirming needs `found` merged. Otherwise that waits until it costs little beside the rest. */
 static void add_group(GroupMembers members, void *state) {
     Openings *openings = state;
     bool needs_checking = openings->sweep.needs_checking;
@@ -175,7 +176,8 @@ static void add_group(GroupMembers members, void *state) {
     const Spans *fitting = needs_checking ? &confirmed : &starts;
     NG_FOREACH (span, fitting->items, fitting->count)
         spans_add(&openings->found, *span);
-    if (openings->found.count > openings->merged_count * (needs_checking ? 1 : 2))
+    if (fitting->count && (needs_checking || openings->found.count <= members.count ||
+                           openings->found.count > 2 * openings->merged_count))
         merge_found(openings);
     ng_free(starts.items);
     ng_free(confirmed.items);
@@ -194,11 +196,21 @@ static bool must_keep_groups_together(const StartSweep *sweep) {
     return false;
 }
 
+/* Where no rule binds the nodes together, "all" of them fit wherever one does. */
+static const RequestPart *simplest_shape(const RequestPart *shape) {
+    RequestPart *one = memcpy(ng_alloc(sizeof(RequestPart)), shape, sizeof(RequestPart));
+
+    one->node_count = NODES_AMONG;
+    one->nodes = rangeset_of(QUANTITY_ONE);
+    return shape->node_count == NODES_ALL && plain_serves(one) ? one : shape;
+}
+
 static void find_on_fleet(Search *search, void *state) {
     Openings *openings = state;
     StartSweep *sweep = &openings->sweep;
 
     check_filters(search, search->shape);
+    search->shape = simplest_shape(search->shape);
     openings->found = (Spans){0};
     openings->merged_count = 0;
     *sweep = start_sweep_begin(search, &openings->time);

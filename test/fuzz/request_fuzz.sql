@@ -14,6 +14,9 @@ BEGIN
     picked := ARRAY(SELECT (node, share, during, part)::text FROM pick(request));
     ASSERT (picked <> '{}') = (verdict = 'fits'), 'explain and pick disagree';
     PERFORM FROM groups(request);
+    IF NOT request ? 'every' AND request::text !~ 'filter' THEN
+        PERFORM openings(request, NULL);
+    END IF;
 
     ASSERT picked = ARRAY(SELECT (node, share, during, part)::text FROM try_reserve(request)),
         'pick and reserve disagree';

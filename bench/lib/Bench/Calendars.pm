@@ -15,11 +15,11 @@ my $MINUTES = "\\set minutes random(100, 140)\n";
 my $DAY     = q(tstzrange(now(), now() + '1 day'));
 
 sub openings_against_earliest {
-    my ($job, $keys) = @_;
+    my ($job, $keys, $target) = @_;
     my $request = qq('{$keys, "same": ["switch"], "start": "earliest", "duration": "' || :minutes || ' minutes"}');
     my ($openings, $earliest) = race("${MINUTES}SELECT openings($request, tstzrange(now(), now() + '1 month'));",
         "${MINUTES}SELECT node FROM pick($request);");
-    costs("openings over a month, $job", $openings, 'earliest', $earliest, 10);
+    costs("openings over a month, $job", $openings, 'earliest', $earliest, $target);
 }
 
 sub supposing {
@@ -50,8 +50,11 @@ sub openings_and_calendars {
         heading("$size nodes, 90% booked for ten days");
         load_fleet($size);
         script('booked_ahead');
-        openings_against_earliest('16 nodes', '"nodes": 16');
-        openings_against_earliest('a shape',  '"nodes": 16, "max_groups": {"rack": 1}');
+        openings_against_earliest('16 nodes', '"nodes": 16', 10);
+        openings_against_earliest('a shape',  '"nodes": 16, "max_groups": {"rack": 1}', 10);
+
+        # On the large fleet these fit at once, so their earliest start reads no calendar.
+        openings_against_earliest('4 nodes', '"nodes": 4');
         supposing();
         listing();
     }
