@@ -127,6 +127,7 @@ SELECT lines || E'\n    ' || job('pbs', '#PBS ', lines) FROM unnest(ARRAY[
     '-l select=2:ncpus',
     '-l place=sideways,select=1',
     '-l walltime=1:00:00:00',
+    '-l walltime=30::00',
     '-y'
 ]) AS lines;
 -- Grid Engine

@@ -47,7 +47,7 @@ int64_t job_slurm_duration(JobReader *reader, const char *text) {
 int64_t job_pbs_duration(JobReader *reader, const char *text) {
     const char *fraction, *whole = job_cut(text, '.', &fraction);
     int64_t fields[3];
-    int count = read_fields(whole, false, fields);
+    int count = read_fields(whole, true, fields);
     int64_t seconds = in_seconds(fields, count, count == 3 ? HOUR : count == 2 ? MINUTE : 1);
     const char *clock, *days = job_cut(whole, ':', &clock);
     int64_t day_count[3];
