@@ -49,9 +49,15 @@ ATTACH_COMMAND(insert_nodes,
                "INSERT INTO nodegroup.nodes (id, name, properties, capacity, available) "
                "SELECT node_id, name, properties, capacity, available FROM entries e RETURNING id");
 
+/* A command that sets the name takes a stronger lock and prepares more triggers, so most do not. */
 ATTACH_COMMAND(update_nodes,
-               "UPDATE nodegroup.nodes n SET (name, properties, capacity) = " ATTACH_NEW_FIELDS
-               " FROM entries e WHERE n.id = e.node_id AND " ATTACH_NODE_DIFFERS);
+               "UPDATE nodegroup.nodes n SET (properties, capacity) = (" ATTACH_NEW_TERMS
+               ") FROM entries e WHERE n.id = e.node_id AND " ATTACH_TERMS_DIFFER);
+
+ATTACH_COMMAND(
+    rename_nodes,
+    "UPDATE nodegroup.nodes n SET (name, properties, capacity) = (e.name, " ATTACH_NEW_TERMS
+    ") FROM entries e WHERE n.id = e.node_id");
 
 ATTACH_COMMAND(merge_metrics, "INSERT INTO nodegroup.metrics AS m (node_id, metrics) "
                               "SELECT node_id, metrics FROM entries e "
@@ -93,7 +99,7 @@ typedef struct AttachStep {
 /* The entries of a chunk, sorted by the commands that they need. */
 typedef struct ChunkWrites {
     NameTable names; /* These names are taken by earlier entries. */
-    List *adopted, *added, *updated, *written, *linked, *newly_linked;
+    List *adopted, *added, *updated, *renamed, *written, *linked, *newly_linked;
     List *closed; /* The node is closed, or is to be. */
 } ChunkWrites;
 
@@ -233,8 +239,10 @@ static void plan_usable(const AttachBatch *batch, const AttachLookup *lookup, At
     entry->is_new = !node.id;
     if (!own.id && named.id)
         writes->adopted = lappend(writes->adopted, entry);
-    if (node.id)
+    if (named.id)
         writes->updated = lappend(writes->updated, entry);
+    else if (own.id)
+        writes->renamed = lappend(writes->renamed, entry);
     else
         writes->added = lappend(writes->added, entry);
     writes->written = lappend(writes->written, entry);
@@ -285,6 +293,7 @@ static void write_nodes(AttachBatch *batch, List *entries) {
 
     attach_run_entries(&unlink_adopted, batch, writes.adopted);
     attach_run_entries(&update_nodes, batch, writes.updated);
+    attach_run_entries(&rename_nodes, batch, writes.renamed);
     add_nodes(batch, writes.added);
     if (metrics->whole || metrics->terms)
         attach_run_entries(&merge_metrics, batch, writes.written);

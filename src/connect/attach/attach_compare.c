@@ -23,7 +23,7 @@ ATTACH_COMMAND(find_differences,
     "    WHEN (l.copies, l.error) IS DISTINCT FROM (e.copies, e.error) THEN true"
     "    WHEN NOT coalesce(v.tags @> e.tags AND v.tags <@ e.tags, v.tags IS NULL AND e.tags IS NULL) THEN true"
     "    WHEN e.capacity IS NULL THEN n.available"
-    "    WHEN " ATTACH_NODE_DIFFERS " THEN true"
+    "    WHEN n.name IS DISTINCT FROM e.name OR " ATTACH_TERMS_DIFFER " THEN true"
     "    WHEN coalesce(m.metrics, '{}') <> " ATTACH_MERGED("m.metrics", "$4", "e.metrics") " THEN true"
     "    WHEN n.available THEN NOT e.available"
     "    WHEN e.available THEN 'mirror' = ANY (c.closers)"

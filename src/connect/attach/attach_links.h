@@ -54,11 +54,11 @@ QueryResult attach_run_entries(SqlQuery *command, const AttachBatch *batch, List
 
 /* What node `n` is to become by entry `e`. Merging in SQL loses no concurrent update. */
 #define ATTACH_MERGED(stored, terms, given) "(coalesce(" stored " - " terms ", '{}') || " given ")"
-#define ATTACH_NEW_FIELDS                                                                          \
-    "(e.name, " ATTACH_MERGED("n.properties", "$2", "e.properties") ", " ATTACH_MERGED(            \
-        "n.capacity::jsonb", "$3", "e.capacity::jsonb") ")"
-#define ATTACH_NODE_DIFFERS                                                                        \
-    "(n.name, n.properties, n.capacity::jsonb) IS DISTINCT FROM " ATTACH_NEW_FIELDS
+#define ATTACH_NEW_TERMS                                                                           \
+    ATTACH_MERGED("n.properties", "$2", "e.properties")                                            \
+    ", " ATTACH_MERGED("n.capacity::jsonb", "$3", "e.capacity::jsonb")
+#define ATTACH_TERMS_DIFFER                                                                        \
+    "(n.properties, n.capacity::jsonb) IS DISTINCT FROM (" ATTACH_NEW_TERMS ")"
 
 #define ATTACH_REMOVED_REASON "removed from its inventory"
 
