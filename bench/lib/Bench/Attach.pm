@@ -33,10 +33,13 @@ sub attach_table {
     costs("attaching $rows rows", $attaching, 'INSERT into nodes', $inserting);
 
     query('VACUUM ANALYZE', 'CHECKPOINT');
-    my ($unmapped, $mapped, $plain) =
-      race(map { update($rows, @$_) } [qw(inventory visits)], [qw(inventory cores)], [qw(unattached cores)]);
+    my ($unmapped, $mapped, $plain, $node) =
+      race((map { update($rows, @$_) } [qw(inventory visits)], [qw(inventory cores)], [qw(unattached cores)]),
+        "\\set i random(1, $rows)\n\\set cpus random(1, 1000000)\n"
+          . "UPDATE nodes SET capacity = ('cpus=' || :cpus)::resources WHERE id = :i;");
     costs('updating an unmapped column', $unmapped, 'unattached', $plain, 1.2);
     costs('updating a mapped column',    $mapped,   'unattached', $plain, 3);
+    costs('updating the node itself',    $node,     'unattached', $plain);
 }
 
 sub attach_join {

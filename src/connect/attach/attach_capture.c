@@ -135,6 +135,11 @@ static bool is_plain(const AttachEntry *entry, int copies_before) {
     return entry->added == 0 || (entry->removed ? entry->removed_first : copies_before == 0);
 }
 
+/* A quick try supposes that an updated row is the only one with its key. Writing it checks that. */
+static bool is_likely_alone(const AttachBatch *batch, const AttachEntry *entry) {
+    return !batch->careful && entry->added == 1 && entry->removed == 1 && !entry->record.error;
+}
+
 static List *find_unsettled(AttachBatch *batch, bool scans_all) {
     AttachLookup lookup = attach_lookup_begin();
     List *unsettled = NIL;
@@ -143,7 +148,9 @@ static List *find_unsettled(AttachBatch *batch, bool scans_all) {
     foreach (cell, batch->entries) {
         AttachEntry *entry = lfirst(cell);
         MemoryContext before = MemoryContextSwitchTo(batch->scratch);
-        int copies = attach_link_by_key(&lookup, batch->source, entry->record.key).copies;
+        int copies = is_likely_alone(batch, entry)
+                         ? 1
+                         : attach_link_by_key(&lookup, batch->source, entry->record.key).copies;
 
         MemoryContextSwitchTo(before);
         MemoryContextReset(batch->scratch);
@@ -268,10 +275,12 @@ static void mirror_pending(void) {
         while (place >= 0 && list_nth_oid(tables, place) != event->table)
             place--;
         if (place < 0) {
+            Oid source = get_rel_relispartition(event->table) ? attach_source_of(event->table)
+                                                              : event->table;
+
             place = list_length(tables);
             tables = lappend_oid(tables, event->table);
-            changes_by_table =
-                lappend(changes_by_table, changes_to(&sources, attach_source_of(event->table)));
+            changes_by_table = lappend(changes_by_table, changes_to(&sources, source));
         }
         SourceChanges *changes = list_nth(changes_by_table, place);
         changes->events = lappend(changes->events, event);
