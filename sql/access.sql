@@ -14,9 +14,9 @@ CREATE TABLE trial.outcomes (turn int, level text, label text, result text);
 CREATE TABLE trial.rights (turn int, level text, relation text, privilege text);
 DO $$
 DECLARE
-    levels text[] := '{none,viewer,booker,portal,admin,portal,booker,viewer,none}';
+    levels text[] := '{none,viewer,booker,portal,launcher,admin,launcher,portal,booker,viewer,none}';
 BEGIN
-    FOR turn IN 1..9 LOOP
+    FOR turn IN 1..11 LOOP
         PERFORM nodegroup.grant_access('regress_user', levels[turn]);
         INSERT INTO trial.outcomes
         SELECT turn, levels[turn], label, trial.attempt(command, 'regress_user') FROM trial.calls;
@@ -33,7 +33,7 @@ END $$;
 SELECT coalesce(levels, 'no level') AS allowed, label
 FROM trial.calls, LATERAL (
     SELECT string_agg(level, ' ' ORDER BY turn) FROM trial.outcomes o
-    WHERE o.label = calls.label AND result LIKE '{%' AND turn <= 5) AS l (levels)
+    WHERE o.label = calls.label AND result LIKE '{%' AND turn <= 6) AS l (levels)
 ORDER BY place;
 SELECT DISTINCT label, result AS other_errors FROM trial.outcomes WHERE result NOT LIKE '{%' AND result NOT LIKE '42501%';
 SELECT level AS lowering_differs, label FROM trial.outcomes GROUP BY 1, 2 HAVING count(DISTINCT left(result, 1)) > 1;

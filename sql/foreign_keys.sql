@@ -56,7 +56,7 @@ SELECT register_node('second');
 INSERT INTO nodes (id, name) OVERRIDING SYSTEM VALUE VALUES (3, 'again') ON CONFLICT DO NOTHING;
 SELECT node, score FROM rank_nodes('load_avg');
 
--- A statement looks each referenced row up once.
+-- A statement looks each referenced row up once for the key, and once for its event.
 INSERT INTO nodes (id, name) OVERRIDING SYSTEM VALUE SELECT n, 'many' || n FROM generate_series(101, 116) AS n;
 INSERT INTO reservations (during) VALUES ('[2200-01-01,2200-01-02)');
 BEGIN;

@@ -6,6 +6,7 @@
 #include "index/view.h"
 #include "request/request.h"
 #include "placement/shaped.h"
+#include "events/event.h"
 
 PG_MODULE_MAGIC;
 
@@ -14,6 +15,7 @@ PGDLLEXPORT void _PG_init(void);
 void _PG_init(void) {
     request_define_settings();
     shaped_define_settings();
+    event_define_settings();
     view_install();
     MarkGUCPrefixReserved("nodegroup");
 }

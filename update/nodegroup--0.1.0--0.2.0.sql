@@ -15,9 +15,10 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 \i update/0.2.0/readers.sql
 \i update/0.2.0/history.sql
 \i update/0.2.0/calendars.sql
+\i update/0.2.0/events.sql
 \i update/0.2.0/site_additions.sql
 \i src/console/attach_errors.sql
 \i src/console/node_history.sql
-\i update/0.2.0/grants.sql
 \i src/console/privileges.sql
+\i update/0.2.0/grants.sql
 \i update/0.2.0/refresh_sources.sql

@@ -3,7 +3,7 @@
 CREATE FUNCTION nodegroup.grant_access(role text, level text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    levels constant text[] := '{none,viewer,booker,portal,admin}';
+    levels constant text[] := '{none,viewer,booker,portal,launcher,admin}';
     wanted constant integer := array_position(levels, lower(level COLLATE "C"));
     keeper constant oid := relowner FROM pg_class WHERE oid = 'nodegroup.nodes'::regclass;
     step record;
@@ -13,7 +13,7 @@ BEGIN
     END IF;
     IF wanted IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = format('unknown access level "%s"', level),
-            HINT = 'The levels are none, viewer, booker, portal and admin.';
+            HINT = 'The levels are none, viewer, booker, portal, launcher and admin.';
     END IF;
     IF NOT pg_has_role(keeper, 'USAGE') THEN
         RAISE insufficient_privilege USING MESSAGE = 'must be owner of extension nodegroup to grant access';
@@ -29,10 +29,13 @@ BEGIN
     -- Revoking a privilege on a table takes it from the columns too, so revocations come first.
     FOR step IN
         WITH on_tables (needs, privileges, names) AS (VALUES
-            ('viewer', 'SELECT', '{nodes,metrics,load_adjustments,reservations,allocations,dags,jobs,dependencies,
+            ('viewer', 'SELECT', '{nodes,metrics,load_adjustments,reservations,allocations,dags,jobs,dependencies,events,
                                    node_status,reservation_status,conflicts,bucket_heaps,shared_indexes}'::text[]),
             ('portal', 'UPDATE (owner)', '{reservations}'),
+            ('launcher', 'INSERT, UPDATE', '{metrics}'),
             ('admin', 'SELECT', '{attachments,attach_errors}'),
+            ('admin', 'SELECT, DELETE', '{event_consumers}'),
+            ('admin', 'DELETE, TRUNCATE', '{events}'),
             ('admin', 'DELETE', '{node_history}'),
             ('admin', 'INSERT, UPDATE, DELETE', '{terms,aliases,forced_terms}'),
             ('admin', 'INSERT, UPDATE, DELETE, TRUNCATE',
@@ -46,12 +49,18 @@ BEGIN
             FROM pg_proc p
             WHERE p.pronamespace = 'nodegroup'::regnamespace
               AND p.proname IN ('reserve', 'try_reserve', 'release', 'extend', 'repair')
+            UNION ALL
+            SELECT 'launcher', format('EXECUTE ON FUNCTION %s', p.oid::regprocedure)
+            FROM pg_proc p WHERE p.pronamespace = 'nodegroup'::regnamespace AND p.proname IN ('poll_events')
         )
-        SELECT what, array_position(levels, needs) <= wanted AS given FROM rights ORDER BY given, what
+        -- Each level has the rights of those before it, except that a launcher has only a viewer's.
+        SELECT what, array_position(levels, needs) <= wanted
+                     AND (levels[wanted] <> 'launcher' OR needs IN ('viewer', 'launcher')) AS given
+        FROM rights ORDER BY given, what
     LOOP
         EXECUTE format(CASE WHEN step.given THEN 'GRANT %s TO %I' ELSE 'REVOKE %s FROM %I' END, step.what, role);
     END LOOP;
 END
 $$;
 COMMENT ON FUNCTION nodegroup.grant_access(text, text) IS
-    'sets the privileges of a role to a level: none, viewer, booker, portal or admin';
+    'sets the privileges of a role to a level: none, viewer, booker, portal, launcher or admin';

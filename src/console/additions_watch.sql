@@ -121,7 +121,10 @@ BEGIN
             FROM closed WHERE to_readers
             UNION ALL
             SELECT relation, 'nodegroup_hidden_nodes', clauses FROM nodegroup._hidden_node_policies
-            WHERE 'nodegroup.nodes'::regclass IN (TABLE secured_by_site UNION SELECT relation FROM closed WHERE to_readers)
+            WHERE CASE relation WHEN 'nodegroup.events'::regclass
+                       THEN '{nodegroup.nodes,nodegroup.reservations,nodegroup.allocations}'::regclass[]
+                       ELSE '{nodegroup.nodes}' END
+                  && ARRAY(TABLE secured_by_site UNION SELECT relation FROM closed WHERE to_readers)
         ), secured_by_us AS (
             SELECT relation FROM restrictions EXCEPT TABLE secured_by_site
         ), wanted (relation, kind, name, template, clauses) AS (

@@ -25,6 +25,24 @@ CREATE FUNCTION nodegroup._is_reading_priorities() RETURNS boolean
     LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'workflow_is_reading_priorities';
 COMMENT ON FUNCTION nodegroup._is_reading_priorities() IS 'internal: whether job_priorities is reading a DAG';
 
+-- An event may name nodes that its reservation holds no longer, and may keep an earlier request.
+-- The policy nodegroup_open tells that the site has no row security of its own on a table.
+CREATE FUNCTION nodegroup._sees_event(reservation bigint, node_ids bigint[], old_request jsonb) RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL RESTRICTED COST 1000
+RETURN node_ids IS NOT NULL
+   AND (NOT row_security_active('nodegroup.nodes'::regclass)
+        OR NOT EXISTS (SELECT FROM unnest(node_ids) AS id WHERE NOT nodegroup._sees_node(id)))
+   AND (reservation IS NULL OR EXISTS (
+        SELECT FROM nodegroup.reservations r
+        WHERE r.id = _sees_event.reservation
+          AND (r.owner = current_user OR r.request = old_request OR NOT nodegroup._may_name_nodes(old_request)
+               OR NOT row_security_active('nodegroup.nodes'::regclass))
+          AND (NOT row_security_active('nodegroup.allocations'::regclass)
+               OR EXISTS (SELECT FROM pg_policy WHERE polrelid = 'nodegroup.allocations'::regclass AND polname = 'nodegroup_open')
+               OR node_ids <@ ARRAY(SELECT a.node_id FROM nodegroup.allocations a WHERE a.reservation = r.id))));
+COMMENT ON FUNCTION nodegroup._sees_event(bigint, bigint[], jsonb) IS
+    'internal: whether the current role can read the reservation and the nodes of an event';
+
 CREATE VIEW nodegroup._hidden_node_policies (relation, clauses) WITH (security_invoker) AS
 VALUES ('nodegroup.allocations'::regclass, 'USING (nodegroup._sees_node(node_id))'),
        ('nodegroup.metrics', 'USING (nodegroup._sees_node(node_id))'),
@@ -39,6 +57,7 @@ VALUES ('nodegroup.allocations'::regclass, 'USING (nodegroup._sees_node(node_id)
             USING (owner = current_user OR coalesce(nodegroup._sees_nodes_of(id, request),
                                                     kind = 'booking' AND NOT nodegroup._may_name_nodes(request)))
             WITH CHECK (true) $policy$),
+       ('nodegroup.events', 'USING (nodegroup._sees_event(reservation, node_ids, detail #> ''{before,request}''))'),
        -- Whoever runs the cycle must see every job, or children would start before their parents.
        ('nodegroup.jobs', $policy$
             USING ((SELECT has_any_column_privilege('nodegroup.jobs'::regclass, 'UPDATE') OR nodegroup._is_reading_priorities())

@@ -44,6 +44,27 @@ RequestPart request_stored_shape(Jsonb *document, int choice) {
     return shape;
 }
 
+Jsonb *request_stored_labels(Jsonb *document, int choice) {
+    JsonbValue *otherwise = choice > 0 ? json_find(&document->root, "otherwise") : NULL;
+    JsonbValue *patch =
+        otherwise && json_is_array(otherwise)
+            ? getIthJsonbValueFromContainer(otherwise->val.binary.data, (uint32)choice - 1)
+            : NULL;
+    JsonbValue *labels =
+        patch && json_is_object(patch) ? json_find(patch->val.binary.data, "labels") : NULL;
+
+    labels = labels ? labels : json_find(&document->root, "labels");
+    return labels && labels->type != jbvNull ? JsonbValueToJsonb(labels) : NULL;
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_labels);
+Datum nodegroup_labels(PG_FUNCTION_ARGS) {
+    Jsonb *labels = request_stored_labels(PG_GETARG_JSONB_P(0), PG_GETARG_INT32(1));
+
+    fcinfo->isnull = !labels;
+    return PointerGetDatum(labels);
+}
+
 /* Recursion ends at REQUEST_MAX_DEPTH. */
 int request_leaf_count(const RequestPart *part) {
     int count = !part->part_count;

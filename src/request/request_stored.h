@@ -10,6 +10,9 @@ RequestPart request_stored_shape(Jsonb *document, int choice);
 /* RequestTime.days of that choice, which the columns of a series lack. `document` may be NULL. */
 uint8 request_stored_days(Jsonb *document, int choice);
 
+/* The labels of that choice, or NULL. It never raises, whatever the document is. */
+Jsonb *request_stored_labels(Jsonb *document, int choice);
+
 /* Parts without parts in one copy of this one, copies expanded. A placement numbers these. */
 int request_leaf_count(const RequestPart *part);
 

@@ -31,6 +31,7 @@
 #include "tables/vocabulary.h"
 #include "index/rows.h"
 #include "index/view.h"
+#include "events/record.h"
 #include "reservation/ledger.h"
 #include "reservation/row_security.h"
 
@@ -236,8 +237,10 @@ static void follow_nodes(const GroupMaintenance *group, const IdList *nodes) {
                       id_list_to_array(&members),
                       JsonbPGetDatum(group->key)};
 
+    EventScope scope = events_begin();
     if (run_on_latest(&hold, values).count)
         run_on_latest(&write, values);
+    events_end(scope, "maintenance", group->reservation);
 }
 
 /* Does the same for the nodes, and for all others that the reservation has allocations on. */
@@ -315,6 +318,24 @@ static void check_privilege(const char *table, AclMode mode) {
         aclcheck_error(result, OBJECT_TABLE, table);
 }
 
+PG_FUNCTION_INFO_V1(nodegroup_maintenance);
+Datum nodegroup_maintenance(PG_FUNCTION_ARGS) {
+    SqlQuery add = {"SELECT nodegroup._add_maintenance($1, $2, $3)",
+                    {TEXTOID, TSTZRANGEOID, TEXTOID}};
+
+    if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+                errmsg("nodes and during must not be null"));
+
+    EventScope scope = events_begin();
+    Datum values[] = {PG_GETARG_DATUM(0), PG_GETARG_DATUM(1), PG_GETARG_DATUM(2)};
+    QueryResult made =
+        query_run_once(add, (QueryRun){.values = values, .nulls = PG_ARGISNULL(2) ? "  n" : NULL});
+    int64 id = DatumGetInt64(query_value(&made, 0, 1, NULL));
+    events_end(scope, "maintenance", id);
+    PG_RETURN_INT64(id);
+}
+
 PG_FUNCTION_INFO_V1(nodegroup_group_maintenance);
 Datum nodegroup_group_maintenance(PG_FUNCTION_ARGS) {
     SqlQuery reserve = {"INSERT INTO nodegroup.reservations (kind, request, during, reason)"
@@ -333,6 +354,7 @@ Datum nodegroup_group_maintenance(PG_FUNCTION_ARGS) {
     ledger_lock_tables();
 
     Jsonb *key = read_key(PG_GETARG_JSONB_P(0));
+    EventScope scope = events_begin();
     RunAs before = run_as_begin(GetUserId(), 0);
     QueryResult made = query_run_once(
         reserve,
@@ -348,6 +370,7 @@ Datum nodegroup_group_maintenance(PG_FUNCTION_ARGS) {
     run_on_latest(&record,
                   (Datum[]){Int64GetDatum(group.reservation), JsonbPGetDatum(key), group.during});
     follow_nodes(&group, &members);
+    events_end(scope, "maintenance", group.reservation);
 
     JsonbValue shown = json_root(key);
     if (row_security_hides_holdings(group.reservation))

@@ -13,7 +13,7 @@ END
 $$;
 COMMENT ON FUNCTION nodegroup._maintenance_window(tstzrange) IS 'internal: what is left of a window from now on; raises if nothing is';
 
-CREATE FUNCTION nodegroup.maintenance(nodes text, during tstzrange, reason text DEFAULT NULL)
+CREATE FUNCTION nodegroup._add_maintenance(nodes text, during tstzrange, reason text)
     RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
@@ -21,9 +21,6 @@ DECLARE
     ids bigint[];
     made bigint;
 BEGIN
-    IF nodes IS NULL OR during IS NULL THEN
-        RAISE null_value_not_allowed USING MESSAGE = 'nodes and during must not be null';
-    END IF;
     during := nodegroup._maintenance_window(during);
     ids := nodegroup._lock_hosts(nodes);
     IF cardinality(ids) = 0 THEN
@@ -36,6 +33,11 @@ BEGIN
     RETURN made;
 END
 $$;
+COMMENT ON FUNCTION nodegroup._add_maintenance(text, tstzrange, text) IS 'internal: writes the rows of maintenance';
+
+CREATE FUNCTION nodegroup.maintenance(nodes text, during tstzrange, reason text DEFAULT NULL)
+    RETURNS bigint
+    LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_maintenance';
 COMMENT ON FUNCTION nodegroup.maintenance(text, tstzrange, text) IS
     'closes the nodes of a hostlist for a time, even over other reservations';
 

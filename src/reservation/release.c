@@ -8,6 +8,7 @@
 #include "types/window_datum.h"
 #include "request/request_stored.h"
 #include "placement/place.h"
+#include "events/record.h"
 #include "reservation/maintenance.h"
 #include "reservation/row_security.h"
 
@@ -39,8 +40,10 @@ Datum nodegroup_release(PG_FUNCTION_ARGS) {
     PreventCommandIfReadOnly("release()");
 
     Reservation reservation = ledger_lock_reservation(PG_GETARG_INT64(0));
+    EventScope scope = events_begin();
     give_back(&reservation, PG_ARGISNULL(1) ? (Span){INSTANT_MIN, INSTANT_MAX}
                                             : window_from_datum(PG_GETARG_DATUM(1)));
+    events_end(scope, "release", reservation.id);
     PG_RETURN_VOID();
 }
 
@@ -117,11 +120,13 @@ Datum nodegroup_extend(PG_FUNCTION_ARGS) {
                        timestamptz_to_str(until)),
                 errhint("Give a time after now and after its start. To cancel it, call release."));
 
+    EventScope scope = events_begin();
     if (reservation.series.recurs)
         extend_series(&reservation, until);
     else if (until > reservation.during.end)
         add_windows(&reservation, (Windows){1, &(Span){reservation.during.end, until}});
     else
         give_back(&reservation, (Span){until, INSTANT_MAX});
+    events_end(scope, "extend", reservation.id);
     PG_RETURN_VOID();
 }

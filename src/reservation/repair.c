@@ -19,6 +19,7 @@
 #include "placement/place.h"
 #include "placement/scores.h"
 #include "placement/search_run.h"
+#include "events/record.h"
 #include "reservation/booking.h"
 #include "reservation/row_security.h"
 
@@ -273,10 +274,12 @@ Datum nodegroup_repair(PG_FUNCTION_ARGS) {
         repair.request =
             request_stored_shape(repair.reservation.request, repair.reservation.choice);
 
+    EventScope scope = events_begin();
     booking_run(&(Booker){.reservation = &repair.reservation,
                           .decide = decide,
                           .state = &repair,
                           .chooses_nodes = true});
+    events_end(scope, "repair", repair.reservation.id);
     if (repair.verdict == VERDICT_UNDECIDED)
         place_raise_undecided();
     if (repair.verdict == VERDICT_NO_FIT)

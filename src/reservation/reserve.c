@@ -8,6 +8,7 @@
 #include "pg/clock.h"
 #include "explain/explain.h"
 #include "placement/plain.h"
+#include "events/record.h"
 #include "reservation/booking.h"
 #include "reservation/row_security.h"
 
@@ -156,11 +157,13 @@ static Datum reserve(FunctionCallInfo fcinfo, bool is_text, bool must_succeed) {
     ledger_lock_tables();
     check_name(&booking.reservation);
 
+    EventScope scope = events_begin();
     bool booked = booking_run(&(Booker){.reservation = &booking.reservation,
                                         .decide = decide,
                                         .state = &booking,
                                         .chooses_nodes = true,
                                         .takes_turns = true});
+    events_end(scope, "reserve", booking.reservation.id);
     if (!booked) /* The nodes may have gone to a first try of this very call. */
         check_name(&booking.reservation);
     if (booked && row_security_hides_reservation(booking.reservation.id))

@@ -1,4 +1,4 @@
--- An identity column could not take the lock that node_sequence.h describes.
+-- An identity column could not take the lock that pg/sequence.h describes.
 CREATE FUNCTION nodegroup._next_node_id() RETURNS bigint
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_next_node_id';
 COMMENT ON FUNCTION nodegroup._next_node_id() IS 'internal: draws an id from nodes_id_seq';

@@ -45,7 +45,7 @@ RETURNS TABLE (dag text, job text, outcome text, reservation bigint, during tstz
 LANGUAGE c AS 'MODULE_PATHNAME', 'workflow_schedule';
 COMMENT ON FUNCTION nodegroup.schedule(int) IS 'Books the ready jobs in priority order, each at its earliest start';
 
-CREATE FUNCTION nodegroup.finish_job(dag text, job text, succeeded boolean DEFAULT true, reservation bigint DEFAULT NULL)
+CREATE FUNCTION nodegroup._finish_job(dag text, job text, succeeded boolean, reservation bigint)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
@@ -54,13 +54,13 @@ BEGIN
     IF num_nulls(dag, job, succeeded) > 0 THEN
         RAISE null_value_not_allowed USING MESSAGE = 'dag, job and succeeded must not be null';
     END IF;
-    IF EXISTS (SELECT FROM nodegroup.jobs j WHERE j.subdag = job COLLATE "C" AND j.dag = finish_job.dag COLLATE "C") THEN
+    IF EXISTS (SELECT FROM nodegroup.jobs j WHERE j.subdag = job COLLATE "C" AND j.dag = _finish_job.dag COLLATE "C") THEN
         RAISE invalid_parameter_value USING MESSAGE = format('job "%s" stands for a sub-DAG', job),
             HINT = 'It finishes when the jobs within it have.';
     END IF;
     -- The lock waits for a cycle that is starting the job, and for another call that is finishing it.
     SELECT j.state, j.reservation INTO stored FROM nodegroup.jobs j
-    WHERE j.dag = finish_job.dag COLLATE "C" AND j.name = job COLLATE "C" FOR NO KEY UPDATE;
+    WHERE j.dag = _finish_job.dag COLLATE "C" AND j.name = job COLLATE "C" FOR NO KEY UPDATE;
     IF NOT FOUND THEN
         RAISE invalid_parameter_value USING MESSAGE = format('DAG "%s" has no job "%s"', dag, job);
     END IF;
@@ -74,7 +74,11 @@ BEGIN
             HINT = 'To pass over a job, set its state with UPDATE.';
     END IF;
     UPDATE nodegroup.jobs j SET state = CASE WHEN succeeded THEN 'succeeded' ELSE 'failed' END, reason = NULL
-    WHERE j.dag = finish_job.dag COLLATE "C" AND j.name = job COLLATE "C";
+    WHERE j.dag = _finish_job.dag COLLATE "C" AND j.name = job COLLATE "C";
 END
 $$;
+COMMENT ON FUNCTION nodegroup._finish_job(text, text, boolean, bigint) IS 'The work of finish_job, with the rights of its caller';
+
+CREATE FUNCTION nodegroup.finish_job(dag text, job text, succeeded boolean DEFAULT true, reservation bigint DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'workflow_finish_job';
 COMMENT ON FUNCTION nodegroup.finish_job(text, text, boolean, bigint) IS 'Records how a running job ended, and frees its nodes';

@@ -13,6 +13,7 @@
 #include "pg/restore.h"
 #include "pg/run_as.h"
 #include "pg/trigger_call.h"
+#include "events/record.h"
 #include "reservation/row_security.h"
 #include "tables/foreign_key.h"
 #include "tables/latest_rows.h"
@@ -155,6 +156,36 @@ static void release_reservation(Datum id, const char *job) {
             errhint("The transaction might succeed if retried."));
 }
 
+/* A plan has had no event, so its end has none either. */
+static void release_for_job(Datum id, const char *job, Datum state) {
+    EventScope scope = events_begin();
+
+    release_reservation(id, job);
+    if (strcmp(TextDatumGetCString(state), "planned") == 0)
+        events_discard(scope);
+    else
+        events_end(scope, NULL, 0);
+}
+
+PG_FUNCTION_INFO_V1(workflow_start_plan);
+Datum workflow_start_plan(PG_FUNCTION_ARGS) {
+    TupleTableSlot *job = trigger_call_on(fcinfo, extension_relation("jobs"))->tg_newslot;
+    bool is_null = true;
+    Datum id = job ? slot_getattr(job, JOBS_COLUMN_RESERVATION, &is_null) : 0;
+
+    if (is_null)
+        return PointerGetDatum(NULL);
+
+    LatestRows reservations = latest_open("reservations", "reservations_pkey", 1);
+    EventScope scope = events_begin();
+    latest_search(&reservations, &id);
+    if (latest_next(&reservations))
+        events_note_whole(reservations.row, true);
+    latest_close(&reservations);
+    events_end(scope, "reserve", DatumGetInt64(id));
+    return PointerGetDatum(NULL);
+}
+
 PG_FUNCTION_INFO_V1(workflow_release_job);
 Datum workflow_release_job(PG_FUNCTION_ARGS) {
     TupleTableSlot *job = trigger_call_on(fcinfo, extension_relation("jobs"))->tg_trigslot;
@@ -163,7 +194,7 @@ Datum workflow_release_job(PG_FUNCTION_ARGS) {
 
     if (!is_null) {
         RunAs before = run_as_begin(foreign_key_initiator(), 0);
-        release_reservation(reservation, job_name(job));
+        release_for_job(reservation, job_name(job), slot_getattr(job, JOBS_COLUMN_STATE, &is_null));
         run_as_end(before);
     }
     return PointerGetDatum(NULL);
@@ -178,7 +209,7 @@ Datum workflow_release_jobs(PG_FUNCTION_ARGS) {
     trigger_call_on(fcinfo, extension_relation("jobs"));
 
     QueryResult jobs =
-        run_on_latest_rows("SELECT reservation, name FROM nodegroup.jobs"
+        run_on_latest_rows("SELECT reservation, name, state FROM nodegroup.jobs"
                            " WHERE state IN ('planned', 'running') AND reservation IS NOT NULL"
                            " ORDER BY reservation",
                            NULL);
@@ -187,7 +218,8 @@ Datum workflow_release_jobs(PG_FUNCTION_ARGS) {
     RunAs before = may_truncate ? run_as_owner() : run_as_begin(GetUserId(), 0);
 
     for (uint64 i = 0; i < jobs.count; i++)
-        release_reservation(query_value(&jobs, i, 1, NULL), query_text(&jobs, i, 2));
+        release_for_job(query_value(&jobs, i, 1, NULL), query_text(&jobs, i, 2),
+                        query_value(&jobs, i, 3, NULL));
     run_as_end(before);
     return PointerGetDatum(NULL);
 }

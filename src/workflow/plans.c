@@ -3,6 +3,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/run_as.h"
+#include "events/record.h"
 #include "workflow/plans.h"
 
 /*
@@ -61,5 +62,8 @@ void plans_give_back(void) {
     if (has_none)
         return;
     query_run_once(reset_jobs, (QueryRun){0});
+
+    EventScope scope = events_begin();
     delete_empty_reservations(ids);
+    events_discard(scope);
 }

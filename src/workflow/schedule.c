@@ -19,7 +19,9 @@
 #include "pg/subtransaction.h"
 #include "tables/cycle_lock.h"
 #include "request/request.h"
+#include "events/record.h"
 #include "workflow/job_request.h"
+#include "workflow/launcher.h"
 #include "workflow/plans.h"
 #include "workflow/ready_jobs.h"
 
@@ -42,6 +44,7 @@ typedef struct JobDecision {
 
 typedef struct SchedulingCycle {
     MemoryContext context;
+    Datum owner; /* The name of the role that runs it. */
 
     /* A cycle only adds bookings, so a request fares no better than the same one did before. */
     NameTable requests;
@@ -49,7 +52,7 @@ typedef struct SchedulingCycle {
 } SchedulingCycle;
 
 typedef struct JobBooking {
-    Datum request;
+    Datum request, owner;
     Instant ready_since;
     const JobDecision *precedent;
     JobDecision decision;
@@ -71,8 +74,8 @@ static SqlQuery reserve_job = {
         "CASE WHEN NOT bool_or(upper_inf(during)) THEN max(upper(during)) END), min(lower(during)) "
         "FROM nodegroup.reserve(CASE WHEN $2 IS NOT NULL AND $1 ->> 'start' = 'earliest' "
         "AND NOT $1 ?| '{filter,otherwise,parts}' "
-        "THEN $1 || jsonb_build_object('not_before', $2) ELSE $1 END)",
-    .types = {JSONBOID, TIMESTAMPTZOID}};
+        "THEN $1 || jsonb_build_object('not_before', $2) ELSE $1 END, owner => $3)",
+    .types = {JSONBOID, TIMESTAMPTZOID, TEXTOID}};
 
 static SqlQuery store_decision = {
     .text = "UPDATE nodegroup.jobs SET state = $3, reason = $4, reservation = $5 "
@@ -83,9 +86,11 @@ static SqlQuery store_decision = {
 static void reserve(void *argument) {
     JobBooking *booking = argument;
     const JobDecision *precedent = booking->precedent;
+    EventScope scope = events_begin();
     QueryResult booked = query_run(
-        &reserve_job, (QueryRun){.values = (Datum[]){booking->request, precedent->start},
-                                 .nulls = precedent->outcome == OUTCOME_PLANNED ? "  " : " n"});
+        &reserve_job,
+        (QueryRun){.values = (Datum[]){booking->request, precedent->start, booking->owner},
+                   .nulls = precedent->outcome == OUTCOME_PLANNED ? "   " : " n "});
     Datum start = query_value(&booked, 0, 3, NULL);
 
     booking->decision = (JobDecision){
@@ -95,6 +100,10 @@ static void reserve(void *argument) {
         .during = query_value(&booked, 0, 2, NULL),
         .start = start,
     };
+    if (booking->decision.outcome == OUTCOME_PLANNED)
+        events_discard(scope);
+    else
+        events_end(scope, NULL, 0);
 }
 
 static void reserve_stored(void *booking) {
@@ -134,8 +143,10 @@ static JobDecision book(SchedulingCycle *cycle, const QueuedJob *job, Jsonb *req
     /* The time means nothing to a job without `max_wait`. */
     Instant ready_since = job->has_max_wait ? ready_jobs_since(job->dag, job->name) : INSTANT_MIN;
     JobDecision *precedent = precedent_of(cycle, request, ready_since);
-    JobBooking booking = {
-        .request = JsonbPGetDatum(request), .ready_since = ready_since, .precedent = precedent};
+    JobBooking booking = {.request = JsonbPGetDatum(request),
+                          .owner = cycle->owner,
+                          .ready_since = ready_since,
+                          .precedent = precedent};
 
     if (precedent->reason)
         return *precedent;
@@ -202,11 +213,12 @@ Datum workflow_schedule(PG_FUNCTION_ARGS) {
     /* Cycles take turns. One that cannot see the last one's work fails when it locks a job. */
     PreventCommandIfReadOnly("schedule()");
     cycle_lock(ExclusiveLock);
-    RunAs before = run_as_begin(GetUserId(), 0);
+    Datum owner = CStringGetTextDatum(GetUserNameFromId(GetUserId(), false));
+    RunAs before = launcher_begin();
     plans_give_back();
 
     List *queue = queue_ready_jobs();
-    SchedulingCycle cycle = {.context = CurrentMemoryContext};
+    SchedulingCycle cycle = {.context = CurrentMemoryContext, .owner = owner};
     MemoryContext per_job = AllocSetContextCreate(cycle.context, "job", ALLOCSET_DEFAULT_SIZES);
     for (int i = 0; i < list_length(queue) && room > 0; i++) {
         MemoryContextSwitchTo(per_job);

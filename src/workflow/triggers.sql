@@ -50,6 +50,14 @@ EXECUTE FUNCTION nodegroup._release_job();
 CREATE TRIGGER release_deleted AFTER DELETE ON nodegroup.jobs
 FOR EACH ROW WHEN (old.state IN ('planned', 'running')) EXECUTE FUNCTION nodegroup._release_job();
 
+CREATE FUNCTION nodegroup._start_plan() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'workflow_start_plan';
+COMMENT ON FUNCTION nodegroup._start_plan() IS 'Writes the event that a plan has not had, as its job starts';
+
+CREATE TRIGGER plan_started AFTER UPDATE ON nodegroup.jobs
+FOR EACH ROW WHEN (old.state = 'planned' AND new.state = 'running' AND old.reservation = new.reservation)
+EXECUTE FUNCTION nodegroup._start_plan();
+
 CREATE FUNCTION nodegroup._release_jobs() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'workflow_release_jobs';
 COMMENT ON FUNCTION nodegroup._release_jobs() IS 'Releases the reservations of all jobs';

@@ -95,6 +95,9 @@ add_job: SELECT nodegroup.add_job('d', 'l', request => '{"per_node": "cpus=1"}',
 import_dag: SELECT nodegroup.import_dag('e', 'JOB a a.sub')
 schedule: SELECT job, outcome FROM nodegroup.schedule()
 finish_job: SELECT nodegroup.finish_job('d', 'started')
+poll_events: SELECT action FROM nodegroup.poll_events('c')
+next_event: SELECT nodegroup.next_event()
+events, delete: DELETE FROM nodegroup.events RETURNING action
 terms, insert: INSERT INTO nodegroup.terms (name, kind) VALUES ('Pdu', 'property') RETURNING name
 aliases, insert: INSERT INTO nodegroup.aliases (name, term) VALUES ('Kerne', 'cpus') RETURNING name
 forced_terms, insert: INSERT INTO nodegroup.forced_terms VALUES ('vlan') RETURNING name

@@ -236,7 +236,7 @@ for my $old (qw(narrow wide)) {
         } else {
             $server->command_ok(\@restore, 'a parallel restore of narrow');
         }
-        $server->safe_psql($database, "$additions SELECT nodegroup.grant_access('admin', 'admin')");
+        $server->safe_psql($database, $additions . join('', grep { /grant_access/ } split /^/, $grants));
         same_text($server->safe_psql($database, $query{$old}), $rows{$old}, '  has every row');
         $server->safe_psql($database, q{SELECT nodegroup.refresh('hosts')});
         same_text(objects_of($database), $objects{$old}, '  and the objects of a new installation');

@@ -257,7 +257,7 @@ static void plan_usable(const AttachBatch *batch, const AttachLookup *lookup, At
 static void add_nodes(const AttachBatch *batch, List *entries) {
     if (!entries)
         return;
-    NodeIdRange ids = node_sequence_take(list_length(entries));
+    IdRange ids = node_sequence_take(list_length(entries));
     for (int i = 0; i < list_length(entries); i++)
         ((AttachEntry *)list_nth(entries, i))->node_id = ids.first + i * ids.step;
 
