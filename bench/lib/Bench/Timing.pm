@@ -89,20 +89,23 @@ sub percentile {
 }
 
 # Times pgbench scripts in alternating rounds. Gives for each its lowest median of a round, and the
-# 99th percentile of all calls. A first argument {calls => N} fixes the calls of a round.
+# 99th percentile of all calls. A first argument {calls => N} fixes the calls of a round. It may
+# also give the `rounds`, and the scripts' `databases`.
 sub race {
     my @scripts = @_;
     my %options = ref $scripts[0] ? %{ shift @scripts } : ();
     my @runners = map { +{ file => file_with($_), medians => [], all => [] } } @scripts;
 
-    my $rounds = $options{calls} ? $ROUNDS : $QUICK_ROUNDS;
+    my $rounds = $options{rounds} // ($options{calls} ? $ROUNDS : $QUICK_ROUNDS);
     for my $runner (@runners) {
+        local $ENV{PGDATABASE} = $runner->{database} = shift @{ $options{databases} // [] } // $ENV{PGDATABASE};
         my $warm = min(latencies($runner->{file}, 3));
         $rounds = $ROUNDS if $warm > $QUICK_MICROSECONDS;
         $runner->{calls} = $options{calls} // max(2, int($SECONDS_A_ROUND * 1e6 / max($warm, 50)));
     }
     for (1 .. $rounds) {
         for my $runner (@runners) {
+            local $ENV{PGDATABASE} = $runner->{database};
             my (undef, @times) = latencies($runner->{file}, $runner->{calls} + 1);    # the first loads caches
             push @{ $runner->{medians} }, percentile(0.5, @times);
             push @{ $runner->{all} },     @times;
