@@ -18,7 +18,8 @@ sub events {
     heading('Events on 100000 nodes, without waiting for the disk');
     load_fleet(100_000);
     query('DROP DATABASE IF EXISTS unrecorded', '\c postgres', 'CREATE DATABASE unrecorded TEMPLATE bench', '\c unrecorded', <<~'SQL');
-        DROP FUNCTION _record_reservations, _record_allocations CASCADE
+        ALTER TABLE reservations DISABLE TRIGGER event_written;
+        ALTER TABLE allocations DISABLE TRIGGER event_inserted
         SQL
     my ($recorded, $unrecorded) = race({ calls => 200, rounds => 20, databases => [qw(bench unrecorded)] }, $book, $book);
     costs('reserving 4 nodes', $recorded, 'without events', $unrecorded, 1.1);
