@@ -6,6 +6,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 \i src/pg/check_schema.sql
 \i update/0.2.0/versions.sql
 \i update/0.2.0/existing_additions.sql
+\i update/0.2.0/changes.sql
 \i update/0.2.0/nodes.sql
 \i update/0.2.0/index.sql
 \i update/0.2.0/requests.sql

@@ -48,7 +48,8 @@ BEGIN
             SELECT 'booker', format('EXECUTE ON FUNCTION %s', p.oid::regprocedure)
             FROM pg_proc p
             WHERE p.pronamespace = 'nodegroup'::regnamespace
-              AND p.proname IN ('reserve', 'try_reserve', 'release', 'extend', 'repair')
+              AND p.proname IN ('reserve', 'try_reserve', 'release', 'extend', 'repair',
+                                'amend', 'release_nodes', 'replace_nodes', 'try_repair', 'transfer')
             UNION ALL
             SELECT 'launcher', format('EXECUTE ON FUNCTION %s', p.oid::regprocedure)
             FROM pg_proc p WHERE p.pronamespace = 'nodegroup'::regnamespace AND p.proname IN ('poll_events')

@@ -54,7 +54,7 @@ VALUES ('nodegroup.allocations'::regclass, 'USING (nodegroup._sees_node(node_id)
        ('nodegroup._attached_via', 'USING (false)'),
        ('nodegroup._attach_faults', 'USING (false)'),
        ('nodegroup.reservations', $policy$
-            USING (owner = current_user OR coalesce(nodegroup._sees_nodes_of(id, request),
+            USING (nodegroup._is_own(owner) OR coalesce(nodegroup._sees_nodes_of(id, request),
                                                     kind = 'booking' AND NOT nodegroup._may_name_nodes(request)))
             WITH CHECK (true) $policy$),
        ('nodegroup.events', 'USING (nodegroup._sees_event(reservation, node_ids, detail #> ''{before,request}''))'),

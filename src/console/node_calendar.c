@@ -24,11 +24,20 @@ static ClaimKind shown_kind(const Claim *claim) {
     return claim->kind == CLAIM_GROUP ? CLAIM_EXCLUSIVE : claim->kind;
 }
 
+static const char *past_owner_of(const Claim *claim) {
+    return ((const Allocation *)claim->source)->past_owner;
+}
+
 static int compare_entries(const void *left, const void *right) {
     const Claim *a = left, *b = right;
 
-    return a->reservation != b->reservation ? NG_COMPARE(a->reservation, b->reservation)
-                                            : NG_COMPARE(shown_kind(a), shown_kind(b));
+    if (a->reservation != b->reservation)
+        return NG_COMPARE(a->reservation, b->reservation);
+    if (shown_kind(a) != shown_kind(b))
+        return NG_COMPARE(shown_kind(a), shown_kind(b));
+    if (!past_owner_of(a) || !past_owner_of(b))
+        return !past_owner_of(a) - !past_owner_of(b);
+    return strcmp(past_owner_of(a), past_owner_of(b));
 }
 
 static void put_entry(const CalendarListing *listing, const ClaimedNode *node, const Claim *claim,
@@ -39,14 +48,16 @@ static void put_entry(const CalendarListing *listing, const ClaimedNode *node, c
                       TimestampTzGetDatum(span.start),
                       TimestampTzGetDatum(span.end),
                       CStringGetTextDatum(state_names[shown_kind(claim)]),
-                      Int64GetDatum(claim->reservation)};
-    bool nulls[] = {false, false, false, span.end == INSTANT_MAX, false, false};
+                      Int64GetDatum(claim->reservation),
+                      CStringGetTextDatum(past_owner_of(claim) ? past_owner_of(claim) : "")};
+    bool nulls[] = {
+        false, false, false, span.end == INSTANT_MAX, false, false, !past_owner_of(claim)};
 
     if (within.start < within.end)
         result_row_put(listing->result, values, nulls, lengthof(values));
 }
 
-/* The claims of one reservation and one kind are joined where they overlap or touch. */
+/* The claims of one reservation, kind and owner are joined where they overlap or touch. */
 static void put_node(const ClaimedNode *node, void *state) {
     const CalendarListing *listing = state;
     const Claims *claims = &node->holder.claims;

@@ -51,6 +51,18 @@ static void add_sentence(StringInfo text, const char *before, const ExplainRow *
     text->data[start] = (char)pg_ascii_toupper((unsigned char)text->data[start]);
 }
 
+const char *explain_obstacles(const Question *question, Windows windows, Suspects suspects) {
+    Explanation explanation = {question, .windows = windows, .brief = true, .suspects = suspects};
+    StringInfoData text;
+    ListCell *cell;
+
+    explain_find_obstacles(&explanation);
+    initStringInfo(&text);
+    foreach (cell, explanation.obstacles)
+        add_sentence(&text, "in the way: ", lfirst(cell));
+    return text.data;
+}
+
 void explain_raise_refusal(const Question *question) {
     Explanation explanation = explain_refusal(question, true);
     StringInfoData detail, hint;

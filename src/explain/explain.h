@@ -2,9 +2,12 @@
 #ifndef NODEGROUP_EXPLAIN_H
 #define NODEGROUP_EXPLAIN_H
 
-#include "placement/place.h"
+#include "explain/explain_report.h"
 
 /* Raises NG001 or NG002 for a request that did not fit under the active snapshot. */
 __attribute__((noreturn)) void explain_raise_refusal(const Question *question);
+
+/* Sentences about what is in the way on the suspects, as far as the user may see it. */
+const char *explain_obstacles(const Question *question, Windows windows, Suspects suspects);
 
 #endif

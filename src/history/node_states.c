@@ -90,8 +90,8 @@ static Allocations allocations_in_array(Datum array) {
         bool nulls[MaxHeapAttributeNumber];
 
         heap_deform_tuple(&tuple, columns, values, nulls);
+        allocations_add(&allocations, allocation_from_columns(columns, values, nulls));
         ReleaseTupleDesc(columns);
-        allocations_add(&allocations, allocation_from_columns(values, nulls));
     }
     return allocations;
 }

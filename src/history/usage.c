@@ -15,11 +15,16 @@
 #include "history/resource_hours.h"
 
 /* This keeps the user's search_path, as row security may need it, and so qualifies all. */
+#define WITHIN_RANGE                                                                               \
+    " FROM ONLY nodegroup.allocations"                                                             \
+    " WHERE coalesce(pg_catalog.upper(during), 'infinity') OPERATOR(pg_catalog.>) $1"              \
+    " AND pg_catalog.lower(during) OPERATOR(pg_catalog.<) $2"
+
+/* Past owners come without a reservation. */
 #define OWNERS_QUERY                                                                               \
     "SELECT id, owner FROM nodegroup.reservations WHERE id OPERATOR(pg_catalog.=) ANY ("           \
-    " SELECT reservation FROM ONLY nodegroup.allocations"                                          \
-    " WHERE coalesce(pg_catalog.upper(during), 'infinity') OPERATOR(pg_catalog.>) $1"              \
-    " AND pg_catalog.lower(during) OPERATOR(pg_catalog.<) $2) ORDER BY id"
+    " SELECT reservation" WITHIN_RANGE ") UNION ALL"                                               \
+    " SELECT DISTINCT 0, past_owner" WITHIN_RANGE " AND past_owner IS NOT NULL ORDER BY id"
 
 typedef struct OwnerHours {
     const char *owner;
@@ -58,9 +63,12 @@ static void take_owner(void *state, TupleTableSlot *row) {
     UsageSums *sums = state;
     const char *owner = TextDatumGetCString(row->tts_values[1]);
     MemoryContext caller = MemoryContextSwitchTo(sums->context);
+    int number = name_table_intern(&sums->names, owner, strlen(owner));
 
-    id_list_add(&sums->reservations, DatumGetInt64(row->tts_values[0]));
-    id_list_add(&sums->their_owners, name_table_intern(&sums->names, owner, strlen(owner)));
+    if (DatumGetInt64(row->tts_values[0])) {
+        id_list_add(&sums->reservations, DatumGetInt64(row->tts_values[0]));
+        id_list_add(&sums->their_owners, number);
+    }
     MemoryContextSwitchTo(caller);
 }
 
@@ -167,7 +175,7 @@ static bool is_use(const Claim *claim) {
 }
 
 static void add_node(const ClaimedNode *node, void *state) {
-    const UsageSums *sums = state;
+    UsageSums *sums = state;
     NodeCapacities capacities = {node};
     OwnedClaim *owned = NG_NEW(OwnedClaim, node->holder.claims.count);
     size_t count = 0;
@@ -183,7 +191,12 @@ static void add_node(const ClaimedNode *node, void *state) {
                     errmsg("during must have an end, since reservation %lld has none",
                            (long long)claim->reservation),
                     errhint("For all use so far, pass tstzrange(NULL, now())."));
-        owned[count++] = (OwnedClaim){sums->their_owners.items[at], within, claim};
+
+        const char *past_owner = ((const Allocation *)claim->source)->past_owner;
+        owned[count++] =
+            (OwnedClaim){past_owner ? name_table_find(&sums->names, past_owner, strlen(past_owner))
+                                    : sums->their_owners.items[at],
+                         within, claim};
     }
     ng_sort(owned, count, sizeof(OwnedClaim), compare_owned);
     for (size_t first = 0, end = 0; first < count; first = end) {
@@ -215,6 +228,8 @@ Datum nodegroup_usage(PG_FUNCTION_ARGS) {
     sums.owners = NG_NEW(OwnerHours, sums.names.count);
     for (int i = 0; i < sums.names.count; i++)
         sums.owners[i].owner = sums.names.items[i].text;
+    /* The table of names grows during a search, and later searches run in a short-lived context. */
+    name_table_find(&sums.names, "", 0);
     past_claims_visit(sums.during, add_node, &sums);
 
     ng_sort(sums.owners, (size_t)sums.names.count, sizeof(OwnerHours), compare_owners);

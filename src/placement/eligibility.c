@@ -11,6 +11,7 @@ typedef struct NodeTests {
     PropertyTest *properties;
     FormulaBinding **filters;
     Mask *hosts; /* One for each block, or NULL. */
+    Mask *kept;  /* The same, for the nodes that pass without a test. */
     int forced_count;
     Ref *forced; /* The terms that a node must lack. */
 } NodeTests;
@@ -71,6 +72,25 @@ static void add_forced(NodeTests *tests, const Search *search, const NodeRules *
         tests->forced[tests->forced_count++] = fleet_find_term(search->fleet, *name);
 }
 
+static void add_kept(NodeTests *tests, const Fleet *fleet, const IdList *kept) {
+    tests->kept = NG_NEW(Mask, fleet_block_count(fleet));
+    NG_FOREACH (id, kept->items, kept->count) {
+        Slot slot = fleet_find_id(fleet, *id);
+        if (slot != NO_SLOT)
+            mask_set(&tests->kept[slot / BLOCK_SLOTS], slot, true);
+    }
+}
+
+/* Applies what a change to a reservation has noted on the innermost part. */
+static void add_change(Eligibility *eligibility, NodeTests *tests, const RequestPart *part) {
+    if (part->kept.count && !part->part_count)
+        add_kept(tests, eligibility->search->fleet, &part->kept);
+    if (part->windows && eligibility->room.window_count) {
+        eligibility->room.window_count = (int)part->windows->count;
+        eligibility->room.windows = part->windows->items;
+    }
+}
+
 Eligibility *eligibility_create(const Search *search, const NodeRules *rules) {
     uint32_t blocks = fleet_block_count(search->fleet);
     Eligibility *eligibility = palloc(sizeof(Eligibility));
@@ -96,6 +116,8 @@ Eligibility *eligibility_create(const Search *search, const NodeRules *rules) {
         .known = NG_NEW(bool, blocks),
         .masks = ng_alloc(blocks * sizeof(Mask)),
     };
+    if (rules->part_count)
+        add_change(eligibility, tests, rules->parts[rules->part_count - 1]);
     return eligibility;
 }
 
@@ -104,7 +126,7 @@ void eligibility_work_out(Eligibility *eligibility, uint32_t first) {
     const NodeTests *tests = eligibility->tests;
     const Fleet fleet = *search->fleet;
     uint32_t end = Min(first + eligibility->run, fleet_block_count(&fleet));
-    Mask *masks = eligibility->masks;
+    Mask *masks = eligibility->masks, kept[ROOM_MAX_BLOCKS];
 
     ng_check_interrupts();
     for (uint32_t block = first; block < end; block++) {
@@ -113,6 +135,8 @@ void eligibility_work_out(Eligibility *eligibility, uint32_t first) {
     }
     for (uint32_t block = first; block < end && search->allowed; block++)
         masks[block] = mask_and(masks[block], search->allowed[block]);
+    for (uint32_t block = first; block < end && tests->kept; block++)
+        kept[block - first] = mask_and(masks[block], tests->kept[block]);
     for (uint32_t block = first; block < end && tests->hosts; block++)
         masks[block] = mask_and(masks[block], tests->hosts[block]);
     for (int i = 0; i < tests->property_count; i++)
@@ -127,6 +151,10 @@ void eligibility_work_out(Eligibility *eligibility, uint32_t first) {
     for (int i = 0; i < tests->filter_count; i++)
         for (uint32_t block = first; block < end; block++)
             formula_columns_filter(tests->filters[i], block, &masks[block]);
+    if (tests->kept)
+        room_keep_fitting(&eligibility->room, &eligibility->need, first, end - first, kept);
+    for (uint32_t block = first; block < end && tests->kept; block++)
+        masks[block] = mask_or(masks[block], kept[block - first]);
     memset(&eligibility->known[first], true, end - first);
 }
 

@@ -50,7 +50,8 @@ bool plain_serves(const RequestPart *shape) {
     for (int i = 0; i < shape->per_node.count; i++)
         if (!rangeset_is_single(&shape->per_node.items[i].amounts))
             return false;
-    return shape->node_count == NODES_AMONG && rangeset_is_single(&shape->nodes);
+    return shape->node_count == NODES_AMONG && rangeset_is_single(&shape->nodes) &&
+           !shape->kept.count;
 }
 
 static uint32_t gather_idle(const Fleet *fleet, const SlotList *members, uint32_t limit,

@@ -1,5 +1,7 @@
 #include "placement/shaped_nodes.h"
 
+#include <math.h>
+
 #include "utils/memutils.h"
 
 #include "core/fleet/partition.h"
@@ -14,6 +16,10 @@
 
 /* The search keeps a few bytes for each pair of a written part and a node. */
 #define MAX_PARTS_TIMES_NODES 100000000
+
+/* In an amendment, a kept node outweighs the scores of all other nodes together. */
+#define WORST_SCORE 1e200
+#define KEPT_SCORE (-1e250)
 
 #define KEPT_BYTES ((size_t)8 << 20)
 
@@ -258,6 +264,24 @@ static const bool *passing(const ShapedNodes *nodes, Eligibility *eligibility) {
     return passes;
 }
 
+/* Ranks the nodes that a leaf keeps before all others, and those that other leaves keep after. */
+static const double *favouring_kept(const ShapedNodes *nodes, const double *scores,
+                                    const RequestPart *leaf) {
+    const IdList *all_kept = &nodes->search->shape->kept;
+    double *favoured = alloc_for_search(sizeof(double) * nodes->flat.node_count);
+
+    for (int i = 0; i < nodes->flat.node_count; i++) {
+        int64 id = fleet_id(nodes->search->fleet, nodes->slots[i]);
+        double score = scores ? scores[i] : 0;
+
+        if (id_list_find(all_kept, id) >= 0)
+            favoured[i] = id_list_find(&leaf->kept, id) >= 0 ? KEPT_SCORE : 2 * WORST_SCORE;
+        else
+            favoured[i] = isnan(score) ? WORST_SCORE : Max(-WORST_SCORE, Min(score, WORST_SCORE));
+    }
+    return favoured;
+}
+
 /* A leaf's eligibility always asks for room, so `with_room` makes no difference here. */
 static ShapeCandidates read_candidates(void *state, const RequestPart *const *path, int length,
                                        bool with_room) {
@@ -267,6 +291,8 @@ static ShapeCandidates read_candidates(void *state, const RequestPart *const *pa
     for (int i = length - 1; i >= 0 && !candidates.scores; i--)
         if (path[i]->rank.compiled && nodes->search->wanted != WANT_VERDICT)
             candidates.scores = scores_by(nodes, &path[i]->rank);
+    if (path[0]->kept.count)
+        candidates.scores = favouring_kept(nodes, candidates.scores, path[length - 1]);
     if (list_length(nodes->leaves) > 1)
         candidates.passes = passing(nodes, shaped_nodes_leaf(nodes, path[length - 1])->eligibility);
     return candidates;

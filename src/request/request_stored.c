@@ -16,7 +16,7 @@ static JsonbContainer *find_patch(const RequestKeys *keys, int choice) {
     return patch->val.binary.data;
 }
 
-static void read_served_keys(RequestKeys *keys, Jsonb *document, int choice) {
+void request_stored_keys(RequestKeys *keys, Jsonb *document, int choice) {
     if (!JB_ROOT_IS_OBJECT(document))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("the reservation's request is not a JSON object"));
@@ -30,7 +30,7 @@ uint8 request_stored_days(Jsonb *document, int choice) {
 
     if (!document)
         return 0;
-    read_served_keys(&keys, document, choice);
+    request_stored_keys(&keys, document, choice);
     return keys.given[KEY_DAYS] ? request_read_days(&keys.fields[KEY_DAYS]) : 0;
 }
 
@@ -38,7 +38,7 @@ RequestPart request_stored_shape(Jsonb *document, int choice) {
     RequestKeys keys;
     RequestPart shape = {0};
 
-    read_served_keys(&keys, document, choice);
+    request_stored_keys(&keys, document, choice);
     request_read_shape(
         &keys, &(RequestReading){.allows_bare_sizes = true, .allows_unknown_hosts = true}, &shape);
     return shape;

@@ -4,6 +4,11 @@
 
 #include "request/request.h"
 
+#include "request/request_keys.h"
+
+/* The keys of the choice that served. */
+void request_stored_keys(RequestKeys *keys, Jsonb *document, int choice);
+
 /* The shape of the choice that served. Time keys are not read. Call vocabulary_refresh first. */
 RequestPart request_stored_shape(Jsonb *document, int choice);
 

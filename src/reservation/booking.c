@@ -27,25 +27,56 @@ typedef struct BookingRound {
     IdList locked;   /* The nodes that others are known to have locked. */
     BookingChange change;
     Allocations claimed; /* The rows whose nodes must be locked. */
+    bool splits;         /* Some are the far ends of rows that are cut in two. */
     LockAttempt locks;
     ItemPointerData busy_row; /* If valid, an allocation of ours that another has locked. */
     LockOutcome outcome;
 } BookingRound;
 
-static bool gives_back(const BookingChange *change) {
-    return change->given_back.start < change->given_back.end;
+void booking_give_up_node(BookingChange *change, int64 node, Instant since) {
+    Cut *cut = NULL;
+    ListCell *cell;
+
+    foreach (cell, change->cuts)
+        if (((Cut *)lfirst(cell))->during.start == since)
+            cut = lfirst(cell);
+    if (!cut) {
+        cut = NG_NEW(Cut, 1);
+        cut->during = (Span){since, INSTANT_MAX};
+        change->cuts = lappend(change->cuts, cut);
+    }
+    id_list_add(&cut->nodes, node);
+}
+
+/* The time in which rows that exist are cut or handed over. It is empty if none is. */
+static Span rewritten_span(const BookingChange *change) {
+    Span span = {change->past_owner ? INSTANT_MIN : INSTANT_MAX, INSTANT_MAX};
+    ListCell *cell;
+
+    foreach (cell, change->cuts)
+        span.start = Min(span.start, ((const Cut *)lfirst(cell))->during.start);
+    return span;
+}
+
+static void claim_all(BookingRound *round, Allocations rows) {
+    ALLOCATIONS_FOREACH (row, &rows)
+        allocations_add(&round->claimed, *row);
 }
 
 static void list_claimed(BookingRound *round) {
     const BookingChange *change = &round->change;
+    int64 reservation = round->booker->reservation->id;
+    ListCell *cell;
 
     round->claimed = (Allocations){0};
-    if (gives_back(change) && change->given_back.end != INSTANT_MAX)
-        round->claimed = ledger_far_ends(round->booker->reservation->id, change->given_back);
-    ALLOCATIONS_FOREACH (row, &change->prolonged)
-        allocations_add(&round->claimed, *row);
-    ALLOCATIONS_FOREACH (row, &change->added)
-        allocations_add(&round->claimed, *row);
+    foreach (cell, change->cuts)
+        if (((const Cut *)lfirst(cell))->during.end != INSTANT_MAX)
+            claim_all(round, ledger_far_ends(reservation, lfirst(cell)));
+    round->splits = round->claimed.count > 0;
+    if (change->past_owner)
+        claim_all(round, ledger_running_ends(reservation, clock_now()));
+    claim_all(round, change->prolonged);
+    claim_all(round, change->added);
 }
 
 /* False if the nodes could not be locked. The steps that may have to wait come before that. */
@@ -53,16 +84,19 @@ static bool write_change(void *state) {
     BookingRound *round = state;
     BookingChange *change = &round->change;
     Reservation *reservation = round->booker->reservation;
+    Span rewritten = rewritten_span(change);
+    ListCell *cell;
 
     if (round->creates_reservation)
         reservation->id = ledger_insert_reservation(reservation);
-    if (gives_back(change)) {
+    if (rewritten.start < rewritten.end) {
         round->outcome = LOCKS_CONTESTED;
-        if (!ledger_try_lock_allocations(reservation->id, change->given_back, &round->busy_row))
+        if (!ledger_try_lock_allocations(reservation->id, rewritten, &round->busy_row))
             return false;
         intents_note_release(clock_now());
-        ledger_trim(reservation->id, change->given_back, &change->given_back_on);
     }
+    foreach (cell, change->cuts)
+        ledger_trim(reservation->id, lfirst(cell));
 
     round->locks = (LockAttempt){.snapshot = GetActiveSnapshot(),
                                  .minds_bookings = round->booker->chooses_nodes};
@@ -71,10 +105,13 @@ static bool write_change(void *state) {
     if (round->outcome != LOCKS_TAKEN)
         return false;
 
-    if (round->claimed.count > change->prolonged.count + change->added.count)
-        ledger_split(reservation->id, change->given_back);
+    foreach (cell, change->cuts)
+        if (round->splits)
+            ledger_split(reservation->id, lfirst(cell));
+    if (change->past_owner)
+        ledger_close_past(reservation->id, clock_now(), change->past_owner);
     if (change->prolonged.count)
-        ledger_prolong(reservation->id, change->prolonged.items[0].during);
+        ledger_prolong(reservation->id, &change->prolonged);
     if (change->added.count)
         ledger_insert_allocations(reservation->id, &change->added);
     /* In replica mode no trigger has called the guard. */

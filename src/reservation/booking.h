@@ -10,12 +10,16 @@
 
 /* The difference that a decision makes to one reservation. Each member is optional. */
 typedef struct BookingChange {
-    Span given_back;
-    IdList given_back_on; /* If it lists nodes, only these are given back. */
-    Allocations
-        prolonged; /* Each is what a row that ends at its start gains. All are alike in time. */
+    List *cuts; /* Each is a Cut that is given back. No node is in two. */
+    /* Each is what a row that ends at its start gains. All are alike in time. */
+    Allocations prolonged;
     Allocations added;
+    const char
+        *past_owner; /* What has passed is parted from the rest, and noted as this owner's. */
 } BookingChange;
+
+/* Gives back all that the node holds from `since` on. */
+void booking_give_up_node(BookingChange *change, int64 node, Instant since);
 
 typedef struct Booker {
     Reservation *reservation; /* It is locked, or has no id yet and is then inserted. */

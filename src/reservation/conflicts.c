@@ -36,7 +36,7 @@ typedef struct ConflictSearch {
 typedef struct RuleTest {
     ConflictSearch *search;
     HeldNode *nodes;
-    const Allocation **first_rows; /* For each node, and then the end of the rows. */
+    Allocations *rows; /* Those of each node. */
 } RuleTest;
 
 static void add_conflict(ConflictSearch *search, const Allocation *row, const char *cause,
@@ -144,33 +144,60 @@ static const RequestPart *next_shape(const QueryResult *requests, uint64 *next, 
 
 static void note_broken_rule(void *state, const HeldNode *node, const char *cause) {
     const RuleTest *test = state;
-    const Allocation *const *first = &test->first_rows[node - test->nodes];
 
-    for (const Allocation *row = first[0]; row < first[1]; row++)
+    ALLOCATIONS_FOREACH (row, &test->rows[node - test->nodes])
         add_conflict(test->search, row, cause, row->during, 0);
 }
 
-/* The rows are all those of one reservation, ordered by part and node. */
+/* The first row, and those that follow it with the same part and node. */
+static Allocations rows_of_holding(const Allocation *rows, size_t row_count) {
+    Allocations held = {.count = 1, .items = unconstify(Allocation *, rows)};
+
+    while (held.count < row_count && rows[held.count].part == rows->part &&
+           rows[held.count].node_id == rows->node_id)
+        held.count++;
+    return held;
+}
+
+/* When each part first holds each node, from now on. The rows are ordered by part and node. */
+static IdList arrivals(const Allocation *rows, size_t row_count, Instant now) {
+    IdList instants = {0};
+
+    for (size_t first = 0, end; first < row_count; first = end) {
+        Allocations held = rows_of_holding(rows + first, row_count - first);
+
+        id_list_add(&instants, Max(now, allocations_range(&held).start));
+        end = first + held.count;
+    }
+    id_list_sort(&instants);
+    return instants;
+}
+
+/*
+ * The rows are all those of one reservation, ordered by part and node. A node and the one that
+ * later replaces it never serve together, so the rules are tested anew whenever nodes arrive.
+ */
 static void check_placement(ConflictSearch *search, const Fleet *fleet, const RequestPart *shape,
                             const Allocation *rows, size_t row_count) {
-    RuleTest test = {search, NG_NEW(HeldNode, row_count),
-                     NG_NEW(const Allocation *, row_count + 1)};
-    int count = 0;
-    bool is_running = false;
+    RuleTest test = {search, NG_NEW(HeldNode, row_count), NG_NEW(Allocations, row_count)};
+    IdList instants = arrivals(rows, row_count, search->now);
 
-    NG_FOREACH (row, rows, row_count)
-        is_running |= row->during.start <= search->now;
-    NG_FOREACH (row, rows, row_count) {
-        if (row > rows && row->part == row[-1].part && row->node_id == row[-1].node_id)
-            continue;
-        test.first_rows[count] = row;
-        test.nodes[count++] = (HeldNode){.node_id = row->node_id,
-                                         .part = row->part,
-                                         .group_key = row->group_key,
-                                         .is_running = is_running};
+    NG_FOREACH (instant, instants.items, instants.count) {
+        int count = 0;
+
+        for (size_t first = 0, end; first < row_count; first = end) {
+            Allocations held = test.rows[count] = rows_of_holding(rows + first, row_count - first);
+            Span range = allocations_range(&held);
+
+            test.nodes[count] = (HeldNode){.node_id = rows[first].node_id,
+                                           .part = rows[first].part,
+                                           .group_key = rows[first].group_key,
+                                           .is_running = instants.items[0] == search->now};
+            count += range.start <= *instant && *instant < range.end;
+            end = first + held.count;
+        }
+        broken_rules_find(fleet, search->now, shape, test.nodes, count, note_broken_rule, &test);
     }
-    test.first_rows[count] = rows + row_count;
-    broken_rules_find(fleet, search->now, shape, test.nodes, count, note_broken_rule, &test);
 }
 
 static void check_placements(const Fleet *fleet, void *state) {
@@ -248,6 +275,15 @@ Conflicts conflicts_of(const Allocations *rows) {
     MemoryContextSwitchTo(search.context);
     MemoryContextDelete(per_node);
     claim_reader_close(&reader);
+    check_rules(&search);
+    return search.found;
+}
+
+Conflicts conflicts_with_rules(const Allocations *rows) {
+    ConflictSearch search = {.context = CurrentMemoryContext, .now = clock_now()};
+
+    ALLOCATIONS_FOREACH (row, rows)
+        keep_for_rules(&search, row);
     check_rules(&search);
     return search.found;
 }

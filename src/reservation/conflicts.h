@@ -24,4 +24,7 @@ typedef struct Conflicts {
 /* `rows` are all the unfinished allocations of one reservation. Reads under the active snapshot. */
 Conflicts conflicts_of(const Allocations *rows);
 
+/* Only those with the rules of its request, if the reservation had these rows. */
+Conflicts conflicts_with_rules(const Allocations *rows);
+
 #endif

@@ -9,6 +9,7 @@
 #include "pg/clock.h"
 #include "index/claim_reader.h"
 #include "reservation/node_locks.h"
+#include "reservation/row_security.h"
 
 typedef struct Guard {
     ClaimReader after, before; /* The tables with and without the running statement's writes. */
@@ -31,17 +32,40 @@ static const char *reason_for(const Violation *violation) {
     }
 }
 
-static __attribute__((noreturn)) void refuse(const Violation *violation) {
+/* Names a reservation that has a part in the violation, if the caller may see one. */
+static const char *obstacle_to(const Holder *holder, const Violation *violation) {
+    Claims suspects = violation->cause == VIOLATION_CAPACITY
+                          ? holder->claims
+                          : claims_that_may_cause(holder, violation->cause);
+
+    NG_FOREACH (other, suspects.items, suspects.count) {
+        Span during = violation_caused_by(violation, other);
+
+        if (during.start >= during.end ||
+            (violation->term && resources_amount(&other->amount, violation->term) <= 0))
+            continue;
+
+        const char *name = row_security_describe(other->source);
+        if (name)
+            return psprintf("\nIn the way: %s, from %s.", name,
+                            timestamptz_to_str(other->during.start));
+    }
+    return "";
+}
+
+static __attribute__((noreturn)) void refuse(const Holder *holder, const Violation *violation) {
     const Allocation *row = violation->claim->source;
 
     if (violation->cause == VIOLATION_REMOVED)
         ereport(ERROR, errcode(ERRCODE_FOREIGN_KEY_VIOLATION),
                 errmsg("there is no node \"%s\" with id %lld", row->node, (long long)row->node_id),
                 errhint("Leave node_id out, and it is looked up."));
+
+    const char *obstacle = obstacle_to(holder, violation);
     ereport(ERROR, errcode(ERRCODE_NG_BUSY),
             errmsg("node \"%s\" has no room for reservation %lld from %s", row->node,
                    (long long)row->reservation, timestamptz_to_str(row->during.start)),
-            errdetail("%s", reason_for(violation)),
+            errdetail("%s%s", reason_for(violation), obstacle),
             errhint("nodegroup.reserve finds nodes and times that have room."));
 }
 
@@ -68,7 +92,7 @@ static void refuse_if_new(Guard *guard, int64 node_id, const Occupancy *after,
     Occupancy before = occupancy_of(&node.holder);
     NG_FOREACH (violation, violations->items, violations->count)
         if (!is_only_history(violation) && !occupancy_is_same(&before, after, violation->during))
-            refuse(violation);
+            refuse(after->holder, violation);
 }
 
 /* `rows` are the added ones that lie on the node. There are none if it is only in their group. */

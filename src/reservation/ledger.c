@@ -23,17 +23,31 @@
 /* Loops that repeat a write end here, since a site's own trigger could undo every one. */
 #define MAX_PASSES 100
 
+#define NAME_MAX_BYTES 1000
+
 #define ALLOCATION_COLUMNS_WITH(during)                                                            \
     " reservation, node, share, " during ", exclusive, node_id, maintenance, exclusive_groups,"    \
     " part, tasks, group_key "
 #define ALLOCATION_COLUMNS ALLOCATION_COLUMNS_WITH("during")
 
+/*
+ * Whether a row lies on one of the nodes $3, or none is listed. Unlike = ANY ($3), a subquery that
+ * is no join is hashed, whatever the statistics say.
+ */
+#define ON_NODES " AND (cardinality($3) = 0 OR node_id IN (SELECT unnest($3)))"
+#define CUT_TYPES                                                                                  \
+    { INT8OID, TSTZRANGEOID, INT8ARRAYOID }
+
 /* Whether a row reaches past the stretch $2 on both sides, and what is then left after it. */
 #define SPANS_STRETCH " NOT (during &> $2 OR during &< $2) "
+#define FAR_END ALLOCATION_COLUMNS_WITH("during - tstzrange(NULL, upper($2))")
 #define FAR_ENDS                                                                                   \
-    "SELECT" ALLOCATION_COLUMNS_WITH(                                                              \
-        "during - tstzrange(NULL, upper($2))") "FROM nodegroup.allocations WHERE reservation = "   \
-                                               "$1 AND" SPANS_STRETCH
+    "SELECT" FAR_END "FROM nodegroup.allocations WHERE reservation = $1 AND" SPANS_STRETCH ON_NODES
+
+#define RUNNING_END ALLOCATION_COLUMNS_WITH("tstzrange($2, upper(during))")
+#define RUNNING_ENDS                                                                               \
+    "SELECT" RUNNING_END                                                                           \
+    "FROM nodegroup.allocations WHERE reservation = $1 AND lower(during) < $2 AND during @> $2"
 
 static QueryResult run_with(SqlQuery *query, QueryRun run) {
     RunAs before = run_as_owner();
@@ -45,6 +59,11 @@ static QueryResult run_with(SqlQuery *query, QueryRun run) {
 
 static QueryResult run(SqlQuery *query, Datum *values) {
     return run_with(query, (QueryRun){.values = values});
+}
+
+static QueryResult run_cut(SqlQuery *query, int64 reservation, const Cut *cut) {
+    return run(query, (Datum[]){Int64GetDatum(reservation), window_to_datum(cut->during),
+                                id_list_to_array(&cut->nodes)});
 }
 
 /* The bigint that was returned, or zero if no row was. */
@@ -60,7 +79,7 @@ static Allocations allocations_in(QueryResult result) {
         bool nulls[ALLOCATIONS_COLUMNS];
 
         heap_deform_tuple(result.rows[i], result.columns, values, nulls);
-        allocations_add(&allocations, allocation_from_columns(values, nulls));
+        allocations_add(&allocations, allocation_from_columns(result.columns, values, nulls));
         heap_freetuple(result.rows[i]);
         CHECK_FOR_INTERRUPTS();
     }
@@ -77,17 +96,55 @@ void ledger_lock_tables(void) {
     tables_lock_btrees(&tables);
 }
 
+bool ledger_is_own(const char *owner) {
+    Oid role = get_role_oid(owner, true);
+
+#if PG_VERSION_NUM >= 160000
+    return OidIsValid(role) && member_can_set_role(GetUserId(), role);
+#else
+    return OidIsValid(role) && is_member_of_role(GetUserId(), role);
+#endif
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_is_own);
+Datum nodegroup_is_own(PG_FUNCTION_ARGS) {
+    PG_RETURN_BOOL(ledger_is_own(text_to_cstring(PG_GETARG_TEXT_PP(0))));
+}
+
 void ledger_check_owner(const char *owner) {
-    Oid user = GetUserId();
-    if (strcmp(owner, GetUserNameFromId(user, false)) == 0)
+    if (ledger_is_own(owner))
         return;
 
+    Oid user = GetUserId();
     Oid table = extension_relation("reservations");
     if (pg_class_aclcheck(table, user, ACL_UPDATE) != ACLCHECK_OK &&
         pg_attribute_aclcheck(table, get_attnum(table, "owner"), user, ACL_UPDATE) != ACLCHECK_OK)
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("permission denied for a reservation of another owner"),
                 errhint("That takes the access level \"portal\"."));
+}
+
+static void check_may_change(const Reservation *reservation) {
+    if (reservation->is_maintenance && pg_class_aclcheck(extension_relation("allocations"),
+                                                         GetUserId(), ACL_DELETE) != ACLCHECK_OK)
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied to change maintenance"),
+                errhint("That takes the access level \"admin\"."));
+    ledger_check_owner(reservation->owner);
+}
+
+void ledger_check_length(const char *text, const char *column) {
+    if (text && strlen(text) > NAME_MAX_BYTES)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("a reservation's %s may be %d bytes long at most", column, NAME_MAX_BYTES));
+}
+
+void ledger_check_duration(const RequestTime *time) {
+    if (!time->has_duration)
+        ereport(
+            ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("a reservation needs the request key \"duration\""),
+            errhint("Give an interval such as \"2 hours\", or \"infinity\". Or give an \"end\"."));
 }
 
 void ledger_take_name(const char *owner, const char *name) {
@@ -108,14 +165,40 @@ void ledger_take_name(const char *owner, const char *name) {
                 errhint("If this call is a retry, the first one went through."));
 }
 
+/* The parameters $1 to $7 of a statement that writes a request. Up to three of its own follow. */
+#define REQUEST_COLUMNS                                                                            \
+    "request, choice, series_start, series_every, series_duration, series_until, series_time_zone"
+#define REQUEST_TYPES                                                                              \
+    JSONBOID, INT4OID, TIMESTAMPTZOID, INTERVALOID, INTERVALOID, TIMESTAMPTZOID, TEXTOID
+
+static QueryResult write_request(SqlQuery *query, const Reservation *reservation, Datum first,
+                                 Datum second, const char *third) {
+    const RequestTime *series = &reservation->series;
+    Interval duration = {.time = series->duration};
+    Datum values[] = {JsonbPGetDatum(reservation->request),
+                      Int32GetDatum(reservation->choice),
+                      TimestampTzGetDatum(series->origin),
+                      IntervalPGetDatum(&series->every),
+                      IntervalPGetDatum(&duration),
+                      TimestampTzGetDatum(series->until),
+                      CStringGetTextDatum(series->recurs ? pg_get_timezone_name(series->zone) : ""),
+                      first,
+                      second,
+                      CStringGetTextDatum(third ? third : "")};
+    char nulls[] = "  nnnnn   ";
+
+    if (series->recurs)
+        memset(nulls, ' ', lengthof(values));
+    nulls[lengthof(values) - 1] = third ? ' ' : 'n';
+    return run_with(query, (QueryRun){values, nulls});
+}
+
 #define INSERT_RESERVATION(on_conflict)                                                            \
     {                                                                                              \
-        "INSERT INTO nodegroup.reservations (name, owner, request, choice, during, series_start,"  \
-        " series_every, series_duration, series_until, series_time_zone)"                          \
+        "INSERT INTO nodegroup.reservations (" REQUEST_COLUMNS ", during, owner, name)"            \
         " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)" on_conflict " RETURNING id",           \
         {                                                                                          \
-            TEXTOID, TEXTOID, JSONBOID, INT4OID, TSTZRANGEOID, TIMESTAMPTZOID, INTERVALOID,        \
-                INTERVALOID, TIMESTAMPTZOID, TEXTOID                                               \
+            REQUEST_TYPES, TSTZRANGEOID, TEXTOID, TEXTOID                                          \
         }                                                                                          \
     }
 
@@ -124,25 +207,25 @@ static int64 try_insert_reservation(const Reservation *reservation) {
     static SqlQuery unnamed = INSERT_RESERVATION("");
     static SqlQuery named = INSERT_RESERVATION(
         " ON CONFLICT (owner, name) WHERE name IS NOT NULL AND holds_name DO NOTHING");
-    const RequestTime *series = &reservation->series;
-    Interval duration = {.time = series->duration};
-    Datum values[] = {
-        CStringGetTextDatum(reservation->name ? reservation->name : ""),
-        CStringGetTextDatum(reservation->owner),
-        JsonbPGetDatum(reservation->request),
-        Int32GetDatum(reservation->choice),
-        window_to_datum(reservation->during),
-        TimestampTzGetDatum(series->origin),
-        IntervalPGetDatum(&series->every),
-        IntervalPGetDatum(&duration),
-        TimestampTzGetDatum(series->until),
-        CStringGetTextDatum(series->recurs ? pg_get_timezone_name(series->zone) : "")};
-    char nulls[] = "     nnnnn";
 
-    if (series->recurs)
-        memset(nulls, ' ', lengthof(values));
-    nulls[0] = reservation->name ? ' ' : 'n';
-    return id_in(run_with(reservation->name ? &named : &unnamed, (QueryRun){values, nulls}));
+    return id_in(write_request(reservation->name ? &named : &unnamed, reservation,
+                               window_to_datum(reservation->during),
+                               CStringGetTextDatum(reservation->owner), reservation->name));
+}
+
+void ledger_update_request(const Reservation *reservation) {
+    static SqlQuery query = {"UPDATE nodegroup.reservations SET (" REQUEST_COLUMNS ")"
+                             " = ($1, $2, $3, $4, $5, $6, $7) WHERE id = $8",
+                             {REQUEST_TYPES, INT8OID}};
+
+    write_request(&query, reservation, Int64GetDatum(reservation->id), 0, NULL);
+}
+
+void ledger_update_owner(int64 reservation, const char *owner) {
+    static SqlQuery query = {"UPDATE nodegroup.reservations SET owner = $2 WHERE id = $1",
+                             {INT8OID, TEXTOID}};
+
+    run(&query, (Datum[]){Int64GetDatum(reservation), CStringGetTextDatum(owner)});
 }
 
 void ledger_raise_skipped(void) {
@@ -165,7 +248,9 @@ int64 ledger_insert_reservation(const Reservation *reservation) {
 
 static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) {
     enum {
+        NAME,
         OWNER,
+        IS_MAINTENANCE,
         REQUEST,
         CHOICE,
         DURING,
@@ -181,6 +266,8 @@ static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) 
 
     heap_deform_tuple(row, columns, values, nulls);
     Reservation reservation = {.id = id,
+                               .name = nulls[NAME] ? NULL : TextDatumGetCString(values[NAME]),
+                               .is_maintenance = DatumGetBool(values[IS_MAINTENANCE]),
                                .owner = TextDatumGetCString(values[OWNER]),
                                .request =
                                    nulls[REQUEST] ? NULL : DatumGetJsonbPCopy(values[REQUEST]),
@@ -205,8 +292,9 @@ static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) 
 
 Reservation ledger_lock_reservation(int64 id) {
 #define SELECT_RESERVATION                                                                         \
-    "SELECT owner, request, choice, during, series_start, series_every, series_duration,"          \
-    " series_until, series_time_zone FROM nodegroup.reservations WHERE id = $1"
+    "SELECT name, owner, kind = 'maintenance', request, choice, during, series_start,"             \
+    " series_every, series_duration, series_until, series_time_zone FROM nodegroup.reservations "  \
+    "WHERE id = $1"
     /* The owner is checked before the lock too, so that nobody can hold up another's booking. */
     static SqlQuery queries[] = {{SELECT_RESERVATION, {INT8OID}},
                                  {SELECT_RESERVATION " FOR NO KEY UPDATE", {INT8OID}}};
@@ -221,7 +309,7 @@ Reservation ledger_lock_reservation(int64 id) {
             ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                     errmsg("reservation %lld does not exist", (long long)id));
         reservation = read_reservation(id, found.rows[0], found.columns);
-        ledger_check_owner(reservation.owner);
+        check_may_change(&reservation);
     }
     return reservation;
 }
@@ -236,11 +324,46 @@ Allocations ledger_allocations(int64 reservation, Instant instant) {
         run(&query, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(instant)}));
 }
 
-Allocations ledger_far_ends(int64 reservation, Span stretch) {
-    static SqlQuery query = {FAR_ENDS, {INT8OID, TSTZRANGEOID}};
+Allocations ledger_far_ends(int64 reservation, const Cut *cut) {
+    static SqlQuery query = {FAR_ENDS, CUT_TYPES};
+
+    return allocations_in(run_cut(&query, reservation, cut));
+}
+
+Allocations ledger_running_ends(int64 reservation, Instant instant) {
+    static SqlQuery query = {RUNNING_ENDS, {INT8OID, TIMESTAMPTZOID}};
 
     return allocations_in(
-        run(&query, (Datum[]){Int64GetDatum(reservation), window_to_datum(stretch)}));
+        run(&query, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(instant)}));
+}
+
+IdList ledger_nodes_named(int64 reservation, Datum hostlist) {
+    /* No hostlist can spell a name that has brackets or spaces in it. */
+    static SqlQuery query = {
+        "WITH held AS (SELECT DISTINCT node, node_id FROM nodegroup.allocations WHERE reservation "
+        "= $1)"
+        " SELECT node, node_id FROM unnest(CASE WHEN $2 IN (SELECT node FROM held) THEN ARRAY[$2]"
+        "  ELSE ARRAY(SELECT nodegroup.hostlist($2)) END) AS named (node) LEFT JOIN held USING "
+        "(node)",
+        {INT8OID, TEXTOID}};
+    QueryResult named = run(&query, (Datum[]){Int64GetDatum(reservation), hostlist});
+    IdList nodes = {0};
+
+    if (!named.count)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("the hostlist names no node"));
+    for (uint64 i = 0; i < named.count; i++) {
+        bool is_null;
+
+        id_list_add(&nodes, DatumGetInt64(query_value(&named, i, 2, &is_null)));
+        if (is_null)
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("reservation %lld does not hold node \"%s\"", (long long)reservation,
+                           query_text(&named, i, 1)),
+                    errhint("nodegroup.allocations lists its nodes."));
+    }
+    id_list_sort(&nodes);
+    return nodes;
 }
 
 void ledger_insert_allocations(int64 reservation, const Allocations *allocations) {
@@ -268,12 +391,12 @@ void ledger_insert_allocations(int64 reservation, const Allocations *allocations
 }
 
 /* Rows are changed in place here and below, so that columns of the site's keep their values. */
-void ledger_prolong(int64 reservation, Span gained) {
+void ledger_prolong(int64 reservation, const Allocations *gains) {
     static SqlQuery query = {"UPDATE nodegroup.allocations SET during = during + $2"
-                             " WHERE reservation = $1 AND upper(during) = lower($2)",
-                             {INT8OID, TSTZRANGEOID}};
+                             " WHERE reservation = $1 AND upper(during) = lower($2)" ON_NODES,
+                             CUT_TYPES};
 
-    run(&query, (Datum[]){Int64GetDatum(reservation), window_to_datum(gained)});
+    run_cut(&query, reservation, &(Cut){gains->items[0].during, allocations_nodes(gains)});
 }
 
 bool ledger_try_lock_allocations(int64 reservation, Span stretch, ItemPointer busy_row) {
@@ -296,32 +419,40 @@ void ledger_lock_allocation(ItemPointer row) {
     run(&query, (Datum[]){PointerGetDatum(row)});
 }
 
-void ledger_trim(int64 reservation, Span stretch, const IdList *nodes) {
-/* Unlike = ANY ($3), a subquery that is no join is hashed, whatever the statistics say. */
-#define ON_NODES " AND (a.node_id IN (SELECT unnest($3))) IS TRUE"
-#define TRIM(on_nodes)                                                                             \
-    "WITH gone AS (DELETE FROM nodegroup.allocations a"                                            \
-    "  WHERE reservation = $1 AND during <@ $2" on_nodes ")"                                       \
-    " UPDATE nodegroup.allocations a SET during = during - $2 WHERE reservation = $1"              \
-    " AND during && $2 AND NOT during <@ $2 AND NOT" SPANS_STRETCH on_nodes
-    static SqlQuery everywhere = {TRIM(""), {INT8OID, TSTZRANGEOID}};
-    static SqlQuery on_nodes = {TRIM(ON_NODES), {INT8OID, TSTZRANGEOID, INT8ARRAYOID}};
+void ledger_trim(int64 reservation, const Cut *cut) {
+    static SqlQuery query = {
+        "WITH gone AS (DELETE FROM nodegroup.allocations"
+        "  WHERE reservation = $1 AND during <@ $2" ON_NODES ")"
+        " UPDATE nodegroup.allocations SET during = during - $2 WHERE reservation = $1"
+        " AND during && $2 AND NOT during <@ $2 AND NOT" SPANS_STRETCH ON_NODES,
+        CUT_TYPES};
 
-    run(nodes->count ? &on_nodes : &everywhere,
-        (Datum[]){Int64GetDatum(reservation), window_to_datum(stretch),
-                  nodes->count ? id_list_to_array(nodes) : 0});
+    run_cut(&query, reservation, cut);
 }
 
 /* In one statement, the guard can see that the far ends were held before. They are cut first. */
-void ledger_split(int64 reservation, Span stretch) {
+void ledger_split(int64 reservation, const Cut *cut) {
     static SqlQuery query = {
         "WITH cut AS (UPDATE nodegroup.allocations SET during = tstzrange(lower(during), lower($2))"
-        "  WHERE reservation = $1 AND" SPANS_STRETCH "RETURNING 1)"
+        "  WHERE reservation = $1 AND" SPANS_STRETCH ON_NODES " RETURNING 1)"
         " INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ") " FAR_ENDS
         " AND (SELECT count(*) FROM cut) > 0",
-        {INT8OID, TSTZRANGEOID}};
+        CUT_TYPES};
 
-    run(&query, (Datum[]){Int64GetDatum(reservation), window_to_datum(stretch)});
+    run_cut(&query, reservation, cut);
+}
+
+void ledger_close_past(int64 reservation, Instant instant, const char *owner) {
+    static SqlQuery query = {
+        "WITH cut AS (UPDATE nodegroup.allocations"
+        "  SET during = during * tstzrange(NULL, $2), past_owner = $3"
+        "  WHERE reservation = $1 AND lower(during) < $2 AND past_owner IS NULL RETURNING 1)"
+        " INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ") " RUNNING_ENDS
+        " AND past_owner IS NULL AND (SELECT count(*) FROM cut) > 0",
+        {INT8OID, TIMESTAMPTZOID, TEXTOID}};
+
+    run(&query, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(instant),
+                          CStringGetTextDatum(owner)});
 }
 
 void ledger_update_during(int64 reservation) {

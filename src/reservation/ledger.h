@@ -14,33 +14,59 @@ typedef struct Reservation {
     int64 id;
     const char *name; /* May be NULL. */
     const char *owner;
+    bool is_maintenance;
     Jsonb *request; /* May be NULL. */
     int choice;
     Span during;
     RequestTime series; /* If it recurs, this has its origin, duration, every, until and zone. */
 } Reservation;
 
+/* A stretch that is taken out of a reservation, on the listed nodes or, if none is, on all. */
+typedef struct Cut {
+    Span during;
+    IdList nodes;
+} Cut;
+
 /* Locks them for writing before any read, as REINDEX keeps writers out and then awaits readers. */
 void ledger_lock_tables(void);
 
-/* Raises unless the user is `owner`, or may act for any owner. */
+/* Whether `owner` names the user, or a role that the user may SET ROLE to. */
+bool ledger_is_own(const char *owner);
+
+/* Raises unless that holds, or the user may act for any owner. */
 void ledger_check_owner(const char *owner);
+
+/* Raises if the text, which may be NULL, is too long for the column of that name. */
+void ledger_check_length(const char *text, const char *column);
+
+/* Raises unless the request says how long it lasts. */
+void ledger_check_duration(const RequestTime *time);
 
 /* Raises 23505 if an unfinished reservation has the name. A finished one gives it up. */
 void ledger_take_name(const char *owner, const char *name);
 
-/* Locks it against other changes, and raises if it is missing, hidden or not the user's. */
+/* Locks it against other changes, and raises if it is missing, hidden or not the user's.
+ * Maintenance is an admin's. */
 Reservation ledger_lock_reservation(int64 id);
 
 /* Those that end after `instant`, ordered by part, node and start. */
 Allocations ledger_allocations(int64 reservation, Instant instant);
 
 /* The part after the stretch, of each row that reaches past it on both sides. */
-Allocations ledger_far_ends(int64 reservation, Span stretch);
+Allocations ledger_far_ends(int64 reservation, const Cut *cut);
+
+/* The part from the instant on, of each row that has begun before it and not ended. */
+Allocations ledger_running_ends(int64 reservation, Instant instant);
+
+/* The nodes of a hostlist, in ascending order. Raises if it has no allocation on one of them. */
+IdList ledger_nodes_named(int64 reservation, Datum hostlist);
 
 /* The id of the node of that name, or zero if there is none. */
 int64 ledger_find_node(const char *name);
 
+/* Stores its request, choice and series. */
+void ledger_update_request(const Reservation *reservation);
+void ledger_update_owner(int64 reservation, const char *owner);
 void ledger_update_until(int64 reservation, Instant until);
 void ledger_rename_node(int64 id, Datum old_name, Datum new_name);
 
@@ -53,8 +79,8 @@ __attribute__((noreturn)) void ledger_raise_skipped(void);
 int64 ledger_insert_reservation(const Reservation *reservation);
 void ledger_insert_allocations(int64 reservation, const Allocations *allocations);
 
-/* Has the rows that end at the start of `gained` last to its end. */
-void ledger_prolong(int64 reservation, Span gained);
+/* Has the rows that end where these begin, on the same nodes, last to their end. */
+void ledger_prolong(int64 reservation, const Allocations *gains);
 
 /*
  * The first locks the reservation's rows within the stretch, without waiting. If another holds one,
@@ -64,11 +90,14 @@ bool ledger_try_lock_allocations(int64 reservation, Span stretch, ItemPointer bu
 void ledger_lock_allocation(ItemPointer row);
 
 /*
- * Together these take a stretch out of a reservation. The first deletes and shortens rows, on the
- * listed nodes or, if none is listed, on all. The second cuts in two the rows that have far ends.
+ * Together these make a cut. The first deletes and shortens rows, and the second cuts in two the
+ * rows that have far ends.
  */
-void ledger_trim(int64 reservation, Span stretch, const IdList *nodes);
-void ledger_split(int64 reservation, Span stretch);
+void ledger_trim(int64 reservation, const Cut *cut);
+void ledger_split(int64 reservation, const Cut *cut);
+
+/* Ends the running rows at the instant, continues them in new ones, and notes whose the past is. */
+void ledger_close_past(int64 reservation, Instant instant, const char *owner);
 
 /* Brings reservations.during up to date with the allocations, except for a group's maintenance. */
 void ledger_update_during(int64 reservation);

@@ -1,4 +1,4 @@
-/* release and extend: changes to a reservation's time. */
+/* release, release_nodes and extend: changes to a reservation's time. */
 #include "reservation/booking.h"
 
 #include "miscadmin.h"
@@ -9,6 +9,7 @@
 #include "request/request_stored.h"
 #include "placement/place.h"
 #include "events/record.h"
+#include "reservation/holdings.h"
 #include "reservation/maintenance.h"
 #include "reservation/row_security.h"
 
@@ -18,18 +19,29 @@ typedef struct Extension {
     Windows windows;
 } Extension;
 
-static bool decide_to_give_back(void *stretch, const IdList *avoided, BookingChange *change) {
-    change->given_back = *(Span *)stretch;
+static bool decide_to_give_back(void *cut, const IdList *avoided, BookingChange *change) {
+    change->cuts = list_make1(cut);
     return true;
 }
 
 /* What has passed stays, as history. */
-static void give_back(Reservation *reservation, Span stretch) {
-    stretch.start = Max(stretch.start, clock_now());
-    if (stretch.start < stretch.end &&
-        !group_maintenance_change(reservation->id, (Span){0}, stretch))
-        booking_run(&(Booker){
-            .reservation = reservation, .decide = decide_to_give_back, .state = &stretch});
+static void give_back(Reservation *reservation, Cut cut) {
+    cut.during.start = Max(cut.during.start, clock_now());
+    if (cut.during.start < cut.during.end &&
+        !group_maintenance_change(reservation->id, (Span){0}, cut.during))
+        booking_run(
+            &(Booker){.reservation = reservation, .decide = decide_to_give_back, .state = &cut});
+}
+
+static void release(Reservation *reservation, Cut cut) {
+    EventScope scope = events_begin();
+
+    give_back(reservation, cut);
+    events_end(scope, "release", reservation->id);
+}
+
+static Span stretch_at(FunctionCallInfo fcinfo, int argument) {
+    return PG_ARGISNULL(argument) ? ALL_TIME : window_from_datum(PG_GETARG_DATUM(argument));
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_release);
@@ -40,10 +52,26 @@ Datum nodegroup_release(PG_FUNCTION_ARGS) {
     PreventCommandIfReadOnly("release()");
 
     Reservation reservation = ledger_lock_reservation(PG_GETARG_INT64(0));
-    EventScope scope = events_begin();
-    give_back(&reservation, PG_ARGISNULL(1) ? (Span){INSTANT_MIN, INSTANT_MAX}
-                                            : window_from_datum(PG_GETARG_DATUM(1)));
-    events_end(scope, "release", reservation.id);
+    release(&reservation, (Cut){stretch_at(fcinfo, 1)});
+    PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_release_nodes);
+Datum nodegroup_release_nodes(PG_FUNCTION_ARGS) {
+    if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+                errmsg("the reservation and the nodes must not be null"));
+    PreventCommandIfReadOnly("release_nodes()");
+
+    Reservation reservation = ledger_lock_reservation(PG_GETARG_INT64(0));
+    row_security_check_holdings(reservation.id);
+    if (group_maintenance_left(reservation.id, &(Span){0}))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("maintenance %lld closes whichever nodes are in its group",
+                       (long long)reservation.id),
+                errhint("Release it as a whole, or take the nodes out of the group."));
+    release(&reservation,
+            (Cut){stretch_at(fcinfo, 2), ledger_nodes_named(reservation.id, PG_GETARG_DATUM(1))});
     PG_RETURN_VOID();
 }
 
@@ -91,7 +119,7 @@ static void extend_series(Reservation *reservation, Instant until) {
     if (kept < windows.count && until > earlier_until)
         add_windows(reservation, (Windows){windows.count - kept, &windows.spans[kept]});
     else if (kept < windows.count)
-        give_back(reservation, (Span){windows.spans[kept].start, INSTANT_MAX});
+        give_back(reservation, (Cut){{windows.spans[kept].start, INSTANT_MAX}});
     ledger_update_until(reservation->id, until);
 }
 
@@ -111,9 +139,7 @@ Datum nodegroup_extend(PG_FUNCTION_ARGS) {
     Allocations left = ledger_allocations(reservation.id, clock_now());
     reservation.during = allocations_range(&left);
     if (!group_maintenance_left(reservation.id, &reservation.during) && !left.count)
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("reservation %lld has finished", (long long)reservation.id),
-                errhint("Make a new one."));
+        holdings_raise_finished(&reservation);
     if (until <= Max(reservation.during.start, clock_now()))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("ending reservation %lld at %s would cancel it", (long long)reservation.id,
@@ -126,7 +152,7 @@ Datum nodegroup_extend(PG_FUNCTION_ARGS) {
     else if (until > reservation.during.end)
         add_windows(&reservation, (Windows){1, &(Span){reservation.during.end, until}});
     else
-        give_back(&reservation, (Span){until, INSTANT_MAX});
+        give_back(&reservation, (Cut){{until, INSTANT_MAX}});
     events_end(scope, "extend", reservation.id);
     PG_RETURN_VOID();
 }

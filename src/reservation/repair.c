@@ -1,219 +1,216 @@
-/* repair: other nodes in place of those that a reservation has lost. */
+/* repair, try_repair and replace_nodes: other nodes in place of those that a reservation loses. */
 #include "reservation/repair_damage.h"
-
-#include <math.h>
 
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/float.h"
-#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
-#include "core/base/sort.h"
 #include "pg/clock.h"
-#include "pg/result_row.h"
-#include "types/resources_datum.h"
-#include "types/window_datum.h"
 #include "tables/vocabulary.h"
 #include "request/request_stored.h"
-#include "placement/place.h"
-#include "placement/scores.h"
 #include "placement/search_run.h"
 #include "events/record.h"
 #include "reservation/booking.h"
+#include "reservation/conflicts.h"
+#include "reservation/repair_shape.h"
 #include "reservation/row_security.h"
-
-typedef struct ScoredRow {
-    Allocation row;
-    double score;
-} ScoredRow;
 
 typedef struct Repair {
     Reservation reservation;
-    RequestPart request; /* Zeroed if the reservation has none. */
+    const RequestPart *shape; /* NULL if the reservation has no request. */
+    Unwanted unwanted;
 
     /* The rest describes the last decision. */
     Damage damage;
     Verdict verdict;
     bool impossible;
-    size_t result_count;
-    ScoredRow *result; /* The rows that are kept, and those that are added. */
 } Repair;
 
-/*
- * A strict search moves each lost share as it is, and not onto a shrunken node, which would serve
- * again where nodes are taken whole. A lenient one allows all that the request does.
- */
+typedef struct RepairTactic {
+    /* Each node stays until it is lost. Otherwise all that are lost go when the first does. */
+    bool staggers;
+    /* The rules need not hold with the nodes that leave early anyway, so that is checked later. */
+    bool ignores_leaving;
+    /*
+     * A strict search moves each lost share as it is, and not onto a shrunken node, which would
+     * serve again where nodes are taken whole. A lenient one allows all that the request does.
+     */
+    bool lenient;
+    bool idle; /* It only asks whether there would be a repair if all nodes were free. */
+} RepairTactic;
+
 typedef struct RepairSearch {
     const Repair *repair;
-    bool lenient;
+    RepairTactic tactic;
+    Holdings holdings; /* The lost ones, and those that are pinned. */
+    Spans any, all;    /* When any of the lost ones must be replaced, and when all must. */
+    bool has_leaving;  /* A node that is not lost ends before the last lost one. */
+    IdList closed;
     RepairShape shape;
     Verdict verdict;
     Found found;
+    BookingChange change;
 } RepairSearch;
 
-/* About the time that is left of the reservation, supposing that it did not stand in its own way.
- */
-static Question question_about(const Repair *repair) {
-    Request *request = NG_NEW(Request, 1);
-    Instant start = repair->damage.windows.spans[0].start;
-    Question question = {.choices = {1, request},
-                         .snapshot = GetActiveSnapshot(),
-                         .now = clock_now(),
-                         .wanted = WANT_PLACEMENT,
-                         .books = true,
-                         .scenario.released_nodes = allocations_nodes(&repair->damage.rows)};
+/* When the node is given up, or INSTANT_MAX. */
+static Instant loss_of(const RepairSearch *attempt, int64 node) {
+    const Damage *damage = &attempt->repair->damage;
+    ptrdiff_t place = id_list_find(&damage->lost, node);
 
-    id_list_add(&question.scenario.released, repair->reservation.id);
-    *request = (Request){repair->request, {.start = start, .origin = start, .duration = 1}};
-    return question;
+    if (place < 0)
+        return INSTANT_MAX;
+    return attempt->tactic.staggers ? damage->since[place] : damage->losses.start;
 }
 
-static void use_windows(Search *search, const Windows *windows) {
-    search->windows = *windows;
-    search->memo->range.end = windows->spans[windows->count - 1].end;
+static void mark_lost(RepairSearch *attempt) {
+    Holding *lost = NG_NEW(Holding, attempt->holdings.count);
+    int count = 0;
+
+    NG_FOREACH (holding, attempt->holdings.items, attempt->holdings.count) {
+        Span gone = {loss_of(attempt, holding->row->node_id), INSTANT_MAX};
+
+        holding->lost = gone.start < holding_last_end(holding);
+        if (!holding->lost)
+            continue;
+        holding->windows = spans_within(&holding->windows, &(Spans){1, 1, &gone});
+        attempt->all = count ? spans_within(&attempt->all, &holding->windows) : holding->windows;
+        lost[count++] = *holding;
+    }
+    attempt->any = holdings_windows(lost, count);
+}
+
+/* Leaves out the holdings that are over before they matter. Their nodes cannot be chosen anew. */
+static void drop_leaving(RepairSearch *attempt) {
+    Span range = {attempt->any.items[0].start, attempt->any.items[attempt->any.count - 1].end};
+    Holdings all = attempt->holdings;
+
+    attempt->holdings.count = 0;
+    NG_FOREACH (holding, all.items, all.count) {
+        bool is_leaving = !holding->lost && holding_last_end(holding) < range.end;
+
+        if (!holding->lost && holding_last_end(holding) <= range.start)
+            continue;
+        attempt->has_leaving |= is_leaving;
+        if (is_leaving && attempt->tactic.ignores_leaving)
+            id_list_add(&attempt->closed, holding->row->node_id);
+        else
+            all.items[attempt->holdings.count++] = *holding;
+    }
 }
 
 static void search_fleet(Search *search, void *state) {
     RepairSearch *attempt = state;
-    const Damage *damage = &attempt->repair->damage;
 
     /* Kept nodes are pinned by name, and the rows may have been read after a rename. */
-    ALLOCATIONS_FOREACH (row, &damage->rows) {
+    ALLOCATIONS_FOREACH (row, &attempt->repair->damage.rows) {
         Slot slot = fleet_find_id(search->fleet, row->node_id);
         if (slot != NO_SLOT && strcmp(fleet_name(search->fleet, slot)->bytes, row->node) != 0)
             row->node = search_node_name(search, slot);
     }
-    attempt->shape =
-        repair_shape(search->shape, damage->holdings, damage->holding_count, attempt->lenient);
+    attempt->shape = repair_shape(search->shape, &attempt->holdings, attempt->tactic.lenient);
     search->shape = &attempt->shape.shape;
-    use_windows(search, &damage->windows);
+
+    /* Each part tests its own share in its own windows. Shares that the solver sizes cannot. */
+    bool has_fixed_shares = !attempt->tactic.lenient && !attempt->shape.shares_nodes;
+    holdings_use_windows(
+        search, has_fixed_shares && attempt->all.count ? &attempt->all : &attempt->any,
+        (Span){attempt->any.items[0].start, attempt->any.items[attempt->any.count - 1].end});
     attempt->verdict = search_run(search, &attempt->found);
 }
 
-static RepairSearch search_repair(const Repair *repair, const Question *question, bool lenient) {
-    RepairSearch attempt = {.repair = repair, .lenient = lenient};
+static void list_change(RepairSearch *attempt) {
+    const Placement *placement = &attempt->found.placement;
+    const IdList *lost = &attempt->repair->damage.lost;
 
-    place_with_search(question, 0, search_fleet, &attempt);
+    place_check_size(placement->count, (int)attempt->any.count);
+    NG_FOREACH (node, placement->nodes, placement->count)
+        repair_shape_add_rows(&attempt->shape, node, &attempt->change.added);
+    NG_FOREACH (node, lost->items, lost->count)
+        booking_give_up_node(&attempt->change, *node, loss_of(attempt, *node));
+}
+
+/* Whether the rules hold at all times, also while new nodes serve beside some that go later. */
+static bool keeps_rules(const RepairSearch *attempt) {
+    Allocations rows = {0};
+
+    ALLOCATIONS_FOREACH (row, &attempt->repair->damage.rows) {
+        Allocation kept = *row;
+
+        kept.during.end = Min(kept.during.end, loss_of(attempt, kept.node_id));
+        if (kept.during.end > Max(kept.during.start, clock_now()))
+            allocations_add(&rows, kept);
+    }
+    ALLOCATIONS_FOREACH (row, &attempt->change.added)
+        allocations_add(&rows, *row);
+    return !conflicts_with_rules(&rows).count;
+}
+
+static RepairSearch search_repair(const Repair *repair, RepairTactic tactic,
+                                  const IdList *avoided) {
+    const Damage *damage = &repair->damage;
+    RepairSearch attempt = {
+        .repair = repair, .tactic = tactic, .holdings = holdings_of(&damage->rows)};
+
+    mark_lost(&attempt);
+    drop_leaving(&attempt);
+    id_list_add_all(&attempt.closed, avoided);
+    NG_FOREACH (node, damage->lost.items, damage->lost.count)
+        if (tactic.staggers || id_list_find(&repair->unwanted.nodes, *node) >= 0 ||
+            (!tactic.lenient && id_list_find(&damage->shrunken, *node) >= 0))
+            id_list_add(&attempt.closed, *node);
+
+    Instant start = attempt.any.items[0].start;
+    Question question = holdings_question(
+        &damage->rows, (Request){*repair->shape, {.start = start, .origin = start, .duration = 1}});
+    question.scenario.closed = attempt.closed;
+    question.scenario.idle = tactic.idle;
+    question.wanted = tactic.idle ? WANT_VERDICT : WANT_PLACEMENT;
+    place_with_search(&question, 0, search_fleet, &attempt);
+    if (attempt.verdict != VERDICT_FITS || tactic.idle)
+        return attempt;
+    list_change(&attempt);
+    if ((tactic.staggers || (tactic.ignores_leaving && attempt.has_leaving)) &&
+        !keeps_rules(&attempt))
+        attempt.verdict = VERDICT_NO_FIT;
     return attempt;
 }
 
-static void find_replacements(Repair *repair, const IdList *avoided, Allocations *added) {
+/* Tries the tactics from the one that disturbs the least. */
+static RepairSearch find_replacements(const Repair *repair, const IdList *avoided) {
     const Damage *damage = &repair->damage;
-    Question question = question_about(repair);
+    RepairTactic tactic = {.staggers = damage->losses.end - damage->losses.start > 1};
+    RepairSearch attempt = search_repair(repair, tactic, avoided);
 
-    id_list_add_all(&question.scenario.closed, avoided);
-    id_list_add_all(&question.scenario.closed, &damage->shrunken);
-    RepairSearch attempt = search_repair(repair, &question, false);
-
-    /* Rather than settle for a lenient repair, it waits for the nodes that others have locked. */
-    question.scenario.closed.count = 0;
-    if (attempt.verdict != VERDICT_FITS && !avoided->count &&
-        (attempt.shape.can_resplit || damage->shrunken.count))
-        attempt = search_repair(repair, &question, true);
-    repair->verdict = attempt.verdict;
-    if (attempt.verdict == VERDICT_NO_FIT && !avoided->count) {
-        question.scenario.idle = true;
-        question.wanted = WANT_VERDICT;
-        repair->impossible = search_repair(repair, &question, true).verdict == VERDICT_NO_FIT;
-    }
-    if (attempt.verdict != VERDICT_FITS)
-        return;
-
-    const Placement *placement = &attempt.found.placement;
-    place_check_size(placement->count, damage->windows.count);
-    NG_FOREACH (node, placement->nodes, placement->count) {
-        Allocation row;
-
-        if (!repair_shape_row(&attempt.shape, node, &row))
-            continue;
-        NG_FOREACH (window, damage->windows.spans, damage->windows.count) {
-            row.during = *window;
-            allocations_add(added, row);
-        }
-    }
-}
-
-static void list_result(Repair *repair, const Allocations *added) {
-    const Damage *damage = &repair->damage;
-
-    repair->result = NG_NEW(ScoredRow, damage->rows.count + added->count);
-    repair->result_count = 0;
-    ALLOCATIONS_FOREACH (row, &damage->rows)
-        if (id_list_find(&damage->lost, row->node_id) < 0)
-            repair->result[repair->result_count++] = (ScoredRow){*row, NAN};
-    ALLOCATIONS_FOREACH (row, added)
-        repair->result[repair->result_count++] = (ScoredRow){*row, NAN};
-}
-
-/* Sets the scores of each of its leaves from `next` on, and returns where it stopped. */
-static Scores **bind_ranks(const Search *search, const RequestPart *part, Scores *outer,
-                           Scores **next) {
-    Scores *scores = part->rank.compiled ? scores_create(search, &part->rank, NULL) : outer;
-    Scores **first = next;
-
-    if (!part->part_count)
-        *next++ = scores;
-    for (int i = 0; i < part->part_count; i++)
-        next = bind_ranks(search, &part->parts[i], scores, next);
-    for (Scores **end = first + (next - first) * part->copies; next < end;)
-        *next++ = *first++;
-    return next;
-}
-
-static void score_result(Search *search, void *state) {
-    Repair *repair = state;
-    int leaves = request_leaf_count(search->shape);
-    Scores **ranks = NG_NEW(Scores *, leaves);
-
-    use_windows(search, &repair->damage.windows);
-    bind_ranks(search, search->shape, NULL, ranks);
-    NG_FOREACH (at, repair->result, repair->result_count) {
-        Slot slot = fleet_find_id(search->fleet, at->row.node_id);
-        if (slot != NO_SLOT && at->row.part >= 1 && at->row.part <= leaves &&
-            ranks[at->row.part - 1])
-            at->score = scores_get(ranks[at->row.part - 1], slot);
-    }
-}
-
-static bool is_ranked(const RequestPart *part) {
-    bool ranked = part->rank.compiled != NULL;
-
-    for (int i = 0; i < part->part_count && !ranked; i++)
-        ranked = is_ranked(&part->parts[i]);
-    return ranked;
-}
-
-static void check_repairable(const Repair *repair) {
-    const Damage *damage = &repair->damage;
-
-    if (!repair->reservation.request || damage->holdings[0].row->part < 1 ||
-        damage->holdings[damage->holding_count - 1].row->part >
-            request_leaf_count(&repair->request))
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("reservation %lld has no request that accounts for its allocations",
-                       (long long)repair->reservation.id),
-                errhint("Release it and make a new one."));
+    /* Rather than settle for less, it waits for the nodes that others have locked. */
+    if (attempt.verdict == VERDICT_FITS || avoided->count)
+        return attempt;
+    tactic.ignores_leaving = true;
+    if (attempt.has_leaving)
+        attempt = search_repair(repair, tactic, avoided);
+    if (attempt.verdict != VERDICT_FITS && tactic.staggers)
+        attempt = search_repair(repair, (RepairTactic){.ignores_leaving = true}, avoided);
+    if (attempt.verdict != VERDICT_FITS && (attempt.shape.can_resplit || damage->shrunken.count))
+        attempt = search_repair(repair, (RepairTactic){.ignores_leaving = true, .lenient = true},
+                                avoided);
+    return attempt;
 }
 
 static bool decide(void *state, const IdList *avoided, BookingChange *change) {
+    static const RepairTactic if_idle = {.ignores_leaving = true, .lenient = true, .idle = true};
     Repair *repair = state;
-    const Damage *damage = &repair->damage;
 
-    repair->damage = damage_of(repair->reservation.id);
+    repair->damage = damage_of(&repair->reservation, &repair->unwanted);
     repair->verdict = VERDICT_FITS;
-    if (damage->lost.count) {
-        check_repairable(repair);
-        find_replacements(repair, avoided, &change->added);
-    }
-    list_result(repair, &change->added);
-    if (repair->verdict == VERDICT_FITS && damage->rows.count && is_ranked(&repair->request)) {
-        Question question = question_about(repair);
-        place_with_search(&question, 0, score_result, repair);
-    }
-    change->given_back = (Span){clock_now(), INSTANT_MAX};
-    change->given_back_on = damage->lost;
-    return change->added.count > 0;
+    if (!repair->damage.lost.count)
+        return false;
+    holdings_check_shape(&repair->damage.rows, repair->shape);
+
+    RepairSearch attempt = find_replacements(repair, avoided);
+    repair->verdict = attempt.verdict;
+    if (attempt.verdict == VERDICT_NO_FIT && !avoided->count)
+        repair->impossible = search_repair(repair, if_idle, avoided).verdict == VERDICT_NO_FIT;
+    *change = attempt.change;
+    return attempt.verdict == VERDICT_FITS;
 }
 
 static __attribute__((noreturn)) void refuse(const Repair *repair) {
@@ -224,66 +221,67 @@ static __attribute__((noreturn)) void refuse(const Repair *repair) {
                    repair->damage.lost_hosts),
             errdetail("The request's rules must hold for the new nodes together with those that "
                       "are kept. Nothing was changed."),
-            errhint("Release the broken stretch that nodegroup.conflicts shows, or release the "
-                    "reservation and make a new one."));
+            errhint("Give back the nodes with release_nodes, or the broken stretch that "
+                    "nodegroup.conflicts shows with release."));
 }
 
-static int compare_rows(const void *left, const void *right) {
-    const ScoredRow *a = left, *b = right;
-
-    if (a->row.part != b->row.part)
-        return a->row.part > b->row.part ? 1 : -1;
-    /* By the end, which a kept row that has begun shares with its new neighbours. */
-    if (a->row.during.end != b->row.during.end)
-        return a->row.during.end > b->row.during.end ? 1 : -1;
-    int order = float8_cmp_internal(a->score, b->score);
-    return order ? order : (a->row.node_id > b->row.node_id) - (a->row.node_id < b->row.node_id);
-}
-
-static void put_rows(FunctionCallInfo fcinfo, const Repair *repair) {
-    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
-
-    InitMaterializedSRF(fcinfo, 0);
-    ng_sort(repair->result, repair->result_count, sizeof(ScoredRow), compare_rows);
-    NG_FOREACH (at, repair->result, repair->result_count) {
-        const Allocation *row = &at->row;
-        Datum values[] = {
-            CStringGetTextDatum(row->node),  PointerGetDatum(row->group_key),
-            resources_to_datum(&row->share), Float8GetDatum(at->score),
-            window_to_datum(row->during),    Int32GetDatum(row->part),
-            Int32GetDatum(row->tasks),       Int32GetDatum(repair->reservation.choice)};
-        bool nulls[] = {false, !row->group_key, false,       isnan(at->score),
-                        false, false,           !row->tasks, false};
-
-        result_row_put(result, values, nulls, lengthof(values));
-        CHECK_FOR_INTERRUPTS();
-    }
-}
-
-PG_FUNCTION_INFO_V1(nodegroup_repair);
-Datum nodegroup_repair(PG_FUNCTION_ARGS) {
+static Repair begin_repair(FunctionCallInfo fcinfo, const char *function) {
     if (PG_ARGISNULL(0))
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
                 errmsg("the reservation must not be null"));
-    PreventCommandIfReadOnly("repair()");
+    PreventCommandIfReadOnly(function);
 
     Repair repair = {.reservation = ledger_lock_reservation(PG_GETARG_INT64(0))};
     row_security_check_holdings(repair.reservation.id);
     vocabulary_refresh();
-    if (repair.reservation.request)
-        repair.request =
-            request_stored_shape(repair.reservation.request, repair.reservation.choice);
+    if (repair.reservation.request && !repair.reservation.is_maintenance) {
+        RequestPart *shape = NG_NEW(RequestPart, 1);
 
+        *shape = request_stored_shape(repair.reservation.request, repair.reservation.choice);
+        repair.shape = shape;
+    }
+    return repair;
+}
+
+static Datum run_repair(FunctionCallInfo fcinfo, Repair *repair, bool must_succeed) {
     EventScope scope = events_begin();
-    booking_run(&(Booker){.reservation = &repair.reservation,
+
+    booking_run(&(Booker){.reservation = &repair->reservation,
                           .decide = decide,
-                          .state = &repair,
+                          .state = repair,
                           .chooses_nodes = true});
-    events_end(scope, "repair", repair.reservation.id);
-    if (repair.verdict == VERDICT_UNDECIDED)
+    events_end(scope, "repair", repair->reservation.id);
+    if (repair->verdict == VERDICT_UNDECIDED)
         place_raise_undecided();
-    if (repair.verdict == VERDICT_NO_FIT)
-        refuse(&repair);
-    put_rows(fcinfo, &repair);
+    if (repair->verdict == VERDICT_FITS)
+        holdings_put_rows(fcinfo, &repair->reservation, repair->shape);
+    else if (must_succeed)
+        refuse(repair);
+    else
+        InitMaterializedSRF(fcinfo, 0);
     return (Datum)0;
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_repair);
+Datum nodegroup_repair(PG_FUNCTION_ARGS) {
+    Repair repair = begin_repair(fcinfo, "repair()");
+    return run_repair(fcinfo, &repair, true);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_try_repair);
+Datum nodegroup_try_repair(PG_FUNCTION_ARGS) {
+    Repair repair = begin_repair(fcinfo, "try_repair()");
+    return run_repair(fcinfo, &repair, false);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_replace_nodes);
+Datum nodegroup_replace_nodes(PG_FUNCTION_ARGS) {
+    if (PG_ARGISNULL(1))
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+                errmsg("the nodes must not be null"));
+
+    Repair repair = begin_repair(fcinfo, "replace_nodes()");
+    repair.unwanted = (Unwanted){ledger_nodes_named(repair.reservation.id, PG_GETARG_DATUM(1)),
+                                 PG_ARGISNULL(2) ? INSTANT_MIN : PG_GETARG_TIMESTAMPTZ(2)};
+    return run_repair(fcinfo, &repair, true);
 }

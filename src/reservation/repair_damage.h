@@ -1,19 +1,24 @@
-/* What is left of a reservation, and which of its nodes the view conflicts lists. */
+/* Which nodes a reservation has lost, and from when. */
 #ifndef NODEGROUP_REPAIR_DAMAGE_H
 #define NODEGROUP_REPAIR_DAMAGE_H
 
-#include "reservation/repair_shape.h"
+#include "reservation/holdings.h"
+
+/* Nodes that the caller wants replaced, whether or not they are in conflict. */
+typedef struct Unwanted {
+    IdList nodes;
+    Instant since;
+} Unwanted;
 
 typedef struct Damage {
-    Allocations rows; /* The unfinished ones, ordered by part and node. */
-    int holding_count;
-    Holding *holdings;
-    Windows windows;       /* Those of the lost rows from now on or, if none is lost, of all. */
+    Allocations rows;      /* The unfinished ones, ordered by part and node. */
     IdList lost, shrunken; /* Both are in ascending order, and the second are among the first. */
+    Instant *since;        /* For each lost node, when it must be replaced. */
+    Span losses;           /* It covers all those instants. */
     const char *lost_hosts;
 } Damage;
 
 /* Reads under the active snapshot. */
-Damage damage_of(int64 reservation);
+Damage damage_of(const Reservation *reservation, const Unwanted *unwanted);
 
 #endif

@@ -12,7 +12,7 @@ typedef struct HoldingRun {
 
 typedef struct ShapeBuilder {
     RepairShape result;
-    bool resplit, shares_nodes;
+    bool resplit;
     const RequestPart *path[REQUEST_MAX_DEPTH + 1];
 } ShapeBuilder;
 
@@ -46,8 +46,11 @@ static void take_whole(RequestPart *leaf) {
 
 static RequestPart *add_pinned(ShapeBuilder *builder, RequestPart *outer, const Holding *kept,
                                int count, const Resources *share) {
+    static const Spans never;
     RequestPart leaf = leaf_of(count, share);
 
+    /* A kept node has its room already. That matters only where a lost share may join it. */
+    leaf.windows = builder->result.shares_nodes ? NULL : &never;
     leaf.hosts = NG_NEW(Hostlist, 1);
     *leaf.hosts = (Hostlist){count, NG_NEW(char *, count)};
     for (int i = 0; i < count; i++)
@@ -58,7 +61,11 @@ static RequestPart *add_pinned(ShapeBuilder *builder, RequestPart *outer, const 
 
 /* Rules about single nodes bind the new ones only, so they are wrapped round each vacancy. */
 static void add_vacancy(ShapeBuilder *builder, RequestPart *outer, int depth, RequestPart leaf,
-                        const Allocation *lost) {
+                        HoldingRun lost) {
+    Holding *joint = NG_NEW(Holding, 1);
+
+    *joint = (Holding){lost.first->row, holdings_windows(lost.first, (int)(lost.end - lost.first))};
+    leaf.windows = &joint->windows;
     for (int i = 0; i <= depth; i++) {
         const RequestPart *part = builder->path[i];
         leaf.exclusive |= part->exclusive;
@@ -72,7 +79,7 @@ static void add_vacancy(ShapeBuilder *builder, RequestPart *outer, int depth, Re
     }
     leaf.written = builder->path[depth];
     add_part(outer, leaf);
-    builder->result.leaves = lappend(builder->result.leaves, unconstify(Allocation *, lost));
+    builder->result.leaves = lappend(builder->result.leaves, joint);
 }
 
 /* What the lost shares add up to, under the part's own rules for dividing it. */
@@ -108,13 +115,28 @@ static RequestPart resplit_leaf(const RequestPart *part, const Holding *lost, in
     return leaf;
 }
 
+/* What tells two holdings of one part apart. */
+typedef struct HoldingOrder {
+    bool by_share[2]; /* For the kept, and for the lost. */
+    bool joins_times; /* The lost are replaced together, even if their windows differ. */
+} HoldingOrder;
+
+static int compare_windows(const Spans *a, const Spans *b) {
+    return a->count != b->count ? NG_COMPARE(a->count, b->count)
+                                : memcmp(a->items, b->items, a->count * sizeof(Span));
+}
+
 /* The kept come first. Equal ones can be one inner part. */
 static int compare_holdings(const void *left, const void *right, void *state) {
     const Holding *a = left, *b = right;
-    const bool *by_share = state; /* for the kept, and for the lost */
+    const HoldingOrder *comparison = state;
 
-    if (a->lost != b->lost || !by_share[a->lost])
+    if (a->lost != b->lost)
         return a->lost - b->lost;
+    if (a->lost && !comparison->joins_times && compare_windows(&a->windows, &b->windows))
+        return compare_windows(&a->windows, &b->windows);
+    if (!comparison->by_share[a->lost])
+        return 0;
     int order = resources_compare(&b->row->share, &a->row->share);
     return order ? order : b->row->tasks - a->row->tasks;
 }
@@ -122,20 +144,21 @@ static int compare_holdings(const void *left, const void *right, void *state) {
 static void fill_leaf(ShapeBuilder *builder, RequestPart *copy, int depth, HoldingRun run) {
     const RequestPart *part = builder->path[depth];
     bool divisible = part->tasks || part->total.given, resplit = divisible && builder->resplit;
-    bool by_share[] = {builder->shares_nodes && !part->whole, !resplit && !part->whole};
+    HoldingOrder order = {{builder->result.shares_nodes && !part->whole, !resplit && !part->whole},
+                          resplit};
     size_t count = (size_t)(run.end - run.first);
     Holding *sorted = memcpy(ng_alloc(count * sizeof(Holding)), run.first, count * sizeof(Holding));
 
-    qsort_arg(sorted, count, sizeof(Holding), compare_holdings, by_share);
+    qsort_arg(sorted, count, sizeof(Holding), compare_holdings, &order);
     for (const Holding *first = sorted, *end = sorted; first < sorted + count; first = end) {
-        while (end < sorted + count && compare_holdings(first, end, by_share) == 0)
+        while (end < sorted + count && compare_holdings(first, end, &order) == 0)
             end++;
         int alike = (int)(end - first);
-        const Resources *share = by_share[first->lost] ? &first->row->share : &(Resources){0};
+        const Resources *share = order.by_share[first->lost] ? &first->row->share : &(Resources){0};
 
         if (!first->lost) {
             RequestPart *pinned = add_pinned(builder, copy, first, alike, share);
-            if (part->whole && builder->shares_nodes)
+            if (part->whole && builder->result.shares_nodes)
                 take_whole(pinned);
             continue;
         }
@@ -143,7 +166,7 @@ static void fill_leaf(ShapeBuilder *builder, RequestPart *copy, int depth, Holdi
         if (part->whole)
             take_whole(&leaf);
         builder->result.can_resplit |= divisible;
-        add_vacancy(builder, copy, depth, leaf, first->row);
+        add_vacancy(builder, copy, depth, leaf, (HoldingRun){first, end});
     }
 }
 
@@ -171,7 +194,7 @@ static void fill_parts(ShapeBuilder *builder, RequestPart *copy, int depth, int 
             for (own.first = own.end; own.end < run.end && own.end->row->part < leaf + leaves;)
                 own.end++;
             builder->path[depth + 1] = inner;
-            if (has_lost(own) || (builder->shares_nodes && own.first < own.end))
+            if (has_lost(own) || (builder->result.shares_nodes && own.first < own.end))
                 fill_copy(builder, add_part(copy, bare_part), depth + 1, leaf, own);
             else
                 while (own.first < own.end)
@@ -209,27 +232,23 @@ static bool shares_nodes(const RequestPart *part) {
     return shares;
 }
 
-RepairShape repair_shape(const RequestPart *request, const Holding *holdings, int count,
-                         bool resplit) {
-    ShapeBuilder builder = {{bare_part}, resplit, shares_nodes(request), {request}};
+RepairShape repair_shape(const RequestPart *request, const Holdings *holdings, bool resplit) {
+    ShapeBuilder builder = {{bare_part, .shares_nodes = shares_nodes(request)}, resplit, {request}};
 
-    fill_copy(&builder, &builder.result.shape, 0, 1, (HoldingRun){holdings, holdings + count});
+    fill_copy(&builder, &builder.result.shape, 0, 1,
+              (HoldingRun){holdings->items, holdings->items + holdings->count});
     return builder.result;
 }
 
-bool repair_shape_row(const RepairShape *repair, const PlacedNode *node, Allocation *row) {
-    const Allocation *lost = list_nth(repair->leaves, node->part - 1);
+void repair_shape_add_rows(const RepairShape *repair, const PlacedNode *node, Allocations *rows) {
+    const Holding *lost = list_nth(repair->leaves, node->part - 1);
 
-    if (!lost)
-        return false;
-    *row = (Allocation){.reservation = lost->reservation,
-                        .node_id = node->id,
-                        .node = node->name,
-                        .share = node->share,
-                        .exclusive = node->exclusive,
-                        .exclusive_groups = node->exclusive_groups,
-                        .part = lost->part,
-                        .tasks = node->tasks ? node->tasks : lost->tasks,
-                        .group_key = node->group_key};
-    return true;
+    for (size_t i = 0; lost && i < lost->windows.count; i++) {
+        Allocation row = holding_row(node, lost->windows.items[i]);
+
+        row.reservation = lost->row->reservation;
+        row.part = lost->row->part;
+        row.tasks = node->tasks ? node->tasks : lost->row->tasks;
+        allocations_add(rows, row);
+    }
 }

@@ -6,30 +6,23 @@
 #ifndef NODEGROUP_REPAIR_SHAPE_H
 #define NODEGROUP_REPAIR_SHAPE_H
 
-#include "tables/allocation.h"
-
-#include "placement/search.h"
-
-/* What one part holds on one node. */
-typedef struct Holding {
-    const Allocation *row; /* any of its occurrences */
-    bool lost;
-} Holding;
+#include "reservation/holdings.h"
 
 typedef struct RepairShape {
     RequestPart shape;
     bool can_resplit; /* some lost share is a piece of `tasks` or `total` */
-    List *leaves; /* For each leaf, a lost Allocation that it replaces, or NULL if it is pinned. */
+    bool shares_nodes;
+    List *leaves; /* For each leaf, the lost Holding that it replaces, or NULL if it is pinned. */
 } RepairShape;
 
 /*
- * The holdings are ordered by part. With `resplit`, the lost tasks or total of a part may be
- * divided anew among other nodes. Without, each lost share goes to one node.
+ * The windows of a lost holding are those in which it must be replaced. With `resplit`, the lost
+ * tasks or total of a part may be divided anew among other nodes. Without, each lost share goes to
+ * one node.
  */
-RepairShape repair_shape(const RequestPart *request, const Holding *holdings, int count,
-                         bool resplit);
+RepairShape repair_shape(const RequestPart *request, const Holdings *holdings, bool resplit);
 
-/* The allocation, but for its time, that a placed node stands for. False for a kept node. */
-bool repair_shape_row(const RepairShape *repair, const PlacedNode *node, Allocation *row);
+/* Adds the rows that a placed node stands for. A kept node has none. */
+void repair_shape_add_rows(const RepairShape *repair, const PlacedNode *node, Allocations *rows);
 
 #endif

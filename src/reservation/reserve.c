@@ -10,9 +10,8 @@
 #include "placement/plain.h"
 #include "events/record.h"
 #include "reservation/booking.h"
+#include "reservation/holdings.h"
 #include "reservation/row_security.h"
-
-#define NAME_MAX_BYTES 1000
 
 typedef struct NewBooking {
     MemoryContext context;
@@ -62,15 +61,7 @@ static void add_rows(const Answer *answer, Allocations *rows) {
 
     NG_FOREACH (node, placement->nodes, placement->count)
         for (int i = 0; i < answer->windows.count; i++)
-            allocations_add(rows, (Allocation){.node_id = node->id,
-                                               .node = node->name,
-                                               .share = node->share,
-                                               .during = answer->windows.spans[i],
-                                               .exclusive = node->exclusive,
-                                               .exclusive_groups = node->exclusive_groups,
-                                               .part = node->part,
-                                               .tasks = node->tasks,
-                                               .group_key = node->group_key});
+            allocations_add(rows, holding_row(node, answer->windows.spans[i]));
 }
 
 static Question question_to_book(Jsonb *document) {
@@ -107,27 +98,15 @@ static bool decide(void *state, const IdList *avoided, BookingChange *change) {
     return true;
 }
 
-static void check_label(const char *label, const char *argument) {
-    if (label && strlen(label) > NAME_MAX_BYTES)
-        ereport(
-            ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-            errmsg("a reservation's %s may be %d bytes long at most", argument, NAME_MAX_BYTES));
-}
-
 static void check_booking(const NewBooking *booking) {
     const RequestChoices *choices = &booking->question.choices;
 
     PreventCommandIfReadOnly("reserve()");
-    check_label(booking->reservation.name, "name");
-    check_label(booking->reservation.owner, "owner");
+    ledger_check_length(booking->reservation.name, "name");
+    ledger_check_length(booking->reservation.owner, "owner");
     ledger_check_owner(booking->reservation.owner);
     for (int i = 0; i < choices->count; i++)
-        if (!choices->choices[i].time.has_duration)
-            ereport(
-                ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("a reservation needs the request key \"duration\""),
-                errhint(
-                    "Give an interval such as \"2 hours\", or \"infinity\". Or give an \"end\"."));
+        ledger_check_duration(&choices->choices[i].time);
 }
 
 static void check_name(const Reservation *reservation) {

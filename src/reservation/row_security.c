@@ -2,6 +2,7 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
@@ -53,4 +54,32 @@ void row_security_check_holdings(int64 reservation) {
                 errmsg("row security hides some of what reservation %lld holds",
                        (long long)reservation),
                 errhint("It can still be released."));
+}
+
+static bool may_read(Oid role, const char *table) {
+    return pg_class_aclcheck(extension_relation(table), role, ACL_SELECT) == ACLCHECK_OK;
+}
+
+const char *row_security_describe(const Allocation *row) {
+    Oid role = GetOuterUserId();
+
+    if (!may_read(role, "reservations") || !may_read(role, "allocations") ||
+        !may_read(role, "nodes"))
+        return NULL;
+
+    RunAs before = run_as_begin(role, 0);
+    QueryResult found =
+        query_run_once((SqlQuery){"SELECT CASE kind WHEN 'maintenance' THEN concat('maintenance ', "
+                                  "id, ' (' || left(reason, 60) || ')')"
+                                  " ELSE concat('reservation ', id, ' \"' || left(name, 60) || "
+                                  "'\"', ' of ', left(owner, 60)) END"
+                                  " FROM nodegroup.reservations WHERE id = $1"
+                                  " AND EXISTS (SELECT FROM nodegroup.allocations WHERE "
+                                  "reservation = $1 AND node_id = $2)",
+                                  {INT8OID, INT8OID}},
+                       (QueryRun){.values = (Datum[]){Int64GetDatum(row->reservation),
+                                                      Int64GetDatum(row->node_id)},
+                                  .snapshot = GetLatestSnapshot()});
+    run_as_end(before);
+    return found.count ? query_text(&found, 0, 1) : NULL;
 }

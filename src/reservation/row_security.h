@@ -5,7 +5,7 @@
 #ifndef NODEGROUP_ROW_SECURITY_H
 #define NODEGROUP_ROW_SECURITY_H
 
-#include "postgres.h"
+#include "tables/allocation.h"
 
 bool row_security_hides_reservation(int64 id);
 
@@ -14,5 +14,11 @@ bool row_security_hides_holdings(int64 reservation);
 
 /* Raises if so. */
 void row_security_check_holdings(int64 reservation);
+
+/*
+ * Returns a phrase such as 'reservation 7 "train" of ann', or NULL if the row or its reservation is
+ * hidden. It judges by the session's role, since that one will read the phrase.
+ */
+const char *row_security_describe(const Allocation *row);
 
 #endif

@@ -4,10 +4,12 @@
 
 #include "types/window_datum.h"
 #include "types/resources_datum.h"
+#include "tables/later_columns.h"
 
 #define AT(column) (ALLOCATIONS_COLUMN_##column - 1)
 
-Allocation allocation_from_columns(const Datum *values, const bool *nulls) {
+Allocation allocation_from_columns(TupleDesc columns, const Datum *values, const bool *nulls) {
+    int past_owner = later_column(columns, LATER_PAST_OWNER);
     Allocation allocation = {
         .reservation = DatumGetInt64(values[AT(RESERVATION)]),
         .node_id = DatumGetInt64(values[AT(NODE_ID)]),
@@ -26,6 +28,8 @@ Allocation allocation_from_columns(const Datum *values, const bool *nulls) {
         allocation.during = window_from_datum(values[AT(DURING)]);
     if (!nulls[AT(EXCLUSIVE_GROUPS)])
         allocation.exclusive_groups = term_list_from_array(values[AT(EXCLUSIVE_GROUPS)]);
+    if (past_owner >= 0 && !nulls[past_owner])
+        allocation.past_owner = TextDatumGetCString(values[past_owner]);
     return allocation;
 }
 

@@ -17,8 +17,9 @@ typedef struct Allocation {
     bool exclusive, maintenance;
     TermList exclusive_groups;
     int part;
-    int tasks;        /* 0 for NULL */
-    Jsonb *group_key; /* may be NULL */
+    int tasks;              /* 0 for NULL */
+    Jsonb *group_key;       /* may be NULL */
+    const char *past_owner; /* NULL unless the reservation has been transferred since. */
 } Allocation;
 
 /* Starts zeroed. */
@@ -36,12 +37,12 @@ static inline void allocations_add(Allocations *allocations, Allocation allocati
          (row) && (row) < (allocations)->items + (allocations)->count; (row)++)
 
 /* Copies all that it needs into the current memory context. */
-Allocation allocation_from_columns(const Datum *values, const bool *nulls);
+Allocation allocation_from_columns(TupleDesc columns, const Datum *values, const bool *nulls);
 void allocation_to_columns(const Allocation *allocation, Datum *values, bool *nulls);
 
 /* The same from a deformed row of the table. */
 static inline Allocation allocation_in(const TupleTableSlot *row) {
-    return allocation_from_columns(row->tts_values, row->tts_isnull);
+    return allocation_from_columns(row->tts_tupleDescriptor, row->tts_values, row->tts_isnull);
 }
 
 /* What it claims on its own node. The claim's source is the allocation, which must stay in place.

@@ -19,6 +19,11 @@ BEGIN
             ('event_consumers', 'attachments', '{SELECT}'),
             ('event_consumers', 'reservations', '{DELETE}'),
             ('poll_events', 'jobs', '{TRUNCATE}'),
+            ('amend', 'repair', '{EXECUTE}'),
+            ('release_nodes', 'release', '{EXECUTE}'),
+            ('replace_nodes', 'repair', '{EXECUTE}'),
+            ('try_repair', 'repair', '{EXECUTE}'),
+            ('transfer', 'extend', '{EXECUTE}'),
             ('node_history', 'nodes', '{DELETE}')
         ) AS pairs (name, model, privileges) JOIN objects later USING (name) JOIN objects earlier ON earlier.name = model
     LOOP

@@ -120,3 +120,26 @@ Spans spans_deep_enough(Spans *spans, uint32_t depth, Span range, bool first_onl
     ng_free(starts);
     return deep;
 }
+
+Spans spans_without(const Spans *spans, const Spans *removed) {
+    Spans left = {0};
+
+    NG_FOREACH (span, spans->items, spans->count) {
+        Instant start = span->start;
+
+        for (const Span *gap = spans_ending_after(removed, start);
+             gap && gap < removed->items + removed->count && gap->start < span->end; gap++) {
+            if (start < gap->start)
+                spans_add(&left, (Span){start, gap->start});
+            start = gap->end;
+        }
+        if (start < span->end)
+            spans_add(&left, (Span){start, span->end});
+    }
+    return left;
+}
+
+Spans spans_within(const Spans *spans, const Spans *others) {
+    Spans outside = spans_without(spans, others);
+    return spans_without(spans, &outside);
+}

@@ -40,6 +40,12 @@ static inline Span *spans_reserve(Spans *spans, size_t more) {
 /* Sorts, and joins those that overlap or touch. */
 void spans_merge(Spans *spans);
 
+/* What is left of the spans. Both lists ascend without overlap, and spans that touch stay apart. */
+Spans spans_without(const Spans *spans, const Spans *removed);
+
+/* What the spans have in common with the others, under the same conditions. */
+Spans spans_within(const Spans *spans, const Spans *others);
+
 /* Of merged spans, the first that ends after the instant, or NULL. */
 const Span *spans_ending_after(const Spans *spans, Instant instant);
 

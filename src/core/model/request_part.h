@@ -2,6 +2,8 @@
 #ifndef NODEGROUP_REQUEST_PART_H
 #define NODEGROUP_REQUEST_PART_H
 
+#include "core/base/id_list.h"
+#include "core/base/spans.h"
 #include "core/formula/formula.h"
 #include "core/values/hostlist.h"
 #include "core/values/rangeset.h"
@@ -122,6 +124,14 @@ typedef struct RequestPart {
 
     /* In a repair, the part whose lost share this one asks for. Otherwise NULL. */
     const struct RequestPart *written;
+    /* In a repair, the times at which this part needs room. NULL stands for the search's. */
+    const Spans *windows;
+    /*
+     * In an amendment, the nodes that the part holds and may keep, in ascending order. They are
+     * known to meet its rules on single nodes, and are taken before any other. The outermost part
+     * lists those of all its leaves.
+     */
+    IdList kept;
 } RequestPart;
 
 /* Returns the properties whose groups a part holds. `path` is the part and those around it. */

@@ -1,0 +1,17 @@
+-- Changing a booking. The library needs the new columns, so this comes before any step that calls it.
+DO $$
+DECLARE
+    taken record;
+BEGIN
+    FOR taken IN
+        SELECT attrelid::regclass AS relation, attname FROM pg_attribute
+        WHERE (attrelid, attname) IN (('nodegroup.allocations'::regclass, 'past_owner'))
+    LOOP
+        RAISE duplicate_column USING
+            MESSAGE = format('nodegroup 0.2.0 needs the name of the column "%s" that was added to %s', taken.attname, taken.relation),
+            HINT = 'Rename that column, and update again.';
+    END LOOP;
+END
+$$;
+\i src/tables/later_columns.sql
+\i src/reservation/changes.sql
