@@ -1,5 +1,5 @@
 CREATE FUNCTION nodegroup._looks_like_credential(name text) RETURNS boolean
-    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'attach_looks_like_credential';
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'credentials_test_name';
 COMMENT ON FUNCTION nodegroup._looks_like_credential(text) IS 'internal: whether a column of this name may hold a secret';
 
 CREATE FUNCTION nodegroup._infer_mapping(source regclass) RETURNS jsonb

@@ -54,9 +54,6 @@ AttachMapping *attach_mapping_try_parse(Jsonb *document, NgError *error);
 /* Where the mapped columns lie in a relation. NULL on error. */
 AttrNumber *attach_mapping_bind(const AttachMapping *mapping, Relation relation, NgError *error);
 
-/* Whether a column or a JSON key of this name may hold a secret. */
-bool attach_is_credential(const char *name, int length);
-
 /* A row of a source as a node. */
 typedef struct AttachRecord {
     const char *key; /* "" if the row has none */

@@ -10,6 +10,7 @@
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 
+#include "connect/import/credentials.h"
 #include "core/formats/text/measure.h"
 #include "tables/node_values.h"
 #include "tables/vocabulary.h"
@@ -216,7 +217,7 @@ static bool read_whole(SourceRow *row, AttachSection section, Jsonb **document) 
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
     while (json_members_next(&members, &key, &value)) {
         if (skips && value.type != jbvBool &&
-            attach_is_credential(key.val.string.val, key.val.string.len))
+            looks_like_credential(key.val.string.val, key.val.string.len))
             continue;
         if (!check_size(row, section, ng_copy_lower(key.val.string.val, key.val.string.len), value))
             return false;

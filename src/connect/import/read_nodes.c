@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "connect/import/credentials.h"
 #include "core/base/name_table.h"
 #include "tables/node_values.h"
 #include "tables/vocabulary.h"
@@ -31,12 +32,19 @@ enum {
     RESULT_COLUMNS
 };
 
+typedef struct TermSecrecy {
+    bool is_secret, has_warned;
+} TermSecrecy;
+
 typedef struct NodeRows {
     ReturnSetInfo *result;
     Jsonb *files;
     NameTable names;
     int *lines; /* The line of each name, by its number. */
     int line_count, line_capacity;
+    NameTable terms;
+    TermSecrecy *secrecies; /* These are numbered like the terms. */
+    int secrecy_count, secrecy_capacity;
     MemoryContext name_memory, row_memory;
 } NodeRows;
 
@@ -70,7 +78,42 @@ static JsonbValue json_scalar(const NodeField *field, bool is_metric) {
     return (JsonbValue){.type = jbvNumeric, .val.numeric = number};
 }
 
-static Jsonb *build_document(const NodeFields *fields, bool is_metric) {
+static TermSecrecy *secrecy_of(NodeRows *rows, const NodeField *field) {
+    MemoryContext caller = MemoryContextSwitchTo(rows->name_memory);
+    int number = name_table_intern(&rows->terms, field->term, strlen(field->term));
+    bool is_new = number == rows->secrecy_count;
+
+    if (is_new)
+        NG_PUSH(rows->secrecies, rows->secrecy_count, rows->secrecy_capacity, (TermSecrecy){0});
+    MemoryContextSwitchTo(caller);
+    if (is_new && vocabulary_meaning(field->term).kind == TERM_UNDECLARED) {
+        Chars name = field->heading.length ? field->heading : chars_of(field->term);
+        rows->secrecies[number].is_secret = looks_like_credential(name.text, (int)name.length);
+    }
+    return &rows->secrecies[number];
+}
+
+/*
+ * Every viewer can read the nodes, so a term that may hold a secret is left out unless the site has
+ * declared it. A lone boolean holds none, and a forced term must stay to keep requests off its
+ * node.
+ */
+static bool is_left_out(NodeRows *rows, const NodeField *field, bool is_array) {
+    TermSecrecy *secrecy = secrecy_of(rows, field);
+
+    if (!secrecy->is_secret || field->is_forced ||
+        (!is_array && chars_is(field->text, "true|false")))
+        return false;
+    if (!secrecy->has_warned)
+        ereport(WARNING,
+                errmsg("left out \"%s\", which looks like a credential",
+                       chars_excerpt(chars_of(field->term))),
+                errhint("If everyone who may see the nodes may read it, declare it in terms."));
+    secrecy->has_warned = true;
+    return true;
+}
+
+static Jsonb *build_document(NodeRows *rows, const NodeFields *fields, bool is_metric) {
     const NodeField *end = fields->count ? fields->items + fields->count : fields->items;
     JsonbParseState *state = NULL;
 
@@ -81,6 +124,8 @@ static Jsonb *build_document(const NodeFields *fields, bool is_metric) {
         for (next = first + 1; next < end && strcmp(next->term, first->term) == 0;)
             next++;
         bool is_array = first->in_array || next - first > 1;
+        if (is_left_out(rows, first, is_array))
+            continue;
         pushJsonbValue(&state, WJB_KEY, &value);
         if (is_array)
             pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
@@ -94,9 +139,9 @@ static Jsonb *build_document(const NodeFields *fields, bool is_metric) {
     return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
 }
 
-static bool make_document(const NodeFields *fields, DocumentKind kind, Datum *result,
-                          NgError *error) {
-    Jsonb *document = build_document(fields, kind == DOCUMENT_METRICS);
+static bool make_document(NodeRows *rows, const NodeFields *fields, DocumentKind kind,
+                          Datum *result, NgError *error) {
+    Jsonb *document = build_document(rows, fields, kind == DOCUMENT_METRICS);
 
     if (!node_normalize_document(&document, kind, NULL, error))
         return false;
@@ -185,8 +230,8 @@ static bool take_node(NodeReader *reader, Chars name) {
     MemoryContext caller = MemoryContextSwitchTo(rows->row_memory);
     MemoryContextReset(rows->row_memory);
     bool is_valid =
-        make_document(&record->properties, DOCUMENT_PROPERTIES, &values[PROPERTIES], error) &&
-        make_document(&record->metrics, DOCUMENT_METRICS, &values[METRICS], error) &&
+        make_document(rows, &record->properties, DOCUMENT_PROPERTIES, &values[PROPERTIES], error) &&
+        make_document(rows, &record->metrics, DOCUMENT_METRICS, &values[METRICS], error) &&
         make_capacity(&record->capacity, values, error);
     if (is_valid) {
         values[PLACE] = Int32GetDatum(reader->node_count);

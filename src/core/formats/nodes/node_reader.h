@@ -20,6 +20,7 @@ typedef enum FieldKind {
 
 typedef struct NodeField {
     const char *term; /* in lower case */
+    Chars heading;    /* the name as a table spells it, or empty */
     FieldKind kind;
     Chars text;
     bool in_array;  /* even if it is the term's only value */

@@ -402,8 +402,10 @@ bool sheet_store(NodeReader *reader, SheetColumn *column, Chars cell, bool is_re
     if (is_repeat)
         reader_add_property(reader, column->term, kind, cell);
     else
-        reader_add_field(&reader->record.properties,
-                         (NodeField){.term = column->term, .kind = kind, .text = cell});
+        reader_add_field(&reader->record.properties, (NodeField){.term = column->term,
+                                                                 .heading = column->heading,
+                                                                 .kind = kind,
+                                                                 .text = cell});
     return true;
 }
 

@@ -1,7 +1,7 @@
-/* Tells from the name of a column or a JSON key whether it may hold a secret. */
-#include "connect/attach/attach_mapping.h"
+#include "connect/import/credentials.h"
 
 #include "catalog/pg_collation.h"
+#include "lib/stringinfo.h"
 #include "regex/regex.h"
 #include "utils/builtins.h"
 #include "utils/varlena.h"
@@ -44,7 +44,7 @@ static text *words_of(const char *name, int length) {
     return cstring_to_text(words->data);
 }
 
-bool attach_is_credential(const char *name, int length) {
+bool looks_like_credential(const char *name, int length) {
     text *words = replace_text_regexp(words_of(name, length), cstring_to_text(harmless),
                                       cstring_to_text(" x"), REG_ADVANCED, C_COLLATION_OID, 0, 0);
 
@@ -53,9 +53,9 @@ bool attach_is_credential(const char *name, int length) {
                                   NULL);
 }
 
-PG_FUNCTION_INFO_V1(attach_looks_like_credential);
-Datum attach_looks_like_credential(PG_FUNCTION_ARGS) {
+PG_FUNCTION_INFO_V1(credentials_test_name);
+Datum credentials_test_name(PG_FUNCTION_ARGS) {
     const text *name = PG_GETARG_TEXT_PP(0);
 
-    PG_RETURN_BOOL(attach_is_credential(VARDATA_ANY(name), (int)VARSIZE_ANY_EXHDR(name)));
+    PG_RETURN_BOOL(looks_like_credential(VARDATA_ANY(name), (int)VARSIZE_ANY_EXHDR(name)));
 }
