@@ -35,7 +35,10 @@ IdList intents_of_others(Snapshot snapshot) {
     uint64 own = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
     IdList nodes = {0};
 
-    for (int i = 0; registry && i < REGISTRY_INTENTS; i++) {
+    if (!registry ||
+        FullTransactionIdEquals(ReadNextFullTransactionId(), FullTransactionIdFromU64(oldest)))
+        return nodes; /* No transaction is open that has written anything. */
+    for (int i = 0; i < REGISTRY_INTENTS; i++) {
         const Intent *intent = &registry->intents[i];
 
         if (intent->xid >= oldest && intent->xid != own && intent->database == MyDatabaseId &&

@@ -1,10 +1,12 @@
 -- Indexes that C reads directly, so that a booking costs the same in a large or busy fleet.
 
+CREATE FUNCTION nodegroup._is_long(during tstzrange) RETURNS boolean
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'nodegroup_is_long';
+COMMENT ON FUNCTION nodegroup._is_long(tstzrange) IS 'internal: whether it lasts over 24 hours';
+
 -- A node's allocations come by their ends. Only these few can begin long before they end.
 CREATE INDEX allocations_long ON nodegroup.allocations
-    (node_id, coalesce(pg_catalog.upper(during), 'infinity'))
-    WHERE CASE WHEN pg_catalog.isfinite(pg_catalog.upper(during)) AND pg_catalog.isfinite(pg_catalog.lower(during))
-               THEN pg_catalog.upper(during) - pg_catalog.lower(during) > '24 hours' ELSE true END;
+    (node_id, coalesce(pg_catalog.upper(during), 'infinity')) WHERE nodegroup._is_long(during);
 
 CREATE INDEX allocations_holding_groups ON nodegroup.allocations
     (exclusive_groups, coalesce(pg_catalog.upper(during), 'infinity')) WHERE exclusive_groups IS NOT NULL;

@@ -38,17 +38,27 @@ static void prepare_to_log(LogStream stream) {
     own.can_log[stream] = true;
 }
 
+/* An update names its node twice, and a series once for each occurrence. */
+static bool repeats_last(const OwnChange *change) {
+    const OwnChange *last = own.count > own.followed ? &own.items[own.count - 1] : NULL;
+
+    return last && last->id == change->id && last->source == change->source &&
+           last->command == change->command && last->subtransaction == change->subtransaction;
+}
+
 void own_changes_add(int64 id, IndexTable source) {
     Assert(id > 0 && source < SOURCE_COUNT);
     if (!own.can_log[stream_of(source)])
         prepare_to_log(stream_of(source));
 
-    MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
     OwnChange change = {.id = id,
                         .source = source,
                         .command = GetCurrentCommandId(false),
                         .subtransaction = GetCurrentSubTransactionId()};
+    if (repeats_last(&change))
+        return;
 
+    MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
     /* NG_PUSH would raise the capacity before an allocation that may fail and be caught. */
     if (own.count == own.capacity) {
         size_t capacity = Max(own.capacity * 2, 16);
@@ -60,26 +70,18 @@ void own_changes_add(int64 id, IndexTable source) {
     MemoryContextSwitchTo(caller);
 }
 
-static Span window_at(FunctionCallInfo fcinfo, int argument) {
-    return argument >= PG_NARGS() || PG_ARGISNULL(argument)
-               ? ALL_TIME
-               : window_from_datum(PG_GETARG_DATUM(argument));
-}
-
 /*
  * Called in the WHEN clause of the capture triggers, which runs as the row changes. An AFTER
  * trigger would come too late for a read within the same statement.
  */
 PG_FUNCTION_INFO_V1(nodegroup_note_change);
 Datum nodegroup_note_change(PG_FUNCTION_ARGS) {
-    int source = PG_ARGISNULL(0) ? -1 : PG_GETARG_INT32(0);
-    int64 old_id = PG_ARGISNULL(1) ? 0 : PG_GETARG_INT64(1);
-    int64 new_id = PG_ARGISNULL(2) ? 0 : PG_GETARG_INT64(2);
+    int source = PG_GETARG_INT32(0);
+    int64 old_id = PG_GETARG_INT64(1), new_id = PG_GETARG_INT64(2);
 
-    if (source < 0 || source >= SOURCE_COUNT || !TransactionIdIsValid(GetTopTransactionIdIfAny()))
+    if ((source != TABLE_NODES && source != TABLE_METRICS) ||
+        !TransactionIdIsValid(GetTopTransactionIdIfAny()))
         PG_RETURN_BOOL(false);
-    if (source == TABLE_ALLOCATIONS)
-        own.during = span_hull(own.during, span_hull(window_at(fcinfo, 3), window_at(fcinfo, 4)));
     if (old_id > 0)
         own_changes_add(old_id, source);
     if (new_id > 0 && new_id != old_id) {
@@ -87,6 +89,17 @@ Datum nodegroup_note_change(PG_FUNCTION_ARGS) {
         if (source == TABLE_NODES) /* a restore may have loaded its metrics first */
             own_changes_add(new_id, TABLE_METRICS);
     }
+    PG_RETURN_BOOL(false);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_note_allocation);
+Datum nodegroup_note_allocation(PG_FUNCTION_ARGS) {
+    if (PG_ARGISNULL(0) || PG_GETARG_INT64(0) <= 0 ||
+        !TransactionIdIsValid(GetTopTransactionIdIfAny()))
+        PG_RETURN_BOOL(false);
+    own.during =
+        span_hull(own.during, PG_ARGISNULL(1) ? ALL_TIME : window_from_datum(PG_GETARG_DATUM(1)));
+    own_changes_add(PG_GETARG_INT64(0), TABLE_ALLOCATIONS);
     PG_RETURN_BOOL(false);
 }
 

@@ -13,7 +13,7 @@
 #include "types/window_datum.h"
 #include "tables/booking_tables.h"
 
-/* The index allocations_long has those that last longer. */
+/* The index allocations_long has those that last longer, so this can never change. */
 #define SHORT_ALLOCATION USECS_PER_DAY
 
 typedef struct RowDelivery {
@@ -97,6 +97,13 @@ void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state) {
     table_close(table, NoLock);
 }
 
+PG_FUNCTION_INFO_V1(nodegroup_is_long);
+Datum nodegroup_is_long(PG_FUNCTION_ARGS) {
+    Span during = window_from_datum(PG_GETARG_DATUM(0));
+
+    PG_RETURN_BOOL((uint64)during.end - (uint64)during.start > SHORT_ALLOCATION);
+}
+
 static Instant end_of(TupleTableSlot *allocation) {
     bool is_null;
     Datum during = slot_getattr(allocation, ALLOCATIONS_COLUMN_DURING, &is_null);
@@ -137,6 +144,8 @@ bool rows_read_node(Rows *rows, IndexTable source, int64 id, RowReader read, voi
             return true;
         }
         hand_over(&reader, row);
+        if (source != TABLE_ALLOCATIONS && IsMVCCSnapshot(rows->snapshot))
+            return true; /* The key is unique. */
     }
     return found;
 }

@@ -15,6 +15,8 @@
 #include "index/frontier.h"
 #include "index/view.h"
 
+#define MAX_REMEMBERED 4096
+
 /* A look at the tables that takes in uncommitted rows. */
 typedef struct DirtyLook {
     SnapshotData snapshot; /* After each row, its xmin is the row's writer if that is still open. */
@@ -270,6 +272,33 @@ void node_locks_await(Rival rival) {
         XactLockTableWait(rival.transaction, NULL, NULL, XLTW_None);
 }
 
+/* The nodes that the last try has locked. A booker's own rows come to the guard right after it. */
+static struct {
+    FullTransactionId transaction;
+    SubTransactionId subtransaction;
+    IdList ids;
+} last_try;
+
+/* Unless it minds bookings, a try passes over the nodes that its snapshot lacks. */
+static void remember_try(const IdList *ids, const LockAttempt *attempt) {
+    MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+    last_try.ids.count = 0;
+    if (attempt->minds_bookings && ids->count <= MAX_REMEMBERED)
+        id_list_add_all(&last_try.ids, ids);
+    last_try.transaction = GetTopFullTransactionId();
+    last_try.subtransaction = GetCurrentSubTransactionId();
+    MemoryContextSwitchTo(caller);
+}
+
+/* Within one subtransaction, no lock is given up. */
+static bool are_locked(const IdList *ids) {
+    return FullTransactionIdEquals(last_try.transaction, GetTopFullTransactionIdIfAny()) &&
+           last_try.subtransaction == GetCurrentSubTransactionId() &&
+           last_try.ids.count == ids->count &&
+           memcmp(last_try.ids.items, ids->items, ids->count * sizeof(int64)) == 0;
+}
+
 IdList node_locks_take(const Allocations *rows) {
     LockAttempt attempt = {0};
     IdList ids = nodes_needed(rows, &attempt);
@@ -278,7 +307,8 @@ IdList node_locks_take(const Allocations *rows) {
         node_locks_await(attempt.rival);
         ids = nodes_needed(rows, &attempt);
     }
-    lock_nodes(&ids, NULL);
+    if (!are_locked(&ids))
+        lock_nodes(&ids, NULL);
     while (find_new_claims(rows, &ids, &attempt) == LOCKS_CONTESTED)
         node_locks_await(attempt.rival);
     return ids;
@@ -291,8 +321,10 @@ LockOutcome node_locks_try(const Allocations *rows, LockAttempt *attempt) {
         return LOCKS_OUTDATED;
     if (attempt->contested_nodes.count)
         attempt->rival.node = attempt->contested_nodes.items[0];
-    else if (!TransactionIdIsValid(attempt->rival.transaction))
+    else if (!TransactionIdIsValid(attempt->rival.transaction)) {
+        remember_try(&ids, attempt);
         return find_new_claims(rows, &ids, attempt);
+    }
     if (allocations_hold_groups(rows))
         attempt->contested_nodes = ids;
     return LOCKS_CONTESTED;
