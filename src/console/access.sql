@@ -31,12 +31,14 @@ BEGIN
         WITH on_tables (needs, privileges, names) AS (VALUES
             ('viewer', 'SELECT', '{nodes,metrics,load_adjustments,reservations,allocations,dags,jobs,dependencies,events,
                                    node_status,reservation_status,conflicts,bucket_heaps,shared_indexes}'::text[]),
+            ('viewer', 'SELECT', '{accounts}'),
             ('portal', 'UPDATE (owner)', '{reservations}'),
             ('launcher', 'INSERT, UPDATE', '{metrics}'),
             ('admin', 'SELECT', '{attachments,attach_errors}'),
             ('admin', 'SELECT, DELETE', '{event_consumers}'),
             ('admin', 'DELETE, TRUNCATE', '{events}'),
             ('admin', 'DELETE', '{node_history}'),
+            ('admin', 'INSERT, UPDATE, DELETE, TRUNCATE', '{accounts}'),
             ('admin', 'INSERT, UPDATE, DELETE', '{terms,aliases,forced_terms}'),
             ('admin', 'INSERT, UPDATE, DELETE, TRUNCATE',
              '{nodes,metrics,load_adjustments,reservations,allocations,dags,jobs,dependencies}')

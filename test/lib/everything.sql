@@ -1,6 +1,7 @@
 -- Rows in every table of the extension, on top of plain.sql and its twelve nodes.
 INSERT INTO nodegroup.aliases (name, term) VALUES ('cabinet', 'rack');
 INSERT INTO nodegroup.forced_terms VALUES ('vlan');
+INSERT INTO nodegroup.accounts VALUES ('ada', 'lab', 2), ('lab', NULL, 1);
 INSERT INTO nodegroup.load_adjustments VALUES ('np_load_avg', 0.5, '5 minutes');
 SELECT nodegroup.import_nodes(E'name,room\nn3,b');
 

@@ -15,6 +15,7 @@ BEGIN
         )
         SELECT later.*, earlier.acl AS model_acl, privileges FROM (VALUES
             ('forced_terms', 'terms', '{INSERT,UPDATE,DELETE}'::text[]),
+            ('accounts', 'reservations', '{SELECT,INSERT,UPDATE,DELETE,TRUNCATE}'),
             ('events', 'reservations', '{SELECT,DELETE,TRUNCATE}'),
             ('event_consumers', 'attachments', '{SELECT}'),
             ('event_consumers', 'reservations', '{DELETE}'),

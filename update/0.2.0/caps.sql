@@ -1,0 +1,2 @@
+-- Accounts, limits and pools.
+\i src/caps/accounts.sql
