@@ -2,6 +2,7 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/resowner.h"
 
 #include "index/frontier.h"
 #include "index/locks.h"
@@ -10,22 +11,27 @@
 /* A larger booking would push out all the others. Its row locks give it away instead. */
 #define MAX_ANNOUNCED (REGISTRY_INTENTS / 4)
 
-static bool has_turn;
+/*
+ * It is NULL outside a turn. A session's lock would need no owner, but a wait that is cancelled may
+ * have been granted all the same, and only an abort releases such a lock.
+ */
+static ResourceOwner turn_owner;
 
 void intents_begin_turn(void) {
-    LOCKTAG tag = index_lock_tag(MyDatabaseId, INDEX_LOCK_TURN);
-
-    Assert(!has_turn);
-    (void)LockAcquire(&tag, ExclusiveLock, true, false);
-    has_turn = true;
+    Assert(!turn_owner);
+    index_lock(MyDatabaseId, INDEX_LOCK_TURN, ExclusiveLock);
+    turn_owner = CurrentResourceOwner;
 }
 
 void intents_end_turn(void) {
-    LOCKTAG tag = index_lock_tag(MyDatabaseId, INDEX_LOCK_TURN);
+    ResourceOwner caller = CurrentResourceOwner;
 
-    if (has_turn)
-        LockRelease(&tag, ExclusiveLock, true);
-    has_turn = false;
+    if (!turn_owner)
+        return;
+    CurrentResourceOwner = turn_owner;
+    index_unlock(MyDatabaseId, INDEX_LOCK_TURN, ExclusiveLock);
+    CurrentResourceOwner = caller;
+    turn_owner = NULL;
 }
 
 IdList intents_of_others(Snapshot snapshot) {

@@ -13,8 +13,8 @@
 #include "core/base/id_list.h"
 
 /*
- * The turn is no transaction's lock, so whoever begins it must end it, after an error too. Ending
- * it twice is harmless, and the index ends it before any work that may take long.
+ * Whoever begins a turn must end it, after an error too. Ending it twice is harmless, and the index
+ * ends it before any work that may take long.
  */
 void intents_begin_turn(void);
 void intents_end_turn(void);

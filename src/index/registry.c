@@ -11,7 +11,7 @@ static shmem_startup_hook_type next_startup_hook;
 
 bool registry_survive(void (*attempt)(void *), void *argument) {
     MemoryContext caller = CurrentMemoryContext;
-    uint32 holdoffs = InterruptHoldoffCount;
+    uint32 holdoffs = InterruptHoldoffCount, cancel_holdoffs = QueryCancelHoldoffCount;
     volatile bool survived = true;
 
     PG_TRY();
@@ -23,7 +23,9 @@ bool registry_survive(void (*attempt)(void *), void *argument) {
         if (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_INSUFFICIENT_RESOURCES)
             PG_RE_THROW();
         FlushErrorState();
-        InterruptHoldoffCount = holdoffs; /* raising an error zeroed it */
+        /* Raising an error has zeroed these. */
+        InterruptHoldoffCount = holdoffs;
+        QueryCancelHoldoffCount = cancel_holdoffs;
         ereport(DEBUG1, errmsg_internal("%s", error->message));
         FreeErrorData(error);
         survived = false;

@@ -51,6 +51,22 @@ run($first, 'SELECT nodegroup.release(latest()); SELECT pg_advisory_unlock(1)');
 is(run($other, ''), 'n1', 'a node is free for a statement that began before its release');
 free_all();
 
+# The first booker stops within its turn. The second is granted the next one, but wakes to a cancellation.
+my $hasty = run($other, 'SELECT pg_backend_pid()');
+run($watcher, 'BEGIN; LOCK nodegroup.forced_terms');
+send_sql($first, q{SELECT book('{}')});
+await_waiter($server);
+send_sql($other, q{SELECT book('{}')});
+$server->poll_query_until('postgres', "SELECT wait_event = 'advisory' FROM pg_stat_activity WHERE pid = $hasty")
+  or die 'the second booker does not wait';
+kill 'STOP', $hasty;
+run($watcher, 'COMMIT');
+run($first, "SELECT pg_cancel_backend($hasty)");
+kill 'CONT', $hasty;
+like(error_of($other, ''), qr/due to user request/, 'a booker is cancelled as its turn comes');
+is(run($first, q{SELECT book('{}')}), 'n2', 'and does not keep the turn');
+free_all();
+
 my ($status, $output) = run_scripts($server->connstr('postgres'), [ '-c16', '-t100' ], tight => <<'SQL')->();
 SELECT reservation AS id FROM nodegroup.reserve('{"hosts": "n[1-16]", "duration": "1 hour"}') \gset
 SELECT nodegroup.release(:id);
