@@ -5,6 +5,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "pg/extension.h"
 #include "types/window_datum.h"
 
 typedef struct OwnChange {
@@ -79,6 +80,7 @@ Datum nodegroup_note_change(PG_FUNCTION_ARGS) {
     int source = PG_GETARG_INT32(0);
     int64 old_id = PG_GETARG_INT64(1), new_id = PG_GETARG_INT64(2);
 
+    extension_check_version();
     if ((source != TABLE_NODES && source != TABLE_METRICS) ||
         !TransactionIdIsValid(GetTopTransactionIdIfAny()))
         PG_RETURN_BOOL(false);
