@@ -70,7 +70,7 @@ static void any_names_survive_folding(void) {
         "0", "1", "9", "10", "99", "n",  "n", "-",
         ".", "[", "]", ",",  " ",  "\"", "é", "999999999999999999"};
     for (int round = 0; round < 2000; round++) {
-        Hostlist hosts = {(int)unit_random(40), NG_NEW(char *, 40)};
+        Hostlist hosts = {.count = (int)unit_random(40), .names = NG_NEW(char *, 40)};
         uint64_t variety = round % 2 ? 7 : NG_LENGTH(pieces);
         for (int i = 0; i < hosts.count; i++) {
             hosts.names[i] = "";

@@ -67,8 +67,12 @@ static inline TestFleet new_fleet(int count) {
 
 static inline ShapeAnswer search_within(TestFleet *fleet, const RequestPart *request,
                                         ShapeQuestion question, ShapeBudget *budget) {
-    ShapeFleet source = {fleet->count,       fleet,          fixture_free, fixture_property,
-                         fixture_candidates, fixture_compare};
+    ShapeFleet source = {.node_count = fleet->count,
+                         .state = fleet,
+                         .free_amounts = fixture_free,
+                         .property = fixture_property,
+                         .candidates = fixture_candidates,
+                         .compare = fixture_compare};
     return shape_search(request, &source, question, budget);
 }
 

@@ -42,7 +42,7 @@ static void write_run(const Calendar *to, int place, StepRun run) {
     const Calendar *from = run.from;
     size_t width = (size_t)to->term_count;
     int skipped = run.first < 0; /* The bytes start zeroed, as step -1 is. */
-    size_t first = (size_t)(run.first + skipped), count = (size_t)(run.count - skipped);
+    size_t first = skipped ? 0 : (size_t)run.first, count = (size_t)run.count - (size_t)skipped;
     Quantity *used = (Quantity *)to->used + (size_t)(place + skipped) * width;
 
     if (count) {
