@@ -128,6 +128,18 @@ SELECT actor, action, reservation FROM news();
 RESET ROLE;
 DROP FUNCTION annotate CASCADE;
 
+-- The other changes. Each is one event, however many rows it writes.
+SET ROLE regress_portal;
+SELECT min(reservation) AS id FROM reserve('{"nodes": 2, "start": "2100-06-01", "duration": "1 day"}') \gset
+SELECT count(*) FROM amend(:id, '{"nodes": 3}');
+SELECT count(*) FROM amend(:id, '{"labels": {"c": 3}}');
+SELECT count(*) FROM amend(:id, '{"nodes": 9}');
+SELECT release_nodes(:id, 'n2');
+SELECT count(*) FROM replace_nodes(:id, 'n3');
+SELECT transfer(:id, 'bob');
+SELECT release(:id);
+SELECT action, owner, nodes, labels, detail #>> '{before,owner}' AS old_owner, detail #> '{before,request,nodes}' AS old_size FROM news();
+
 -- TRUNCATE keeps what had not finished.
 SET ROLE regress_admin;
 TRUNCATE reservations;

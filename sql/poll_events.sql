@@ -172,6 +172,16 @@ RESET ROLE;
 ALTER TABLE allocations DISABLE ROW LEVEL SECURITY;
 SELECT relrowsecurity FROM pg_class WHERE oid = 'events'::regclass;
 
+-- Only the nodes that come or go start or end, although a transfer cuts every allocation in two.
+SELECT count(release(id)), set_available('n[1-6]', true) FROM reservations;
+SELECT book('n[1-4]', more => '{"nodes": 2}') AS id \gset
+SELECT count(*) > 0 FROM poll_events('changes');
+SELECT transfer(:id, 'bob');
+SELECT count(*) FROM amend(:id, '{"nodes": 3}');
+SELECT release_nodes(:id, 'n1');
+SELECT count(*) FROM replace_nodes(:id, 'n2');
+SELECT action, nodes FROM poll_events('changes');
+
 -- A deleted consumer begins anew.
 DELETE FROM event_consumers WHERE name = 'c';
 SELECT poll();

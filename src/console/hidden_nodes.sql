@@ -35,7 +35,7 @@ RETURN node_ids IS NOT NULL
    AND (reservation IS NULL OR EXISTS (
         SELECT FROM nodegroup.reservations r
         WHERE r.id = _sees_event.reservation
-          AND (r.owner = current_user OR r.request = old_request OR NOT nodegroup._may_name_nodes(old_request)
+          AND (nodegroup._is_own(r.owner) OR r.request = old_request OR NOT nodegroup._may_name_nodes(old_request)
                OR NOT row_security_active('nodegroup.nodes'::regclass))
           AND (NOT row_security_active('nodegroup.allocations'::regclass)
                OR EXISTS (SELECT FROM pg_policy WHERE polrelid = 'nodegroup.allocations'::regclass AND polname = 'nodegroup_open')

@@ -12,6 +12,7 @@
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 #include "tables/latest_rows.h"
+#include "index/view.h"
 #include "request/request_stored.h"
 #include "events/event.h"
 
@@ -49,6 +50,10 @@ ReservationRow *reservation_row_copy(const TupleTableSlot *row) {
     for (int i = 0; i < RESERVATIONS_COLUMNS; i++) {
         Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, i);
 
+        if (kept_columns[i].key && column->atttypid != kept_columns[i].type)
+            ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                    errmsg("column \"%s\" of table \"reservations\" has been altered",
+                           kept_columns[i].key));
         copy->nulls[i] = row->tts_isnull[i];
         if (!copy->nulls[i])
             copy->values[i] = column->attlen == -1
@@ -220,6 +225,8 @@ void noted_rows_write_event(const NotedRow *changes, size_t count) {
 }
 
 Allocations allocations_read_latest(int64 reservation) {
+    view_lock_tables(&(Tables){0});
+
     LatestRows rows = latest_open("allocations", "allocations_pkey", 1);
     Allocations found = {0};
 

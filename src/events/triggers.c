@@ -27,15 +27,20 @@ typedef struct NodeClosure {
     const char *old_reason, *reason;
 } NodeClosure;
 
-/* NULL if there is nothing to record. Checks once for each statement that the tables are whole. */
+/* NULL if there is nothing to record. The table is checked once for each statement. */
 static TriggerData *trigger_on(FunctionCallInfo fcinfo, const char *table) {
-    if (!fcinfo->flinfo->fn_extra) {
-        Tables tables;
-
-        view_lock_tables(&tables);
+    if (!fcinfo->flinfo->fn_extra)
         fcinfo->flinfo->fn_extra = trigger_call_on(fcinfo, extension_relation(table));
-    }
     return restore_or_replication_is_loading() ? NULL : (TriggerData *)fcinfo->context;
+}
+
+/* The same for a table of the index, which raises if its columns have been altered. */
+static TriggerData *trigger_on_indexed(FunctionCallInfo fcinfo, IndexTable table) {
+    Tables tables;
+
+    view_lock_tables(&tables);
+    TriggerData *trigger = trigger_call_on(fcinfo, tables.identity.tables[table]);
+    return restore_or_replication_is_loading() ? NULL : trigger;
 }
 
 static bool column_differs(const TupleTableSlot *old, const TupleTableSlot *new, int column) {
@@ -96,7 +101,7 @@ static void note_updated_allocations(const TriggerData *trigger) {
 
 PG_FUNCTION_INFO_V1(nodegroup_record_allocations);
 Datum nodegroup_record_allocations(PG_FUNCTION_ARGS) {
-    TriggerData *trigger = trigger_on(fcinfo, "allocations");
+    TriggerData *trigger = trigger_on_indexed(fcinfo, TABLE_ALLOCATIONS);
 
     /* The event of a deleted reservation already has the allocations that follow it. */
     if (!trigger || foreign_key_is_cascading())
@@ -154,7 +159,7 @@ static Event closure_event(const NodeClosure *closure) {
 
 PG_FUNCTION_INFO_V1(nodegroup_record_closures);
 Datum nodegroup_record_closures(PG_FUNCTION_ARGS) {
-    TriggerData *trigger = trigger_on(fcinfo, "nodes");
+    TriggerData *trigger = trigger_on_indexed(fcinfo, TABLE_NODES);
     NodeClosure *closures = NULL;
     size_t count = 0, capacity = 0;
 

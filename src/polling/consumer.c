@@ -6,6 +6,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/extension.h"
+#include "pg/restore.h"
 #include "pg/run_as.h"
 #include "pg/trigger_call.h"
 
@@ -265,4 +266,15 @@ Datum nodegroup_note_pruning(PG_FUNCTION_ARGS) {
     trigger_call_on(fcinfo, extension_relation("events"));
     run_with(&note, (QueryRun){0});
     return PointerGetDatum(NULL);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_skip_replicated);
+Datum nodegroup_skip_replicated(PG_FUNCTION_ARGS) {
+    const TriggerData *trigger = (TriggerData *)fcinfo->context;
+
+    if (!CALLED_AS_TRIGGER(fcinfo))
+        trigger_call_refuse();
+    if (restore_or_replication_is_loading())
+        return PointerGetDatum(NULL);
+    return PointerGetDatum(trigger->tg_newtuple ? trigger->tg_newtuple : trigger->tg_trigtuple);
 }

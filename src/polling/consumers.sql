@@ -49,8 +49,24 @@ CREATE TABLE nodegroup._consumer_queue (
 );
 COMMENT ON TABLE nodegroup._consumer_queue IS 'internal: what is still to be returned: the id of an event, or else a start or an end';
 
+CREATE FUNCTION nodegroup._skip_replicated() RETURNS trigger
+    LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_skip_replicated';
+COMMENT ON FUNCTION nodegroup._skip_replicated() IS 'internal: keeps another server''s consumers out of a logical subscriber';
+
 CREATE TABLE nodegroup._event_prunings (xid xid8 CONSTRAINT _event_prunings_pkey PRIMARY KEY);
 COMMENT ON TABLE nodegroup._event_prunings IS 'internal: the transactions that have deleted events';
+
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY '{event_consumers,_consumer_holds,_consumer_queue,_event_prunings}'::text[] LOOP
+        EXECUTE format('CREATE TRIGGER replicated BEFORE INSERT OR UPDATE OR DELETE ON nodegroup.%1$I
+                            FOR EACH ROW EXECUTE FUNCTION nodegroup._skip_replicated();
+                        ALTER TABLE nodegroup.%1$I ENABLE REPLICA TRIGGER replicated', name);
+    END LOOP;
+END
+$$;
 
 CREATE FUNCTION nodegroup._note_pruning() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_note_pruning';

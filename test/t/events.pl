@@ -65,7 +65,10 @@ BEGIN
                 PERFORM repair(recent);
                 UPDATE nodes SET available = true WHERE NOT available;
     WHEN 3 THEN DELETE FROM reservations WHERE id = recent;
-    ELSE PERFORM try_reserve(jsonb_build_object('nodes', 1 + number % 3, 'duration', number * interval '10 ms'));
+    WHEN 4 THEN PERFORM amend(recent, jsonb_build_object('nodes', 1 + number % 4));
+    WHEN 5 THEN PERFORM release_nodes(recent, min(node)) FROM allocations WHERE reservation = recent HAVING count(*) > 0;
+    WHEN 6 THEN PERFORM transfer(recent, 'owner' || number);
+    ELSE PERFORM try_reserve(jsonb_build_object('nodes', 1 + number % 3, 'duration', number * interval '20 ms'));
     END CASE;
 EXCEPTION WHEN SQLSTATE 'NG001' OR SQLSTATE 'NG002' OR invalid_parameter_value OR object_not_in_prerequisite_state
                OR deadlock_detected THEN
@@ -76,7 +79,7 @@ SELECT consume('whole', NULL), consume('batches', NULL);
 ALTER DATABASE postgres SET deadlock_timeout = '50 ms';
 SQL
 my $change = <<'SQL';
-\set kind random(0, 8)
+\set kind random(0, 12)
 \set number random(1, 60)
 \set ending random(0, 3)
 BEGIN;
@@ -102,7 +105,8 @@ is($status, 0, 'and go on after a crash') or diag($log);
 $reader = session($server);
 run($reader, "$prelude SELECT release(id) FROM reservations; SELECT consume('whole', NULL)");
 1 while run($reader, q{SELECT consume('batches', 50)});
-is(run($reader, 'SELECT string_agg(DISTINCT action, $$ $$) FROM got'), 'drain end extend release repair reserve sql start undrain', 'every action has come');
+is(run($reader, 'SELECT string_agg(DISTINCT action, $$ $$) FROM got'),
+    'amend drain end extend release repair reserve sql start transfer undrain', 'every action has come');
 cmp_ok(run($reader, q{SELECT count(*) FROM (SELECT id < max(id) OVER (ORDER BY place) AS late FROM got WHERE consumer = 'whole') g WHERE late}),
     '>', 0, 'commits were out of order');
 for my $consumer (qw(whole batches)) {

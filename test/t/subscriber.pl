@@ -66,4 +66,13 @@ $subscriber->safe_psql('postgres', q{
     SELECT nodegroup.attach('fleet', '{"name": "name", "via": {"hosts": {"name": "name"}}}')});
 is(sends(q{UPDATE hosts SET name = 'h3' WHERE name = 'h2'}), "h1\nh3", 'so does a view of it');
 
+$publisher->safe_psql('postgres', q{
+    SELECT nodegroup.reserve('{"duration": "1 day"}'), nodegroup.poll_events('c', 0);
+    ALTER PUBLICATION fleet ADD TABLE nodegroup.events, nodegroup.event_consumers, nodegroup._consumer_holds, nodegroup._consumer_queue});
+$subscriber->safe_psql('postgres', 'TRUNCATE nodegroup.events');
+sends(q{SELECT nodegroup.reserve('{"duration": "1 day"}'); SELECT nodegroup.poll_events('c'), nodegroup.poll_events('d')});
+my $count = 'SELECT count(*) FROM nodegroup.events';
+is($subscriber->safe_psql('postgres', "$count; TABLE nodegroup.event_consumers"), $publisher->safe_psql('postgres', $count),
+    'it takes events, but no consumer');
+
 done_testing();

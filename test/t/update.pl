@@ -127,6 +127,9 @@ sub serves_bookings {
     is(run($session, q{SET ROLE viewer; SELECT capacity, lower_inf(during) FROM nodegroup.node_history WHERE node = 'n7' ORDER BY during;
                        SELECT nodegroup.capacity_at(nodegroup.capacity('name = ''n7''', '(,)', 'total'), '2001-01-01'); RESET ROLE}),
         "cpus=4|t\ncpus=9|f\ncpus=4,nodes=1", '  a node keeps its past, which reaches back before the update');
+    is(run($session, q{SET ROLE booker; SELECT actor, action FROM nodegroup.events WHERE reservation = 8; RESET ROLE;
+                       SELECT action, nodes FROM nodegroup.poll_events('c') WHERE reservation = 8}),
+        "booker|reserve\nstart|{n3}", '  the booking has its event and its start');
     is(run($session, 'SELECT nodegroup.verify_index()'), '', '  the index is right');
 }
 
