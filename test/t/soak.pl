@@ -26,6 +26,10 @@ CREATE FUNCTION public.some_reservation(n int) RETURNS SETOF bigint LANGUAGE sql
     ORDER BY id OFFSET n LIMIT 1
 \$\$;
 
+CREATE FUNCTION public.some_node(id bigint) RETURNS SETOF text LANGUAGE sql AS \$\$
+    SELECT node FROM nodegroup.allocations WHERE reservation = id ORDER BY node LIMIT 1
+\$\$;
+
 -- These errors are answers: no room, a reservation that has ended meanwhile, or a job that has.
 CREATE PROCEDURE public.attempt(command text) LANGUAGE plpgsql SET search_path = nodegroup, public AS \$\$
 BEGIN
@@ -64,6 +68,11 @@ my %scripts = (
     'hole@1'        => attempt("release(id, $window) FROM some_reservation(:k / 4) id"),
     'extend@2'      => attempt('extend(id, hour(:h + 6)) FROM some_reservation(:k / 4) id JOIN reservations USING (id) WHERE lower(during) >= hour(0)'),
     'repair@2'      => attempt('repair(id) FROM some_reservation(:k / 4) id'),
+    'amend@2'       => attempt(q{amend(id, '{"nodes": :n}') FROM some_reservation(:k / 4) id}),
+    'give_back@1'   => attempt('release_nodes(id, node) FROM some_reservation(:k / 4) id, some_node(id) node'),
+    'replace@1'     => attempt('replace_nodes(id, node) FROM some_reservation(:k / 4) id, some_node(id) node'),
+    'transfer@1'    => attempt(q{transfer(id, 'team:n') FROM some_reservation(:k / 4) id}),
+    'poll@1'        => attempt(q{count(*) FROM poll_events('soak', 50)}),
     'maintenance@1' => attempt("maintenance(hosts(:k, :n), $window)"),
     'group@1'       => attempt("group_maintenance(jsonb_build_object('rack', 'r' || :k / 4), $window)"),
     'available@2'   => attempt('set_available(hosts(:k, :n), :h > 0)'),
@@ -116,7 +125,7 @@ for (my $round = 0; $count{calls} < $wanted; $round++) {    ## no critic
     $count{faults} += $faults ne '';
     diag $faults if $faults;
     $count{bookings} += $server->safe_psql('postgres', 'SELECT count(*) FROM nodegroup.reservations');
-    $server->safe_psql('postgres', 'DELETE FROM nodegroup.jobs; DELETE FROM nodegroup.reservations; VACUUM');
+    $server->safe_psql('postgres', 'DELETE FROM nodegroup.jobs; DELETE FROM nodegroup.reservations; DELETE FROM nodegroup.events; VACUUM');
 }
 
 note join ', ', map { "$count{$_} $_" } sort keys %count;
