@@ -30,8 +30,10 @@ static void unlock(LOCKMODE mode) {
 }
 
 /* The nodes that this reader sees differently: through its own writes, or its scenario. */
-static size_t own_change_count(const View *view) {
-    return own_changes_count(STREAM_NODES) +
+static size_t own_change_count(const IndexReading *reading) {
+    const View *view = reading->view;
+
+    return own_changes_count(STREAM_NODES) + reading->added.count +
            (view->scenario ? view->scenario->released_nodes.count : 0) +
            (view->metrics ? own_changes_count(STREAM_METRICS) : 0);
 }
@@ -48,7 +50,7 @@ static bool fits_setting(const IndexCopy *copy) {
 }
 
 static bool needs_no_change(const IndexReading *reading, const IndexCopy *copy) {
-    return !own_change_count(reading->view) && fits_setting(copy) &&
+    return !own_change_count(reading) && fits_setting(copy) &&
            !fleet_clock_is_behind(&copy->fleet, reading->view->now) &&
            heap_cache_bytes(&copy->fleet) <= heap_cache_budget();
 }
@@ -232,7 +234,7 @@ static SharedOutcome change_and_read(const IndexReading *reading, HeapDemand hea
     tables_lock_btrees(&reading->tables);
     lock(ExclusiveLock);
     IndexCopy *copy = prepare_or_hand_over(reading, heap, &overlay);
-    size_t overlaid = overlay.count + own_change_count(reading->view);
+    size_t overlaid = overlay.count + own_change_count(reading);
     bool finished = false;
 
     if (copy && overlaid && reading->read && overlay_is_worthwhile(copy, overlaid)) {

@@ -109,6 +109,7 @@ static bool serve_with_overlay(const IndexReading *reading, IndexCopy *copy, Cha
             saved[count++] = fleet_save(&copy->fleet, overlay->items[i].id);
     load_changes(&copy->fleet, &rows, overlay,
                  view->metrics ? LOAD_METRICS_WITH_NODES : LOAD_NO_METRICS);
+    added_rows_put(&copy->fleet, &reading->added);
 
     PG_TRY();
     finished = call_reader(reading, copy, ExclusiveLock);
@@ -126,6 +127,10 @@ bool reading_serve(const IndexReading *reading, IndexCopy *copy, Changes *overla
 
     for (size_t i = 0; scenario && i < scenario->released_nodes.count; i++) {
         changes_add(overlay, scenario->released_nodes.items[i], TABLE_ALLOCATIONS);
+        overlay->during = ALL_TIME;
+    }
+    ALLOCATIONS_FOREACH (row, &reading->added) {
+        changes_add(overlay, row->node_id, TABLE_ALLOCATIONS);
         overlay->during = ALL_TIME;
     }
     return overlay->count ? serve_with_overlay(reading, copy, overlay)

@@ -2,6 +2,7 @@
 #ifndef NODEGROUP_READING_H
 #define NODEGROUP_READING_H
 
+#include "index/added_bookings.h"
 #include "index/load.h"
 #include "index/index_copy.h"
 #include "index/fleet_reader.h"
@@ -12,6 +13,7 @@ typedef struct IndexReading {
     const Frontier *frontier;
     FleetReader read; /* If NULL, the shared copy is only cloned. */
     void *state;
+    Allocations added; /* The reader sees these as booked, although no table has them. */
 } IndexReading;
 
 extern int heap_cache_size_kb, heap_promotion;

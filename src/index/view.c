@@ -39,10 +39,12 @@ static void scan(const IndexReading *reading, unsigned queried) {
 
     IndexCopy *copy = reading_build(reading, reading->view->snapshot, queried);
     /* An overlay would read what row security hides, so such a copy has its scenario built in. */
-    if (queried)
+    if (queried) {
+        added_rows_put(&copy->fleet, &reading->added);
         reading->read(&copy->fleet, reading->state);
-    else
+    } else {
         reading_serve(reading, copy, &(Changes){0});
+    }
     index_copy_free(copy);
 }
 
@@ -67,31 +69,71 @@ static void warn_of_triggers(void) {
     warned_of_triggers = true;
 }
 
+static void read_by_best_path(IndexReading *reading, unsigned secured) {
+    const View *view = reading->view;
+
+    if (secured || !frontier_is_known(view->snapshot)) {
+        scan(reading, secured ? secured : ~0U);
+        return;
+    }
+    if (IsolationIsSerializable() && reading->tables.captured) {
+        declare_read(reading, STREAM_NODES);
+        if (view->metrics)
+            declare_read(reading, STREAM_METRICS);
+    }
+
+    bool may_share = shared_memory_limit_kb > 0 && IsUnderPostmaster && reading->tables.captured &&
+                     !reading->tables.altered && !read_private_has_copy();
+    if (may_share && read_shared(reading))
+        return;
+    if (reading->tables.captured) {
+        intents_end_turn();
+        read_private(reading);
+    } else {
+        warn_of_triggers();
+        scan(reading, 0);
+    }
+}
+
+static void clone_fleet(const Fleet *fleet, void *clone) {
+    *(IndexCopy **)clone = index_copy_clone(&(IndexCopy){.arena = *fleet->arena});
+}
+
+/* Serves the reader from a copy that the scenario keeps from one question to the next. */
+static void read_kept_copy(const IndexReading *reading, unsigned secured, AddedBookings *added) {
+    Oid viewer = secured ? GetUserId() : InvalidOid;
+    IndexCopy *copy = added_bookings_find_copy(added, viewer, reading->view->metrics);
+
+    if (!copy) {
+        IndexReading cloning = *reading;
+
+        cloning.read = clone_fleet;
+        cloning.state = &copy;
+        read_by_best_path(&cloning, secured);
+        copy->state->valid = true;
+        copy->state->has_metrics = reading->view->metrics;
+        added_bookings_keep_copy(added, viewer, copy);
+        copy = added_bookings_find_copy(added, viewer, reading->view->metrics);
+    }
+    if (reading_wants_heap(reading, copy))
+        reading_add_heap(reading, copy);
+    reading->read(&copy->fleet, reading->state);
+}
+
 void view_read(const View *view, FleetReader read, void *state) {
     IndexReading reading = {.view = view, .read = read, .state = state};
     unsigned secured = begin_reading(&reading);
+    AddedBookings *added = view->scenario ? view->scenario->added : NULL;
 
-    if (secured || !frontier_is_known(view->snapshot)) {
-        scan(&reading, secured ? secured : ~0U);
+    if (added && added->released && added->released->items == view->scenario->released.items &&
+        added->released->count == view->scenario->released.count) {
+        read_kept_copy(&reading, secured, added);
         return;
     }
-    if (IsolationIsSerializable() && reading.tables.captured) {
-        declare_read(&reading, STREAM_NODES);
-        if (view->metrics)
-            declare_read(&reading, STREAM_METRICS);
-    }
-
-    bool may_share = shared_memory_limit_kb > 0 && IsUnderPostmaster && reading.tables.captured &&
-                     !reading.tables.altered && !read_private_has_copy();
-    if (may_share && read_shared(&reading))
-        return;
-    if (reading.tables.captured) {
-        intents_end_turn();
-        read_private(&reading);
-    } else {
-        warn_of_triggers();
-        scan(&reading, 0);
-    }
+    for (size_t i = 0; added && i < added->count; i++)
+        ALLOCATIONS_FOREACH (row, &added->items[i].rows)
+            allocations_add(&reading.added, *row);
+    read_by_best_path(&reading, secured);
 }
 
 static void on_transaction(XactEvent event, void *unused) {

@@ -46,15 +46,20 @@ typedef struct PlaceAttempt {
     void *state;
 } PlaceAttempt;
 
-static const Mask *all_but(const Fleet *fleet, const IdList *ids) {
-    size_t size = fleet_block_count(fleet) * sizeof(Mask);
-    Mask *allowed = memset(ng_alloc(size), 0xFF, size);
-
+static void set_nodes(const Fleet *fleet, Mask *masks, const IdList *ids, bool value) {
     NG_FOREACH (id, ids->items, ids->count) {
         Slot slot = fleet_find_id(fleet, *id);
         if (slot != NO_SLOT)
-            mask_set(&allowed[slot / BLOCK_SLOTS], slot, false);
+            mask_set(&masks[slot / BLOCK_SLOTS], slot, value);
     }
+}
+
+static const Mask *open_nodes(const Fleet *fleet, const Scenario *scenario) {
+    size_t size = fleet_block_count(fleet) * sizeof(Mask);
+    Mask *allowed = memset(ng_alloc(size), scenario->only.count ? 0 : 0xFF, size);
+
+    set_nodes(fleet, allowed, &scenario->only, true);
+    set_nodes(fleet, allowed, &scenario->closed, false);
     return allowed;
 }
 
@@ -81,8 +86,9 @@ static void on_fleet(const Fleet *fleet, void *state) {
 
     for (int i = 0; i < question->choices.count && attempt->checks_terms; i++)
         fleet_terms_check(fleet, &question->choices.choices[i].shape);
-    if (question->scenario.closed.count && !question->scenario.idle)
-        search.allowed = all_but(fleet, &question->scenario.closed);
+    if ((question->scenario.closed.count || question->scenario.only.count) &&
+        !question->scenario.idle)
+        search.allowed = open_nodes(fleet, &question->scenario);
     attempt->use(&search, attempt->state);
     attempt->steps = steps;
 }

@@ -1,5 +1,7 @@
-/* A calendar that is spliced again and again still says what its bookings say, tick by tick. */
+/* A calendar that is spliced or added to many times still says what its bookings say, tick by tick.
+ */
 #include "core/fleet/calendar_splice.h"
+#include "core/fleet/calendar_sum.h"
 
 #include "unit.h"
 
@@ -108,7 +110,31 @@ static void splices_agree_with_the_bookings(void) {
     }
 }
 
+static void sums_agree_with_the_bookings(void) {
+    for (int trial = 0; trial < 2000; trial++) {
+        Booking bookings[PLACES] = {0};
+        Calendar calendar = {0};
+
+        for (int first = 0; first < PLACES; first += 2) {
+            size_t size;
+
+            bookings[first] = random_booking();
+            bookings[first + 1] = random_booking();
+
+            Calendar more = calendar_open(calendar_build(&bookings[first], 2, &size));
+            calendar = calendar_open(calendar_sum(&calendar, &more, &size));
+            for (Instant tick = 0; tick < TICKS + 8; tick++)
+                if (!CHECK(agrees_at(&calendar, bookings, tick)))
+                    return;
+            if (!CHECK(has_no_idle_step(&calendar)))
+                return;
+        }
+        unit_free_all();
+    }
+}
+
 int main(void) {
+    RUN(sums_agree_with_the_bookings);
     RUN(splices_agree_with_the_bookings);
     return unit_finish();
 }

@@ -5,6 +5,7 @@
 
 #include "core/fleet/bucket_heap.h"
 #include "core/fleet/calendar_splice.h"
+#include "core/fleet/calendar_sum.h"
 
 static const Stability ALWAYS_STABLE = {INSTANT_MIN, INSTANT_MAX, INSTANT_MAX};
 
@@ -329,6 +330,17 @@ void fleet_put_calendar(Fleet *fleet, Slot slot, Ref calendar) {
     mask_set(&block->holding, slot, holding);
     mask_set(&block->booked, slot, calendar != 0);
     settle(fleet, slot);
+}
+
+void fleet_add_bookings(Fleet *fleet, Slot slot, const Booking *bookings, int count) {
+    size_t size;
+    void *built = calendar_build(bookings, count, &size);
+    Calendar before = fleet_calendar(fleet, slot), more = calendar_open(built);
+    void *sum = calendar_sum(&before, &more, &size);
+
+    fleet_put_calendar(fleet, slot, acquire(fleet, ENTRY_CALENDAR, sum, size));
+    ng_free(sum);
+    ng_free(built);
 }
 
 void fleet_put_metrics(Fleet *fleet, Slot slot, double reported_at, const TermNumber *metrics,

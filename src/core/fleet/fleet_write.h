@@ -48,6 +48,9 @@ Slot fleet_put_node(Fleet *fleet, const NodeImage *node);
 /* Takes over the use of the code, which is zero when nothing is booked. */
 void fleet_put_calendar(Fleet *fleet, Slot slot, Ref calendar);
 
+/* Puts these into the node's calendar, beside what is there. */
+void fleet_add_bookings(Fleet *fleet, Slot slot, const Booking *bookings, int count);
+
 /* `reported_at` is NaN for a node that never reported. */
 void fleet_put_metrics(Fleet *fleet, Slot slot, double reported_at, const TermNumber *metrics,
                        int count);

@@ -13,6 +13,9 @@ typedef struct Scenario {
     IdList closed;         /* These nodes are as if drained. */
     IdList released;       /* These reservations hold nothing. The ids are in ascending order. */
     IdList released_nodes; /* The nodes that the released reservations have allocations on. */
+    IdList only;           /* Unless this is empty, all other nodes are as if drained. */
+    struct AddedBookings
+        *added; /* These hold nodes too. See index/added_bookings.h. May be NULL. */
 } Scenario;
 
 #endif

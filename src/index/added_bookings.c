@@ -1,0 +1,103 @@
+#include "index/added_bookings.h"
+
+#include "utils/memutils.h"
+
+#include "core/fleet/fleet_write.h"
+
+#define MAX_COPIES 16
+
+typedef struct ScenarioCopy {
+    Oid viewer;
+    IndexCopy *copy;
+    size_t booking_count; /* So many of the added bookings are in it. */
+} ScenarioCopy;
+
+AddedBookings *added_bookings_create(const IdList *released) {
+    AddedBookings *added = palloc(sizeof(AddedBookings));
+
+    *added = (AddedBookings){.context = CurrentMemoryContext, .released = released};
+    return added;
+}
+
+void added_bookings_append(AddedBookings *added, AddedBooking booking) {
+    MemoryContext caller = MemoryContextSwitchTo(added->context);
+    Allocations rows = {0};
+
+    ALLOCATIONS_FOREACH (row, &booking.rows) {
+        allocations_add(&rows, *row);
+        rows.items[rows.count - 1].reservation = -1 - (int64)added->count;
+    }
+    booking.rows = rows;
+    NG_PUSH(added->items, added->count, added->capacity, booking);
+    MemoryContextSwitchTo(caller);
+}
+
+static Booking booking_of(Fleet *fleet, const Allocation *row) {
+    TermAmount *share = NG_NEW(TermAmount, row->share.count);
+    Ref *held = NG_NEW(Ref, row->exclusive_groups.count);
+    Booking booking = {.during = row->during,
+                       .maintenance = row->maintenance,
+                       .exclusive = row->exclusive || row->exclusive_groups.count,
+                       .cpus = quantity_to_double(resources_amount(&row->share, "cpus")),
+                       .share = share,
+                       .held_properties = held};
+
+    NG_FOREACH (item, row->share.items, row->share.count)
+        if (item->amount > 0)
+            share[booking.share_count++] =
+                (TermAmount){item->amount, fleet_add_term(fleet, item->term, strlen(item->term))};
+    NG_FOREACH (name, row->exclusive_groups.names, row->exclusive_groups.count)
+        held[booking.hold_count++] = fleet_add_term(fleet, *name, strlen(*name));
+    return booking;
+}
+
+/* The occurrences on one node follow one another, and go into its calendar together. */
+void added_rows_put(Fleet *fleet, const Allocations *rows) {
+    Booking *bookings = NG_NEW(Booking, rows->count);
+
+    for (size_t first = 0, end = 0; first < rows->count; first = end) {
+        Slot slot = fleet_find_id(fleet, rows->items[first].node_id);
+
+        for (; end < rows->count && rows->items[end].node_id == rows->items[first].node_id; end++)
+            bookings[end] = booking_of(fleet, &rows->items[end]);
+        if (slot != NO_SLOT)
+            fleet_add_bookings(fleet, slot, &bookings[first], (int)(end - first));
+    }
+}
+
+static int place_of_viewer(const AddedBookings *added, Oid viewer) {
+    int at = list_length(added->copies) - 1;
+
+    while (at >= 0 && ((ScenarioCopy *)list_nth(added->copies, at))->viewer != viewer)
+        at--;
+    return at;
+}
+
+IndexCopy *added_bookings_find_copy(AddedBookings *added, Oid viewer, bool needs_metrics) {
+    int at = place_of_viewer(added, viewer);
+    ScenarioCopy *found = at < 0 ? NULL : list_nth(added->copies, at);
+
+    if (!found || !found->copy->state->valid || (needs_metrics && !found->copy->state->has_metrics))
+        return NULL;
+    found->copy->state->valid = false;
+    for (; found->booking_count < added->count; found->booking_count++)
+        added_rows_put(&found->copy->fleet, &added->items[found->booking_count].rows);
+    found->copy->state->valid = true;
+    return found->copy;
+}
+
+void added_bookings_keep_copy(AddedBookings *added, Oid viewer, IndexCopy *copy) {
+    MemoryContext caller = MemoryContextSwitchTo(added->context);
+    ScenarioCopy *kept = palloc(sizeof(ScenarioCopy));
+    int replaced = place_of_viewer(added, viewer);
+
+    if (replaced >= 0 || list_length(added->copies) == MAX_COPIES) {
+        replaced = Max(replaced, 0);
+        index_copy_free(((ScenarioCopy *)list_nth(added->copies, replaced))->copy);
+        added->copies = list_delete_nth_cell(added->copies, replaced);
+    }
+    *kept = (ScenarioCopy){.viewer = viewer, .copy = copy};
+    MemoryContextSetParent(copy->context, added->context);
+    added->copies = lappend(added->copies, kept);
+    MemoryContextSwitchTo(caller);
+}

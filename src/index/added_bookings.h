@@ -1,0 +1,53 @@
+/*
+ * The bookings that a scenario adds to the fleet, although no table has them. A scheduling cycle
+ * adds each of its decisions here, so that the next one takes it into account.
+ */
+#ifndef NODEGROUP_ADDED_BOOKINGS_H
+#define NODEGROUP_ADDED_BOOKINGS_H
+
+#include "tables/allocation.h"
+
+#include "index/index_copy.h"
+
+typedef struct AddedBooking {
+    const char *owner; /* If this is NULL, it takes room but is nobody's use. */
+    Jsonb *request;    /* May be NULL. */
+    int choice;
+    Allocations rows; /* Their reservation is a negative number that no other booking has. */
+} AddedBooking;
+
+/* Bookings are only ever appended, so a reader may keep sums and add the new ones to them. */
+typedef struct AddedBookings {
+    MemoryContext context;
+    size_t count, capacity;
+    AddedBooking *items;
+
+    /*
+     * If this is set, questions that release this very list share private copies of the fleet,
+     * which show the tables as the first of them did. A question then costs no more for all that
+     * was added or released before it.
+     */
+    const IdList *released;
+    List *copies;
+} AddedBookings;
+
+/* It lives in the current memory context. `released` may be NULL. */
+AddedBookings *added_bookings_create(const IdList *released);
+
+/* Numbers the rows. All that the booking points to must last as long as the list. */
+void added_bookings_append(AddedBookings *added, AddedBooking booking);
+
+/* The rest is for the index itself. */
+
+/* Books the rows in the fleet. It passes over those whose nodes the fleet lacks. */
+void added_rows_put(Fleet *fleet, const Allocations *rows);
+
+/*
+ * Row security shows each role its own fleet, so a copy belongs to a `viewer`, or to InvalidOid if
+ * no policy applies. The first returns NULL or a copy with all bookings in it. The second keeps a
+ * private copy that has none of them yet.
+ */
+IndexCopy *added_bookings_find_copy(AddedBookings *added, Oid viewer, bool needs_metrics);
+void added_bookings_keep_copy(AddedBookings *added, Oid viewer, IndexCopy *copy);
+
+#endif
