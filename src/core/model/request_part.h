@@ -5,6 +5,7 @@
 #include "core/base/id_list.h"
 #include "core/base/spans.h"
 #include "core/formula/formula.h"
+#include "core/values/device_shares.h"
 #include "core/values/hostlist.h"
 #include "core/values/rangeset.h"
 #include "core/values/resources.h"
@@ -40,6 +41,20 @@ typedef struct MatchRule {
     int count;
     PropertyValue *values;
 } MatchRule;
+
+/* What the devices of one resource that are taken on a node must meet. */
+typedef struct DeviceRule {
+    const char *term;
+    int match_count;
+    MatchRule *matches;
+    TermList same;
+} DeviceRule;
+
+/* The devices that a reservation which is being changed has on one node. */
+typedef struct HeldDevices {
+    int64_t node;
+    DeviceShares devices;
+} HeldDevices;
 
 typedef struct RequestFormula {
     const Formula *compiled; /* NULL if the key is absent. */
@@ -101,6 +116,9 @@ typedef struct RequestPart {
     Hostlist *hosts;       /* NULL if the key is absent. */
     bool takes_every_host; /* `nodes` was "listed", and is now the number of hosts. */
 
+    int device_rule_count;
+    DeviceRule *device_rules;
+
     Demands per_node, total;
     int tasks; /* Zero if the key is absent. */
     Resources per_task;
@@ -132,6 +150,14 @@ typedef struct RequestPart {
      * lists those of all its leaves.
      */
     IdList kept;
+    /* In a repair, the tasks that each node's share is made of. `written` says what one takes. */
+    int tasks_per_node;
+    /*
+     * In an amendment, the devices that a leaf has and prefers. In a repair, the outermost part
+     * lists those that stay where they are, and that no leaf can have. They are ordered by node.
+     */
+    int held_count;
+    HeldDevices *held;
 } RequestPart;
 
 /* Returns the properties whose groups a part holds. `path` is the part and those around it. */
