@@ -10,7 +10,7 @@ CREATE TABLE hosts (
     load float8, in_service boolean DEFAULT true, note text
 );
 INSERT INTO hosts VALUES (1, 'a', 1, 8, 1024, 0.5), (2, 'b', 1, 4, NULL, NULL), (3, 'c', NULL, -1, 1, 0);
-SELECT register_node('b', '{"color": "red", "rack": 9}', 'gpus=1,memory=1', '{"heat": 1}');
+SELECT register_node('b', '{"color": "red", "rack": 9}', 'gpus=1,memory=1GiB', '{"heat": 1}');
 SELECT attach('hosts', '{"name": "hostname", "key": "id", "properties": {"Rack": "rack_id"},
     "capacity": {"cpus": "cores", "memory": {"column": "ram_mb", "unit": "MiB"}},
     "metrics": {"load_avg": "load"}, "available": "in_service"}') IS NOT NULL;

@@ -22,10 +22,33 @@ TABLE fleet;
 SELECT import_nodes(E'n1\n state = free\n np = 2\n status = physmem=2gb');
 TABLE fleet;
 
--- Switches go, and so does a node that its leaf no longer lists. Another leaf's nodes stay.
+-- Switches go, also from the nodes that a topology no longer lists.
 TRUNCATE nodes;
 SELECT import_nodes(E'SwitchName=a Nodes=n[1-2]\nSwitchName=b Nodes=n3\nSwitchName=top Switches=a,b');
 SELECT import_nodes('SwitchName=a Nodes=n1');
+TABLE fleet;
+
+-- So does a leaf with nothing above it. Another cluster's topology stays, though its switch has the same name.
+TRUNCATE nodes;
+SELECT import_nodes(E'SwitchName=a Nodes=n[1-2]\nSwitchName=b Nodes=n3\nSwitchName=c Nodes=n4'), import_nodes('SwitchName=a Nodes=m[1-2]');
+SELECT import_nodes('SwitchName=a Nodes=m[1-2],n4');
+SELECT name, properties ->> 'switch' FROM nodes ORDER BY id;
+SELECT import_nodes('SwitchName=a Nodes=n[1-2]');
+SELECT name, properties ->> 'switch' FROM nodes ORDER BY id;
+
+-- A load value goes with its complex, and one that a collector has reported stays.
+TRUNCATE nodes;
+SELECT import_nodes(E'HOSTNAME NCPU LOAD MEMTOT\nq1 2 0.5 -\n   hl:heat=70\n   hc:fpga=1');
+SELECT report_load('q1', '{"watts": 300}');
+SELECT import_nodes(E'HOSTNAME NCPU LOAD MEMTOT\nq1 2 0.25 -');
+SELECT capacity, metrics FROM nodes JOIN metrics ON node_id = id;
+
+-- keyvalue takes back what a text with the same keys has given, in whatever order.
+TRUNCATE nodes;
+SELECT import_nodes(E'n1 : rack=r1, gpus=2\nn2 : rack=r1, gpus=2'), import_nodes('n[1-2] : row=7');
+SELECT import_nodes(E'n1 : gpus=2\nn2 : rack=r2');
+TABLE fleet;
+SELECT import_nodes('n1 : rack=r3, gpus=');
 TABLE fleet;
 
 -- A taint keeps requests off until it goes, with a label and a resource.

@@ -55,8 +55,38 @@ static JobList distinct_values(const Fleet *fleet, Ref term) {
     return values;
 }
 
+static JobList node_names(const Fleet *fleet) {
+    JobList names = {0};
+
+    for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
+        MASK_FOREACH (at, fleet_block(fleet, block)->live) {
+            const DictionaryEntry *entry = fleet_name(fleet, block * BLOCK_SLOTS + (Slot)at);
+            job_push(&names, ng_copy_text(entry->bytes, entry->length));
+        }
+    }
+    return names;
+}
+
+static Quantity largest_amount(const Fleet *fleet, Ref term) {
+    Quantity largest = 0;
+
+    for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
+        MASK_FOREACH (at, fleet_block(fleet, block)->live) {
+            Quantity total = fleet_total(fleet, block * BLOCK_SLOTS + (Slot)at, term);
+            largest = Max(largest, total);
+        }
+    }
+    return largest;
+}
+
 static void survey_fleet(const Fleet *fleet, void *state) {
     SurveyCall *call = state;
+
+    if (strcmp(call->term, JOB_NODE_NAMES) == 0) {
+        call->result.values = node_names(fleet);
+        return;
+    }
+
     Ref ref = fleet_find_term(fleet, call->term);
     const FleetTerm *term = ref ? fleet_term(fleet, ref) : NULL;
 
@@ -71,6 +101,8 @@ static void survey_fleet(const Fleet *fleet, void *state) {
                                                fleet->root->nodes.count};
     if (term->property_nodes)
         call->result.values = distinct_values(fleet, ref);
+    if (term->resource_nodes)
+        call->result.largest = largest_amount(fleet, ref);
 }
 
 /* Every role may translate. To one that may not read the nodes, the fleet is empty. */

@@ -106,6 +106,16 @@ static void set_capacity(NodeParameters *parameters, Datum capacity) {
 
     if (!node_normalize_capacity(&capacity, NULL, &error))
         raise_about(parameters, &error);
+
+    /* The type keeps no unit, so 64 cannot be told from 64B here. No node is that small. */
+    Resources amounts = resources_from_datum(capacity);
+    NG_FOREACH (item, amounts.items, amounts.count) {
+        if (vocabulary_check_size(item->term, item->amount, &error))
+            continue;
+        ng_hint(&error, "Give the unit, such as MiB or GiB. If so few bytes are meant, write them "
+                        "to nodes.capacity with UPDATE.");
+        raise_about(parameters, &error);
+    }
     set_parameter(parameters, CAPACITY, capacity);
 }
 

@@ -52,15 +52,21 @@ static JobSurvey survey(const char *name) {
                                                 {"host", "h1"},
                                                 {"queue", "gpuq"},
                                                 {"sharing", "force_excl default_exclhost"},
+                                                {"block_sizes", "2 8 x"},
+                                                {"partition_allow_qos", "short=low,high"},
+                                                {"partition_deny_accounts", "whole=guests"},
+                                                {JOB_NODE_NAMES, "n1 N1 n2 n3 n4"},
                                                 {"fast", "true false"}};
     JobReader reader = {0};
 
     for (size_t i = 0; i < NG_LENGTH(properties); i++)
         if (job_is(name, properties[i][0]))
-            return (JobSurvey){TERM_PROPERTY, 4, false, job_split(&reader, properties[i][1], " ")};
+            return (JobSurvey){TERM_PROPERTY, 4,
+                               .values = job_split(&reader, properties[i][1], " ")};
     return (JobSurvey){.kind = job_is(name, "cpu")              ? TERM_METRIC
                                : job_among(name, "h_vmem disk") ? TERM_RESOURCE
-                                                                : TERM_UNDECLARED};
+                                                                : TERM_UNDECLARED,
+                       .largest = 16 * QUANTITY_ONE};
 }
 
 static const JobSite site = {term, value, survey, 1800000000, 1800003600, timestamp, warn};

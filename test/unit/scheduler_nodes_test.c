@@ -93,7 +93,8 @@ static void slurm_includes(void) {
 }
 
 static void slurm_topologies(void) {
-    READS("BlockName=b1 Nodes=n[1-2]\nBlockSizes=2", "n1 block:'b1'\nn2 block:'b1'\n");
+    READS("BlockName=b1 Nodes=n[1-2]\nBlockSizes=2",
+          "n1 block:'b1' block_sizes:'2'\nn2 block:'b1' block_sizes:'2'\n");
     READS("SwitchName=a Nodes=n1\nSwitchName=b Nodes=n2",
           "n1 switch:'a' switch_tree:'a'\nn2 switch:'b' switch_tree:'b'\n");
     READS("SwitchName=a Level=0 LinkSpeed=1 Nodes=n1\nSwitchName=t Level=1 Nodes=n1 Switches=a",

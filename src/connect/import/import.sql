@@ -17,13 +17,10 @@ END;
 COMMENT ON FUNCTION nodegroup.read_nodes(text, text, jsonb) IS
     'the nodes in the text of an inventory and in the files that it includes; changes nothing';
 
-CREATE FUNCTION nodegroup._leaves_of(properties jsonb) RETURNS SETOF jsonb
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 1
-BEGIN ATOMIC
-    SELECT jsonb_build_array(term, leaf)
-    FROM unnest('{switch,block}'::text[]) term, jsonb_path_query(properties -> term, '$[*]') leaf;
-END;
-COMMENT ON FUNCTION nodegroup._leaves_of(jsonb) IS 'internal: the leaf switches and the blocks of a node';
+CREATE FUNCTION nodegroup._digest(value text) RETURNS uuid
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE
+RETURN encode(substr(sha256(convert_to(value, 'UTF8')), 1, 16), 'hex')::uuid;
+COMMENT ON FUNCTION nodegroup._digest(text) IS 'internal: a short stand-in for a text';
 
 -- The planner cannot know how many nodes a text holds. Without nested loops, any number is linear.
 CREATE FUNCTION nodegroup.import_nodes(body text, format text, files jsonb) RETURNS integer
@@ -31,7 +28,7 @@ CREATE FUNCTION nodegroup.import_nodes(body text, format text, files jsonb) RETU
 #variable_conflict use_variable
 DECLARE
     total integer;
-    source text;
+    source uuid;
     forced text[];
     availability jsonb;
     terms jsonb;
@@ -42,16 +39,19 @@ BEGIN
         FROM nodegroup._read_nodes(body, format, files) r
         LEFT JOIN nodegroup.nodes n ON n.name = r.name COLLATE "C"
     ), whole AS MATERIALIZED (
-        SELECT l.source, l.restated FROM listed l WHERE l.place = 1
+        SELECT nodegroup._digest(l.source) AS source, l.restated,
+               CASE l.source WHEN 'slurm_topology' THEN jsonb_build_array(nodegroup._digest(concat(body, files))) END AS topology
+        FROM listed l WHERE l.place = 1
+    ), departed AS MATERIALIZED (
+        -- A topology replaces the one that most of its nodes were in, and the others have left it.
+        SELECT d.id FROM (
+            SELECT unnest(nodegroup._imported_alike(w.source, ARRAY(SELECT l.id FROM listed l)))
+            FROM whole w WHERE w.topology IS NOT NULL) d (id)
+        WHERE NOT EXISTS (SELECT FROM listed l WHERE l.id = d.id)
     ), changes AS (
         SELECT l.id, l.properties, l.capacity::jsonb, l.zeros FROM listed l
         UNION ALL
-        -- A topology names all the nodes of each leaf switch and block, so any other has left it.
-        SELECT DISTINCT n.id, '{}'::jsonb, '{}'::jsonb, '{}'::text[]
-        FROM nodegroup.nodes n, nodegroup._leaves_of(n.properties) leaf
-        WHERE (SELECT w.source = 'slurm_topology' FROM whole w)
-          AND leaf IN (SELECT nodegroup._leaves_of(l.properties) FROM listed l)
-          AND NOT EXISTS (SELECT FROM listed l WHERE l.id = n.id)
+        SELECT d.id, '{}', '{}', '{}' FROM departed d
     ), changed AS MATERIALIZED (
         SELECT c.* FROM (SELECT *, (SELECT w.restated FROM whole w) FROM changes) c JOIN nodegroup.nodes n ON n.id = c.id
         WHERE (n.properties, n.capacity::jsonb) IS DISTINCT FROM
@@ -77,8 +77,8 @@ BEGIN
     ), written AS (
         SELECT coalesce(l.id, a.id) AS id, l.metrics, l.available, l.reason, l.is_partial, a.is_new,
                coalesce(a.was_open, l.was_open) AS was_open,
-               jsonb_path_query_array((l.properties || l.capacity::jsonb) - (SELECT w.restated FROM whole w),
-                                      '$.keyvalue().key') AS terms
+               coalesce((SELECT w.topology FROM whole w), jsonb_path_query_array(
+                   (l.properties || l.capacity::jsonb || l.metrics) - (SELECT w.restated FROM whole w), '$.keyvalue().key')) AS terms
         FROM listed l LEFT JOIN added a ON a.name = l.name COLLATE "C"
     ), reported AS (
         INSERT INTO nodegroup.metrics AS m (node_id, metrics)
@@ -92,7 +92,8 @@ BEGIN
                FILTER (WHERE NOT w.available OR w.reason IS NOT NULL OR w.available AND NOT w.was_open),
            (SELECT jsonb_agg(alike) FROM (
                SELECT array_agg(s.id) AS ids, s.terms, s.available, s.is_partial FROM written s
-               WHERE s.id IS NOT NULL GROUP BY s.terms, s.available, s.is_partial) alike)
+               WHERE s.id IS NOT NULL GROUP BY s.terms, s.available, s.is_partial
+               UNION ALL SELECT array_agg(d.id), '[]', NULL, false FROM departed d HAVING count(*) > 0) alike)
     INTO total, source, forced, availability, terms FROM written w;
 
     -- Only a text that forces a new term needs the right to do so.
@@ -100,13 +101,15 @@ BEGIN
         INSERT INTO nodegroup.forced_terms SELECT unnest(forced) ORDER BY 1 ON CONFLICT DO NOTHING;
     END IF;
 
-    vanished := nodegroup._replace_imported_terms(
-        encode(substr(sha256(convert_to(source, 'UTF8')), 1, 16), 'hex')::uuid, terms);
+    vanished := nodegroup._replace_imported_terms(source, terms);
     IF vanished IS NOT NULL THEN
         UPDATE nodegroup.nodes n
         SET properties = n.properties - v.terms, capacity = (n.capacity::jsonb - v.terms)::nodegroup.resources
         FROM jsonb_to_recordset(vanished) v (id bigint, terms text[])
         WHERE n.id = v.id AND (n.properties || n.capacity::jsonb) ?| v.terms;
+
+        UPDATE nodegroup.metrics m SET metrics = m.metrics - v.terms
+        FROM jsonb_to_recordset(vanished) v (id bigint, terms text[]) WHERE m.node_id = v.id AND m.metrics ?| v.terms;
 
         SELECT coalesce(availability, '[]') || coalesce(jsonb_agg(jsonb_build_object('id', v.id, 'available', true)), '[]')
         INTO availability FROM jsonb_to_recordset(vanished) v (id bigint, closure boolean) WHERE v.closure;

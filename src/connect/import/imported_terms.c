@@ -43,14 +43,22 @@ static const char write_records[] =
     "        SELECT FROM nodegroup._imported_terms other"
     "        WHERE other.node_id = id AND other.source <> $1 AND other.is_closed))) "
     "FROM change WHERE lacking IS NOT NULL OR is_closed AND available IS NULL";
+
+static const char find_visible[] = "SELECT array_agg(id) FROM nodegroup.nodes WHERE id = ANY ($3)";
+
+static const char find_alike[] =
+    "SELECT array_agg(node_id) FROM nodegroup._imported_terms WHERE source = $1 AND terms = ("
+    "    SELECT mode() WITHIN GROUP (ORDER BY terms) FROM nodegroup._imported_terms"
+    "    WHERE source = $1 AND terms <> '{}' AND node_id IN (SELECT unnest($3)))";
 /* clang-format on */
 
 /* Returns the value that the command has selected, or zero. */
-static Datum run_step(RunAs before, const char *command, FunctionCallInfo fcinfo, Datum ids) {
+static Datum run_step(RunAs before, const char *command, Datum source, Datum statements,
+                      Datum ids) {
     QueryResult result =
         query_run_once((SqlQuery){.text = command, .types = {UUIDOID, JSONBOID, INT8ARRAYOID}},
-                       (QueryRun){.values = (Datum[]){PG_GETARG_DATUM(0), PG_GETARG_DATUM(1), ids},
-                                  .nulls = ids ? NULL : "  n"});
+                       (QueryRun){.values = (Datum[]){source, statements, ids},
+                                  .nulls = (char[]){' ', statements ? ' ' : 'n', ids ? ' ' : 'n'}});
     bool is_null;
     Datum selected = query_value(&result, 0, 1, &is_null);
 
@@ -67,11 +75,27 @@ static Datum run_step(RunAs before, const char *command, FunctionCallInfo fcinfo
  */
 PG_FUNCTION_INFO_V1(imported_terms_replace);
 Datum imported_terms_replace(PG_FUNCTION_ARGS) {
-    Datum changed = run_step(run_as_owner(), find_changed, fcinfo, 0);
+    Datum source = PG_GETARG_DATUM(0), statements = PG_GETARG_DATUM(1);
+    Datum changed = run_step(run_as_owner(), find_changed, source, statements, 0);
     Datum locked =
-        changed ? run_step(run_as_begin(GetUserId(), 0), lock_nodes, fcinfo, changed) : 0;
-    Datum vanished = locked ? run_step(run_as_owner(), write_records, fcinfo, locked) : 0;
+        changed ? run_step(run_as_begin(GetUserId(), 0), lock_nodes, source, statements, changed)
+                : 0;
+    Datum vanished =
+        locked ? run_step(run_as_owner(), write_records, source, statements, locked) : 0;
 
     fcinfo->isnull = !vanished;
     return vanished;
+}
+
+/* Finds the record that most of the nodes have, and then all that have it and that the caller sees.
+ */
+PG_FUNCTION_INFO_V1(imported_terms_find_alike);
+Datum imported_terms_find_alike(PG_FUNCTION_ARGS) {
+    Datum source = PG_GETARG_DATUM(0);
+    Datum ids = run_step(run_as_begin(GetUserId(), 0), find_visible, source, 0, PG_GETARG_DATUM(1));
+
+    ids = ids ? run_step(run_as_owner(), find_alike, source, 0, ids) : 0;
+    ids = ids ? run_step(run_as_begin(GetUserId(), 0), find_visible, source, 0, ids) : 0;
+    fcinfo->isnull = !ids;
+    return ids;
 }

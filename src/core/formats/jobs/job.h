@@ -23,7 +23,15 @@ typedef struct JobSurvey {
     int node_count;    /* How many nodes have it as a property. */
     bool is_universal; /* Every node has it, as a property or else as a resource. */
     JobList values;    /* The property's distinct values as text, with arrays taken apart. */
+    Quantity largest;  /* The most that one node has of it as a resource. */
+
+    /* job_spellings fills these in: the values in lower case, and the spellings of each. */
+    NameTable folded;
+    JobList *spellings;
 } JobSurvey;
+
+/* No term has this name. The values of its survey are the names of the nodes. */
+#define JOB_NODE_NAMES ""
 
 /* What a reader needs from its surroundings. */
 typedef struct JobSite {

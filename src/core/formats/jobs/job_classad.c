@@ -154,6 +154,25 @@ static ClassAdValue spelt_for(ClassAdParser *parser, ClassAdValue value, ClassAd
     return value;
 }
 
+/*
+ * A string as the constants of a formula. ClassAds compare strings without their letter case and
+ * formulas with it, so the list also has each spelling that the nodes have for `attribute`.
+ */
+static JobList spellings_for(ClassAdParser *parser, ClassAdValue string, ClassAdValue attribute) {
+    ClassAdValue value = spelt_for(parser, string, attribute);
+    JobList constants = job_list_of(operand(value));
+    bool is_name = attribute.kind == CLASSAD_FORMULA && job_is(attribute.text, "name");
+
+    if (value.kind != CLASSAD_STRING || !(is_name || attribute.term))
+        return constants;
+    JobList spellings =
+        job_spellings(parser->reader, is_name ? JOB_NODE_NAMES : attribute.term, value.text);
+    NG_FOREACH (spelling, spellings.items, spellings.count)
+        if (strcmp(*spelling, value.text) != 0)
+            job_push(&constants, job_quote(*spelling));
+    return constants;
+}
+
 static ClassAdValue apply(ClassAdParser *parser, int index, ClassAdValue a, ClassAdValue b) {
     ClassAdOp meaning = OPERATORS[index].meaning;
     bool identity = meaning == IS || meaning == ISNT;
@@ -166,6 +185,15 @@ static ClassAdValue apply(ClassAdParser *parser, int index, ClassAdValue a, Clas
     if ((a.kind == CLASSAD_UNDEFINED || b.kind == CLASSAD_UNDEFINED) && meaning > AND) {
         ClassAdValue both = is_undefined(a.kind == CLASSAD_UNDEFINED ? b : a);
         return !identity ? UNDEFINED : meaning == IS ? both : negate(both);
+    }
+    if (meaning == EQUAL || meaning == UNEQUAL) {
+        ClassAdValue attribute = a.kind == CLASSAD_STRING ? b : a;
+        JobList constants = spellings_for(parser, a.kind == CLASSAD_STRING ? a : b, attribute);
+
+        if (constants.count > 1)
+            return formula(ng_format("(%s %s (%s))", attribute.text,
+                                     meaning == EQUAL ? "in" : "not in",
+                                     job_join(constants, ", ")));
     }
     const char *text = ng_format("%s %s %s", operand(spelt_for(parser, a, b)),
                                  OPERATORS[index].formula, operand(spelt_for(parser, b, a)));
@@ -282,17 +310,24 @@ static ClassAdValue call(ClassAdParser *parser, const char *name) {
     if (job_is(name, "pow") && count == 2)
         return formula(ng_format("pow(%s)", print_arguments(arguments, 0)));
     if (job_among(name, "member stringlistmember") && count == 2 && values[1].term &&
-        values[0].kind == CLASSAD_STRING)
-        return formula(ng_format("(%s = %s)", values[1].text, operand(values[0])));
+        values[0].kind == CLASSAD_STRING) {
+        JobList constants = job_is(name, "member") ? spellings_for(parser, values[0], values[1])
+                                                   : job_list_of(operand(values[0]));
+        return formula(ng_format(constants.count == 1 ? "(%s = %s)" : "(%s in (%s))",
+                                 values[1].text, job_join(constants, ", ")));
+    }
     if (job_is(name, "stringlistmember") && count == 2 && values[1].kind == CLASSAD_STRING) {
         JobList members = job_split(parser->reader, values[1].text, ",");
         for (int i = 0; i < members.count; i++)
             members.items[i] = job_quote(members.items[i]);
         return formula(ng_format("(%s in (%s))", operand(values[0]), job_join(members, ", ")));
     }
-    if (job_is(name, "member") && count > 1)
-        return formula(
-            ng_format("(%s in (%s))", operand(values[0]), print_arguments(arguments, 1)));
+    if (job_is(name, "member") && count > 1) {
+        JobList members = {0};
+        for (int i = 1; i < count; i++)
+            job_push(&members, job_join(spellings_for(parser, values[i], values[0]), ", "));
+        return formula(ng_format("(%s in (%s))", operand(values[0]), job_join(members, ", ")));
+    }
     parser->reader->rule = ng_format("%s() in %s", job_excerpt(name), parser->reader->rule);
     job_refuse(parser->reader, "Formulas have no such function.",
                "Write the condition with comparisons.");

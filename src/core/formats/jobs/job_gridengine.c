@@ -328,6 +328,8 @@ static SlotRange read_slot_range(JobReader *reader, const char *text) {
 #define ON_ONE_NODE 0
 #define ON_ANY_NODES (-1)
 
+#define UNKNOWN_RULE (-2)
+
 /* The slots per node, from -par or else from the site's aliases of the values of "pe". */
 static int64_t allocation_rule(const GridEngine *job) {
     JobReader *reader = job->reader;
@@ -345,7 +347,9 @@ static int64_t allocation_rule(const GridEngine *job) {
     if (given ? !job_among(rule, "$fill_up $round_robin")
               : rule != environment && job_all_of(rule, JOB_DIGITS))
         return job_count(reader, rule, 1);
-    return ON_ANY_NODES;
+    bool is_for_mpi =
+        strstr(job_lower(environment), "mpi") || job_among(environment, "orte mvapich mvapich2");
+    return is_for_mpi || job_among(rule, "$fill_up $round_robin") ? ON_ANY_NODES : UNKNOWN_RULE;
 }
 
 static JobRequest *with_slots(JobReader *reader, const JobRequest *rules,
@@ -386,6 +390,10 @@ static JobRequest *with_environment(GridEngine *job, JobRequest *rules,
     bool endless = slots.most == JOB_MAX_COUNT;
     JobRequest *request = NULL;
 
+    /* A job of threads cannot run on several nodes, while any job can run on one that holds it. */
+    if (per_node == UNKNOWN_RULE)
+        per_node = slots.least * QUANTITY_ONE <= job_survey(reader, "cpus").largest ? ON_ONE_NODE
+                                                                                    : ON_ANY_NODES;
     if (per_node > 0) {
         int64_t least = (slots.least - 1) / per_node + 1, most = slots.most / per_node;
         if (least > most)

@@ -299,7 +299,9 @@ static void read_chunks(Pbs *pbs) {
 JobRequest *job_read_pbs(JobReader *reader, const char *text) {
     static const char *const durations[] = {"walltime", "max_walltime", "min_walltime"};
     JobWords words = job_directive_words(
-        reader, text, (JobSyntax){.prefix = "#PBS", .continues = true, .hash_in_words = true});
+        reader, text,
+        (JobSyntax){
+            .prefix = "#PBS", .continues = true, .may_indent = true, .hash_in_words = true});
     Pbs pbs = {.reader = reader, .request = job_request(), .sharing = PBS_SHARING_UNSAID};
     JobRequest *first = NULL;
     JobList times = {0};

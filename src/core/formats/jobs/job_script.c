@@ -70,12 +70,24 @@ static const char *join_lines(JobReader *reader, const char *line, const char **
     return whole.data;
 }
 
+/*
+ * A script within an SQL string is often indented as a whole, from its second line on. It is not,
+ * if a directive stands at the margin there.
+ */
+static bool has_directive_at_margin(const char *text, const char *prefix) {
+    for (const char *at = text; (at = strstr(at, prefix)); at++)
+        if (at > text && strchr("\r\n", at[-1]) && job_directive(at, prefix))
+            return true;
+    return false;
+}
+
 JobWords job_directive_words(JobReader *reader, const char *text, JobSyntax syntax) {
     JobWords words = {0};
     bool after_command = false;
+    bool heeds_margin = !syntax.may_indent && has_directive_at_margin(text, syntax.prefix);
     size_t bytes = 0;
 
-    for (const char *line; (line = job_next_line(reader, &text));) {
+    for (const char *line, *start = text; (line = job_next_line(reader, &text)); start = text) {
         after_command |= *line && *line != '#' && *line != ':' && !syntax.anywhere;
         if (!job_directive(line, syntax.prefix)) {
             job_drop_line(line);
@@ -85,6 +97,11 @@ JobWords job_directive_words(JobReader *reader, const char *text, JobSyntax synt
             reader->rule = line;
             job_warn_ignored(reader, "directives count only before the first command");
             break;
+        }
+        if (heeds_margin && *start != '#') {
+            reader->rule = line;
+            job_warn_ignored(reader, "its scheduler takes an indented directive for a comment");
+            continue;
         }
         int first_line = reader->line;
         const char *directive = join_lines(reader, line, &text, syntax) + strlen(syntax.prefix);

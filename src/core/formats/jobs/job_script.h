@@ -23,6 +23,7 @@ typedef struct JobSyntax {
     const char *prefix;
     bool anywhere;      /* else directives end at the first command */
     bool continues;     /* a final backslash joins the next line */
+    bool may_indent;    /* else the scheduler takes an indented directive for a comment */
     bool hash_in_words; /* else a # begins a comment even there */
 } JobSyntax;
 

@@ -59,15 +59,38 @@ static void require_cluster(const SlurmJob *job, JobRequest *request) {
     job_add_text(request, "same", "cluster");
 }
 
+/* A misspelt name would leave the job free to take the very node. A range may have holes. */
+static void check_excluded(JobReader *reader, const char *hostlist) {
+    Hostlist hosts;
+
+    if (!job_fleet_has(reader, JOB_NODE_NAMES, NULL) ||
+        !hostlist_expand(hostlist, strlen(hostlist), &hosts, &(NgError){0}))
+        return;
+    for (int item = 0, first = 0; item < hosts.item_count; first = hosts.item_ends[item++]) {
+        bool names_node = false;
+
+        for (int i = first; i < hosts.item_ends[item]; i++) {
+            JobList alike = job_spellings(reader, JOB_NODE_NAMES, hosts.names[i]);
+            NG_FOREACH (name, alike.items, alike.count)
+                names_node |= strcmp(*name, hosts.names[i]) == 0;
+        }
+        if (!names_node && job_fail(reader, NG_INVALID, "--exclude names the unknown node \"%s\"",
+                                    job_excerpt(hosts.names[first])))
+            ng_hint(&reader->error, "Correct the name, or take it out of the list.");
+    }
+}
+
 /* The rules that hold in each of the job's alternatives. */
 static JobRequest *common_rules(const SlurmJob *job) {
     JobReader *reader = job->reader;
     JobRequest *request = job_request();
     const char *value = slurm_job_option(job, SLURM_EXCLUDE);
     JobList excluded = value ? slurm_job_hosts(reader, value) : (JobList){0};
-    if (excluded.count)
+    if (excluded.count) {
+        check_excluded(reader, value);
         job_add_text(request, "filter",
                      ng_format("not (%s)", job_one_of(reader, "name", excluded)));
+    }
 
     require_levels(job, request);
     require_cluster(job, request);
@@ -163,8 +186,8 @@ static SlurmFit fit_partition(const SlurmJob *job, const PartitionRules *partiti
 
     if (!set_time(job, partition, request))
         fit.exceeded = "MaxTime";
-    if (partition->is_closed)
-        fit.exceeded = "State";
+    if (partition->barred_by)
+        fit.exceeded = partition->barred_by;
     set_rank(job->reader, partition, request);
 
     /* Whichever partition the job is in, it has all its nodes there. */
@@ -179,6 +202,8 @@ static SlurmFit fit_partition(const SlurmJob *job, const PartitionRules *partiti
     JobSurvey trees = job_survey(job->reader, "switch_tree");
     if (!fit.is_one_node && trees.values.count > trees.is_universal)
         job_add_text(request, "same", "switch_tree");
+    if (!fit.is_one_node)
+        slurm_job_keep_to_blocks(job->reader, fit, request);
     return fit;
 }
 
@@ -316,6 +341,10 @@ static void inherit(SlurmJob *job, const SlurmJob *before) {
 
     if (!settings[SLURM_EXCLUDE].value)
         settings[SLURM_EXCLUDE] = before->settings[SLURM_EXCLUDE];
+    if (!settings[SLURM_ACCOUNT].value)
+        settings[SLURM_ACCOUNT] = before->settings[SLURM_ACCOUNT];
+    if (!settings[SLURM_QOS].value)
+        settings[SLURM_QOS] = before->settings[SLURM_QOS];
     if (!settings[SLURM_TIME].value)
         settings[SLURM_TIME] = before->settings[SLURM_TIME];
     if (!settings[SLURM_MEM].value && !settings[SLURM_MEM_PER_CPU].value &&

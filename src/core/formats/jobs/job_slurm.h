@@ -5,6 +5,7 @@
 #include "core/formats/jobs/job_script.h"
 
 typedef enum SlurmOption {
+    SLURM_ACCOUNT,
     SLURM_BEGIN,
     SLURM_CLUSTERS,
     SLURM_CONSTRAINT,
@@ -36,6 +37,7 @@ typedef enum SlurmOption {
     SLURM_OVERCOMMIT,
     SLURM_PARTITION,
     SLURM_PREFER,
+    SLURM_QOS,
     SLURM_SOCKETS_PER_NODE,
     SLURM_SWITCHES,
     SLURM_THREADS_PER_CORE,
@@ -65,7 +67,8 @@ int64_t slurm_job_count(const SlurmJob *job, SlurmOption option);
 typedef struct PartitionRules {
     const char *name;      /* This is NULL if neither the job nor the site names one. */
     const char *exclusive; /* This is "node", "user", "topo" or NULL. */
-    bool is_closed, gives_whole_cores, takes_least_loaded;
+    const char *barred_by; /* This names the setting that keeps the job out, or is NULL. */
+    bool gives_whole_cores, takes_least_loaded;
     int64_t default_time, max_time;
     int64_t min_nodes, max_nodes, max_cpus_per_node, tasks_per_core;
     int64_t def_mem_per_cpu, def_mem_per_node, def_mem_per_gpu, def_cpu_per_gpu;
@@ -132,11 +135,16 @@ SlurmChoices slurm_job_choices(const SlurmJob *job);
 typedef struct SlurmFit {
     bool is_one_node;     /* The job takes one node for certain. */
     const char *exceeded; /* This names the partition's limit that keeps the job out, or is NULL. */
+    int64_t least_nodes;  /* This is 0 if the job leaves the count open. */
+    int64_t least_cpus;   /* Its tasks take at least so many in all. */
 } SlurmFit;
 
 /* Adds the node count and the shares to a request, which already says whether it is exclusive. */
 SlurmFit slurm_job_shape(const SlurmJob *job, const PartitionRules *partition,
                          const SlurmCores *cores, SlurmSubsets subsets, JobRequest *request);
+
+/* Keeps a job that may take several nodes to as few blocks as Slurm would. */
+void slurm_job_keep_to_blocks(JobReader *reader, SlurmFit fit, JobRequest *request);
 
 /* Sorted and distinct. */
 JobList slurm_job_hosts(JobReader *reader, const char *hostlist);

@@ -3,6 +3,7 @@
 
 /* Every option of sbatch. The first name of an honoured one is the one that errors use. */
 static const JobOption OPTIONS[] = {
+    {.names = "--account -A", .meaning = SLURM_ACCOUNT, .takes_value = true},
     {.names = "--begin -b", .meaning = SLURM_BEGIN, .takes_value = true},
     {.names = "--clusters --cluster -M", .meaning = SLURM_CLUSTERS, .takes_value = true},
     {.names = "--constraint -C", .meaning = SLURM_CONSTRAINT, .takes_value = true},
@@ -36,6 +37,7 @@ static const JobOption OPTIONS[] = {
     {.names = "--overcommit -O", .meaning = SLURM_OVERCOMMIT},
     {.names = "--partition -p", .meaning = SLURM_PARTITION, .takes_value = true},
     {.names = "--prefer", .meaning = SLURM_PREFER, .takes_value = true},
+    {.names = "--qos -q", .meaning = SLURM_QOS, .takes_value = true},
     {.names = "--sockets-per-node", .meaning = SLURM_SOCKETS_PER_NODE, .takes_value = true},
     {.names = "--switches", .meaning = SLURM_SWITCHES, .takes_value = true},
     {.names = "--threads-per-core", .meaning = SLURM_THREADS_PER_CORE, .takes_value = true},
@@ -46,8 +48,8 @@ static const JobOption OPTIONS[] = {
     {.names = "--use-min-nodes", .meaning = SLURM_USE_MIN_NODES},
 
     /* These say who the job is, when it may be considered, or how many such jobs there are. */
-    {.names = "--account -A --array -a --comment --dependency -d --gid --job-name -J "
-              "--kill-on-invalid-dep --mcs-label --priority --qos -q --uid --wckey",
+    {.names = "--array -a --comment --dependency -d --gid --job-name -J "
+              "--kill-on-invalid-dep --mcs-label --priority --uid --wckey",
      .meaning = JOB_INERT,
      .takes_value = true},
     {.names = "--hold -H --nice --no-kill -k --no-requeue --requeue", .meaning = JOB_INERT},

@@ -369,5 +369,6 @@ SlurmFit slurm_job_shape(const SlurmJob *job, const PartitionRules *partition,
                          shape.tasks ? shape.tasks / shape.least_nodes
                                      : NG_MAX(shape.tasks_per_node, 1));
     }
-    return (SlurmFit){shape.most_nodes == 1, shape.exceeded};
+    return (SlurmFit){shape.most_nodes == 1, shape.exceeded, shape.least_nodes,
+                      shape.tasks * NG_MAX(shape.cpus_per_task, 1)};
 }

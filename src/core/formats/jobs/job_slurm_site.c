@@ -35,14 +35,45 @@ static int64_t seconds_of(JobReader *reader, const char *partition, const char *
     return NG_MAX(seconds, 0);
 }
 
+static bool lists(JobReader *reader, const char *list, const char *value) {
+    JobList items = job_split(reader, list, ",");
+
+    NG_FOREACH (item, items.items, items.count)
+        if (job_is(*item, value))
+            return true;
+    return false;
+}
+
+/* The setting that keeps the job out of a partition whatever it asks for, or NULL. */
+static const char *barring_setting(const SlurmJob *job, const char *partition) {
+    static const struct {
+        SlurmOption option;
+        const char *key, *setting;
+        bool admits;
+    } gates[] = {{SLURM_ACCOUNT, "allow_accounts", "AllowAccounts", true},
+                 {SLURM_ACCOUNT, "deny_accounts", "DenyAccounts", false},
+                 {SLURM_QOS, "allow_qos", "AllowQos", true},
+                 {SLURM_QOS, "deny_qos", "DenyQos", false}};
+
+    for (size_t i = 0; i < NG_LENGTH(gates); i++) {
+        const char *value = job->settings[gates[i].option].value;
+        const char *list = value ? setting_of(job->reader, partition, gates[i].key) : NULL;
+
+        if (list && lists(job->reader, list, value) != gates[i].admits)
+            return gates[i].setting;
+    }
+    return job_fleet_has(job->reader, "closed_partitions", partition) ? "State" : NULL;
+}
+
 /* A request cannot take a socket, or keep a node to one user. Taking the node whole is safe. */
-static PartitionRules read_partition(JobReader *reader, const char *name) {
+static PartitionRules read_partition(const SlurmJob *job, const char *name) {
+    JobReader *reader = job->reader;
     const char *unit = setting_of(reader, name, "unit");
     PartitionRules rules = {.name = name, .exclusive = setting_of(reader, name, "exclusive")};
 
     if (!rules.exclusive && unit && job_is(unit, "socket"))
         rules.exclusive = "node";
-    rules.is_closed = job_fleet_has(reader, "closed_partitions", name);
+    rules.barred_by = barring_setting(job, name);
     rules.gives_whole_cores = unit && !rules.exclusive;
     rules.takes_least_loaded = setting_of(reader, name, "lln") != NULL;
     rules.default_time = seconds_of(reader, name, "default_time");
@@ -85,7 +116,7 @@ PartitionList slurm_job_partitions(const SlurmJob *job) {
         job_too_many(reader, "partitions", JOB_MAX_CHOICES);
     for (int i = 0; i < names.count && job_ok(reader); i++)
         NG_PUSH(partitions.items, partitions.count, partitions.capacity,
-                read_partition(reader, names.items[i]));
+                read_partition(job, names.items[i]));
     if (!partitions.count)
         NG_PUSH(partitions.items, partitions.count, partitions.capacity, (PartitionRules){0});
     return partitions;
@@ -100,6 +131,40 @@ int64_t slurm_least_in_fleet(JobReader *reader, const char *property) {
         least = count && (!least || count < least) ? count : least;
     }
     return NG_MAX(least, 1);
+}
+
+/* The first level is "block", and each larger size makes another. */
+static const char *block_term(JobList sizes, int64_t size) {
+    int level = 0;
+
+    NG_FOREACH (value, sizes.items, sizes.count)
+        level += count_in(*value) && count_in(*value) <= size;
+    return level == 1 ? "block" : ng_format("block_%d", level);
+}
+
+/* A job lies within one block of the least size that holds it, on the fewest of the size below. */
+void slurm_job_keep_to_blocks(JobReader *reader, SlurmFit fit, JobRequest *request) {
+    JobList sizes = job_survey(reader, "block_sizes").values;
+    int64_t nodes = fit.least_nodes, above = 0, below = 0;
+
+    if (!sizes.count)
+        return;
+    int64_t cpus =
+        (int64_t)NG_MIN(job_survey(reader, "cpus").largest / QUANTITY_ONE, JOB_MAX_COUNT);
+    nodes = NG_MAX(nodes, cpus ? job_divide_up(fit.least_cpus, cpus) : 1);
+    NG_FOREACH (value, sizes.items, sizes.count) {
+        int64_t size = count_in(*value);
+
+        if (size < nodes)
+            below = NG_MAX(below, size);
+        else if (size && (!above || size < above))
+            above = size;
+    }
+    if (above)
+        job_add_text(request, "same", block_term(sizes, above));
+    if (below)
+        job_set_count(job_object(request, "max_groups"), block_term(sizes, below),
+                      job_divide_up(nodes, below));
 }
 
 static SlurmCores read_core_limits(const SlurmJob *job) {

@@ -304,12 +304,31 @@ TermMeaning job_fleet_term(JobReader *reader, const char *name) {
     return term;
 }
 
-JobSurvey job_survey(JobReader *reader, const char *term) {
+static JobSurvey *kept_survey(JobReader *reader, const char *term) {
     int number = name_table_intern(&reader->surveyed, term, strlen(term));
     if (number == reader->survey_count)
         NG_PUSH(reader->surveys, reader->survey_count, reader->survey_capacity,
                 reader->site->survey(term));
-    return reader->surveys[number];
+    return &reader->surveys[number];
+}
+
+JobSurvey job_survey(JobReader *reader, const char *term) {
+    return *kept_survey(reader, term);
+}
+
+JobList job_spellings(JobReader *reader, const char *property, const char *value) {
+    JobSurvey *survey = kept_survey(reader, property);
+
+    if (!survey->spellings) {
+        survey->spellings = NG_NEW(JobList, survey->values.count + 1);
+        NG_FOREACH (item, survey->values.items, survey->values.count) {
+            ng_check_interrupts();
+            int number = name_table_intern(&survey->folded, job_lower(*item), strlen(*item));
+            job_push(&survey->spellings[number], *item);
+        }
+    }
+    int number = name_table_find(&survey->folded, job_lower(value), strlen(value));
+    return number < 0 ? (JobList){0} : survey->spellings[number];
 }
 
 bool job_fleet_has(JobReader *reader, const char *property, const char *value) {

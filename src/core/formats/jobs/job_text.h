@@ -119,4 +119,7 @@ JobSurvey job_survey(JobReader *reader, const char *term);
 /* Whether some node has this value of the property or, if `value` is NULL, any. */
 bool job_fleet_has(JobReader *reader, const char *property, const char *value);
 
+/* The values of a property on the site's nodes that are this one but for letter case. */
+JobList job_spellings(JobReader *reader, const char *property, const char *value);
+
 #endif

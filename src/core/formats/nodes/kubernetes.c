@@ -9,7 +9,8 @@ static const AttributeRule rules[] = {
                          "label.*|allocatable.*|ready|spec.unschedulable|NoSchedule.*|NoExecute.*|"
                          "PreferNoSchedule.*"},
     {ATTRIBUTE_INERT,
-     .keys = "spec.podCIDR|spec.podCIDRs|spec.providerID|spec.externalID|spec.configSource"},
+     .keys = "spec.podCIDR|spec.podCIDRs|spec.providerID|spec.externalID|spec.configSource|"
+             "spec.podPreemptionPolicy"},
     {0}};
 
 /* Unlike the rest, Kubernetes means powers of 1000 by k, M and G, and a thousandth by m. */

@@ -41,17 +41,6 @@ static bool is_netbox_export(const CsvRow *header) {
            find_heading(header, "Type|Device Type|device_type") >= 0;
 }
 
-/* Tables with other columns describe other things about the nodes, and leave this one's terms. */
-static const char *source_of(const CsvTable *table) {
-    NgText source = {0};
-
-    ng_text_printf(&source, "%s", node_format_csv.name);
-    for (int i = 0; i < table->header.width; i++)
-        if (table->columns[i].use < COLUMN_NAME)
-            ng_text_printf(&source, " %s", table->columns[i].term);
-    return source.data;
-}
-
 static bool read_header(CsvTable *table, Chars body) {
     NodeReader *reader = table->reader;
     const CsvRow *header = &table->header;
@@ -285,7 +274,7 @@ static bool read_text(NodeReader *reader, Chars body) {
     if (!sheet_settle(reader, table.columns, table.header.width, table.rows.delimiter))
         return false;
 
-    reader->source = source_of(&table);
+    reader->source = sheet_source(node_format_csv.name, table.columns, table.header.width);
     table.is_storing = true;
     while (take_row(&table, &table.rows, &row)) {
         if (!row.filled)

@@ -162,7 +162,10 @@ static bool read_text(NodeReader *reader, Chars body) {
         return false;
     reader->line = 0;
     keys.last_lines = NG_NEW(int, keys.count + 1);
-    return sheet_settle(reader, keys.columns, keys.count, ',') && read_lines(&keys, body);
+    if (!sheet_settle(reader, keys.columns, keys.count, ','))
+        return false;
+    reader->source = sheet_source(node_format_keyvalue.name, keys.columns, keys.count);
+    return read_lines(&keys, body);
 }
 
 const NodeFormat node_format_keyvalue = {

@@ -1,5 +1,7 @@
 #include "core/formats/nodes/sheet/sheet_column.h"
 
+#include <stdlib.h>
+
 #include "core/base/text_scan.h"
 #include "core/formats/text/measure.h"
 #include "core/formats/text/sheet_number.h"
@@ -359,6 +361,25 @@ static bool store_resource(NodeReader *reader, SheetColumn *column, Chars cell) 
         return false;
     column->sum += amount;
     return reader_add_amount(reader, column->term, amount);
+}
+
+static int compare_terms(const void *first, const void *second) {
+    return strcmp(*(const char *const *)first, *(const char *const *)second);
+}
+
+const char *sheet_source(const char *format, const SheetColumn *columns, int count) {
+    const char **terms = NG_NEW(const char *, count + 1);
+    size_t term_count = 0;
+    NgText source = {0};
+
+    NG_FOREACH (column, columns, count)
+        if (column->use < COLUMN_NAME)
+            terms[term_count++] = column->term;
+    qsort((void *)terms, term_count, sizeof(*terms), compare_terms);
+    ng_text_printf(&source, "%s", format);
+    NG_FOREACH (term, terms, term_count)
+        ng_text_printf(&source, " %s", *term);
+    return source.data;
 }
 
 bool sheet_is_total(NodeReader *reader, SheetColumn *column, Chars cell) {

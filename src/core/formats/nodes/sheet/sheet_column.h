@@ -61,6 +61,12 @@ void sheet_observe(const NodeReader *reader, SheetColumn *column, Chars cell, bo
 /* `delimiter` is the file's, and tells which decimal mark to expect. */
 bool sheet_settle(NodeReader *reader, SheetColumn *columns, int count, char delimiter);
 
+/*
+ * Names the source of a file by its format and its terms, in whatever order it has them. A file
+ * with other terms describes other things about the nodes, and leaves what this one has said.
+ */
+const char *sheet_source(const char *format, const SheetColumn *columns, int count);
+
 /* `is_repeat` if the record may have the column's term already. */
 bool sheet_store(NodeReader *reader, SheetColumn *column, Chars cell, bool is_repeat);
 

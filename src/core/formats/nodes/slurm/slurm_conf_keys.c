@@ -57,10 +57,10 @@ const AttributeRule slurm_partition_rules[] = {
      .keys = "PartitionName|Nodes|Default|State|ReqResv|DefaultTime|MaxTime|MinNodes|MaxNodes|"
              "MaxCPUsPerNode|DefCPUPerGPU|DefMemPerCPU|DefMemPerGPU|DefMemPerNode|"
              "MaxMemPerCPU|MaxMemPerNode|OverSubscribe|Shared|Exclusive|ExclusiveUser|"
-             "ExclusiveTopo|LLN|SelectTypeParameters"},
-    /* Who may run and in what order, as above. */
+             "ExclusiveTopo|LLN|SelectTypeParameters|AllowAccounts|DenyAccounts|AllowQos|DenyQos"},
+    /* Who may run and in what order, as above. No script tells who submits it, or from where. */
     {ATTRIBUTE_INERT,
-     .keys = "AllocNodes|AllowAccounts|AllowGroups|AllowQos|Alternate|DenyAccounts|DenyQos|"
+     .keys = "AllocNodes|AllowGroups|Alternate|"
              "DisableRootJobs|GraceTime|OverTimeLimit|PreemptMode|Priority|PriorityJobFactor|"
              "PriorityTier|QOS|RootOnly|TRESBillingWeights"},
     {ATTRIBUTE_INERT,

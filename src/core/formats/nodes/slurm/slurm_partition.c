@@ -8,6 +8,7 @@ typedef enum SettingKind {
     SETTING_COUNT,
     SETTING_MEMORY,
     SETTING_TIME,
+    SETTING_NAMES,
 } SettingKind;
 
 static const struct PartitionSetting {
@@ -28,6 +29,10 @@ static const struct PartitionSetting {
     {"DefMemPerNode", "partition_def_mem_per_node", SETTING_MEMORY, "0", "DefMemPerCPU", false},
     {"MaxMemPerCPU", "partition_max_mem_per_cpu", SETTING_MEMORY, "0", "MaxMemPerNode", true},
     {"MaxMemPerNode", "partition_max_mem_per_node", SETTING_MEMORY, "0", "MaxMemPerCPU", false},
+    {"AllowAccounts", "partition_allow_accounts", SETTING_NAMES, .unset = "all"},
+    {"DenyAccounts", "partition_deny_accounts", SETTING_NAMES, "", "AllowAccounts", true},
+    {"AllowQos", "partition_allow_qos", SETTING_NAMES, .unset = "all"},
+    {"DenyQos", "partition_deny_qos", SETTING_NAMES, "", "AllowQos", true},
 };
 
 static void add_setting(SlurmPartition *partition, const char *term, Chars value) {
@@ -44,7 +49,8 @@ static Chars value_of(const struct PartitionSetting *setting, const Attributes *
                   (setting->rival && attributes_find(own, setting->rival));
     const Attributes *from = is_own ? own : cluster;
 
-    if (setting->yields && attributes_find(from, setting->rival))
+    const Attribute *rival = setting->yields ? attributes_find(from, setting->rival) : NULL;
+    if (rival && !chars_is(rival->value, "all"))
         return chars_of("");
     return attributes_get(from, setting->key);
 }
@@ -60,7 +66,8 @@ static bool read_setting(NodeReader *reader, const struct PartitionSetting *sett
                          SlurmPartition *partition) {
     int64_t count;
 
-    if (chars_is(value, "|infinite|unlimited|-1|n/a") || chars_is(value, setting->unset))
+    if (chars_is(value, setting->kind == SETTING_NAMES ? "" : "|infinite|unlimited|-1|n/a") ||
+        chars_is(value, setting->unset))
         return true;
     if (setting->kind == SETTING_TIME && !is_time(value))
         return attribute_fail(reader, setting->key, value, "a time such as 1-12:00:00");

@@ -8,8 +8,10 @@
 #include "core/formats/nodes/slurm/slurm_text.h"
 
 static const AttributeRule rules[] = {
-    {ATTRIBUTE_READ, .keys = "SwitchName|BlockName|RingName|Nodes|Switches|Level"},
-    {ATTRIBUTE_INERT, .keys = "LinkSpeed|BlockIndex|BlockSize|BlockSizes|RingIndex|Size"},
+    {ATTRIBUTE_READ,
+     .keys =
+         "SwitchName|BlockName|RingName|Nodes|Switches|Level|AggregatedBlock|BlockSize|BlockSizes"},
+    {ATTRIBUTE_INERT, .keys = "LinkSpeed|BlockIndex|RingIndex|Size"},
     {0}};
 
 /* A switch or a block. */
@@ -18,6 +20,7 @@ typedef struct Switch {
     int line;
     int level; /* A leaf has level 1. */
     bool is_top;
+    int place; /* A block's place among the blocks, counted from 1. */
     IdList parents;
     int visitor; /* The last node that reached it, counted from 1. */
 } Switch;
@@ -28,6 +31,10 @@ typedef struct Topology {
     Switch *switches;
 
     NameLinks nodes, children; /* The switches and blocks that list each node, and each switch. */
+
+    IdList blocks;      /* These are the numbers of the blocks among the switches. */
+    IdList block_sizes; /* These count nodes. The least is that of one block. */
+    int smallest_block;
 } Topology;
 
 static bool recognizes(Chars line) {
@@ -53,7 +60,7 @@ static bool read_switch(Topology *topology, const Attributes *attributes) {
         return ng_fail(error, NG_SYNTAX, "a switch or block has no name");
     for (int i = 1; i < attributes->count; i++) {
         Attribute attribute = attributes->items[i];
-        if (chars_is(attribute.key, "Level") || chars_is(attribute.value, "(null)") ||
+        if (chars_is(attribute.key, "Level|BlockSize") || chars_is(attribute.value, "(null)") ||
             (lists_descendants && chars_is(attribute.key, "Nodes")))
             continue;
         if (!chars_is(attribute.key, "Nodes|Switches"))
@@ -64,9 +71,64 @@ static bool read_switch(Topology *topology, const Attributes *attributes) {
                                                              : &topology->children,
                             listed, topology->count, error))
             return false;
+        if (chars_is(first.key, "BlockName") && listed.count &&
+            (!topology->smallest_block || listed.count < topology->smallest_block))
+            topology->smallest_block = listed.count;
+    }
+    if (chars_is(first.key, "BlockName")) {
+        id_list_add(&topology->blocks, topology->count);
+        added.place = (int)topology->blocks.count;
     }
     NG_PUSH(topology->switches, topology->count, topology->capacity, added);
     return true;
+}
+
+/* topology.conf lists the sizes in one line, and scontrol gives one with each block. */
+static bool read_block_sizes(Topology *topology, Chars list) {
+    IdList *sizes = &topology->block_sizes;
+
+    while (list.length) {
+        Chars text = chars_take_item(&list, ",");
+        int64_t size = 0;
+
+        if (!slurm_read_count(topology->reader, "BlockSizes", text, &size))
+            return false;
+        if (id_list_find(sizes, size) >= 0)
+            continue;
+        id_list_add(sizes, size);
+        id_list_sort(sizes);
+        for (size_t i = 0; i < sizes->count; i++)
+            if (size < 1 || sizes->count > SLURM_MAX_LEVELS ||
+                sizes->items[i] % sizes->items[0] != 0)
+                return attribute_fail(topology->reader, "BlockSizes", text,
+                                      "one of a few multiples of the least size");
+    }
+    return true;
+}
+
+/* Without BlockSizes, neighbours pair up into ever larger blocks. */
+static void assume_block_sizes(Topology *topology) {
+    if (topology->block_sizes.count || !topology->smallest_block)
+        return;
+    for (int64_t span = 1; span == 1 || span < (int64_t)topology->blocks.count; span *= 2)
+        id_list_add(&topology->block_sizes, span * topology->smallest_block);
+}
+
+/* A larger block is a run of neighbours in the text, and has the name of the first. */
+static void add_larger_blocks(const Topology *topology, const Switch *block) {
+    NodeReader *reader = topology->reader;
+    IdList sizes = topology->block_sizes;
+
+    for (size_t i = 0; i < sizes.count; i++) {
+        int64_t span = sizes.items[i] / sizes.items[0];
+        int64_t first = topology->blocks.items[(block->place - 1) / span * span];
+
+        reader_add_list(reader, "block_sizes",
+                        chars_of(ng_format("%lld", (long long)sizes.items[i])), "");
+        if (i > 0)
+            reader_add_property(reader, ng_format("block_%d", (int)i + 1), FIELD_STRING,
+                                chars_of(topology->switches[first].name));
+    }
 }
 
 static bool fail_at(Topology *topology, int owner, const char *name, const char *problem) {
@@ -158,6 +220,8 @@ static bool emit_nodes(Topology *topology) {
             reader_add_property(reader, reached->term, FIELD_STRING, chars_of(reached->name));
             if (reached->is_top)
                 reader_add_property(reader, "switch_tree", FIELD_STRING, chars_of(reached->name));
+            if (reached->place)
+                add_larger_blocks(topology, reached);
             visit(topology, reached->parents, node, &queue);
         }
         reader->file = topology->switches[topology->nodes.listers[node].items[0]].file;
@@ -178,11 +242,13 @@ static bool read_line(NodeReader *reader, Chars line, void *topology) {
         return slurm_fail_orphan(reader, "SwitchName");
     if (slurm_line_starts(line, "NodeName|PartitionName|NodeSet|DownNodes"))
         return reader->is_format_named || slurm_fail_mixed(reader);
-    if (chars_is(key, "AggregatedBlock") ||
-        (!recognizes(line) && attribute_rule(slurm_cluster_rules, key)))
+    if (!recognizes(line) && attribute_rule(slurm_cluster_rules, key))
         return true;
-    if (!slurm_add_pairs(reader, rules, line, &attributes))
+    if (!slurm_add_pairs(reader, rules, line, &attributes) ||
+        !read_block_sizes(topology, attributes_get(&attributes, "BlockSize|BlockSizes")))
         return false;
+    if (chars_is(key, "AggregatedBlock") || (chars_is(key, "BlockSizes") && attributes.count == 1))
+        return true;
     if (attributes.count && !chars_is(key, "SwitchName|BlockName|RingName"))
         return slurm_fail_orphan(reader, "SwitchName");
     return attributes.count == 0 || read_switch(topology, &attributes);
@@ -194,9 +260,13 @@ static bool read_text(NodeReader *reader, Chars body) {
     if (!slurm_read_lines(reader, body, read_line, &topology))
         return false;
     reader->source = node_format_slurm_topology.name;
-    reader_restate(reader, "block|ring|switch_tree");
-    for (int level = 1; level <= SLURM_MAX_LEVELS; level++)
+    reader_restate(reader, "block|block_sizes|ring|switch_tree");
+    for (int level = 1; level <= SLURM_MAX_LEVELS; level++) {
         reader_restate(reader, slurm_switch_term(level));
+        if (level > 1)
+            reader_restate(reader, ng_format("block_%d", level));
+    }
+    assume_block_sizes(&topology);
     if (topology.count == 0)
         return ng_fail(&reader->error, NG_SYNTAX, "found no SwitchName or BlockName line");
     return connect_switches(&topology) && name_levels(&topology) && emit_nodes(&topology);
