@@ -126,6 +126,14 @@ for my $call (qw(groups explain)) {
     like(error_of($first, ''), qr/due to user request/, "bookings go through during a long call of $call");
 }
 
+# Bookers would have to wait while a heap is made, and a request can multiply its size at will.
+run($watcher, q{UPDATE nodegroup.nodes SET properties = properties || jsonb_build_object('a', list, 'b', list)
+                FROM (SELECT jsonb_agg(i) FROM generate_series(1, 20) i) l (list) WHERE id <= 500});
+is(run($first, q{SELECT count(*) FROM generate_series(1, 5) i, nodegroup.groups(i, '{a}');
+                 SELECT count(*) FROM generate_series(1, 5) i, nodegroup.groups(i, '{a,b}')}),
+    "100\n2000", 'two arrays multiply the groups');
+is(run($first, q{SELECT properties FROM nodegroup.bucket_heaps WHERE 'a' = ANY (properties)}), '{a}', 'and get no heap together');
+
 # A reader that has given way starts again, and its answer is the same.
 my $shorter = "SELECT md5(string_agg(e::text, '')) FROM nodegroup.explain(" . ($series =~ s/2101-01-01/2100-01-08/r) . ') e';
 my $undisturbed = run($first, $shorter);

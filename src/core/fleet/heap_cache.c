@@ -9,6 +9,10 @@
 #define REFUSED_BIT 0x800U /* its heap did not fit, so it is not tried again soon */
 #define RETRY_AFTER_ASKS 64U
 
+/* A heap may have this many members, and so many more for each value that the nodes store. */
+#define FREE_MEMBERS 65536U
+#define MEMBERS_PER_VALUE 2U
+
 static uint32_t *demand_cell(const Fleet *fleet, const Subset *subset, uint32_t *tag) {
     uint64_t hash = 0;
     for (int i = 0; i < subset->width; i++)
@@ -85,6 +89,28 @@ void heap_cache_trim(Fleet *fleet, size_t budget) {
     evict(fleet, budget, HEAP_CACHE_MAX_HEAPS);
 }
 
+/*
+ * Several array properties multiply a node's groups. All callers wait while a heap is made, and
+ * while it follows a change, so a request must not be able to make it far larger than the fleet.
+ */
+static bool is_out_of_proportion(const Fleet *fleet, const Subset *subset, const Slot *slots,
+                                 uint32_t count) {
+    uint64_t members = 0, values = 0;
+    int arrays = 0;
+    NodeKeys keys;
+
+    for (int i = 0; i < subset->width; i++)
+        arrays += fleet_term(fleet, subset->terms[i])->array_nodes > 0;
+    for (uint32_t i = 0; i < count && arrays > 1; i++) {
+        ng_check_interrupts_at(i);
+        node_keys_start(&keys, fleet, subset, NULL, slots[i]);
+        members += keys.count;
+        for (int k = 0; k < subset->width && keys.count; k++)
+            values += (uint64_t)keys.values[k].count;
+    }
+    return members > FREE_MEMBERS + MEMBERS_PER_VALUE * values;
+}
+
 static bool try_add(Fleet *fleet, const Subset *subset, size_t budget, Instant now) {
     const SlotList *nodes = &fleet->root->nodes;
     Slot *slots = ng_alloc(nodes->count * sizeof(Slot));
@@ -92,7 +118,8 @@ static bool try_add(Fleet *fleet, const Subset *subset, size_t budget, Instant n
     NgError error = {0};
 
     slot_list_copy(fleet->arena, nodes, slots);
-    if (!partition_nodes(fleet, subset, NULL, slots, nodes->count, &partition, &error))
+    if (is_out_of_proportion(fleet, subset, slots, nodes->count) ||
+        !partition_nodes(fleet, subset, NULL, slots, nodes->count, &partition, &error))
         return false;
 
     size_t size = bucket_heap_size(fleet, &partition);

@@ -19,7 +19,10 @@ void heap_cache_touch(BucketHeap *heap, const Subset *subset, Instant now);
  */
 bool heap_cache_wants(const Fleet *fleet, const Subset *subset, int promotion);
 
-/* Makes the heap if it is missing and fits the budget and the arena, evicting others for it. */
+/*
+ * Makes the heap if it is missing and fits the budget and the arena, evicting others for it. None
+ * is made where array properties multiply the groups far past the values that the nodes have.
+ */
 void heap_cache_add(Fleet *fleet, const Subset *subset, size_t budget, Instant now);
 
 size_t heap_cache_bytes(const Fleet *fleet);
