@@ -178,8 +178,47 @@ SELECT error FROM attach_errors;
 SELECT refresh('thawed');
 SELECT follows, (SELECT count(*) FROM pg_trigger WHERE tgname ~ '^nodegroup_view') FROM attachments;
 
+-- An attached table leaves out its children and says so. A view of it has them, whenever they come.
+SELECT detach('thawed');
+TRUNCATE nodes, banned;
+INSERT INTO banned VALUES ('parent');
+INSERT INTO also_banned VALUES ('child');
+SELECT attach('banned', '{"name": "name"}') IS NOT NULL;
+TABLE state;
+SELECT detach('banned');
+CREATE VIEW family AS TABLE banned;
+SELECT attach('family', '{"name": "name", "via": {"banned": {"name": "name"}}}') IS NOT NULL;
+CREATE TABLE adopted (note text, name text);
+INSERT INTO adopted VALUES ('', 'adopted');
+ALTER TABLE adopted INHERIT also_banned;
+TABLE state;
+UPDATE banned SET name = upper(name);
+TABLE state;
+
+-- A source whose attachment is lost, as in a restore, is listed until it is attached or detached.
+DELETE FROM attachments;
+SELECT source, error FROM attach_errors;
+SELECT data FROM explain('{}') WHERE step = 'source';
+BEGIN;
+SELECT detach('family');
+SELECT count(*), (SELECT count(*) FROM pg_trigger WHERE tgname ~ '^nodegroup_view') FROM attach_errors;
+ROLLBACK;
+SELECT attach('family', '{"name": "name"}') IS NOT NULL;
+SELECT count(*) FROM attach_errors;
+
+-- The extension can be dropped after a write, and the write is mirrored if that is taken back.
 SET client_min_messages = warning;
+BEGIN;
+DELETE FROM adopted;
+SAVEPOINT kept;
+DROP SCHEMA nodegroup CASCADE;
+ROLLBACK TO kept;
+COMMIT;
+TABLE state;
+BEGIN;
+DELETE FROM banned;
 DROP EXTENSION nodegroup CASCADE;
+COMMIT;
 DROP TABLE hosts, racks, sizes, banned CASCADE;
 DROP MATERIALIZED VIEW frozen;
 DROP FUNCTION counted, rows_read, shrink;

@@ -23,5 +23,8 @@ FROM nodegroup.attachments a LEFT JOIN nodegroup._attached_sources s ON s.source
          WHEN missed IS NOT NULL THEN 'changes were missed (' || missed || '); call refresh'
      END) AS trouble (error)
 WHERE trouble.error IS NOT NULL
+UNION ALL
+SELECT DISTINCT source::regclass, NULL, NULL, 'it has nodes but is not attached; call attach with its mapping, or detach'
+FROM nodegroup._attached_rows WHERE source <> ALL (ARRAY(SELECT a.source::oid FROM nodegroup.attachments a))
 ) AS errors;
 COMMENT ON VIEW nodegroup.attach_errors IS 'the rows of attached sources that are skipped, and the sources that are out of step';

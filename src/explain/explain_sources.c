@@ -12,7 +12,10 @@ static SqlQuery find_sources = {
             "LEFT JOIN nodegroup._attached_sources s ON s.source = a.source "
             "WHERE EXISTS (SELECT FROM nodegroup._attach_faults f WHERE f.source = a.source) "
             "OR nodegroup._source_fault(a.source, compares => NOT EXISTS ("
-            "SELECT FROM nodegroup._attached_rows OFFSET 10000)) IS NOT NULL ORDER BY name"};
+            "SELECT FROM nodegroup._attached_rows OFFSET 10000)) IS NOT NULL "
+            "UNION SELECT source::text FROM (SELECT source FROM nodegroup._attached_rows LIMIT "
+            "10000) l "
+            "WHERE source NOT IN (SELECT source FROM nodegroup.attachments) ORDER BY name"};
 
 /* The check takes a new snapshot, which a parallel plan forbids. */
 List *explain_stale_sources(void) {

@@ -202,6 +202,20 @@ like(error_of($waiting, $update), qr/\AERROR:  2BP01: .*finish_job.*function sit
 same_text(objects_of('wide'), $objects_before, 'and has changed nothing');
 run($waiting, 'DROP FUNCTION site.fail; DROP VIEW site.finishing');
 
+# The nodes' sequence stays the one that the site has set, granted on and used.
+$server->safe_psql('postgres', 'CREATE DATABASE numbered TEMPLATE narrow');
+is($server->safe_psql('numbered', <<"SQL"), '5000|5010|5010', "the update keeps the nodes' sequence, and what uses it");
+ALTER SEQUENCE nodegroup.nodes_id_seq RESTART 5000 INCREMENT 10;
+GRANT USAGE ON nodegroup.nodes_id_seq TO former;
+CREATE VIEW site.position AS SELECT last_value FROM nodegroup.nodes_id_seq;
+CREATE TABLE site.ordered (id bigint DEFAULT nextval('nodegroup.nodes_id_seq'));
+$update;
+INSERT INTO nodegroup.nodes (name) VALUES ('numbered');
+INSERT INTO site.ordered DEFAULT VALUES;
+SELECT n.id, o.id, last_value FROM nodegroup.nodes n, site.ordered o, site.position WHERE n.name = 'numbered';
+SQL
+ok(scalar(grep { /USAGE ON SEQUENCE nodegroup.nodes_id_seq TO former/ } dumped_grants('numbered')), '  and a dump has the grant on it');
+
 # The update. It also carries the privileges over to the new finish_job.
 $server->safe_psql($_, 'REVOKE ALL ON FUNCTION nodegroup.finish_job FROM PUBLIC; GRANT ALL ON FUNCTION nodegroup.finish_job TO admin')
   for qw(wide new_wide);

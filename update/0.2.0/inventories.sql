@@ -1,7 +1,10 @@
 -- Imports and attached sources.
 
--- nodes.id becomes a serial column. DROP IDENTITY would drop its sequence, and with it the position,
--- the options and the privileges that a site has given it.
+-- nodes.id becomes a serial column, and no DDL can do that and keep its sequence. OWNED BY is refused
+-- for an identity, and DROP IDENTITY drops the sequence or fails on a site's view of it. An extension's
+-- script may not replace that view, and dumps would leave out what it granted on a new sequence.
+-- The update scripts of cube and seg change a dependency's type in the same way.
+LOCK nodegroup.nodes;
 UPDATE pg_attribute SET attidentity = '' WHERE attrelid = 'nodegroup.nodes'::regclass AND attname = 'id';
 UPDATE pg_depend SET deptype = 'a'
 WHERE (classid, objid, deptype) = ('pg_class'::regclass, 'nodegroup.nodes_id_seq'::regclass, 'i');

@@ -6,6 +6,7 @@
 #include "catalog/dependency.h"
 #include "catalog/objectaddress.h"
 #include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
@@ -161,7 +162,7 @@ static AttachBatch *refresh_table(const AttachWatch *watch) {
     List *missing = attach_missing_entries(batch, snapshot);
     UnregisterSnapshot(snapshot);
     attach_refuse_unloaded(batch, missing);
-    attach_apply(batch, batch->entries);
+    attach_lock_and_apply(batch, batch->entries);
     run_as_end(before);
     return batch;
 }
@@ -318,6 +319,10 @@ Datum attach_attach(PG_FUNCTION_ARGS) {
         report_obstacle(watch, ERROR);
     else if (watch->number && watch->tables && !mapping->must_not_follow)
         report_obstacle(watch, NOTICE);
+    if (source->rd_rel->relkind == RELKIND_RELATION && find_inheritance_children(id, NoLock))
+        ereport(NOTICE,
+                errmsg("the rows of tables that inherit from %s are no nodes", attach_name_of(id)),
+                errhint("To include them, attach a view that selects from it."));
     check_may_place_triggers(watch);
     synchronize(source, watch);
     forget_superseded();
@@ -343,12 +348,23 @@ Datum attach_refresh(PG_FUNCTION_ARGS) {
     PG_RETURN_INT64(mirrored);
 }
 
+/* A restore may bring a source's links and lose its attachment. */
+static bool has_links(Oid source) {
+    RunAs before = run_as_owner();
+    uint64 found =
+        attach_run("SELECT FROM nodegroup._attached_rows WHERE source = $1 LIMIT 1", source, NULL);
+
+    run_as_end(before);
+    return found > 0;
+}
+
 PG_FUNCTION_INFO_V1(attach_detach);
 Datum attach_detach(PG_FUNCTION_ARGS) {
     Oid id = PG_GETARG_OID(0);
 
     take_turn(id);
-    require_attached(id);
+    if (!attach_stored_mapping(id) && !has_links(id))
+        require_attached(id);
     LockRelationOid(id, AccessShareLock);
 
     RunAs before = attach_as_owner();

@@ -45,11 +45,17 @@ typedef struct AttachBatch {
     /* The source had no links when it was read whole, so none need be looked up. */
     bool has_no_links;
 
+    /* There were no nodes either, so none need be locked. */
+    bool has_no_nodes;
+
     /* A view is being read although its reader has made no call, as when a writer commits. */
     bool is_unattended;
 
     /* A batch that is only compared with the nodes reads them under the snapshot of its scan. */
     Snapshot snapshot;
+
+    /* The entries that equal their nodes will be applied too, which locks the closed ones. */
+    bool applies_all;
 
     /* These are what attach_compare has found. */
     List *differing;           /* the entries that must be applied */
@@ -88,9 +94,16 @@ void attach_in_chunks(AttachBatch *batch, List *entries, AttachAction action);
 const char *attach_attempt(void (*action)(void *), void *argument);
 
 /* Compares settled entries with their nodes. Needs attach_as_owner. */
-void attach_compare(AttachBatch *batch);
+void attach_compare(AttachBatch *batch, List *entries);
+
+/* These take an array of ids. The first waits for none, and may keep some locks when it fails. */
+bool attach_try_lock_nodes(void *ids);
+void attach_lock_nodes(void *ids);
 
 /* Writes settled entries to nodes, metrics and the links. Needs attach_as_owner. */
 void attach_apply(AttachBatch *batch, List *entries);
+
+/* The same, after waiting for the nodes in the order that other writers keep to. */
+void attach_lock_and_apply(AttachBatch *batch, List *entries);
 
 #endif

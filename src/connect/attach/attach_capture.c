@@ -212,7 +212,7 @@ static void mirror_events(AttachBatch *batch, List *events) {
         attach_note_scan(batch->source);
         UnregisterSnapshot(snapshot);
     }
-    attach_apply(batch, batch->entries);
+    attach_lock_and_apply(batch, batch->entries);
     progress->command = Max(progress->command, last->command);
 }
 
@@ -223,7 +223,7 @@ static void mirror_truncation(AttachBatch *batch) {
     attach_scan(batch, snapshot, attach_batch_remove);
     List *missing = attach_missing_entries(batch, snapshot);
     UnregisterSnapshot(snapshot);
-    attach_apply(batch, missing);
+    attach_lock_and_apply(batch, missing);
 }
 
 static void mirror(void *argument) {

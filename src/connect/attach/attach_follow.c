@@ -14,6 +14,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -47,19 +48,12 @@ typedef struct ViewSync {
     const AttachMapping *mapping;
     const ViewChanges *changes; /* A refresh has none. */
     bool careful, is_whole;
-    Datum awaited; /* The last try needed these nodes. */
+    void *awaited; /* The last try needed these nodes. */
     AttachBatch *batch;
 } ViewSync;
 
 static List *pending;             /* of ViewChanges, in the order of their numbers */
 static SubTransactionId armed_in; /* where the trigger for the commit was queued, if it is */
-
-#define LOCK_NODES "SELECT FROM nodegroup.nodes WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE"
-static SqlQuery await_nodes = {.text = LOCK_NODES, .types = {INT8ARRAYOID}};
-static SqlQuery try_nodes = {
-    .text = "SELECT FROM nodegroup.nodes WHERE id = ANY ($1) EXCEPT ALL SELECT FROM (" LOCK_NODES
-            " SKIP LOCKED) AS locked",
-    .types = {INT8ARRAYOID}};
 
 /* A row whose name was taken is tried again, since the name may have come free. */
 static SqlQuery find_keys = {
@@ -74,6 +68,7 @@ static SqlQuery find_source = {
     .types = {INT4OID}};
 
 static SqlQuery defer_trigger = {.text = "SET CONSTRAINTS nodegroup.follow_views DEFERRED"};
+static SqlQuery fire_trigger = {.text = "SET CONSTRAINTS nodegroup.follow_views IMMEDIATE"};
 static SqlQuery queue_trigger = {.text = "INSERT INTO nodegroup._commit_queue VALUES ($1)",
                                  .types = {BOOLOID}};
 
@@ -144,20 +139,18 @@ static bool try_sync(void *argument) {
     ViewSync *sync = argument;
 
     if (sync->awaited)
-        attach_run_query(&await_nodes, &sync->awaited);
+        attach_lock_nodes(sync->awaited);
     LockDatabaseObject(extension_relation("_followed_views"), sync->source, 0, ExclusiveLock);
 
     AttachBatch *batch = attach_batch_create(sync->source, sync->mapping, sync->careful);
     batch->is_unattended = sync->changes != NULL;
+    batch->applies_all = !sync->changes; /* A refresh counts as a report of every row's metrics. */
     sync->batch = batch;
     read_rows(sync);
-    attach_compare(batch);
-    sync->awaited = makeArrayResult(batch->node_ids, CurrentMemoryContext);
-    if (batch->node_ids->nelems && attach_run_query(&try_nodes, &sync->awaited).count)
+    attach_compare(batch, batch->entries);
+    if (!attach_try_lock_nodes(DatumGetPointer(makeArrayResult(batch->node_ids, batch->context))))
         return false;
-
-    /* A refresh counts as a report of every row's metrics. */
-    attach_apply(batch, sync->changes ? batch->differing : batch->entries);
+    attach_apply(batch, batch->applies_all ? batch->entries : batch->differing);
     return true;
 }
 
@@ -166,11 +159,11 @@ static void synchronize(ViewSync *sync) {
     MemoryContext context = AllocSetContextCreate(caller, "attached view", ALLOCSET_DEFAULT_SIZES);
     RunAs before = attach_as_owner();
 
-    sync->awaited = 0;
+    sync->awaited = NULL;
     MemoryContextSwitchTo(context);
     while (!subtransaction_try(try_sync, sync)) {
         CHECK_FOR_INTERRUPTS();
-        sync->awaited = makeArrayResult(sync->batch->node_ids, caller);
+        sync->awaited = DatumGetPointer(makeArrayResult(sync->batch->node_ids, caller));
         MemoryContextReset(context);
     }
     MemoryContextSwitchTo(caller);
@@ -278,6 +271,31 @@ static void end_subtransaction(SubXactEvent event, SubTransactionId subtransacti
         armed_in = InvalidSubTransactionId;
 }
 
+static bool drops_extension(const Node *command) {
+    const DropStmt *drop = (const DropStmt *)command;
+
+    return IsA(command, DropStmt) &&
+           (drop->removeType == OBJECT_EXTENSION || drop->removeType == OBJECT_SCHEMA) &&
+           list_member(drop->objects, makeString("nodegroup"));
+}
+
+static ProcessUtility_hook_type next_utility;
+
+/* The queue cannot be dropped while a trigger on it is pending, so both calls are made first. */
+static void run_utility(PlannedStmt *statement, const char *text, bool is_read_only,
+                        ProcessUtilityContext context, ParamListInfo parameters,
+                        QueryEnvironment *environment, DestReceiver *receiver,
+                        QueryCompletion *completion) {
+    if (attach_has_pending_views() && drops_extension(statement->utilityStmt)) {
+        RunAs before = run_as_owner();
+        query_run(&fire_trigger, (QueryRun){0});
+        query_run(&fire_trigger, (QueryRun){0});
+        run_as_end(before);
+    }
+    next_utility(statement, text, is_read_only, context, parameters, environment, receiver,
+                 completion);
+}
+
 /* Returns the view's entry in `pending`, and makes sure that the commit will look at it. */
 static ViewChanges *changes_to(int number) {
     static bool is_registered;
@@ -286,6 +304,8 @@ static ViewChanges *changes_to(int number) {
     if (!is_registered) {
         RegisterXactCallback(end_transaction, NULL);
         RegisterSubXactCallback(end_subtransaction, NULL);
+        next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+        ProcessUtility_hook = run_utility;
         is_registered = true;
     }
     if (armed_in == InvalidSubTransactionId) {

@@ -8,6 +8,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
+#include "storage/bufmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -353,5 +354,9 @@ List *attach_missing_entries(AttachBatch *batch, Snapshot snapshot) {
     }
     systable_endscan(scan);
     table_close(links, NoLock);
+
+    Relation nodes = table_open(node_tables_nodes(), AccessShareLock);
+    batch->has_no_nodes = batch->has_no_links && RelationGetNumberOfBlocks(nodes) == 0;
+    table_close(nodes, NoLock);
     return missing;
 }

@@ -34,7 +34,7 @@ static void compare(void *argument) {
     else
         attach_scan(batch, batch->snapshot, attach_batch_add);
     attach_missing_entries(batch, batch->snapshot);
-    attach_compare(batch);
+    attach_compare(batch, batch->entries);
     UnregisterSnapshot(batch->snapshot);
     comparison->differs = batch->is_out_of_step;
 }
