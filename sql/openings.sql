@@ -50,6 +50,7 @@ BEGIN
         DELETE FROM reservations;
         DELETE FROM nodes;
         PERFORM oracle.add_nodes(1, size, spread);
+        UPDATE nodes SET turnaround = oracle.hours(oracle.draw(3)) WHERE fleet % 2 = 0;
         FOR step IN 1 .. 2 * size LOOP
             PERFORM try_reserve(oracle.random_booking(size, most) - 'hosts' - 'filter' - 'otherwise'
                                 || request(start => base + oracle.hours(oracle.draw(16)), duration => oracle.hours(1 + oracle.draw(3))));

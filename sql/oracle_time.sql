@@ -13,6 +13,9 @@ BEGIN
     DELETE FROM nodegroup.reservations;
     DELETE FROM nodegroup.nodes;
     PERFORM oracle.add_nodes(1, size, spread);
+    IF current_setting('nodegroup.turnaround') <> '0' THEN
+        UPDATE nodegroup.nodes SET turnaround = (ARRAY[NULL, NULL, '0', '2 hours', '3 hours']::interval[])[1 + oracle.draw(5)];
+    END IF;
 END $$;
 
 -- Most steps commit, so both shared memory and a transaction's own bookings are read.
@@ -62,6 +65,14 @@ TABLE oracle.booking_tally;
 -- Several blocks of nodes.
 CALL oracle.book(1, 24, size => 520, most => 100, spread => 5, base => statement_timestamp() - interval '5 hours');
 TABLE oracle.booking_tally;
+
+-- Turnaround, by the setting and by some nodes' own.
+SET nodegroup.turnaround = '1 hour';
+CALL oracle.book(16, 30, size => 5, most => 3, spread => 2, base => '2130-01-01', zone => 'UTC');
+TABLE oracle.booking_tally;
+CALL oracle.book(6, 25, size => 5, most => 3, spread => 2, base => statement_timestamp() - interval '5 hours');
+TABLE oracle.booking_tally;
+RESET nodegroup.turnaround;
 
 -- Bookings that begin and end between one statement and the next. What fits depends on the pace.
 CALL oracle.new_fleet(8, 3);

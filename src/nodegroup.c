@@ -3,6 +3,7 @@
 
 #include "utils/guc.h"
 
+#include "tables/turnarounds.h"
 #include "index/view.h"
 #include "request/request.h"
 #include "placement/shaped.h"
@@ -16,6 +17,7 @@ void _PG_init(void) {
     request_define_settings();
     shaped_define_settings();
     event_define_settings();
+    turnaround_define_setting();
     view_install();
     MarkGUCPrefixReserved("nodegroup");
 }

@@ -54,7 +54,7 @@ BEGIN
                                 'amend', 'release_nodes', 'replace_nodes', 'try_repair', 'transfer')
             UNION ALL
             SELECT 'launcher', format('EXECUTE ON FUNCTION %s', p.oid::regprocedure)
-            FROM pg_proc p WHERE p.pronamespace = 'nodegroup'::regnamespace AND p.proname IN ('poll_events')
+            FROM pg_proc p WHERE p.pronamespace = 'nodegroup'::regnamespace AND p.proname IN ('poll_events', 'node_ready')
         )
         -- Each level has the rights of those before it, except that a launcher has only a viewer's.
         SELECT what, array_position(levels, needs) <= wanted

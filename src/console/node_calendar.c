@@ -40,40 +40,71 @@ static int compare_entries(const void *left, const void *right) {
     return strcmp(past_owner_of(a), past_owner_of(b));
 }
 
-static void put_entry(const CalendarListing *listing, const ClaimedNode *node, const Claim *claim,
-                      Span span) {
-    Span within = span_overlap(span, listing->during);
-    Datum values[] = {Int64GetDatum(node->id),
-                      CStringGetTextDatum(node->name),
-                      TimestampTzGetDatum(span.start),
-                      TimestampTzGetDatum(span.end),
-                      CStringGetTextDatum(state_names[shown_kind(claim)]),
-                      Int64GetDatum(claim->reservation),
-                      CStringGetTextDatum(past_owner_of(claim) ? past_owner_of(claim) : "")};
-    bool nulls[] = {
-        false, false, false, span.end == INSTANT_MAX, false, false, !past_owner_of(claim)};
+/* `past_owner` may be NULL. */
+static void put_entries(const CalendarListing *listing, const ClaimedNode *node, int64 reservation,
+                        const char *state, const char *past_owner, Spans spans) {
+    NG_FOREACH (span, spans.items, spans.count) {
+        Span within = span_overlap(*span, listing->during);
+        Datum values[] = {Int64GetDatum(node->id),
+                          CStringGetTextDatum(node->name),
+                          TimestampTzGetDatum(span->start),
+                          TimestampTzGetDatum(span->end),
+                          CStringGetTextDatum(state),
+                          Int64GetDatum(reservation),
+                          CStringGetTextDatum(past_owner ? past_owner : "")};
+        bool nulls[] = {false, false, false, span->end == INSTANT_MAX, false, false, !past_owner};
 
-    if (within.start < within.end)
-        result_row_put(listing->result, values, nulls, lengthof(values));
+        if (within.start < within.end)
+            result_row_put(listing->result, values, nulls, lengthof(values));
+    }
 }
 
-/* The claims of one reservation, kind and owner are joined where they overlap or touch. */
+/*
+ * Lists the claims of one reservation. Those of one kind and owner are joined where they overlap or
+ * touch. The node is being cleaned where the reservation holds it by turnaround alone.
+ */
+static void put_reservation(const CalendarListing *listing, const ClaimedNode *node,
+                            const Claim *claims, size_t count) {
+    Spans spans = {0}, used = {0}, turnarounds = {0};
+    const Claim *last = claims;
+
+    NG_FOREACH (claim, claims, count) {
+        Span turnaround = {claim->during.end, claim_held_span(claim).end};
+
+        if (claim->during.start < claim->during.end) {
+            spans_add(&spans, claim->during);
+            spans_add(&used, claim->during);
+        }
+        if (turnaround.start < turnaround.end)
+            spans_add(&turnarounds, turnaround);
+        last = claim->during.end > last->during.end ? claim : last;
+        if (claim + 1 < claims + count && compare_entries(claim, claim + 1) == 0)
+            continue;
+        spans_merge(&spans);
+        put_entries(listing, node, claim->reservation, state_names[shown_kind(claim)],
+                    past_owner_of(claim), spans);
+        spans.count = 0;
+    }
+    if (!turnarounds.count)
+        return;
+    spans_merge(&used);
+    spans_merge(&turnarounds);
+    put_entries(listing, node, last->reservation, "cleaning", past_owner_of(last),
+                spans_without(&turnarounds, &used));
+}
+
 static void put_node(const ClaimedNode *node, void *state) {
     const CalendarListing *listing = state;
     const Claims *claims = &node->holder.claims;
-    Spans spans = {0};
 
     if (!node_filter_passes(&listing->filter, node->id))
         return;
     ng_sort(claims->items, claims->count, sizeof(Claim), compare_entries);
-    NG_FOREACH (claim, claims->items, claims->count) {
-        spans_add(&spans, claim->during);
-        if (claim + 1 < claims->items + claims->count && compare_entries(claim, claim + 1) == 0)
-            continue;
-        spans_merge(&spans);
-        NG_FOREACH (span, spans.items, spans.count)
-            put_entry(listing, node, claim, *span);
-        spans.count = 0;
+    for (size_t first = 0, end = 0; first < claims->count; first = end) {
+        while (end < claims->count &&
+               claims->items[end].reservation == claims->items[first].reservation)
+            end++;
+        put_reservation(listing, node, &claims->items[first], end - first);
     }
 }
 

@@ -11,9 +11,11 @@
 static const char *state_of(const OccupancyStep *step) {
     if (step->maintenance)
         return "maintenance";
-    if (step->excluders.count)
+    if (step->exclusions)
         return "exclusive";
-    return step->uses ? "shared" : "idle";
+    if (step->uses)
+        return "shared";
+    return step->users.count || step->excluders.count ? "cleaning" : "idle";
 }
 
 static Resources free_in(const OccupancyStep *step, const Resources *capacity) {
@@ -35,7 +37,7 @@ static void put_status(const ClaimedNode *node, void *result) {
     int64 maintenance = PG_INT64_MAX;
 
     NG_FOREACH (claim, node->holder.claims.items, node->holder.claims.count) {
-        if (claim->during.start > now)
+        if (claim->during.start > now || claim->during.end <= now)
             continue;
         id_list_add(&reservations, claim->reservation);
         if (claim->kind == CLAIM_MAINTENANCE)

@@ -13,7 +13,7 @@ BEGIN
         JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = (p.tableoid, p.oid, 'e')
         WHERE d.refobjid = (SELECT oid FROM pg_extension WHERE extname = 'nodegroup')
           AND (prorettype = 'trigger'::regtype AND proname NOT IN ('_mirror', '_mirror_view')
-               OR proname IN ('reserve', 'try_reserve', 'release', 'extend', 'repair', 'poll_events',
+               OR proname IN ('reserve', 'try_reserve', 'release', 'extend', 'repair', 'poll_events', 'node_ready',
                               'amend', 'release_nodes', 'replace_nodes', 'try_repair', 'transfer'))
           AND NOT EXISTS (SELECT FROM pg_init_privs WHERE (classoid, objoid) = (p.tableoid, p.oid))
     LOOP

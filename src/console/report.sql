@@ -8,7 +8,7 @@ body{font:14px/1.4 system-ui,sans-serif;color:var(--ink);background:var(--page);
 h1{font-size:22px}h2{font-size:16px;margin-bottom:8px}
 small,.note,header p{color:var(--soft);font-weight:400}h2 small{font-size:13px;margin-left:6px}
 section{background:var(--card);border:1px solid var(--line);border-radius:8px;padding:14px 16px;margin-top:14px}
-.idle{--state:var(--idle)}.shared{--state:#7fb0f0}.exclusive{--state:#2f5fc4}.maintenance{--state:#f2a93b}.unavailable{--state:#d1453b}
+.idle{--state:var(--idle)}.shared{--state:#7fb0f0}.exclusive{--state:#2f5fc4}.cleaning{--state:#b9a3e3}.maintenance{--state:#f2a93b}.unavailable{--state:#d1453b}
 i{background:var(--state)}
 .legend{display:flex;flex-wrap:wrap;gap:4px 20px;margin-bottom:12px}
 .legend i{display:inline-block;width:11px;height:11px;border-radius:2px;margin-right:6px}

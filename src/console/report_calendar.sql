@@ -13,7 +13,7 @@ COMMENT ON FUNCTION nodegroup._report_entries(tstzrange) IS 'internal: the entri
 
 -- The states in the order in which one hides the next.
 CREATE FUNCTION nodegroup._report_states() RETURNS text[] LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN '{unavailable,maintenance,exclusive,shared}'::text[];
+RETURN '{unavailable,maintenance,exclusive,shared,cleaning}'::text[];
 COMMENT ON FUNCTION nodegroup._report_states() IS 'internal: the states that the report''s calendar draws';
 
 -- A node's row has a bar for each stretch of columns with the same entries.

@@ -38,7 +38,7 @@ CREATE FUNCTION nodegroup._report_map(group_by text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
     SET jit = off SET enable_nestloop = off AS $$
     WITH states (state, place) AS (
-        SELECT * FROM unnest('{exclusive,shared,idle,maintenance,unavailable}'::text[]) WITH ORDINALITY
+        SELECT * FROM unnest('{exclusive,shared,cleaning,idle,maintenance,unavailable}'::text[]) WITH ORDINALITY
     ), tiles AS (
         SELECT g.id, s.*, g.value COLLATE "C" AS value, least(g.place, 401) AS tile, count(*) OVER () <= 1500 AS has_cells
         FROM nodegroup.node_status s JOIN nodegroup._report_groups(group_by) g ON g.node = s.node COLLATE "C"

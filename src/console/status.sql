@@ -20,9 +20,9 @@ SELECT n.name AS node,
 FROM nodegroup.nodes n LEFT JOIN nodegroup._claimed_nodes() c ON c.node_id = n.id
 ORDER BY n.id;
 COMMENT ON VIEW nodegroup.node_status IS 'what each node is doing now';
-COMMENT ON COLUMN nodegroup.node_status.state IS 'idle, shared, exclusive, maintenance or unavailable';
+COMMENT ON COLUMN nodegroup.node_status.state IS 'idle, shared, exclusive, cleaning, maintenance or unavailable';
 COMMENT ON COLUMN nodegroup.node_status.reservations IS 'those that hold the node, or a group that it is in, now';
-COMMENT ON COLUMN nodegroup.node_status.until IS 'when one next begins or ends there, to the second';
+COMMENT ON COLUMN nodegroup.node_status.until IS 'when one or its turnaround next begins or ends there, to the second';
 COMMENT ON COLUMN nodegroup.node_status.owner IS 'of the bookings that hold it now; several are parted by commas';
 
 -- It finds the allocations by the expression of allocations_by_end, which skips history.

@@ -153,7 +153,8 @@ static void find_neighbours(Explanation *explanation, const Fleet *fleet, const 
         MASK_FOREACH (at, nearby) {
             Slot slot = block * BLOCK_SLOTS + (Slot)at;
             Calendar calendar = fleet_calendar(fleet, slot);
-            if (calendar_flags_in(&calendar, windows->spans, windows->count))
+            if (calendar_flags_in(&calendar, windows->spans, windows->count,
+                                  suspects->wanted.turnaround))
                 suspect(explanation, &suspects->neighbours, fleet_id(fleet, slot));
         }
     }
@@ -170,8 +171,9 @@ static void find_suspects(Explanation *explanation, const Search *search, const 
     bool is_plain = plain_serves(search->shape);
     bool shares = is_plain && !least.exclusive && !search->shape->filter_count;
 
-    explanation->suspects.wanted =
-        (Claim){.kind = shares ? CLAIM_SHARE : CLAIM_EXCLUSIVE, .amount = least.share};
+    explanation->suspects.wanted = (Claim){.kind = shares ? CLAIM_SHARE : CLAIM_EXCLUSIVE,
+                                           .amount = least.share,
+                                           .turnaround = search->turnarounds.longest};
     NG_FOREACH (group, groups, count) {
         for (uint32_t i = 0; i < group->size && group->size >= explanation->needed; i++) {
             Slot slot = group->members[i];

@@ -15,6 +15,7 @@
 #include "pg/extension.h"
 #include "pg/run_as.h"
 #include "types/window_datum.h"
+#include "tables/turnarounds.h"
 
 #define MAX_RESERVATIONS_SHOWN 10
 #define MAX_RESERVATIONS_BRIEF 3
@@ -31,13 +32,15 @@
 #define BOOKED_QUERY(reservations)                                                                 \
     "SELECT count, hosts, jsonb_strip_nulls(jsonb_build_object('reservation', reservation,"        \
     "  'name', name, 'owner', owner, 'reason', reason, 'hosts', hosts, 'during', span)),"          \
-    "  reason, reservation, name, owner, maintenance, holds, lower(span), upper(span)"             \
+    "  reason, reservation, name, owner, maintenance, holds, lower(span), upper(span), cleaned"    \
     " FROM (SELECT reservation, count(DISTINCT node_id), nodegroup.hostlist_agg(node) AS hosts,"   \
     "   range_merge(range_agg(during)) AS span, bool_or(maintenance) AS maintenance,"              \
-    "   max(array_to_string(exclusive_groups, ' and ')) AS holds"                                  \
+    "   max(array_to_string(exclusive_groups, ' and ')) AS holds,"                                 \
+    "   max(" HELD_UNTIL_SQL                                                                       \
+    ") FILTER (WHERE turnaround > '0' AND NOT upper_inf(during)) AS cleaned"                       \
     "  FROM nodegroup.allocations, (SELECT range_agg(w) FROM unnest($4) w) asked (windows)"        \
-    "  WHERE reservation = ANY ($2) AND during && windows"                                         \
-    "   AND coalesce(upper(during), 'infinity') > lower($4[1])"                                    \
+    "  WHERE reservation = ANY ($2) AND tstzrange(lower(during), " HELD_UNTIL_SQL ") && windows"   \
+    "   AND " HELD_UNTIL_SQL " > lower($4[1])"                                                     \
     "   AND ((reservation, node_id) IN (SELECT * FROM unnest($2, $3))"                             \
     "    OR exclusive_groups IS NOT NULL AND (reservation, 0) IN (SELECT * FROM unnest($2, $3)))"  \
     "  GROUP BY reservation ORDER BY 2 DESC, 1 LIMIT $5) booked"                                   \
@@ -56,7 +59,8 @@ enum {
     MAINTENANCE,
     HOLDS,
     START,
-    END
+    END,
+    CLEANED
 };
 
 static const char *if_given(const char *before, const char *text, const char *after) {
@@ -84,7 +88,8 @@ static void add_booked(Explanation *explanation, const QueryResult *rows, uint64
     const char *hosts = explain_excerpt(query_text(rows, at, HOSTS)),
                *end = query_text(rows, at, END);
     const char *span =
-        psprintf("from %s %s", query_text(rows, at, START), end ? psprintf("to %s", end) : "on");
+        psprintf("from %s %s%s", query_text(rows, at, START), end ? psprintf("to %s", end) : "on",
+                 if_given(", with turnaround to ", query_text(rows, at, CLEANED), ""));
 
     if (*query_text(rows, at, MAINTENANCE) == 't')
         add_obstacle(explanation, "maintenance", rows, at,
@@ -102,11 +107,13 @@ static void add_booked(Explanation *explanation, const QueryResult *rows, uint64
 typedef struct Obstacles {
     IdList reservations, nodes;
     Spans windows;
-    const IdList *released; /* The reservations that are supposed to hold nothing. */
+    const Question *question;
 } Obstacles;
 
-static void note_obstacle(Obstacles *found, const Claim *claim, int64 node_id, Span during) {
-    const Span *window = spans_ending_after(&found->windows, during.start);
+static void note_obstacle(Obstacles *found, const Claim *claim, int64 node_id, Span during,
+                          int64 turnaround) {
+    const Span *window = spans_ending_after(
+        &found->windows, Max(during.start, INSTANT_MIN + turnaround) - turnaround);
     size_t count = found->nodes.count;
 
     node_id = claim->kind == CLAIM_GROUP ? 0 : node_id;
@@ -132,21 +139,31 @@ static bool could_cause(const Claim *wanted, const Violation *violation) {
     }
 }
 
+/* Applies the scenario's releases. False if nothing is left of the claim. */
+static bool outlasts_release(const Question *question, Claim *claim) {
+    return id_list_find(&question->scenario.released, claim->reservation) < 0 ||
+           (question->scenario.leaves_turnaround &&
+            turnaround_release(&claim->during, claim->turnaround, question->now));
+}
+
 /* A claim is in the way if the wanted one would violate it, or if it closes a node that is wanted.
  */
 static void find_on_nodes(Obstacles *found, ClaimReader *reader, const IdList *ids, Claim wanted) {
+    int64 longest = wanted.turnaround;
     MemoryContext caller = CurrentMemoryContext;
     MemoryContext per_node =
         AllocSetContextCreate(caller, "nodegroup claims", ALLOCSET_DEFAULT_SIZES);
 
-    wanted.during = reader->range;
     NG_FOREACH (id, ids->items, ids->count) {
         MemoryContextSwitchTo(per_node);
-        Holder holder = claim_reader_node(reader, *id).holder;
+        ClaimedNode node = claim_reader_node(reader, *id);
+        Holder holder = node.holder;
         size_t kept = 0;
 
+        if (wanted.kind != CLAIM_GROUP)
+            wanted.turnaround = Min(longest, node.turnaround);
         NG_FOREACH (claim, holder.claims.items, holder.claims.count)
-            if (id_list_find(found->released, claim->reservation) < 0)
+            if (outlasts_release(found->question, claim))
                 holder.claims.items[kept++] = *claim;
         holder.claims.count = kept;
         claims_add(&holder.claims, wanted);
@@ -158,10 +175,10 @@ static void find_on_nodes(Obstacles *found, ClaimReader *reader, const IdList *i
         MemoryContextSwitchTo(caller);
         NG_FOREACH (violation, violations.items, violations.count)
             if (could_cause(&wanted, violation))
-                note_obstacle(found, violation->claim, *id, violation->during);
+                note_obstacle(found, violation->claim, *id, violation->during, wanted.turnaround);
         NG_FOREACH (claim, others.items, others.count)
             if (claim->kind == CLAIM_MAINTENANCE && wanted.kind != CLAIM_GROUP)
-                note_obstacle(found, claim, *id, claim->during);
+                note_obstacle(found, claim, *id, claim->during, wanted.turnaround);
         MemoryContextReset(per_node);
     }
     MemoryContextDelete(per_node);
@@ -171,23 +188,27 @@ static Obstacles find_obstacles(const Explanation *explanation) {
     const Windows *windows = &explanation->windows;
     const Suspects *suspects = &explanation->suspects;
     Obstacles found = {.windows = {.count = windows->count, .items = windows->spans},
-                       .released = &explanation->question->scenario.released};
+                       .question = explanation->question};
+    Claim wanted = suspects->wanted;
     ClaimReader reader;
 
-    claim_reader_open(&reader, explanation->question->snapshot,
-                      (Span){windows->spans[0].start, windows->spans[windows->count - 1].end});
-    find_on_nodes(&found, &reader, &suspects->blocked, suspects->wanted);
-    find_on_nodes(&found, &reader, &suspects->neighbours, (Claim){.kind = CLAIM_GROUP});
+    wanted.during = (Span){windows->spans[0].start, windows->spans[windows->count - 1].end};
+    claim_reader_open(&reader, explanation->question->snapshot, claim_held_span(&wanted));
+    find_on_nodes(&found, &reader, &suspects->blocked, wanted);
+    find_on_nodes(
+        &found, &reader, &suspects->neighbours,
+        (Claim){.kind = CLAIM_GROUP, .during = wanted.during, .turnaround = wanted.turnaround});
     claim_reader_close(&reader);
     return found;
 }
 
-static Datum window_array(const Windows *windows) {
+static Datum window_array(const Windows *windows, int64 turnaround) {
     ArrayBuildState *ranges = NULL;
 
     for (int i = 0; i < windows->count; i++)
-        ranges = accumArrayResult(ranges, window_to_datum(windows->spans[i]), false, TSTZRANGEOID,
-                                  CurrentMemoryContext);
+        ranges = accumArrayResult(ranges,
+                                  window_to_datum(turnaround_span(windows->spans[i], turnaround)),
+                                  false, TSTZRANGEOID, CurrentMemoryContext);
     return makeArrayResult(ranges, CurrentMemoryContext);
 }
 
@@ -211,7 +232,7 @@ void explain_find_obstacles(Explanation *explanation) {
         id_list_to_array(&explanation->suspects.blocked),
         id_list_to_array(&found.reservations),
         id_list_to_array(&found.nodes),
-        window_array(&explanation->windows),
+        window_array(&explanation->windows, explanation->suspects.wanted.turnaround),
         Int32GetDatum(explanation->brief ? MAX_RESERVATIONS_BRIEF : MAX_RESERVATIONS_SHOWN),
         id_list_to_array(&explanation->question->scenario.closed)};
     bool may_name = pg_class_aclcheck(extension_relation("reservations"), GetUserId(),

@@ -102,7 +102,7 @@ static void add_to_groups(GroupSums *sums, const NodeState *node, const Occupanc
 
 static void add_state(const NodeState *node, void *state) {
     GroupSums *sums = state;
-    Occupancy occupancy = occupancy_of(&node->holder);
+    Occupancy occupancy = occupancy_of_use(&node->holder);
 
     sums->has_nodes = true;
     for (int i = 0; i < sums->properties.count; i++)

@@ -12,26 +12,23 @@
 #include "types/window_datum.h"
 #include "tables/held_groups.h"
 #include "tables/node_values.h"
+#include "tables/turnarounds.h"
 #include "tables/vocabulary.h"
 #include "index/index_copy.h"
 #include "index/load.h"
 #include "index/view.h"
 
 /* These queries keep the user's search_path, as row security may need it, and so qualify all. */
-#define ALLOCATIONS_ENDING_AFTER(instant)                                                          \
-    " FROM ONLY nodegroup.allocations a"                                                           \
-    " WHERE coalesce(pg_catalog.upper(a.during), 'infinity') OPERATOR(pg_catalog.>) " instant
-
+/* clang-format off */
 /* $1 and $2 are the range's start and end. */
 #define STATES_WITH_ALLOCATIONS(condition)                                                         \
-    "SELECT number, node_id, node, during, properties, capacity, available, ARRAY(SELECT "         \
-    "a" ALLOCATIONS_ENDING_AFTER(                                                                  \
-        "greatest($1, pg_catalog.lower(s.during))") "  AND pg_catalog.lower(a.during) "            \
-                                                    "OPERATOR(pg_catalog.<) least($2, "            \
-                                                    "pg_catalog.upper(s.during))"                  \
-                                                    "  AND a.node_id OPERATOR(pg_catalog.=) "      \
-                                                    "s.node_id" condition ")"                      \
-                                                    " FROM nodegroup._node_states($1) s"
+    "SELECT number, node_id, node, during, properties, capacity, available, ARRAY("                \
+    "  SELECT a FROM ONLY nodegroup.allocations a"                                                 \
+    "  WHERE " HELD_UNTIL_SQL " OPERATOR(pg_catalog.>) greatest($1, pg_catalog.lower(s.during))"   \
+    "  AND pg_catalog.lower(a.during) OPERATOR(pg_catalog.<) least($2, pg_catalog.upper(s.during))" \
+    "  AND a.node_id OPERATOR(pg_catalog.=) s.node_id" condition ")"                               \
+    " FROM nodegroup._node_states($1) s"
+/* clang-format on */
 
 #define HOLDS_GROUP " AND a.exclusive_groups IS NOT NULL"
 
@@ -107,7 +104,7 @@ static void take_held_groups(void *state, TupleTableSlot *row) {
         for (int i = 0; i < holder->exclusive_groups.count; i++)
             holder->exclusive_groups.names[i] =
                 vocabulary_property(holder->exclusive_groups.names[i]);
-        holder->during = span_overlap(holder->during, during);
+        turnaround_cut(&holder->during, &holder->turnaround, during);
         held_groups_add(&walk->groups, holder, DatumGetJsonbP(row->tts_values[STATE_PROPERTIES]));
     }
     MemoryContextSwitchTo(caller);
@@ -152,8 +149,8 @@ void node_states_visit(Span range, NodeStateVisitor visit, void *state) {
     vocabulary_refresh();
     query_each_row((SqlQuery){STATES_WITH_ALLOCATIONS(
                                   HOLDS_GROUP) " WHERE node_id OPERATOR(pg_catalog.=) ANY"
-                                               " (SELECT a.node_id" ALLOCATIONS_ENDING_AFTER("$1")
-                                                   HOLDS_GROUP ")",
+                                               " (SELECT a.node_id FROM ONLY nodegroup.allocations "
+                                               "a WHERE " HELD_AFTER_SQL("$1") HOLDS_GROUP ")",
                               {TIMESTAMPTZOID, TIMESTAMPTZOID}},
                    run, take_held_groups, &walk);
     query_each_row((SqlQuery){STATES_WITH_ALLOCATIONS(""), {TIMESTAMPTZOID, TIMESTAMPTZOID}}, run,

@@ -10,6 +10,7 @@
 
 #include "core/base/sort.h"
 #include "pg/clock.h"
+#include "tables/turnarounds.h"
 #include "history/node_states.h"
 
 typedef struct GroupClaim {
@@ -32,10 +33,9 @@ typedef struct PastClaims {
 
 /* The query keeps the user's search_path, as row security may need it, and so qualifies all. */
 static bool is_any_group_held(Instant since) {
-    SqlQuery query = {
-        "SELECT FROM ONLY nodegroup.allocations WHERE exclusive_groups IS NOT NULL"
-        " AND coalesce(pg_catalog.upper(during), 'infinity') OPERATOR(pg_catalog.>) $1 LIMIT 1",
-        {TIMESTAMPTZOID}};
+    SqlQuery query = {"SELECT FROM ONLY nodegroup.allocations WHERE exclusive_groups IS NOT NULL"
+                      " AND " HELD_AFTER_SQL("$1") " LIMIT 1",
+                      {TIMESTAMPTZOID}};
 
     return query_run_once(query, (QueryRun){.values = (Datum[]){TimestampTzGetDatum(since)},
                                             .read_only = true})
@@ -50,13 +50,15 @@ static void gather_group_claims(const NodeState *node, void *state) {
                   node->during.end == past->range.end ? INSTANT_MAX : node->during.end};
 
     NG_FOREACH (claim, node->holder.claims.items, node->holder.claims.count) {
-        Span within = span_overlap(claim->during, node->during);
+        Span within = span_overlap(claim_held_span(claim), node->during);
 
         if (claim->kind != CLAIM_GROUP || within.start >= within.end)
             continue;
         NG_PUSH(past->items, past->count, past->capacity,
                 ((GroupClaim){node->node_id, pstrdup(node->name), *claim}));
-        past->items[past->count - 1].claim.during = span_overlap(claim->during, lasts);
+
+        Claim *kept = &past->items[past->count - 1].claim;
+        turnaround_cut(&kept->during, &kept->turnaround, lasts);
     }
     MemoryContextSwitchTo(caller);
 }

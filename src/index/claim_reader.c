@@ -9,12 +9,10 @@
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 #include "tables/node_tables.h"
+#include "tables/turnarounds.h"
 #include "index/view.h"
 
-/* The index on the end spares this the allocations that are over. */
-#define ENDING_AFTER_QUERY                                                                         \
-    "SELECT * FROM ONLY nodegroup.allocations"                                                     \
-    " WHERE coalesce(pg_catalog.upper(during), 'infinity') OPERATOR(pg_catalog.>) $1"
+#define ENDING_AFTER_QUERY "SELECT * FROM ONLY nodegroup.allocations WHERE " HELD_AFTER_SQL("$1")
 
 /* Rows are handed over in a short-lived memory context, so this says where the node belongs. */
 typedef struct NodeInProgress {
@@ -60,6 +58,7 @@ static void take_node(void *state, TupleTableSlot *row) {
     node->name = TextDatumGetCString(values[NODES_COLUMN_NAME - 1]);
     if (!row->tts_isnull[NODES_COLUMN_PROPERTIES - 1])
         node->properties = DatumGetJsonbPCopy(values[NODES_COLUMN_PROPERTIES - 1]);
+    node->turnaround = turnaround_of_node(row);
     node->holder.exists = true;
     node->holder.available = DatumGetBool(values[NODES_COLUMN_AVAILABLE - 1]);
     node->holder.capacity = resources_from_datum(
@@ -82,6 +81,27 @@ Jsonb *claim_reader_properties(ClaimReader *reader, int64 id) {
 
     read_rows(&reading, TABLE_NODES, take_node);
     return reading.node.properties;
+}
+
+static void take_turnaround(void *turnaround, TupleTableSlot *node) {
+    *(int64 *)turnaround = turnaround_of_node(node);
+}
+
+void claim_reader_set_turnarounds(Snapshot snapshot, Allocations *rows) {
+    int64 node_id = 0, turnaround = 0;
+    Tables tables;
+
+    view_lock_tables(&tables);
+
+    Rows nodes = {&tables, snapshot};
+    ALLOCATIONS_FOREACH (row, rows) {
+        if (row->node_id != node_id &&
+            !rows_read_node(&nodes, TABLE_NODES, row->node_id, take_turnaround, &turnaround))
+            turnaround = 0;
+        node_id = row->node_id;
+        row->turnaround = row->maintenance ? 0 : turnaround;
+    }
+    rows_close(&nodes);
 }
 
 static void take_group_holder(void *state, TupleTableSlot *row) {

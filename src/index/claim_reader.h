@@ -13,6 +13,7 @@ typedef struct ClaimedNode {
     int64 id;
     const char *name;        /* NULL if there is no such node. */
     Jsonb *properties;       /* May be NULL. */
+    int64 turnaround;        /* What a new allocation on it records. */
     Allocations allocations; /* Those on the node itself. */
     Holder holder;           /* The source of each claim is an Allocation. */
 } ClaimedNode;
@@ -27,7 +28,8 @@ typedef struct ClaimReader {
     HeldGroups *groups; /* Those that have been found to be held, or NULL. */
 } ClaimReader;
 
-/* Only allocations that overlap `range` are read. The snapshot must stay valid meanwhile. */
+/* Only allocations that overlap `range`, if only by their turnaround, are read. The snapshot must
+ * stay valid meanwhile. */
 void claim_reader_open(ClaimReader *reader, Snapshot snapshot, Span range);
 void claim_reader_close(ClaimReader *reader);
 
@@ -36,6 +38,9 @@ ClaimedNode claim_reader_node(ClaimReader *reader, int64 id);
 
 /* The node's properties alone, or NULL. */
 Jsonb *claim_reader_properties(ClaimReader *reader, int64 id);
+
+/* Gives each row the turnaround that its node has under the snapshot. Maintenance gets none. */
+void claim_reader_set_turnarounds(Snapshot snapshot, Allocations *rows);
 
 /* The node lies in a memory context that is current during the call, and reset afterwards. */
 typedef void (*ClaimedNodeVisitor)(const ClaimedNode *node, void *state);

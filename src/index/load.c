@@ -11,6 +11,7 @@
 #include "core/fleet/partition.h"
 #include "tables/booking_tables.h"
 #include "tables/node_tables.h"
+#include "tables/turnarounds.h"
 #include "pg/json_value.h"
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
@@ -251,6 +252,7 @@ static void read_node(void *state, TupleTableSlot *row) {
         if (property.code)
             node.properties[node.property_count++] = property;
     }
+    node.has_turnaround = turnaround_in_row(row, &node.turnaround);
     node.scales = read_numbers(fleet, &loader->scales, members_of(row, NODES_COLUMN_LOAD_SCALING),
                                &node.scale_count);
     loader->slot = fleet_put_node(fleet, &node);
@@ -320,9 +322,14 @@ static void read_allocation(void *state, TupleTableSlot *row) {
     FleetLoader *loader = state;
     int64 node_id = DatumGetInt64(column(row, ALLOCATIONS_COLUMN_NODE_ID));
     int64 reservation = DatumGetInt64(column(row, ALLOCATIONS_COLUMN_RESERVATION));
+    Span during = window_from_datum(column(row, ALLOCATIONS_COLUMN_DURING));
+    const Rows *rows = loader->rows;
     Slot slot = find_slot(loader, node_id);
+    int64 turnaround;
 
-    if (loader->rows->released && id_list_find(loader->rows->released, reservation) >= 0)
+    turnaround_in_row(row, &turnaround);
+    if (rows->released && id_list_find(rows->released, reservation) >= 0 &&
+        !(rows->released_at && turnaround_release(&during, turnaround, rows->released_at)))
         return;
     if (slot == NO_SLOT && loader->stands_in) {
         MemoryContext caller = MemoryContextSwitchTo(loader->context);
@@ -333,7 +340,9 @@ static void read_allocation(void *state, TupleTableSlot *row) {
 
     const AmountsMemo *share = read_amounts(loader, row, ALLOCATIONS_COLUMN_SHARE);
     Booking booking = {
-        .during = window_from_datum(column(row, ALLOCATIONS_COLUMN_DURING)),
+        .reservation = reservation,
+        .during = during,
+        .turnaround = turnaround,
         .maintenance = DatumGetBool(column(row, ALLOCATIONS_COLUMN_MAINTENANCE)),
         .exclusive = DatumGetBool(column(row, ALLOCATIONS_COLUMN_EXCLUSIVE)),
         .cpus = share->cpus,

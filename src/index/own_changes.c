@@ -6,7 +6,9 @@
 #include "utils/snapmgr.h"
 
 #include "pg/extension.h"
+#include "core/model/turnaround.h"
 #include "types/window_datum.h"
+#include "tables/turnarounds.h"
 
 typedef struct OwnChange {
     int64 id;
@@ -99,8 +101,10 @@ Datum nodegroup_note_allocation(PG_FUNCTION_ARGS) {
     if (PG_ARGISNULL(0) || PG_GETARG_INT64(0) <= 0 ||
         !TransactionIdIsValid(GetTopTransactionIdIfAny()))
         PG_RETURN_BOOL(false);
-    own.during =
-        span_hull(own.during, PG_ARGISNULL(1) ? ALL_TIME : window_from_datum(PG_GETARG_DATUM(1)));
+
+    Span during = PG_ARGISNULL(1) ? ALL_TIME : window_from_datum(PG_GETARG_DATUM(1));
+    int64 turnaround = PG_ARGISNULL(2) ? 0 : turnaround_from_datum(PG_GETARG_DATUM(2));
+    own.during = span_hull(own.during, turnaround_span(during, turnaround));
     own_changes_add(PG_GETARG_INT64(0), TABLE_ALLOCATIONS);
     PG_RETURN_BOOL(false);
 }

@@ -33,13 +33,21 @@ void reading_load_metrics(const IndexReading *reading, Snapshot snapshot, IndexC
     load_metrics(reading, &rows, copy);
 }
 
+static void suppose_released(Rows *rows, const View *view) {
+    if (!view->scenario)
+        return;
+    rows->released = &view->scenario->released;
+    rows->released_at = view->scenario->leaves_turnaround ? view->now : 0;
+}
+
 IndexCopy *reading_build(const IndexReading *reading, Snapshot snapshot, unsigned queried) {
     IndexCopy *copy = index_copy_create(reading->view->now);
 
     copy->state->cutoff = INSTANT_MIN;
     Rows rows = reading_rows(reading, snapshot, copy);
     rows.queried = queried;
-    rows.released = queried && reading->view->scenario ? &reading->view->scenario->released : NULL;
+    if (queried)
+        suppose_released(&rows, reading->view);
     load_all_nodes(&copy->fleet, &rows);
     if (reading->view->metrics)
         load_metrics(reading, &rows, copy);
@@ -98,7 +106,7 @@ static bool serve_with_overlay(const IndexReading *reading, IndexCopy *copy, Cha
     volatile size_t count = 0;
     volatile bool finished;
 
-    rows.released = view->scenario ? &view->scenario->released : NULL;
+    suppose_released(&rows, view);
     changes_sort(overlay);
     if (copy->context)
         copy->state->valid = false;

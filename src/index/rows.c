@@ -11,7 +11,8 @@
 
 #include "pg/query.h"
 #include "types/window_datum.h"
-#include "tables/booking_tables.h"
+#include "tables/allocation.h"
+#include "tables/turnarounds.h"
 
 /* The index allocations_long has those that last longer, so this can never change. */
 #define SHORT_ALLOCATION USECS_PER_DAY
@@ -44,8 +45,7 @@ static void read_by_query(RowDelivery *reader, IndexTable source) {
     static const char *const queries[SOURCE_COUNT] = {
         [TABLE_NODES] = "SELECT * FROM ONLY nodegroup.nodes",
         [TABLE_ALLOCATIONS] =
-            "SELECT * FROM ONLY nodegroup.allocations"
-            " WHERE coalesce(pg_catalog.upper(during), 'infinity') OPERATOR(pg_catalog.>) $1",
+            "SELECT * FROM ONLY nodegroup.allocations WHERE " HELD_AFTER_SQL("$1"),
         [TABLE_METRICS] = "SELECT * FROM ONLY nodegroup.metrics",
     };
     const char *text = (reader->rows->queries ? reader->rows->queries : queries)[source];
@@ -68,6 +68,40 @@ static void read_scan(RowDelivery *reader, IndexScanDesc scan, ScanKey keys, Tup
         hand_over(reader, row);
 }
 
+static Span window_of(TupleTableSlot *allocation) {
+    int during = ALLOCATIONS_COLUMN_DURING - 1;
+
+    slot_getallattrs(allocation);
+    return allocation->tts_isnull[during] ? ALL_TIME
+                                          : window_from_datum(allocation->tts_values[during]);
+}
+
+static Instant held_until(TupleTableSlot *allocation) {
+    Instant end = window_of(allocation).end;
+    int64 turnaround;
+
+    turnaround_in_row(allocation, &turnaround);
+    return turnaround_add(end, turnaround);
+}
+
+static void read_if_ended(void *state, TupleTableSlot *allocation) {
+    const RowDelivery *reader = state;
+
+    if (window_of(allocation).end <= reader->rows->cutoff)
+        reader->read(reader->state, allocation);
+}
+
+static void read_from_cutoff(RowDelivery reader, Relation table, TableIndex index,
+                             TupleTableSlot *row) {
+    const Rows *rows = reader.rows;
+    IndexScanDesc scan = tables_begin_scan(table, rows->tables->indexes[index], rows->snapshot, 1);
+    ScanKeyData key;
+
+    ends_after(&key, 1, rows->cutoff);
+    read_scan(&reader, scan, &key, row);
+    tables_end_scan(scan);
+}
+
 void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state) {
     RowDelivery reader = reader_for(rows, read, state);
 
@@ -79,13 +113,10 @@ void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state) {
     Relation table = table_open(rows->tables->identity.tables[source], NoLock);
     TupleTableSlot *row = table_slot_create(table, NULL);
     if (source == TABLE_ALLOCATIONS) {
-        /* Most allocations have ended, and the index skips them. */
-        IndexScanDesc scan = tables_begin_scan(
-            table, rows->tables->indexes[INDEX_ALLOCATIONS_BY_END], rows->snapshot, 1);
-        ScanKeyData key;
-        ends_after(&key, 1, rows->cutoff);
-        read_scan(&reader, scan, &key, row);
-        tables_end_scan(scan);
+        /* Most allocations have ended, and the indexes skip them. */
+        read_from_cutoff(reader_for(rows, read_if_ended, &reader), table, INDEX_WITH_TURNAROUND,
+                         row);
+        read_from_cutoff(reader, table, INDEX_ALLOCATIONS_BY_END, row);
     } else {
         /* A scan that is not synchronized starts at the first page, so ids mostly ascend. */
         TableScanDesc scan = table_beginscan_strat(table, rows->snapshot, 0, NULL, true, false);
@@ -99,16 +130,12 @@ void rows_read_all(Rows *rows, IndexTable source, RowReader read, void *state) {
 
 PG_FUNCTION_INFO_V1(nodegroup_is_long);
 Datum nodegroup_is_long(PG_FUNCTION_ARGS) {
-    Span during = window_from_datum(PG_GETARG_DATUM(0));
+    if (PG_ARGISNULL(0))
+        PG_RETURN_NULL();
 
-    PG_RETURN_BOOL((uint64)during.end - (uint64)during.start > SHORT_ALLOCATION);
-}
-
-static Instant end_of(TupleTableSlot *allocation) {
-    bool is_null;
-    Datum during = slot_getattr(allocation, ALLOCATIONS_COLUMN_DURING, &is_null);
-
-    return is_null ? INSTANT_MAX : window_from_datum(during).end;
+    Span held = turnaround_span(window_from_datum(PG_GETARG_DATUM(0)),
+                                PG_ARGISNULL(1) ? 0 : turnaround_from_datum(PG_GETARG_DATUM(1)));
+    PG_RETURN_BOOL((uint64)held.end - (uint64)held.start > SHORT_ALLOCATION);
 }
 
 bool rows_read_node(Rows *rows, IndexTable source, int64 id, RowReader read, void *state) {
@@ -134,7 +161,7 @@ bool rows_read_node(Rows *rows, IndexTable source, int64 id, RowReader read, voi
     index_rescan(scan, keys, scan->numberOfKeys, NULL, 0);
     for (; index_getnext_slot(scan, ForwardScanDirection, row); found = true) {
         /* They come by their ends. From here on, only a long one can start before the horizon. */
-        if (is_bounded && end_of(row) > rows->horizon + SHORT_ALLOCATION) {
+        if (is_bounded && held_until(row) > rows->horizon + SHORT_ALLOCATION) {
             scan =
                 tables_begin_scan(scan->heapRelation, rows->tables->indexes[INDEX_LONG_ALLOCATIONS],
                                   rows->snapshot, 2);

@@ -11,15 +11,18 @@
 /* Gets a deformed row, in a memory context that is reset afterwards. */
 typedef void (*RowReader)(void *state, TupleTableSlot *row);
 
-/* The caller sets the first seven members. Scans are opened as needed, and ended by rows_close. */
+/* The caller sets the members before `scans`. Scans are opened as needed, and ended by rows_close.
+ */
 typedef struct Rows {
     const Tables *tables;
     Snapshot snapshot;
-    Instant cutoff;         /* Allocations that end by then are left out. */
+    Instant cutoff;         /* Allocations whose turnaround ends by then are left out. */
     unsigned queried;       /* A bit for each source that rows_read_all reads under row security. */
     const IdList *released; /* If set, the allocations of these reservations are left out. */
     const char *const *queries; /* If set, these stand in for the queried sources. $1 is cutoff. */
     Instant horizon; /* If set, rows_read_node may leave out allocations that start from then. */
+    Instant
+        released_at; /* If set, the released allocations end then, and leave their turnaround. */
 
     IndexScanDesc scans[SOURCE_COUNT];
     TupleTableSlot *slots[SOURCE_COUNT];

@@ -45,7 +45,8 @@ static const TableLayout layouts[TABLE_COUNT] = {
 };
 
 static const char *const index_names[INDEX_COUNT] = {
-    "allocations_by_end", "allocations_long", "allocations_holding_groups", "nodes_by_property"};
+    "allocations_by_end", "allocations_with_turnaround", "allocations_long",
+    "allocations_holding_groups", "nodes_by_property"};
 
 static Tables known;
 static uint64 invalidations = 1, known_as_of;
@@ -197,6 +198,7 @@ void tables_lock_btrees(const Tables *tables) {
     for (IndexTable i = 0; i < TABLE_COUNT; i++)
         LockRelationOid(tables->by_key[i], AccessShareLock);
     LockRelationOid(tables->indexes[INDEX_ALLOCATIONS_BY_END], AccessShareLock);
+    LockRelationOid(tables->indexes[INDEX_WITH_TURNAROUND], AccessShareLock);
     LockRelationOid(tables->indexes[INDEX_LONG_ALLOCATIONS], AccessShareLock);
 }
 

@@ -23,6 +23,7 @@ typedef enum IndexTable {
 /* The sources' indexes that are read directly, beside those on node ids. */
 typedef enum TableIndex {
     INDEX_ALLOCATIONS_BY_END,
+    INDEX_WITH_TURNAROUND,
     INDEX_LONG_ALLOCATIONS,
     INDEX_HOLDERS,
     INDEX_NODES_BY_PROPERTY,

@@ -81,8 +81,7 @@ static int64 series_delay(const Earliest *earliest, const StartGroup *group,
     return delays[(size_t)earliest->sweep.least.node_count - 1];
 }
 
-static int64 time_to_change(const Earliest *earliest, const StartGroup *group, Instant instant) {
-    Instant change = start_sweep_next_change(&earliest->sweep, group->members, instant);
+static int64 time_between(Instant instant, Instant change) {
     return change == INSTANT_MAX ? INSTANT_MAX : change - instant;
 }
 
@@ -95,10 +94,14 @@ static int64 delay_to_next_change(const Earliest *earliest, const StartGroup *gr
     int64 delay = delay_to_drop_last(earliest->time, windows);
 
     NG_FOREACH (window, windows->spans, windows->count) {
-        int64 at_start = time_to_change(earliest, group, window->start);
+        int64 at_start =
+            time_between(window->start,
+                         start_sweep_next_change(&earliest->sweep, group->members, window->start));
         delay = Min(delay, at_start);
         if (earliest->sweep.least.gains_from_bookings && window->end != INSTANT_MAX) {
-            int64 at_end = time_to_change(earliest, group, window->end - 1);
+            int64 at_end = time_between(
+                window->end - 1,
+                start_sweep_next_change_at_end(&earliest->sweep, group->members, window->end - 1));
             delay = Min(delay, at_end);
         }
     }

@@ -104,7 +104,7 @@ static Instant verdict_lasts_until(const Openings *openings, GroupMembers member
         gains || !fits ? start_sweep_next_change(sweep, members, window.start) : INSTANT_MAX;
 
     if ((gains || fits) && !openings->fixed_end && window.end != INSTANT_MAX) {
-        Instant change = start_sweep_next_change(sweep, members, window.end - 1);
+        Instant change = start_sweep_next_change_at_end(sweep, members, window.end - 1);
         if (change != INSTANT_MAX)
             until = Min(until, change - (openings->time.duration - 1));
     }

@@ -86,6 +86,8 @@ static void on_fleet(const Fleet *fleet, void *state) {
 
     for (int i = 0; i < question->choices.count && attempt->checks_terms; i++)
         fleet_terms_check(fleet, &question->choices.choices[i].shape);
+    if (time->has_duration)
+        search.turnarounds = search_turnarounds(fleet);
     if ((question->scenario.closed.count || question->scenario.only.count) &&
         !question->scenario.idle)
         search.allowed = open_nodes(fleet, &question->scenario);

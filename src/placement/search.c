@@ -2,6 +2,7 @@
 
 #include "pg/json_value.h"
 #include "tables/node_values.h"
+#include "tables/turnarounds.h"
 
 typedef struct KnownHolds {
     TermList exclusive_groups;
@@ -24,15 +25,25 @@ static const GroupHolds *find_holds(const Search *search, const TermList *exclus
         (TermList){exclusive_groups->count, NG_NEW(const char *, exclusive_groups->count)};
     for (int i = 0; i < exclusive_groups->count; i++)
         known->exclusive_groups.names[i] = pstrdup(exclusive_groups->names[i]);
-    known->holds = group_holds_create(search->fleet, memo->range, exclusive_groups);
+    known->holds = group_holds_create(
+        search->fleet, turnaround_span(memo->range, search->turnarounds.longest), exclusive_groups);
     memo->holds = lappend(memo->holds, known);
     MemoryContextSwitchTo(caller);
     return known->holds;
 }
 
+Turnarounds search_turnarounds(const Fleet *fleet) {
+    int64 fallback =
+        fleet->root->turnaround_nodes < fleet->root->nodes.count ? turnaround_setting() : 0;
+
+    return (Turnarounds){.fallback = fallback,
+                         .longest = Max(fallback, fleet->root->longest_turnaround)};
+}
+
 Room search_room(const Search *search, const TermList *exclusive_groups) {
     static const TermList none;
-    Room room = {search->fleet, search->windows.count, search->windows.spans, NULL};
+    Room room = {search->fleet, search->windows.count, search->windows.spans, NULL,
+                 search->turnarounds};
 
     exclusive_groups = exclusive_groups ? exclusive_groups : &none;
     if (search->pretend_idle)

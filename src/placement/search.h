@@ -39,7 +39,11 @@ typedef struct Search {
     bool pretend_idle;   /* Search as if there were no reservation, maintenance or drained node. */
     const Mask *allowed; /* The nodes to choose from in each block, or NULL for all. */
     SearchMemo *memo;
+    Turnarounds turnarounds; /* Zeroed for a look at one instant. */
 } Search;
+
+/* The turnarounds that a booking on this fleet would get. */
+Turnarounds search_turnarounds(const Fleet *fleet);
 
 /* Time alone can bring a start within `max_wait`, so that key never makes a request impossible. */
 static inline Instant search_last_start(const Search *search, const RequestTime *time) {

@@ -100,7 +100,8 @@ Spans start_sweep_starts(StartSweep *sweep, GroupMembers members, int64 duration
                              first_only);
 }
 
-Instant start_sweep_next_change(const StartSweep *sweep, GroupMembers members, Instant instant) {
+static Instant next_change(const StartSweep *sweep, GroupMembers members, Instant from,
+                           bool looks_ahead) {
     const Search *search = sweep->search;
     const GroupHolds *holds[] = {search_room(search, NULL).holds,
                                  search_room(search, &sweep->least.exclusive_groups).holds};
@@ -109,15 +110,28 @@ Instant start_sweep_next_change(const StartSweep *sweep, GroupMembers members, I
     ng_check_interrupts();
     for (uint32_t i = 0; i < members.count && !search->pretend_idle; i++) {
         Calendar calendar = fleet_calendar(search->fleet, members.slots[i]);
+        int64 ahead = looks_ahead ? room_turnaround(&sweep->room, members.slots[i]) : 0;
+        Instant instant = turnaround_add(from, ahead);
         Instant change = calendar_step_end(&calendar, calendar_step_at(&calendar, instant));
 
-        next = Min(next, change);
         for (size_t k = 0; k < lengthof(holds); k++) {
-            change = holds[k] ? group_holds_next_change(holds[k], members.slots[i], instant) : next;
-            next = Min(next, change);
+            Instant of_group =
+                holds[k] ? group_holds_next_change(holds[k], members.slots[i], instant) : change;
+            change = Min(change, of_group);
         }
+        if (change != INSTANT_MAX)
+            next = Min(next, change - ahead);
     }
     return next;
+}
+
+Instant start_sweep_next_change(const StartSweep *sweep, GroupMembers members, Instant instant) {
+    return next_change(sweep, members, instant, false);
+}
+
+Instant start_sweep_next_change_at_end(const StartSweep *sweep, GroupMembers members,
+                                       Instant last) {
+    return next_change(sweep, members, last, true);
 }
 
 static void allow(const StartSweep *sweep, GroupMembers members, bool allowed) {

@@ -43,6 +43,9 @@ Spans start_sweep_starts(StartSweep *sweep, GroupMembers members, int64 duration
 /* The first time after `instant` at which anything about a member's room changes. */
 Instant start_sweep_next_change(const StartSweep *sweep, GroupMembers members, Instant instant);
 
+/* The same for the last instant of a window, which looks a member's turnaround ahead. */
+Instant start_sweep_next_change_at_end(const StartSweep *sweep, GroupMembers members, Instant last);
+
 /* Whether the request fits on the members in these windows. */
 Verdict start_sweep_search(const StartSweep *sweep, GroupMembers members, Windows windows);
 

@@ -35,6 +35,7 @@ static void suppose_released(Question *question, IdList released) {
 
     view_lock_tables(&tables);
     question->scenario.released = released;
+    question->scenario.leaves_turnaround = true;
 
     IdList known = select_ids(KNOWN_QUERY, question);
     NG_FOREACH (id, released.items, released.count)

@@ -240,7 +240,22 @@ static void find_suspects(AmendSearch *attempt, const Mask *nearby) {
         .wanted = {.kind = least.exclusive || search.shape->part_count || !(kept.count + full.count)
                                ? CLAIM_EXCLUSIVE
                                : CLAIM_SHARE,
-                   .amount = least.share}};
+                   .amount = least.share,
+                   .turnaround = search.turnarounds.longest}};
+}
+
+/*
+ * Rows that stay as they are have their turnaround already, and need no room for the one that their
+ * nodes have today. Returns those nodes, or NULL.
+ */
+static const Mask *unchanged_nodes(const AmendSearch *attempt) {
+    const Amendment *amendment = attempt->amendment;
+    Spans held = holdings_windows(amendment->holdings.items, amendment->holdings.count);
+
+    if (amendment->moves || spans_without(attempt->windows, &held).count ||
+        amendment->names[KEY_PER_NODE] || amendment->names[KEY_EXCLUSIVE])
+        return NULL;
+    return kept_nodes(attempt);
 }
 
 static void search_fleet(Search *search, void *state) {
@@ -251,6 +266,8 @@ static void search_fleet(Search *search, void *state) {
     attempt->search = *search;
     attempt->open = search->allowed;
     start_again(attempt);
+    if (search->turnarounds.longest)
+        attempt->search.turnarounds.exempt = unchanged_nodes(attempt);
 
     const Mask *nearby = neighbours(attempt);
     if (fits_where_it_is(attempt, nearby))

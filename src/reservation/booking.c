@@ -9,6 +9,7 @@
 
 #include "pg/clock.h"
 #include "pg/subtransaction.h"
+#include "index/claim_reader.h"
 #include "index/intents.h"
 #include "reservation/guard.h"
 #include "reservation/node_locks.h"
@@ -64,7 +65,7 @@ static void claim_all(BookingRound *round, Allocations rows) {
 }
 
 static void list_claimed(BookingRound *round) {
-    const BookingChange *change = &round->change;
+    BookingChange *change = &round->change;
     int64 reservation = round->booker->reservation->id;
     ListCell *cell;
 
@@ -76,6 +77,8 @@ static void list_claimed(BookingRound *round) {
     if (change->past_owner)
         claim_all(round, ledger_running_ends(reservation, clock_now()));
     claim_all(round, change->prolonged);
+    if (change->added.count)
+        claim_reader_set_turnarounds(GetActiveSnapshot(), &change->added);
     claim_all(round, change->added);
 }
 

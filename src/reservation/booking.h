@@ -13,7 +13,7 @@ typedef struct BookingChange {
     List *cuts; /* Each is a Cut that is given back. No node is in two. */
     /* Each is what a row that ends at its start gains. All are alike in time. */
     Allocations prolonged;
-    Allocations added;
+    Allocations added; /* They get the turnaround of their nodes. */
     const char
         *past_owner; /* What has passed is parted from the rest, and noted as this owner's. */
 } BookingChange;

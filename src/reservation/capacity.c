@@ -88,11 +88,12 @@ static void add_totals(const Fleet *fleet, void *state) {
     }
 }
 
+/* What is being cleaned is neither free nor used. */
 static void add_use(CapacitySum *sum, const Holder *holder, Span during) {
-    Occupancy occupancy = occupancy_of(holder);
+    Occupancy occupancy = sum->measure->has_total ? occupancy_of(holder) : occupancy_of_use(holder);
 
     NG_FOREACH (step, occupancy.steps, occupancy.count)
-        if (step->uses || occupancy_is_closed(step))
+        if (step->users.count || occupancy_is_closed(step))
             add_nodes(sum, span_overlap(step->during, during), &holder->capacity,
                       occupancy_is_closed(step) ? NULL : step->used, sum->measure->used_sign);
 }

@@ -25,3 +25,8 @@ COMMENT ON FUNCTION nodegroup.try_repair(bigint) IS 'the same as repair, but ret
 CREATE FUNCTION nodegroup.transfer(reservation bigint, owner text) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_transfer';
 COMMENT ON FUNCTION nodegroup.transfer(bigint, text) IS 'hands what is left of a reservation to another owner';
+
+CREATE FUNCTION nodegroup.node_ready(nodes text) RETURNS integer
+    LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_node_ready';
+COMMENT ON FUNCTION nodegroup.node_ready(text) IS
+    'ends the turnaround that is under way on the nodes of a hostlist, and returns on how many there was one';

@@ -93,9 +93,13 @@ static void check_claims(const ClaimedNode *node, void *state) {
     Claims examined = {0};
 
     ALLOCATIONS_FOREACH (row, &node->allocations) {
-        if (row->maintenance || (search->only && row->reservation != search->only->reservation))
+        Claim claim = allocation_claim(row);
+
+        if (row->maintenance || row->during.end <= search->now ||
+            (search->only && row->reservation != search->only->reservation))
             continue;
-        claims_add(&examined, allocation_claim(row));
+        claim.turnaround = 0; /* What comes in the way of that breaks nothing that was booked. */
+        claims_add(&examined, claim);
         keep_for_rules(search, row);
     }
 

@@ -46,9 +46,16 @@ static const char *obstacle_to(const Holder *holder, const Violation *violation)
             continue;
 
         const char *name = row_security_describe(other->source);
-        if (name)
-            return psprintf("\nIn the way: %s, from %s.", name,
-                            timestamptz_to_str(other->during.start));
+        if (!name)
+            continue;
+        if (during.start >= other->during.end)
+            return psprintf("\nIn the way: the turnaround of %s, until %s.", name,
+                            timestamptz_to_str(claim_held_span(other).end));
+        return psprintf("\nIn the way: %s, from %s.%s", name,
+                        timestamptz_to_str(other->during.start),
+                        during.start >= violation->claim->during.end
+                            ? " The node's turnaround must be over by then."
+                            : "");
     }
     return "";
 }
@@ -135,7 +142,7 @@ void guard_admit(Allocations *added) {
     IdList locked = node_locks_take(added);
     CommandCounterIncrement();
     Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
-    claim_reader_open(&guard.after, latest, allocations_range(added));
+    claim_reader_open(&guard.after, latest, allocations_held_range(added));
     ALLOCATIONS_FOREACH (row, added)
         if (row->exclusive_groups.count)
             held_groups_add(&guard.groups, row,

@@ -16,6 +16,7 @@
 #include "types/window_datum.h"
 #include "request/request_stored.h"
 #include "placement/scores.h"
+#include "events/noted_rows.h"
 
 typedef struct ScoredRow {
     Allocation row;
@@ -112,13 +113,25 @@ void holdings_check_shape(const Allocations *rows, const RequestPart *shape) {
                 errhint("Release it and make a new one."));
 }
 
+/* The nodes that the rows lie on, and those that the reservation holds only by a turnaround. */
+static IdList held_nodes(const Allocations *rows) {
+    Allocations all = allocations_read_latest(rows->items[0].reservation);
+    IdList nodes = allocations_nodes(rows);
+
+    ALLOCATIONS_FOREACH (row, &all)
+        if (row->turnaround && allocation_held_span(row).end > clock_now())
+            id_list_add(&nodes, row->node_id);
+    id_list_sort(&nodes);
+    return nodes;
+}
+
 Question holdings_question(const Allocations *rows, Request request) {
     Question question = {.choices = {1, NG_NEW(Request, 1)},
                          .snapshot = GetActiveSnapshot(),
                          .now = clock_now(),
                          .wanted = WANT_PLACEMENT,
                          .books = true,
-                         .scenario.released_nodes = allocations_nodes(rows)};
+                         .scenario.released_nodes = held_nodes(rows)};
 
     id_list_add(&question.scenario.released, rows->items[0].reservation);
     question.choices.choices[0] = request;
@@ -128,6 +141,7 @@ Question holdings_question(const Allocations *rows, Request request) {
 void holdings_use_windows(Search *search, const Spans *windows, Span range) {
     search->windows = (Windows){(int)windows->count, windows->items};
     search->memo->range = range;
+    search->turnarounds = search_turnarounds(search->fleet);
 }
 
 /* Sets the scores of each of its leaves from `next` on, and returns where it stopped. */

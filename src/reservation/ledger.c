@@ -16,6 +16,7 @@
 #include "pg/query.h"
 #include "pg/run_as.h"
 #include "types/window_datum.h"
+#include "tables/turnarounds.h"
 #include "index/change_log.h"
 #include "index/view.h"
 #include "reservation/row_security.h"
@@ -27,7 +28,7 @@
 
 #define ALLOCATION_COLUMNS_WITH(during)                                                            \
     " reservation, node, share, " during ", exclusive, node_id, maintenance, exclusive_groups,"    \
-    " part, tasks, group_key "
+    " part, tasks, group_key, turnaround "
 #define ALLOCATION_COLUMNS ALLOCATION_COLUMNS_WITH("during")
 
 /*
@@ -75,8 +76,8 @@ static Allocations allocations_in(QueryResult result) {
     Allocations allocations = {0};
 
     for (uint64 i = 0; i < result.count; i++) {
-        Datum values[ALLOCATIONS_COLUMNS];
-        bool nulls[ALLOCATIONS_COLUMNS];
+        Datum values[ALLOCATION_WRITTEN_COLUMNS];
+        bool nulls[ALLOCATION_WRITTEN_COLUMNS];
 
         heap_deform_tuple(result.rows[i], result.columns, values, nulls);
         allocations_add(&allocations, allocation_from_columns(result.columns, values, nulls));
@@ -370,16 +371,18 @@ void ledger_insert_allocations(int64 reservation, const Allocations *allocations
     static SqlQuery query = {"INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ")"
                              " SELECT * FROM placed"};
     NamedRows placed = {.name = "placed",
-                        .columns = CreateTemplateTupleDesc(ALLOCATIONS_COLUMNS),
+                        .columns = CreateTemplateTupleDesc(ALLOCATION_WRITTEN_COLUMNS),
                         .rows = tuplestore_begin_heap(false, false, work_mem)};
     Relation table = table_open(extension_relation("allocations"), RowExclusiveLock);
 
     for (int column = 1; column <= ALLOCATIONS_COLUMNS; column++)
         TupleDescCopyEntry(placed.columns, column, RelationGetDescr(table), column);
     table_close(table, NoLock);
+    TupleDescInitEntry(placed.columns, ALLOCATION_WRITTEN_COLUMNS, "turnaround", INTERVALOID, -1,
+                       0);
     ALLOCATIONS_FOREACH (row, allocations) {
-        Datum values[ALLOCATIONS_COLUMNS];
-        bool nulls[ALLOCATIONS_COLUMNS];
+        Datum values[ALLOCATION_WRITTEN_COLUMNS];
+        bool nulls[ALLOCATION_WRITTEN_COLUMNS];
 
         row->reservation = reservation;
         allocation_to_columns(row, values, nulls);
@@ -453,6 +456,16 @@ void ledger_close_past(int64 reservation, Instant instant, const char *owner) {
 
     run(&query, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(instant),
                           CStringGetTextDatum(owner)});
+}
+
+QueryResult ledger_end_turnaround(const IdList *nodes, Instant instant) {
+    static SqlQuery query = {"UPDATE nodegroup.allocations SET turnaround = $2 - upper(during)"
+                             " WHERE node_id = ANY ($1) AND " HELD_UNTIL_SQL
+                             " > $2 AND upper(during) <= $2"
+                             " RETURNING reservation, node_id",
+                             {INT8ARRAYOID, TIMESTAMPTZOID}};
+
+    return run(&query, (Datum[]){id_list_to_array(nodes), TimestampTzGetDatum(instant)});
 }
 
 void ledger_update_during(int64 reservation) {

@@ -8,6 +8,7 @@
 #include "tables/allocation.h"
 
 #include "core/base/id_list.h"
+#include "pg/query.h"
 #include "request/request.h"
 
 typedef struct Reservation {
@@ -69,6 +70,9 @@ void ledger_update_request(const Reservation *reservation);
 void ledger_update_owner(int64 reservation, const char *owner);
 void ledger_update_until(int64 reservation, Instant until);
 void ledger_rename_node(int64 id, Datum old_name, Datum new_name);
+
+/* Ends the turnaround that is under way on the nodes. Returns each row's reservation and node. */
+QueryResult ledger_end_turnaround(const IdList *nodes, Instant instant);
 
 /* The error for an INSERT into reservations that has returned no row. */
 __attribute__((noreturn)) void ledger_raise_skipped(void);

@@ -38,7 +38,7 @@ typedef struct UnseenHolder {
 static void begin_look(DirtyLook *look, const Allocations *rows, LockAttempt *attempt) {
     *look = (DirtyLook){.attempt = attempt};
     InitDirtySnapshot(look->snapshot);
-    claim_reader_open(&look->reader, &look->snapshot, allocations_range(rows));
+    claim_reader_open(&look->reader, &look->snapshot, allocations_held_range(rows));
 }
 
 static Jsonb *properties_in(const TupleTableSlot *node) {
@@ -146,7 +146,8 @@ static void meet_unseen_holders(DirtyLook *look, const Allocation *row) {
     NG_FOREACH (claim, claims.items, claims.count) {
         TransactionId writer = ((const UnseenHolder *)claim->source)->writer;
 
-        if (claim->during.start >= row->during.end || claim->during.end <= row->during.start)
+        if (claim->during.start >= allocation_held_span(row).end ||
+            claim_held_span(claim).end <= row->during.start)
             continue;
         look->outdated |= !TransactionIdIsValid(writer);
         look->attempt->rival.transaction = writer;

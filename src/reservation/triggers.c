@@ -11,7 +11,9 @@
 #include "pg/trigger_call.h"
 #include "types/window_datum.h"
 #include "tables/node_tables.h"
-#include "index/rows.h"
+#include "tables/later_columns.h"
+#include "tables/turnarounds.h"
+#include "index/claim_reader.h"
 #include "index/view.h"
 #include "reservation/ledger.h"
 
@@ -36,6 +38,8 @@ static void check_sense(const Allocation *row) {
         fault = "its window is empty or has no start";
     if (row->maintenance && (row->share.count || row->exclusive_groups.count))
         fault = "maintenance takes no share and holds no group";
+    if (row->maintenance && row->turnaround)
+        fault = "maintenance has no turnaround";
     if (fault)
         ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
                 errmsg("allocation on node \"%s\" is invalid: %s", row->node, fault));
@@ -46,6 +50,17 @@ static Allocation allocation_in_slot(TupleTableSlot *row) {
     return allocation_in(row);
 }
 
+/* A row takes its node's turnaround when it comes to the node, unless it is given one or restored.
+ */
+static bool lacks_turnaround(const TriggerData *trigger, const Allocation *row) {
+    if (!TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
+        return !turnaround_in_row(trigger->tg_trigslot, &(int64){0}) && !restore_is_loading();
+
+    Allocation before = allocation_in_slot(trigger->tg_trigslot);
+    return row->turnaround == before.turnaround &&
+           (row->node_id != before.node_id || row->maintenance != before.maintenance);
+}
+
 PG_FUNCTION_INFO_V1(nodegroup_normalize_allocation);
 Datum nodegroup_normalize_allocation(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_ALLOCATIONS);
@@ -53,7 +68,7 @@ Datum nodegroup_normalize_allocation(PG_FUNCTION_ARGS) {
     TupleTableSlot *slot = updates ? trigger->tg_newslot : trigger->tg_trigslot;
     Allocation row = allocation_in_slot(slot);
 
-    check_sense(&row);
+    turnaround_check_row(slot);
     if (slot->tts_isnull[ALLOCATIONS_COLUMN_NODE_ID - 1] ||
         (updates && strcmp(row.node, allocation_in_slot(trigger->tg_trigslot).node) != 0)) {
         row.node_id = ledger_find_node(row.node);
@@ -62,10 +77,20 @@ Datum nodegroup_normalize_allocation(PG_FUNCTION_ARGS) {
                     errmsg("node \"%s\" does not exist", row.node));
     }
 
+    if (lacks_turnaround(trigger, &row)) {
+        Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+
+        claim_reader_set_turnarounds(latest, &(Allocations){.count = 1, .items = &row});
+        UnregisterSnapshot(latest);
+    }
+    check_sense(&row);
+
     int columns[] = {ALLOCATIONS_COLUMN_NODE_ID, ALLOCATIONS_COLUMN_DURING,
-                     ALLOCATIONS_COLUMN_EXCLUSIVE};
+                     ALLOCATIONS_COLUMN_EXCLUSIVE,
+                     later_column(slot->tts_tupleDescriptor, LATER_TURNAROUND) + 1};
     Datum values[] = {Int64GetDatum(row.node_id), window_to_datum(row.during),
-                      BoolGetDatum(row.exclusive || row.maintenance || row.exclusive_groups.count)};
+                      BoolGetDatum(row.exclusive || row.maintenance || row.exclusive_groups.count),
+                      turnaround_to_datum(row.turnaround)};
     bool nulls[lengthof(columns)] = {false};
     return PointerGetDatum(heap_modify_tuple_by_cols(
         updates ? trigger->tg_newtuple : trigger->tg_trigtuple,
@@ -102,6 +127,12 @@ static void add_gains(Allocations *added, Allocation before, Allocation row) {
         resources_fit(&row.share, &before.share)) {
         add_stretch(added, row, INSTANT_MIN, before.during.start);
         add_stretch(added, row, before.during.end, INSTANT_MAX);
+        if (row.during.end <= before.during.end &&
+            allocation_held_span(&row).end > allocation_held_span(&before).end) {
+            turnaround_cut(&row.during, &row.turnaround,
+                           (Span){allocation_held_span(&before).end, INSTANT_MAX});
+            allocations_add(added, row);
+        }
     } else {
         allocations_add(added, row);
     }
@@ -126,6 +157,9 @@ Datum nodegroup_guard_updated(PG_FUNCTION_ARGS) {
 
 static void refuse_removal(void *unused, TupleTableSlot *slot) {
     Allocation row = allocation_in(slot);
+
+    if (row.during.end <= clock_now()) /* A node may go during its turnaround. */
+        return;
     ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
             errmsg("node \"%s\" cannot be removed while reservation %lld holds it", row.node,
                    (long long)row.reservation),

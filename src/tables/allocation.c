@@ -5,11 +5,13 @@
 #include "types/window_datum.h"
 #include "types/resources_datum.h"
 #include "tables/later_columns.h"
+#include "tables/turnarounds.h"
 
 #define AT(column) (ALLOCATIONS_COLUMN_##column - 1)
 
 Allocation allocation_from_columns(TupleDesc columns, const Datum *values, const bool *nulls) {
     int past_owner = later_column(columns, LATER_PAST_OWNER);
+    int turnaround = later_column(columns, LATER_TURNAROUND);
     Allocation allocation = {
         .reservation = DatumGetInt64(values[AT(RESERVATION)]),
         .node_id = DatumGetInt64(values[AT(NODE_ID)]),
@@ -30,11 +32,13 @@ Allocation allocation_from_columns(TupleDesc columns, const Datum *values, const
         allocation.exclusive_groups = term_list_from_array(values[AT(EXCLUSIVE_GROUPS)]);
     if (past_owner >= 0 && !nulls[past_owner])
         allocation.past_owner = TextDatumGetCString(values[past_owner]);
+    if (turnaround >= 0 && !nulls[turnaround])
+        allocation.turnaround = turnaround_from_datum(values[turnaround]);
     return allocation;
 }
 
 void allocation_to_columns(const Allocation *allocation, Datum *values, bool *nulls) {
-    memset(nulls, 0, ALLOCATIONS_COLUMNS * sizeof(bool));
+    memset(nulls, 0, ALLOCATION_WRITTEN_COLUMNS * sizeof(bool));
     values[AT(RESERVATION)] = Int64GetDatum(allocation->reservation);
     values[AT(NODE)] = CStringGetTextDatum(allocation->node);
     values[AT(SHARE)] = resources_to_datum(&allocation->share);
@@ -50,6 +54,7 @@ void allocation_to_columns(const Allocation *allocation, Datum *values, bool *nu
     nulls[AT(EXCLUSIVE_GROUPS)] = !allocation->exclusive_groups.count;
     values[AT(EXCLUSIVE_GROUPS)] =
         nulls[AT(EXCLUSIVE_GROUPS)] ? (Datum)0 : term_list_to_array(&allocation->exclusive_groups);
+    values[ALLOCATIONS_COLUMNS] = turnaround_to_datum(allocation->turnaround);
 }
 
 Claim allocation_claim(const Allocation *allocation) {
@@ -59,7 +64,8 @@ Claim allocation_claim(const Allocation *allocation) {
                                                    : CLAIM_SHARE,
                    .during = allocation->during,
                    .amount = allocation->share,
-                   .source = allocation};
+                   .source = allocation,
+                   .turnaround = allocation->turnaround};
 }
 
 bool allocations_hold_groups(const Allocations *allocations) {
@@ -84,5 +90,13 @@ Span allocations_range(const Allocations *allocations) {
         range.start = Min(range.start, row->during.start);
         range.end = Max(range.end, row->during.end);
     }
+    return range;
+}
+
+Span allocations_held_range(const Allocations *allocations) {
+    Span range = allocations_range(allocations);
+
+    ALLOCATIONS_FOREACH (row, allocations)
+        range.end = Max(range.end, allocation_held_span(row).end);
     return range;
 }

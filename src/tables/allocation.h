@@ -20,7 +20,12 @@ typedef struct Allocation {
     int tasks;              /* 0 for NULL */
     Jsonb *group_key;       /* may be NULL */
     const char *past_owner; /* NULL unless the reservation has been transferred since. */
+    int64 turnaround;
 } Allocation;
+
+static inline Span allocation_held_span(const Allocation *allocation) {
+    return turnaround_span(allocation->during, allocation->turnaround);
+}
 
 /* Starts zeroed. */
 typedef struct Allocations {
@@ -38,6 +43,9 @@ static inline void allocations_add(Allocations *allocations, Allocation allocati
 
 /* Copies all that it needs into the current memory context. */
 Allocation allocation_from_columns(TupleDesc columns, const Datum *values, const bool *nulls);
+
+/* The columns that a booking writes: those of the first release, and then turnaround. */
+#define ALLOCATION_WRITTEN_COLUMNS (ALLOCATIONS_COLUMNS + 1)
 void allocation_to_columns(const Allocation *allocation, Datum *values, bool *nulls);
 
 /* The same from a deformed row of the table. */
@@ -56,5 +64,8 @@ IdList allocations_nodes(const Allocations *allocations);
 
 /* From the first start to the last end. */
 Span allocations_range(const Allocations *allocations);
+
+/* The same, to the end of the last turnaround. */
+Span allocations_held_range(const Allocations *allocations);
 
 #endif

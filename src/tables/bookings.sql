@@ -45,8 +45,6 @@ CREATE TABLE nodegroup.allocations (
     group_key jsonb,
     PRIMARY KEY (reservation, node_id, part, during)
 );
-CREATE INDEX allocations_by_node ON nodegroup.allocations
-    (node_id, coalesce(pg_catalog.upper(during), 'infinity'));
 CREATE INDEX allocations_by_end ON nodegroup.allocations
     (coalesce(pg_catalog.upper(during), 'infinity'));
 COMMENT ON TABLE nodegroup.allocations IS 'what each reservation holds: a row per part, node and occurrence';

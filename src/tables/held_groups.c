@@ -44,11 +44,13 @@ static void add_claim(Claims *claims, const Allocation *holder) {
     const Claim *last = claims->count ? &claims->items[claims->count - 1] : NULL;
 
     if (!last || last->reservation != holder->reservation ||
-        last->during.start != holder->during.start || last->during.end != holder->during.end)
+        last->during.start != holder->during.start || last->during.end != holder->during.end ||
+        last->turnaround != holder->turnaround)
         claims_add(claims, (Claim){.reservation = holder->reservation,
                                    .kind = CLAIM_GROUP,
                                    .during = holder->during,
-                                   .source = holder});
+                                   .source = holder,
+                                   .turnaround = holder->turnaround});
 }
 
 void held_groups_add(HeldGroups *groups, const Allocation *holder, Jsonb *properties) {

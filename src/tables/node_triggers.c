@@ -10,6 +10,7 @@
 #include "pg/trigger_call.h"
 #include "tables/node_ids.h"
 #include "tables/node_values.h"
+#include "tables/turnarounds.h"
 #include "tables/vocabulary.h"
 
 typedef struct RowChange {
@@ -153,6 +154,7 @@ Datum nodegroup_normalize_node(PG_FUNCTION_ARGS) {
         node_blame(&error, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
         ng_raise(&error);
     }
+    turnaround_check_row(change.after);
     prepare_new_id(&change, *name_datum, fcinfo->flinfo->fn_extra);
     return finish_change(&change);
 }

@@ -49,9 +49,12 @@ WITH extension AS (
     FROM relations
     UNION ALL
     SELECT 'pg_class'::regclass, attrelid, attnum, 'definition',
-           concat_ws(' ', attnum, format_type(atttypid, atttypmod), attcollation::regcollation, attnotnull, attidentity,
+           concat_ws(' ', CASE WHEN NOT is_later THEN count(*) FILTER (WHERE NOT is_later) OVER (PARTITION BY attrelid ORDER BY attnum) END,
+                     format_type(atttypid, atttypmod), attcollation::regcollation, attnotnull, attidentity,
                      attgenerated, attstorage, pg_get_expr(adbin, adrelid), pg_temp.sorted(attacl))
-    FROM pg_attribute JOIN relations r ON r.oid = attrelid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+    FROM pg_attribute JOIN relations r ON r.oid = attrelid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
+         -- After an update, a site's columns stand before those that came later than the first release.
+         LATERAL (SELECT attname IN ('past_owner', 'turnaround')) AS l (is_later)
     WHERE attnum > 0 AND NOT attisdropped AND relkind <> 'i'
     UNION ALL
     SELECT c.tableoid, c.oid, 0, 'definition', pg_get_constraintdef(c.oid)

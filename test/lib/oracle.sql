@@ -119,6 +119,18 @@ BEGIN
         WHERE NOT isempty(during) ORDER BY during);
 END $$;
 
+-- The allocations, each lasting to the end of its turnaround.
+CREATE VIEW oracle.holds AS
+SELECT reservation, node, share, exclusive, tstzrange(lower(during), upper(during) + coalesce(turnaround, '0')) AS during
+FROM nodegroup.allocations;
+
+CREATE FUNCTION oracle.turnaround(node nodegroup.nodes, request jsonb) RETURNS interval LANGUAGE sql STABLE
+RETURN CASE WHEN request ?| '{duration,end}'
+            THEN coalesce(node.turnaround, current_setting('nodegroup.turnaround')::interval) ELSE '0' END;
+
+CREATE FUNCTION oracle.prolonged(windows tstzrange[], turnaround interval) RETURNS tstzrange[] LANGUAGE sql STABLE
+RETURN ARRAY(SELECT tstzrange(lower(w), upper(w) + turnaround) FROM unnest(windows) AS w);
+
 -- The capacity less the peak of what is booked. Use rises only where a window or a booking starts.
 CREATE FUNCTION oracle.free(node nodegroup.nodes, windows tstzrange[]) RETURNS jsonb
 LANGUAGE plpgsql STABLE AS $$
@@ -126,12 +138,13 @@ BEGIN
     RETURN (
         WITH booked AS (
             SELECT a.reservation, a.share::jsonb AS share, a.during * w AS during
-            FROM nodegroup.allocations a JOIN unnest(windows) AS w ON a.during && w
+            FROM oracle.holds a JOIN unnest(windows) AS w ON a.during && w
             WHERE a.node = free.node.name)
         SELECT coalesce(jsonb_object_agg(term, greatest(total::numeric - coalesce(peak, 0), 0)), '{}')
         FROM jsonb_each(node.capacity::jsonb) AS capacity (term, total),
-             LATERAL (SELECT max((SELECT sum(oracle.amount(b.share, term)) FROM booked b
-                                  WHERE b.during @> lower(starting.during)))
+             LATERAL (SELECT max((SELECT sum(oracle.amount(b.share, term))
+                                  FROM (SELECT DISTINCT reservation, share FROM booked
+                                        WHERE during @> lower(starting.during)) AS b))
                       FROM booked starting) AS used (peak));
 END $$;
 
@@ -154,7 +167,7 @@ BEGIN
     shared := '{}';
     FOR held IN
         SELECT DISTINCT a.node, a.exclusive, r.kind, r.request -> 'exclusive' AS fences
-        FROM nodegroup.allocations a JOIN nodegroup.reservations r ON r.id = a.reservation
+        FROM oracle.holds a JOIN nodegroup.reservations r ON r.id = a.reservation
         WHERE a.during && ANY (windows)
     LOOP
         IF alone OR held.exclusive OR held.kind = 'maintenance' THEN
@@ -180,14 +193,21 @@ DECLARE
                           nullif(current_setting('nodegroup.default_rank', true), ''));
     hosts text[] := oracle.hosts(request ->> 'hosts');
     need jsonb := (request -> 'per_node')::nodegroup.resources::jsonb;
-    closed text[];
-    shared text[];
+    closed text[] := '{}';
+    shared text[] := '{}';
+    alike record;
 BEGIN
-    SELECT * INTO closed, shared FROM oracle.taken(request, windows);
+    FOR alike IN SELECT t.*, names
+                 FROM (SELECT oracle.turnaround(n, request), array_agg(n.name) FROM nodegroup.nodes n GROUP BY 1) AS g (wipe, names),
+                      oracle.taken(request, oracle.prolonged(windows, wipe)) AS t
+    LOOP
+        closed := closed || ARRAY(SELECT unnest(alike.closed) INTERSECT SELECT unnest(alike.names));
+        shared := shared || ARRAY(SELECT unnest(alike.shared) INTERSECT SELECT unnest(alike.names));
+    END LOOP;
     RETURN QUERY
     SELECT n.id, n.name, n.properties, oracle.evaluate(rank, n, coalesce(m.metrics, '{}'), free)
     FROM nodegroup.nodes n LEFT JOIN nodegroup.metrics m ON m.node_id = n.id,
-         LATERAL (SELECT CASE WHEN n.name = ANY (shared) THEN oracle.free(n, windows)
+         LATERAL (SELECT CASE WHEN n.name = ANY (shared) THEN oracle.free(n, oracle.prolonged(windows, oracle.turnaround(n, request)))
                               ELSE n.capacity::jsonb END OFFSET 0) AS room (free)
     WHERE n.available AND n.name <> ALL (closed) AND (hosts IS NULL OR n.name = ANY (hosts))
       AND (need IS NULL OR NOT EXISTS (
@@ -272,7 +292,7 @@ BEGIN
     SELECT hour + slip
     FROM (SELECT greatest(first, max(coalesce(upper(during), lower(during))),
                           oracle.instant(request, 'until'))
-          FROM nodegroup.allocations) AS horizon (last),
+          FROM oracle.holds) AS horizon (last),
          generate_series(first, last, '1 hour') AS hour,
          unnest('{0, 1 microsecond}'::interval[]) AS slip
     WHERE slip = '0' OR request ->> 'filter' ~ 'cpus < |used\(cpus\) >'
@@ -376,8 +396,8 @@ BEGIN
         WITH counted AS (
             SELECT n.name, n.capacity::jsonb || '{"nodes": 1}' AS total, shares
             FROM nodegroup.nodes n LEFT JOIN nodegroup.metrics m ON m.node_id = n.id,
-                 LATERAL (SELECT array_agg(a.share::jsonb) FROM nodegroup.allocations a
-                          WHERE a.node = n.name AND a.during @> at) AS booked (shares)
+                 LATERAL (SELECT array_agg(share) FROM (SELECT DISTINCT reservation, share::jsonb FROM oracle.holds a
+                                                       WHERE a.node = n.name AND a.during @> at) AS each) AS booked (shares)
             WHERE n.available AND (filter IS NULL OR
                   oracle.evaluate(filter, n, coalesce(m.metrics, '{}'), n.capacity::jsonb) <> 0)
         ), terms AS (

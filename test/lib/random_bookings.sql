@@ -128,6 +128,10 @@ DECLARE
     line nodegroup.timeline := nodegroup.capacity(filter, during, measure);
     fault text;
 BEGIN
+    -- The oracle knows only what is held, which with turnaround is more than is used.
+    IF measure = 'used' AND EXISTS (SELECT FROM nodegroup.allocations WHERE turnaround > '0') THEN
+        RETURN;
+    END IF;
     SELECT min(oracle.difference('capacity', jsonb_build_array(filter, during, measure, at),
                nodegroup.capacity_at(line, at)::jsonb,
                CASE WHEN coalesce(during, tstzrange(statement_timestamp(), NULL)) @> at

@@ -24,6 +24,7 @@ static Holder random_holder(void) {
     Holder holder = {.exists = unit_random(20) > 0,
                      .available = unit_random(10) > 0,
                      .capacity = random_amounts(2, 8)};
+    bool turns_around = unit_random(2);
 
     for (uint64_t left = unit_random(7); left > 0; left--) {
         Claim claim = {.reservation = (int64_t)unit_random(4),
@@ -33,6 +34,8 @@ static Holder random_holder(void) {
             unit_random(8) ? claim.during.start + (Instant)unit_random(6) : INSTANT_MAX;
         if (claim.kind <= CLAIM_EXCLUSIVE)
             claim.amount = random_amounts(unit_random(8) ? 2 : 3, 4);
+        if (turns_around && claim.kind != CLAIM_MAINTENANCE && claim.during.start < claim.during.end)
+            claim.turnaround = (int64_t)unit_random(5);
         claims_add(&holder.claims, claim);
     }
     return holder;
@@ -42,12 +45,30 @@ static bool covers(Span span, Instant at) {
     return span.start <= at && at < span.end;
 }
 
+static bool holds(const Claim *claim, Instant at) {
+    return claim->during.start <= at && at - claim->turnaround < claim->during.end;
+}
+
+/* The most that the reservation's claims that hold at the instant have used together. */
+static Quantity held_by(const Holder *holder, int64_t reservation, const char *term, Instant at) {
+    Quantity most = 0;
+
+    for (Instant then = 0; then <= at; then++) {
+        Quantity sum = 0;
+
+        NG_FOREACH (claim, holder->claims.items, holder->claims.count)
+            if (claim->reservation == reservation && holds(claim, at) && covers(claim->during, then))
+                sum += resources_amount(&claim->amount, term);
+        most = NG_MAX(most, sum);
+    }
+    return most;
+}
+
 static bool is_overbooked(const Holder *holder, const char *term, Instant at) {
     Quantity sum = 0;
 
-    NG_FOREACH (claim, holder->claims.items, holder->claims.count)
-        if (covers(claim->during, at))
-            sum += resources_amount(&claim->amount, term);
+    for (int64_t reservation = 0; reservation < 4; reservation++)
+        sum += held_by(holder, reservation, term, at);
     return sum > resources_amount(&holder->capacity, term);
 }
 
@@ -55,15 +76,16 @@ static bool is_overbooked(const Holder *holder, const char *term, Instant at) {
 static unsigned expected_causes(const Holder *holder, const Claim *claim, Instant at) {
     bool uses = claim->kind == CLAIM_SHARE || claim->kind == CLAIM_EXCLUSIVE;
     bool excludes = claim->kind == CLAIM_EXCLUSIVE || claim->kind == CLAIM_GROUP;
-    unsigned causes = (uses && !holder->available) << VIOLATION_UNAVAILABLE;
+    bool is_within = covers(claim->during, at);
+    unsigned causes = (uses && is_within && !holder->available) << VIOLATION_UNAVAILABLE;
 
-    if (!covers(claim->during, at))
+    if (!holds(claim, at))
         return 0;
     if (!holder->exists)
-        return 1U << VIOLATION_REMOVED;
+        return (unsigned)is_within << VIOLATION_REMOVED;
     NG_FOREACH (other, holder->claims.items, holder->claims.count) {
         bool is_rival = other->reservation != claim->reservation;
-        if (!covers(other->during, at))
+        if (!holds(other, at))
             continue;
         if (uses && other->kind == CLAIM_MAINTENANCE)
             causes |= 1U << VIOLATION_MAINTENANCE;
@@ -73,7 +95,7 @@ static unsigned expected_causes(const Holder *holder, const Claim *claim, Instan
             causes |= 1U << VIOLATION_NOT_ALONE;
     }
     NG_FOREACH (item, claim->amount.items, claim->amount.count)
-        if (is_overbooked(holder, item->term, at))
+        if ((is_within || resources_amount(&holder->capacity, item->term)) && is_overbooked(holder, item->term, at))
             causes |= 1U << VIOLATION_CAPACITY;
     return causes;
 }

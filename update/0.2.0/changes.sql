@@ -5,7 +5,9 @@ DECLARE
 BEGIN
     FOR taken IN
         SELECT attrelid::regclass AS relation, attname FROM pg_attribute
-        WHERE (attrelid, attname) IN (('nodegroup.allocations'::regclass, 'past_owner'))
+        WHERE (attrelid, attname) IN (('nodegroup.allocations'::regclass, 'past_owner'),
+                                      ('nodegroup.allocations'::regclass, 'turnaround'),
+                                      ('nodegroup.nodes'::regclass, 'turnaround'))
     LOOP
         RAISE duplicate_column USING
             MESSAGE = format('nodegroup 0.2.0 needs the name of the column "%s" that was added to %s', taken.attname, taken.relation),

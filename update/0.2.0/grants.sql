@@ -20,6 +20,7 @@ BEGIN
             ('event_consumers', 'attachments', '{SELECT}'),
             ('event_consumers', 'reservations', '{DELETE}'),
             ('poll_events', 'jobs', '{TRUNCATE}'),
+            ('node_ready', 'nodes', '{TRUNCATE}'),
             ('amend', 'repair', '{EXECUTE}'),
             ('release_nodes', 'release', '{EXECUTE}'),
             ('replace_nodes', 'repair', '{EXECUTE}'),

@@ -10,7 +10,7 @@ use Bench::Picks 'load_fleet';
 use Bench::Queries;
 use Bench::Timing;
 
-our @EXPORT = qw(writes earliest_start replay_job_log);
+our @EXPORT = qw(writes amending earliest_start replay_job_log);
 
 sub writes {
     my $size = 100_000;
@@ -36,6 +36,26 @@ sub writes {
         COMMIT;
         SQL
     costs('reserving 16 nodes', $reserve, '16 + 16 rows', $plain, 3);
+}
+
+# Each call amends another booking, so that each really changes. No two bookings meet in time.
+sub amending {
+    my $request = q('{"nodes": 16, "same": ["switch"], "duration": "1 hour"}'::jsonb || request(start => timestamptz '2140-01-01' + nextval('booked') * interval '3 hours'));
+    my %patches = (
+        'its labels'  => q('{"labels": {"ticket": 7}}'),
+        'its end'     => q('{"duration": "2 hours"}'),
+        'its start'   => q(request(start => timestamptz '2150-01-01' + id * interval '3 hours')),
+        'a node more' => q('{"nodes": 17}'),
+    );
+
+    heading('Changing a booking of 16 nodes among 10000, without waiting for the disk');
+    for my $change (sort keys %patches) {
+        load_fleet(10_000, idle => 'true');
+        query('CREATE SEQUENCE booked; CREATE SEQUENCE amended');
+        my ($reserve, $amend) = race({ calls => 40, rounds => 5 }, "SELECT node FROM reserve($request);",
+            "SELECT node FROM nextval('amended') id, amend(id, $patches{$change});");
+        costs("amending $change", $amend, 'reserve', $reserve, 2);
+    }
 }
 
 sub earliest_start {

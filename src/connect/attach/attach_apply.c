@@ -27,6 +27,7 @@ ATTACH_COMMAND(
     "WITH deleted AS (DELETE FROM nodegroup.nodes n USING" ATTACH_LINKED_ENTRIES
     "WHERE n.id = l.node_id AND NOT EXISTS ("
     "SELECT FROM nodegroup.allocations a WHERE a.node_id = n.id "
+    "AND nodegroup._held_until(a.during, a.turnaround) > nodegroup._now() "
     "AND coalesce(upper(a.during), 'infinity') > nodegroup._now()) "
     "RETURNING n.id, n.name, n.available, n.reason, l.key) "
     "INSERT INTO nodegroup._removed_closures "

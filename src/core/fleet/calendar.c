@@ -98,12 +98,40 @@ static void *serialize(const CalendarDraft *draft, const Booking *bookings, int 
         if (booking->cpus > 0)
             *load++ = (CalendarLoad){booking->during, booking->cpus};
         for (int k = 0; k < booking->hold_count; k++)
-            *hold++ = (CalendarHold){booking->during, booking->held_properties[k]};
+            *hold++ = (CalendarHold){turnaround_span(booking->during, booking->turnaround),
+                                     booking->held_properties[k]};
     }
     return bytes;
 }
 
-void *calendar_build(const Booking *bookings, int count, size_t *size) {
+/* Starts zeroed. */
+typedef struct Bookings {
+    int count, capacity;
+    Booking *items;
+} Bookings;
+
+static void add_turnaround_amounts(Bookings *parts, const Booking *bookings, int count, Ref term) {
+    TermUses uses = {0};
+
+    NG_FOREACH (booking, bookings, count)
+        NG_FOREACH (share, booking->share, booking->share_count)
+            if (share->term == term && !closes(booking))
+                term_uses_add(&uses, (TermUse){booking->reservation, booking->during,
+                                               booking->turnaround, share->amount});
+
+    TermUses held = turnaround_amounts(&uses);
+    NG_FOREACH (use, held.items, held.count) {
+        TermAmount *amount = NG_NEW(TermAmount, 1);
+
+        *amount = (TermAmount){use->amount, term, 0};
+        NG_PUSH(parts->items, parts->count, parts->capacity,
+                ((Booking){.during = use->during, .share_count = 1, .share = amount}));
+    }
+    ng_free(uses.items);
+    ng_free(held.items);
+}
+
+static void *build(const Booking *bookings, int count, size_t *size) {
     size_t most_steps = 2 * (size_t)count;
     BookingEdge *events = ng_alloc(most_steps * sizeof(BookingEdge));
     CalendarDraft draft = {0};
@@ -137,26 +165,69 @@ void *calendar_build(const Booking *bookings, int count, size_t *size) {
     return bytes;
 }
 
+/* A turnaround takes the same steps as further bookings would: one for its flags, others for
+ * amounts. */
+static void *build_with_turnaround(const Booking *bookings, int count, size_t *size) {
+    CalendarDraft shared = {0};
+    Bookings parts = {0};
+
+    NG_FOREACH (booking, bookings, count) {
+        Span held = turnaround_span(booking->during, booking->turnaround);
+
+        NG_PUSH(parts.items, parts.count, parts.capacity, *booking);
+        if (held.end > booking->during.end)
+            NG_PUSH(parts.items, parts.count, parts.capacity,
+                    ((Booking){.during = {booking->during.end, held.end},
+                               .exclusive = booking->exclusive}));
+        for (int k = 0; k < booking->share_count && !closes(booking); k++)
+            draft_term(&shared, booking->share[k].term);
+    }
+
+    int first_amount = parts.count;
+    NG_FOREACH (term, shared.terms, shared.term_count)
+        add_turnaround_amounts(&parts, bookings, count, *term);
+
+    void *bytes = build(parts.items, parts.count, size);
+    for (int i = first_amount; i < parts.count; i++)
+        ng_free((void *)parts.items[i].share);
+    ng_free(parts.items);
+    ng_free(shared.terms);
+    return bytes;
+}
+
+void *calendar_build(const Booking *bookings, int count, size_t *size) {
+    NG_FOREACH (booking, bookings, count)
+        if (booking->turnaround)
+            return build_with_turnaround(bookings, count, size);
+    return build(bookings, count, size);
+}
+
 static int first_step_in(const Calendar *calendar, Span span) {
     int step = calendar_step_at(calendar, span.start);
     return NG_MAX(step, 0);
 }
 
-int calendar_flags_in(const Calendar *calendar, const Span *spans, int span_count) {
+int calendar_flags_in(const Calendar *calendar, const Span *spans, int span_count,
+                      int64_t turnaround) {
     int flags = 0;
     for (int i = 0; i < span_count; i++)
         for (int step = first_step_in(calendar, spans[i]);
-             step < calendar->step_count && calendar->at[step] < spans[i].end; step++)
+             step < calendar->step_count &&
+             calendar->at[step] < turnaround_add(spans[i].end, turnaround);
+             step++)
             flags |= calendar->flags[step];
     return flags;
 }
 
-Quantity calendar_peak_in(const Calendar *calendar, const Span *spans, int span_count, Ref term) {
+Quantity calendar_peak_in(const Calendar *calendar, const Span *spans, int span_count,
+                          int64_t turnaround, Ref term) {
     int place = calendar_term(calendar, term);
     Quantity peak = 0;
     for (int i = 0; i < span_count && place >= 0; i++)
         for (int step = first_step_in(calendar, spans[i]);
-             step < calendar->step_count && calendar->at[step] < spans[i].end; step++)
+             step < calendar->step_count &&
+             calendar->at[step] < turnaround_add(spans[i].end, turnaround);
+             step++)
             peak = NG_MAX(peak, calendar_used(calendar, step, place));
     return peak;
 }

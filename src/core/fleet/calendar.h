@@ -3,7 +3,7 @@
 #define NODEGROUP_CALENDAR_H
 
 #include "core/base/arena.h"
-#include "core/values/quantity.h"
+#include "core/model/turnaround.h"
 
 typedef struct TermAmount {
     Quantity amount;
@@ -18,6 +18,7 @@ typedef struct Booking {
     int share_count, hold_count;
     const TermAmount *share;
     const Ref *held_properties; /* properties whose groups it holds exclusively */
+    int64_t reservation, turnaround;
 } Booking;
 
 #define STEP_RESERVED 1 /* by anything but maintenance */
@@ -46,7 +47,7 @@ typedef struct Calendar {
     const CalendarHold *holds;
 } Calendar;
 
-/* The bytes are in local memory. */
+/* The bytes are in local memory. Steps and holds include turnaround, and loads do not. */
 void *calendar_build(const Booking *bookings, int count, size_t *size);
 
 /* Returns zeroed bytes for a calendar of these counts, and points its other members into them. */
@@ -104,9 +105,14 @@ static inline Quantity calendar_used(const Calendar *calendar, int step, int ter
     return step < 0 || term < 0 ? 0 : calendar->used[step * calendar->term_count + term];
 }
 
-/* All flags that are set at some time in the spans, and the most of a term that is used in them. */
-int calendar_flags_in(const Calendar *calendar, const Span *spans, int span_count);
-Quantity calendar_peak_in(const Calendar *calendar, const Span *spans, int span_count, Ref term);
+/*
+ * All flags that are set at some time in the spans, and the most of a term that is used in them.
+ * Each span is followed by the turnaround.
+ */
+int calendar_flags_in(const Calendar *calendar, const Span *spans, int span_count,
+                      int64_t turnaround);
+Quantity calendar_peak_in(const Calendar *calendar, const Span *spans, int span_count,
+                          int64_t turnaround, Ref term);
 
 /* When the node first has less to offer, in any respect, than in this step. */
 Instant calendar_next_drop(const Calendar *calendar, int step);

@@ -74,14 +74,20 @@ typedef struct RecordMerge {
     int old_count, patch_count;
 } RecordMerge;
 
+/* The patch may have a load that lies outside the stretch, if its turnaround lies within. */
+static bool lies_in(const SpanRecord *record, Span stretch) {
+    return record->during.end > stretch.start && record->during.start < stretch.end;
+}
+
 static bool is_kept(const SpanRecord *old, Span stretch, Instant cutoff) {
-    return old->during.end > cutoff &&
-           (old->during.end <= stretch.start || old->during.start >= stretch.end);
+    return old->during.end > cutoff && !lies_in(old, stretch);
 }
 
 static int count_records(RecordMerge merge, Span stretch, Instant cutoff) {
-    int count = merge.patch_count;
+    int count = 0;
 
+    for (int i = 0; i < merge.patch_count; i++)
+        count += lies_in(&merge.patch[i], stretch);
     for (int i = 0; i < merge.old_count; i++)
         count += is_kept(&merge.old[i], stretch, cutoff);
     return count;
@@ -92,13 +98,15 @@ static void write_records(SpanRecord *to, RecordMerge merge, Span stretch, Insta
     int next = 0;
 
     NG_FOREACH (old, merge.old, merge.old_count) {
-        while (next < merge.patch_count && merge.patch[next].during.end < old->during.end)
-            *to++ = merge.patch[next++];
+        for (; next < merge.patch_count && merge.patch[next].during.end < old->during.end; next++)
+            if (lies_in(&merge.patch[next], stretch))
+                *to++ = merge.patch[next];
         if (is_kept(old, stretch, cutoff))
             *to++ = *old;
     }
-    while (next < merge.patch_count)
-        *to++ = merge.patch[next++];
+    for (; next < merge.patch_count; next++)
+        if (lies_in(&merge.patch[next], stretch))
+            *to++ = merge.patch[next];
 }
 
 void *calendar_splice(const Calendar *old, const Calendar *patch, Span stretch, Instant cutoff,

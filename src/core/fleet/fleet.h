@@ -70,19 +70,22 @@ typedef struct FleetRoot {
     Ref terms, heaps; /* the heads of two lists */
     SlotList nodes;
     uint32_t slot_count, holding_nodes;
-    bool has_lost_metrics; /* Some metric may have lost its last node. */
-    int64_t highest_id;    /* that any node ever had */
-    Slot free_slots;       /* chained through `ids` */
+    uint32_t turnaround_nodes;  /* The nodes that have a turnaround of their own. */
+    int64_t longest_turnaround; /* None of those is longer. */
+    bool has_lost_metrics;      /* Some metric may have lost its last node. */
+    int64_t highest_id;         /* that any node ever had */
+    Slot free_slots;            /* chained through `ids` */
 
     /* The instant that the columns describe. Only readers move it, and only forwards. */
     Instant clock;
     Stability stability;
 
-    Column blocks;                           /* one FleetBlock a page */
-    Column ids;                              /* int64_t */
-    Column names, capacities, calendars;     /* Ref */
-    Column changes_at, drops_at;             /* Instant, for booked nodes */
-    Column reported_at;                      /* double, in microseconds; NaN for never */
+    Column blocks;                       /* one FleetBlock a page */
+    Column ids;                          /* int64_t */
+    Column names, capacities, calendars; /* Ref */
+    Column changes_at, drops_at;         /* Instant, for booked nodes */
+    Column reported_at;                  /* double, in microseconds; NaN for never */
+    Column turnarounds; /* double, in microseconds; NaN where the setting decides */
     uint32_t heap_demand[HEAP_DEMAND_CELLS]; /* see heap_cache.c */
 } FleetRoot;
 

@@ -88,6 +88,7 @@ static char *describe(const Fleet *fleet, Slot slot, Instant now) {
         number_fact(fleet, &fleet_term(fleet, term)->metric, slot, "metric", name, &facts);
         number_fact(fleet, &fleet_term(fleet, term)->scale, slot, "scale", name, &facts);
     }
+    number_fact(fleet, &fleet->root->turnarounds, slot, "own", "turnaround", &facts);
     number_fact(fleet, &fleet->root->reported_at, slot, "reported", "at", &facts);
     for (int i = 0; i < capacity.count; i++)
         quantity_fact(&facts, "capacity", 0, fleet_term_name(fleet, capacity.items[i].term),
@@ -130,8 +131,8 @@ static bool amounts_are_settled(const Fleet *fleet, Slot slot, Ref ref) {
     const Alike *alike = column_page(fleet->arena, &term->alike, slot / BLOCK_SLOTS);
     Calendar calendar = fleet_calendar(fleet, slot);
     Quantity total = fleet_total(fleet, slot, ref);
-    Quantity left = total - calendar_peak_in(&calendar, &clock, 1, ref);
-    double unused = left < 0 || calendar_flags_in(&calendar, &clock, 1) & STEP_CLOSED
+    Quantity left = total - calendar_peak_in(&calendar, &clock, 1, 0, ref);
+    double unused = left < 0 || calendar_flags_in(&calendar, &clock, 1, 0) & STEP_CLOSED
                         ? 0
                         : quantity_to_double(left);
     bool exact;

@@ -290,6 +290,15 @@ static void clear_terms(Fleet *fleet, Slot slot) {
     }
 }
 
+static void put_turnaround(Fleet *fleet, Slot slot, const NodeImage *node) {
+    FleetRoot *root = fleet->root;
+
+    root->turnaround_nodes += replace_number(fleet, &root->turnarounds, slot,
+                                             node->has_turnaround ? (double)node->turnaround : NAN);
+    root->longest_turnaround =
+        root->turnaround_nodes ? NG_MAX(root->longest_turnaround, node->turnaround) : 0;
+}
+
 Slot fleet_put_node(Fleet *fleet, const NodeImage *node) {
     Slot slot = node->id > fleet->root->highest_id ? NO_SLOT : fleet_find_id(fleet, node->id);
     bool regroups = slot == NO_SLOT || !has_properties(fleet, slot, node);
@@ -310,6 +319,7 @@ Slot fleet_put_node(Fleet *fleet, const NodeImage *node) {
     replace_code(fleet, &fleet->root->names, slot, node->name);
     dictionary_entry(fleet->arena, node->name)->payload.link = slot;
     put_capacity(fleet, slot, node->capacity);
+    put_turnaround(fleet, slot, node);
 
     bool was_idle = fleet_is_idle(fleet, slot);
     mask_set(&fleet_block(fleet, slot / BLOCK_SLOTS)->available, slot, node->available);
@@ -398,6 +408,7 @@ void fleet_remove(Fleet *fleet, Slot slot) {
     bucket_heaps_leave(fleet, slot);
     clear_terms(fleet, slot);
     put_capacity(fleet, slot, 0);
+    put_turnaround(fleet, slot, &(NodeImage){0});
     replace_code(fleet, &root->names, slot, 0);
     mask_set(&block->live, slot, false);
     mask_set(&block->available, slot, false);
@@ -460,6 +471,9 @@ SavedNode fleet_save(Fleet *fleet, int64_t id) {
     image->name = fleet_retain(fleet, column_word(fleet->arena, &root->names, slot));
     image->capacity = fleet_retain(fleet, column_word(fleet->arena, &root->capacities, slot));
     image->available = mask_has(&fleet_block(fleet, slot / BLOCK_SLOTS)->available, slot);
+    double turnaround = column_number(fleet->arena, &root->turnarounds, slot);
+    image->has_turnaround = !isnan(turnaround);
+    image->turnaround = image->has_turnaround ? (int64_t)turnaround : 0;
     saved.calendar = fleet_retain(fleet, column_word(fleet->arena, &root->calendars, slot));
     saved.reported_at = column_number(fleet->arena, &root->reported_at, slot);
     return saved;

@@ -36,7 +36,8 @@ typedef struct TermNumber {
 typedef struct NodeImage {
     int64_t id;
     Ref name, capacity;
-    bool available;
+    bool available, has_turnaround;
+    int64_t turnaround;
     int property_count, scale_count;
     TermCode *properties;
     TermNumber *scales;

@@ -136,12 +136,13 @@ static const Spans *next_group(const GroupHolds *holds, Slot slot, HoldCursor *c
     return NULL;
 }
 
-bool group_holds_meet(const GroupHolds *holds, Slot slot, const Span *windows, int window_count) {
+bool group_holds_meet(const GroupHolds *holds, Slot slot, const Span *windows, int window_count,
+                      int64_t turnaround) {
     HoldCursor cursor = {0};
     for (const Spans *spans; (spans = next_group(holds, slot, &cursor));) {
         for (int i = 0; i < window_count; i++) {
             const Span *span = spans_ending_after(spans, windows[i].start);
-            if (span && span->start < windows[i].end)
+            if (span && span->start < turnaround_add(windows[i].end, turnaround))
                 return true;
         }
     }
@@ -149,13 +150,14 @@ bool group_holds_meet(const GroupHolds *holds, Slot slot, const Span *windows, i
 }
 
 Mask group_holds_among(const GroupHolds *holds, uint32_t block, Mask nodes, const Span *windows,
-                       int window_count) {
+                       int window_count, int64_t turnaround) {
     Mask starts = group_starts(holds, block, nodes, 0), held = {0};
     bool meets = false;
 
     MASK_FOREACH (at, nodes) {
         if (mask_has(&starts, at))
-            meets = group_holds_meet(holds, block * BLOCK_SLOTS + (Slot)at, windows, window_count);
+            meets = group_holds_meet(holds, block * BLOCK_SLOTS + (Slot)at, windows, window_count,
+                                     turnaround);
         held.words[at / 64] |= (uint64_t)meets << at % 64;
     }
     return held;

@@ -15,10 +15,12 @@ typedef struct GroupHolds GroupHolds;
 const GroupHolds *group_holds_create(const Fleet *fleet, Span range,
                                      const TermList *exclusive_groups);
 
-/* Whether a node is in a group that is held in one of the windows, and the same for a block. */
-bool group_holds_meet(const GroupHolds *holds, Slot slot, const Span *windows, int window_count);
+/* Whether a node is in a group that is held in one of the windows or its turnaround, and the same
+ * for a block. */
+bool group_holds_meet(const GroupHolds *holds, Slot slot, const Span *windows, int window_count,
+                      int64_t turnaround);
 Mask group_holds_among(const GroupHolds *holds, uint32_t block, Mask nodes, const Span *windows,
-                       int window_count);
+                       int window_count, int64_t turnaround);
 
 /* Adds all the times at which the node is in a held group, and says whether there are any. */
 bool group_holds_add_spans(const GroupHolds *holds, Slot slot, Spans *spans);

@@ -23,8 +23,9 @@ Need room_need(const Fleet *fleet, const Resources *share, bool exclusive) {
     return need;
 }
 
+/* No node needs room past this. */
 static Instant end_of(const Room *room) {
-    return room->windows[room->window_count - 1].end;
+    return turnaround_add(room->windows[room->window_count - 1].end, room->turnarounds.longest);
 }
 
 static bool starts_in_present(const Room *room, const Stability *stability) {
@@ -95,26 +96,38 @@ static void check_interrupts_if_long(const Room *room, const Calendar *calendar)
 
 static bool fits_by_calendar(const Room *room, const Need *need, Slot slot) {
     Calendar calendar = fleet_calendar(room->fleet, slot);
+    int64_t turnaround = room_turnaround(room, slot);
 
     check_interrupts_if_long(room, &calendar);
-    if (calendar_flags_in(&calendar, room->windows, room->window_count) & forbidden_flags(need))
+    if (calendar_flags_in(&calendar, room->windows, room->window_count, turnaround) &
+        forbidden_flags(need))
         return false;
     NG_FOREACH (needed, need->amounts, need->count)
         if (fleet_total(room->fleet, slot, needed->term) -
-                calendar_peak_in(&calendar, room->windows, room->window_count, needed->term) <
+                calendar_peak_in(&calendar, room->windows, room->window_count, turnaround,
+                                 needed->term) <
             needed->amount)
             return false;
     return true;
 }
 
 static bool is_in_held_group(const Room *room, Slot slot) {
-    return room->holds && group_holds_meet(room->holds, slot, room->windows, room->window_count);
+    return room->holds && group_holds_meet(room->holds, slot, room->windows, room->window_count,
+                                           room_turnaround(room, slot));
 }
 
 static Mask in_held_groups(const Room *room, uint32_t number, Mask nodes) {
-    return room->holds
-               ? group_holds_among(room->holds, number, nodes, room->windows, room->window_count)
-               : (Mask){0};
+    const Turnarounds *turnarounds = &room->turnarounds;
+
+    if (!room->holds)
+        return (Mask){0};
+
+    Mask held = group_holds_among(room->holds, number, nodes, room->windows, room->window_count,
+                                  turnarounds->longest);
+    if (turnarounds->longest && (room->fleet->root->turnaround_nodes || turnarounds->exempt))
+        MASK_FOREACH (at, held)
+            mask_set(&held, at, is_in_held_group(room, number * BLOCK_SLOTS + (Slot)at));
+    return held;
 }
 
 /* Neighbouring blocks, and a mask for each. */
@@ -231,12 +244,14 @@ void room_keep_fitting(const Room *room, const Need *need, uint32_t first, uint3
 Quantity room_free(const Room *room, Slot slot, Ref term) {
     Quantity left = fleet_total(room->fleet, slot, term);
     Calendar calendar = fleet_calendar(room->fleet, slot);
+    int64_t turnaround = room_turnaround(room, slot);
 
     check_interrupts_if_long(room, &calendar);
     if (calendar.step_count) {
-        if (calendar_flags_in(&calendar, room->windows, room->window_count) & STEP_CLOSED)
+        if (calendar_flags_in(&calendar, room->windows, room->window_count, turnaround) &
+            STEP_CLOSED)
             return 0;
-        left -= calendar_peak_in(&calendar, room->windows, room->window_count, term);
+        left -= calendar_peak_in(&calendar, room->windows, room->window_count, turnaround, term);
     }
     return left < 0 || is_in_held_group(room, slot) ? 0 : left;
 }
@@ -308,9 +323,11 @@ static void open_steps(StepScan *steps, const Room *room, const Need *need, Slot
 }
 
 void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked) {
+    int64_t turnaround = room_turnaround(room, slot);
     StepScan steps;
 
     blocked->count = 0;
+    range = turnaround_span(range, turnaround);
     open_steps(&steps, room, need, slot, range);
     for (int step = steps.first;
          step < steps.calendar.step_count && steps.calendar.at[step] < range.end; step++) {
@@ -323,7 +340,12 @@ void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span rang
             spans_add(blocked, span);
     }
     ng_free(steps.allocated);
-    if (room->holds && group_holds_add_spans(room->holds, slot, blocked))
+
+    bool is_held = room->holds && group_holds_add_spans(room->holds, slot, blocked);
+    for (size_t i = 0; turnaround && i < blocked->count; i++)
+        blocked->items[i].start =
+            NG_MAX(blocked->items[i].start, INSTANT_MIN + turnaround) - turnaround;
+    if (is_held || turnaround)
         spans_merge(blocked);
 }
 
@@ -389,7 +411,8 @@ void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t dura
 
     StepScan steps;
     open_steps(&steps, room, need, slot, range);
-    add_starts_by_calendar(&steps, duration, range, starts);
+    add_starts_by_calendar(&steps, turnaround_add(duration, room_turnaround(room, slot)), range,
+                           starts);
     if (steps.allocated)
         ng_free(steps.allocated);
 }

@@ -4,12 +4,31 @@
 
 #include "core/fleet/group_holds.h"
 
+/* For how long after each window the nodes must have room too. Zeroed, for no time at all. */
+typedef struct Turnarounds {
+    int64_t fallback;   /* That of a node without one of its own. */
+    int64_t longest;    /* No node has a longer one. */
+    const Mask *exempt; /* For each block, the nodes that need none. It may be NULL. */
+} Turnarounds;
+
 typedef struct Room {
     const Fleet *fleet;
     int window_count; /* zero: as if nothing were booked */
     const Span *windows;
     const GroupHolds *holds; /* or NULL */
+    Turnarounds turnarounds;
 } Room;
+
+static inline int64_t room_turnaround(const Room *room, Slot slot) {
+    const Turnarounds *turnarounds = &room->turnarounds;
+
+    if (!turnarounds->longest ||
+        (turnarounds->exempt && mask_has(&turnarounds->exempt[slot / BLOCK_SLOTS], slot)))
+        return 0;
+
+    double own = column_number(room->fleet->arena, &room->fleet->root->turnarounds, slot);
+    return __builtin_isnan(own) ? turnarounds->fallback : (int64_t)own;
+}
 
 typedef struct NeededAmount {
     Quantity amount;
@@ -48,7 +67,8 @@ Quantity room_free(const Room *room, Slot slot, Ref term);
 /* The same for a block, in whole units. The result is a column's own page, or `scratch`. */
 const double *room_free_page(const Room *room, uint32_t number, Ref term, double *scratch);
 
-/* Replaces `blocked` by the merged times in `range` at which a large enough node has no room. */
+/* Replaces `blocked` by the merged times in `range` that a window on a large enough node must
+ * avoid: those without room, and a turnaround before each. */
 void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked);
 
 /* Adds the starts in `range` from which a large enough node has room for so long. */

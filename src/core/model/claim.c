@@ -3,12 +3,21 @@
 #include "core/base/id_list.h"
 #include "core/base/sort.h"
 
-/* The start or the end of a claim. */
+/* The start or the end of a claim's window, of its hold, or of an amount that turnaround holds. */
 typedef struct ClaimEdge {
     Instant at;
-    const Claim *claim;
     int sign;
+    bool of_window, of_hold;
+    const Claim *claim; /* NULL for an amount. */
+    int place;
+    Quantity amount;
 } ClaimEdge;
+
+/* Starts zeroed. */
+typedef struct ClaimEdges {
+    size_t count, capacity;
+    ClaimEdge *items;
+} ClaimEdges;
 
 /* How many claims of one reservation are in force at the sweep's instant. */
 typedef struct ClaimCounts {
@@ -45,14 +54,17 @@ static void apply_edge(OccupancyStep *step, const Resources *capacity, ClaimCoun
                        const ClaimEdge *edge) {
     const Claim *claim = edge->claim;
 
-    if (claim->kind == CLAIM_MAINTENANCE)
+    if (edge->of_window && claim->kind == CLAIM_MAINTENANCE)
         step->maintenance += edge->sign;
-    if (excludes(claim))
+    if (edge->of_hold && excludes(claim))
         count_claimant(&step->excluders, &counts->excluding, edge);
-    if (!uses(claim))
+    if (edge->of_hold && uses(claim))
+        count_claimant(&step->users, &counts->using, edge);
+    if (edge->of_window && excludes(claim))
+        step->exclusions += edge->sign;
+    if (!edge->of_window || !uses(claim))
         return;
     step->uses += edge->sign;
-    count_claimant(&step->users, &counts->using, edge);
     NG_FOREACH (item, claim->amount.items, claim->amount.count)
         step->used[place_of(capacity, item->term)] += edge->sign * NG_MAX(item->amount, 0);
 }
@@ -61,19 +73,57 @@ static int compare_edges(const void *a, const void *b) {
     return NG_COMPARE(((const ClaimEdge *)a)->at, ((const ClaimEdge *)b)->at);
 }
 
-Occupancy occupancy_of(const Holder *holder) {
-    size_t width = (size_t)holder->capacity.count + 1, edge_count = 0;
-    ClaimEdge *edges = ng_alloc(2 * holder->claims.count * sizeof(ClaimEdge));
-    IdList reservations = {0};
+static void add_edges(ClaimEdges *edges, Span span, ClaimEdge edge) {
+    for (edge.sign = 1; edge.sign >= -1 && span.start < span.end; edge.sign -= 2) {
+        edge.at = edge.sign > 0 ? span.start : span.end;
+        if (edge.at != INSTANT_MAX)
+            NG_PUSH(edges->items, edges->count, edges->capacity, edge);
+    }
+}
+
+static void add_turnaround_amounts(ClaimEdges *edges, const Holder *holder) {
+    TermUses *of_place = NG_NEW(TermUses, holder->capacity.count + 1);
+
+    NG_FOREACH (claim, holder->claims.items, holder->claims.count)
+        NG_FOREACH (item, claim->amount.items, claim->amount.count)
+            if (uses(claim) && item->amount > 0 && claim->during.start < claim->during.end)
+                term_uses_add(
+                    &of_place[place_of(&holder->capacity, item->term)],
+                    (TermUse){claim->reservation, claim->during, claim->turnaround, item->amount});
+    for (int place = 0; place <= holder->capacity.count; place++) {
+        TermUses held = turnaround_amounts(&of_place[place]);
+
+        NG_FOREACH (use, held.items, held.count)
+            add_edges(edges, use->during, (ClaimEdge){.place = place, .amount = use->amount});
+    }
+}
+
+static ClaimEdges edges_of(const Holder *holder, bool with_turnaround) {
+    ClaimEdges edges = {.capacity = 2 * holder->claims.count,
+                        .items = ng_alloc(2 * holder->claims.count * sizeof(ClaimEdge))};
+    bool has_turnaround = false;
 
     NG_FOREACH (claim, holder->claims.items, holder->claims.count) {
-        if (claim->during.start >= claim->during.end)
-            continue;
-        id_list_add(&reservations, claim->reservation);
-        edges[edge_count++] = (ClaimEdge){claim->during.start, claim, 1};
-        if (claim->during.end != INSTANT_MAX)
-            edges[edge_count++] = (ClaimEdge){claim->during.end, claim, -1};
+        bool lingers = with_turnaround && claim->turnaround;
+
+        add_edges(&edges, claim->during,
+                  (ClaimEdge){.claim = claim, .of_window = true, .of_hold = !lingers});
+        if (lingers)
+            add_edges(&edges, claim_held_span(claim), (ClaimEdge){.claim = claim, .of_hold = true});
+        has_turnaround |= lingers;
     }
+    if (has_turnaround)
+        add_turnaround_amounts(&edges, holder);
+    return edges;
+}
+
+static Occupancy sweep_edges(const Holder *holder, ClaimEdges all) {
+    size_t width = (size_t)holder->capacity.count + 1, edge_count = all.count;
+    ClaimEdge *edges = all.items;
+    IdList reservations = {0};
+
+    NG_FOREACH (claim, holder->claims.items, holder->claims.count)
+        id_list_add(&reservations, claim->reservation);
     id_list_sort(&reservations);
     ng_sort(edges, edge_count, sizeof(ClaimEdge), compare_edges);
 
@@ -89,10 +139,21 @@ Occupancy occupancy_of(const Holder *holder) {
             step->during.end = step[1].during.start = edge->at;
             step++;
         }
-        apply_edge(step, &holder->capacity,
-                   &counts[id_list_find(&reservations, edge->claim->reservation)], edge);
+        if (edge->claim)
+            apply_edge(step, &holder->capacity,
+                       &counts[id_list_find(&reservations, edge->claim->reservation)], edge);
+        else
+            step->used[edge->place] += edge->sign * edge->amount;
     }
     return (Occupancy){.holder = holder, .count = (size_t)(step - steps) + 1, .steps = steps};
+}
+
+Occupancy occupancy_of(const Holder *holder) {
+    return sweep_edges(holder, edges_of(holder, true));
+}
+
+Occupancy occupancy_of_use(const Holder *holder) {
+    return sweep_edges(holder, edges_of(holder, false));
 }
 
 const OccupancyStep *occupancy_at(const Occupancy *occupancy, Instant instant) {
@@ -119,8 +180,8 @@ bool occupancy_is_same(const Occupancy *a, const Occupancy *b, Span span) {
     for (Instant at = span.start; at < span.end;) {
         const OccupancyStep *x = occupancy_at(a, at), *y = occupancy_at(b, at);
 
-        if (x->uses != y->uses || x->maintenance != y->maintenance ||
-            !are_same_claimants(x->users, y->users) ||
+        if (x->uses != y->uses || !x->exclusions != !y->exclusions ||
+            x->maintenance != y->maintenance || !are_same_claimants(x->users, y->users) ||
             !are_same_claimants(x->excluders, y->excluders) ||
             memcmp(x->used, y->used, used_size) != 0)
             return false;
@@ -180,7 +241,8 @@ static Troubles troubles_of(const Occupancy *occupancy) {
 }
 
 static void add_violation(Violations *found, Violation violation) {
-    NG_PUSH(found->items, found->count, found->capacity, violation);
+    if (violation.during.start < violation.during.end)
+        NG_PUSH(found->items, found->count, found->capacity, violation);
 }
 
 /* Whether a claim that lies in a contested step is itself violated there. */
@@ -192,7 +254,7 @@ static bool is_party_to(const OccupancyStep *step, const Violation *violation) {
 /* Adds the violation for each part of its claim's window that lies in the spans. */
 static void add_within(Violations *found, const Occupancy *occupancy, const Spans *spans,
                        Violation violation) {
-    Span window = violation.claim->during;
+    Span window = claim_held_span(violation.claim);
     bool is_exclusion =
         violation.cause == VIOLATION_EXCLUDED || violation.cause == VIOLATION_NOT_ALONE;
 
@@ -235,7 +297,7 @@ Violations claims_check(const Occupancy *occupancy, const Claims *examined) {
 
     NG_FOREACH (claim, examined->items, examined->count) {
         ng_check_interrupts();
-        if (claim->during.start >= claim->during.end)
+        if (claim->during.start >= claim_held_span(claim).end)
             continue;
         if (!occupancy->holder->exists) {
             add_violation(&found, (Violation){claim, VIOLATION_REMOVED, claim->during, NULL});
@@ -267,5 +329,5 @@ Span violation_caused_by(const Violation *violation, const Claim *other) {
     if (violation->cause != VIOLATION_MAINTENANCE &&
         other->reservation == violation->claim->reservation)
         return (Span){0};
-    return span_overlap(violation->during, other->during);
+    return span_overlap(violation->during, claim_held_span(other));
 }

@@ -9,7 +9,7 @@
 #ifndef NODEGROUP_CLAIM_H
 #define NODEGROUP_CLAIM_H
 
-#include "core/base/spans.h"
+#include "core/model/turnaround.h"
 #include "core/values/resources.h"
 
 typedef enum ClaimKind {
@@ -25,7 +25,12 @@ typedef struct Claim {
     Span during;
     Resources amount;
     const void *source; /* What the caller made the claim from. */
+    int64_t turnaround; /* For so long after its window it uses nothing, but blocks as before. */
 } Claim;
+
+static inline Span claim_held_span(const Claim *claim) {
+    return turnaround_span(claim->during, claim->turnaround);
+}
 
 /* Starts zeroed. */
 typedef struct Claims {
@@ -52,8 +57,10 @@ typedef struct Claimants {
 /* A stretch of time in which no claim begins or ends. */
 typedef struct OccupancyStep {
     Span during;
-    int uses;            /* The shared and exclusive claims. */
-    int maintenance;     /* The claims of that kind. */
+    int uses;        /* The shared and exclusive claims within their windows. */
+    int exclusions;  /* The same for exclusive claims and those on a group. */
+    int maintenance; /* The claims of that kind. */
+    /* The rest includes turnaround. */
     Claimants users;     /* The reservations with a shared or exclusive claim. */
     Claimants excluders; /* The reservations with an exclusive claim, or one on a group. */
     /* An amount for each term of the capacity, and then the sum of all terms that it lacks. */
@@ -69,6 +76,9 @@ typedef struct Occupancy {
 
 /* Takes time in proportion to n log n for n claims. */
 Occupancy occupancy_of(const Holder *holder);
+
+/* The same as if no claim had a turnaround, which is nobody's use. */
+Occupancy occupancy_of_use(const Holder *holder);
 
 /* The step that contains the instant. */
 const OccupancyStep *occupancy_at(const Occupancy *occupancy, Instant instant);
@@ -104,9 +114,9 @@ typedef struct Violations {
 } Violations;
 
 /*
- * Every stretch in which one of the `examined` claims is violated. They must be among the holder's
- * own, or be parts of those. Claims of one reservation never exclude each other, and nothing
- * violates maintenance but the holder's removal.
+ * Every stretch in which one of the `examined` claims is violated, its turnaround included. They
+ * must be among the holder's own, or be parts of those. Claims of one reservation never exclude
+ * each other, and nothing violates maintenance but the holder's removal.
  */
 Violations claims_check(const Occupancy *occupancy, const Claims *examined);
 

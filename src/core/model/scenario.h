@@ -16,6 +16,7 @@ typedef struct Scenario {
     IdList only;           /* Unless this is empty, all other nodes are as if drained. */
     struct AddedBookings
         *added; /* These hold nodes too. See index/added_bookings.h. May be NULL. */
+    bool leaves_turnaround; /* The released ones end now, and leave their turnaround. */
 } Scenario;
 
 #endif
