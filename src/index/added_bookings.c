@@ -3,6 +3,7 @@
 #include "utils/memutils.h"
 
 #include "core/fleet/fleet_write.h"
+#include "tables/turnarounds.h"
 
 #define MAX_COPIES 16
 
@@ -32,15 +33,18 @@ void added_bookings_append(AddedBookings *added, AddedBooking booking) {
     MemoryContextSwitchTo(caller);
 }
 
-static Booking booking_of(Fleet *fleet, const Allocation *row) {
+static Booking booking_of(Fleet *fleet, Slot slot, const Allocation *row) {
     TermAmount *share = NG_NEW(TermAmount, row->share.count);
     Ref *held = NG_NEW(Ref, row->exclusive_groups.count);
-    Booking booking = {.during = row->during,
-                       .maintenance = row->maintenance,
-                       .exclusive = row->exclusive || row->exclusive_groups.count,
-                       .cpus = quantity_to_double(resources_amount(&row->share, "cpus")),
-                       .share = share,
-                       .held_properties = held};
+    Booking booking = {
+        .during = row->during,
+        .maintenance = row->maintenance,
+        .exclusive = row->exclusive || row->exclusive_groups.count,
+        .cpus = quantity_to_double(resources_amount(&row->share, "cpus")),
+        .share = share,
+        .held_properties = held,
+        .reservation = row->reservation,
+        .turnaround = row->maintenance ? 0 : fleet_turnaround(fleet, slot, turnaround_setting())};
 
     NG_FOREACH (item, row->share.items, row->share.count)
         if (item->amount > 0)
@@ -59,7 +63,8 @@ void added_rows_put(Fleet *fleet, const Allocations *rows) {
         Slot slot = fleet_find_id(fleet, rows->items[first].node_id);
 
         for (; end < rows->count && rows->items[end].node_id == rows->items[first].node_id; end++)
-            bookings[end] = booking_of(fleet, &rows->items[end]);
+            if (slot != NO_SLOT)
+                bookings[end] = booking_of(fleet, slot, &rows->items[end]);
         if (slot != NO_SLOT)
             fleet_add_bookings(fleet, slot, &bookings[first], (int)(end - first));
     }

@@ -39,7 +39,8 @@ void added_bookings_append(AddedBookings *added, AddedBooking booking);
 
 /* The rest is for the index itself. */
 
-/* Books the rows in the fleet. It passes over those whose nodes the fleet lacks. */
+/* Books the rows in the fleet, each with the turnaround of its node. It passes over those whose
+ * nodes the fleet lacks. */
 void added_rows_put(Fleet *fleet, const Allocations *rows);
 
 /*

@@ -171,6 +171,13 @@ static inline Quantity fleet_total(const Fleet *fleet, Slot slot, Ref term) {
     return 0;
 }
 
+/* The node's own turnaround, or else the fallback. */
+static inline int64_t fleet_turnaround(const Fleet *fleet, Slot slot, int64_t fallback) {
+    double own = column_number(fleet->arena, &fleet->root->turnarounds, slot);
+
+    return __builtin_isnan(own) ? fallback : (int64_t)own;
+}
+
 /* NULL if no node of the block ever had the resource. */
 static inline const double *fleet_free_page(const Fleet *fleet, const FleetTerm *term,
                                             uint32_t block) {

@@ -25,9 +25,7 @@ static inline int64_t room_turnaround(const Room *room, Slot slot) {
     if (!turnarounds->longest ||
         (turnarounds->exempt && mask_has(&turnarounds->exempt[slot / BLOCK_SLOTS], slot)))
         return 0;
-
-    double own = column_number(room->fleet->arena, &room->fleet->root->turnarounds, slot);
-    return __builtin_isnan(own) ? turnarounds->fallback : (int64_t)own;
+    return fleet_turnaround(room->fleet, slot, turnarounds->fallback);
 }
 
 typedef struct NeededAmount {
