@@ -15,7 +15,6 @@ $server->safe_psql('postgres', "CREATE ROLE $_") for qw(former viewer booker por
 
 my $columns = <<'SQL';
 ALTER TABLE nodegroup.nodes ADD COLUMN asset_tag text DEFAULT 'untagged';
-ALTER TABLE nodegroup.allocations ADD COLUMN grace interval DEFAULT '9 days';
 ALTER TABLE nodegroup.reservations ADD COLUMN cost_center integer DEFAULT 7;
 SQL
 
@@ -225,19 +224,7 @@ $server->safe_psql('wide', $update);
 same_text($server->safe_psql('wide', $query{wide}), $rows{wide}, 'the update keeps every row');
 same_text(objects_of('wide'), objects_of('new_wide'), 'and leaves the objects of a new installation');
 is($server->safe_psql('wide', q{SELECT string_agg(name, ' ' ORDER BY name) FROM nodegroup.site_additions WHERE NOT missing}),
-    'asset_tag cost_center enabled enabled grace not_secret own short_name sites_own', "and records the site's additions, and none of ours");
-is($server->safe_psql('wide', <<'SQL'), "1\ncleaning\n1\nidle\nann|9 days\nbob|9 days", "the later columns work behind the site's own");
-BEGIN;
-INSERT INTO nodegroup.nodes (name, turnaround) VALUES ('wiped', '1 hour');
-SELECT reservation AS id FROM nodegroup.reserve('{"hosts": "wiped", "duration": "1 day"}', owner => 'ann') \gset
-SELECT count(*) FROM nodegroup.transfer(:id, 'bob');
-SELECT FROM nodegroup.release(:id);
-SELECT state FROM nodegroup.node_status WHERE node = 'wiped';
-SELECT nodegroup.node_ready('wiped');
-SELECT state FROM nodegroup.node_status WHERE node = 'wiped';
-SELECT coalesce(past_owner, 'bob'), grace FROM nodegroup.allocations WHERE reservation = :id ORDER BY during;
-ROLLBACK;
-SQL
+    'asset_tag cost_center enabled enabled not_secret own short_name sites_own', "and records the site's additions, and none of ours");
 is($server->safe_psql('wide', q{SELECT num_nonnulls(to_regclass('nodegroup._node_changes_by_xid'),
                                                     to_regclass('nodegroup._metric_changes_by_xid'))}),
     0, "and lacks the indexes without which 0.1.0's library neither picks nor books");
@@ -247,6 +234,20 @@ my %kept = map { $_ => 1 } @grants_after;
 is(join("\n", grep { !$kept{s/(finish_job.*)\)/$1, reservation bigint)/r} } @grants_before), '', 'and all that it had before');
 is(run($waiting, q{SELECT node FROM nodegroup.pick('{"hosts": "n3"}')}), 'n3', 'a session that was refused is served');
 serves_bookings('wide');
+
+# A site's column stands where a new installation has past_owner or turnaround.
+create_old('behind', $columns . "ALTER TABLE nodegroup.allocations ADD COLUMN grace interval DEFAULT '9 days'");
+$server->safe_psql('behind', $update);
+is($server->safe_psql('behind', <<'SQL'), "1\ncleaning\n1\nidle\nann|9 days\nbob|9 days", "the later columns work behind the site's own");
+INSERT INTO nodegroup.nodes (name, turnaround) VALUES ('wiped', '1 hour');
+SELECT reservation AS id FROM nodegroup.reserve('{"hosts": "wiped", "duration": "1 day"}', owner => 'ann') \gset
+SELECT count(*) FROM nodegroup.transfer(:id, 'bob');
+SELECT FROM nodegroup.release(:id);
+SELECT state FROM nodegroup.node_status WHERE node = 'wiped';
+SELECT nodegroup.node_ready('wiped');
+SELECT state FROM nodegroup.node_status WHERE node = 'wiped';
+SELECT coalesce(past_owner, 'bob'), grace FROM nodegroup.allocations WHERE reservation = :id ORDER BY during;
+SQL
 
 # The dumps. Added columns must be there before the rows, and an admin is granted its level again, as the manual says.
 for my $old (qw(narrow wide)) {
