@@ -59,6 +59,10 @@ SELECT condition, place(format(E'requirements = %s\nqueue', condition), '{"nodes
 FROM unnest(ARRAY['Site == "oslo"', '"oslo" != Site', 'Machine != "node1"', 'Name == "slot1@NODE2"', 'member(Site, {"lyon", "x"})',
                   'member("lyon", Site)', 'Site =?= "Oslo"', 'stringListMember(Site, "oslo")']) condition;
 
+-- Grid Engine compares the names of hosts so too.
+SELECT import_nodes('NODE4.example.org : cpus=1');
+SELECT pattern, place('#$ -l h=' || pattern, '{"nodes": "all"}') FROM unnest('{node1,!node4,!n*[14],NODE?}'::text[]) pattern;
+
 -- A node's size needs its unit.
 SELECT register_node('small', capacity => 'cpus=4,memory=64');
 SELECT register_node('large', capacity => 'RealMemory=64') > 0;

@@ -59,6 +59,7 @@ typedef struct JobReader {
     NameTable surveyed;
     JobSurvey *surveys;
     int survey_count, survey_capacity;
+    JobList *names_with_capitals; /* These are the nodes' names that have any, once it is known. */
 } JobReader;
 
 typedef struct JobRequest JobRequest;

@@ -1,6 +1,8 @@
 /* Conditions on a node's terms: feature expressions, patterns and name=value rules. */
 #include "core/formats/jobs/job_script.h"
 
+#include <fnmatch.h>
+
 #define MAX_DOTS 4
 #define MAX_SPELLINGS 500
 #define MAX_SPELLING_BYTES 255
@@ -50,19 +52,50 @@ static const char *first_label_formula(JobReader *reader, const char *pattern) {
     return formula;
 }
 
-/*
- * Grid Engine compares host names without their domains or their letter case. A node's name may
- * have a domain too, and is taken to be in lower case unless the pattern spells it otherwise.
- */
+static JobList names_with_capitals(JobReader *reader) {
+    if (!reader->names_with_capitals) {
+        JobList names = job_survey(reader, JOB_NODE_NAMES).values;
+
+        reader->names_with_capitals = NG_NEW(JobList, 1);
+        NG_FOREACH (name, names.items, names.count)
+            if (strpbrk(*name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+                job_push(reader->names_with_capitals, *name);
+    }
+    return *reader->names_with_capitals;
+}
+
+/* The nodes that a pattern means, but matches neither as it is spelt nor in lower case. */
+static JobList hosts_spelt_otherwise(JobReader *reader, const char *host, const char *lower) {
+    JobList candidates = names_with_capitals(reader), found = {0};
+
+    NG_FOREACH (name, candidates.items, candidates.count) {
+        char *label = ng_copy_text(*name, strcspn(*name, "."));
+        char *folded = ng_copy_lower(label, strlen(label));
+
+        ng_check_interrupts();
+        if (fnmatch(lower, folded, FNM_NOESCAPE) == 0 && fnmatch(host, label, FNM_NOESCAPE) != 0 &&
+            fnmatch(lower, label, FNM_NOESCAPE) != 0)
+            job_push(&found, *name);
+        ng_free(label);
+        ng_free(folded);
+    }
+    return found;
+}
+
+/* Grid Engine compares host names without their domains or their letter case. */
 static const char *host_formula(JobReader *reader, const char *pattern) {
     const char *host = ng_copy_text(pattern, strcspn(pattern, ".")), *lower = job_lower(host);
 
     if (job_all_of(host, JOB_DIGITS) && job_all_of(pattern, JOB_DIGITS ".*?")) /* an IP address */
         return job_wildcard_formula(reader, "name", pattern);
-    if (strcmp(lower, host) == 0)
-        return first_label_formula(reader, host);
-    return ng_format("(%s or %s)", first_label_formula(reader, host),
-                     first_label_formula(reader, lower));
+
+    JobList tests = job_list_of(first_label_formula(reader, host));
+    JobList others = hosts_spelt_otherwise(reader, host, lower);
+    if (strcmp(lower, host) != 0)
+        job_push(&tests, first_label_formula(reader, lower));
+    if (others.count)
+        job_push(&tests, job_one_of(reader, "name", others));
+    return tests.count == 1 ? tests.items[0] : ng_format("(%s)", job_join(tests, " or "));
 }
 
 /* Spells out each [...] of a word, as in n[1-3a]. */

@@ -57,7 +57,8 @@ static const char *barring_setting(const SlurmJob *job, const char *partition) {
 
     for (size_t i = 0; i < NG_LENGTH(gates); i++) {
         const char *value = job->settings[gates[i].option].value;
-        const char *list = value ? setting_of(job->reader, partition, gates[i].key) : NULL;
+        const char *list =
+            value && *value ? setting_of(job->reader, partition, gates[i].key) : NULL;
 
         if (list && lists(job->reader, list, value) != gates[i].admits)
             return gates[i].setting;
