@@ -88,6 +88,25 @@ CREATE OR REPLACE VIEW fleet AS SELECT id, coalesce(label, name)::varchar(64) AS
 INSERT INTO labels VALUES (1, 'a3');
 TABLE state;
 
+-- A source is also known by the name that it has got from a renamed schema.
+CREATE SCHEMA draft;
+CREATE TABLE draft.shelf AS SELECT 1 AS id, 'x1' AS name;
+SELECT attach('draft.shelf', '{"name": "name", "key": "id"}') IS NOT NULL;
+SELECT id AS shelved FROM nodes WHERE name = 'x1' \gset
+ALTER SCHEMA draft RENAME TO final;
+DROP TABLE final.shelf;
+SELECT error FROM attach_errors;
+CREATE TABLE final.shelf AS SELECT 1 AS id, 'x2' AS name;
+SELECT attach('final.shelf', '{"name": "name", "key": "id"}') IS NOT NULL;
+SELECT name, id = :shelved FROM nodes WHERE name LIKE 'x%';
+DROP SCHEMA final CASCADE;
+
+-- The first attach looks up no names, and still finds one that comes again far down the source.
+TRUNCATE nodes, reservations, allocations;
+CREATE TEMP TABLE many AS SELECT id, 'm' || id % 2500 AS name FROM generate_series(1, 2501) AS id;
+SELECT attach('many', '{"name": "name", "key": "id"}') IS NOT NULL;
+SELECT key, error, (SELECT count(*) FROM nodes) FROM attach_errors WHERE source = 'many'::regclass;
+
 DROP EXTENSION nodegroup CASCADE;
 SELECT count(*) FROM pg_trigger WHERE tgname ~ '^nodegroup';
 DROP TABLE stock, cabinets, hosts, reserves, labels CASCADE;

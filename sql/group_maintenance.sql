@@ -93,6 +93,11 @@ SET session_replication_role = replica;
 UPDATE nodes SET properties = '{"pdu": "p1"}' WHERE name = 'd1';
 RESET session_replication_role;
 SELECT open_at(0);
+-- It does not keep the node of a deleted row.
+BEGIN;
+DELETE FROM hosts;
+SELECT count(*) FROM nodes WHERE name = 'h1';
+ROLLBACK;
 DELETE FROM reservations WHERE id = :power;
 UPDATE nodes SET properties = '{"pdu": "p1"}' WHERE name = 'd2';
 SELECT open_at(0);

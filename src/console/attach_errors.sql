@@ -17,6 +17,8 @@ FROM nodegroup.attachments a LEFT JOIN nodegroup._attached_sources s ON s.source
      LATERAL (SELECT CASE
          WHEN s.relation <> a.source AND NOT EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = a.source)
              THEN 'the source ' || s.name || ' was not restored, or was dropped; call detach'
+         WHEN s.name IS NOT NULL AND NOT EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = a.source)
+             THEN 'the source ' || s.name || ' was dropped; make it again and attach it, or call detach'
          WHEN fault IS NOT NULL THEN fault
          WHEN missed IS NOT NULL AND pg_catalog.row_security_active('nodegroup.nodes'::regclass)
              THEN 'changes were missed; call refresh'

@@ -9,8 +9,10 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -76,13 +78,17 @@ static Instant find_last(PastWriter *writer, Datum id) {
 
 /* Reservations do not record when they were made, but their ids tell which came before a change. */
 static int64 last_reservation_id(void) {
-    static SqlQuery query = {
-        "SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM nodegroup.reservations_id_seq"};
-    RunAs before = run_as_owner();
-    QueryResult last = query_run(&query, (QueryRun){.read_only = true});
+    Oid sequence = extension_relation("reservations_id_seq"), user;
+    LOCAL_FCINFO(call, 1);
+    int context;
 
-    run_as_end(before);
-    return DatumGetInt64(query_value(&last, 0, 1, NULL));
+    InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
+    call->args[0] = (NullableDatum){.value = ObjectIdGetDatum(sequence)};
+    GetUserIdAndSecContext(&user, &context);
+    SetUserIdAndSecContext(relation_owner(sequence), context | SECURITY_LOCAL_USERID_CHANGE);
+    Datum last = pg_sequence_last_value(call);
+    SetUserIdAndSecContext(user, context);
+    return call->isnull ? 0 : DatumGetInt64(last);
 }
 
 /* Adds a row that ends now. Without a node's row, it is a mark. */

@@ -6,6 +6,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_extension.h"
+#include "common/hashfn.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -17,6 +18,10 @@
 static uint64 invalidations = 1, current_as_of;
 
 static void count_invalidation(Datum unused, Oid relation) {
+    invalidations++;
+}
+
+static void count_schema_change(Datum unused, int cache, uint32 hash) {
     invalidations++;
 }
 
@@ -44,8 +49,10 @@ bool extension_is_current(void) {
 
     if (likely(current_as_of == invalidations))
         return true;
-    if (!listening)
+    if (!listening) {
         CacheRegisterRelcacheCallback(count_invalidation, (Datum)0);
+        CacheRegisterSyscacheCallback(NAMESPACEOID, count_schema_change, (Datum)0);
+    }
     listening = true;
 
     uint64 before = invalidations;
@@ -66,13 +73,27 @@ void extension_check_version(void) {
                 errhint("Run ALTER EXTENSION nodegroup UPDATE, and reconnect."));
 }
 
+/* A write asks for some twenty relations, so each answer is kept until any relation changes. */
 Oid extension_relation(const char *name) {
+    static struct {
+        NameData name;
+        Oid relation;
+        uint64 as_of;
+    } known[512];
+    uint32 place = hash_bytes((const unsigned char *)name, (int)strlen(name)) % lengthof(known);
+    uint64 before = invalidations;
+
     extension_check_version();
+    if (known[place].as_of == invalidations && strcmp(NameStr(known[place].name), name) == 0)
+        return known[place].relation;
 
     Oid relation = get_relname_relid(name, get_namespace_oid("nodegroup", false));
     if (!OidIsValid(relation))
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
                 errmsg("relation \"nodegroup.%s\" does not exist", name));
+    namestrcpy(&known[place].name, name);
+    known[place].relation = relation;
+    known[place].as_of = before;
     return relation;
 }
 

@@ -21,14 +21,18 @@ ATTACH_COMMAND(lock_vanished,
                "SELECT FROM" ATTACH_LINKED_ENTRIES "JOIN nodegroup.nodes n ON n.id = l.node_id "
                "ORDER BY n.id FOR UPDATE OF n");
 
-/* A closure that is not the mirror's own outlasts its node, in case the row returns. */
+/*
+ * A closure that is not the mirror's own outlasts its node, in case the row returns. A group's
+ * maintenance lets go of a node that is deleted, and so does not keep it.
+ */
 ATTACH_COMMAND(
     delete_vanished,
     "WITH deleted AS (DELETE FROM nodegroup.nodes n USING" ATTACH_LINKED_ENTRIES
     "WHERE n.id = l.node_id AND NOT EXISTS ("
     "SELECT FROM nodegroup.allocations a WHERE a.node_id = n.id "
     "AND nodegroup._held_until(a.during, a.turnaround) > nodegroup._now() "
-    "AND coalesce(upper(a.during), 'infinity') > nodegroup._now()) "
+    "AND coalesce(upper(a.during), 'infinity') > nodegroup._now() "
+    "AND NOT EXISTS (SELECT FROM nodegroup._group_maintenance WHERE reservation = a.reservation)) "
     "RETURNING n.id, n.name, n.available, n.reason, l.key) "
     "INSERT INTO nodegroup._removed_closures "
     "SELECT d.name, $1, d.key, d.reason, c.closers, c.reason_by "
@@ -119,6 +123,7 @@ static List *apply_step(AttachBatch *batch, List *entries, AttachAction action) 
         return NIL;
     }
     const char *failure = attach_attempt(run_step, &step);
+    batch->has_no_nodes = false;
     if (failure && count == 1) /* It may have lost a race for its name. */
         failure = attach_attempt(run_step, &step);
     if (!failure)
@@ -221,8 +226,8 @@ static void plan_usable(const AttachBatch *batch, const AttachLookup *lookup, At
                 errmsg("another writer changed the rows of an attached table with the same key"));
 
     AttachNode own = attach_node_by_id(lookup, link.node_id);
-    AttachNode named =
-        own.id && strcmp(own.name, name) == 0 ? own : attach_node_named(lookup, name);
+    bool is_known = batch->has_no_nodes || (own.id && strcmp(own.name, name) == 0);
+    AttachNode named = is_known ? own : attach_node_named(lookup, name);
     if (named.id && named.id != own.id) {
         AttachLink holder = attach_link_by_node(lookup, named.id);
         if (own.id || holder.copies > 0) {
@@ -361,6 +366,7 @@ void attach_apply(AttachBatch *batch, List *entries) {
     }
     apply_step(batch, vanished, mark);
     skip(batch, apply_step(batch, present, write_nodes));
+    batch->has_no_nodes = false;
 
     List *kept = apply_step(batch, vanished, sweep);
     apply_step(batch, kept, attach_state_availability);

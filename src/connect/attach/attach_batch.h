@@ -45,7 +45,7 @@ typedef struct AttachBatch {
     /* The source had no links when it was read whole, so none need be looked up. */
     bool has_no_links;
 
-    /* There were no nodes either, so none need be locked. */
+    /* There were no nodes either, so the first try locks none and takes each name to be free. */
     bool has_no_nodes;
 
     /* A view is being read although its reader has made no call, as when a writer commits. */

@@ -33,6 +33,11 @@ BEGIN
     IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'nodegroup' AND extnamespace = to_regnamespace('nodegroup')) THEN
         RETURN;
     END IF;
+    -- A source's successor will look for it by name, which also changes with that of its schema.
+    IF TG_TAG = 'ALTER SCHEMA' THEN
+        UPDATE nodegroup._attached_sources s SET name = s.source::text, former_name = s.name
+        WHERE s.name <> s.source::text AND s.source::oid IN (SELECT oid FROM pg_class WHERE relpersistence <> 't');
+    END IF;
     FOR command IN
         SELECT c.command AS tree, c.objid, r.relkind
         FROM pg_event_trigger_ddl_commands() c JOIN pg_class r ON (r.tableoid, r.oid) = (c.classid, c.objid)
@@ -49,7 +54,8 @@ $$;
 COMMENT ON FUNCTION nodegroup._watch_sources() IS 'internal: follows DDL on attached sources and on the tables under them';
 
 CREATE EVENT TRIGGER nodegroup_watch_sources ON ddl_command_end
-    WHEN TAG IN ('ALTER TABLE', 'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE', 'CREATE TABLE', 'CREATE VIEW')
+    WHEN TAG IN ('ALTER TABLE', 'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE', 'ALTER SCHEMA',
+                 'CREATE TABLE', 'CREATE VIEW')
     EXECUTE FUNCTION nodegroup._watch_sources();
 ALTER EVENT TRIGGER nodegroup_watch_sources ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER nodegroup_watch_sources IS 'follows renamed columns of attached sources, and refuses to drop mapped ones';
