@@ -53,8 +53,8 @@ sub openings_and_calendars {
         openings_against_earliest('16 nodes', '"nodes": 16', 10);
         openings_against_earliest('a shape',  '"nodes": 16, "max_groups": {"rack": 1}', 10);
 
-        # On the large fleet these fit at once, so their earliest start reads no calendar.
-        openings_against_earliest('4 nodes', '"nodes": 4');
+        # On the large fleet these fit at once, so their earliest start reads no calendar. openings must read all.
+        openings_against_earliest('4 nodes', '"nodes": 4', 10);
         supposing();
         listing();
     }
