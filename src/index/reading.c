@@ -135,7 +135,9 @@ bool reading_serve(const IndexReading *reading, IndexCopy *copy, Changes *overla
 
     for (size_t i = 0; scenario && i < scenario->released_nodes.count; i++) {
         changes_add(overlay, scenario->released_nodes.items[i], TABLE_ALLOCATIONS);
-        overlay->during = ALL_TIME;
+        overlay->during = scenario->released_during.start < scenario->released_during.end
+                              ? span_hull(overlay->during, scenario->released_during)
+                              : ALL_TIME;
     }
     ALLOCATIONS_FOREACH (row, &reading->added) {
         changes_add(overlay, row->node_id, TABLE_ALLOCATIONS);

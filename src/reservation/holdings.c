@@ -113,16 +113,21 @@ void holdings_check_shape(const Allocations *rows, const RequestPart *shape) {
                 errhint("Release it and make a new one."));
 }
 
-/* The nodes that the rows lie on, and those that the reservation holds only by a turnaround. */
-static IdList held_nodes(const Allocations *rows) {
+/* Beside its unfinished rows, the reservation may hold nodes by the turnaround of ended ones. */
+static Scenario without_reservation(const Allocations *rows) {
+    Scenario scenario = {.released_nodes = allocations_nodes(rows),
+                         .released_during = allocations_held_range(rows)};
     Allocations all = allocations_read_latest(rows->items[0].reservation);
-    IdList nodes = allocations_nodes(rows);
 
-    ALLOCATIONS_FOREACH (row, &all)
-        if (row->turnaround && allocation_held_span(row).end > clock_now())
-            id_list_add(&nodes, row->node_id);
-    id_list_sort(&nodes);
-    return nodes;
+    id_list_add(&scenario.released, rows->items[0].reservation);
+    ALLOCATIONS_FOREACH (row, &all) {
+        if (allocation_held_span(row).end <= clock_now())
+            continue;
+        id_list_add(&scenario.released_nodes, row->node_id);
+        scenario.released_during = span_hull(scenario.released_during, allocation_held_span(row));
+    }
+    id_list_sort(&scenario.released_nodes);
+    return scenario;
 }
 
 Question holdings_question(const Allocations *rows, Request request) {
@@ -131,9 +136,8 @@ Question holdings_question(const Allocations *rows, Request request) {
                          .now = clock_now(),
                          .wanted = WANT_PLACEMENT,
                          .books = true,
-                         .scenario.released_nodes = held_nodes(rows)};
+                         .scenario = without_reservation(rows)};
 
-    id_list_add(&question.scenario.released, rows->items[0].reservation);
     question.choices.choices[0] = request;
     return question;
 }

@@ -34,7 +34,8 @@ static Holder random_holder(void) {
             unit_random(8) ? claim.during.start + (Instant)unit_random(6) : INSTANT_MAX;
         if (claim.kind <= CLAIM_EXCLUSIVE)
             claim.amount = random_amounts(unit_random(8) ? 2 : 3, 4);
-        if (turns_around && claim.kind != CLAIM_MAINTENANCE && claim.during.start < claim.during.end)
+        if (turns_around && claim.kind != CLAIM_MAINTENANCE &&
+            claim.during.start < claim.during.end)
             claim.turnaround = (int64_t)unit_random(5);
         claims_add(&holder.claims, claim);
     }
@@ -57,7 +58,8 @@ static Quantity held_by(const Holder *holder, int64_t reservation, const char *t
         Quantity sum = 0;
 
         NG_FOREACH (claim, holder->claims.items, holder->claims.count)
-            if (claim->reservation == reservation && holds(claim, at) && covers(claim->during, then))
+            if (claim->reservation == reservation && holds(claim, at) &&
+                covers(claim->during, then))
                 sum += resources_amount(&claim->amount, term);
         most = NG_MAX(most, sum);
     }
@@ -95,7 +97,8 @@ static unsigned expected_causes(const Holder *holder, const Claim *claim, Instan
             causes |= 1U << VIOLATION_NOT_ALONE;
     }
     NG_FOREACH (item, claim->amount.items, claim->amount.count)
-        if ((is_within || resources_amount(&holder->capacity, item->term)) && is_overbooked(holder, item->term, at))
+        if ((is_within || resources_amount(&holder->capacity, item->term)) &&
+            is_overbooked(holder, item->term, at))
             causes |= 1U << VIOLATION_CAPACITY;
     return causes;
 }

@@ -6,6 +6,7 @@
 #define NODEGROUP_SCENARIO_H
 
 #include "core/base/id_list.h"
+#include "core/base/spans.h"
 
 /* Zeroed, it is the fleet as it is. */
 typedef struct Scenario {
@@ -13,9 +14,10 @@ typedef struct Scenario {
     IdList closed;         /* These nodes are as if drained. */
     IdList released;       /* These reservations hold nothing. The ids are in ascending order. */
     IdList released_nodes; /* The nodes that the released reservations have allocations on. */
+    Span released_during;  /* All that they hold lies within this. Empty if that is not known. */
     IdList only;           /* Unless this is empty, all other nodes are as if drained. */
     struct AddedBookings
-        *added; /* These hold nodes too. See index/added_bookings.h. May be NULL. */
+        *added;             /* These hold nodes too. See index/added_bookings.h. May be NULL. */
     bool leaves_turnaround; /* The released ones end now, and leave their turnaround. */
 } Scenario;
 
