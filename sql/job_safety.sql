@@ -115,6 +115,7 @@ INSERT INTO public.teams VALUES ('d');
 COMMIT;
 INSERT INTO public.notes VALUES (2, 'd', 'b');
 INSERT INTO public."Bills" VALUES (3);
+SELECT job, outcome, reservation FROM schedule(0);
 SELECT finish_job('d', 'a');
 SELECT job, outcome, reservation FROM schedule();
 SELECT array_agg(id ORDER BY id), (SELECT count(*) FROM public."Bills") FROM reservations;

@@ -115,7 +115,7 @@ CREATE TABLE public.whole (LIKE dags) PARTITION BY LIST (name);
 ALTER TABLE public.whole ATTACH PARTITION dags DEFAULT;
 ALTER TABLE public.whole ADD COLUMN note text;
 ALTER TABLE public.whole DETACH PARTITION dags;
-CREATE TYPE public.dag AS (name text COLLATE "C", priority bigint, scheme text);
+CREATE TYPE public.dag AS (name text COLLATE "C", priority bigint, scheme text, owner text, throttles jsonb);
 ALTER TABLE dags OF public.dag;
 ALTER TYPE public.dag ADD ATTRIBUTE note text CASCADE;
 ALTER TABLE dags NOT OF;

@@ -8,6 +8,7 @@
 #include "request/request.h"
 #include "placement/shaped.h"
 #include "events/event.h"
+#include "workflow/job_order.h"
 
 PG_MODULE_MAGIC;
 
@@ -18,6 +19,7 @@ void _PG_init(void) {
     shaped_define_settings();
     event_define_settings();
     turnaround_define_setting();
+    job_order_define_settings();
     view_install();
     MarkGUCPrefixReserved("nodegroup");
 }

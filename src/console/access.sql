@@ -30,7 +30,7 @@ BEGIN
     FOR step IN
         WITH on_tables (needs, privileges, names) AS (VALUES
             ('viewer', 'SELECT', '{nodes,metrics,load_adjustments,reservations,allocations,dags,jobs,dependencies,events,
-                                   node_status,reservation_status,conflicts,bucket_heaps,shared_indexes}'::text[]),
+                                   node_status,reservation_status,job_status,dag_status,conflicts,bucket_heaps,shared_indexes}'::text[]),
             ('viewer', 'SELECT', '{accounts}'),
             ('portal', 'UPDATE (owner)', '{reservations}'),
             ('launcher', 'INSERT, UPDATE', '{metrics}'),

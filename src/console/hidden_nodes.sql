@@ -62,6 +62,7 @@ VALUES ('nodegroup.allocations'::regclass, 'USING (nodegroup._sees_node(node_id)
        ('nodegroup.jobs', $policy$
             USING ((SELECT has_any_column_privilege('nodegroup.jobs'::regclass, 'UPDATE') OR nodegroup._is_reading_priorities())
                    OR reason IS NULL AND coalesce(nodegroup._sees_nodes_of(reservation, request),
-                                                  NOT nodegroup._may_name_nodes(request)))
+                                                  NOT nodegroup._may_name_nodes(request))
+                   OR nodegroup._owns_job(dag, submitted_by))
             WITH CHECK (true) $policy$);
 COMMENT ON VIEW nodegroup._hidden_node_policies IS 'internal: the policies that follow from those on nodes';

@@ -127,7 +127,7 @@ static void write_events(void) {
 void events_end(EventScope scope, const char *action, int64 reservation) {
     Assert(noted.opener && scope.first <= noted.count);
     for (size_t i = scope.first; action && i < noted.count; i++)
-        if (noted.items[i].reservation == reservation)
+        if (noted.items[i].reservation == reservation || reservation == EVERY_RESERVATION)
             noted.items[i].action = action;
     if (scope.is_outermost)
         write_events();

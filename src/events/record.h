@@ -24,6 +24,8 @@ typedef struct EventScope {
 
 EventScope events_begin(void);
 
+#define EVERY_RESERVATION PG_INT64_MIN
+
 /* Names the changes of that reservation, over the name that an inner scope gave. NULL names none.
  */
 void events_end(EventScope scope, const char *action, int64 reservation);

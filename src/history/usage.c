@@ -1,5 +1,5 @@
 /* usage: the resource-hours that each owner has booked. */
-#include "history/past_claims.h"
+#include "history/usage.h"
 
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -12,6 +12,7 @@
 #include "types/window_datum.h"
 #include "index/view.h"
 #include "history/node_states.h"
+#include "history/past_claims.h"
 #include "history/resource_hours.h"
 
 /* This keeps the user's search_path, as row security may need it, and so qualifies all. */
@@ -36,8 +37,17 @@ typedef struct UsageSums {
     MemoryContext context;
     IdList reservations, their_owners; /* Those that the user may see, and numbers in `names`. */
     NameTable names;
-    OwnerHours *owners; /* One for each name. */
+    const UsageReader *reader;
 } UsageSums;
+
+/* What the function usage returns. */
+typedef struct UsageTotals {
+    Span during;
+    MemoryContext context;
+    NameTable names;
+    int count, capacity;
+    OwnerHours *owners; /* One for each name. */
+} UsageTotals;
 
 /* A capacity that a node has lost. */
 typedef struct FormerCapacity {
@@ -105,19 +115,21 @@ static const Resources *capacity_when_booked(NodeCapacities *capacities, const C
     return &capacities->node->holder.capacity;
 }
 
+static void add_hours(const UsageSums *sums, int64 owner, const char *term, Quantity amount,
+                      Span span) {
+    sums->reader->add(sums->reader->state, sums->names.items[owner].text, term, amount, span);
+}
+
 /* Adds what each of the amounts has more than `counted`. */
 static void add_amounts(const UsageSums *sums, int64 owner, const Resources *amounts,
                         const Resources *counted, Span span) {
-    MemoryContext caller = MemoryContextSwitchTo(sums->context);
-
     for (int i = 0; i < amounts->count && span.start < span.end; i++) {
         const ResourceAmount *item = &amounts->items[i];
         Quantity more = item->amount - resources_amount(counted, item->term);
 
         if (more > 0 && strcmp(item->term, NODES_TERM) != 0)
-            resource_hours_add(&sums->owners[owner].hours, item->term, more, span);
+            add_hours(sums, owner, item->term, more, span);
     }
-    MemoryContextSwitchTo(caller);
 }
 
 /*
@@ -155,11 +167,8 @@ static void add_owner_on_node(const UsageSums *sums, NodeCapacities *capacities,
         }
     }
     spans_merge(&held);
-
-    MemoryContext caller = MemoryContextSwitchTo(sums->context);
     NG_FOREACH (span, held.items, held.count)
-        resource_hours_add(&sums->owners[claims->owner].hours, NODES_TERM, QUANTITY_ONE, *span);
-    MemoryContextSwitchTo(caller);
+        add_hours(sums, claims->owner, NODES_TERM, QUANTITY_ONE, *span);
 }
 
 static int compare_owned(const void *left, const void *right) {
@@ -181,16 +190,14 @@ static void add_node(const ClaimedNode *node, void *state) {
     size_t count = 0;
 
     NG_FOREACH (claim, node->holder.claims.items, node->holder.claims.count) {
-        Span within = span_overlap(claim->during, sums->during);
         ptrdiff_t at = id_list_find(&sums->reservations, claim->reservation);
 
-        if (!is_use(claim) || at < 0 || within.start >= within.end)
+        if (!is_use(claim) || at < 0 || ((const Allocation *)claim->source)->is_overrun)
             continue;
-        if (within.end == INSTANT_MAX)
-            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                    errmsg("during must have an end, since reservation %lld has none",
-                           (long long)claim->reservation),
-                    errhint("For all use so far, pass tstzrange(NULL, now())."));
+
+        Span within = span_overlap(sums->reader->counted(sums->reader->state, claim), sums->during);
+        if (within.start >= within.end)
+            continue;
 
         const char *past_owner = ((const Allocation *)claim->source)->past_owner;
         owned[count++] =
@@ -206,6 +213,45 @@ static void add_node(const ClaimedNode *node, void *state) {
     }
 }
 
+void usage_read(Span during, const UsageReader *reader) {
+    UsageSums sums = {.during = during, .context = CurrentMemoryContext, .reader = reader};
+    Datum bounds[] = {TimestampTzGetDatum(during.start), TimestampTzGetDatum(during.end)};
+    Tables tables;
+
+    view_lock_tables(&tables);
+    query_each_row((SqlQuery){OWNERS_QUERY, {TIMESTAMPTZOID, TIMESTAMPTZOID}},
+                   (QueryRun){.values = bounds, .read_only = true}, take_owner, &sums);
+    /* The table of names grows during a search, and later searches run in a short-lived context. */
+    name_table_find(&sums.names, "", 0);
+    past_claims_visit(during, add_node, &sums);
+}
+
+static Span whole_claim(void *state, const Claim *claim) {
+    const UsageTotals *totals = state;
+    Span within = span_overlap(claim->during, totals->during);
+
+    if (within.start < within.end && within.end == INSTANT_MAX)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("during must have an end, since reservation %lld has none",
+                       (long long)claim->reservation),
+                errhint("For all use so far, pass tstzrange(NULL, now())."));
+
+    return within;
+}
+
+static void add_to_totals(void *state, const char *owner, const char *term, Quantity amount,
+                          Span span) {
+    UsageTotals *totals = state;
+    MemoryContext caller = MemoryContextSwitchTo(totals->context);
+    int number = name_table_intern(&totals->names, owner, strlen(owner));
+
+    if (number == totals->count)
+        NG_PUSH(totals->owners, totals->count, totals->capacity,
+                (OwnerHours){totals->names.items[number].text});
+    resource_hours_add(&totals->owners[number].hours, term, amount, span);
+    MemoryContextSwitchTo(caller);
+}
+
 static int compare_owners(const void *a, const void *b) {
     return strcmp(((const OwnerHours *)a)->owner, ((const OwnerHours *)b)->owner);
 }
@@ -216,29 +262,17 @@ Datum nodegroup_usage(PG_FUNCTION_ARGS) {
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("during must not be null"),
                 errhint("For all use so far, pass tstzrange(NULL, now())."));
 
-    UsageSums sums = {.during = window_from_datum(PG_GETARG_DATUM(0)),
-                      .context = CurrentMemoryContext};
-    Datum bounds[] = {TimestampTzGetDatum(sums.during.start), TimestampTzGetDatum(sums.during.end)};
-    Tables tables;
+    UsageTotals totals = {.during = window_from_datum(PG_GETARG_DATUM(0)),
+                          .context = CurrentMemoryContext};
 
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-    view_lock_tables(&tables);
-    query_each_row((SqlQuery){OWNERS_QUERY, {TIMESTAMPTZOID, TIMESTAMPTZOID}},
-                   (QueryRun){.values = bounds, .read_only = true}, take_owner, &sums);
-    sums.owners = NG_NEW(OwnerHours, sums.names.count);
-    for (int i = 0; i < sums.names.count; i++)
-        sums.owners[i].owner = sums.names.items[i].text;
-    /* The table of names grows during a search, and later searches run in a short-lived context. */
-    name_table_find(&sums.names, "", 0);
-    past_claims_visit(sums.during, add_node, &sums);
-
-    ng_sort(sums.owners, (size_t)sums.names.count, sizeof(OwnerHours), compare_owners);
-    NG_FOREACH (owner, sums.owners, sums.names.count) {
+    usage_read(totals.during, &(UsageReader){whole_claim, add_to_totals, &totals});
+    ng_sort(totals.owners, (size_t)totals.count, sizeof(OwnerHours), compare_owners);
+    NG_FOREACH (owner, totals.owners, totals.count) {
         Datum values[] = {CStringGetTextDatum(owner->owner), resource_hours_datum(&owner->hours)};
         bool nulls[lengthof(values)] = {false};
 
-        if (owner->hours.count)
-            result_row_put((ReturnSetInfo *)fcinfo->resultinfo, values, nulls, lengthof(values));
+        result_row_put((ReturnSetInfo *)fcinfo->resultinfo, values, nulls, lengthof(values));
     }
     return (Datum)0;
 }

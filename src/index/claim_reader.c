@@ -6,10 +6,12 @@
 #include "utils/timestamp.h"
 
 #include "core/base/id_list.h"
+#include "pg/clock.h"
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 #include "tables/node_tables.h"
 #include "tables/turnarounds.h"
+#include "index/overruns.h"
 #include "index/view.h"
 
 #define ENDING_AFTER_QUERY "SELECT * FROM ONLY nodegroup.allocations WHERE " HELD_AFTER_SQL("$1")
@@ -104,6 +106,11 @@ void claim_reader_set_turnarounds(Snapshot snapshot, Allocations *rows) {
     rows_close(&nodes);
 }
 
+static void add_group_holder(ClaimReader *reader, const Allocation *holder) {
+    reader->groups = reader->groups ? reader->groups : NG_NEW(HeldGroups, 1);
+    held_groups_add(reader->groups, holder, claim_reader_properties(reader, holder->node_id));
+}
+
 static void take_group_holder(void *state, TupleTableSlot *row) {
     ClaimReader *reader = state;
 
@@ -114,8 +121,33 @@ static void take_group_holder(void *state, TupleTableSlot *row) {
     Allocation *holder = palloc(sizeof(Allocation));
 
     *holder = allocation_in(row);
-    reader->groups = reader->groups ? reader->groups : NG_NEW(HeldGroups, 1);
-    held_groups_add(reader->groups, holder, claim_reader_properties(reader, holder->node_id));
+    add_group_holder(reader, holder);
+    MemoryContextSwitchTo(caller);
+}
+
+static bool shows_to_user(const Allocation *row) {
+    SqlQuery query = {"SELECT FROM ONLY nodegroup.allocations WHERE reservation"
+                      " OPERATOR(pg_catalog.=) $1 AND node_id OPERATOR(pg_catalog.=) $2 LIMIT 1",
+                      {INT8OID, INT8OID}};
+    Datum values[] = {Int64GetDatum(row->reservation), Int64GetDatum(row->node_id)};
+
+    return query_run_once(query, (QueryRun){.values = values, .read_only = true}).count;
+}
+
+static void read_overruns(ClaimReader *reader, bool is_secured) {
+    MemoryContext caller = MemoryContextSwitchTo(reader->context);
+    Allocations all = overruns_read(reader->rows.snapshot, clock_now());
+
+    reader->overruns = NG_NEW(Allocations, 1);
+    ALLOCATIONS_FOREACH (row, &all) {
+        Span within = span_overlap(allocation_held_span(row), reader->range);
+
+        if (within.start < within.end && (!is_secured || shows_to_user(row)))
+            allocations_add(reader->overruns, *row);
+    }
+    ALLOCATIONS_FOREACH (row, reader->overruns)
+        if (row->exclusive_groups.count)
+            add_group_holder(reader, row);
     MemoryContextSwitchTo(caller);
 }
 
@@ -126,6 +158,9 @@ static void list_claims(NodeInProgress *reading) {
 
     ALLOCATIONS_FOREACH (row, &node->allocations)
         claims_add(&node->holder.claims, allocation_claim(row));
+    ALLOCATIONS_FOREACH (row, reader->overruns)
+        if (row->node_id == node->id)
+            claims_add(&node->holder.claims, allocation_claim(row));
     if (reader->groups)
         held_groups_add_claims(reader->groups, node->properties, &node->holder.claims);
 }
@@ -133,6 +168,8 @@ static void list_claims(NodeInProgress *reading) {
 ClaimedNode claim_reader_node(ClaimReader *reader, int64 id) {
     NodeInProgress reading = {.reader = reader, .context = CurrentMemoryContext, .node.id = id};
 
+    if (!reader->overruns)
+        read_overruns(reader, false);
     read_rows(&reading, TABLE_NODES, take_node);
     read_rows(&reading, TABLE_ALLOCATIONS, take_allocation);
     group_reader_holders(&reader->holders, reading.node.properties, take_group_holder, reader);
@@ -203,7 +240,7 @@ void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state) {
 
     /* Where a policy hides a node, the extension's own policy hides its allocations too. */
     claim_reader_open(&reader, GetActiveSnapshot(), range);
-    tables_check_access(&reader.tables, TABLE_ALLOCATIONS);
+    read_overruns(&reader, tables_check_access(&reader.tables, TABLE_ALLOCATIONS));
     tables_check_access(&reader.tables, TABLE_NODES);
     query_each_row(
         (SqlQuery){ENDING_AFTER_QUERY " AND exclusive_groups IS NOT NULL", {TIMESTAMPTZOID}}, run,
@@ -213,7 +250,13 @@ void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state) {
     query_each_row((SqlQuery){ENDING_AFTER_QUERY " ORDER BY node_id OPERATOR(pg_catalog.+) 0",
                               {TIMESTAMPTZOID}},
                    run, walk_allocation, &walk);
+    IdList overrun = allocations_nodes(reader.overruns);
+    NG_FOREACH (id, overrun.items, overrun.count)
+        if (id_list_find(&walk.visited, *id) < 0)
+            move_on(&walk, *id);
     move_on(&walk, 0);
+    id_list_add_all(&walk.visited, &overrun);
+    id_list_sort(&walk.visited);
     if (reader.groups)
         query_each_row((SqlQuery){"SELECT id, properties FROM ONLY nodegroup.nodes"}, run,
                        walk_group_member, &walk);

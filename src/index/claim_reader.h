@@ -25,7 +25,8 @@ typedef struct ClaimReader {
     Span range;
     MemoryContext context;
     GroupReader holders;
-    HeldGroups *groups; /* Those that have been found to be held, or NULL. */
+    HeldGroups *groups;    /* Those that have been found to be held, or NULL. */
+    Allocations *overruns; /* They are read when they are first needed. */
 } ClaimReader;
 
 /* Only allocations that overlap `range`, if only by their turnaround, are read. The snapshot must

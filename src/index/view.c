@@ -5,6 +5,7 @@
 #include "utils/guc.h"
 
 #include "index/intents.h"
+#include "index/overruns.h"
 #include "index/own_changes.h"
 #include "index/read_private.h"
 #include "index/read_shared.h"
@@ -34,6 +35,15 @@ static unsigned begin_reading(IndexReading *reading) {
     return secured;
 }
 
+static void add_overruns(IndexReading *reading) {
+    const View *view = reading->view;
+    Allocations overruns = overruns_read(view->snapshot, view->now);
+
+    ALLOCATIONS_FOREACH (row, &overruns)
+        if (!view->scenario || id_list_find(&view->scenario->released, row->reservation) < 0)
+            allocations_add(&reading->added, *row);
+}
+
 static void scan(const IndexReading *reading, unsigned queried) {
     intents_end_turn();
 
@@ -50,7 +60,10 @@ static void scan(const IndexReading *reading, unsigned queried) {
 
 void view_scan(const View *view, FleetReader read, void *state) {
     IndexReading reading = {.view = view, .read = read, .state = state};
-    scan(&reading, begin_reading(&reading));
+    unsigned secured = begin_reading(&reading);
+
+    add_overruns(&reading);
+    scan(&reading, secured);
 }
 
 static void declare_read(const IndexReading *reading, LogStream stream) {
@@ -72,6 +85,7 @@ static void warn_of_triggers(void) {
 static void read_by_best_path(IndexReading *reading, unsigned secured) {
     const View *view = reading->view;
 
+    add_overruns(reading);
     if (secured || !frontier_is_known(view->snapshot)) {
         scan(reading, secured ? secured : ~0U);
         return;

@@ -78,11 +78,9 @@ static QueryResult execute(const SqlQuery *query, const QueryRun *run, MemoryCon
     return result;
 }
 
-QueryResult query_run(SqlQuery *query, QueryRun run) {
-    MemoryContext caller = CurrentMemoryContext;
+static void keep_plan(SqlQuery *query) {
     bool is_new = !query->plan;
 
-    connect_for(&run);
     if (is_new) {
         SPIPlanPtr plan = prepare(query, true);
         SPI_keepplan(plan);
@@ -90,6 +88,13 @@ QueryResult query_run(SqlQuery *query, QueryRun run) {
     }
     if (is_new || !SPI_plan_is_valid(query->plan))
         plan_with_lookups(query, CurrentResourceOwner);
+}
+
+QueryResult query_run(SqlQuery *query, QueryRun run) {
+    MemoryContext caller = CurrentMemoryContext;
+
+    connect_for(&run);
+    keep_plan(query);
     return execute(query, &run, caller);
 }
 
@@ -117,24 +122,36 @@ static bool receive_row(TupleTableSlot *row, DestReceiver *self) {
     return true;
 }
 
-void query_each_row(SqlQuery query, QueryRun run, RowHandler handler, void *state) {
+static void deliver_rows(SqlQuery *query, bool keeps_plan, QueryRun run, RowHandler handler,
+                         void *state) {
     RowReceiver receiver = {.base = *None_Receiver, .handler = handler, .state = state};
 
     Assert(!run.snapshot);
     receiver.base.receiveSlot = receive_row;
     connect_for(&run);
 
-    SPIExecuteOptions options = {.params = makeParamList(parameter_count(&query)),
+    SPIExecuteOptions options = {.params = makeParamList(parameter_count(query)),
                                  .read_only = run.read_only,
                                  .dest = &receiver.base};
     for (int i = 0; i < options.params->numParams; i++)
         options.params->params[i] = (ParamExternData){.value = run.values[i],
                                                       .isnull = run.nulls && run.nulls[i] == 'n',
                                                       .pflags = PARAM_FLAG_CONST,
-                                                      .ptype = query.types[i]};
-    if (SPI_execute_extended(query.text, &options) < 0)
-        elog(ERROR, "could not run \"%s\"", query.text);
+                                                      .ptype = query->types[i]};
+    if (keeps_plan)
+        keep_plan(query);
+    if ((keeps_plan ? SPI_execute_plan_extended(query->plan, &options)
+                    : SPI_execute_extended(query->text, &options)) < 0)
+        elog(ERROR, "could not run \"%s\"", query->text);
     SPI_finish();
+}
+
+void query_each_row(SqlQuery query, QueryRun run, RowHandler handler, void *state) {
+    deliver_rows(&query, false, run, handler, state);
+}
+
+void query_stream(SqlQuery *query, QueryRun run, RowHandler handler, void *state) {
+    deliver_rows(query, true, run, handler, state);
 }
 
 Datum query_value(const QueryResult *result, uint64 row, int column, bool *is_null) {

@@ -56,6 +56,8 @@ void query_forget(SqlQuery *query);
 /* Hands over each row, deformed, without storing any. `run.snapshot` must not be set. */
 typedef void (*RowHandler)(void *state, TupleTableSlot *row);
 void query_each_row(SqlQuery query, QueryRun run, RowHandler handler, void *state);
+/* The same for a static SqlQuery, which keeps its plan as under query_run. */
+void query_stream(SqlQuery *query, QueryRun run, RowHandler handler, void *state);
 
 /* Rows count from 0 and columns from 1. `is_null` may be NULL. */
 Datum query_value(const QueryResult *result, uint64 row, int column, bool *is_null);

@@ -9,7 +9,7 @@
 #include "placement/plain.h"
 #include "explain/explain.h"
 #include "events/record.h"
-#include "reservation/booking.h"
+#include "reservation/outrank.h"
 #include "reservation/row_security.h"
 
 /* What a decision achieves. One that avoids locked nodes must achieve as much as the first. */
@@ -250,8 +250,11 @@ Datum nodegroup_amend(PG_FUNCTION_ARGS) {
     row_security_check_holdings(reservation->id);
 
     EventScope scope = events_begin();
-    if (!booking_run(&(Booker){
-            .reservation = reservation, .decide = decide, .state = &call, .chooses_nodes = true}))
+    if (!outrank_booking_run(&(Booker){.reservation = reservation,
+                                       .decide = decide,
+                                       .state = &call,
+                                       .chooses_nodes = true},
+                             INSTANT_MAX))
         refuse(&call);
 
     reservation->request = call.amendment.document;

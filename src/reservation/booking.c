@@ -66,7 +66,7 @@ static void claim_all(BookingRound *round, Allocations rows) {
 
 static void list_claimed(BookingRound *round) {
     BookingChange *change = &round->change;
-    int64 reservation = round->booker->reservation->id;
+    int64 reservation = round->booker->reservation ? round->booker->reservation->id : 0;
     ListCell *cell;
 
     round->claimed = (Allocations){0};
@@ -80,6 +80,26 @@ static void list_claimed(BookingRound *round) {
     if (change->added.count)
         claim_reader_set_turnarounds(GetActiveSnapshot(), &change->added);
     claim_all(round, change->added);
+    foreach (cell, change->wholes)
+        claim_all(round, ((WholeBooking *)lfirst(cell))->rows);
+}
+
+static void write_wholes(BookingRound *round) {
+    Allocations rows = {0};
+    ListCell *cell;
+
+    ledger_put_reservations(round->change.wholes);
+    foreach (cell, round->change.wholes) {
+        WholeBooking *whole = lfirst(cell);
+
+        ALLOCATIONS_FOREACH (row, &whole->rows) {
+            row->reservation = whole->reservation.id;
+            allocations_add(&rows, *row);
+        }
+    }
+    ledger_insert_allocations(0, &rows);
+    if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
+        guard_admit(&rows);
 }
 
 /* False if the nodes could not be locked. The steps that may have to wait come before that. */
@@ -107,6 +127,10 @@ static bool write_change(void *state) {
         round->claimed.count ? node_locks_try(&round->claimed, &round->locks) : LOCKS_TAKEN;
     if (round->outcome != LOCKS_TAKEN)
         return false;
+    if (change->wholes)
+        write_wholes(round);
+    if (!reservation)
+        return true;
 
     foreach (cell, change->cuts)
         if (round->splits)
@@ -220,7 +244,7 @@ bool booking_run(const Booker *booker) {
     MemoryContext caller = CurrentMemoryContext;
     MemoryContext context =
         AllocSetContextCreate(caller, "nodegroup booking", ALLOCSET_DEFAULT_SIZES);
-    bool creates_reservation = !booker->reservation->id;
+    bool creates_reservation = booker->reservation && !booker->reservation->id;
 
     for (;;) {
         BookingRound round = {.booker = booker, .creates_reservation = creates_reservation};
@@ -243,4 +267,11 @@ bool booking_run(const Booker *booker) {
                 errhint("The transaction might succeed if retried."));
         MemoryContextReset(context);
     }
+}
+
+bool booking_try(BookingChange change) {
+    BookingRound round = {.booker = &(Booker){0}, .change = change};
+
+    list_claimed(&round);
+    return subtransaction_try(write_change, &round);
 }

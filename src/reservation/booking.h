@@ -16,13 +16,14 @@ typedef struct BookingChange {
     Allocations added; /* They get the turnaround of their nodes. */
     const char
         *past_owner; /* What has passed is parted from the rest, and noted as this owner's. */
+    List *wholes;    /* Each is a WholeBooking. A booker that has these has no reservation. */
 } BookingChange;
 
 /* Gives back all that the node holds from `since` on. */
 void booking_give_up_node(BookingChange *change, int64 node, Instant since);
 
 typedef struct Booker {
-    Reservation *reservation; /* It is locked, or has no id yet and is then inserted. */
+    Reservation *reservation; /* It is locked, or has no id and is inserted, or is NULL. */
     /*
      * Decides under the active snapshot and at clock_now(), without the avoided nodes. False if
      * there is no way, or if it would be worth waiting for the avoided nodes.
@@ -37,5 +38,11 @@ typedef struct Booker {
 
 /* Writes the first decision that goes through. False if there is no way. */
 bool booking_run(const Booker *booker);
+
+/*
+ * Writes a change that has only `wholes`, which were decided under the active snapshot. It never
+ * waits for a node: it is false if another transaction has one. The guard may refuse.
+ */
+bool booking_try(BookingChange change);
 
 #endif

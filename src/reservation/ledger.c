@@ -112,14 +112,19 @@ Datum nodegroup_is_own(PG_FUNCTION_ARGS) {
     PG_RETURN_BOOL(ledger_is_own(text_to_cstring(PG_GETARG_TEXT_PP(0))));
 }
 
-void ledger_check_owner(const char *owner) {
+bool ledger_may_act_for(const char *owner) {
     if (ledger_is_own(owner))
-        return;
+        return true;
 
     Oid user = GetUserId();
     Oid table = extension_relation("reservations");
-    if (pg_class_aclcheck(table, user, ACL_UPDATE) != ACLCHECK_OK &&
-        pg_attribute_aclcheck(table, get_attnum(table, "owner"), user, ACL_UPDATE) != ACLCHECK_OK)
+    return pg_class_aclcheck(table, user, ACL_UPDATE) == ACLCHECK_OK ||
+           pg_attribute_aclcheck(table, get_attnum(table, "owner"), user, ACL_UPDATE) ==
+               ACLCHECK_OK;
+}
+
+void ledger_check_owner(const char *owner) {
+    if (!ledger_may_act_for(owner))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("permission denied for a reservation of another owner"),
                 errhint("That takes the access level \"portal\"."));
@@ -172,24 +177,34 @@ void ledger_take_name(const char *owner, const char *name) {
 #define REQUEST_TYPES                                                                              \
     JSONBOID, INT4OID, TIMESTAMPTZOID, INTERVALOID, INTERVALOID, TIMESTAMPTZOID, TEXTOID
 
+#define REQUEST_COLUMN_COUNT 7
+
+/* Returns how many of the columns have values. The others are NULL. */
+static int request_values(const Reservation *reservation, Datum *values) {
+    const RequestTime *series = &reservation->series;
+
+    values[0] = JsonbPGetDatum(reservation->request);
+    values[1] = Int32GetDatum(reservation->choice);
+    if (!series->recurs)
+        return 2;
+
+    Interval *duration = palloc(sizeof(Interval));
+    *duration = (Interval){.time = series->duration};
+    values[2] = TimestampTzGetDatum(series->origin);
+    values[3] = IntervalPGetDatum(&series->every);
+    values[4] = IntervalPGetDatum(duration);
+    values[5] = TimestampTzGetDatum(series->until);
+    values[6] = CStringGetTextDatum(pg_get_timezone_name(series->zone));
+    return REQUEST_COLUMN_COUNT;
+}
+
 static QueryResult write_request(SqlQuery *query, const Reservation *reservation, Datum first,
                                  Datum second, const char *third) {
-    const RequestTime *series = &reservation->series;
-    Interval duration = {.time = series->duration};
-    Datum values[] = {JsonbPGetDatum(reservation->request),
-                      Int32GetDatum(reservation->choice),
-                      TimestampTzGetDatum(series->origin),
-                      IntervalPGetDatum(&series->every),
-                      IntervalPGetDatum(&duration),
-                      TimestampTzGetDatum(series->until),
-                      CStringGetTextDatum(series->recurs ? pg_get_timezone_name(series->zone) : ""),
-                      first,
-                      second,
-                      CStringGetTextDatum(third ? third : "")};
-    char nulls[] = "  nnnnn   ";
+    Datum values[] = {
+        [REQUEST_COLUMN_COUNT] = first, second, third ? CStringGetTextDatum(third) : 0};
+    char nulls[] = "nnnnnnn   ";
 
-    if (series->recurs)
-        memset(nulls, ' ', lengthof(values));
+    memset(nulls, ' ', request_values(reservation, values));
     nulls[lengthof(values) - 1] = third ? ' ' : 'n';
     return run_with(query, (QueryRun){values, nulls});
 }
@@ -247,11 +262,79 @@ int64 ledger_insert_reservation(const Reservation *reservation) {
     return id;
 }
 
+#define WHOLE_COLUMNS REQUEST_COLUMNS ", during, owner, overruns_at"
+
+/* The reused ones or the new ones, with WHOLE_COLUMNS and then the id. */
+static NamedRows whole_rows(const List *wholes, bool reused) {
+    static const Oid types[] = {REQUEST_TYPES, TSTZRANGEOID, TEXTOID, TIMESTAMPTZOID, INT8OID};
+    NamedRows rows = {.name = "wholes",
+                      .columns = CreateTemplateTupleDesc(lengthof(types)),
+                      .rows = tuplestore_begin_heap(false, false, work_mem)};
+    ListCell *cell;
+
+    for (int i = 0; i < (int)lengthof(types); i++)
+        TupleDescInitEntry(rows.columns, (AttrNumber)(i + 1), psprintf("c%d", i), types[i], -1, 0);
+    foreach (cell, wholes) {
+        const WholeBooking *whole = lfirst(cell);
+        const Reservation *reservation = &whole->reservation;
+
+        if (reused != (whole->reused != 0))
+            continue;
+
+        Datum values[] = {[REQUEST_COLUMN_COUNT] = window_to_datum(reservation->during),
+                          CStringGetTextDatum(reservation->owner),
+                          TimestampTzGetDatum(reservation->during.end),
+                          Int64GetDatum(whole->reused)};
+        bool nulls[lengthof(values)] = {[REQUEST_COLUMN_COUNT + 2] = !reservation->runs_job};
+
+        for (int i = request_values(reservation, values); i < REQUEST_COLUMN_COUNT; i++)
+            nulls[i] = true;
+        tuplestore_putvalues(rows.rows, rows.columns, values, nulls);
+        CHECK_FOR_INTERRUPTS();
+    }
+    return rows;
+}
+
+static QueryResult write_wholes(const char *command, const List *wholes, bool reused) {
+    NamedRows rows = whole_rows(wholes, reused);
+    uint64 count = tuplestore_tuple_count(rows.rows);
+    RunAs before = run_as_owner();
+    QueryResult written = count ? query_run_once((SqlQuery){command, .nested_loops = true},
+                                                 (QueryRun){.named = &rows})
+                                : (QueryResult){0};
+
+    run_as_end(before);
+    tuplestore_end(rows.rows);
+    if (written.count != count)
+        ledger_raise_skipped();
+    return written;
+}
+
+void ledger_put_reservations(const List *wholes) {
+#define FROM_WHOLES " FROM wholes w (" WHOLE_COLUMNS ", id)"
+    QueryResult added = write_wholes("INSERT INTO nodegroup.reservations (" WHOLE_COLUMNS ")"
+                                     " SELECT " WHOLE_COLUMNS FROM_WHOLES " RETURNING id",
+                                     wholes, false);
+    uint64 next = 0;
+    ListCell *cell;
+
+    write_wholes("UPDATE nodegroup.reservations r SET (" WHOLE_COLUMNS ") = (SELECT " WHOLE_COLUMNS
+                 " FROM (SELECT w.*) own)" FROM_WHOLES " WHERE r.id = w.id",
+                 wholes, true);
+    foreach (cell, wholes) {
+        WholeBooking *whole = lfirst(cell);
+
+        whole->reservation.id =
+            whole->reused ? whole->reused : DatumGetInt64(query_value(&added, next++, 1, NULL));
+    }
+}
+
 static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) {
     enum {
         NAME,
         OWNER,
         IS_MAINTENANCE,
+        RUNS_JOB,
         REQUEST,
         CHOICE,
         DURING,
@@ -269,6 +352,7 @@ static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) 
     Reservation reservation = {.id = id,
                                .name = nulls[NAME] ? NULL : TextDatumGetCString(values[NAME]),
                                .is_maintenance = DatumGetBool(values[IS_MAINTENANCE]),
+                               .runs_job = DatumGetBool(values[RUNS_JOB]),
                                .owner = TextDatumGetCString(values[OWNER]),
                                .request =
                                    nulls[REQUEST] ? NULL : DatumGetJsonbPCopy(values[REQUEST]),
@@ -293,7 +377,8 @@ static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) 
 
 Reservation ledger_lock_reservation(int64 id) {
 #define SELECT_RESERVATION                                                                         \
-    "SELECT name, owner, kind = 'maintenance', request, choice, during, series_start,"             \
+    "SELECT name, owner, kind = 'maintenance', overruns_at IS NOT NULL, request, choice, during, " \
+    "series_start,"                                                                                \
     " series_every, series_duration, series_until, series_time_zone FROM nodegroup.reservations "  \
     "WHERE id = $1"
     /* The owner is checked before the lock too, so that nobody can hold up another's booking. */
@@ -384,7 +469,7 @@ void ledger_insert_allocations(int64 reservation, const Allocations *allocations
         Datum values[ALLOCATION_WRITTEN_COLUMNS];
         bool nulls[ALLOCATION_WRITTEN_COLUMNS];
 
-        row->reservation = reservation;
+        row->reservation = reservation ? reservation : row->reservation;
         allocation_to_columns(row, values, nulls);
         tuplestore_putvalues(placed.rows, placed.columns, values, nulls);
         CHECK_FOR_INTERRUPTS();
@@ -468,14 +553,18 @@ QueryResult ledger_end_turnaround(const IdList *nodes, Instant instant) {
     return run(&query, (Datum[]){id_list_to_array(nodes), TimestampTzGetDatum(instant)});
 }
 
+/* A job whose nodes have been given back early does not overrun. */
 void ledger_update_during(int64 reservation) {
-    static SqlQuery query = {"UPDATE nodegroup.reservations SET during = coalesce("
-                             " (SELECT range_merge(range_agg(a.during))"
-                             "  FROM nodegroup.allocations a WHERE reservation = $1), 'empty')"
-                             " WHERE id = $1 AND (kind = 'booking' OR request IS NULL)",
-                             {INT8OID}};
+    static SqlQuery query = {
+        "UPDATE nodegroup.reservations r SET (during, overruns_at) = (SELECT held, CASE"
+        "   WHEN r.overruns_at IS NULL OR r.overruns_at = upper(held) THEN r.overruns_at"
+        "   WHEN held && tstzrange($2, NULL) THEN coalesce(upper(held), 'infinity') END"
+        "  FROM (SELECT coalesce(range_merge(range_agg(a.during)), 'empty')"
+        "   FROM nodegroup.allocations a WHERE reservation = $1) AS left_over (held))"
+        " WHERE id = $1 AND (kind = 'booking' OR request IS NULL)",
+        {INT8OID, TIMESTAMPTZOID}};
 
-    run(&query, (Datum[]){Int64GetDatum(reservation)});
+    run(&query, (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(clock_now())});
 }
 
 void ledger_update_until(int64 reservation, Instant until) {

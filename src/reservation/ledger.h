@@ -16,11 +16,19 @@ typedef struct Reservation {
     const char *name; /* May be NULL. */
     const char *owner;
     bool is_maintenance;
+    bool runs_job;  /* A job runs in it, so it keeps its nodes when it has run out. */
     Jsonb *request; /* May be NULL. */
     int choice;
     Span during;
     RequestTime series; /* If it recurs, this has its origin, duration, every, until and zone. */
 } Reservation;
+
+/* A reservation with all its rows. */
+typedef struct WholeBooking {
+    Reservation reservation;
+    int64 reused; /* The id of a reservation without rows that it replaces, or zero for a new id. */
+    Allocations rows;
+} WholeBooking;
 
 /* A stretch that is taken out of a reservation, on the listed nodes or, if none is, on all. */
 typedef struct Cut {
@@ -34,7 +42,8 @@ void ledger_lock_tables(void);
 /* Whether `owner` names the user, or a role that the user may SET ROLE to. */
 bool ledger_is_own(const char *owner);
 
-/* Raises unless that holds, or the user may act for any owner. */
+/* Whether that holds, or the user may act for any owner. The second raises if neither does. */
+bool ledger_may_act_for(const char *owner);
 void ledger_check_owner(const char *owner);
 
 /* Raises if the text, which may be NULL, is too long for the column of that name. */
@@ -81,6 +90,11 @@ __attribute__((noreturn)) void ledger_raise_skipped(void);
 
 /* Returns its id. If a concurrent transaction has used the name, it waits for that one. */
 int64 ledger_insert_reservation(const Reservation *reservation);
+
+/* Writes the reservations of a list of WholeBookings, which have no names, and sets their ids. */
+void ledger_put_reservations(const List *wholes);
+
+/* If `reservation` is zero, each row says whose it is. */
 void ledger_insert_allocations(int64 reservation, const Allocations *allocations);
 
 /* Has the rows that end where these begin, on the same nodes, last to their end. */

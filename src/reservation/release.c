@@ -11,6 +11,7 @@
 #include "events/record.h"
 #include "reservation/holdings.h"
 #include "reservation/maintenance.h"
+#include "reservation/outrank.h"
 #include "reservation/row_security.h"
 
 /* The windows that a reservation gains on the nodes that it holds at its end. */
@@ -96,9 +97,10 @@ static bool decide_to_extend(void *state, const IdList *avoided, BookingChange *
 static void add_windows(Reservation *reservation, Windows windows) {
     if (group_maintenance_change(reservation->id, windows.spans[0], (Span){0}))
         return;
-    booking_run(&(Booker){.reservation = reservation,
-                          .decide = decide_to_extend,
-                          .state = &(Extension){reservation, windows}});
+    outrank_booking_run(&(Booker){.reservation = reservation,
+                                  .decide = decide_to_extend,
+                                  .state = &(Extension){reservation, windows}},
+                        windows.spans[windows.count - 1].end);
 }
 
 /* A series keeps the occurrences that start before `until`. */
@@ -137,6 +139,8 @@ Datum nodegroup_extend(PG_FUNCTION_ARGS) {
 
     /* Plain SQL may have moved the allocations, so they say what is left. */
     Allocations left = ledger_allocations(reservation.id, clock_now());
+    if (!left.count && reservation.runs_job)
+        left = ledger_allocations(reservation.id, reservation.during.start);
     reservation.during = allocations_range(&left);
     if (!group_maintenance_left(reservation.id, &reservation.during) && !left.count)
         holdings_raise_finished(&reservation);

@@ -10,7 +10,7 @@
 #include "request/request_stored.h"
 #include "placement/search_run.h"
 #include "events/record.h"
-#include "reservation/booking.h"
+#include "reservation/outrank.h"
 #include "reservation/conflicts.h"
 #include "reservation/repair_shape.h"
 #include "reservation/row_security.h"
@@ -246,10 +246,13 @@ static Repair begin_repair(FunctionCallInfo fcinfo, const char *function) {
 static Datum run_repair(FunctionCallInfo fcinfo, Repair *repair, bool must_succeed) {
     EventScope scope = events_begin();
 
-    booking_run(&(Booker){.reservation = &repair->reservation,
-                          .decide = decide,
-                          .state = repair,
-                          .chooses_nodes = true});
+    Booker booker = {.reservation = &repair->reservation,
+                     .decide = decide,
+                     .state = repair,
+                     .chooses_nodes = true};
+    if (!booking_run(&booker) && repair->reservation.runs_job &&
+        repair->verdict == VERDICT_NO_FIT && !repair->impossible)
+        outrank_booking_run(&booker, repair->reservation.during.end);
     events_end(scope, "repair", repair->reservation.id);
     if (repair->verdict == VERDICT_UNDECIDED)
         place_raise_undecided();

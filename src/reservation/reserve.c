@@ -1,5 +1,5 @@
 /* reserve and try_reserve: picking and booking at once. */
-#include "placement/place.h"
+#include "reservation/reserve.h"
 
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -9,7 +9,6 @@
 #include "explain/explain.h"
 #include "placement/plain.h"
 #include "events/record.h"
-#include "reservation/booking.h"
 #include "reservation/holdings.h"
 #include "reservation/row_security.h"
 
@@ -33,18 +32,14 @@ static Resources total_share(const Placement *placement) {
     return total;
 }
 
-/*
- * Whether an answer that avoids some nodes is as good as one that could use all. Other nodes will
- * do, but a later start, a fallback or another size is worth a wait.
- */
-static bool is_as_good(const Question *question, const Answer *answer) {
+bool reserve_is_as_good(const Question *question, const Answer *answer, const Answer *known) {
     const Request *request = &question->choices.choices[answer->choice];
     bool has_fixed_size = plain_serves(&request->shape);
 
     if (has_fixed_size && answer->choice == 0 && answer->start == request->time.origin)
         return true;
 
-    Answer ideal = place_request(question);
+    Answer ideal = known ? *known : place_request(question);
     if (answer->choice != ideal.choice || answer->start != ideal.start ||
         answer->found.placement.count != ideal.found.placement.count)
         return false;
@@ -56,12 +51,17 @@ static bool is_as_good(const Question *question, const Answer *answer) {
     return resources_compare(&total, &ideal_total) == 0;
 }
 
-static void add_rows(const Answer *answer, Allocations *rows) {
+void reserve_take_answer(const Question *question, const Answer *answer, Reservation *reservation,
+                         Allocations *rows) {
     const Placement *placement = &answer->found.placement;
 
     NG_FOREACH (node, placement->nodes, placement->count)
         for (int i = 0; i < answer->windows.count; i++)
             allocations_add(rows, holding_row(node, answer->windows.spans[i]));
+    reservation->choice = answer->choice;
+    reservation->during = allocations_range(rows);
+    reservation->series = question->choices.choices[answer->choice].time;
+    reservation->series.origin = answer->start;
 }
 
 static Question question_to_book(Jsonb *document) {
@@ -87,14 +87,11 @@ static bool decide(void *state, const IdList *avoided, BookingChange *change) {
     Question avoiding = *question;
     avoiding.scenario.closed = *avoided;
     *answer = place_request(&avoiding);
-    if (answer->verdict != VERDICT_FITS || (avoided->count && !is_as_good(question, answer)))
+    if (answer->verdict != VERDICT_FITS ||
+        (avoided->count && !reserve_is_as_good(question, answer, NULL)))
         return false;
 
-    add_rows(answer, &change->added);
-    reservation->choice = answer->choice;
-    reservation->during = allocations_range(&change->added);
-    reservation->series = question->choices.choices[answer->choice].time;
-    reservation->series.origin = answer->start;
+    reserve_take_answer(question, answer, reservation, &change->added);
     return true;
 }
 

@@ -10,8 +10,12 @@
 #include "pg/query.h"
 #include "pg/run_as.h"
 
+bool row_security_binds(Oid role, const char *table) {
+    return check_enable_rls(extension_relation(table), role, true) == RLS_ENABLED;
+}
+
 static bool applies_to(const char *table) {
-    return check_enable_rls(extension_relation(table), InvalidOid, true) == RLS_ENABLED;
+    return row_security_binds(GetUserId(), table);
 }
 
 /* Runs the query as the role that `before` switched to, and switches back. */

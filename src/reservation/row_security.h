@@ -21,4 +21,7 @@ void row_security_check_holdings(int64 reservation);
  */
 const char *row_security_describe(const Allocation *row);
 
+/* Whether row security on one of our tables binds the role. */
+bool row_security_binds(Oid role, const char *table);
+
 #endif

@@ -68,6 +68,31 @@ Claim allocation_claim(const Allocation *allocation) {
                    .turnaround = allocation->turnaround};
 }
 
+Allocation allocation_copy(const Allocation *row) {
+    Allocation copy = *row;
+
+    copy.node = pstrdup(row->node);
+    copy.share = resources_from_datum(resources_to_datum(&row->share));
+    if (row->exclusive_groups.count)
+        copy.exclusive_groups = term_list_from_array(term_list_to_array(&row->exclusive_groups));
+    copy.group_key = row->group_key ? DatumGetJsonbPCopy(JsonbPGetDatum(row->group_key)) : NULL;
+    copy.past_owner = row->past_owner ? pstrdup(row->past_owner) : NULL;
+    return copy;
+}
+
+static bool have_same_bytes(const Jsonb *a, const Jsonb *b) {
+    return a && b ? VARSIZE(a) == VARSIZE(b) && memcmp(a, b, VARSIZE(a)) == 0 : a == b;
+}
+
+bool allocation_equals(const Allocation *a, const Allocation *b) {
+    return a->node_id == b->node_id && a->during.start == b->during.start &&
+           a->during.end == b->during.end && a->turnaround == b->turnaround && a->part == b->part &&
+           a->tasks == b->tasks && a->exclusive == b->exclusive &&
+           a->maintenance == b->maintenance && resources_compare(&a->share, &b->share) == 0 &&
+           term_lists_equal(&a->exclusive_groups, &b->exclusive_groups) &&
+           have_same_bytes(a->group_key, b->group_key);
+}
+
 bool allocations_hold_groups(const Allocations *allocations) {
     ALLOCATIONS_FOREACH (row, allocations)
         if (row->exclusive_groups.count)

@@ -21,6 +21,7 @@ typedef struct Allocation {
     Jsonb *group_key;       /* may be NULL */
     const char *past_owner; /* NULL unless the reservation has been transferred since. */
     int64 turnaround;
+    bool is_overrun; /* It is no row of the table, but stands for a job that has overrun. */
 } Allocation;
 
 static inline Span allocation_held_span(const Allocation *allocation) {
@@ -56,6 +57,12 @@ static inline Allocation allocation_in(const TupleTableSlot *row) {
 /* What it claims on its own node. The claim's source is the allocation, which must stay in place.
  */
 Claim allocation_claim(const Allocation *allocation);
+
+/* Copies all that the row points to into the current memory context. */
+Allocation allocation_copy(const Allocation *row);
+
+/* Whether two rows hold the same, whatever their reservations are. */
+bool allocation_equals(const Allocation *a, const Allocation *b);
 
 bool allocations_hold_groups(const Allocations *allocations);
 

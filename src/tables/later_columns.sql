@@ -5,3 +5,6 @@ ALTER TABLE nodegroup.allocations ADD turnaround interval;
 COMMENT ON COLUMN nodegroup.allocations.turnaround IS 'for how long after its end it still holds what it held; by default, the node''s';
 ALTER TABLE nodegroup.nodes ADD turnaround interval;
 COMMENT ON COLUMN nodegroup.nodes.turnaround IS 'the time to wipe it after an allocation; NULL for the setting nodegroup.turnaround';
+ALTER TABLE nodegroup.reservations ADD overruns_at timestamptz;
+CREATE INDEX reservations_by_overrun ON nodegroup.reservations (overruns_at) WHERE overruns_at IS NOT NULL;
+COMMENT ON COLUMN nodegroup.reservations.overruns_at IS 'its end, while a job runs in it; from then on the job keeps its nodes';

@@ -1,11 +1,11 @@
 #include "tables/turnarounds.h"
 
-#include "utils/datetime.h"
 #include "utils/fmgrprotos.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
 #include "core/model/turnaround.h"
+#include "pg/interval_setting.h"
 #include "types/window_datum.h"
 #include "tables/later_columns.h"
 
@@ -15,38 +15,17 @@
 static char *setting_text;
 static int64 setting;
 
-static int128 length_of(const Interval *interval) {
-    return ((int128)interval->month * DAYS_PER_MONTH + interval->day) * USECS_PER_DAY +
-           interval->time;
-}
-
 static bool is_allowed(const Interval *interval) {
-    return length_of(interval) >= 0 && length_of(interval) <= MAX_TURNAROUND;
-}
-
-/* Unlike interval_in, this raises no error, which a reload of the settings must not do. */
-static bool parse_interval(const char *text, Interval *interval) {
-    char *fields[MAXDATEFIELDS], buffer[256];
-    int types[MAXDATEFIELDS], count, kind;
-    struct pg_itm_in parts = {0};
-
-    return ParseDateTime(text, buffer, sizeof(buffer), fields, types, MAXDATEFIELDS, &count) == 0 &&
-           DecodeInterval(fields, types, count, INTERVAL_FULL_RANGE, &kind, &parts) == 0 &&
-           kind == DTK_DELTA && itmin2interval(&parts, interval) == 0;
+    return interval_length(interval) >= 0 && interval_length(interval) <= MAX_TURNAROUND;
 }
 
 static bool check_setting(char **text, void **extra, GucSource source) {
-    Interval interval;
-
     GUC_check_errdetail("It must be an interval from 0 to %d days.", MAX_TURNAROUND_DAYS);
-    return parse_interval(*text, &interval) && is_allowed(&interval);
+    return interval_setting_length(*text, MAX_TURNAROUND, &(int64){0});
 }
 
 static void assign_setting(const char *text, void *extra) {
-    Interval interval;
-
-    setting =
-        parse_interval(text, &interval) ? turnaround_from_datum(IntervalPGetDatum(&interval)) : 0;
+    interval_setting_length(text, MAX_TURNAROUND, &setting);
 }
 
 void turnaround_define_setting(void) {
@@ -61,7 +40,7 @@ int64 turnaround_setting(void) {
 
 /* A row that was written with the triggers off may hold any interval. */
 int64 turnaround_from_datum(Datum interval) {
-    int128 length = length_of(DatumGetIntervalP(interval));
+    int128 length = interval_length(DatumGetIntervalP(interval));
 
     return (int64)Max(0, Min(length, MAX_TURNAROUND));
 }

@@ -10,12 +10,14 @@
 #include "pg/query.h"
 #include "workflow/import_requests.h"
 #include "workflow/job_request.h"
+#include "workflow/job_rights.h"
 #include "workflow/load_dag.h"
 
-#define MAX_COLUMNS 7
+#define MAX_COLUMNS 11
 
 typedef struct DagImport {
     Datum dag_name;
+    const char *booker; /* May be NULL. */
     DagmanWorkflow workflow;
     ImportedRequest *requests; /* There is one for each job. */
 } DagImport;
@@ -55,8 +57,9 @@ static Datum job_name(const DagImport *import, int job) {
 }
 
 static const ImportedColumn job_columns[] = {
-    {"name", TEXTOID},   {"priority", INT8OID}, {"request", JSONBOID}, {"state", TEXTOID},
-    {"subdag", TEXTOID}, {"kind", TEXTOID},     {"reason", TEXTOID},   {NULL, InvalidOid},
+    {"name", TEXTOID},   {"priority", INT8OID},     {"request", JSONBOID},
+    {"state", TEXTOID},  {"subdag", TEXTOID},       {"kind", TEXTOID},
+    {"reason", TEXTOID}, {"submitted_by", TEXTOID}, {NULL, InvalidOid},
 };
 
 static void write_job(const DagImport *import, int row, Datum *values, bool *nulls) {
@@ -78,9 +81,12 @@ static void write_job(const DagImport *import, int row, Datum *values, bool *nul
     values[5] = CStringGetTextDatum(load_dag_kinds[job->kind]);
     if (is_impossible)
         values[6] = CStringGetTextDatum(job_request_missing_file(DatumGetJsonbP(values[2])));
+    if (import->booker)
+        values[7] = CStringGetTextDatum(import->booker);
     nulls[2] = !values[2];
     nulls[4] = !values[4];
     nulls[6] = !values[6];
+    nulls[7] = !values[7];
 }
 
 static const ImportedColumn edge_columns[] = {
@@ -150,14 +156,22 @@ Datum workflow_import_dag(PG_FUNCTION_ARGS) {
                 errmsg("the DAG file declares no jobs"),
                 errhint("Pass the text of the file as \"body\". add_dag makes an empty DAG."));
 
-    SqlQuery insert = {.text = "INSERT INTO nodegroup.dags (name, priority) VALUES ($1, $2)",
-                       .types = {TEXTOID, INT8OID}};
+    SqlQuery insert = {.text =
+                           "INSERT INTO nodegroup.dags (name, priority, owner) VALUES ($1, $2, $3)",
+                       .types = {TEXTOID, INT8OID, TEXTOID}};
     int64 priority = PG_ARGISNULL(3) ? 0 : PG_GETARG_INT64(3);
+    const char *owner = PG_ARGISNULL(4) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(4));
 
-    query_run_once(insert,
-                   (QueryRun){.values = (Datum[]){import.dag_name, Int64GetDatum(priority)}});
+    /* A translation looks at the fleet, so it is made with the user's own rights. */
     import.requests = import_requests(&import.workflow);
+
+    JobManager manager = job_rights_for_new_dag(&owner);
+    import.booker = manager.booker;
+    query_run_once(insert, (QueryRun){.values = (Datum[]){import.dag_name, Int64GetDatum(priority),
+                                                          owner ? CStringGetTextDatum(owner) : 0},
+                                      .nulls = owner ? "   " : "  n"});
     insert_rows(&import, "jobs", job_columns, dag->job_count, write_job);
     insert_rows(&import, "dependencies", edge_columns, dag->edge_count, write_edge);
+    run_as_end(manager.before);
     PG_RETURN_INT32(dag->job_count);
 }

@@ -24,37 +24,59 @@ static bool is_given(JsonbContainer *object, const char *key) {
     return value && value->type != jbvNull;
 }
 
+typedef struct JobLabels {
+    const char *dag, *job;
+} JobLabels;
+
+/* Begins a copy of an object, which may be NULL. */
+static void push_members(JsonbParseState **state, JsonbContainer *object) {
+    JsonbValue key, value;
+
+    pushJsonbValue(state, WJB_BEGIN_OBJECT, NULL);
+    for (JsonMembers members = object ? json_members(object) : (JsonMembers){0};
+         json_members_next(&members, &key, &value);) {
+        pushJsonbValue(state, WJB_KEY, &key);
+        pushJsonbValue(state, WJB_VALUE, &value);
+    }
+}
+
+static void push_labels(JsonbParseState **state, const JsonbValue *own, const JobLabels *labels) {
+    json_push_string(state, WJB_KEY, "labels");
+    push_members(state, own && json_is_object(own) ? own->val.binary.data : NULL);
+    push_text_member(state, "dag", labels->dag);
+    push_text_member(state, "job", labels->job);
+    pushJsonbValue(state, WJB_END_OBJECT, NULL);
+}
+
 /*
  * Begins a copy of `object`, which is the request or one of its patches. An `end` allows no
  * earliest start, so it leaves the start at now. Of two members with one key, jsonb keeps the
  * later.
  */
 static void push_with_job_times(JsonbParseState **state, JsonbContainer *request,
-                                JsonbContainer *object) {
+                                JsonbContainer *object, const JobLabels *labels) {
     const JsonbValue *start = json_find(json_find(object, "start") ? object : request, "start");
     bool has_end = !is_given(object, "duration") &&
                    is_given(json_find(object, "end") ? object : request, "end");
-    JsonbIterator *members = JsonbIteratorInit(object);
-    JsonbIteratorToken token;
-    JsonbValue item;
 
-    while ((token = JsonbIteratorNext(&members, &item, true)) != WJB_END_OBJECT)
-        pushJsonbValue(state, token, token == WJB_BEGIN_OBJECT ? NULL : &item);
+    push_members(state, object);
+    if (labels && (object == request || json_find(object, "labels")))
+        push_labels(state, json_find(object, "labels"), labels);
     if (!start || start->type == jbvNull || is_now(start))
         push_text_member(state, "start", has_end ? "now" : "earliest");
     if (!has_end && !is_given(json_find(object, "duration") ? object : request, "duration"))
         push_text_member(state, "duration", "infinity");
 }
 
-static void push_patches(JsonbParseState **state, JsonbContainer *request,
-                         JsonbContainer *patches) {
+static void push_patches(JsonbParseState **state, JsonbContainer *request, JsonbContainer *patches,
+                         const JobLabels *labels) {
     json_push_string(state, WJB_KEY, "otherwise");
     pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
     for (uint32 i = 0; i < JsonContainerSize(patches); i++) {
         JsonbValue *patch = getIthJsonbValueFromContainer(patches, i);
 
         if (json_is_object(patch)) {
-            push_with_job_times(state, request, patch->val.binary.data);
+            push_with_job_times(state, request, patch->val.binary.data, labels);
             pushJsonbValue(state, WJB_END_OBJECT, NULL);
         } else {
             pushJsonbValue(state, WJB_ELEM, patch);
@@ -64,17 +86,25 @@ static void push_patches(JsonbParseState **state, JsonbContainer *request,
 }
 
 /* Whatever is malformed is passed on as it is, for the parser to refuse. */
-Jsonb *job_request_to_book(Jsonb *stored) {
+static Jsonb *complete(Jsonb *stored, const JobLabels *labels) {
     JsonbParseState *state = NULL;
 
     if (!JB_ROOT_IS_OBJECT(stored))
         return json_root(stored).type == jbvNull ? NULL : stored;
 
     const JsonbValue *patches = json_find(&stored->root, "otherwise");
-    push_with_job_times(&state, &stored->root, &stored->root);
+    push_with_job_times(&state, &stored->root, &stored->root, labels);
     if (patches && json_is_array(patches))
-        push_patches(&state, &stored->root, patches->val.binary.data);
+        push_patches(&state, &stored->root, patches->val.binary.data, labels);
     return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+}
+
+Jsonb *job_request_to_book(Jsonb *stored) {
+    return complete(stored, NULL);
+}
+
+Jsonb *job_request_with_labels(Jsonb *stored, const char *dag, const char *job) {
+    return complete(stored, &(JobLabels){dag, job});
 }
 
 Jsonb *job_request_for_missing_file(const char *path) {

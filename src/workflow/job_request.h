@@ -7,10 +7,13 @@
 #include "utils/jsonb.h"
 
 /*
- * The request that is passed to reserve, or NULL if the job needs no nodes. A job starts as soon as
+ * The request that is placed, or NULL if the job needs no nodes. A job starts as soon as
  * it can and has no end unless it says otherwise, also under a patch that takes those keys back.
  */
 Jsonb *job_request_to_book(Jsonb *stored);
+
+/* The same for a request that parses, with the labels `dag` and `job` beside its own. */
+Jsonb *job_request_with_labels(Jsonb *stored, const char *dag, const char *job);
 
 /*
  * Raises if the request's only fault is a small size with no unit. The cycle reports any other

@@ -2,6 +2,9 @@
 #ifndef NODEGROUP_JOB_TABLES_H
 #define NODEGROUP_JOB_TABLES_H
 
+/* The condition of the index jobs_unfinished. */
+#define JOB_IS_UNFINISHED "state NOT IN ('succeeded', 'failed', 'cancelled')"
+
 enum JobsColumn {
     JOBS_COLUMN_NAME = 2,
     JOBS_COLUMN_REQUEST = 4,

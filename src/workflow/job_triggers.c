@@ -12,6 +12,7 @@
 #include "pg/query.h"
 #include "pg/restore.h"
 #include "pg/run_as.h"
+#include "pg/subtransaction.h"
 #include "pg/trigger_call.h"
 #include "events/record.h"
 #include "reservation/row_security.h"
@@ -19,6 +20,7 @@
 #include "tables/latest_rows.h"
 #include "workflow/job_request.h"
 #include "workflow/job_tables.h"
+#include "workflow/plans.h"
 
 /*
  * Finds a deleted job that held up an unfinished one which is still there. A job holds up its own
@@ -38,7 +40,7 @@ static const char find_awaited_job[] =
     " SELECT a.deleted, a.dag, a.name FROM awaited a, LATERAL ("
     "  SELECT FROM nodegroup.dependencies d"
     "  WHERE (d.dag, d.parent) = (a.dag, a.name) AND NOT (d.weak AND a.state = 'failed')"
-    "   AND (SELECT c.state NOT IN ('succeeded', 'failed') FROM nodegroup.jobs c"
+    "   AND (SELECT c." JOB_IS_UNFINISHED " FROM nodegroup.jobs c"
     "        WHERE (c.dag, c.name) = (d.dag, d.child)) LIMIT 1) waiting"
     " ORDER BY a.dag, a.deleted, a.name LIMIT 1";
 
@@ -156,15 +158,56 @@ static void release_reservation(Datum id, const char *job) {
             errhint("The transaction might succeed if retried."));
 }
 
-/* A plan has had no event, so its end has none either. */
+/* What only the job's state brings about is no event of the reservation. */
+static uint64 run_silently(SqlQuery *query, Datum id) {
+    RunAs before = run_as_owner();
+    EventScope scope = events_begin();
+    uint64 count = query_run(query, (QueryRun){.values = &id}).count;
+
+    events_discard(scope);
+    run_as_end(before);
+    return count;
+}
+
+static void postpone_turnaround(void *id) {
+    static SqlQuery postpone = {
+        "UPDATE nodegroup.allocations a"
+        " SET turnaround = a.turnaround + (nodegroup._now() - upper(a.during))"
+        " FROM nodegroup.reservations r WHERE r.id = $1 AND a.reservation = $1"
+        " AND upper(a.during) = upper(r.during) AND a.turnaround > '0'",
+        {INT8OID}};
+
+    run_silently(&postpone, *(Datum *)id);
+}
+
+/*
+ * The wiping of the nodes begins only now. If the guard refuses that, since the next booking is too
+ * close, the job must end all the same.
+ */
+static void end_overrun(Datum id) {
+    static SqlQuery end = {"UPDATE nodegroup.reservations SET overruns_at = NULL"
+                           " WHERE id = $1 AND overruns_at IS NOT NULL",
+                           {INT8OID}};
+    ErrorData *error =
+        run_silently(&end, id) ? subtransaction_catch(postpone_turnaround, &id) : NULL;
+
+    if (error && error->sqlerrcode != ERRCODE_NG_BUSY &&
+        error->sqlerrcode != ERRCODE_CHECK_VIOLATION)
+        ReThrowError(error);
+}
+
+/* A plan has had no event, so its end has none either, and nothing of it stays as history. */
 static void release_for_job(Datum id, const char *job, Datum state) {
     EventScope scope = events_begin();
 
     release_reservation(id, job);
-    if (strcmp(TextDatumGetCString(state), "planned") == 0)
+    if (strcmp(TextDatumGetCString(state), "planned") == 0) {
+        plans_drop(&(IdList){.count = 1, .items = &(int64){DatumGetInt64(id)}});
         events_discard(scope);
-    else
+    } else {
+        end_overrun(id);
         events_end(scope, NULL, 0);
+    }
 }
 
 PG_FUNCTION_INFO_V1(workflow_start_plan);
@@ -175,6 +218,12 @@ Datum workflow_start_plan(PG_FUNCTION_ARGS) {
 
     if (is_null)
         return PointerGetDatum(NULL);
+
+    static SqlQuery begin = {
+        "UPDATE nodegroup.reservations SET overruns_at = coalesce(upper(during), 'infinity')"
+        " WHERE id = $1 AND overruns_at IS NULL AND during && tstzrange(nodegroup._now(), NULL)",
+        {INT8OID}};
+    run_silently(&begin, id);
 
     LatestRows reservations = latest_open("reservations", "reservations_pkey", 1);
     EventScope scope = events_begin();

@@ -15,9 +15,7 @@ CREATE TABLE nodegroup.jobs (
         CONSTRAINT name_has_1_to_1000_bytes CHECK (octet_length(name) BETWEEN 1 AND 1000),
     priority bigint NOT NULL DEFAULT 0,
     request jsonb,
-    state text NOT NULL DEFAULT 'waiting'
-        CONSTRAINT state_is_known
-        CHECK (state IN ('waiting', 'planned', 'running', 'impossible', 'succeeded', 'failed')),
+    state text NOT NULL DEFAULT 'waiting',
     subdag text COLLATE "C",
     kind text NOT NULL DEFAULT 'job'
         CONSTRAINT kind_is_known CHECK (kind IN ('job', 'final', 'service')),

@@ -98,13 +98,21 @@ bool load_dag(const char *name, LoadedDag *loaded) {
 
     read_rows("SELECT priority, scheme FROM nodegroup.dags WHERE name OPERATOR(pg_catalog.=) $1",
               name, read_dag, &loader);
-    read_rows(psprintf("SELECT name, priority, subdag%s FROM nodegroup.jobs"
-                       " WHERE dag OPERATOR(pg_catalog.=) $1",
-                       loaded->more_columns ? loaded->more_columns : ""),
+    read_rows("SELECT " LOADED_JOB_COLUMNS
+              " FROM nodegroup.jobs WHERE dag OPERATOR(pg_catalog.=) $1",
               name, read_job, &loader);
-    read_rows("SELECT parent, child, weak FROM nodegroup.dependencies"
+    read_rows("SELECT " LOADED_EDGE_COLUMNS " FROM nodegroup.dependencies"
               " WHERE dag OPERATOR(pg_catalog.=) $1",
               name, read_edge, &loader);
     resolve_subdags(&loader);
     return loader.found;
+}
+
+void load_dag_rows(const char *name, SqlQuery *jobs, SqlQuery *edges, LoadedDag *loaded) {
+    DagLoader loader = {.loaded = loaded, .context = CurrentMemoryContext};
+    QueryRun run = {.values = (Datum[]){CStringGetTextDatum(name)}, .read_only = true};
+
+    query_stream(jobs, run, read_job, &loader);
+    query_stream(edges, run, read_edge, &loader);
+    resolve_subdags(&loader);
 }

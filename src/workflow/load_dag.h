@@ -6,12 +6,13 @@
 
 #include "core/dag/dag.h"
 
-/* The columns of jobs that are always read. Those of `more_columns` follow them. */
-#define LOADED_JOB_COLUMNS 3
+/* A query of jobs begins with these columns, and one of dependencies has those. */
+#define LOADED_JOB_COLUMNS "name, priority, subdag"
+#define LOADED_JOB_COLUMN_COUNT 3
+#define LOADED_EDGE_COLUMNS "parent, child, weak"
 
-/* Starts zeroed, but for the three optional fields that ask for more of each job. */
+/* Starts zeroed, but for the optional handler that is shown each job's row. */
 typedef struct LoadedDag {
-    const char *more_columns; /* A comma must come before each. */
     RowHandler on_job;
     void *state;
 
@@ -23,6 +24,9 @@ typedef struct LoadedDag {
 
 /* Allocates in the current memory context. Returns false if there is no such DAG. */
 bool load_dag(const char *name, LoadedDag *loaded);
+
+/* Reads only its jobs and dependencies, by two static queries whose parameter is its name. */
+void load_dag_rows(const char *name, SqlQuery *jobs, SqlQuery *edges, LoadedDag *loaded);
 
 /* How the column jobs.kind spells each kind. */
 extern const char *const load_dag_kinds[DAG_SERVICE + 1];

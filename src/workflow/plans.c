@@ -1,10 +1,123 @@
-#include "pg/query.h"
+#include "workflow/plans.h"
 
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/snapmgr.h"
 
+#include "core/base/sort.h"
+#include "pg/query.h"
 #include "pg/run_as.h"
+#include "types/window_datum.h"
 #include "events/record.h"
-#include "workflow/plans.h"
+#include "reservation/row_security.h"
+
+typedef struct PlanReader {
+    Plans plans;
+    MemoryContext context;
+} PlanReader;
+
+static WholeBooking *plan_of(const Plans *plans, Datum id) {
+    ptrdiff_t at = id_list_find(&plans->ids, DatumGetInt64(id));
+
+    return at < 0 ? NULL : &plans->items[at];
+}
+
+static void take_reservation(void *state, TupleTableSlot *row) {
+    PlanReader *reader = state;
+    const Datum *values = row->tts_values;
+    MemoryContext before = MemoryContextSwitchTo(reader->context);
+
+    plan_of(&reader->plans, values[0])->reservation =
+        (Reservation){.id = DatumGetInt64(values[0]),
+                      .owner = TextDatumGetCString(values[1]),
+                      .request = row->tts_isnull[2] ? NULL : DatumGetJsonbPCopy(values[2]),
+                      .choice = DatumGetInt32(values[3]),
+                      .during = window_from_datum(values[4])};
+    MemoryContextSwitchTo(before);
+}
+
+static void take_allocation(void *state, TupleTableSlot *row) {
+    PlanReader *reader = state;
+    MemoryContext before = MemoryContextSwitchTo(reader->context);
+    Allocation allocation = allocation_in(row);
+
+    allocations_add(&plan_of(&reader->plans, Int64GetDatum(allocation.reservation))->rows,
+                    allocation);
+    id_list_add(&reader->plans.nodes, allocation.node_id);
+    MemoryContextSwitchTo(before);
+}
+
+static int compare_rows(const void *left, const void *right) {
+    const Allocation *a = left, *b = right;
+
+    if (a->node_id != b->node_id)
+        return NG_COMPARE(a->node_id, b->node_id);
+    return a->part != b->part ? NG_COMPARE(a->part, b->part)
+                              : NG_COMPARE(a->during.start, b->during.start);
+}
+
+Plans plans_read(IdList ids) {
+    static SqlQuery reservations = {"SELECT id, owner, request, choice, during"
+                                    " FROM nodegroup.reservations WHERE id = ANY ($1)",
+                                    {INT8ARRAYOID}};
+    static SqlQuery allocations = {
+        "SELECT * FROM nodegroup.allocations WHERE reservation = ANY ($1)", {INT8ARRAYOID}};
+
+    id_list_sort(&ids);
+    if (!ids.count)
+        return (Plans){0};
+    NG_FOREACH (id, ids.items, ids.count)
+        if (row_security_hides_reservation(*id))
+            ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                    errmsg("row security hides the reservation of a planned job"),
+                    errdetail("Its nodes would stay booked."));
+
+    PlanReader reader = {{ids, NG_NEW(WholeBooking, ids.count)}, CurrentMemoryContext};
+    QueryRun run = {.values = (Datum[]){id_list_to_array(&ids)}, .read_only = true};
+    RunAs before = run_as_owner();
+
+    query_stream(&reservations, run, take_reservation, &reader);
+    query_stream(&allocations, run, take_allocation, &reader);
+    run_as_end(before);
+    id_list_sort(&reader.plans.nodes);
+    NG_FOREACH (plan, reader.plans.items, ids.count)
+        ng_sort(plan->rows.items, plan->rows.count, sizeof(Allocation), compare_rows);
+    return reader.plans;
+}
+
+const WholeBooking *plans_find(const Plans *plans, int64 id) {
+    const WholeBooking *plan = plan_of(plans, Int64GetDatum(id));
+
+    return plan && plan->reservation.id ? plan : NULL;
+}
+
+bool plan_has_rows(const WholeBooking *plan, const Allocations *rows) {
+    if (plan->rows.count != rows->count)
+        return false;
+    ALLOCATIONS_FOREACH (row, rows) {
+        const Allocation *stored =
+            bsearch(row, plan->rows.items, plan->rows.count, sizeof(Allocation), compare_rows);
+
+        if (!stored || !allocation_equals(stored, row))
+            return false;
+    }
+    return true;
+}
+
+void plans_clear(const IdList *ids) {
+    static SqlQuery clear = {"DELETE FROM nodegroup.allocations WHERE reservation = ANY ($1)",
+                             {INT8ARRAYOID}};
+
+    if (!ids->count)
+        return;
+
+    RunAs before = run_as_owner();
+    EventScope scope = events_begin();
+    query_run(&clear, (QueryRun){.values = (Datum[]){id_list_to_array(ids)}});
+    events_discard(scope);
+    run_as_end(before);
+}
 
 /*
  * Builds a condition on the reservation r: no foreign key refers to it. Deleting it would otherwise
@@ -28,15 +141,23 @@ static SqlQuery build_unreferenced = {
             "  AND conparentid = 0"};
 
 /* A row that another transaction has locked may be about to be referred to, so it stays. */
-static SqlQuery lock_empty = {
-    .text = "SELECT ARRAY(SELECT id FROM nodegroup.reservations"
-            " WHERE id = ANY ($1) AND isempty(during) FOR UPDATE SKIP LOCKED)",
-    .types = {INT8ARRAYOID}};
+static SqlQuery lock_unused = {.text = "SELECT ARRAY(SELECT id FROM nodegroup.reservations"
+                                       " WHERE id = ANY ($1) FOR UPDATE SKIP LOCKED)",
+                               .types = {INT8ARRAYOID}};
 
-/* Without this, every cycle would leave a row behind for each planned job. */
-static void delete_empty_reservations(Datum ids) {
+static SqlQuery empty_the_rest = {"UPDATE nodegroup.reservations SET during = 'empty'"
+                                  " WHERE id = ANY ($1) AND NOT isempty(during)",
+                                  {INT8ARRAYOID}};
+
+void plans_drop(const IdList *ids) {
+    if (!ids->count)
+        return;
+    plans_clear(ids);
+
     RunAs before = run_as_owner();
-    QueryResult locked = query_run(&lock_empty, (QueryRun){.values = &ids});
+    EventScope scope = events_begin();
+    QueryRun all = {.values = (Datum[]){id_list_to_array(ids)}};
+    QueryResult locked = query_run(&lock_unused, all);
     QueryResult unreferenced = query_run(&build_unreferenced, (QueryRun){0});
     SqlQuery delete = {.text = psprintf("DELETE FROM nodegroup.reservations r"
                                         " WHERE r.id = ANY ($1) AND %s",
@@ -45,25 +166,7 @@ static void delete_empty_reservations(Datum ids) {
 
     query_run_once(delete, (QueryRun){.values = (Datum[]){query_value(&locked, 0, 1, NULL)},
                                       .snapshot = GetLatestSnapshot()});
-    run_as_end(before);
-}
-
-void plans_give_back(void) {
-    SqlQuery lock_plans = {.text =
-                               "SELECT array_agg(reservation) FROM (SELECT reservation"
-                               " FROM nodegroup.jobs WHERE state = 'planned' FOR NO KEY UPDATE) p"};
-    /* The trigger release_updated releases the reservations. */
-    SqlQuery reset_jobs = {.text = "UPDATE nodegroup.jobs SET state = 'waiting', reservation = NULL"
-                                   " WHERE state = 'planned'"};
-    QueryResult plans = query_run_once(lock_plans, (QueryRun){0});
-    bool has_none;
-    Datum ids = query_value(&plans, 0, 1, &has_none);
-
-    if (has_none)
-        return;
-    query_run_once(reset_jobs, (QueryRun){0});
-
-    EventScope scope = events_begin();
-    delete_empty_reservations(ids);
+    query_run(&empty_the_rest, all);
     events_discard(scope);
+    run_as_end(before);
 }

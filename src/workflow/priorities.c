@@ -6,6 +6,7 @@
 #include "utils/builtins.h"
 
 #include "pg/result_row.h"
+#include "workflow/job_rights.h"
 #include "workflow/load_dag.h"
 
 /*
@@ -71,9 +72,7 @@ Datum workflow_job_priorities(PG_FUNCTION_ARGS) {
         return (Datum)0;
     const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
     if (!load_whole_dag(name, &loaded))
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("DAG \"%s\" does not exist", name),
-                errhint("Create it with add_dag or import_dag."));
+        job_rights_raise_missing(name);
     DagScheme scheme = PG_ARGISNULL(1) ? loaded.scheme : scheme_named(PG_GETARG_TEXT_PP(1));
 
     const int64_t *effective = dag_sort(&loaded.dag, &error)

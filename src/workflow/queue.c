@@ -1,192 +1,263 @@
 #include "workflow/queue.h"
 
-#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
-#include "core/dag/dag_progress.h"
-#include "pg/query.h"
+#include "pg/json_value.h"
 #include "workflow/job_request.h"
-#include "workflow/load_dag.h"
+#include "workflow/job_tables.h"
 #include "workflow/ready_jobs.h"
 
-enum {
-    ROW_STATE = LOADED_JOB_COLUMNS,
-    ROW_KIND,
-    ROW_ID,
-    ROW_WAS_REFUSED,
-    ROW_HAS_MAX_WAIT,
-};
+/* One DAG while its jobs are queued. What is queued goes into `lasting`. */
+typedef struct DagQueuer {
+    OpenDag open;
+    MemoryContext lasting;
+    NameTable categories;
+    Throttle *throttles; /* One for each category. */
+} DagQueuer;
 
-#define MORE_COLUMNS                                                                               \
-    ", state, kind, id, state = 'impossible' AND (request ? '" JOB_MISSING_FILE_KEY "') IS NOT "   \
-    "TRUE, (request ?| '{max_wait,otherwise}' AND request @? '$.**.max_wait') IS TRUE"
-
-typedef struct StoredJob {
-    int64 id;
-    DagState state;
-    bool was_refused; /* An earlier cycle has found it impossible. */
-    bool has_max_wait;
-} StoredJob;
-
-typedef struct StoredDag {
-    LoadedDag loaded;
-    int count, capacity;
-    StoredJob *jobs;
-} StoredDag;
-
-static const char *const state_names[] = {
-    [DAG_UNSTARTED] = "waiting",
-    [DAG_RUNNING] = "running",
-    [DAG_SUCCEEDED] = "succeeded",
-    [DAG_FAILED] = "failed",
-};
-
-/* Returns the index of the word in the list, or 0 if it is not there. */
-static int place_of(Datum datum, const char *const *words, int count) {
-    const text *word = DatumGetTextPP(datum);
-    size_t length = VARSIZE_ANY_EXHDR(word);
-
-    for (int i = 1; i < count; i++)
-        if (strlen(words[i]) == length && memcmp(words[i], VARDATA_ANY(word), length) == 0)
-            return i;
-    return 0;
+static const char *lasting_text(const DagQueuer *queuer, const char *text) {
+    return text ? MemoryContextStrdup(queuer->lasting, text) : NULL;
 }
 
-static void note_job(void *state, TupleTableSlot *row) {
-    StoredDag *stored = state;
-    const Datum *values = row->tts_values;
+static void read_throttles(DagQueuer *queuer) {
+    JsonMembers members = json_members(&queuer->open.throttles->root);
+    JsonbValue key, value;
 
-    stored->loaded.dag.jobs[stored->count].kind =
-        place_of(values[ROW_KIND], load_dag_kinds, lengthof(load_dag_kinds));
-    NG_PUSH(stored->jobs, stored->count, stored->capacity,
-            (StoredJob){.id = DatumGetInt64(values[ROW_ID]),
-                        .state = place_of(values[ROW_STATE], state_names, lengthof(state_names)),
-                        .was_refused = DatumGetBool(values[ROW_WAS_REFUSED]),
-                        .has_max_wait = DatumGetBool(values[ROW_HAS_MAX_WAIT])});
-}
+    queuer->throttles = MemoryContextAlloc(queuer->lasting, members.count * sizeof(Throttle));
+    while (members.has_keys && json_members_next(&members, &key, &value)) {
+        if (value.type != jbvNumeric)
+            continue;
 
-static DagProgress *progress_of(const StoredDag *stored) {
-    DagProgress *progress = NG_NEW(DagProgress, stored->count);
-    ListCell *cell;
-
-    for (int job = 0; job < stored->count; job++)
-        progress[job].state = stored->jobs[job].state;
-    foreach (cell, stored->loaded.orphans)
-        progress[lfirst_int(cell)].is_held = true;
-    dag_progress(&stored->loaded.dag, progress);
-    return progress;
-}
-
-/* A DAG with a cycle has no order, so all its unstarted jobs are queued, to be told the reason. */
-static DagProgress *progress_of_cyclic(const StoredDag *stored) {
-    DagProgress *progress = NG_NEW(DagProgress, stored->count);
-    const DagJob *jobs = stored->loaded.dag.jobs;
-
-    for (int job = 0; job < stored->count; job++) {
-        progress[job].state = stored->jobs[job].state;
-        progress[job].is_ready = progress[job].state == DAG_UNSTARTED;
+        int at = name_table_add(&queuer->categories, key.val.string.val, key.val.string.len);
+        queuer->throttles[at] =
+            (Throttle){.category = lasting_text(queuer, queuer->categories.items[at].text),
+                       .limit = DatumGetInt32(
+                           DirectFunctionCall1(numeric_int4, NumericGetDatum(value.val.numeric)))};
     }
-    for (int job = 0; job < stored->count; job++)
-        if (jobs[job].within >= 0)
-            progress[jobs[job].within].is_ready = false;
-    return progress;
 }
 
-static void update_job(SqlQuery *update, const char *dag, const char *job, DagState state) {
-    Datum values[] = {CStringGetTextDatum(dag), CStringGetTextDatum(job),
-                      CStringGetTextDatum(state_names[state])};
+static Throttle *throttle_of(DagQueuer *queuer, int job) {
+    const char *category = queuer->open.jobs[job].category;
+    int at = category ? name_table_find(&queuer->categories, category, strlen(category)) : -1;
 
-    query_run(update, (QueryRun){.values = values});
+    return at < 0 ? NULL : &queuer->throttles[at];
 }
 
-static SqlQuery store_state = {
-    .text = "UPDATE nodegroup.jobs SET state = $3, reason = NULL WHERE dag = $1 AND name = $2",
-    .types = {TEXTOID, TEXTOID, TEXTOID}};
+/* A running sub-DAG counts as one job. Those that would begin past their throttle are held back. */
+static void apply_throttles(DagQueuer *queuer) {
+    OpenDag *open = &queuer->open;
+    bool holds_some = false;
 
-/* A job that is no longer ready is not tried again, so its reason would go stale. */
-static SqlQuery forget_refusal = {.text = "UPDATE nodegroup.jobs SET state = $3, reason = NULL"
-                                          " WHERE dag = $1 AND name = $2 AND state = 'impossible'",
-                                  .types = {TEXTOID, TEXTOID, TEXTOID}};
+    for (int job = 0; job < open->count; job++) {
+        Throttle *throttle = throttle_of(queuer, job);
 
-static void note_ready_jobs(const char *dag, const StoredDag *stored, const DagProgress *progress) {
+        if (throttle && open->jobs[job].state == JOB_RUNNING)
+            throttle->booked += open->progress[job].state == DAG_RUNNING;
+    }
+    for (int i = 0; i < open->count && !open->flaw.message; i++) {
+        int job = open->loaded.dag.order[i];
+        Throttle *throttle = throttle_of(queuer, job);
+
+        if (!throttle || open->jobs[job].state == JOB_RUNNING ||
+            open->progress[job].state != DAG_RUNNING)
+            continue;
+        if (throttle->booked < throttle->limit)
+            throttle->booked++;
+        else
+            holds_some = open->progress[job].is_held = true;
+    }
+    if (holds_some)
+        open_dag_reconsider(open);
+}
+
+static void note_ready_jobs(const char *dag, const OpenDag *open) {
     List *ready = NIL, *others = NIL;
 
-    for (int job = 0; job < stored->count; job++) {
-        List **names = progress[job].is_ready ? &ready : &others;
-        if (stored->jobs[job].has_max_wait)
-            *names = lappend(*names, unconstify(char *, stored->loaded.dag.names.items[job].text));
+    for (int job = 0; job < open->count; job++) {
+        List **names = open->progress[job].is_ready ? &ready : &others;
+        if (open->jobs[job].has_max_wait)
+            *names = lappend(*names, unconstify(char *, open->loaded.dag.names.items[job].text));
     }
     ready_jobs_note(dag, ready, others);
 }
 
-/* Works in the current memory context, and appends to the queue in `lasting`. */
-static List *add_dag(List *queue, const char *name, MemoryContext lasting) {
-    StoredDag stored = {.loaded = {.more_columns = MORE_COLUMNS, .on_job = note_job}};
-    LoadedDag *loaded = &stored.loaded;
-    NgError error = {0};
+static bool lacks_file(const StoredJob *job) {
+    return job->request && job_request_missing_file(DatumGetJsonbP(PointerGetDatum(job->request)));
+}
 
-    loaded->state = &stored;
-    if (!load_dag(name, loaded))
-        return queue;
+/* A job that is not ready is not tried again, so its reason would go stale. */
+static JobDecision default_decision(const StoredJob *job, const DagProgress *progress) {
+    static const JobState states[] = {[DAG_UNSTARTED] = JOB_WAITING,
+                                      [DAG_RUNNING] = JOB_RUNNING,
+                                      [DAG_SUCCEEDED] = JOB_SUCCEEDED,
+                                      [DAG_FAILED] = JOB_FAILED,
+                                      [DAG_CANCELLED] = JOB_CANCELLED};
+    JobDecision unchanged = {job->state, job->reason};
 
-    /* Only a restore, or a write with the triggers turned off, can bring a cycle. */
-    bool is_sorted = dag_sort(&loaded->dag, &error);
+    if (job->state == JOB_HELD)
+        return unchanged;
+    if (progress->is_subdag || job->state == JOB_PLANNED)
+        return (JobDecision){states[progress->state]};
+    if (progress->is_ready || progress->state != DAG_UNSTARTED || (job->reason && lacks_file(job)))
+        return unchanged;
+    return (JobDecision){JOB_WAITING};
+}
+
+static bool have_same_text(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static QueuedJob *copy_job(DagQueuer *queuer, int job, QueuedJob queued) {
+    MemoryContext before = MemoryContextSwitchTo(queuer->lasting);
+    QueuedJob *copy = palloc(sizeof(QueuedJob));
+    StoredJob *stored = &queued.stored;
+
+    queued.name = pstrdup(queuer->open.loaded.dag.names.items[job].text);
+    stored->reason = lasting_text(queuer, stored->reason);
+    stored->submitted_by = lasting_text(queuer, stored->submitted_by);
+    stored->category = NULL;
+    stored->request = stored->request ? pg_detoast_datum_copy(stored->request) : NULL;
+    queued.decision.reason = queued.decision.reason ? stored->reason : NULL;
+    *copy = queued;
+    MemoryContextSwitchTo(before);
+    return copy;
+}
+
+static void add_dag(Queue *queue, const char *name, MemoryContext lasting) {
+    DagQueuer queuer = {.lasting = lasting};
+    OpenDag *open = &queuer.open;
+
+    if (!open_dag_read(name, open))
+        return;
+    read_throttles(&queuer);
+    if (queuer.categories.count)
+        apply_throttles(&queuer);
+    note_ready_jobs(name, open);
+
+    NgError error = open->flaw;
     const int64_t *priorities =
-        is_sorted ? dag_priorities(&loaded->dag, loaded->scheme, loaded->priority, &error) : NULL;
-    const char *flaw = priorities ? NULL : MemoryContextStrdup(lasting, error.message);
-    const DagProgress *progress = is_sorted ? progress_of(&stored) : progress_of_cyclic(&stored);
+        error.message
+            ? NULL
+            : dag_priorities(&open->loaded.dag, open->loaded.scheme, open->loaded.priority, &error);
+    QueuedJob queued = {.dag = name,
+                        .owner = lasting_text(&queuer, open->owner),
+                        .flaw = lasting_text(&queuer, error.message)};
 
-    note_ready_jobs(name, &stored, progress);
-    for (int job = 0; job < stored.count; job++) {
-        const char *job_name = loaded->dag.names.items[job].text;
-        if (progress[job].state != stored.jobs[job].state)
-            update_job(&store_state, name, job_name, progress[job].state);
-        else if (stored.jobs[job].was_refused && !progress[job].is_ready)
-            update_job(&forget_refusal, name, job_name, DAG_UNSTARTED);
-        if (!progress[job].is_ready)
+    for (int job = 0; job < open->count; job++) {
+        bool is_ready = open->progress[job].is_ready;
+
+        queued.stored = open->jobs[job];
+        queued.decision = default_decision(&queued.stored, &open->progress[job]);
+        if (!is_ready && queued.decision.state == queued.stored.state &&
+            have_same_text(queued.decision.reason, queued.stored.reason))
             continue;
+        queued.priority = priorities ? priorities[job] : 0;
+        queued.throttle = throttle_of(&queuer, job);
+
+        QueuedJob *copy = copy_job(&queuer, job, queued);
         MemoryContext before = MemoryContextSwitchTo(lasting);
-        QueuedJob *queued = palloc(sizeof(QueuedJob));
-        *queued = (QueuedJob){.dag = name,
-                              .name = pstrdup(job_name),
-                              .priority = priorities ? priorities[job] : 0,
-                              .id = stored.jobs[job].id,
-                              .has_max_wait = stored.jobs[job].has_max_wait,
-                              .flaw = flaw};
-        queue = lappend(queue, queued);
+        queue->all = lappend(queue->all, copy);
+        queue->ready = is_ready ? lappend(queue->ready, copy) : queue->ready;
         MemoryContextSwitchTo(before);
     }
-    return queue;
 }
 
-static int compare_jobs(const ListCell *left, const ListCell *right) {
-    const QueuedJob *a = lfirst(left), *b = lfirst(right);
-    if (a->priority != b->priority)
-        return a->priority > b->priority ? -1 : 1;
-    return NG_COMPARE(a->id, b->id);
-}
-
-List *queue_ready_jobs(void) {
-    SqlQuery unfinished = {.text = "SELECT DISTINCT dag FROM nodegroup.jobs"
-                                   " WHERE state NOT IN ('succeeded', 'failed') ORDER BY dag"};
+Queue queue_read(void) {
+    static SqlQuery unfinished = {"SELECT DISTINCT dag FROM nodegroup.jobs WHERE " JOB_IS_UNFINISHED
+                                  " ORDER BY dag"};
     MemoryContext lasting = CurrentMemoryContext;
     MemoryContext per_dag = AllocSetContextCreate(lasting, "DAG", ALLOCSET_DEFAULT_SIZES);
-    List *queue = NIL;
+    QueryResult dags = query_run(&unfinished, (QueryRun){.read_only = true});
+    Queue queue = {0};
 
-    CommandCounterIncrement();
-    PushCopiedSnapshot(GetTransactionSnapshot());
-    UpdateActiveSnapshotCommandId();
-    QueryResult dags = query_run_once(unfinished, (QueryRun){.read_only = true});
     for (uint64 i = 0; i < dags.count; i++) {
         const char *name = query_text(&dags, i, 1);
         MemoryContextSwitchTo(per_dag);
-        queue = add_dag(queue, name, lasting);
+        add_dag(&queue, name, lasting);
         MemoryContextSwitchTo(lasting);
         MemoryContextReset(per_dag);
     }
-    PopActiveSnapshot();
-    list_sort(queue, compare_jobs);
+    MemoryContextDelete(per_dag);
     return queue;
+}
+
+/* The snapshot that read the rows is still active, so no other row can have taken their places. */
+bool queue_lock(const List *jobs) {
+    static SqlQuery lock = {"SELECT FROM (SELECT ctid FROM nodegroup.jobs WHERE ctid = ANY ($1)"
+                            " FOR NO KEY UPDATE OFFSET 0) locked WHERE ctid IN (SELECT unnest($1))",
+                            {TIDARRAYOID}};
+    Datum *places = NG_NEW(Datum, list_length(jobs));
+
+    if (!jobs)
+        return true;
+    for (int i = 0; i < list_length(jobs); i++)
+        places[i] = PointerGetDatum(&((QueuedJob *)list_nth(jobs, i))->stored.place);
+
+    Datum array = PointerGetDatum(construct_array(places, list_length(jobs), TIDOID,
+                                                  sizeof(ItemPointerData), false, TYPALIGN_SHORT));
+    return query_run_once(lock, (QueryRun){.values = &array}).count == (uint64)list_length(jobs);
+}
+
+/* A job that gets no new booking and loses no plan keeps the id of its last reservation. */
+static int64 reservation_after(const QueuedJob *job) {
+    if (job->decision.booking.rows.count)
+        return job->decision.booking.reservation.id;
+    return job->stored.state == JOB_PLANNED || job->decision.state == JOB_RUNNING
+               ? 0
+               : job->stored.reservation;
+}
+
+bool queue_is_changed(const QueuedJob *job) {
+    return job->decision.state != job->stored.state ||
+           !have_same_text(job->decision.reason, job->stored.reason) ||
+           reservation_after(job) != job->stored.reservation ||
+           (job->decision.booking.rows.count && !job->decision.booking.reservation.id);
+}
+
+List *queue_changed(const List *jobs) {
+    List *changed = NIL;
+    ListCell *cell;
+
+    foreach (cell, jobs)
+        if (queue_is_changed(lfirst(cell)))
+            changed = lappend(changed, lfirst(cell));
+    return changed;
+}
+
+void queue_store(const List *jobs) {
+    static SqlQuery update = {
+        "UPDATE nodegroup.jobs j SET state = d.state, reason = d.reason,"
+        "  reservation = nullif(d.reservation, 0),"
+        "  attempt = j.attempt + (d.state = 'running' AND j.state <> 'running')::int"
+        " FROM decided d WHERE (j.dag, j.name) = (d.dag, d.name)",
+        .nested_loops = true};
+    static const char *const names[] = {"dag", "name", "state", "reason", "reservation"};
+    ListCell *cell;
+
+    if (!jobs)
+        return;
+
+    NamedRows decided = {.name = "decided",
+                         .columns = CreateTemplateTupleDesc(lengthof(names)),
+                         .rows = tuplestore_begin_heap(false, false, work_mem)};
+    for (int i = 0; i < (int)lengthof(names); i++)
+        TupleDescInitEntry(decided.columns, (AttrNumber)(i + 1), names[i],
+                           i + 1 < (int)lengthof(names) ? TEXTOID : INT8OID, -1, 0);
+    foreach (cell, jobs) {
+        const QueuedJob *job = lfirst(cell);
+        const char *reason = job->decision.reason;
+        Datum values[] = {CStringGetTextDatum(job->dag), CStringGetTextDatum(job->name),
+                          CStringGetTextDatum(job_state_names[job->decision.state]),
+                          reason ? CStringGetTextDatum(reason) : 0,
+                          Int64GetDatum(reservation_after(job))};
+        bool nulls[] = {false, false, false, !reason, false};
+
+        tuplestore_putvalues(decided.rows, decided.columns, values, nulls);
+    }
+    query_run_once(update, (QueryRun){.named = &decided});
+    tuplestore_end(decided.rows);
 }

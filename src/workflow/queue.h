@@ -1,20 +1,57 @@
-/* The jobs that a scheduling cycle may book. */
+/* The jobs that a scheduling cycle may book or must put right, and what it makes of each. */
 #ifndef NODEGROUP_QUEUE_H
 #define NODEGROUP_QUEUE_H
 
-#include "pg/host.h"
+#include "workflow/open_dag.h"
+
+#include "reservation/booking.h"
+
+/* How many jobs of one category of a DAG may be booked at once, and how many are. */
+typedef struct Throttle {
+    const char *category;
+    int limit, booked;
+} Throttle;
+
+typedef struct JobDecision {
+    JobState state;
+    const char *reason;   /* May be NULL. */
+    WholeBooking booking; /* It has no rows unless the job is booked. */
+    bool keeps_plan;      /* The booking is the job's plan, exactly as that is stored. */
+} JobDecision;
 
 typedef struct QueuedJob {
     const char *dag, *name;
-    int64 priority, id;
-    bool has_max_wait;
-    const char *flaw; /* Why its DAG has no order or no priorities, or NULL. */
+    const char *owner; /* That of its DAG, which may be NULL. */
+    StoredJob stored;
+    int64 priority;     /* The effective one. */
+    const char *flaw;   /* Why its DAG has no order or no priorities, or NULL. */
+    Throttle *throttle; /* May be NULL. */
+    JobDecision decision;
 } QueuedJob;
 
 /*
- * The ready jobs of all DAGs, highest first. Also brings the states of the jobs that stand for
- * sub-DAGs up to date, and the table _ready_jobs. The caller must have pinned the search_path.
+ * Each list has QueuedJobs. A decision begins as what becomes of the job if the cycle never gets to
+ * it, which is that it loses its plan.
  */
-List *queue_ready_jobs(void);
+typedef struct Queue {
+    List *ready;
+    List *all; /* The ready jobs, and any others whose state is out of date. */
+} Queue;
+
+/*
+ * Reads all DAGs under the active snapshot, and brings the table _ready_jobs up to date. The caller
+ * must have pinned the search_path.
+ */
+Queue queue_read(void);
+
+/* Locks the rows of the jobs, and is false if any has changed since it was read. */
+bool queue_lock(const List *jobs);
+
+/* Whether the job's row does not say what has been decided, and those of a list for which so. */
+bool queue_is_changed(const QueuedJob *job);
+List *queue_changed(const List *jobs);
+
+/* Writes the decisions into the rows, which must be locked. */
+void queue_store(const List *jobs);
 
 #endif

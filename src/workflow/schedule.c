@@ -1,231 +1,247 @@
-/* The scheduling cycle. Each job is booked before any lower one is looked at. */
-#include "workflow/queue.h"
+/*
+ * The scheduling cycle. It decides on all ready jobs in their order, each before any lower one is
+ * looked at, on a scenario that lacks the last cycle's plans. It then writes what differs from the
+ * tables, all at once. If that fails, because another transaction or a site's trigger is in the
+ * way, it starts again and books one job at a time.
+ */
+#include "workflow/job_placer.h"
 
 #include "access/xact.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
-#include "utils/jsonb.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
+#include "utils/snapmgr.h"
 
-#include "core/base/name_table.h"
 #include "pg/clock.h"
 #include "pg/extension.h"
-#include "pg/query.h"
 #include "pg/result_row.h"
-#include "pg/run_as.h"
 #include "pg/subtransaction.h"
+#include "types/window_datum.h"
 #include "tables/cycle_lock.h"
-#include "request/request.h"
+#include "index/intents.h"
 #include "events/record.h"
-#include "workflow/job_request.h"
-#include "workflow/launcher.h"
-#include "workflow/plans.h"
+#include "workflow/job_order.h"
+#include "workflow/job_rights.h"
 #include "workflow/ready_jobs.h"
 
-typedef enum JobOutcome {
-    OUTCOME_STARTED,
-    OUTCOME_PLANNED,
-    OUTCOME_WAITING,
-    OUTCOME_IMPOSSIBLE,
-} JobOutcome;
+typedef struct Cycle {
+    int64 max_jobs, plan_depth;
+    const char *runner; /* The name of the role that has called it. */
+    Queue queue;
+    Plans plans;
+    JobPlacer *placer;
+    List *decided; /* The jobs that it has got to, in their order. */
+} Cycle;
 
-static const char *const outcome_names[] = {"started", "planned", "waiting", "impossible"};
-static const char *const state_after[] = {"running", "planned", "waiting", "impossible"};
-
-typedef struct JobDecision {
-    JobOutcome outcome;
-    const char *reason;
-    bool is_booked;
-    Datum reservation, during, start;
-} JobDecision;
-
-typedef struct SchedulingCycle {
-    MemoryContext context;
-    Datum owner; /* The name of the role that runs it. */
-
-    /* A cycle only adds bookings, so a request fares no better than the same one did before. */
-    NameTable requests;
-    List *precedents; /* The last JobDecision for each of those requests. */
-} SchedulingCycle;
-
-typedef struct JobBooking {
-    Datum request, owner;
-    Instant ready_since;
-    const JobDecision *precedent;
-    JobDecision decision;
-} JobBooking;
-
-static SqlQuery lock_job = {
-    .text =
-        "SELECT request FROM nodegroup.jobs"
-        " WHERE dag = $1 AND name = $2 AND state IN ('waiting', 'impossible') FOR NO KEY UPDATE",
-    .types = {TEXTOID, TEXTOID}};
-
-/*
- * $2 is the start that this cycle last planned for the same request, so no earlier time need be
- * searched. That does not hold under a filter, which a booking's added load can make true.
- */
-static SqlQuery reserve_job = {
-    .text =
-        "SELECT min(reservation), tstzrange(min(lower(during)), "
-        "CASE WHEN NOT bool_or(upper_inf(during)) THEN max(upper(during)) END), min(lower(during)) "
-        "FROM nodegroup.reserve(CASE WHEN $2 IS NOT NULL AND $1 ->> 'start' = 'earliest' "
-        "AND NOT $1 ?| '{filter,otherwise,parts}' "
-        "THEN $1 || jsonb_build_object('not_before', $2) ELSE $1 END, owner => $3)",
-    .types = {JSONBOID, TIMESTAMPTZOID, TEXTOID}};
-
-static SqlQuery store_decision = {
-    .text = "UPDATE nodegroup.jobs SET state = $3, reason = $4, reservation = $5 "
-            "WHERE dag = $1 AND name = $2 AND (state, reason, reservation) IS DISTINCT FROM ($3, "
-            "$4, $5)",
-    .types = {TEXTOID, TEXTOID, TEXTOID, TEXTOID, INT8OID}};
-
-static void reserve(void *argument) {
-    JobBooking *booking = argument;
-    const JobDecision *precedent = booking->precedent;
-    EventScope scope = events_begin();
-    QueryResult booked = query_run(
-        &reserve_job,
-        (QueryRun){.values = (Datum[]){booking->request, precedent->start, booking->owner},
-                   .nulls = precedent->outcome == OUTCOME_PLANNED ? "   " : " n "});
-    Datum start = query_value(&booked, 0, 3, NULL);
-
-    booking->decision = (JobDecision){
-        .outcome = DatumGetTimestampTz(start) > clock_now() ? OUTCOME_PLANNED : OUTCOME_STARTED,
-        .is_booked = true,
-        .reservation = query_value(&booked, 0, 1, NULL),
-        .during = query_value(&booked, 0, 2, NULL),
-        .start = start,
-    };
-    if (booking->decision.outcome == OUTCOME_PLANNED)
-        events_discard(scope);
-    else
-        events_end(scope, NULL, 0);
+/* Reads the jobs under a new snapshot, which stays active. */
+static void begin_attempt(Cycle *cycle) {
+    CommandCounterIncrement();
+    PushCopiedSnapshot(GetTransactionSnapshot());
+    UpdateActiveSnapshotCommandId();
+    clock_advance(intents_last_release());
+    cycle->queue = queue_read();
+    cycle->decided = NIL;
 }
 
-static void reserve_stored(void *booking) {
-    request_run_for_job(((JobBooking *)booking)->ready_since, reserve, booking);
-}
+static void read_plans(Cycle *cycle) {
+    IdList ids = {0};
+    ListCell *cell;
 
-/* Errors that are not the request's fault end the cycle. */
-static JobOutcome outcome_of(ErrorData *error) {
-    int code = error->sqlerrcode, category = ERRCODE_TO_CATEGORY(code);
+    foreach (cell, cycle->queue.all) {
+        const StoredJob *job = &((QueuedJob *)lfirst(cell))->stored;
 
-    if (code == ERRCODE_NG_BUSY || code == ERRCODE_NG_UNDECIDED)
-        return OUTCOME_WAITING;
-    if (code != ERRCODE_NG_IMPOSSIBLE && category != ERRCODE_DATA_EXCEPTION &&
-        category != ERRCODE_PROGRAM_LIMIT_EXCEEDED && category != ERRCODE_FEATURE_NOT_SUPPORTED)
-        ReThrowError(error);
-    return OUTCOME_IMPOSSIBLE;
-}
-
-/* Under `max_wait`, equal requests mean the same only if their jobs have waited equally long. */
-static JobDecision *precedent_of(SchedulingCycle *cycle, const Jsonb *request,
-                                 Instant ready_since) {
-    NgText key = {0};
-
-    ng_text_append(&key, (const char *)&ready_since, sizeof(ready_since));
-    ng_text_append(&key, (const char *)request, VARSIZE(request));
-
-    MemoryContext before = MemoryContextSwitchTo(cycle->context);
-    int number = name_table_intern(&cycle->requests, key.data, key.length);
-
-    if (number == list_length(cycle->precedents))
-        cycle->precedents = lappend(cycle->precedents, NG_NEW(JobDecision, 1));
-    MemoryContextSwitchTo(before);
-    return list_nth(cycle->precedents, number);
-}
-
-static JobDecision book(SchedulingCycle *cycle, const QueuedJob *job, Jsonb *request) {
-    /* The time means nothing to a job without `max_wait`. */
-    Instant ready_since = job->has_max_wait ? ready_jobs_since(job->dag, job->name) : INSTANT_MIN;
-    JobDecision *precedent = precedent_of(cycle, request, ready_since);
-    JobBooking booking = {.request = JsonbPGetDatum(request),
-                          .owner = cycle->owner,
-                          .ready_since = ready_since,
-                          .precedent = precedent};
-
-    if (precedent->reason)
-        return *precedent;
-    ErrorData *error = subtransaction_catch(reserve_stored, &booking);
-    if (!error) {
-        precedent->outcome = booking.decision.outcome;
-        precedent->start = booking.decision.start;
-        return booking.decision;
+        if (job->state == JOB_PLANNED && job->reservation)
+            id_list_add(&ids, job->reservation);
     }
-    precedent->outcome = outcome_of(error);
-    precedent->reason = MemoryContextStrdup(
-        cycle->context,
-        error->detail ? psprintf("%s: %s", error->message, error->detail) : error->message);
-    return *precedent;
+    cycle->plans = plans_read(ids);
 }
 
-/* `stored` is the job's column request, or NULL. */
-static JobDecision decide(SchedulingCycle *cycle, const QueuedJob *job, Jsonb *stored) {
-    const char *flaw = job->flaw || !stored ? job->flaw : job_request_missing_file(stored);
+static void decide_all(Cycle *cycle, JobOrder *order, bool writes) {
+    MemoryContext lasting = CurrentMemoryContext;
+    MemoryContext per_job = AllocSetContextCreate(lasting, "job", ALLOCSET_DEFAULT_SIZES);
+    int64 started = 0, planned = 0;
 
-    if (flaw)
-        return (JobDecision){.outcome = OUTCOME_IMPOSSIBLE, .reason = flaw};
-
-    Jsonb *request = stored ? job_request_to_book(stored) : NULL;
-    return request ? book(cycle, job, request) : (JobDecision){.outcome = OUTCOME_STARTED};
+    cycle->placer = job_placer_create(&cycle->plans, cycle->runner, writes);
+    for (QueuedJob *job; started + planned < cycle->max_jobs && (job = job_order_next(order));) {
+        CHECK_FOR_INTERRUPTS();
+        MemoryContextSwitchTo(per_job);
+        job_placer_decide(cycle->placer, job, planned < cycle->plan_depth);
+        if (job->decision.state == JOB_RUNNING)
+            job_order_charge(order, &job->decision.booking.rows);
+        MemoryContextSwitchTo(lasting);
+        MemoryContextReset(per_job);
+        started += job->decision.state == JOB_RUNNING;
+        planned += job->decision.state == JOB_PLANNED;
+        cycle->decided = lappend(cycle->decided, job);
+    }
 }
 
-/* Tells whether the job counts toward max_jobs, which impossible ones would always use up. */
-static bool schedule_job(SchedulingCycle *cycle, const QueuedJob *job, ReturnSetInfo *result) {
-    Datum names[] = {CStringGetTextDatum(job->dag), CStringGetTextDatum(job->name)};
-    QueryResult locked = query_run(&lock_job, (QueryRun){.values = names});
-    bool is_null;
+static bool needs_booking(const QueuedJob *job) {
+    return job->decision.booking.rows.count && !job->decision.keeps_plan;
+}
 
-    if (!locked.count) /* It was changed or removed after the queue was read. */
-        return false;
-    Datum request = query_value(&locked, 0, 1, &is_null);
-    JobDecision decision = decide(cycle, job, is_null ? NULL : DatumGetJsonbP(request));
+/* The plans whose jobs are booked no more. */
+static IdList lost_plans(const Cycle *cycle) {
+    IdList ids = {0};
+    ListCell *cell;
 
-    Datum stored[] = {names[0], names[1], CStringGetTextDatum(state_after[decision.outcome]),
-                      decision.reason ? CStringGetTextDatum(decision.reason) : 0,
-                      decision.reservation};
-    char stored_nulls[] = {' ', ' ', ' ', decision.reason ? ' ' : 'n',
-                           decision.is_booked ? ' ' : 'n'};
-    query_run(&store_decision, (QueryRun){.values = stored, .nulls = stored_nulls});
-    if (job->has_max_wait && decision.outcome == OUTCOME_STARTED)
-        ready_jobs_note(job->dag, NIL, list_make1(unconstify(char *, job->name)));
+    foreach (cell, cycle->queue.all) {
+        const QueuedJob *job = lfirst(cell);
 
-    Datum values[] = {names[0], names[1], CStringGetTextDatum(outcome_names[decision.outcome]),
-                      decision.reservation, decision.during};
-    bool nulls[] = {false, false, false, !decision.is_booked, !decision.is_booked};
+        if (job->stored.state == JOB_PLANNED && job->stored.reservation &&
+            !job->decision.booking.rows.count)
+            id_list_add(&ids, job->stored.reservation);
+    }
+    return ids;
+}
+
+static void raise_contested(void) {
+    ereport(ERROR, errcode(ERRCODE_NG_BUSY),
+            errmsg("another transaction has changed what the cycle decided on"));
+}
+
+/* A job that starts under its plan's id gets its event from the trigger plan_started. */
+static void write_bookings(const List *jobs) {
+    BookingChange silent = {0}, announced = {0};
+    IdList reused = {0};
+    ListCell *cell;
+
+    foreach (cell, jobs) {
+        WholeBooking *booking = &((QueuedJob *)lfirst(cell))->decision.booking;
+        BookingChange *change =
+            booking->reservation.runs_job && !booking->reused ? &announced : &silent;
+
+        change->wholes = lappend(change->wholes, booking);
+        if (booking->reused)
+            id_list_add(&reused, booking->reused);
+    }
+    plans_clear(&reused);
+
+    EventScope scope = events_begin();
+    if (announced.wholes && !booking_try(announced))
+        raise_contested();
+
+    EventScope of_plans = events_begin();
+    if (silent.wholes && !booking_try(silent))
+        raise_contested();
+    events_discard(of_plans);
+    events_end(scope, "reserve", EVERY_RESERVATION);
+}
+
+static void write_difference(void *state) {
+    Cycle *cycle = state;
+    List *booked = NIL;
+    IdList lost = lost_plans(cycle);
+    ListCell *cell;
+
+    /* A job whose plan only moves keeps its row as it is, but must not be cancelled meanwhile. */
+    List *changed = queue_changed(cycle->queue.all), *locked = list_copy(changed);
+    foreach (cell, cycle->decided) {
+        QueuedJob *job = lfirst(cell);
+
+        if (!needs_booking(job))
+            continue;
+        booked = lappend(booked, job);
+        if (!queue_is_changed(job))
+            locked = lappend(locked, job);
+    }
+    if (!queue_lock(locked))
+        raise_contested();
+    plans_drop(&lost);
+    write_bookings(booked);
+    foreach (cell, booked)
+        job_placer_check_visible(cycle->placer, lfirst(cell));
+    queue_store(changed);
+}
+
+static bool run_at_once(Cycle *cycle) {
+    begin_attempt(cycle);
+    read_plans(cycle);
+    decide_all(cycle, job_order_create(cycle->queue.ready, cycle->runner), false);
+
+    ErrorData *error = subtransaction_catch(write_difference, cycle);
+    PopActiveSnapshot();
+    if (error && !job_is_at_fault(error))
+        ReThrowError(error);
+    return !error;
+}
+
+/* The locks stay, so each pass can be upset only by jobs that the one before did not have. */
+static void run_job_by_job(Cycle *cycle) {
+    for (begin_attempt(cycle); !queue_lock(cycle->queue.all); begin_attempt(cycle))
+        PopActiveSnapshot();
+    read_plans(cycle);
+
+    JobOrder *order = job_order_create(cycle->queue.ready, cycle->runner);
+    plans_clear(&cycle->plans.ids);
+    decide_all(cycle, order, true);
+
+    IdList lost = lost_plans(cycle);
+    plans_drop(&lost);
+    queue_store(queue_changed(cycle->queue.all));
+    PopActiveSnapshot();
+}
+
+/* The names of the nodes, each once and in the order of their ids. */
+static Datum node_names(const Allocations *rows) {
+    TermList names = {.names = NG_NEW(const char *, rows->count)};
+    IdList nodes = allocations_nodes(rows);
+
+    ALLOCATIONS_FOREACH (row, rows)
+        names.names[id_list_find(&nodes, row->node_id)] = row->node;
+    names.count = (int)nodes.count;
+    return term_list_to_array(&names);
+}
+
+static void report(const QueuedJob *job, ReturnSetInfo *result) {
+    const WholeBooking *booking = &job->decision.booking;
+    JobState state = job->decision.state;
+    bool is_booked = booking->rows.count > 0;
+    Datum values[] = {
+        CStringGetTextDatum(job->dag),
+        CStringGetTextDatum(job->name),
+        CStringGetTextDatum(state == JOB_RUNNING ? "started" : job_state_names[state]),
+        Int64GetDatum(booking->reservation.id),
+        is_booked ? window_to_datum(booking->reservation.during) : 0,
+        is_booked ? node_names(&booking->rows) : 0};
+    bool nulls[] = {false, false, false, !is_booked, !is_booked, !is_booked};
+
     result_row_put(result, values, nulls, lengthof(values));
-    return decision.outcome != OUTCOME_IMPOSSIBLE;
+    if (job->stored.has_max_wait && state == JOB_RUNNING)
+        ready_jobs_note(job->dag, NIL, list_make1(unconstify(char *, job->name)));
+}
+
+static int64 bound_at(FunctionCallInfo fcinfo, int argument, const char *name) {
+    if (PG_ARGISNULL(argument))
+        return PG_INT64_MAX;
+    if (PG_GETARG_INT32(argument) < 0)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("%s must not be negative", name));
+    return PG_GETARG_INT32(argument);
 }
 
 PG_FUNCTION_INFO_V1(workflow_schedule);
 Datum workflow_schedule(PG_FUNCTION_ARGS) {
-    int64 room = PG_ARGISNULL(0) ? PG_INT64_MAX : PG_GETARG_INT32(0);
+    ListCell *cell;
 
-    if (room < 0)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("max_jobs must not be negative"));
+    extension_check_version();
+
+    Cycle cycle = {.max_jobs = bound_at(fcinfo, 0, "max_jobs"),
+                   .plan_depth = bound_at(fcinfo, 1, "plan_depth"),
+                   .runner = GetUserNameFromId(GetUserId(), false)};
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+    PreventCommandIfReadOnly("schedule()");
 
     /* Cycles take turns. One that cannot see the last one's work fails when it locks a job. */
-    PreventCommandIfReadOnly("schedule()");
+    RunAs before = job_rights_begin_cycle();
     cycle_lock(ExclusiveLock);
-    Datum owner = CStringGetTextDatum(GetUserNameFromId(GetUserId(), false));
-    RunAs before = launcher_begin();
-    plans_give_back();
-
-    List *queue = queue_ready_jobs();
-    SchedulingCycle cycle = {.context = CurrentMemoryContext, .owner = owner};
-    MemoryContext per_job = AllocSetContextCreate(cycle.context, "job", ALLOCSET_DEFAULT_SIZES);
-    for (int i = 0; i < list_length(queue) && room > 0; i++) {
-        MemoryContextSwitchTo(per_job);
-        room -= schedule_job(&cycle, list_nth(queue, i), (ReturnSetInfo *)fcinfo->resultinfo);
-        MemoryContextSwitchTo(cycle.context);
-        MemoryContextReset(per_job);
-    }
+    ledger_lock_tables();
+    if (!run_at_once(&cycle))
+        run_job_by_job(&cycle);
+    foreach (cell, cycle.decided)
+        report(lfirst(cell), (ReturnSetInfo *)fcinfo->resultinfo);
     run_as_end(before);
     return (Datum)0;
 }

@@ -46,6 +46,9 @@ _node_states: SELECT node FROM nodegroup._node_states('2100-01-01')
 _hides_nodes: SELECT nodegroup._hides_nodes()
 topology: SELECT * FROM nodegroup.topology()
 job_priorities: SELECT * FROM nodegroup.job_priorities('d')
+fair_shares: SELECT account, fair_share FROM nodegroup.fair_shares()
+job_status: SELECT job, state FROM nodegroup.job_status ORDER BY job
+dag_status: SELECT dag, jobs FROM nodegroup.dag_status
 verify_index: SELECT nodegroup.verify_index()
 report: SELECT nodegroup.report()
 node_status: TABLE nodegroup.node_status
@@ -103,6 +106,11 @@ add_job: SELECT nodegroup.add_job('d', 'l', request => '{"per_node": "cpus=1"}',
 import_dag: SELECT nodegroup.import_dag('e', 'JOB a a.sub')
 schedule: SELECT job, outcome FROM nodegroup.schedule()
 finish_job: SELECT nodegroup.finish_job('d', 'started')
+hold_job: SELECT nodegroup.hold_job('d', 'k')
+requeue_job: SELECT nodegroup.requeue_job('d', 'started')
+cancel_job: SELECT nodegroup.cancel_job('d', 'k')
+cancel_dag: SELECT nodegroup.cancel_dag('d')
+delete_dag: SELECT nodegroup.delete_dag('d')
 poll_events: SELECT action FROM nodegroup.poll_events('c')
 next_event: SELECT nodegroup.next_event()
 events, delete: DELETE FROM nodegroup.events RETURNING action

@@ -65,7 +65,8 @@ WITH queries (name, query) AS (
                                  CASE typtype WHEN 'p' THEN 'text' ELSE type::regtype::text END, ', ' ORDER BY n)
                FROM unnest(proargtypes) WITH ORDINALITY a (type, n) JOIN pg_type t ON t.oid = type))
     FROM pg_proc
-    WHERE pronamespace = 'nodegroup'::regnamespace AND proname !~ '^_' AND proname <> 'finish_job'
+    WHERE pronamespace = 'nodegroup'::regnamespace AND proname !~ '^_'
+      AND proname NOT IN ('add_dag', 'add_job', 'import_dag', 'schedule', 'finish_job')
 )
 SELECT format('CREATE VIEW site.%1$I AS %2$s; CREATE FUNCTION site.%1$I() RETURNS void BEGIN ATOMIC %2$s; END;', name, query)
 FROM queries;

@@ -1,4 +1,4 @@
-# The update replaces finish_job. It stops for what depends on it, and keeps a site's privileges.
+# The update replaces finish_job, among others. It stops for what depends on it, and keeps a site's privileges.
 use strict;
 use warnings;
 use PostgreSQL::Test::Cluster;

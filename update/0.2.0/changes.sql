@@ -7,7 +7,11 @@ BEGIN
         SELECT attrelid::regclass AS relation, attname FROM pg_attribute
         WHERE (attrelid, attname) IN (('nodegroup.allocations'::regclass, 'past_owner'),
                                       ('nodegroup.allocations'::regclass, 'turnaround'),
-                                      ('nodegroup.nodes'::regclass, 'turnaround'))
+                                      ('nodegroup.nodes'::regclass, 'turnaround'),
+                                      ('nodegroup.reservations'::regclass, 'overruns_at'))
+           OR attrelid = 'nodegroup.dags'::regclass AND attname IN ('owner', 'throttles')
+           OR attrelid = 'nodegroup.jobs'::regclass
+              AND attname IN ('submitted_at', 'attempt', 'max_attempts', 'labels', 'category', 'submitted_by')
     LOOP
         RAISE duplicate_column USING
             MESSAGE = format('nodegroup 0.2.0 needs the name of the column "%s" that was added to %s', taken.attname, taken.relation),

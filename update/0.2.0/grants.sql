@@ -26,6 +26,8 @@ BEGIN
             ('replace_nodes', 'repair', '{EXECUTE}'),
             ('try_repair', 'repair', '{EXECUTE}'),
             ('transfer', 'extend', '{EXECUTE}'),
+            ('job_status', 'jobs', '{SELECT}'),
+            ('dag_status', 'jobs', '{SELECT}'),
             ('node_history', 'nodes', '{DELETE}')
         ) AS pairs (name, model, privileges) JOIN objects later USING (name) JOIN objects earlier ON earlier.name = model
     LOOP

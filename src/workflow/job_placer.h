@@ -1,0 +1,30 @@
+/* Decides what becomes of one ready job after another, each with all that came before in its way.
+ */
+#ifndef NODEGROUP_JOB_PLACER_H
+#define NODEGROUP_JOB_PLACER_H
+
+#include "workflow/plans.h"
+#include "workflow/queue.h"
+
+typedef struct JobPlacer JobPlacer;
+
+/*
+ * `runner` owns the jobs of DAGs that have no owner. Unless the placer `writes`, it decides under
+ * the active snapshot, on a scenario without the plans and with its own decisions. If it does, the
+ * plans must have been cleared, and it books each job as it decides, as reserve would.
+ */
+JobPlacer *job_placer_create(const Plans *plans, const char *runner, bool writes);
+
+/*
+ * Sets the job's decision, which lies in the placer's memory context. An error that is the job's
+ * own fault becomes its reason. Unless it `may_plan`, a job that cannot start now waits.
+ */
+void job_placer_decide(JobPlacer *placer, QueuedJob *job, bool may_plan);
+
+/* Raises if row security would hide a job's new reservation from the role that placed it. */
+void job_placer_check_visible(JobPlacer *placer, const QueuedJob *job);
+
+/* Whether an error concerns one job, so that the cycle can go on with the others. */
+bool job_is_at_fault(const ErrorData *error);
+
+#endif
