@@ -203,19 +203,25 @@ like(error_of($waiting, $update), qr/\AERROR:  2BP01: .*finish_job.*function sit
 same_text(objects_of('wide'), $objects_before, 'and has changed nothing');
 run($waiting, 'DROP FUNCTION site.fail; DROP VIEW site.finishing');
 
-# The nodes' sequence stays the one that the site has set, granted on and used.
+# The nodes' sequence is replaced too, by one with what the site has set and granted.
 $server->safe_psql('postgres', 'CREATE DATABASE numbered TEMPLATE narrow');
-is($server->safe_psql('numbered', <<"SQL"), '5000|5010|5010', "the update keeps the nodes' sequence, and what uses it");
+$server->safe_psql('numbered', <<'SQL');
 ALTER SEQUENCE nodegroup.nodes_id_seq RESTART 5000 INCREMENT 10;
 GRANT USAGE ON nodegroup.nodes_id_seq TO former;
+GRANT SELECT ON nodegroup.nodes_id_seq TO viewer WITH GRANT OPTION;
 CREATE VIEW site.position AS SELECT last_value FROM nodegroup.nodes_id_seq;
-CREATE TABLE site.ordered (id bigint DEFAULT nextval('nodegroup.nodes_id_seq'));
-$update;
-INSERT INTO nodegroup.nodes (name) VALUES ('numbered');
-INSERT INTO site.ordered DEFAULT VALUES;
-SELECT n.id, o.id, last_value FROM nodegroup.nodes n, site.ordered o, site.position WHERE n.name = 'numbered';
 SQL
-ok(scalar(grep { /USAGE ON SEQUENCE nodegroup.nodes_id_seq TO former/ } dumped_grants('numbered')), '  and a dump has the grant on it');
+like(($server->psql('numbered', $update))[2], qr/nodes_id_seq must be replaced.*DETAIL:  view site\."position" .*HINT:  Save/s,
+    "the update stops at the site's objects on the nodes' sequence, and names them");
+my @sequence_grants = grep { /nodes_id_seq TO (former|viewer)/ } dumped_grants('numbered');
+is($server->safe_psql('numbered', <<"SQL"), "5000\n5010\n0", 'without them it keeps the numbering');
+DROP VIEW site.position;
+$update;
+INSERT INTO nodegroup.nodes (name) VALUES ('numbered'), ('next') RETURNING id;
+SELECT count(*) FROM pg_default_acl;
+SQL
+is_deeply([ sort grep { /nodes_id_seq TO (former|viewer)/ } dumped_grants('numbered') ], [ sort @sequence_grants[ 0, 1 ] ],
+    '  and a dump has the grants on it');
 
 # The update. It also carries the privileges over to the new finish_job.
 $server->safe_psql($_, 'REVOKE ALL ON FUNCTION nodegroup.finish_job FROM PUBLIC; GRANT ALL ON FUNCTION nodegroup.finish_job TO admin')

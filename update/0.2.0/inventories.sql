@@ -1,13 +1,43 @@
 -- Imports and attached sources.
 
--- nodes.id becomes a serial column, and no DDL can do that and keep its sequence. OWNED BY is refused
--- for an identity, and DROP IDENTITY drops the sequence or fails on a site's view of it. An extension's
--- script may not replace that view, and dumps would leave out what it granted on a new sequence.
--- The update scripts of cube and seg change a dependency's type in the same way.
+-- nodes.id becomes a serial column. An identity takes its sequence with it, so that is copied first.
+-- The copy gets its privileges as the defaults of a schema of its own: what an extension's script
+-- grants directly counts as part of the extension, and dumps would leave it out.
 LOCK nodegroup.nodes;
-UPDATE pg_attribute SET attidentity = '' WHERE attrelid = 'nodegroup.nodes'::regclass AND attname = 'id';
-UPDATE pg_depend SET deptype = 'a'
-WHERE (classid, objid, deptype) = ('pg_class'::regclass, 'nodegroup.nodes_id_seq'::regclass, 'i');
+ALTER SEQUENCE nodegroup.nodes_id_seq AS bigint;   -- This waits for those who are drawing from it.
+ALTER EXTENSION nodegroup DROP SEQUENCE nodegroup.nodes_id_seq;
+CREATE SCHEMA nodegroup_updating;
+DO $$
+DECLARE
+    command text;
+    dependents text;
+BEGIN
+    FOR command IN
+        SELECT format('ALTER DEFAULT PRIVILEGES IN SCHEMA nodegroup_updating GRANT %s ON SEQUENCES TO %s %s', privilege_type,
+                      CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
+                      CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END)
+        FROM pg_class, aclexplode(relacl) WHERE oid = 'nodegroup.nodes_id_seq'::regclass AND grantee <> relowner
+    LOOP
+        EXECUTE command;
+    END LOOP;
+    EXECUTE format('CREATE SEQUENCE nodegroup_updating.nodes_id_seq START %s INCREMENT %s MINVALUE %s MAXVALUE %s CACHE %s %s;
+                    ALTER SEQUENCE nodegroup_updating.nodes_id_seq OWNER TO %s',
+                   seqstart, seqincrement, seqmin, seqmax, seqcache, CASE WHEN seqcycle THEN 'CYCLE' END, relowner::regrole)
+    FROM pg_sequence JOIN pg_class ON oid = seqrelid WHERE oid = 'nodegroup.nodes_id_seq'::regclass;
+    PERFORM setval('nodegroup_updating.nodes_id_seq', last_value, is_called) FROM nodegroup.nodes_id_seq;
+    ALTER TABLE nodegroup.nodes ALTER id DROP IDENTITY;
+EXCEPTION WHEN dependent_objects_still_exist THEN
+    GET STACKED DIAGNOSTICS dependents = PG_EXCEPTION_DETAIL;
+    RAISE dependent_objects_still_exist USING
+        MESSAGE = 'nodegroup.nodes_id_seq must be replaced, but other objects depend on it', DETAIL = dependents,
+        HINT = 'Save their definitions and drop them, run the update, and create them again as they were.';
+END
+$$;
+ALTER SEQUENCE nodegroup_updating.nodes_id_seq SET SCHEMA nodegroup;
+DROP SCHEMA nodegroup_updating;
+ALTER SEQUENCE nodegroup.nodes_id_seq OWNED BY nodegroup.nodes.id;
+COMMENT ON SEQUENCE nodegroup.nodes_id_seq IS 'numbers nodes in the order of their registration';
+SELECT pg_catalog.pg_extension_config_dump('nodegroup.nodes_id_seq', '');
 \i src/tables/node_sequence.sql
 
 \i src/tables/availability.sql
