@@ -41,14 +41,17 @@ CREATE FUNCTION nodegroup._node_states(since timestamptz)
                    node_id bigint, during tstzrange)
     LANGUAGE sql STABLE PARALLEL RESTRICTED
 BEGIN ATOMIC
-    SELECT row_number() OVER (ORDER BY h.node_id, h.during), h.node,
+    SELECT row_number() OVER in_order, h.node,
            CASE WHEN upper_inf(h.during) THEN h.properties ELSE nodegroup._apply_aliases(h.properties) END,
            h.capacity, h.available, h.node_id,
-           CASE WHEN lower(h.during) > since AND NOT EXISTS (
-                    SELECT FROM nodegroup.node_history earlier WHERE earlier.node_id = h.node_id AND earlier.during << h.during)
-                THEN tstzrange(least(lower(h.during), (SELECT min(lower(a.during)) FROM nodegroup.allocations a
-                                                       WHERE a.node_id = h.node_id)), upper(h.during))
+           CASE WHEN lower(h.during) > since AND lag(h.node_id) OVER in_order IS DISTINCT FROM h.node_id THEN (
+                    SELECT CASE WHEN min(lower(a.during)) < lower(h.during) AND NOT EXISTS (
+                                    SELECT FROM nodegroup.node_history earlier
+                                    WHERE earlier.node_id = h.node_id AND earlier.during << h.during)
+                                THEN tstzrange(min(lower(a.during)), upper(h.during)) ELSE h.during END
+                    FROM nodegroup.allocations a WHERE a.node_id = h.node_id)
                 ELSE h.during END
-    FROM nodegroup.node_history h WHERE coalesce(upper(h.during), 'infinity') > since;
+    FROM nodegroup.node_history h WHERE coalesce(upper(h.during), 'infinity') > since
+    WINDOW in_order AS (ORDER BY h.node_id, h.during ROWS CURRENT ROW);
 END;
 COMMENT ON FUNCTION nodegroup._node_states(timestamptz) IS 'internal: numbers the states of nodes that last beyond an instant';

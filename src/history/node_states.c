@@ -28,9 +28,17 @@
     "  AND pg_catalog.lower(a.during) OPERATOR(pg_catalog.<) least($2, pg_catalog.upper(s.during))" \
     "  AND a.node_id OPERATOR(pg_catalog.=) s.node_id" condition ")"                               \
     " FROM nodegroup._node_states($1) s"
-/* clang-format on */
 
 #define HOLDS_GROUP " AND a.exclusive_groups IS NOT NULL"
+#define GROUP_HOLDERS                                                                              \
+    "(SELECT a.node_id FROM ONLY nodegroup.allocations a"                                          \
+    " WHERE " HELD_AFTER_SQL("$1") HOLDS_GROUP ")"
+
+/* EXISTS is tested first, which spares most fleets a pass over the states. */
+#define STATES_HOLDING_GROUPS                                                                      \
+    STATES_WITH_ALLOCATIONS(HOLDS_GROUP)                                                           \
+    " WHERE EXISTS " GROUP_HOLDERS " AND node_id OPERATOR(pg_catalog.=) ANY " GROUP_HOLDERS
+/* clang-format on */
 
 enum StateColumn {
     STATE_NUMBER,
@@ -147,12 +155,8 @@ void node_states_visit(Span range, NodeStateVisitor visit, void *state) {
 
     view_lock_tables(&tables);
     vocabulary_refresh();
-    query_each_row((SqlQuery){STATES_WITH_ALLOCATIONS(
-                                  HOLDS_GROUP) " WHERE node_id OPERATOR(pg_catalog.=) ANY"
-                                               " (SELECT a.node_id FROM ONLY nodegroup.allocations "
-                                               "a WHERE " HELD_AFTER_SQL("$1") HOLDS_GROUP ")",
-                              {TIMESTAMPTZOID, TIMESTAMPTZOID}},
-                   run, take_held_groups, &walk);
+    query_each_row((SqlQuery){STATES_HOLDING_GROUPS, {TIMESTAMPTZOID, TIMESTAMPTZOID}}, run,
+                   take_held_groups, &walk);
     query_each_row((SqlQuery){STATES_WITH_ALLOCATIONS(""), {TIMESTAMPTZOID, TIMESTAMPTZOID}}, run,
                    take_state, &walk);
     MemoryContextDelete(walk.per_state);
