@@ -182,6 +182,25 @@ SELECT release_nodes(:id, 'n1');
 SELECT count(*) FROM replace_nodes(:id, 'n2');
 SELECT action, nodes FROM poll_events('changes');
 
+-- A booking that grows onto a hidden node is hidden from then on, but its node in use has no end until it is given back.
+SELECT release(:id);
+ALTER TABLE nodes ENABLE ROW LEVEL SECURITY;
+SELECT book('n1') AS id \gset
+SET ROLE regress_launcher;
+SELECT action, nodes FROM poll_events('grown');
+RESET ROLE;
+SELECT count(*) FROM amend(:id, '{"hosts": "n[1-2,4]"}');
+SET ROLE regress_launcher;
+SELECT action, nodes FROM poll_events('grown');
+SELECT next_event() = max(upper(during)) FROM allocations WHERE reservation = :id;
+RESET ROLE;
+SELECT release(:id);
+SET ROLE regress_launcher;
+SELECT action, owner, nodes FROM poll_events('grown');
+RESET ROLE;
+ALTER TABLE nodes DISABLE ROW LEVEL SECURITY;
+SELECT count(*) FROM reserve('{"hosts": "n[2-3]", "duration": "1 hour"}');
+
 -- A deleted consumer begins anew.
 DELETE FROM event_consumers WHERE name = 'c';
 SELECT poll();

@@ -109,6 +109,18 @@ SELECT node, state FROM node_status;
 SELECT node FROM reserve('{"nodes": "all", "duration": "1 hour"}');
 SELECT unregister_node('a3');
 
+-- A transfer cuts a running allocation in two, but begins no turnaround. The release does.
+CALL fleet('a1', '1 hour');
+SELECT count(*) FROM reserve(jsonb_build_object('end', at(10)));
+SELECT transfer(1, 'ann');
+SELECT state, until FROM node_status;
+SELECT node_ready('a1');
+SELECT action FROM events ORDER BY id DESC LIMIT 1;
+SELECT release(1);
+SELECT state FROM node_status;
+SELECT node_ready('a1');
+SELECT state FROM node_status;
+
 -- Rows that were booked closer than today's turnaround stay, while their reservation changes.
 CALL fleet('a[1-4]', NULL);
 SELECT count(*) FROM reserve(jsonb_build_object('nodes', 2, 'end', at(10)));
@@ -125,6 +137,15 @@ SELECT count(*) FROM reserve(hours(0, 1) || jsonb_build_object('per_node', 'cpus
 SELECT count(*) FROM pick('{}');
 SELECT release(1, tstzrange(at(10), at(15)));
 SELECT count(*) FROM reserve(hours(21, 22) || '{"per_node": "cpus=1"}');
+SELECT * FROM verify_index();
+
+-- An amendment sees past its own rows in a long calendar, and still sees those of others.
+CALL fleet('a1', '1 hour');
+SELECT count(*) FROM reserve(hours(0, 1) || jsonb_build_object('every', '10 hours', 'until', at(400)));
+SELECT count(*) FROM reserve(hours(203, 205));
+SELECT during FROM amend(2, hours(204, 206));
+SELECT during FROM amend(2, hours(202, 209));
+SELECT refusal($$SELECT amend(2, hours(202, 209.5))$$), refusal($$SELECT amend(2, hours(201.5, 209))$$);
 SELECT * FROM verify_index();
 
 SET client_min_messages = warning;

@@ -28,9 +28,35 @@ static Resources free_in(const OccupancyStep *step, const Resources *capacity) {
     return free;
 }
 
+/* Whether the claim has ended, but its reservation is using the same again, as after a transfer. */
+static bool is_continued(const Claim *claim, const Claims *running) {
+    if (claim->during.end > clock_now())
+        return false;
+    NG_FOREACH (other, running->items, running->count)
+        if (other->reservation == claim->reservation && other->kind == claim->kind &&
+            resources_compare(&other->amount, &claim->amount) == 0)
+            return true;
+    return false;
+}
+
+/* The end of a continued claim's turnaround changes nothing, and so must not end a step. */
+static Holder without_continued(Holder holder) {
+    Claims all = holder.claims, running = {0};
+
+    NG_FOREACH (claim, all.items, all.count)
+        if (claim->during.start <= clock_now() && clock_now() < claim->during.end)
+            claims_add(&running, *claim);
+    holder.claims = (Claims){0};
+    NG_FOREACH (claim, all.items, all.count)
+        if (!is_continued(claim, &running))
+            claims_add(&holder.claims, *claim);
+    return holder;
+}
+
 static void put_status(const ClaimedNode *node, void *result) {
     Instant now = clock_now();
-    Occupancy occupancy = occupancy_of(&node->holder);
+    Holder holder = without_continued(node->holder);
+    Occupancy occupancy = occupancy_of(&holder);
     const OccupancyStep *step = occupancy_at(&occupancy, now);
     Resources free = free_in(step, &node->holder.capacity);
     IdList reservations = {0};

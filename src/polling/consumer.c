@@ -52,14 +52,14 @@ static SqlQuery list_touched = {
     "FROM touched t",
     {TEXTOID, TIMESTAMPTZOID}};
 
-/* When those reservations hold each node, as far as the user sees. */
+/* When those reservations hold each node that the user sees, and whether it sees them too. */
 static SqlQuery list_held = {
     "SELECT array_agg(t.reservation), array_agg(since), array_agg(node_id), array_agg(node),"
-    "       array_agg(held) "
+    "       array_agg(held),"
+    "       array_agg(EXISTS (SELECT FROM nodegroup.reservations WHERE id = t.reservation)) "
     "FROM unnest($1, $2, $3) t (reservation, since, is_plan), LATERAL ("
     "    SELECT node_id, max(node) AS node, range_agg(during) AS held FROM nodegroup.allocations"
     "    WHERE reservation = t.reservation AND is_plan IS NOT TRUE"
-    "      AND EXISTS (SELECT FROM nodegroup.reservations WHERE id = t.reservation)"
     "    GROUP BY node_id) a",
     {INT8ARRAYOID, TIMESTAMPTZARRAYOID, BOOLARRAYOID}};
 
@@ -67,6 +67,7 @@ static SqlQuery list_held = {
  * Compares what is held with what the consumer has been told, and queues the difference among the
  * unread events. A hold that has vanished ends with its last change, or before the node's next
  * start if that is earlier. Changes keep the order of their ids, even where their times do not.
+ * A reservation that has become hidden starts nothing more, but is not said to end before it does.
  */
 static SqlQuery enqueue = {
     "WITH " THE_CONSUMER ", " UNREAD_EVENTS ", "
@@ -74,7 +75,14 @@ static SqlQuery enqueue = {
     "    SELECT reservation, node_id, coalesce(a.node, told.node) AS node, started, ended, changed,"
     "           coalesce(held, '{}') AS held, coalesce(started, told.since, a.since) AS since,"
     "           started IS NOT NULL AND (held @> started) IS NOT TRUE AS has_vanished"
-    "    FROM unnest($5, $6, $7, $8, $9) a (reservation, since, node_id, node, held) FULL JOIN ("
+    "    FROM ("
+    "        SELECT * FROM unnest($5, $6, $7, $8, $9, $10)"
+    "            a (reservation, since, node_id, node, held, is_visible)"
+    "        WHERE is_visible OR ("
+    "            SELECT started FROM nodegroup._consumer_holds"
+    "            WHERE consumer = $1 AND reservation = a.reservation AND node_id = a.node_id"
+    "        ) IS NOT NULL"
+    "    ) a FULL JOIN ("
     "        SELECT h.*, changed FROM unnest($3, $4) t (id, changed), LATERAL ("
     "            SELECT * FROM nodegroup._consumer_holds"
     "            WHERE consumer = $1 AND reservation = t.id OFFSET 0) h"
@@ -129,7 +137,7 @@ static SqlQuery enqueue = {
     "    (excluded.node, excluded.since, excluded.started, excluded.ended, excluded.due) "
     "WHERE old IS DISTINCT FROM excluded",
     {TEXTOID, TIMESTAMPTZOID, INT8ARRAYOID, TIMESTAMPTZARRAYOID, INT8ARRAYOID, TIMESTAMPTZARRAYOID,
-     INT8ARRAYOID, TEXTARRAYOID, TSTZMULTIRANGEARRAYOID}};
+     INT8ARRAYOID, TEXTARRAYOID, TSTZMULTIRANGEARRAYOID, BOOLARRAYOID}};
 
 /* Adding zero keeps the planner from walking down all ids in search of the transaction's own. */
 static SqlQuery store_position = {
@@ -225,7 +233,8 @@ void consumer_advance(Datum name) {
 
     run_under(&enqueue,
               (QueryValues){name, now, column(&touched, 1), column(&touched, 3), column(&held, 1),
-                            column(&held, 2), column(&held, 3), column(&held, 4), column(&held, 5)},
+                            column(&held, 2), column(&held, 3), column(&held, 4), column(&held, 5),
+                            column(&held, 6)},
               snapshot);
     run_under(&store_position, (QueryValues){name, now, role}, snapshot);
     if (DatumGetBool(column(&clock, 2)))

@@ -33,7 +33,6 @@ CREATE FUNCTION nodegroup._is_boundary(reservation bigint, node_id bigint, insta
     LANGUAGE sql STABLE PARALLEL RESTRICTED
 RETURN (SELECT bool_or(a.during @> instant) <> bool_or(a.during @> instant - interval '1 microsecond')
         FROM nodegroup.allocations a WHERE a.reservation = _is_boundary.reservation AND a.node_id = _is_boundary.node_id)
-   AND EXISTS (SELECT FROM nodegroup.reservations r WHERE r.id = _is_boundary.reservation)
    AND NOT EXISTS (SELECT FROM nodegroup.jobs j WHERE j.reservation = _is_boundary.reservation AND j.state = 'planned');
 COMMENT ON FUNCTION nodegroup._is_boundary(bigint, bigint, timestamptz) IS
     'internal: whether a reservation that is no plan takes or leaves a node at an instant';

@@ -543,12 +543,17 @@ void ledger_close_past(int64 reservation, Instant instant, const char *owner) {
                           CStringGetTextDatum(owner)});
 }
 
+/* None is under way where the reservation is using the same again, as it is after a transfer. */
 QueryResult ledger_end_turnaround(const IdList *nodes, Instant instant) {
-    static SqlQuery query = {"UPDATE nodegroup.allocations SET turnaround = $2 - upper(during)"
-                             " WHERE node_id = ANY ($1) AND " HELD_UNTIL_SQL
-                             " > $2 AND upper(during) <= $2"
-                             " RETURNING reservation, node_id",
-                             {INT8ARRAYOID, TIMESTAMPTZOID}};
+    static SqlQuery query = {
+        "UPDATE nodegroup.allocations a SET turnaround = $2 - upper(during)"
+        " WHERE node_id = ANY ($1) AND " HELD_UNTIL_SQL " > $2 AND upper(during) <= $2"
+        " AND NOT EXISTS (SELECT FROM nodegroup.allocations b"
+        "  WHERE b.reservation = a.reservation AND b.node_id = a.node_id AND b.during @> $2"
+        "  AND b.share OPERATOR(nodegroup.=) a.share AND b.exclusive = a.exclusive"
+        "  AND b.exclusive_groups IS NOT DISTINCT FROM a.exclusive_groups)"
+        " RETURNING reservation, node_id",
+        {INT8ARRAYOID, TIMESTAMPTZOID}};
 
     return run(&query, (Datum[]){id_list_to_array(nodes), TimestampTzGetDatum(instant)});
 }

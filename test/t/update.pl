@@ -131,6 +131,9 @@ sub serves_bookings {
     is(run($session, q{SET ROLE booker; SELECT actor, action FROM nodegroup.events WHERE reservation = 8; RESET ROLE;
                        SELECT action, nodes FROM nodegroup.poll_events('c') WHERE reservation = 8}),
         "booker|reserve\nstart|{n3}", '  the booking has its event and its start');
+    run($session, q{SELECT nodegroup.transfer(8, 'heir')});
+    is(run($session, q{SELECT owner FROM nodegroup.calendar('(,)') WHERE reservation = 8 ORDER BY starts}),
+        "booker\nheir", '  past use stays with its owner');
     is(run($session, 'SELECT nodegroup.verify_index()'), '', '  the index is right');
 }
 
