@@ -121,6 +121,13 @@ SELECT state FROM node_status;
 SELECT node_ready('a1');
 SELECT state FROM node_status;
 
+-- A change does not take the turnaround of the rows that it has just cut for another's booking.
+CALL fleet('a[1-3]', '1 hour');
+SELECT count(*) FROM reserve('{"exclusive": ["rack"], "duration": "1 day"}');
+SELECT node FROM replace_nodes(1, 'a1');
+SELECT node FROM amend(1, '{"exclusive": true}');
+SELECT node, state FROM node_status;
+
 -- Rows that were booked closer than today's turnaround stay, while their reservation changes.
 CALL fleet('a[1-4]', NULL);
 SELECT count(*) FROM reserve(jsonb_build_object('nodes', 2, 'end', at(10)));

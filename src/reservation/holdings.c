@@ -31,10 +31,10 @@ typedef struct ScoredRows {
 
 /* Adds a span that starts no earlier than the others, and joins it to one that it overlaps. */
 static void add_window(Spans *windows, Span span) {
-    Span *last = windows->count ? &windows->items[windows->count - 1] : NULL;
+    size_t last = windows->count - 1;
 
-    if (last && span.start < last->end)
-        last->end = Max(last->end, span.end);
+    if (windows->count && span.start < windows->items[last].end)
+        windows->items[last].end = Max(windows->items[last].end, span.end);
     else
         spans_add(windows, span);
 }
@@ -208,7 +208,7 @@ static ScoredRows read_scored(int64 reservation, const RequestPart *shape) {
         Holdings holdings = holdings_of(&rows);
         scored.windows = holdings_windows(holdings.items, holdings.count);
 
-        Instant start = scored.windows.items[0].start;
+        Instant start = Max(allocations_range(&rows).start, clock_now());
         CommandCounterIncrement();
         PushCopiedSnapshot(GetTransactionSnapshot());
         UpdateActiveSnapshotCommandId();

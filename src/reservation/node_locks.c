@@ -108,9 +108,16 @@ static IdList nodes_needed(const Allocations *rows, LockAttempt *attempt) {
     return look.nodes;
 }
 
-/* Whether the allocation was committed too late for a decision that has to know of it. */
+/*
+ * Whether the allocation was committed too late for a decision that has to know of it. The
+ * decision's snapshot also lacks the rows that the change itself has just shortened.
+ */
 static bool came_too_late(const DirtyLook *look, TupleTableSlot *allocation) {
-    if (!look->attempt->minds_bookings || TransactionIdIsValid(look->snapshot.xmin))
+    bool is_null;
+
+    if (!look->attempt->minds_bookings || TransactionIdIsValid(look->snapshot.xmin) ||
+        TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
+            slot_getsysattr(allocation, MinTransactionIdAttributeNumber, &is_null))))
         return false;
 
     Relation table = table_open(allocation->tts_tableOid, NoLock);

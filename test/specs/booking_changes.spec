@@ -59,6 +59,8 @@ step b_renumber { UPDATE nodegroup.reservations SET id = DEFAULT; }
 step b_move { UPDATE nodegroup.allocations SET reservation = 2; }
 step b_forget { TRUNCATE nodegroup.reservations; }
 step b_undo { BEGIN; SAVEPOINT s; UPDATE nodegroup.nodes SET available = false; ROLLBACK TO s; }
+step b_running { UPDATE nodegroup.nodes SET turnaround = '1 hour' WHERE name = 'n5'; SELECT node FROM nodegroup.reserve(jsonb_build_object('hosts', 'n5', 'duration', '1 day')); }
+step b_amend { SELECT node, share FROM nodegroup.amend(2, jsonb_build_object('per_node', 'cpus=2')); }
 step b_commit { COMMIT; }
 step rows { SELECT string_agg(node || to_char(upper(during), ' "to" HH24:MI'), ', ' ORDER BY node, during) FROM nodegroup.allocations; }
 
@@ -111,3 +113,6 @@ permutation a_delete b_insert a_commit rows
 permutation a_insert b_delete a_commit rows
 permutation b_repeatable a_insert a_commit b_delete b_commit rows
 permutation a_commit b_move b_renumber b_forget rows
+
+# A commit elsewhere does not make the rows that a change has cut look like another's.
+permutation b_running b_repeatable a_n1 a_commit b_amend b_commit
