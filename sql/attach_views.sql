@@ -206,6 +206,18 @@ ROLLBACK;
 SELECT attach('family', '{"name": "name"}') IS NOT NULL;
 SELECT count(*) FROM attach_errors;
 
+-- A row that leaves one view for another is a node of that one at the commit, whichever came first.
+CREATE TABLE pooled (name text, pool text);
+INSERT INTO pooled VALUES ('p', 'first'), ('q', 'second');
+CREATE VIEW first_pool AS SELECT * FROM pooled WHERE pool = 'first';
+CREATE VIEW second_pool AS SELECT * FROM pooled WHERE pool = 'second';
+SELECT attach(source, '{"name": "name", "properties": {"pool": "pool"}, "via": {"pooled": {"name": "name"}}}') IS NOT NULL
+FROM unnest('{first_pool,second_pool}'::regclass[]) source;
+UPDATE pooled SET pool = CASE pool WHEN 'first' THEN 'second' ELSE 'first' END;
+SELECT name, properties, available, (SELECT count(*) FROM attach_errors) FROM nodes WHERE properties ? 'pool' ORDER BY name;
+DELETE FROM pooled;
+SELECT detach('first_pool'), detach('second_pool');
+
 -- The extension can be dropped after a write, and the write is mirrored if that is taken back.
 SET client_min_messages = warning;
 BEGIN;

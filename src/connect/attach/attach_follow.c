@@ -48,7 +48,8 @@ typedef struct ViewSync {
     const AttachMapping *mapping;
     const ViewChanges *changes; /* A refresh has none. */
     bool careful, is_whole;
-    void *awaited; /* The last try needed these nodes. */
+    bool is_blocked; /* Another node has the name of one of the rows. */
+    void *awaited;   /* The last try needed these nodes. */
     AttachBatch *batch;
 } ViewSync;
 
@@ -137,6 +138,7 @@ static void read_rows(const ViewSync *sync) {
 /* Returns false if a node is busy, and so gives up its locks. */
 static bool try_sync(void *argument) {
     ViewSync *sync = argument;
+    ListCell *cell;
 
     if (sync->awaited)
         attach_lock_nodes(sync->awaited);
@@ -151,6 +153,8 @@ static bool try_sync(void *argument) {
     if (!attach_try_lock_nodes(DatumGetPointer(makeArrayResult(batch->node_ids, batch->context))))
         return false;
     attach_apply(batch, batch->applies_all ? batch->entries : batch->differing);
+    foreach (cell, batch->differing)
+        sync->is_blocked |= ((AttachEntry *)lfirst(cell))->blocked;
     return true;
 }
 
@@ -205,17 +209,21 @@ static void follow(void *argument) {
         relation_close(view, NoLock);
 }
 
-/* After changes were missed, only the whole view can make up for them. */
-static void follow_or_list(const ViewChanges *changes) {
+/*
+ * After changes were missed, only the whole view can make up for them. Returns whether a row found
+ * its name taken.
+ */
+static bool follow_or_list(const ViewChanges *changes) {
     QueryResult found = attach_run_query(&find_source, (Datum[]){Int32GetDatum(changes->number)});
 
     if (!found.count)
-        return;
+        return false;
     ViewSync sync = {.source = DatumGetObjectId(query_value(&found, 0, 1, NULL)),
                      .changes = changes,
                      .is_whole =
                          changes->is_whole || DatumGetBool(query_value(&found, 0, 2, NULL))};
     attach_mirror_or_list(sync.source, changes->was_loaded, follow, &sync, &sync.careful);
+    return sync.is_blocked;
 }
 
 /*
@@ -252,7 +260,13 @@ Datum attach_follow_views(PG_FUNCTION_ARGS) {
     }
     armed_in = InvalidSubTransactionId;
     RunAs before = attach_as_owner();
-    foreach (cell, list_copy(pending))
+    List *views = list_copy(pending), *blocked = NIL;
+    foreach (cell, views)
+        if (follow_or_list(lfirst(cell)) && lnext(views, cell))
+            blocked = lappend(blocked, lfirst(cell));
+
+    /* A row that has come from a later view finds its name free only now. */
+    foreach (cell, blocked)
         follow_or_list(lfirst(cell));
     run_as_end(before);
     return PointerGetDatum(NULL);
