@@ -47,7 +47,7 @@ WHERE relnamespace = 'nodegroup'::regnamespace AND relkind = 'v'
 
 -- The public interface. A release may add to it, and never takes anything away.
 \pset tuples_only on
-SELECT format('%s(%s) -> %s [%s%s]', proname, regexp_replace(pg_get_function_arguments(oid), '::("any"|[a-z ]+(\[\])?)', '', 'g'),
+SELECT format('%s(%s) -> %s [%s%s]', proname, regexp_replace(pg_get_function_arguments(oid), '::[a-z_ ]+(\[\])?', '', 'g'),
               pg_get_function_result(oid), provolatile, proparallel) COLLATE "C"
 FROM functions WHERE proname !~ '^_' ORDER BY 1;
 SELECT format('%s(%s)', relname, string_agg(attname || ' ' || atttypid::regtype, ', ' ORDER BY attnum))

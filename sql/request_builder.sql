@@ -30,6 +30,9 @@ SELECT nodegroup.request(exclusive => true), nodegroup.request(exclusive => 'fal
 SELECT nodegroup.request(
     parts => ARRAY[nodegroup.request(1), nodegroup.request(2, '{rack}', copies => 3)],
     apart => '{rack}', otherwise => '[{"apart": null}]');
+SELECT nodegroup.request(hosts => 'n[1-2]'), nodegroup.request(hosts => ARRAY['n1', 'n[2-3]']),
+       nodegroup.request(hosts => '{n1,"n[2,3]"}'), nodegroup.request(hosts => '["n1", "n2"]'),
+       nodegroup.request(hosts => '[1-2]'), nodegroup.request(nodes => '2', total => 'null'::jsonb);
 SELECT nodegroup.request(start => 'earliest', duration => 'infinity');
 SELECT nodegroup.request(start => now() + '1 hour') ->> 'start' = to_jsonb(now() + '1 hour') #>> '{}';
 

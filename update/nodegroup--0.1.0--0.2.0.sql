@@ -7,12 +7,15 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 \i update/0.2.0/versions.sql
 \i update/0.2.0/existing_additions.sql
 \i update/0.2.0/changes.sql
+\i update/0.2.0/old_functions.sql
+\i update/0.2.0/arguments.sql
 \i update/0.2.0/nodes.sql
 \i update/0.2.0/index.sql
 \i update/0.2.0/requests.sql
 \i update/0.2.0/caps.sql
 \i update/0.2.0/reservations.sql
 \i update/0.2.0/workflows.sql
+\i update/0.2.0/replaced_functions.sql
 \i update/0.2.0/inventories.sql
 \i update/0.2.0/readers.sql
 \i update/0.2.0/history.sql
@@ -21,6 +24,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 \i update/0.2.0/site_additions.sql
 \i src/console/attach_errors.sql
 \i src/console/node_history.sql
+\i src/console/name_arrays.sql
 \i src/console/privileges.sql
 \i update/0.2.0/grants.sql
 \i update/0.2.0/refresh_sources.sql

@@ -12,7 +12,7 @@ CREATE FUNCTION nodegroup.pick(request jsonb) RETURNS SETOF nodegroup.placement
     AS 'MODULE_PATHNAME', 'nodegroup_pick';
 COMMENT ON FUNCTION nodegroup.pick(jsonb) IS 'the placement of a request, or no rows';
 
-CREATE FUNCTION nodegroup.pick(request text) RETURNS SETOF nodegroup.placement
+CREATE FUNCTION nodegroup.pick(request_text text) RETURNS SETOF nodegroup.placement
     LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 16
     AS 'MODULE_PATHNAME', 'nodegroup_pick_text';
 COMMENT ON FUNCTION nodegroup.pick(text) IS 'the placement of a request given as text, or no rows';
@@ -27,7 +27,7 @@ CREATE FUNCTION nodegroup.groups(request jsonb) RETURNS SETOF nodegroup.node_gro
     AS 'MODULE_PATHNAME', 'nodegroup_groups';
 COMMENT ON FUNCTION nodegroup.groups(jsonb) IS 'every group that could serve a request, the best first';
 
-CREATE FUNCTION nodegroup.groups(request text) RETURNS SETOF nodegroup.node_group
+CREATE FUNCTION nodegroup.groups(request_text text) RETURNS SETOF nodegroup.node_group
     LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 16
     AS 'MODULE_PATHNAME', 'nodegroup_groups_text';
 COMMENT ON FUNCTION nodegroup.groups(text) IS 'every group that could serve a request given as text, the best first';

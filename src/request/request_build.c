@@ -1,4 +1,5 @@
-/* request(...), which builds the JSON document for typed arguments. */
+/* request(...), which builds the JSON document for typed arguments, and their type request_value.
+ */
 #include "pg/host.h"
 
 #include "access/transam.h"
@@ -10,14 +11,15 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
-#include "utils/fmgroids.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "core/model/request_rules.h"
+#include "pg/extension.h"
 #include "pg/json_value.h"
 #include "tables/vocabulary.h"
+#include "types/list_text.h"
 #include "types/resources_datum.h"
 
 static void push_boolean(JsonbParseState **state, JsonbIteratorToken token, bool truth) {
@@ -98,28 +100,6 @@ static void push_array(JsonbParseState **state, Datum datum) {
     pushJsonbValue(state, WJB_END_ARRAY, NULL);
 }
 
-/* Text stays text, unless it is the literal of something else that the key takes. */
-static void push_literal(JsonbParseState **state, const RequestRule *rule, const char *text) {
-    char first = text[strspn(text, " \t\n\r")];
-    bool takes_resources = rule->term_kind == TERM_RESOURCE;
-    bool takes_list = rule->kind == RULE_FILTERS || rule->kind == RULE_EXCLUSIVE;
-
-    if (rule->is_json || (takes_resources && first == '{') || (takes_list && first == '['))
-        push_json_text(state, WJB_VALUE, text);
-    else if (takes_list && first == '{')
-        push_array(state, OidInputFunctionCall(F_ARRAY_IN, unconstify(char *, text), TEXTOID, -1));
-    else if (rule->kind == RULE_EXCLUSIVE &&
-             (pg_strcasecmp(text, "true") == 0 || pg_strcasecmp(text, "false") == 0))
-        push_boolean(state, WJB_VALUE, ng_lower(first) == 't');
-    else
-        json_push_string(state, WJB_VALUE, text);
-}
-
-static bool is_resources(Oid type) {
-    return type == GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("resources"),
-                                   ObjectIdGetDatum(get_namespace_oid("nodegroup", false)));
-}
-
 /* Under an alias with a unit, only a bare number means what the value does in a capacity. */
 static void push_resources(JsonbParseState **state, Datum datum) {
     Resources resources = resources_from_datum(datum);
@@ -151,25 +131,110 @@ static void push_resources(JsonbParseState **state, Datum datum) {
     pushJsonbValue(state, WJB_END_OBJECT, NULL);
 }
 
+static bool is_own_type(Oid type, const char *name) {
+    return type >= FirstNormalObjectId &&
+           type == GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
+                                   ObjectIdGetDatum(get_namespace_oid("nodegroup", false)));
+}
+
+/* A request_value is stored as the JSON that stands for it. */
+static Datum to_request_value(Datum datum, Oid type) {
+    JsonbParseState *state = NULL;
+
+    pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+    json_push_string(&state, WJB_KEY, "value");
+    if (type_is_array(type))
+        push_array(&state, datum);
+    else if (is_own_type(type, "resources"))
+        push_resources(&state, datum);
+    else
+        push_scalar(&state, WJB_VALUE, datum, type);
+
+    JsonbValue *object = pushJsonbValue(&state, WJB_END_OBJECT, NULL);
+    return JsonbPGetDatum(JsonbValueToJsonb(&object->val.object.pairs[0].value));
+}
+
+static Oid argument_type(FunctionCallInfo fcinfo, int at) {
+    return getBaseType(get_fn_expr_argtype(fcinfo->flinfo, at));
+}
+
+/* Returns NULL unless the request_value is a string. */
+static char *string_of(Datum request_value) {
+    JsonbValue value = json_root(DatumGetJsonbP(request_value));
+
+    return value.type == jbvString ? pnstrdup(value.val.string.val, value.val.string.len) : NULL;
+}
+
+PG_FUNCTION_INFO_V1(ng_request_value);
+Datum ng_request_value(PG_FUNCTION_ARGS) {
+    return to_request_value(PG_GETARG_DATUM(0), argument_type(fcinfo, 0));
+}
+
+PG_FUNCTION_INFO_V1(ng_request_value_in);
+Datum ng_request_value_in(PG_FUNCTION_ARGS) {
+    return to_request_value(PG_GETARG_DATUM(0), CSTRINGOID);
+}
+
+PG_FUNCTION_INFO_V1(ng_request_value_out);
+Datum ng_request_value_out(PG_FUNCTION_ARGS) {
+    char *text = string_of(PG_GETARG_DATUM(0));
+
+    return text ? CStringGetDatum(text) : DirectFunctionCall1(jsonb_out, PG_GETARG_DATUM(0));
+}
+
+static void push_list(JsonbParseState **state, const List *items) {
+    ListCell *cell;
+
+    pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
+    foreach (cell, items)
+        json_push_string(state, WJB_ELEM, lfirst(cell));
+    pushJsonbValue(state, WJB_END_ARRAY, NULL);
+}
+
+static bool is_word(const char *text, const char *word) {
+    return pg_strcasecmp(text, word) == 0;
+}
+
+/* Text stays text, unless it is the literal of something else that the key takes. */
+static void push_literal(JsonbParseState **state, const RequestRule *rule, const char *text) {
+    char first = text[strspn(text, " \t\n\r")];
+    bool takes_resources = rule->term_kind == TERM_RESOURCE;
+    bool takes_list =
+        rule->kind == RULE_FILTERS || rule->kind == RULE_EXCLUSIVE || rule->kind == RULE_HOSTS;
+
+    if (rule->is_json || (takes_resources && first == '{') ||
+        (rule_key(rule) == KEY_NODES && IsValidJsonNumber(text, (int)strlen(text))))
+        push_json_text(state, WJB_VALUE, text);
+    else if (takes_list && list_text_is_list(text))
+        push_list(state, list_text_items(text));
+    else if (rule->kind == RULE_EXCLUSIVE && (is_word(text, "true") || is_word(text, "false")))
+        push_boolean(state, WJB_VALUE, ng_lower(first) == 't');
+    else
+        json_push_string(state, WJB_VALUE, text);
+}
+
 PG_FUNCTION_INFO_V1(ng_request);
 Datum ng_request(PG_FUNCTION_ARGS) {
     JsonbParseState *state = NULL;
+
+    extension_check_version();
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
     RULES_FOREACH (rule) {
         int at = rule->argument - 1;
-        if (at < 0 || at >= PG_NARGS() || PG_ARGISNULL(at))
+        if (at < 0 || PG_ARGISNULL(at))
             continue;
-        Datum argument = PG_GETARG_DATUM(at);
-        Oid type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, at));
+
+        Datum value = PG_GETARG_DATUM(at);
+        Oid type = argument_type(fcinfo, at);
+        if (!is_own_type(type, "request_value"))
+            value = to_request_value(value, type);
+
+        const char *text = string_of(value);
         json_push_string(&state, WJB_KEY, rule->name);
-        if (type == UNKNOWNOID || TypeCategory(type) == TYPCATEGORY_STRING)
-            push_literal(&state, rule, output_text(argument, type));
-        else if (type_is_array(type))
-            push_array(&state, argument);
-        else if (type >= FirstNormalObjectId && is_resources(type))
-            push_resources(&state, argument);
+        if (text)
+            push_literal(&state, rule, text);
         else
-            push_scalar(&state, WJB_VALUE, argument, type);
+            push_jsonb(&state, WJB_VALUE, value);
     }
     PG_RETURN_JSONB_P(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
 }

@@ -424,13 +424,12 @@ Allocations ledger_running_ends(int64 reservation, Instant instant) {
 }
 
 IdList ledger_nodes_named(int64 reservation, Datum hostlist) {
-    /* No hostlist can spell a name that has brackets or spaces in it. */
     static SqlQuery query = {
-        "WITH held AS (SELECT DISTINCT node, node_id FROM nodegroup.allocations WHERE reservation "
-        "= $1)"
-        " SELECT node, node_id FROM unnest(CASE WHEN $2 IN (SELECT node FROM held) THEN ARRAY[$2]"
-        "  ELSE ARRAY(SELECT nodegroup.hostlist($2)) END) AS named (node) LEFT JOIN held USING "
-        "(node)",
+        "WITH held AS ("
+        "  SELECT DISTINCT node, node_id FROM nodegroup.allocations WHERE reservation = $1)"
+        " SELECT node, node_id"
+        " FROM nodegroup._named_hosts($2, ARRAY(SELECT node FROM held)) AS named (node)"
+        " LEFT JOIN held USING (node)",
         {INT8OID, TEXTOID}};
     QueryResult named = run(&query, (Datum[]){Int64GetDatum(reservation), hostlist});
     IdList nodes = {0};

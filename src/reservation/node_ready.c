@@ -11,13 +11,9 @@
 
 /* The nodes are looked up as the caller, so that one that row security hides does not exist. */
 static IdList nodes_named(Datum hostlist) {
-    /* No hostlist can spell a name that has brackets or spaces in it. */
-    static SqlQuery query = {
-        "SELECT name, id FROM unnest("
-        "  CASE WHEN EXISTS (SELECT FROM nodegroup.nodes WHERE name = $1) THEN ARRAY[$1]"
-        "  ELSE ARRAY(SELECT nodegroup.hostlist($1)) END) AS named (name)"
-        " LEFT JOIN nodegroup.nodes USING (name)",
-        {TEXTOID}};
+    static SqlQuery query = {"SELECT name, id FROM nodegroup._named_nodes($1) AS named (name)"
+                             " LEFT JOIN nodegroup.nodes USING (name)",
+                             {TEXTOID}};
     RunAs before = run_as_begin(GetUserId(), 0);
     QueryResult named = query_run(&query, (QueryRun){.values = &hostlist});
     IdList nodes = {0};

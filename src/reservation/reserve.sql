@@ -4,7 +4,7 @@ CREATE FUNCTION nodegroup.reserve(request jsonb, name text DEFAULT NULL, owner t
 COMMENT ON FUNCTION nodegroup.reserve(jsonb, text, text) IS
     'picks and books at once, and raises if it cannot';
 
-CREATE FUNCTION nodegroup.reserve(request text, name text DEFAULT NULL, owner text DEFAULT NULL)
+CREATE FUNCTION nodegroup.reserve(request_text text, name text DEFAULT NULL, owner text DEFAULT NULL)
     RETURNS SETOF nodegroup.booked_placement
     LANGUAGE c ROWS 16 AS 'MODULE_PATHNAME', 'nodegroup_reserve_text';
 COMMENT ON FUNCTION nodegroup.reserve(text, text, text) IS
@@ -16,7 +16,7 @@ CREATE FUNCTION nodegroup.try_reserve(request jsonb, name text DEFAULT NULL, own
 COMMENT ON FUNCTION nodegroup.try_reserve(jsonb, text, text) IS
     'picks and books at once, and returns no rows if it cannot';
 
-CREATE FUNCTION nodegroup.try_reserve(request text, name text DEFAULT NULL, owner text DEFAULT NULL)
+CREATE FUNCTION nodegroup.try_reserve(request_text text, name text DEFAULT NULL, owner text DEFAULT NULL)
     RETURNS SETOF nodegroup.booked_placement
     LANGUAGE c ROWS 16 AS 'MODULE_PATHNAME', 'nodegroup_try_reserve_text';
 COMMENT ON FUNCTION nodegroup.try_reserve(text, text, text) IS

@@ -18,19 +18,22 @@ END
 $$;
 COMMENT ON FUNCTION nodegroup._lock_nodes(bigint[]) IS 'locks nodes, and returns the ids of those that exist';
 
+CREATE FUNCTION nodegroup._named_nodes(hosts text) RETURNS SETOF text
+    LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED
+BEGIN ATOMIC
+    SELECT nodegroup._named_hosts(hosts, ARRAY(
+        SELECT n.name FROM nodegroup.nodes n WHERE n.name = ANY (nodegroup._list_items(hosts) || hosts)));
+END;
+COMMENT ON FUNCTION nodegroup._named_nodes(text) IS 'internal: the names that a hostlist argument stands for';
+
 CREATE FUNCTION nodegroup._lock_hosts(nodes text) RETURNS bigint[]
     LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
-    wanted text[] COLLATE "C" := ARRAY[nodes];
+    wanted text[] COLLATE "C" := ARRAY(SELECT DISTINCT nodegroup._named_nodes(nodes));
     ids bigint[];
     missing text;
 BEGIN
-    -- No hostlist can spell a name that has brackets or spaces in it.
-    IF NOT EXISTS (SELECT FROM nodegroup.nodes n WHERE n.name = wanted[1]) THEN
-        wanted := ARRAY(SELECT DISTINCT nodegroup.hostlist(nodes));
-    END IF;
-
     ids := nodegroup._lock_nodes(ARRAY(SELECT n.id FROM nodegroup.nodes n WHERE n.name = ANY (wanted)));
     IF cardinality(ids) < cardinality(wanted) THEN
         SELECT min(w.host) INTO missing FROM (

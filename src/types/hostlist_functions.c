@@ -1,24 +1,43 @@
 /* hostlist() and hostlist_agg(). */
 #include "pg/host.h"
 
+#include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 
 #include "core/base/name_table.h"
 #include "core/values/hostlist.h"
+#include "types/list_text.h"
+
+PG_FUNCTION_INFO_V1(ng_list_items);
+Datum ng_list_items(PG_FUNCTION_ARGS) {
+    ArrayBuildState *items = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    List *texts = list_text_items(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+    ListCell *cell;
+
+    foreach (cell, texts)
+        accumArrayResult(items, CStringGetTextDatum(lfirst(cell)), false, TEXTOID,
+                         CurrentMemoryContext);
+    return makeArrayResult(items, CurrentMemoryContext);
+}
 
 PG_FUNCTION_INFO_V1(ng_hostlist);
 Datum ng_hostlist(PG_FUNCTION_ARGS) {
     FuncCallContext *call;
 
     if (SRF_IS_FIRSTCALL()) {
-        text *list = PG_GETARG_TEXT_PP(0);
+        List *items = list_text_items(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+        StringInfo list = makeStringInfo();
+        ListCell *cell;
         Hostlist hosts;
         NgError error = {0};
 
+        foreach (cell, items)
+            appendStringInfo(list, "%s%s", list->len ? "," : "", (char *)lfirst(cell));
         call = SRF_FIRSTCALL_INIT();
         MemoryContext caller = MemoryContextSwitchTo(call->multi_call_memory_ctx);
-        if (!hostlist_expand(VARDATA_ANY(list), VARSIZE_ANY_EXHDR(list), &hosts, &error))
+        if (!hostlist_expand(list->data, list->len, &hosts, &error))
             ng_raise(&error);
         MemoryContextSwitchTo(caller);
         call->user_fctx = (void *)hosts.names;

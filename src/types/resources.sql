@@ -36,7 +36,7 @@ CREATE CAST (text AS nodegroup.resources) WITH INOUT AS ASSIGNMENT;
 COMMENT ON CAST (text AS nodegroup.resources) IS 'reads the text form';
 
 CREATE CAST (jsonb AS nodegroup.resources)
-WITH FUNCTION nodegroup._resources_from_jsonb(jsonb) AS ASSIGNMENT;
+WITH FUNCTION nodegroup._resources_from_jsonb(jsonb) AS IMPLICIT;
 COMMENT ON CAST (jsonb AS nodegroup.resources) IS
     'reads an object of amounts, or a string in the text form';
 

@@ -14,7 +14,19 @@ Datum ng_resources_in(PG_FUNCTION_ARGS) {
     Resources resources;
     NgError error = {0};
 
-    if (!resources_parse(input, strlen(input), &resources, &error))
+    if (resources_parse(input, strlen(input), &resources, &error))
+        return resources_to_datum(&resources);
+    if (input[strspn(input, " \t\n\r")] != '{')
+        return ng_raise_input(fcinfo, &error);
+
+    /* Some clients, such as PostgREST, pass a JSON object as text. */
+    Datum document = jsonb_in(fcinfo);
+    if (!document) /* The caller takes soft errors, and has been given one. */
+        return document;
+
+    JsonbValue value = json_root(DatumGetJsonbP(document));
+    error = (NgError){0};
+    if (!resources_from_json(&value, &resources, &error))
         return ng_raise_input(fcinfo, &error);
     return resources_to_datum(&resources);
 }

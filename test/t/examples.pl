@@ -57,19 +57,19 @@ sub start_client {
     local @ENV{qw(PGHOST PGPORT PGDATABASE PGUSER PGAPPNAME)} =
       ($server->host, $server->port, 'postgres', 'ana', 'client');
     my $output = '';
-    my $client = IPC::Run::start([ $^X, "$examples/book.pl", @arguments ], '>&', \$output);
+    my $client = IPC::Run::start([ $ENV{PYTHON} // '/usr/bin/python3', "$examples/book.py", @arguments ], '>&', \$output);
     return sub { $client->finish; return ($client->full_result(0) >> 8) . " $output"; };
 }
 sub client { return start_client(@_)->(); }
 
 my $name = q{x'); DROP TABLE nodegroup.nodes; --?};
-my $pair = '{"nodes": 2, "same": ["rack"], "duration": "1 hour"}';
-like(client(reserve => $name, $pair), qr/^0 3\tn1\t.*\n3\tn2\t/, 'it books');
+my @pair = qw(1 --nodes 2 --same rack);
+like(client(reserve => $name, @pair), qr/^0 3\tn1\t.*\n3\tn2\t/, 'it books');
 like(client('list'), qr/^0 3\t\Q$name\E\tactive\t[^\n]*\t2\n$/, 'a name stays text, and only its own are listed');
-like(client(reserve => $name, '{"duration": "1 hour"}'), qr/^1 .*already has/, 'a repeat does not book twice');
-like(client(reserve => 'more', $pair), qr/^4 /, 'busy');
-like(client(reserve => 'more', '{"nodes": 9, "duration": "1 hour"}'), qr/^3 /, 'impossible');
-like(client(reserve => 'more'), qr/^2 Usage/, 'wrong usage');
+like(client(reserve => $name, 1), qr/^1 .*already has/, 'a repeat does not book twice');
+like(client(reserve => 'more', @pair), qr/^4 /, 'busy');
+like(client(reserve => 'more', qw(1 --nodes 9)), qr/^3 .*\nHINT: /s, 'impossible');
+like(client(reserve => 'more'), qr/^2 usage/, 'wrong usage');
 like(client(release => 1), qr/^1 .*permission denied/, 'the reservation of another');
 is(client(extend => 3, '2099-01-01'), '0 ', 'it extends');
 like(client('list'), qr/\t2099-01-01 /, 'to the time given');
@@ -88,5 +88,7 @@ $rival->finish;
 is($finish->(), '0 ', 'and succeeds');
 like(slurp_file($server->logfile), qr/could not serialize/, 'after failing to serialize');
 is(client('list'), '0 ', 'nothing is left');
+like(client(reserve => qw(share 1.5 --hosts n2 n4 --per-node cpus=1 --start 2099-01-01)),
+    qr/^0 \d+\tn2\t2099-01-01 00:00:00\+00\t2099-01-01 01:30:00\+00\n$/, 'a list of hosts, a share and a time');
 
 done_testing();

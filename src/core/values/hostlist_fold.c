@@ -3,7 +3,8 @@
 #include "core/base/sort.h"
 #include "core/base/text_scan.h"
 
-#define SPECIAL_CHARACTERS "[],"
+/* SQL reads a text that begins with a brace as an array. */
+#define SPECIAL_CHARACTERS "[],{"
 
 /* A name cut round the number that it folds on. With no such number it is all prefix. */
 typedef struct Host {

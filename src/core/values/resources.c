@@ -23,7 +23,7 @@ static bool fail_syntax(const char *text, size_t length, const char *detail, NgE
     ng_fail(error, NG_SYNTAX, "invalid input syntax for type resources: \"%s\"",
             ng_excerpt(text, length));
     error->detail = detail;
-    return ng_hint(error, text[0] == '{' ? "Cast a JSON object to jsonb first." : SYNTAX_HINT);
+    return ng_hint(error, SYNTAX_HINT);
 }
 
 /* The first comma outside a range set, or the end. */
