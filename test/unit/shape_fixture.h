@@ -65,14 +65,18 @@ static inline TestFleet new_fleet(int count) {
     return fleet;
 }
 
+static inline ShapeFleet source_of(TestFleet *fleet) {
+    return (ShapeFleet){.node_count = fleet->count,
+                        .state = fleet,
+                        .free_amounts = fixture_free,
+                        .property = fixture_property,
+                        .candidates = fixture_candidates,
+                        .compare = fixture_compare};
+}
+
 static inline ShapeAnswer search_within(TestFleet *fleet, const RequestPart *request,
                                         ShapeQuestion question, ShapeBudget *budget) {
-    ShapeFleet source = {.node_count = fleet->count,
-                         .state = fleet,
-                         .free_amounts = fixture_free,
-                         .property = fixture_property,
-                         .candidates = fixture_candidates,
-                         .compare = fixture_compare};
+    ShapeFleet source = source_of(fleet);
     return shape_search(request, &source, question, budget);
 }
 

@@ -1,12 +1,14 @@
 /* Random small fleets and requests, against a brute force. SHAPE_ROUNDS multiplies the cases. */
 #include "shape_oracle.h"
 
+#include "core/solver/shape_model.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 #define MAX_COMBINATIONS 20000
 
-static int fitting, refused;
+static int fitting, refused, guided_verdicts[SHAPE_UNDECIDED + 1];
 
 static bool one_in(int odds) {
     return unit_random(odds) == 0;
@@ -264,6 +266,54 @@ static bool are_equal(const ShapePlacement *a, const ShapePlacement *b) {
     return equal;
 }
 
+static ShapeVerdict try_guided(Plan *plan, const NodeScope *group, Levels ceilings) {
+    ShapeAttempt attempt = {
+        .guided = true, .greedy = true, .ranked = true, .ceilings = ceilings, .allowance = 1000000};
+    ShapeVerdict verdict = shape_attempt(plan, group, attempt, &(Solution){0});
+    guided_verdicts[verdict]++;
+    return verdict;
+}
+
+/*
+ * A tiny case is decided before the integer program has its turn, so this asks it directly. It
+ * must agree with the groups that the brute force has confirmed, also under the tightest ceilings.
+ */
+static bool check_guided(Oracle *oracle, ShapeAnswer every) {
+    static int nodes[MAX_NODES] = {0, 1, 2, 3, 4, 5, 6, 7};
+    ShapeFleet source = source_of(&oracle->fleet);
+    ShapeBudget budget = shape_budget(SHAPE_DEFAULT_STEPS);
+    Plan *plan = shape_plan(&oracle->request, &source, &budget);
+    if (!shape_can_guide(plan))
+        return true;
+    Groups groups =
+        shape_partition(plan, &(Bump){0}, plan->root, (NodeList){oracle->fleet.count, nodes});
+    bool right = true;
+    for (const NodeScope *group = groups.groups; group < groups.groups + groups.count; group++) {
+        int key = 0;
+        bool fits = false;
+        for (int i = 0; i < plan->root->same_count; i++)
+            key = key * MAX_VALUES + (int)group->key[i] - 1;
+        for (int i = 0; i < every.count; i++)
+            fits |= key_of(&every.placements[i]) == key;
+        Levels ceilings = {{NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT}};
+        right &= CHECK(try_guided(plan, group, ceilings) != (fits ? SHAPE_NO_FIT : SHAPE_FITS));
+        Solution best = {.wants_placement = true};
+        if (!fits || !CHECK(shape_solve(plan, group, &best) == SHAPE_FITS))
+            continue;
+        bool has_goal[GOAL_COUNT] = {oracle->request.compact, oracle->request.balance,
+                                     oracle->request.balance, plan->pooled_least > 0};
+        for (int goal = 0; goal < GOAL_COUNT; goal++) {
+            if (!has_goal[goal])
+                continue;
+            ceilings.of[goal] = best.levels.of[goal] - 1;
+            right &= CHECK(!ceilings.of[goal] || try_guided(plan, group, ceilings) != SHAPE_FITS);
+            ceilings.of[goal]++;
+            right &= CHECK(try_guided(plan, group, ceilings) != SHAPE_NO_FIT);
+        }
+    }
+    return right;
+}
+
 static bool check_case(Oracle *oracle) {
     list_leaves(oracle, &oracle->request, ~0U, true);
     double combinations = 1;
@@ -280,14 +330,18 @@ static bool check_case(Oracle *oracle) {
     ShapeAnswer any = search(&oracle->fleet, &oracle->request, SHAPE_ANY);
     fitting += best.verdict == SHAPE_FITS;
     refused += best.verdict == SHAPE_NO_FIT;
-    return check_groups(oracle, every) &&
+    return check_groups(oracle, every) && check_guided(oracle, every) &&
            CHECK(best.verdict == every.verdict && any.verdict == every.verdict) &&
            CHECK(!best.count || are_equal(best.placements, every.placements));
 }
 
+static int rounds(void) {
+    const char *text = getenv("SHAPE_ROUNDS");
+    return text ? (int)strtol(text, NULL, 10) : 1;
+}
+
 static void run_cases(int cases, int most_nodes, int most_leaves, bool may_share) {
-    const char *rounds = getenv("SHAPE_ROUNDS");
-    cases *= rounds ? (int)strtol(rounds, NULL, 10) : 1;
+    cases *= rounds();
     fitting = refused = 0;
     for (int i = 0, failures = 0; i < cases && failures < 5; i++) {
         Oracle oracle = {0};
@@ -334,10 +388,51 @@ static void compact_tasks_agree(void) {
     CHECK(fitting - fitted > 60);
 }
 
+/* Parts of several sizes that each keep to one group, as in bin packing and set packing. */
+static RequestPart grouped_parts(void) {
+    RequestPart parts[3];
+    int count = between(1, 3);
+    for (int i = 0; i < count; i++) {
+        parts[i] = whole(ONE_OF("1", "2", "2", "3"));
+        parts[i].same = names_of(one_in(6) ? "" : "a");
+        parts[i].copies = count < 3 ? between(1, 2) : 1;
+        parts[i].filter_count = one_in(5);
+    }
+    RequestPart request = parts_of(count, parts);
+    request.apart = names_of(ONE_OF("", "", "a", "b", "ab"));
+    return request;
+}
+
+/* Limits on several properties at once are what the integer program is for. */
+static void crossing_rules_agree(void) {
+    memset(guided_verdicts, 0, sizeof(guided_verdicts));
+    for (int i = 0; i < 1500 * rounds(); i++) {
+        Oracle oracle = {0};
+        RequestPart *request = &oracle.request;
+        random_fleet(&oracle, MAX_NODES);
+        *request = one_in(2) ? grouped_parts() : random_leaf(false, false);
+        request->same.count = request->max_per.count = request->max_groups.count = 0;
+        for (int p = 0; p < PROPERTIES; p++) {
+            if (one_in(request->part_count ? 6 : 2))
+                add_limit(&request->max_per, p, between(1, 4));
+            if (one_in(request->part_count ? 4 : 2))
+                add_limit(&request->max_groups, p, between(1, 3));
+        }
+        if (!check_case(&oracle))
+            printf("# in case %d\n", i);
+        unit_free_all();
+    }
+    const int *counts = guided_verdicts;
+    printf("# guided: %d fit, %d do not, %d undecided\n", counts[SHAPE_FITS], counts[SHAPE_NO_FIT],
+           counts[SHAPE_UNDECIDED]);
+    CHECK(counts[SHAPE_UNDECIDED] * 10 < NG_MIN(counts[SHAPE_FITS], counts[SHAPE_NO_FIT]));
+}
+
 int main(void) {
     RUN(single_parts_agree);
     RUN(disjoint_parts_agree);
     RUN(sharing_parts_agree);
     RUN(compact_tasks_agree);
+    RUN(crossing_rules_agree);
     return unit_finish();
 }

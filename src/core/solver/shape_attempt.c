@@ -48,7 +48,9 @@ static bool enter(Plan *plan, Step *step, NodeScope *outermost) {
     copy->first_use = plan->use_count;
     for (int goal = 0; goal < GOAL_COUNT; goal++)
         copy->levels[goal] = copy->parent ? NO_LIMIT : plan->attempt.ceilings.of[goal];
-    if (!copy->parent)
+    if (plan->attempt.guided && !copy->child_count)
+        set_scope(plan, copy, copy->guide);
+    else if (!copy->parent)
         set_scope(plan, copy, outermost);
     else if (!copy->part->same_count)
         set_scope(plan, copy, copy->parent->scope);
@@ -194,9 +196,9 @@ static bool prepare(Plan *plan, const NodeScope *group) {
     for (Copy *copy = plan->copies; copy < plan->copies->end; copy++)
         if (!shape_raise_least(plan, copy))
             return false;
-    if (!plan->attempt.greedy)
+    if (!plan->attempt.greedy || plan->attempt.guided)
         shape_symmetry_start(plan, group->members);
-    return true;
+    return !plan->attempt.guided || shape_guide(plan, group);
 }
 
 static bool search(Plan *plan, const NodeScope *group, Solution *solution) {

@@ -52,11 +52,6 @@ static bool is_left(const Lookahead *lookahead, int node) {
            shape_within_limits(lookahead->plan, part, node);
 }
 
-static bool could_use(const Copy *copy, int node) {
-    return copy->part->eligible[node] &&
-           (!copy->raised || shape_has_room(copy->part, copy->bases, node));
-}
-
 static bool is_child(const Lookahead *lookahead, const CopyRun *run) {
     return run->copy->parent == lookahead->parent;
 }
@@ -79,7 +74,7 @@ static bool enough_nodes(const Lookahead *lookahead) {
         int bit = hall.parties++ % HALL_BITS;
         hall.needs[bit] += (int64_t)run->count * run->copy->least;
         for (int i = 0; i < pool.count; i++)
-            usable_by[i] |= could_use(run->copy, pool.nodes[i]) << bit;
+            usable_by[i] |= shape_could_use(run->copy, pool.nodes[i]) << bit;
         shape_spend(plan, pool.count / 2);
     }
     for (int i = 0; i < pool.count; i++)
@@ -95,13 +90,6 @@ static int most_per_value(const Part *part, const Property *property) {
     return NO_LIMIT;
 }
 
-static bool keeps_same(const Part *part, const Property *property) {
-    for (int i = 0; i < part->same_count; i++)
-        if (part->same[i] == property)
-            return true;
-    return false;
-}
-
 /* Checks Hall's condition for children that `apart` gives distinct values of the property. */
 static bool enough_values(const Lookahead *lookahead, Property *property) {
     Plan *plan = lookahead->plan;
@@ -113,11 +101,11 @@ static bool enough_values(const Lookahead *lookahead, Property *property) {
         if (!is_child(lookahead, run))
             continue;
         int bit = hall.parties++ % HALL_BITS, biggest = 1;
-        int useful = keeps_same(run->copy->part, property) ? run->copy->least : 1;
+        int useful = shape_keeps_same(run->copy->part, property) ? run->copy->least : 1;
         for (int g = 0; g < values.count; g++) {
             int size = 0;
             for (int i = 0; i < values.groups[g].members.count; i++)
-                size += could_use(run->copy, values.groups[g].members.nodes[i]);
+                size += shape_could_use(run->copy, values.groups[g].members.nodes[i]);
             usable_by[g] |= (size >= useful) << bit;
             biggest = NG_MAX(biggest, size);
         }
@@ -134,7 +122,7 @@ static bool enough_values(const Lookahead *lookahead, Property *property) {
 static bool is_alone_in_group(const Lookahead *lookahead, const CopyRun *run) {
     const Part *parent = lookahead->parent->part, *part = run->copy->part;
     for (int a = 0; a < parent->own_aparts && is_child(lookahead, run); a++)
-        if (keeps_same(part, parent->aparts[a]->property))
+        if (shape_keeps_same(part, parent->aparts[a]->property))
             return true;
     return false;
 }
@@ -146,7 +134,7 @@ static int64_t copies_hosted(const Lookahead *lookahead, const Copy *copy, NodeL
     for (int m = -1; m < requirements && hosted; m++) {
         Quantity sum = 0, need = m < 0 ? copy->least : copy->needs[m];
         for (int i = 0; i < group.count; i++)
-            if (could_use(copy, group.nodes[i]) && is_left(lookahead, group.nodes[i]))
+            if (shape_could_use(copy, group.nodes[i]) && is_left(lookahead, group.nodes[i]))
                 sum += m < 0 ? 1 : shape_weight(copy, m, group.nodes[i]);
         if (need)
             hosted = (int64_t)NG_MIN(hosted, shape_divide(sum, need));

@@ -156,6 +156,7 @@ struct Copy {
     bool loose;       /* It takes every node that it may, and keeps those that get a share. */
 
     NodeScope *scope;
+    NodeScope *guide;       /* The nodes that a guided attempt gives a leaf. */
     NodeList list;          /* A leaf's candidates, in the order of this attempt. */
     int levels[GOAL_COUNT]; /* The ceilings that its goals have been given. */
     int first_use;          /* Where its uses begin in the plan's stack. */
@@ -180,6 +181,7 @@ typedef struct Levels {
 /* How one depth-first search is run. */
 typedef struct ShapeAttempt {
     bool greedy;          /* It stops where it would have to backtrack over a node or a goal. */
+    bool guided;          /* It tries only the nodes that an integer program has chosen. */
     bool ranked;          /* It tries nodes in the request's order, not the most promising first. */
     bool goals;           /* It minimizes the goals of each part as it comes to that part. */
     bool deferred;        /* It splits the tasks and totals of all leaves jointly. */
@@ -265,6 +267,15 @@ static inline Quantity shape_divide_up(Quantity a, Quantity b) {
     return shape_divide(a + b - 1, b);
 }
 
+static inline Quantity shape_common_divisor(Quantity a, Quantity b) {
+    while (b) {
+        Quantity rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 static inline Quantity shape_highest(const RangeSet *set) {
     return set->ranges[set->count - 1].high;
 }
@@ -299,6 +310,7 @@ void shape_tune_surrogate(Plan *plan, Copy *leaf, NodeList list);
 Groups shape_split(Bump *memory, Property *property, NodeList list);
 Groups shape_partition(const Plan *plan, Bump *memory, const Part *part, NodeList list);
 const Groups *shape_subgroups(Plan *plan, NodeScope *scope, const Copy *copy);
+NodeList shape_ranked(Plan *plan, NodeScope *scope, const double *scores);
 NodeList shape_candidates(Plan *plan, NodeScope *scope, Copy *leaf);
 ShapeScore shape_lowest_score(Plan *plan, const double *scores, NodeList list, int count);
 
@@ -327,8 +339,13 @@ void shape_bounds_narrow(Plan *plan, Copy *leaf);
 /* shape_lookahead.c: whether the children from `first` on could still all be placed. */
 bool shape_lookahead(Plan *plan, Copy *parent, int first);
 
+/* shape_guide.c: sets each leaf's guide. False if nothing fits, or if it cannot tell. */
+bool shape_can_guide(const Plan *plan);
+bool shape_guide(Plan *plan, const NodeScope *group);
+
 /* shape_symmetry.c */
 void shape_symmetry_start(Plan *plan, NodeList nodes);
+Groups shape_kinds(Plan *plan, NodeList nodes, uint32_t *kind_of); /* Numbers them from 1. */
 NodeList shape_symmetry_trim(Plan *plan, NodeList list);
 void shape_refute(Plan *plan, Copy *leaf, int node);
 void shape_forget_refuted(Plan *plan, Copy *leaf, int beyond_depth);

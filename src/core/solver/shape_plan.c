@@ -112,11 +112,7 @@ static Quantity common_unit(const RangeSet *set) {
     for (int i = 0; i < set->count; i++) {
         if (set->ranges[i].low != set->ranges[i].high)
             return set->step;
-        for (Quantity other = set->ranges[i].low; other;) {
-            Quantity rest = unit % other;
-            unit = other;
-            other = rest;
-        }
+        unit = shape_common_divisor(unit, set->ranges[i].low);
     }
     return NG_MAX(unit, 1);
 }

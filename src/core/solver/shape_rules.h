@@ -19,6 +19,18 @@ static inline bool shape_has_room(const Part *part, const Quantity *bases, int n
     return gets || !asks;
 }
 
+static inline bool shape_could_use(const Copy *copy, int node) {
+    return copy->part->eligible[node] &&
+           (!copy->raised || shape_has_room(copy->part, copy->bases, node));
+}
+
+static inline bool shape_keeps_same(const Part *part, const Property *property) {
+    for (int i = 0; i < part->same_count; i++)
+        if (part->same[i] == property)
+            return true;
+    return false;
+}
+
 /* The most that a node can supply towards a requirement other than the surrogate. */
 static inline Quantity shape_capacity(const Part *part, const Quantity *bases,
                                       const Requirement *requirement, int node) {

@@ -266,7 +266,7 @@ const Groups *shape_subgroups(Plan *plan, NodeScope *scope, const Copy *copy) {
     return &entry->partition;
 }
 
-static NodeList ranked(Plan *plan, NodeScope *scope, const double *scores) {
+NodeList shape_ranked(Plan *plan, NodeScope *scope, const double *scores) {
     Derived *entry;
     if (!scores)
         return scope->members;
@@ -356,7 +356,7 @@ NodeList shape_candidates(Plan *plan, NodeScope *scope, Copy *leaf) {
         return entry->list;
     NodeList list = scope->members;
     if (attempt->ranked || !attempt->greedy)
-        list = ranked(plan, scope, part->scores);
+        list = shape_ranked(plan, scope, part->scores);
     if (part->parent && !part->same_count)
         list = eligible_among(plan, &plan->memory, part, list);
     if (!attempt->greedy) {

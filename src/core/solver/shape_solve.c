@@ -12,6 +12,7 @@
 #define FEW_NODES 12
 #define FEW_NODES_DISCOUNT 8
 
+static const ShapeAttempt guided = {.guided = true, .greedy = true, .ranked = true};
 static const Levels no_ceilings = {{NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT}};
 
 typedef struct Solver {
@@ -49,16 +50,21 @@ static ShapeVerdict try_within(const Solver *solver, ShapeAttempt attempt, int64
 
 /*
  * Restarts: short attempts with the parts in several orders come first, as one often decides at
- * once.
+ * once. Then the integer program has its turn, and the plain search has the last.
  */
 static ShapeVerdict decide(const Solver *solver) {
     Plan *plan = solver->plan;
     int64_t *budget = &plan->budget->deciding;
     int64_t brief = SHORT_TRY_FIXED_STEPS + SHORT_TRY_STEPS * size_of(solver);
-    int tries = plan->root->child_count ? 3 : 0;
+    int tries = plan->root->child_count ? 3 : 1;
     for (int i = 0; i < tries; i++) {
         ShapeVerdict verdict =
             try_within(solver, (ShapeAttempt){.conflicts_first = i > 0}, budget, brief);
+        if (verdict != SHAPE_UNDECIDED)
+            return verdict;
+    }
+    if (shape_can_guide(plan)) {
+        ShapeVerdict verdict = try_within(solver, guided, budget, *budget - *budget / 4);
         if (verdict != SHAPE_UNDECIDED)
             return verdict;
     }
@@ -68,21 +74,25 @@ static ShapeVerdict decide(const Solver *solver) {
 /*
  * Looks for a placement under the ceilings. A failure need prove nothing, so the effort is limited.
  */
-static bool try_improving(const Solver *solver, ShapeAttempt attempt) {
+static ShapeVerdict try_improving(const Solver *solver, ShapeAttempt attempt) {
     Plan *plan = solver->plan;
     int64_t most = IMPROVING_FIXED_STEPS + IMPROVING_STEPS * size_of(solver);
     ShapeVerdict verdict = try_within(solver, attempt, &plan->budget->improving, most);
     attempt.deferred = true;
     if (verdict == SHAPE_UNDECIDED && plan->coupled)
         verdict = try_within(solver, attempt, &plan->budget->improving, most);
-    return verdict == SHAPE_FITS;
+    return verdict;
 }
 
 static bool fits_under(Solver *solver, Goal goal, int level) {
     solver->ceilings.of[goal] = level;
     ShapeVerdict verdict = try_greedily(solver, false);
-    return verdict == SHAPE_FITS ||
-           (verdict == SHAPE_UNDECIDED && try_improving(solver, (ShapeAttempt){0}));
+    if (verdict == SHAPE_UNDECIDED)
+        verdict = try_improving(solver, (ShapeAttempt){0});
+    int64_t *budget = &solver->plan->budget->improving;
+    if (verdict == SHAPE_UNDECIDED && shape_can_guide(solver->plan))
+        verdict = try_within(solver, guided, budget, *budget / 2);
+    return verdict == SHAPE_FITS;
 }
 
 /*

@@ -99,7 +99,7 @@ static void lay(StepLayout *layout, Copy *copy, int sibling) {
     Plan *plan = layout->plan;
     Step *steps = layout->steps;
     steps[layout->count++] = (Step){.kind = STEP_ENTER, .copy = copy, .sibling = sibling};
-    if (copy->parent && copy->part->same_count)
+    if (copy->parent && copy->part->same_count && !plan->attempt.guided)
         steps[layout->count++] = (Step){.kind = STEP_GROUP, .copy = copy};
     if (plan->attempt.goals && (copy->parent || plan->attempt.greedy))
         add_goals(layout, copy);
@@ -113,7 +113,8 @@ static void lay(StepLayout *layout, Copy *copy, int sibling) {
         int start = layout->count;
         Copy *child = copy->children[i];
         lay(layout, child, i);
-        if (i > 0 && !child->part->has_all && shape_alike(child, copy->children[i - 1]))
+        if (i > 0 && !child->part->has_all && !plan->attempt.guided &&
+            shape_alike(child, copy->children[i - 1]))
             mark_twin(layout, start, layout->count - start);
     }
     if (copy->parent)

@@ -31,8 +31,7 @@ static void mix_leaf(Fingerprint *kinds, NodeList nodes, const Copy *leaf) {
     const Part *part = leaf->part;
     for (int i = 0; i < nodes.count; i++) {
         int node = nodes.nodes[i];
-        bool fits =
-            part->eligible[node] && (!leaf->raised || shape_has_room(part, leaf->bases, node));
+        bool fits = shape_could_use(leaf, node);
         kinds[node] = shape_mix(kinds[node], part->eligible[node] + fits);
         for (int m = 0; m < part->requirement_count && fits; m++)
             if (part->requirements[m].kind != REQUIRE_SURROGATE)
@@ -69,6 +68,23 @@ void shape_symmetry_start(Plan *plan, NodeList nodes) {
         mix_leaf(kinds, nodes, copy);
         shape_spend(plan, nodes.count);
     }
+}
+
+Groups shape_kinds(Plan *plan, NodeList nodes, uint32_t *kind_of) {
+    FingerprintTable seen = {0};
+    int count = 0;
+    for (int i = 0; i < nodes.count; i++) {
+        Fingerprint kind = plan->symmetry->kinds[nodes.nodes[i]];
+        if (!shape_table_get(&seen, kind))
+            shape_table_set(&seen, kind, ++count);
+        int known = shape_table_get(&seen, kind);
+        kind_of[nodes.nodes[i]] = known ? known : count; /* The table may be full. */
+    }
+    shape_table_clear(&seen);
+    shape_spend(plan, 4 * (int64_t)nodes.count);
+    Property kinds = {.column = {.codes = kind_of, .code_limit = count + 1},
+                      .tally = BUMP_ZERO(&plan->memory, int, count + 1)};
+    return shape_split(&plan->memory, &kinds, nodes);
 }
 
 /* Keeps no more nodes of each kind than a placement can take in all. */
