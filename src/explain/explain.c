@@ -79,7 +79,7 @@ void explain_raise_refusal(const Question *question) {
                          detail.len ? "\n" : "");
 
     ExplainRow *advice = explanation.impossible ? NULL : explain_earliest(&explanation, &found);
-    if (!found)
+    if (!found && !question->amends)
         advice = explain_relax(&explanation, &found);
     initStringInfo(&hint);
     if (found)
@@ -90,7 +90,8 @@ void explain_raise_refusal(const Question *question) {
                                           : "the nodes for the request are busy",
                    cause(&explanation)),
             detail.len ? errdetail("%s", detail.data) : 0,
-            errhint("%s%snodegroup.explain(request) tells more.", hint.data, found ? " " : ""));
+            errhint("%s%s%s", hint.data, found ? " " : "",
+                    question->amends ? AMEND_HINT : "nodegroup.explain(request) tells more."));
 }
 
 static void put_row(FunctionCallInfo fcinfo, const ExplainRow *row) {

@@ -4,6 +4,9 @@
 
 #include "explain/explain_report.h"
 
+#define AMEND_HINT                                                                                 \
+    "The reservation is as it was. Book what it lacks beside it, with nodegroup.reserve."
+
 /* Raises NG001 or NG002 for a request that did not fit under the active snapshot. */
 __attribute__((noreturn)) void explain_raise_refusal(const Question *question);
 

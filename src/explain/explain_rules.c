@@ -222,7 +222,7 @@ static void add_room(Funnel *funnel, const NodeRules *rules) {
     sift(funnel, rules);
     if (rules->share->count)
         add_left(funnel, "free", "has", "have",
-                 psprintf("that much free %s", when(funnel->counting)));
+                 psprintf("%s free %s", share, when(funnel->counting)));
     else
         add_left(funnel, "free", "is", "are", psprintf("free %s", when(funnel->counting)));
 }

@@ -11,7 +11,8 @@ typedef struct Question {
     Snapshot snapshot;
     Instant now;
     Wanted wanted;
-    bool books; /* As in View. */
+    bool books;  /* As in View. */
+    bool amends; /* A refusal then advises nothing that would give up what is booked. */
     Scenario scenario;
 } Question;
 

@@ -149,7 +149,8 @@ const char *translation_text(JobReader *reader, const char *text, size_t length)
 
 Jsonb *translation_result(const JobReader *reader, const char *json) {
     if (reader->impossible)
-        ereport(ERROR, errcode(ERRCODE_NG_IMPOSSIBLE), errmsg("%s", reader->error.message));
+        ereport(ERROR, errcode(ERRCODE_NG_IMPOSSIBLE), errmsg("%s", reader->error.message),
+                errhint("Widen that range in the document."));
     if (!job_ok(reader))
         ng_raise(&reader->error);
 

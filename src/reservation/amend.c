@@ -225,17 +225,16 @@ static __attribute__((noreturn)) void refuse(AmendCall *call) {
     PushActiveSnapshot(GetTransactionSnapshot());
 
     Question question = amend_question(&call->amendment);
+    question.amends = true;
     if (!call->amendment.has_begun || is_impossible(question))
         explain_raise_refusal(&question);
 
     const char *obstacles = explain_obstacles(
         &question, (Windows){(int)call->windows.count, call->windows.items}, call->answer.suspects);
-    ereport(
-        ERROR, errcode(ERRCODE_NG_BUSY),
-        errmsg("reservation %lld has begun, and has no room for that change where it is",
-               (long long)call->reservation.id),
-        *obstacles ? errdetail("%s", obstacles) : 0,
-        errhint("It keeps each node that the patch does not rule out. replace_nodes moves it."));
+    ereport(ERROR, errcode(ERRCODE_NG_BUSY),
+            errmsg("reservation %lld has begun, and has no room for that change where it is",
+                   (long long)call->reservation.id),
+            *obstacles ? errdetail("%s", obstacles) : 0, errhint(AMEND_HINT));
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_amend);

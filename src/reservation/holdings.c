@@ -107,10 +107,12 @@ bool holdings_have_begun(const Reservation *reservation, const Allocations *rows
 void holdings_check_shape(const Allocations *rows, const RequestPart *shape) {
     if (!shape || rows->items[0].part < 1 ||
         rows->items[rows->count - 1].part > request_leaf_count(shape))
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("reservation %lld has no request that accounts for its allocations",
-                       (long long)rows->items[0].reservation),
-                errhint("Release it and make a new one."));
+        ereport(
+            ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("reservation %lld has no request that accounts for its allocations",
+                   (long long)rows->items[0].reservation),
+            errhint(
+                "It can still be extended. Book other nodes beside it with nodegroup.reserve."));
 }
 
 /* Beside its unfinished rows, the reservation may hold nodes by the turnaround of ended ones. */

@@ -221,8 +221,10 @@ static __attribute__((noreturn)) void refuse(const Repair *repair) {
                    repair->damage.lost_hosts),
             errdetail("The request's rules must hold for the new nodes together with those that "
                       "are kept. Nothing was changed."),
-            errhint("Give back the nodes with release_nodes, or the broken stretch that "
-                    "nodegroup.conflicts shows with release."));
+            errhint("%sBook a stand-in under other rules, with nodegroup.reserve.",
+                    repair->impossible
+                        ? ""
+                        : "It can be repaired once nodes are freed or back in service. "));
 }
 
 static Repair begin_repair(FunctionCallInfo fcinfo, const char *function) {

@@ -163,7 +163,8 @@ static void refuse_removal(void *unused, TupleTableSlot *slot) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
             errmsg("node \"%s\" cannot be removed while reservation %lld holds it", row.node,
                    (long long)row.reservation),
-            errhint("Release or repair the reservation first. set_available keeps new ones away."));
+            errhint("Close the node with set_available. Then wait for the reservation to end, or "
+                    "move it with repair."));
 }
 
 /* The nodes' rows are locked by now, so no booking of them can still be on its way. */

@@ -263,7 +263,8 @@ static __attribute__((noreturn)) void raise_refusal(JobAttempt *attempt) {
     if (!attempt->may_plan && place_request(&idle).verdict != VERDICT_NO_FIT)
         ereport(ERROR, errcode(ERRCODE_NG_BUSY),
                 errmsg("it cannot start now, and the cycle has made as many plans as plan_depth "
-                       "allows"));
+                       "allows"),
+                errhint("A later cycle tries it again."));
     explain_raise_refusal(&attempt->question);
 }
 

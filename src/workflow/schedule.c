@@ -99,7 +99,8 @@ static IdList lost_plans(const Cycle *cycle) {
 
 static void raise_contested(void) {
     ereport(ERROR, errcode(ERRCODE_NG_BUSY),
-            errmsg("another transaction has changed what the cycle decided on"));
+            errmsg("another transaction has changed what the cycle decided on"),
+            errhint("The next cycle decides anew."));
 }
 
 /* A job that starts under its plan's id gets its event from the trigger plan_started. */

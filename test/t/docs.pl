@@ -13,12 +13,13 @@ my $server = PostgreSQL::Test::Cluster->new('docs');
 $server->init;
 $server->start;
 
-foreach my $page (glob("'$top'/*.md '$top'/docs/*.md '$top'/examples/*.md")) {
+foreach my $page (glob("'$top'/*.md '$top'/docs/*.md '$top'/docs/guides/*.md '$top'/examples/*.md")) {
     my $name = substr($page, length "$top/");
     my $text = slurp_file($page);
     my @links = ($text =~ s/^```.*?^```//msgr) =~ /\]\(([^):#]+)(?:#[^)]*)?\)/g;
     is(join(' ', grep { !-e dirname($page) . "/$_" } @links), '', "$name: links") if @links;
 
+    next if $name =~ m{^docs/guides/};    # guides.pl runs these.
     my @blocks = $text =~ /^```sql\n(.*?)^```/msg or next;
     $server->safe_psql('postgres', 'CREATE DATABASE page');
     unshift @blocks, 'CREATE EXTENSION nodegroup; SET search_path = nodegroup, public;'
