@@ -112,6 +112,16 @@ SELECT count(*) FROM reserve(:ten || '{"tasks": 24, "per_task": "cpus=1"}');
 SELECT release_nodes(1, 'a2');
 SELECT amended('{"start": "2100-01-02"}');
 
+-- A node that goes before the end is bound by the patch too.
+CALL fleet('a[1-2],b1');
+SELECT count(*) FROM reserve(:ten || '{"nodes": "listed", "hosts": "a1,b1"}');
+SELECT release_nodes(1, 'b1', '[2100-01-01 11:00Z,)');
+SELECT refusal($$SELECT amend(1, '{"same": "rack"}')$$), refusal($$SELECT amend(1, '{"hosts": "a1"}')$$);
+SELECT amended('{"per_node": "cpus=2"}');
+SELECT release_nodes(1, 'b1');
+SELECT amended('{"same": "rack"}');
+SELECT count(*) FROM conflicts;
+
 -- A change to one occurrence leaves the later ones whole, and what was given back stays so.
 CALL fleet('a[1-3]');
 SELECT count(*) FROM reserve(:ten || '{"nodes": 2, "every": "1 day", "until": "2100-01-04"}');

@@ -1,6 +1,7 @@
 /* amend: the rows that a patched request needs, and how they differ from those that there are. */
 #include "reservation/amend_search.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
@@ -10,6 +11,7 @@
 #include "explain/explain.h"
 #include "events/record.h"
 #include "reservation/outrank.h"
+#include "reservation/conflicts.h"
 #include "reservation/row_security.h"
 
 /* What a decision achieves. One that avoids locked nodes must achieve as much as the first. */
@@ -237,6 +239,30 @@ static __attribute__((noreturn)) void refuse(AmendCall *call) {
             *obstacles ? errdetail("%s", obstacles) : 0, errhint(AMEND_HINT));
 }
 
+/* The search knows only the nodes that stay to the end, but the rules bind the others too. */
+static void check_leaving_nodes(const Amendment *amendment, int64 reservation) {
+    const char *leaving = NULL;
+
+    NG_FOREACH (holding, amendment->holdings.items, amendment->holdings.count)
+        if (amendment_is_leaving(amendment, holding))
+            leaving = holding->row->node;
+    if (!leaving || !amendment->reshapes || amendment->moves)
+        return;
+
+    Allocations rows = ledger_allocations(reservation, clock_now());
+    CommandCounterIncrement();
+    PushCopiedSnapshot(GetTransactionSnapshot());
+    UpdateActiveSnapshotCommandId();
+    Conflicts broken = conflicts_with_rules(&rows);
+    PopActiveSnapshot();
+    if (broken.count)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("reservation %lld would break its rule \"%s\" on node \"%s\"",
+                       (long long)reservation, broken.items[0].cause, broken.items[0].node),
+                errdetail("It holds nodes that go before its end, such as \"%s\".", leaving),
+                errhint("Give those back with release_nodes first."));
+}
+
 PG_FUNCTION_INFO_V1(nodegroup_amend);
 Datum nodegroup_amend(PG_FUNCTION_ARGS) {
     if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
@@ -260,6 +286,7 @@ Datum nodegroup_amend(PG_FUNCTION_ARGS) {
     reservation->choice = 0;
     reservation->series = call.amendment.request.time;
     ledger_update_request(reservation);
+    check_leaving_nodes(&call.amendment, reservation->id);
     events_end(scope, "amend", reservation->id);
     holdings_put_rows(fcinfo, reservation, &call.amendment.request.shape);
     return (Datum)0;
