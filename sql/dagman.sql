@@ -79,6 +79,49 @@ SELECT import_dag('config', E'CONFIG c\nJOB a f\nVARS a request_cpus="3"\nJOB b 
                   '{"c": "DAGMAN_DEFAULT_APPEND_VARS = True", "f": "request_cpus = 1"}');
 SELECT name, request FROM jobs WHERE dag = 'config' ORDER BY id;
 
+-- Labels hold what a launcher needs. What only a run can fill stays as it is written.
+SELECT import_dag('labels', $$
+JOB plain run.sub DIR work
+JOB beaten run.sub DIR work
+JOB appended run.sub DIR work
+JOB with choice.sub
+JOB without choice.sub
+JOB nothing run.sub DIR work NOOP
+VARS plain Input="$(JOB).in" arguments="-v"
+VARS beaten program="other"
+VARS appended APPEND program="other" arguments="$(arguments) last"
+VARS with fast="1"
+$$, jsonb_build_object('work/run.sub', $$
+program = solve
+executable = bin/$(program)
+arguments = $(arguments) $(input:none) $(Process) $(RETRY) $ENV(HOME)
+output = $(JOB).out
+queue$$, 'choice.sub', E'if defined fast\nexecutable = hare\nelse\nexecutable = tortoise\nendif\narguments = $$(fast)\nqueue'));
+SELECT name, labels FROM jobs WHERE dag = 'labels' ORDER BY id;
+SELECT import_dag('bad', 'JOB a f', jsonb_build_object('f', E'a = $(b)\nb = $(a)\narguments = $(a)'));
+
+-- The last RETRY or CATEGORY wins. A category is its splice's unless it begins with a +, and an outer MAXJOBS wins.
+SELECT import_dag('throttled', $$
+JOB a f
+JOB b f
+FINAL z f
+SPLICE s inner
+SUBDAG EXTERNAL u inner
+RETRY a 9
+RETRY ALL_NODES 2
+RETRY b 5 UNLESS-EXIT 42
+CATEGORY ALL_NODES db
+CATEGORY b +net
+MAXJOBS db 3
+MAXJOBS +net 4
+$$, jsonb_build_object('f', '', 'inner', E'JOB x f\nJOB y f\nCATEGORY x db\nCATEGORY y +net\nMAXJOBS db 1\nMAXJOBS +net 2'));
+SELECT name, max_attempts, category, labels FROM jobs WHERE dag = 'throttled' ORDER BY id;
+SELECT throttles FROM dags WHERE name = 'throttled';
+SELECT import_dag('bad', E'JOB a f\nRETRY a -1');
+SELECT import_dag('bad', E'JOB a f\nRETRY a 1 UNLESS 2');
+SELECT import_dag('bad', E'JOB a f\nCATEGORY b db');
+SELECT import_dag('bad', E'JOB a f\nMAXJOBS db many');
+
 -- A job has room for all its processes, and its description's priority unless the DAG gives one.
 SELECT import_dag('queues', $$
 JOB ten ten

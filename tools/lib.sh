@@ -3,6 +3,8 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
+# Debian's packages install their modules for this one, which need not be the first on the PATH.
+export PYTHON=${PYTHON:-/usr/bin/python3}
 supported_majors=(18 17 16 15)
 conda_clones=()
 

@@ -7,7 +7,9 @@
 #include "utils/memutils.h"
 
 #include "core/formats/dagman/dagman.h"
+#include "pg/json_value.h"
 #include "pg/query.h"
+#include "workflow/import_labels.h"
 #include "workflow/import_requests.h"
 #include "workflow/job_request.h"
 #include "workflow/job_rights.h"
@@ -20,6 +22,7 @@ typedef struct DagImport {
     const char *booker; /* May be NULL. */
     DagmanWorkflow workflow;
     ImportedRequest *requests; /* There is one for each job. */
+    LabelImport *labels;
 } DagImport;
 
 typedef struct ImportedColumn {
@@ -57,9 +60,10 @@ static Datum job_name(const DagImport *import, int job) {
 }
 
 static const ImportedColumn job_columns[] = {
-    {"name", TEXTOID},   {"priority", INT8OID},     {"request", JSONBOID},
-    {"state", TEXTOID},  {"subdag", TEXTOID},       {"kind", TEXTOID},
-    {"reason", TEXTOID}, {"submitted_by", TEXTOID}, {NULL, InvalidOid},
+    {"name", TEXTOID},    {"priority", INT8OID},     {"request", JSONBOID},
+    {"state", TEXTOID},   {"subdag", TEXTOID},       {"kind", TEXTOID},
+    {"reason", TEXTOID},  {"submitted_by", TEXTOID}, {"max_attempts", INT4OID},
+    {"labels", JSONBOID}, {"category", TEXTOID},     {NULL, InvalidOid},
 };
 
 static void write_job(const DagImport *import, int row, Datum *values, bool *nulls) {
@@ -83,10 +87,16 @@ static void write_job(const DagImport *import, int row, Datum *values, bool *nul
         values[6] = CStringGetTextDatum(job_request_missing_file(DatumGetJsonbP(values[2])));
     if (import->booker)
         values[7] = CStringGetTextDatum(import->booker);
+    values[8] = Int32GetDatum(declared->retries + 1);
+    values[9] = PointerGetDatum(import_labels_of(import->labels, row));
+    if (declared->category)
+        values[10] = CStringGetTextDatum(declared->category);
     nulls[2] = !values[2];
     nulls[4] = !values[4];
     nulls[6] = !values[6];
     nulls[7] = !values[7];
+    nulls[9] = !values[9];
+    nulls[10] = !values[10];
 }
 
 static const ImportedColumn edge_columns[] = {
@@ -134,6 +144,19 @@ static void insert_rows(DagImport *import, const char *table, const ImportedColu
     tuplestore_end(rows);
 }
 
+static Datum throttles_of(const DagmanWorkflow *workflow) {
+    JsonbParseState *state = NULL;
+
+    pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+    NG_FOREACH (throttle, workflow->throttles, workflow->throttle_count) {
+        json_push_string(&state, WJB_KEY, throttle->category);
+        pushJsonbValue(
+            &state, WJB_VALUE,
+            &(JsonbValue){.type = jbvNumeric, .val.numeric = int64_to_numeric(throttle->limit)});
+    }
+    return JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
+}
+
 PG_FUNCTION_INFO_V1(workflow_import_dag);
 Datum workflow_import_dag(PG_FUNCTION_ARGS) {
     if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
@@ -156,20 +179,23 @@ Datum workflow_import_dag(PG_FUNCTION_ARGS) {
                 errmsg("the DAG file declares no jobs"),
                 errhint("Pass the text of the file as \"body\". add_dag makes an empty DAG."));
 
-    SqlQuery insert = {.text =
-                           "INSERT INTO nodegroup.dags (name, priority, owner) VALUES ($1, $2, $3)",
-                       .types = {TEXTOID, INT8OID, TEXTOID}};
+    SqlQuery insert = {
+        .text =
+            "INSERT INTO nodegroup.dags (name, priority, owner, throttles) VALUES ($1, $2, $3, $4)",
+        .types = {TEXTOID, INT8OID, TEXTOID, JSONBOID}};
     int64 priority = PG_ARGISNULL(3) ? 0 : PG_GETARG_INT64(3);
     const char *owner = PG_ARGISNULL(4) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(4));
 
     /* A translation looks at the fleet, so it is made with the user's own rights. */
     import.requests = import_requests(&import.workflow);
+    import.labels = import_labels_begin(&import.workflow);
 
     JobManager manager = job_rights_for_new_dag(&owner);
     import.booker = manager.booker;
     query_run_once(insert, (QueryRun){.values = (Datum[]){import.dag_name, Int64GetDatum(priority),
-                                                          owner ? CStringGetTextDatum(owner) : 0},
-                                      .nulls = owner ? "   " : "  n"});
+                                                          owner ? CStringGetTextDatum(owner) : 0,
+                                                          throttles_of(&import.workflow)},
+                                      .nulls = owner ? "    " : "  n "});
     insert_rows(&import, "jobs", job_columns, dag->job_count, write_job);
     insert_rows(&import, "dependencies", edge_columns, dag->edge_count, write_edge);
     run_as_end(manager.before);

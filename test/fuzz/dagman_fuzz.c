@@ -3,6 +3,7 @@
 
 #include "../unit/unit.h"
 #include "core/formats/dagman/dagman.h"
+#include "core/formats/jobs/job_launch.h"
 
 #include "job_site.h"
 
@@ -18,6 +19,11 @@ static void translate_jobs(const DagmanWorkflow *workflow) {
             submit_translate_node(&reader, job_text(&reader, file->text, file->length), &job->node);
         if (result.request || !job_ok(&reader))
             check_translation(&reader, result.request);
+
+        reader = (JobReader){.rule = "arguments"};
+        SubmitFile commands = submit_read_for_launch(
+            &reader, job_text(&reader, file->text, file->length), i % 2 ? NULL : &job->node);
+        submit_launch_value(&commands, &job->node, "arguments");
     }
 }
 

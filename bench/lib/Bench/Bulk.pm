@@ -7,10 +7,9 @@ use warnings;
 use Exporter 'import';
 use List::Util 'min';
 
-use Bench::Picks 'load_fleet';
 use Bench::Timing;
 
-our @EXPORT = qw(timelines priorities scheduling_cycle import_texts);
+our @EXPORT = qw(timelines priorities import_texts);
 
 # The fastest second call in a session of each, in alternating rounds, since the machine drifts.
 sub warm {
@@ -50,26 +49,6 @@ sub priorities {
             SQL
         costs($shape, $ours, 'reading', $reading, 5);
     }
-}
-
-sub scheduling_cycle {
-    heading('A scheduling cycle on 10000 nodes');
-    my ($few, $many) = map { cycle_over($_) } 1000, 10_000;
-    costs('10000 ready jobs', $many, '1000 jobs', $few, 12);
-}
-
-sub cycle_over {
-    my ($jobs) = @_;
-    load_fleet(10_000, idle => 'true');
-    query("SELECT add_dag('ready')", <<~"SQL", 'SELECT FROM pick(1)');
-        INSERT INTO jobs (dag, name, priority, request)
-        SELECT 'ready', 'j' || i, i % 97, jsonb_build_object('nodes', 1 + i % 4, 'same', '["switch"]'::jsonb,
-               'per_node', 'cpus=' || 16 * (1 + i % 3), 'duration', 10 + i % 50 || ' minutes')
-        FROM generate_series(1, $jobs) i
-        SQL
-    my $time = once('SELECT count(*) FROM schedule()');
-    query('SELECT count(*) FROM reservations') == $jobs or die "The cycle did not book every job.\n";
-    return $time;
 }
 
 sub import_texts {

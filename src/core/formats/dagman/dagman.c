@@ -208,6 +208,10 @@ bool dagman_read(const char *text, size_t length, const DagmanFile *files, int f
         workflow->jobs[job] =
             (DagmanJob){.description = declared->description,
                         .done = declared->done || (within >= 0 && workflow->jobs[within].done),
+                        .retries = declared->retries,
+                        .unless_exit = declared->unless_exit,
+                        .category = declared->category,
+                        .directory = declared->directory,
                         .missing_file = declared->missing_file,
                         .node = {.name = dag->names.items[job].text +
                                          (within < 0 ? 0 : dag->names.items[within].length + 1),

@@ -8,12 +8,6 @@
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* What the last PRIORITY ALL_NODES command has said. */
-typedef struct SharedPriority {
-    int order;
-    int64_t value;
-} SharedPriority;
-
 void dagman_qualify(DagmanReader *reader, const DagmanScope *scope, const char *word) {
     reader->name.length = 0;
     ng_text_append(&reader->name, scope->prefix, strlen(scope->prefix));
@@ -163,45 +157,97 @@ static bool add_pin(DagmanReader *reader, const DagmanScope *scope, char *const 
     return true;
 }
 
-static bool set_priority(DagmanReader *reader, const DagmanScope *scope, char *const *words,
-                         int order, SharedPriority *shared) {
-    int job;
-    if (dagman_is_keyword(words[0], "ALL_NODES")) {
-        shared->order = order;
-        return read_number(words[1], &shared->value, reader->error);
-    }
-    if (!find_job(reader, scope, words[0], &job))
-        return false;
-    reader->declarations[job].priority_order = order;
-    return read_number(words[1], &reader->dag->jobs[job].priority, reader->error);
-}
-
 /* ALL_NODES means the ordinary nodes and sub-DAGs of one file, with what it includes. */
 static bool is_among_all_nodes(const JobDeclaration *declared) {
     return declared->command->keyword == DAGMAN_JOB || declared->command->keyword == DAGMAN_SUBDAG;
 }
 
-static void add_variables(JobDeclaration *declared, const DagmanCommand *command) {
-    NG_FOREACH (variable, command->variables, command->variable_count)
-        NG_PUSH(declared->variables, declared->variable_count, declared->variable_capacity,
-                variable);
-}
-
-static bool set_variables(DagmanReader *reader, const DagmanScope *scope,
-                          const DagmanCommand *command) {
+/* The jobs that the first word of a command names. */
+static bool find_targets(DagmanReader *reader, const DagmanScope *scope,
+                         const DagmanCommand *command, NumberList *jobs) {
     int job;
+
     if (!dagman_is_keyword(command->words[0], "ALL_NODES")) {
         if (!find_job(reader, scope, command->words[0], &job))
             return false;
-        add_variables(&reader->declarations[job], command);
+        NG_PUSH(jobs->items, jobs->count, jobs->capacity, job);
         return true;
     }
-    if (!dagman_spend_bytes(reader, sizeof(SubmitVariable *) * (size_t)command->variable_count *
-                                        (size_t)scope->own_jobs.count))
+    if (!dagman_spend_bytes(reader,
+                            (sizeof(SubmitVariable *) * (size_t)command->variable_count + 1) *
+                                (size_t)scope->own_jobs.count))
         return false;
     NG_FOREACH (own, scope->own_jobs.items, scope->own_jobs.count)
         if (is_among_all_nodes(&reader->declarations[*own]))
-            add_variables(&reader->declarations[*own], command);
+            NG_PUSH(jobs->items, jobs->count, jobs->capacity, *own);
+    return true;
+}
+
+static bool read_count(const char *word, int64_t *count, NgError *error) {
+    return read_number(word, count, error) &&
+           ((*count >= 0 && *count <= DAGMAN_MAX_COUNT) ||
+            ng_fail(error, NG_OUT_OF_RANGE, "%s is not between 0 and %d", shown(word),
+                    DAGMAN_MAX_COUNT));
+}
+
+/* A category belongs to its splice, unless it begins with a +. No two sub-DAGs share one. */
+static const char *category_name(DagmanReader *reader, const DagmanScope *scope, const char *word) {
+    const char *name = *word != '+' ? ng_format("%s%s", scope->prefix, word)
+                       : scope->within < 0
+                           ? word
+                           : ng_format("%s/%s", reader->dag->names.items[scope->within].text, word);
+
+    if (strlen(name) > DAG_JOB_NAME_MAX_BYTES) {
+        ng_fail(reader->error, NG_LIMIT, "category \"%s\" is longer than %d bytes", shown(name),
+                DAG_JOB_NAME_MAX_BYTES);
+        return NULL;
+    }
+    return dagman_spend_bytes(reader, strlen(name)) ? name : NULL;
+}
+
+/* Carries out PRIORITY, RETRY, CATEGORY or VARS. */
+static bool describe_jobs(DagmanReader *reader, const DagmanScope *scope,
+                          const DagmanCommand *command) {
+    DagmanKeyword keyword = command->keyword;
+    char *const *words = command->words;
+    NumberList jobs = {0};
+    const char *category = NULL;
+    int64_t number = 0;
+
+    if (!find_targets(reader, scope, command, &jobs) ||
+        (keyword == DAGMAN_PRIORITY && !read_number(words[1], &number, reader->error)) ||
+        (keyword == DAGMAN_RETRY && !read_count(words[1], &number, reader->error)) ||
+        (keyword == DAGMAN_CATEGORY && !(category = category_name(reader, scope, words[1]))))
+        return false;
+    NG_FOREACH (job, jobs.items, jobs.count) {
+        JobDeclaration *declared = &reader->declarations[*job];
+
+        if (keyword == DAGMAN_PRIORITY) {
+            reader->dag->jobs[*job].priority = number;
+        } else if (keyword == DAGMAN_RETRY) {
+            declared->retries = (int)number;
+            declared->unless_exit = command->word_count > 2 ? words[3] : NULL;
+        } else if (keyword == DAGMAN_CATEGORY) {
+            declared->category = category;
+        }
+        NG_FOREACH (variable, command->variables, command->variable_count)
+            NG_PUSH(declared->variables, declared->variable_count, declared->variable_capacity,
+                    variable);
+    }
+    ng_free(jobs.items);
+    return true;
+}
+
+/* A file is linked after its splices, so its own limit for a category wins over theirs. */
+static bool add_throttle(DagmanReader *reader, const DagmanScope *scope, char *const *words) {
+    DagmanWorkflow *workflow = reader->workflow;
+    const char *category = category_name(reader, scope, words[0]);
+    int64_t limit;
+
+    if (!category || !read_count(words[1], &limit, reader->error))
+        return false;
+    NG_PUSH(workflow->throttles, workflow->throttle_count, workflow->throttle_capacity,
+            (DagmanThrottle){category, (int)limit});
     return true;
 }
 
@@ -213,14 +259,15 @@ static bool mark_done(DagmanReader *reader, const DagmanScope *scope, const char
     return true;
 }
 
-static bool carry_out(DagmanReader *reader, DagmanScope *scope, int number,
-                      SharedPriority *shared) {
-    const DagmanCommand *command = scope->pending[number].command;
+static bool carry_out(DagmanReader *reader, DagmanScope *scope, const DagmanCommand *command) {
     switch (command->keyword) {
     case DAGMAN_PRIORITY:
-        return set_priority(reader, scope, command->words, number + 1, shared);
+    case DAGMAN_RETRY:
+    case DAGMAN_CATEGORY:
     case DAGMAN_VARS:
-        return set_variables(reader, scope, command);
+        return describe_jobs(reader, scope, command);
+    case DAGMAN_MAXJOBS:
+        return add_throttle(reader, scope, command->words);
     case DAGMAN_DONE:
         return mark_done(reader, scope, command->words[0]);
     case DAGMAN_CONNECT:
@@ -243,19 +290,11 @@ static void sort_pins(PinList *pins) {
 }
 
 bool dagman_link(DagmanReader *reader, DagmanScope *scope) {
-    SharedPriority shared = {0};
-
     for (int i = 0; i < scope->pending_count; i++) {
         const PendingCommand *pending = &scope->pending[i];
         ng_check_interrupts();
-        if (!carry_out(reader, scope, i, &shared))
+        if (!carry_out(reader, scope, pending->command))
             return dagman_locate(reader->error, pending->source, pending->command->line);
-    }
-    for (int i = 0; i < scope->own_jobs.count; i++) {
-        int job = scope->own_jobs.items[i];
-        const JobDeclaration *declared = &reader->declarations[job];
-        if (declared->priority_order < shared.order && is_among_all_nodes(declared))
-            reader->dag->jobs[job].priority = shared.value;
     }
     sort_pins(&scope->outside.pins_in);
     sort_pins(&scope->outside.pins_out);

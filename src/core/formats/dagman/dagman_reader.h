@@ -60,7 +60,8 @@ typedef struct JobDeclaration {
     const char *missing_file;
     bool noop, done;
     bool has_parent, has_child;
-    int priority_order; /* of the last PRIORITY that named it */
+    int retries;
+    const char *unless_exit, *category;
     int variable_count, variable_capacity;
     const SubmitVariable **variables;
 } JobDeclaration;

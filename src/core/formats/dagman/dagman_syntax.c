@@ -35,6 +35,9 @@ static const CommandSyntax syntaxes[] = {
     {"PARENT", DAGMAN_PARENT, 3, INT_MAX, "parent ... CHILD child ...", NULL},
     {"WEAK", DAGMAN_WEAK, 3, INT_MAX, "PARENT parent ... CHILD child ...", "PARENT"},
     {"PRIORITY", DAGMAN_PRIORITY, 2, 2, "name number", NULL},
+    {"RETRY", DAGMAN_RETRY, 2, 4, "name number [UNLESS-EXIT status]", NULL},
+    {"CATEGORY", DAGMAN_CATEGORY, 2, 2, "name category", NULL},
+    {"MAXJOBS", DAGMAN_MAXJOBS, 2, 2, "category number", NULL},
     {"VARS", DAGMAN_VARS, 1, 1, "name [PREPEND|APPEND] macro=\"value\" ...", NULL},
     {"CONFIG", DAGMAN_CONFIG, 1, 1, "file", NULL},
     {"DONE", DAGMAN_DONE, 1, 1, "name", NULL},
@@ -42,12 +45,9 @@ static const CommandSyntax syntaxes[] = {
     {"PIN_IN", DAGMAN_PIN_IN, 2, 2, "name number", NULL},
     {"PIN_OUT", DAGMAN_PIN_OUT, 2, 2, "name number", NULL},
     INERT("SCRIPT"),
-    INERT("RETRY"),
     INERT("ABORT_DAG_ON"),
     INERT("PRE_SKIP"),
     INERT("TOLERANCE"),
-    INERT("CATEGORY"),
-    INERT("MAXJOBS"),
     INERT("DOT"),
     INERT("NODE_STATUS_FILE"),
     INERT("JOBSTATE_LOG"),
@@ -281,6 +281,10 @@ static bool read_arguments(DagmanSplitter *splitter, const CommandSyntax *syntax
     case DAGMAN_SERVICE:
     case DAGMAN_PROVISIONER:
         return read_description(splitter, command);
+    case DAGMAN_RETRY:
+        return command->word_count == 2 ||
+               (command->word_count == 4 && dagman_is_keyword(command->words[2], "UNLESS_EXIT")) ||
+               fail_on_form(syntax, splitter->error);
     case DAGMAN_DESCRIPTION:
         return read_description(splitter, command) &&
                ((command->description && command->word_count == 2) ||

@@ -405,26 +405,6 @@ static bool are_alike(SubmitJob a, SubmitJob b) {
            strcmp(job_print(request_of(&a)), job_print(request_of(&b))) == 0;
 }
 
-/* Of variables with one name, DAGMan keeps the place of the first and the value of the last. */
-static void set_variables(Submit *submit, SubmitPlacement wanted) {
-    const SubmitNode *node = submit->node;
-    SubmitVariable *merged = NG_NEW(SubmitVariable, node->variable_count);
-    NameTable keys = {0};
-
-    for (int i = 0; i < node->variable_count; i++) {
-        const SubmitVariable *variable = node->variables[i];
-        SubmitVariable *first =
-            &merged[name_table_intern(&keys, variable->key, strlen(variable->key))];
-        if (!first->key)
-            *first = *variable;
-        first->value = variable->value;
-    }
-    SubmitPlacement by_default = node->appends_by_default ? SUBMIT_APPEND : SUBMIT_PREPEND;
-    NG_FOREACH (variable, merged, keys.count)
-        if ((variable->placement == SUBMIT_BY_DEFAULT ? by_default : variable->placement) == wanted)
-            submit_assign(&submit->file, variable->key, variable->value);
-}
-
 /* Statements whose needs differ become parts. The result is NULL if nothing needs a machine. */
 static JobRequest *read_description(Submit *submit) {
     JobReader *reader = submit->reader;
@@ -439,7 +419,7 @@ static JobRequest *read_description(Submit *submit) {
         if (statements == JOB_MAX_ITEMS)
             job_too_many(reader, "queue statements", JOB_MAX_ITEMS);
         if (submit->node && !statements)
-            set_variables(submit, SUBMIT_APPEND);
+            submit_set_variables(&submit->file, submit->node, true);
 
         SubmitJob job = read_queued_job(submit);
         reader->rule = "queue";
@@ -488,13 +468,7 @@ JobRequest *job_read_htcondor(JobReader *reader, const char *text) {
 SubmitResult submit_translate_node(JobReader *reader, const char *text, const SubmitNode *node) {
     Submit submit = begin_submit(reader, text, node);
 
-    /* These are DAGMan's own macros, as they are before a node's first run. */
-    submit_assign(&submit.file, "job", node->name);
-    submit_assign(&submit.file, "dag_node_name", node->name);
-    submit_assign(&submit.file, "retry", "0");
-    submit_assign(&submit.file, "dag_status", "0");
-    submit_assign(&submit.file, "failed_count", "0");
-    set_variables(&submit, SUBMIT_PREPEND);
+    submit_begin_node(&submit.file, node);
 
     const JobRequest *request = read_description(&submit);
     return (SubmitResult){.request = request && job_ok(reader) ? job_print(request) : NULL,

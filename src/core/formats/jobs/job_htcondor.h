@@ -2,27 +2,7 @@
 #ifndef NODEGROUP_JOB_HTCONDOR_H
 #define NODEGROUP_JOB_HTCONDOR_H
 
-#include "core/formats/jobs/job.h"
-
-/* Whether a variable is set before the description is read, or after it, and so wins. */
-typedef enum SubmitPlacement {
-    SUBMIT_BY_DEFAULT,
-    SUBMIT_PREPEND,
-    SUBMIT_APPEND,
-} SubmitPlacement;
-
-typedef struct SubmitVariable {
-    const char *key; /* See submit_key. */
-    const char *value;
-    SubmitPlacement placement;
-} SubmitVariable;
-
-typedef struct SubmitNode {
-    const char *name;
-    const SubmitVariable *const *variables; /* These are in the order of the DAG file. */
-    int variable_count;
-    bool appends_by_default;
-} SubmitNode;
+#include "core/formats/jobs/job_submit.h"
 
 typedef struct SubmitResult {
     const char

@@ -36,8 +36,7 @@ static void append_counted(SubmitFile *file, NgText *out, const char *text, size
     ng_text_append(out, text, job_ok(file->reader) ? length : 0);
 }
 
-/* The parenthesis that closes the one at `text`, or NULL. */
-static const char *closing_parenthesis(const char *text) {
+const char *submit_closing_parenthesis(const char *text) {
     for (int depth = 0; *text; text++) {
         depth += (*text == '(') - (*text == ')');
         if (depth == 0)
@@ -54,7 +53,7 @@ static void expand(SubmitFile *file, NgText *out, const char *text, int depth) {
         job_too_many(reader, "levels of macros", JOB_MAX_NESTING);
     for (const char *at; job_ok(reader) && (at = strchr(text, '$'));) {
         const char *open = at + 1 + strspn(at + 1, JOB_NAME_BYTES "$");
-        const char *close = *open == '(' ? closing_parenthesis(open) : NULL;
+        const char *close = *open == '(' ? submit_closing_parenthesis(open) : NULL;
         append_counted(file, out, text, (size_t)((close ? at : open) - text));
         text = close ? close + 1 : open;
         if (!close) {
@@ -124,6 +123,39 @@ static void assign(SubmitFile *file, const char *name, const char *value, int li
 
 void submit_assign(SubmitFile *file, const char *name, const char *value) {
     assign(file, name, value, 0, false);
+}
+
+bool submit_is_appended(const SubmitNode *node, const SubmitVariable *variable) {
+    return variable->placement == SUBMIT_BY_DEFAULT ? node->appends_by_default
+                                                    : variable->placement == SUBMIT_APPEND;
+}
+
+/* Of variables with one name, DAGMan keeps the place of the first and the value of the last. */
+void submit_set_variables(SubmitFile *file, const SubmitNode *node, bool appended) {
+    SubmitVariable *merged = NG_NEW(SubmitVariable, node->variable_count);
+    NameTable keys = {0};
+
+    for (int i = 0; i < node->variable_count; i++) {
+        const SubmitVariable *variable = node->variables[i];
+        SubmitVariable *first =
+            &merged[name_table_intern(&keys, variable->key, strlen(variable->key))];
+        if (!first->key)
+            *first = *variable;
+        first->value = variable->value;
+    }
+    NG_FOREACH (variable, merged, keys.count)
+        if (submit_is_appended(node, variable) == appended)
+            submit_assign(file, variable->key, variable->value);
+}
+
+/* DAGMan's own macros are as they are before a node's first run. */
+void submit_begin_node(SubmitFile *file, const SubmitNode *node) {
+    submit_assign(file, "job", node->name);
+    submit_assign(file, "dag_node_name", node->name);
+    submit_assign(file, "retry", "0");
+    submit_assign(file, "dag_status", "0");
+    submit_assign(file, "failed_count", "0");
+    submit_set_variables(file, node, false);
 }
 
 /* Joins continued lines, between which comments may stand. NULL at the end. */
@@ -217,8 +249,9 @@ static int64_t count_words(const char *text) {
 /* Counts what follows `in`, `from` or `matching`. The result is negative if it cannot be known. */
 static int64_t read_queue_items(SubmitFile *file, const char *keyword, const char *text) {
     const char *open = strchr(text, '(');
-    JobList lines = open && !closing_parenthesis(open) ? read_block(file->reader, &file->rest, ")")
-                                                       : (JobList){0};
+    JobList lines = open && !submit_closing_parenthesis(open)
+                        ? read_block(file->reader, &file->rest, ")")
+                        : (JobList){0};
     bool by_word = job_is(keyword, "in");
     bool is_known = !job_is(keyword, "matching") && *text != '[' && (by_word || *text == '(');
     int64_t count = 0;

@@ -7,6 +7,26 @@
 
 #include "core/formats/jobs/job_text.h"
 
+/* Whether a variable is set before the description is read, or after it, and so wins. */
+typedef enum SubmitPlacement {
+    SUBMIT_BY_DEFAULT,
+    SUBMIT_PREPEND,
+    SUBMIT_APPEND,
+} SubmitPlacement;
+
+typedef struct SubmitVariable {
+    const char *key; /* See submit_key. */
+    const char *value;
+    SubmitPlacement placement;
+} SubmitVariable;
+
+typedef struct SubmitNode {
+    const char *name;
+    const SubmitVariable *const *variables; /* These are in the order of the DAG file. */
+    int variable_count;
+    bool appends_by_default;
+} SubmitNode;
+
 typedef struct SubmitCommand {
     const char *name;      /* "+Name" for "MY.Name" too */
     const char *bare_name; /* This has no + and no _, so a command and its attribute share it. */
@@ -61,6 +81,16 @@ const char *submit_bare_name(const char *name);
 /* Sets a command as a line of the description would. */
 void submit_assign(SubmitFile *file, const char *name, const char *value);
 const SubmitCommand *submit_find(SubmitFile *file, const char *name);
+
+/* Sets what DAGMan sets before the description is read: its own macros, and some variables. */
+void submit_begin_node(SubmitFile *file, const SubmitNode *node);
+
+/* Sets those of the node's variables that are `appended`, or those that are not. */
+void submit_set_variables(SubmitFile *file, const SubmitNode *node, bool appended);
+bool submit_is_appended(const SubmitNode *node, const SubmitVariable *variable);
+
+/* The parenthesis that closes the one at `text`, or NULL. */
+const char *submit_closing_parenthesis(const char *text);
 
 /* With its macros expanded. */
 const char *submit_value(SubmitFile *file, const SubmitCommand *command);
