@@ -36,6 +36,7 @@ typedef struct UsageSums {
     Span during;
     MemoryContext context;
     IdList reservations, their_owners; /* Those that the user may see, and numbers in `names`. */
+    IdList plans;                      /* These are nobody's use. */
     NameTable names;
     const UsageReader *reader;
 } UsageSums;
@@ -69,13 +70,30 @@ typedef struct OwnedClaim {
     const Claim *claim;
 } OwnedClaim;
 
+/* The first condition is that of the index on unfinished jobs. */
+static IdList read_plans(void) {
+    static SqlQuery read = {"SELECT reservation FROM nodegroup.jobs"
+                            " WHERE state NOT IN ('succeeded', 'failed', 'cancelled')"
+                            " AND state = 'planned' AND reservation + 0 IS NOT NULL"};
+    RunAs before = run_as_owner();
+    QueryResult rows = query_run(&read, (QueryRun){.read_only = true});
+    IdList plans = {0};
+
+    run_as_end(before);
+    for (uint64 i = 0; i < rows.count; i++)
+        id_list_add(&plans, DatumGetInt64(query_value(&rows, i, 1, NULL)));
+    id_list_sort(&plans);
+    return plans;
+}
+
 static void take_owner(void *state, TupleTableSlot *row) {
     UsageSums *sums = state;
     const char *owner = TextDatumGetCString(row->tts_values[1]);
     MemoryContext caller = MemoryContextSwitchTo(sums->context);
     int number = name_table_intern(&sums->names, owner, strlen(owner));
 
-    if (DatumGetInt64(row->tts_values[0])) {
+    if (DatumGetInt64(row->tts_values[0]) &&
+        id_list_find(&sums->plans, DatumGetInt64(row->tts_values[0])) < 0) {
         id_list_add(&sums->reservations, DatumGetInt64(row->tts_values[0]));
         id_list_add(&sums->their_owners, number);
     }
@@ -219,6 +237,7 @@ void usage_read(Span during, const UsageReader *reader) {
     Tables tables;
 
     view_lock_tables(&tables);
+    sums.plans = read_plans();
     query_each_row((SqlQuery){OWNERS_QUERY, {TIMESTAMPTZOID, TIMESTAMPTZOID}},
                    (QueryRun){.values = bounds, .read_only = true}, take_owner, &sums);
     /* The table of names grows during a search, and later searches run in a short-lived context. */

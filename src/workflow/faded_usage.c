@@ -16,7 +16,6 @@
 #include "history/node_states.h"
 #include "history/usage.h"
 #include "reservation/row_security.h"
-#include "workflow/job_tables.h"
 #include "workflow/number_formula.h"
 
 #define BILLING "nodegroup.billing"
@@ -40,7 +39,6 @@ struct FadedUsage {
     TermMeaning *terms; /* One for each term of the formula. */
     int64 half_life;
     Instant now;
-    IdList plans;
 
     /* Each owner has a number for each term. `settled` is the part of `hours` before `settled_at`.
      */
@@ -145,7 +143,7 @@ static Span counted_span(void *state, const Claim *claim) {
     FadedUsage *usage = state;
 
     usage->settled_rows += claim->during.end <= usage->settled_at;
-    if (claim->during.start > usage->now || id_list_find(&usage->plans, claim->reservation) >= 0)
+    if (claim->during.start > usage->now)
         return (Span){0};
     return with_end(usage, claim->during);
 }
@@ -222,20 +220,6 @@ static void store_settled(FadedUsage *usage) {
     run_as_end(before);
 }
 
-static IdList read_plans(void) {
-    static SqlQuery read = {"SELECT reservation FROM nodegroup.jobs WHERE " JOB_IS_UNFINISHED
-                            " AND state = 'planned' AND reservation + 0 IS NOT NULL"};
-    RunAs before = run_as_owner();
-    QueryResult rows = query_run(&read, (QueryRun){.read_only = true});
-    IdList plans = {0};
-
-    run_as_end(before);
-    for (uint64 i = 0; i < rows.count; i++)
-        id_list_add(&plans, DatumGetInt64(query_value(&rows, i, 1, NULL)));
-    id_list_sort(&plans);
-    return plans;
-}
-
 FadedUsage *faded_usage_read(NameTable *owners, bool settles) {
     FadedUsage *usage = palloc(sizeof(FadedUsage));
 
@@ -243,7 +227,6 @@ FadedUsage *faded_usage_read(NameTable *owners, bool settles) {
                           .owners = owners,
                           .billing = number_formula(billing_text, BILLING),
                           .now = clock_now(),
-                          .plans = read_plans(),
                           .hours = palloc(0),
                           .settled = palloc(0),
                           .settled_at = clock_now() - SETTLING_TIME};

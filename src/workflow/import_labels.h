@@ -13,7 +13,7 @@ typedef struct LabelImport LabelImport;
 /* The descriptions must have been translated without an error. */
 LabelImport *import_labels_begin(const DagmanWorkflow *workflow);
 
-/* Returns NULL if the job has none. */
-Jsonb *import_labels_of(LabelImport *import, int job);
+/* `row` numbers the job in the workflow. Returns NULL if it has no labels. */
+Jsonb *import_labels_of(LabelImport *import, int row);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "common/hashfn.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
@@ -108,7 +109,7 @@ JobOrder *job_order_create(const List *ready, const char *runner) {
         const char *name = job->owner ? job->owner : runner;
         int number = name_table_intern(&names, name, strlen(name));
 
-        if (number == order->owner_count)
+        if (!order->owners || number == order->owner_count)
             NG_PUSH(order->owners, order->owner_count, order->owner_capacity, (OwnerQueue){0});
 
         OwnerQueue *owner = &order->owners[number];
@@ -141,6 +142,14 @@ QueuedJob *job_order_next(JobOrder *order) {
     if (++best->next < best->count)
         score(order, best, &best->jobs[best->next]);
     return best->jobs[best->next - 1].job;
+}
+
+uint64 job_order_hash(JobOrder *order, uint64 seed) {
+    for (const QueuedJob *job; (job = job_order_next(order));)
+        seed = hash_bytes_extended((const unsigned char *)&job->stored.id, sizeof(int64), seed);
+    NG_FOREACH (owner, order->owners, order->owner_count)
+        owner->next = 0;
+    return seed;
 }
 
 /* Unless the formula reads a job's own numbers, an owner's jobs keep their order. */

@@ -15,6 +15,9 @@ JobOrder *job_order_create(const List *ready, const char *runner);
 /* Returns NULL after the last job. */
 QueuedJob *job_order_next(JobOrder *order);
 
+/* Stands for the order that the jobs have as long as none is charged. Call it before taking any. */
+uint64 job_order_hash(JobOrder *order, uint64 seed);
+
 /* Tells that the job which was returned last starts on these rows. */
 void job_order_charge(JobOrder *order, const Allocations *rows);
 

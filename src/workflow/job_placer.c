@@ -7,6 +7,7 @@
 #include "pg/subtransaction.h"
 #include "index/added_bookings.h"
 #include "index/claim_reader.h"
+#include "placement/fleet_terms.h"
 #include "explain/explain.h"
 #include "events/record.h"
 #include "reservation/reserve.h"
@@ -47,6 +48,7 @@ struct JobPlacer {
     Scenario scenario;
     StandingClaims claims;
     KeyedStructs submitters, precedents;
+    Instant steady_until;
 };
 
 typedef struct JobAttempt {
@@ -73,6 +75,7 @@ JobPlacer *job_placer_create(const Plans *plans, const char *runner, bool writes
                           .plans = plans,
                           .runner = runner,
                           .writes = writes,
+                          .steady_until = INSTANT_MAX,
                           .claims.context = CurrentMemoryContext};
     if (!writes)
         placer->scenario = (Scenario){.released = plans->ids, .released_nodes = plans->nodes};
@@ -117,6 +120,20 @@ static void parse(void *state) {
     JobAttempt *attempt = state;
 
     attempt->question = place_question(attempt->request, WANT_PLACEMENT);
+    NG_FOREACH (choice, attempt->question.choices.choices, attempt->question.choices.count) {
+        Instant *until = &attempt->placer->steady_until;
+
+        /* A rank may read loads too, but a plan keeps its nodes whatever their rank. */
+        if ((choice->shape.filter_count || choice->shape.part_count) &&
+            fleet_terms_need_metrics(&choice->shape))
+            *until = INSTANT_MIN;
+        if (choice->time.start > attempt->question.now)
+            *until = Min(*until, choice->time.start);
+    }
+}
+
+Instant job_placer_steady_until(const JobPlacer *placer) {
+    return placer->steady_until;
 }
 
 /* Parses the request for the present instant. */
@@ -415,6 +432,11 @@ static JobDecision book(JobPlacer *placer, QueuedJob *job, Jsonb *request, bool 
     ErrorData *error = subtransaction_catch(place, &attempt);
     if (!error)
         return keep_booking(&attempt);
+
+    /* A site's constraint or trigger may refuse a job for its name alone. */
+    Precedent own = {0};
+    if (placer->writes && !is_passing(error->sqlerrcode))
+        attempt.precedent = &own;
     note_refusal(&attempt, error);
     return refuse(&attempt);
 }

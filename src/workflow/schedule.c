@@ -2,11 +2,13 @@
  * The scheduling cycle. It decides on all ready jobs in their order, each before any lower one is
  * looked at, on a scenario that lacks the last cycle's plans. It then writes what differs from the
  * tables, all at once. If that fails, because another transaction or a site's trigger is in the
- * way, it starts again and books one job at a time.
+ * way, it starts again and books one job at a time. A long queue in which nothing has changed is
+ * only reported.
  */
 #include "workflow/job_placer.h"
 
 #include "access/xact.h"
+#include "common/hashfn.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
@@ -25,6 +27,7 @@
 #include "workflow/job_order.h"
 #include "workflow/job_rights.h"
 #include "workflow/ready_jobs.h"
+#include "workflow/steady_queue.h"
 
 typedef struct Cycle {
     int64 max_jobs, plan_depth;
@@ -33,6 +36,7 @@ typedef struct Cycle {
     Plans plans;
     JobPlacer *placer;
     List *decided; /* The jobs that it has got to, in their order. */
+    int64 started, planned;
 } Cycle;
 
 /* Reads the jobs under a new snapshot, which stays active. */
@@ -43,6 +47,7 @@ static void begin_attempt(Cycle *cycle) {
     clock_advance(intents_last_release());
     cycle->queue = queue_read();
     cycle->decided = NIL;
+    cycle->started = cycle->planned = 0;
 }
 
 static void read_plans(Cycle *cycle) {
@@ -58,23 +63,39 @@ static void read_plans(Cycle *cycle) {
     cycle->plans = plans_read(ids);
 }
 
+static QueuedJob *next_job(const Cycle *cycle, JobOrder *order) {
+    CHECK_FOR_INTERRUPTS();
+    return cycle->started + cycle->planned < cycle->max_jobs ? job_order_next(order) : NULL;
+}
+
+static void count_decision(Cycle *cycle, QueuedJob *job) {
+    cycle->started += job->decision.state == JOB_RUNNING;
+    cycle->planned += job->decision.state == JOB_PLANNED;
+    cycle->decided = lappend(cycle->decided, job);
+}
+
+static void repeat_decisions(Cycle *cycle, JobOrder *order) {
+    for (QueuedJob *job; (job = next_job(cycle, order)); count_decision(cycle, job)) {
+        const WholeBooking *plan = plans_find(&cycle->plans, job->stored.reservation);
+
+        job->decision = (JobDecision){job->stored.state, job->stored.reason};
+        if (plan)
+            job->decision.booking = *plan;
+    }
+}
+
 static void decide_all(Cycle *cycle, JobOrder *order, bool writes) {
     MemoryContext lasting = CurrentMemoryContext;
     MemoryContext per_job = AllocSetContextCreate(lasting, "job", ALLOCSET_DEFAULT_SIZES);
-    int64 started = 0, planned = 0;
 
     cycle->placer = job_placer_create(&cycle->plans, cycle->runner, writes);
-    for (QueuedJob *job; started + planned < cycle->max_jobs && (job = job_order_next(order));) {
-        CHECK_FOR_INTERRUPTS();
+    for (QueuedJob *job; (job = next_job(cycle, order)); count_decision(cycle, job)) {
         MemoryContextSwitchTo(per_job);
-        job_placer_decide(cycle->placer, job, planned < cycle->plan_depth);
+        job_placer_decide(cycle->placer, job, cycle->planned < cycle->plan_depth);
         if (job->decision.state == JOB_RUNNING)
             job_order_charge(order, &job->decision.booking.rows);
         MemoryContextSwitchTo(lasting);
         MemoryContextReset(per_job);
-        started += job->decision.state == JOB_RUNNING;
-        planned += job->decision.state == JOB_PLANNED;
-        cycle->decided = lappend(cycle->decided, job);
     }
 }
 
@@ -157,12 +178,31 @@ static void write_difference(void *state) {
     queue_store(changed);
 }
 
+static uint64 hash_question(const Cycle *cycle, JobOrder *order) {
+    int64 given[] = {cycle->max_jobs, cycle->plan_depth};
+    uint64 hash = hash_bytes_extended((const unsigned char *)given, sizeof(given), 0);
+
+    hash =
+        hash_bytes_extended((const unsigned char *)cycle->runner, (int)strlen(cycle->runner), hash);
+    return job_order_hash(order, hash);
+}
+
 static bool run_at_once(Cycle *cycle) {
     begin_attempt(cycle);
     read_plans(cycle);
-    decide_all(cycle, job_order_create(cycle->queue.ready, cycle->runner), false);
+
+    JobOrder *order = job_order_create(cycle->queue.ready, cycle->runner);
+    uint64 question = hash_question(cycle, order);
+    if (cycle->plans.ids.count >= STEADY_QUEUE_LEAST_PLANS && steady_queue_holds(question)) {
+        repeat_decisions(cycle, order);
+        PopActiveSnapshot();
+        return true;
+    }
+    decide_all(cycle, order, false);
 
     ErrorData *error = subtransaction_catch(write_difference, cycle);
+    if (!error && !cycle->started && cycle->planned >= STEADY_QUEUE_LEAST_PLANS)
+        steady_queue_note(question, job_placer_steady_until(cycle->placer));
     PopActiveSnapshot();
     if (error && !job_is_at_fault(error))
         ReThrowError(error);

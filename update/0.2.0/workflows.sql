@@ -26,6 +26,7 @@ ALTER TABLE nodegroup.jobs DROP CONSTRAINT state_is_known;
 \i src/workflow/job_control.sql
 \i src/workflow/job_status.sql
 \i src/workflow/fair_share.sql
+\i src/workflow/steady_queue.sql
 
 -- A job that has run out or been released before the update has given its nodes up for good.
 UPDATE nodegroup.jobs SET attempt = 1 WHERE state = 'running';

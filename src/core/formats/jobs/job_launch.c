@@ -32,7 +32,7 @@ SubmitFile submit_read_for_launch(JobReader *reader, const char *text, const Sub
 
 /* A variable keeps the placement of its first mention, and the value of its last. */
 static LayeredMacro find_variable(const SubmitNode *node, const char *key) {
-    LayeredMacro macro = {key};
+    LayeredMacro macro = {.key = key};
 
     for (int i = 0; i < node->variable_count; i++) {
         const SubmitVariable *variable = node->variables[i];
@@ -61,7 +61,7 @@ static LayeredMacro find_macro(LaunchExpansion *expansion, const char *key, Macr
         return variable;
     if (job_among(key, "job dag_node_name"))
         return (LayeredMacro){key, LAYER_NONE, expansion->node->name};
-    return (LayeredMacro){key};
+    return (LayeredMacro){.key = key};
 }
 
 /* A macro that mentions itself means the value that it had before. */
@@ -98,7 +98,7 @@ static void expand(LaunchExpansion *expansion, LayeredMacro macro, int depth) {
 }
 
 const char *submit_launch_value(SubmitFile *file, const SubmitNode *node, const char *key) {
-    LaunchExpansion expansion = {file, node};
+    LaunchExpansion expansion = {.file = file, .node = node};
     LayeredMacro macro = find_macro(&expansion, key, LAYER_APPENDED);
 
     if (!macro.value)
