@@ -10,6 +10,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 \i update/0.2.0/old_functions.sql
 \i update/0.2.0/arguments.sql
 \i update/0.2.0/nodes.sql
+\i update/0.2.0/devices.sql
 \i update/0.2.0/index.sql
 \i update/0.2.0/requests.sql
 \i update/0.2.0/caps.sql

@@ -29,8 +29,8 @@ BEGIN
     -- Revoking a privilege on a table takes it from the columns too, so revocations come first.
     FOR step IN
         WITH on_tables (needs, privileges, names) AS (VALUES
-            ('viewer', 'SELECT', '{nodes,metrics,load_adjustments,reservations,allocations,dags,jobs,dependencies,events,
-                                   node_status,reservation_status,job_status,dag_status,conflicts,bucket_heaps,shared_indexes}'::text[]),
+            ('viewer', 'SELECT', '{nodes,devices,metrics,load_adjustments,reservations,allocations,dags,jobs,dependencies,events,
+                                   node_status,device_status,reservation_status,job_status,dag_status,conflicts,bucket_heaps,shared_indexes}'::text[]),
             ('viewer', 'SELECT', '{accounts}'),
             ('portal', 'UPDATE (owner)', '{reservations}'),
             ('launcher', 'INSERT, UPDATE', '{metrics}'),
@@ -38,6 +38,7 @@ BEGIN
             ('admin', 'SELECT, DELETE', '{event_consumers}'),
             ('admin', 'DELETE, TRUNCATE', '{events}'),
             ('admin', 'DELETE', '{node_history}'),
+            ('admin', 'UPDATE', '{devices}'),
             ('admin', 'INSERT, UPDATE, DELETE, TRUNCATE', '{accounts}'),
             ('admin', 'INSERT, UPDATE, DELETE', '{terms,aliases,forced_terms}'),
             ('admin', 'INSERT, UPDATE, DELETE, TRUNCATE',

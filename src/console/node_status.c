@@ -7,6 +7,7 @@
 #include "pg/clock.h"
 #include "pg/result_row.h"
 #include "types/resources_datum.h"
+#include "tables/device_json.h"
 
 static const char *state_of(const OccupancyStep *step) {
     if (step->maintenance)
@@ -18,13 +19,38 @@ static const char *state_of(const OccupancyStep *step) {
     return step->users.count || step->excluders.count ? "cleaning" : "idle";
 }
 
-static Resources free_in(const OccupancyStep *step, const Resources *capacity) {
+static DeviceShares free_devices(const Occupancy *occupancy, const OccupancyStep *step) {
+    const NodeDevices *devices = &occupancy->holder->devices;
+    DeviceShares free = {0};
+
+    NG_FOREACH (of, devices->items, occupancy_is_closed(step) ? 0 : devices->count) {
+        const Quantity *used = occupancy_of_devices(occupancy, step, of->list);
+        DeviceAmount room[DEVICES_MAX] = {0};
+
+        for (int device = 0; device < of->list->count; device++)
+            if (!device_set_has(&of->list->unavailable, device))
+                room[device] = (DeviceAmount)(DEVICE_WHOLE - Min(used[device], DEVICE_WHOLE));
+
+        DeviceShares of_term = device_list_shares(of->list, of->term, room);
+        free = device_shares_join(&free, &of_term);
+    }
+    return free;
+}
+
+static Resources free_in(const OccupancyStep *step, const Holder *holder,
+                         const DeviceShares *devices) {
+    const Resources *capacity = &holder->capacity;
     Resources free = {0, NG_NEW(ResourceAmount, capacity->count)};
 
-    for (int i = 0; i < capacity->count && !occupancy_is_closed(step); i++)
-        if (capacity->items[i].amount > step->used[i])
-            free.items[free.count++] = (ResourceAmount){capacity->items[i].term,
-                                                        capacity->items[i].amount - step->used[i]};
+    for (int i = 0; i < capacity->count && !occupancy_is_closed(step); i++) {
+        const char *term = capacity->items[i].term;
+        Quantity left = capacity->items[i].amount - step->used[i];
+
+        if (node_devices_find(&holder->devices, term))
+            left = Min(left, device_shares_sum(devices, term));
+        if (left > 0)
+            free.items[free.count++] = (ResourceAmount){term, left};
+    }
     return free;
 }
 
@@ -58,7 +84,8 @@ static void put_status(const ClaimedNode *node, void *result) {
     Holder holder = without_continued(node->holder);
     Occupancy occupancy = occupancy_of(&holder);
     const OccupancyStep *step = occupancy_at(&occupancy, now);
-    Resources free = free_in(step, &node->holder.capacity);
+    DeviceShares devices = free_devices(&occupancy, step);
+    Resources free = free_in(step, &node->holder, &devices);
     IdList reservations = {0};
     int64 maintenance = PG_INT64_MAX;
 
@@ -76,13 +103,15 @@ static void put_status(const ClaimedNode *node, void *result) {
                       resources_to_datum(&free),
                       id_list_to_array(&reservations),
                       TimestampTzGetDatum(step->during.end),
-                      Int64GetDatum(maintenance)};
+                      Int64GetDatum(maintenance),
+                      PointerGetDatum(device_shares_to_json(&devices))};
     bool nulls[] = {false,
                     false,
                     false,
                     !reservations.count,
                     step->during.end == INSTANT_MAX,
-                    !step->maintenance};
+                    !step->maintenance,
+                    !devices.count};
     result_row_put(result, values, nulls, lengthof(values));
 }
 

@@ -76,7 +76,8 @@ BEGIN
                     CASE WHEN by_node THEN 'what is on each node' ELSE 'the share of each row''s nodes in each state' END, axis,
                     CASE WHEN by_node THEN nodegroup._report_node_rows(group_by, shown) ELSE nodegroup._report_group_rows(group_by, shown) END,
                     CASE WHEN nodes > 20 THEN axis END,
-                    nodegroup._report_reservations(shown), nodegroup._report_capacity(shown));
+                    nodegroup._report_reservations(shown), nodegroup._report_capacity(shown))
+                || nodegroup._report_devices();
     END IF;
     RETURN format($html$<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">

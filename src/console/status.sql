@@ -1,13 +1,22 @@
 CREATE FUNCTION nodegroup._claimed_nodes()
     RETURNS TABLE (node_id bigint, state text, free nodegroup.resources, reservations bigint[],
-                   until timestamptz, maintenance bigint)
+                   until timestamptz, maintenance bigint, free_devices jsonb)
     LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'nodegroup_claimed_nodes';
 COMMENT ON FUNCTION nodegroup._claimed_nodes() IS 'internal: what holds each node that has an unfinished claim';
+
+CREATE FUNCTION nodegroup._available_capacity(capacity nodegroup.resources, devices jsonb) RETURNS nodegroup.resources
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN capacity OPERATOR(nodegroup.-) (
+    SELECT coalesce(jsonb_object_agg(term, jsonb_array_length(jsonb_path_query_array(list, '$[*] ? (@.available == false)'))), '{}')
+    FROM jsonb_each(devices) AS lists (term, list))::nodegroup.resources;
+COMMENT ON FUNCTION nodegroup._available_capacity(nodegroup.resources, jsonb) IS
+    'internal: a node''s capacity without the devices that are not available';
 
 CREATE VIEW nodegroup.node_status WITH (security_invoker) AS
 SELECT n.name AS node,
        CASE WHEN n.available THEN coalesce(c.state, 'idle') ELSE 'unavailable' END AS state,
-       CASE WHEN n.available THEN coalesce(c.free, n.capacity) ELSE '' END AS free,
+       CASE WHEN NOT n.available THEN '' WHEN c.free IS NOT NULL THEN c.free
+            WHEN n.devices IS NULL THEN n.capacity ELSE nodegroup._available_capacity(n.capacity, n.devices) END AS free,
        c.reservations,
        date_trunc('second', c.until) AS until,
        CASE WHEN n.available AND c.maintenance IS NOT NULL
@@ -24,6 +33,31 @@ COMMENT ON COLUMN nodegroup.node_status.state IS 'idle, shared, exclusive, clean
 COMMENT ON COLUMN nodegroup.node_status.reservations IS 'those that hold the node, or a group that it is in, now';
 COMMENT ON COLUMN nodegroup.node_status.until IS 'when one or its turnaround next begins or ends there, to the second';
 COMMENT ON COLUMN nodegroup.node_status.owner IS 'of the bookings that hold it now; several are parted by commas';
+
+CREATE VIEW nodegroup.device_status WITH (security_invoker) AS
+WITH holders AS (
+    SELECT a.node_id, term, name, array_agg(DISTINCT a.reservation) AS reservations
+    FROM nodegroup.allocations a, jsonb_each(a.devices) AS held (term, amounts), jsonb_object_keys(amounts) AS name
+    WHERE coalesce(upper(a.during), 'infinity') > nodegroup._now() AND lower(a.during) <= nodegroup._now()
+    GROUP BY a.node_id, term, name
+)
+SELECT d.node, d.term, d.name AS device,
+       CASE WHEN NOT (n.available AND d.available) THEN 'unavailable'
+            WHEN c.state = 'maintenance' THEN 'maintenance'
+            WHEN room.free = 1 THEN 'idle'
+            WHEN h.reservations IS NULL AND c.state <> 'exclusive' THEN 'cleaning'
+            WHEN room.free > 0 THEN 'shared' ELSE 'full' END AS state,
+       room.free, h.reservations, d.properties
+FROM nodegroup.devices d JOIN nodegroup.nodes n ON n.id = d.node_id
+     LEFT JOIN nodegroup._claimed_nodes() c ON c.node_id = d.node_id
+     LEFT JOIN holders h ON (h.node_id, h.term, h.name) = (d.node_id, d.term, d.name),
+     LATERAL (SELECT CASE WHEN NOT (n.available AND d.available) THEN 0 WHEN c.node_id IS NULL THEN 1
+                          ELSE coalesce((c.free_devices -> d.term -> d.name)::numeric, 0) END) AS room (free)
+ORDER BY d.node_id, d.term, d.position;
+COMMENT ON VIEW nodegroup.device_status IS 'what each device is doing now';
+COMMENT ON COLUMN nodegroup.device_status.state IS 'idle, shared, full, cleaning, maintenance or unavailable';
+COMMENT ON COLUMN nodegroup.device_status.free IS 'the part of it that could be booked, from 0 to 1';
+COMMENT ON COLUMN nodegroup.device_status.reservations IS 'those that have some of it now';
 
 -- It finds the allocations by the expression of allocations_by_end, which skips history.
 CREATE VIEW nodegroup.reservation_status WITH (security_invoker) AS

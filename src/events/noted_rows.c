@@ -11,6 +11,7 @@
 #include "pg/json_value.h"
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
+#include "tables/device_json.h"
 #include "tables/latest_rows.h"
 #include "index/view.h"
 #include "request/request_stored.h"
@@ -105,8 +106,11 @@ static int compare_holdings(const Allocation *a, const Allocation *b) {
         return NG_COMPARE(a->during.start, b->during.start);
     if (a->during.end != b->during.end)
         return NG_COMPARE(a->during.end, b->during.end);
-    return a->exclusive != b->exclusive ? NG_COMPARE(a->exclusive, b->exclusive)
-                                        : resources_compare(&a->share, &b->share);
+    if (a->exclusive != b->exclusive)
+        return NG_COMPARE(a->exclusive, b->exclusive);
+
+    int order = resources_compare(&a->share, &b->share);
+    return order ? order : device_shares_compare(&a->devices, &b->devices);
 }
 
 static int compare_allocations(const void *left, const void *right) {
@@ -131,6 +135,8 @@ static void add_allocations(Event *event, Allocations *rows) {
         event_add_detail(event, "share", json_root(resources_to_jsonb(&first->share)));
         event_add_detail(event, "exclusive",
                          (JsonbValue){.type = jbvBool, .val.boolean = first->exclusive});
+        if (first->devices.count)
+            event_add_detail(event, "devices", json_root(device_shares_to_json(&first->devices)));
         json_push_string(&event->detail, WJB_KEY, "nodes");
         pushJsonbValue(&event->detail, WJB_BEGIN_ARRAY, NULL);
         for (; i < rows->count && compare_holdings(first, &rows->items[i]) == 0; i++)

@@ -1,6 +1,7 @@
 /* The groups that come nearest to serving a request, and the nodes that keep them from it. */
 #include "explain/explain_report.h"
 
+#include "placement/device_need.h"
 #include "placement/least_demand.h"
 #include "placement/plain.h"
 #include "placement/property_test.h"
@@ -69,6 +70,13 @@ static const char *group_name(const Search *search, const NearGroup *group) {
     return text.data ? text.data : "the fleet";
 }
 
+static Quantity usable(const Room *room, const DeviceNeeds *devices, Slot slot, const char *term) {
+    Quantity free = room_free(room, slot, fleet_find_term(room->fleet, term));
+    DeviceNeed *need = device_needs_find(devices, term);
+
+    return need ? device_need_most(need, slot, free) : free;
+}
+
 /* For `total` and `tasks`, adds to the row what the group's eligible nodes have between them. */
 static void add_supply(const Search *search, const NearGroup *group, const Mask *eligible,
                        ExplainRow *row) {
@@ -76,6 +84,7 @@ static void add_supply(const Search *search, const NearGroup *group, const Mask 
     Resources wanted = least_share(&shape->total);
     Resources supply = {wanted.count, NG_NEW(ResourceAmount, wanted.count)};
     Room room = search_room(search, NULL);
+    DeviceNeeds devices = device_needs_of(search, &room, &search->shape, 1);
     int64 tasks = 0;
 
     for (int k = 0; k < wanted.count; k++)
@@ -83,12 +92,11 @@ static void add_supply(const Search *search, const NearGroup *group, const Mask 
     for (uint32_t i = 0; i < group->size && (wanted.count || shape->tasks); i++) {
         Quantity fitting = is_in(eligible, group->members[i]) ? shape->tasks : 0;
         for (int k = 0; k < wanted.count && is_in(eligible, group->members[i]); k++)
-            supply.items[k].amount += room_free(
-                &room, group->members[i], fleet_find_term(search->fleet, wanted.items[k].term));
+            supply.items[k].amount +=
+                usable(&room, &devices, group->members[i], wanted.items[k].term);
         for (int k = 0; k < shape->per_task.count; k++) {
             const ResourceAmount *task = &shape->per_task.items[k];
-            Quantity free =
-                room_free(&room, group->members[i], fleet_find_term(search->fleet, task->term));
+            Quantity free = usable(&room, &devices, group->members[i], task->term);
             fitting = Min(fitting, free / task->amount);
         }
         tasks += (int64)fitting;

@@ -146,6 +146,13 @@ static bool outlasts_release(const Question *question, Claim *claim) {
             turnaround_release(&claim->during, claim->turnaround, question->now));
 }
 
+static bool has_devices_of(const Claim *claim, const Resources *wanted) {
+    NG_FOREACH (share, claim->devices.items, claim->devices.count)
+        if (resources_amount(wanted, share->term) > 0)
+            return true;
+    return false;
+}
+
 /* A claim is in the way if the wanted one would violate it, or if it closes a node that is wanted.
  */
 static void find_on_nodes(Obstacles *found, ClaimReader *reader, const IdList *ids, Claim wanted) {
@@ -172,6 +179,8 @@ static void find_on_nodes(Obstacles *found, ClaimReader *reader, const IdList *i
         Occupancy occupancy = occupancy_of(&holder);
         Violations violations = claims_check(&occupancy, &others);
 
+        size_t known = found->nodes.count;
+
         MemoryContextSwitchTo(caller);
         NG_FOREACH (violation, violations.items, violations.count)
             if (could_cause(&wanted, violation))
@@ -179,6 +188,12 @@ static void find_on_nodes(Obstacles *found, ClaimReader *reader, const IdList *i
         NG_FOREACH (claim, others.items, others.count)
             if (claim->kind == CLAIM_MAINTENANCE && wanted.kind != CLAIM_GROUP)
                 note_obstacle(found, claim, *id, claim->during, wanted.turnaround);
+
+        /* If the sums leave room, the devices that would serve are taken. */
+        bool is_unexplained = found->nodes.count == known;
+        NG_FOREACH (claim, others.items, others.count)
+            if (is_unexplained && has_devices_of(claim, &wanted.amount))
+                note_obstacle(found, claim, *id, claim_held_span(claim), wanted.turnaround);
         MemoryContextReset(per_node);
     }
     MemoryContextDelete(per_node);

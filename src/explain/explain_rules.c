@@ -208,6 +208,34 @@ static const char *when(const NodeCounting *counting) {
     return psprintf("from %s to %s", start, explain_time(windows->spans[0].end));
 }
 
+/* Adds a row for the key `devices`. Returns a clause that counts the devices that are drained. */
+static const char *add_devices(Funnel *funnel, const NodeRules *rules) {
+    const Search *search = funnel->counting->search;
+    DeviceNeeds needs =
+        device_needs_of(search, &(Room){search->fleet}, rules->parts, rules->part_count);
+    int64 drained = 0;
+
+    NG_FOREACH (need, needs.items, needs.count) {
+        bool is_ruled = device_rule_width(&need->rule) > 0;
+
+        for (uint32_t block = 0; block < funnel->counting->blocks; block++) {
+            funnel->left[block] =
+                device_needs_keep_met(&(DeviceNeeds){1, need}, block, funnel->left[block]);
+            MASK_FOREACH (at, funnel->left[block]) {
+                const DeviceList *list = device_need_list(need, block * BLOCK_SLOTS + (Slot)at);
+                drained += list && !need->leaf->whole ? device_set_count(&list->unavailable) : 0;
+            }
+        }
+        if (is_ruled)
+            explain_put_text(add_left(funnel, "devices", "has", "have",
+                                      psprintf("enough %s that meet \"devices\"", need->name)),
+                             "term", need->name);
+    }
+    return drained ? psprintf(" (%s %s not available)", explain_count(drained, "device"),
+                              drained == 1 ? "is" : "are")
+                   : "";
+}
+
 static void add_room(Funnel *funnel, const NodeRules *rules) {
     const char *share = vocabulary_print(rules->share);
 
@@ -217,12 +245,14 @@ static void add_room(Funnel *funnel, const NodeRules *rules) {
             add_left(funnel, "capacity", "is", "are", psprintf("large enough for %s", share)),
             "share", share);
     }
+
+    const char *drained = add_devices(funnel, rules);
     if (funnel->counting->explanation->impossible)
         return;
     sift(funnel, rules);
     if (rules->share->count)
         add_left(funnel, "free", "has", "have",
-                 psprintf("%s free %s", share, when(funnel->counting)));
+                 psprintf("%s free %s%s", share, when(funnel->counting), drained));
     else
         add_left(funnel, "free", "is", "are", psprintf("free %s", when(funnel->counting)));
 }

@@ -52,6 +52,9 @@ static Booking booking_of(Fleet *fleet, Slot slot, const Allocation *row) {
                 (TermAmount){item->amount, fleet_add_term(fleet, item->term, strlen(item->term))};
     NG_FOREACH (name, row->exclusive_groups.names, row->exclusive_groups.count)
         held[booking.hold_count++] = fleet_add_term(fleet, *name, strlen(*name));
+    if (row->devices.count)
+        booking.share =
+            fleet_share_with_devices(fleet, slot, share, &booking.share_count, &row->devices);
     return booking;
 }
 

@@ -9,6 +9,7 @@
 #include "pg/clock.h"
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
+#include "tables/device_json.h"
 #include "tables/node_tables.h"
 #include "tables/turnarounds.h"
 #include "index/overruns.h"
@@ -61,6 +62,10 @@ static void take_node(void *state, TupleTableSlot *row) {
     if (!row->tts_isnull[NODES_COLUMN_PROPERTIES - 1])
         node->properties = DatumGetJsonbPCopy(values[NODES_COLUMN_PROPERTIES - 1]);
     node->turnaround = turnaround_of_node(row);
+
+    Jsonb *devices = devices_in_row(row);
+    if (devices)
+        node->holder.devices = node_devices_from_json(devices);
     node->holder.exists = true;
     node->holder.available = DatumGetBool(values[NODES_COLUMN_AVAILABLE - 1]);
     node->holder.capacity = resources_from_datum(

@@ -10,6 +10,7 @@
 
 #include "core/fleet/partition.h"
 #include "tables/booking_tables.h"
+#include "tables/device_json.h"
 #include "tables/node_tables.h"
 #include "tables/turnarounds.h"
 #include "pg/json_value.h"
@@ -53,6 +54,13 @@ typedef struct SpliceMemo {
     Ref old, patch, spliced;
 } SpliceMemo;
 
+/* The last value of nodes.devices, and its lists. The memo holds a use of each code. */
+typedef struct DevicesMemo {
+    Jsonb *stored;
+    int count;
+    TermCode *lists;
+} DevicesMemo;
+
 typedef struct FleetLoader {
     Fleet *fleet;
     MemoryContext context; /* It lasts for the whole load, not just for a row. */
@@ -61,7 +69,9 @@ typedef struct FleetLoader {
     IdList stand_ins;
     TermMemo properties, metrics, scales, resources;
     AmountsMemo amounts;
-    Span changed; /* As in Changes, but only from the cutoff on. */
+    DevicesMemo devices;
+    bool is_reloading, devices_changed; /* The second is about the node that was last reloaded. */
+    Span changed;                       /* As in Changes, but only from the cutoff on. */
     SpliceMemo splice;
     Slot slot; /* The slot of the node that was last read or looked up. */
 
@@ -228,6 +238,47 @@ static const AmountsMemo *read_amounts(FleetLoader *loader, const TupleTableSlot
     return memo;
 }
 
+static void forget_devices(FleetLoader *loader) {
+    NG_FOREACH (list, loader->devices.lists, loader->devices.count)
+        fleet_release(loader->fleet, list->code);
+    ng_free(loader->devices.stored);
+    ng_free(loader->devices.lists);
+}
+
+static void memoize_devices(FleetLoader *loader, Jsonb *stored) {
+    JsonMembers terms = JB_ROOT_IS_OBJECT(stored) ? json_members(&stored->root) : (JsonMembers){0};
+    DevicesMemo *memo = &loader->devices;
+    JsonbValue key = {0}, value;
+
+    forget_devices(loader);
+    *memo = (DevicesMemo){
+        memcpy(MemoryContextAlloc(loader->context, VARSIZE(stored)), stored, VARSIZE(stored)), 0,
+        MemoryContextAlloc(loader->context, terms.count * sizeof(TermCode))};
+    while (json_members_next(&terms, &key, &value)) {
+        size_t size;
+        const DeviceList *list = device_list_from_json(&value, &size);
+
+        memo->lists[memo->count++] =
+            (TermCode){fleet_add_term(loader->fleet, key.val.string.val, key.val.string.len),
+                       fleet_acquire_devices(loader->fleet, list, size)};
+    }
+}
+
+static void read_devices(FleetLoader *loader, Jsonb *stored, const AmountsMemo *capacity,
+                         NodeImage *node) {
+    const DevicesMemo *memo = &loader->devices;
+
+    if (!memo->stored || VARSIZE(memo->stored) != VARSIZE(stored) ||
+        memcmp(memo->stored, stored, VARSIZE(stored)) != 0)
+        memoize_devices(loader, stored);
+    node->device_lists = ng_alloc(memo->count * sizeof(TermCode));
+    NG_FOREACH (list, memo->lists, memo->count)
+        NG_FOREACH (total, capacity->items, capacity->count)
+            if (total->term == list->term)
+                node->device_lists[node->device_list_count++] =
+                    (TermCode){list->term, fleet_retain(loader->fleet, list->code)};
+}
+
 static void read_node(void *state, TupleTableSlot *row) {
     FleetLoader *loader = state;
     Fleet *fleet = loader->fleet;
@@ -255,6 +306,13 @@ static void read_node(void *state, TupleTableSlot *row) {
     node.has_turnaround = turnaround_in_row(row, &node.turnaround);
     node.scales = read_numbers(fleet, &loader->scales, members_of(row, NODES_COLUMN_LOAD_SCALING),
                                &node.scale_count);
+
+    Jsonb *devices = devices_in_row(row);
+    if (devices)
+        read_devices(loader, devices, capacity, &node);
+    loader->devices_changed = (devices || fleet->root->device_list_count) &&
+                              loader->slot != NO_SLOT && loader->is_reloading &&
+                              fleet_devices_differ(fleet, loader->slot, &node);
     loader->slot = fleet_put_node(fleet, &node);
 }
 
@@ -354,7 +412,14 @@ static void read_allocation(void *state, TupleTableSlot *row) {
         return;
     if (has_column(row, ALLOCATIONS_COLUMN_EXCLUSIVE_GROUPS))
         read_held_properties(loader, column(row, ALLOCATIONS_COLUMN_EXCLUSIVE_GROUPS), &booking);
+
+    Jsonb *stored = loader->fleet->root->device_list_count ? devices_in_row(row) : NULL;
+    DeviceShares devices = stored ? device_shares_from_json(stored) : (DeviceShares){0};
+
     MemoryContextSwitchTo(loader->context);
+    if (devices.count)
+        booking.share = fleet_share_with_devices(loader->fleet, slot, booking.share,
+                                                 &booking.share_count, &devices);
     NG_PUSH(loader->bookings, loader->booking_count, loader->booking_capacity, booking);
     NG_PUSH(loader->booking_slots, loader->slot_count, loader->slot_capacity, slot);
 }
@@ -398,6 +463,7 @@ static void finish(FleetLoader *loader, MemoryContext caller) {
         if (loader->properties.places[i].value)
             fleet_release(loader->fleet, loader->properties.places[i].value);
     forget_splice(loader);
+    forget_devices(loader);
     rows_close(loader->rows);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(loader->context);
@@ -449,7 +515,7 @@ static Ref reload_calendar(FleetLoader *loader, int64 id, Slot slot) {
     Ref old = column_word(fleet->arena, &fleet->root->calendars, slot);
 
     if (fleet_open_calendar(fleet, old).step_count <= SHORT_CALENDAR_STEPS ||
-        loader->changed.start >= loader->changed.end)
+        loader->devices_changed || loader->changed.start >= loader->changed.end)
         return read_calendar(loader, id, (Span){loader->rows->cutoff, INSTANT_MAX});
 
     Ref patch = read_calendar(loader, id, loader->changed);
@@ -469,6 +535,8 @@ static void reload_node(FleetLoader *loader, int64 id, const bool *named, LoadMe
     Slot slot = find_slot(loader, id);
     bool is_new = slot == NO_SLOT;
 
+    loader->is_reloading = true;
+    loader->devices_changed = false;
     if (named[TABLE_NODES] && rows_read_node(rows, TABLE_NODES, id, read_node, loader)) {
         slot = loader->slot;
     } else if (named[TABLE_NODES] && slot != NO_SLOT) {
@@ -478,7 +546,7 @@ static void reload_node(FleetLoader *loader, int64 id, const bool *named, LoadMe
     if (slot == NO_SLOT)
         return;
 
-    if (named[TABLE_ALLOCATIONS] || is_new)
+    if (named[TABLE_ALLOCATIONS] || is_new || loader->devices_changed)
         fleet_put_calendar(fleet, slot, reload_calendar(loader, id, slot));
     bool wanted =
         named[TABLE_METRICS] || (named[TABLE_NODES] && metrics == LOAD_METRICS_WITH_NODES);

@@ -8,6 +8,7 @@
 
 #include "core/model/request_rules.h"
 #include "pg/json_value.h"
+#include "placement/device_need.h"
 #include "placement/fleet_terms.h"
 #include "placement/formula_columns.h"
 #include "placement/property_test.h"
@@ -107,15 +108,38 @@ static bool is_listed(PreparedRule *hosts, const HeldMember *member) {
     return true;
 }
 
+/* A device that is gone breaks no rule, since its claim is in conflict anyway. */
+static bool has_allowed_devices(const PlacementCheck *check, const char *term,
+                                const HeldMember *member) {
+    const RequestPart *path[REQUEST_MAX_DEPTH + 1];
+    int depth = request_leaf_path(check->idle.shape, member->held->part, path);
+    DeviceNeeds needs = device_needs_of(&check->idle, &(Room){check->idle.fleet}, path, depth);
+    DeviceNeed *need = device_needs_find(&needs, term);
+    const DeviceList *list = need ? device_need_list(need, member->slot) : NULL;
+    DeviceShares held = device_shares_of(&member->held->devices, term);
+    DeviceSet taken = {0};
+
+    if (!list || !held.count)
+        return !need || device_need_is_met(need, member->slot);
+    NG_FOREACH (share, held.items, held.count)
+        if (device_list_find(list, share->device) >= 0)
+            device_set_add(&taken, device_list_find(list, share->device));
+
+    DeviceGroups groups = device_need_groups(need, member->slot);
+    return device_groups_cover(&groups, &taken);
+}
+
 static void check_each(PlacementCheck *check, const RequestRule *rule, const void *item,
                        CopyMembers members) {
-    PreparedRule *prepared = prepare(check, rule, item);
+    PreparedRule *prepared = rule->kind == RULE_DEVICES ? NULL : prepare(check, rule, item);
 
     NG_FOREACH (member, members.items, members.count) {
         Slot slot = member->slot;
         bool passes;
 
-        if (rule->kind == RULE_MATCHES)
+        if (!prepared)
+            passes = has_allowed_devices(check, ((const DeviceRule *)item)->term, member);
+        else if (rule->kind == RULE_MATCHES)
             passes = property_test_node(check->idle.fleet, &prepared->match, slot);
         else if (rule->kind == RULE_FILTERS)
             passes = fabs(formula_evaluate_one(prepared->filter, slot / BLOCK_SLOTS,

@@ -46,6 +46,8 @@ static void add_test(NodeTests *tests, const Search *search, const RequestRule *
     case RULE_HOSTS:
         add_hosts(tests, search->fleet, *(Hostlist *const *)item);
         break;
+    case RULE_DEVICES: /* The part's DeviceNeeds have these. */
+        break;
     case RULE_FILTERS:
         if (!timeless || !fleet_terms_reads_room(search->fleet, item))
             NG_PUSH(tests->filters, tests->filter_count, tests->filter_capacity,
@@ -99,7 +101,11 @@ Eligibility *eligibility_create(const Search *search, const NodeRules *rules) {
     bool exclusive = false;
 
     for (int i = 0; i < rules->part_count; i++) {
-        add_part(tests, search, rules->parts[i], rules->timeless);
+        add_part(tests,
+                 rules->parts[i]->filter_count
+                     ? search_for_part(search, rules->parts, rules->part_count)
+                     : search,
+                 rules->parts[i], rules->timeless);
         exclusive |= rules->parts[i]->exclusive;
     }
     for (int i = 0; rules->required && i < rules->required->count; i++)
@@ -118,6 +124,8 @@ Eligibility *eligibility_create(const Search *search, const NodeRules *rules) {
     };
     if (rules->part_count)
         add_change(eligibility, tests, rules->parts[rules->part_count - 1]);
+    eligibility->devices =
+        device_needs_of(search, &eligibility->room, rules->parts, rules->part_count);
     return eligibility;
 }
 
@@ -155,6 +163,8 @@ void eligibility_work_out(Eligibility *eligibility, uint32_t first) {
         room_keep_fitting(&eligibility->room, &eligibility->need, first, end - first, kept);
     for (uint32_t block = first; block < end && tests->kept; block++)
         masks[block] = mask_or(masks[block], kept[block - first]);
+    for (uint32_t block = first; block < end && eligibility->devices.count; block++)
+        masks[block] = device_needs_keep_met(&eligibility->devices, block, masks[block]);
     memset(&eligibility->known[first], true, end - first);
 }
 

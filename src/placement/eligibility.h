@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_ELIGIBILITY_H
 #define NODEGROUP_ELIGIBILITY_H
 
-#include "placement/search.h"
+#include "placement/device_need.h"
 
 /* Beside these, a node must be available and among the search's allowed ones. */
 typedef struct NodeRules {
@@ -22,6 +22,7 @@ typedef struct Eligibility {
     const Search *search;
     Room room;
     Need need;
+    DeviceNeeds devices; /* Those of the innermost part. */
     const struct NodeTests *tests;
     uint32_t run; /* How many blocks are worked out together. */
     bool *known;  /* Whether each block's mask has been worked out. */

@@ -1,5 +1,6 @@
 #include "placement/fleet_terms.h"
 
+#include "core/fleet/fleet_devices.h"
 #include "core/model/request_rules.h"
 #include "tables/vocabulary.h"
 
@@ -72,7 +73,7 @@ ResolvedTerm fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formu
 
     if (strcmp(written->name, "num_proc") == 0) {
         resolved.name = "cpus";
-        resolved.measure = written->measure == MEASURE_USED ? MEASURE_USED : MEASURE_TOTAL;
+        resolved.measure = written->measure == MEASURE_PLAIN ? MEASURE_TOTAL : written->measure;
     } else if (alias) {
         resolved.name = alias->term;
         resolved.unit = quantity_to_double(alias->unit);
@@ -99,7 +100,7 @@ static void check_formula_term(const Fleet *fleet, const RequestFormula *formula
     } else if (resolved.measure != MEASURE_PLAIN && !resolved.is_resource &&
                vocabulary_kind(resolved.name) != TERM_RESOURCE) {
         ng_fail(&error, NG_INVALID, "\"%s\" is not a resource", resolved.name);
-        ng_hint(&error, "total() and used() take a term of the nodes' capacity.");
+        ng_hint(&error, "total(), used() and their like take a term of the nodes' capacity.");
     } else if (resolved.unit != 1 && written->meets_unit) {
         ng_fail(&error, NG_INVALID, "\"%s\" has a unit of its own, and meets a number with another",
                 written->name);
@@ -112,12 +113,17 @@ static void check_formula_term(const Fleet *fleet, const RequestFormula *formula
 }
 
 static FormulaDrift drift_of(const Fleet *fleet, const RequestFormula *formula, int number) {
+    static const FormulaDrift drifts[] = {[MEASURE_TOTAL] = DRIFT_NONE,
+                                          [MEASURE_USED] = DRIFT_UP,
+                                          [MEASURE_ASKED] = DRIFT_ANY,
+                                          [MEASURE_WHOLE] = DRIFT_DOWN,
+                                          [MEASURE_LEFT_OVER] = DRIFT_ANY};
     ResolvedTerm resolved = fleet_terms_resolve(fleet, formula, number);
 
     if (resolved.meaning == MEANS_NAME)
         return DRIFT_NONE;
     if (resolved.measure != MEASURE_PLAIN)
-        return resolved.measure == MEASURE_USED ? DRIFT_UP : DRIFT_NONE;
+        return drifts[resolved.measure];
     if (resolved.meaning == MEANS_METRICS_AGE || resolved.meaning == MEANS_LOAD_PER_CPU ||
         is_carried(fleet, resolved.term, TERM_METRIC) ||
         vocabulary_kind(resolved.name) == TERM_METRIC)
@@ -214,6 +220,16 @@ void fleet_terms_check_hosts(const Fleet *fleet, const Hostlist *hosts, const ch
     }
 }
 
+static void check_device_rule(const Fleet *fleet, const DeviceRule *rule, const char *key) {
+    for (int i = 0; i < device_rule_width(rule); i++) {
+        const char *name = device_rule_property(rule, i);
+
+        if (!is_carried(fleet, fleet_find_term(fleet, name), TERM_PROPERTY) &&
+            vocabulary_kind(name) != TERM_PROPERTY && !fleet_devices_carry(fleet, name))
+            check_name(fleet, name, TERM_PROPERTY, key);
+    }
+}
+
 static void check_item(const Fleet *fleet, const RequestRule *rule, const void *item) {
     if (rule->term_kind)
         check_name(fleet, *(const char *const *)item, rule->term_kind, rule->name);
@@ -221,6 +237,8 @@ static void check_item(const Fleet *fleet, const RequestRule *rule, const void *
         check_formula(fleet, item);
     else if (rule->kind == RULE_HOSTS)
         fleet_terms_check_hosts(fleet, *(Hostlist *const *)item, rule->name);
+    if (rule->kind == RULE_DEVICES)
+        check_device_rule(fleet, item, rule->name);
 }
 
 void fleet_terms_check(const Fleet *fleet, const RequestPart *part) {

@@ -4,6 +4,7 @@
 
 #include "core/fleet/masks.h"
 #include "tables/vocabulary.h"
+#include "placement/device_measures.h"
 #include "placement/fleet_terms.h"
 
 StaticAssertDecl(FORMULA_BLOCK == BLOCK_SLOTS, "formulas run over the fleet's blocks");
@@ -311,6 +312,8 @@ static FormulaColumn column_for(Source *source) {
     const ResolvedTerm *resolved = &source->resolved;
     const FleetTerm *term = resolved->term ? fleet_term(source->fleet, resolved->term) : NULL;
 
+    if (measures_devices(resolved->measure))
+        return device_measure_column(source->search, resolved);
     if (resolved->meaning == MEANS_NAME)
         return (FormulaColumn){source, .codes = name_codes, .decode = decode};
     if (resolved->meaning == MEANS_METRICS_AGE)

@@ -1,7 +1,7 @@
 -- Named row types, because the executor sets up OUT arguments anew for every call.
 CREATE TYPE nodegroup.placement AS (
     node text, group_key jsonb, share nodegroup.resources, score float8, during tstzrange,
-    part integer, tasks integer, choice integer);
+    part integer, tasks integer, choice integer, devices jsonb);
 COMMENT ON TYPE nodegroup.placement IS 'a row of a placement: one part, node and occurrence';
 
 CREATE TYPE nodegroup.node_group AS (group_key jsonb, eligible integer, score float8, nodes text[]);

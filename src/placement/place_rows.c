@@ -11,6 +11,7 @@
 #include "types/resources_datum.h"
 #include "pg/result_row.h"
 #include "types/window_datum.h"
+#include "tables/device_json.h"
 
 enum {
     RESERVATION,
@@ -22,6 +23,7 @@ enum {
     PART,
     TASKS,
     CHOICE,
+    DEVICES,
     COLUMNS
 };
 
@@ -38,7 +40,8 @@ typedef struct PlacementWriter {
 static void form_row(PlacementWriter *writer, const PlacedNode *node) {
     TupleDesc columns = writer->result->setDesc;
     Datum *values = writer->values;
-    bool nulls[COLUMNS] = {[SCORE] = isnan(node->score), [TASKS] = !node->tasks};
+    bool nulls[COLUMNS] = {
+        [SCORE] = isnan(node->score), [TASKS] = !node->tasks, [DEVICES] = !node->devices.count};
     int first = writer->first_column;
 
     values[NODE] = CStringGetTextDatum(node->name);
@@ -46,6 +49,7 @@ static void form_row(PlacementWriter *writer, const PlacedNode *node) {
     values[SCORE] = Float8GetDatum(node->score);
     values[PART] = Int32GetDatum(node->part);
     values[TASKS] = Int32GetDatum(node->tasks);
+    values[DEVICES] = PointerGetDatum(device_shares_to_json(&node->devices));
     ng_free(writer->row);
     writer->row = result_row_form(columns, values + first, nulls + first, COLUMNS - first);
     writer->node = NULL;
@@ -64,6 +68,7 @@ static bool rewrite_row(PlacementWriter *writer, const PlacedNode *node, const P
     size_t length = strlen(node->name);
 
     if (node->group_key != before->group_key || node->tasks != before->tasks ||
+        !device_shares_equal(&node->devices, &before->devices) ||
         !(node->score == before->score || (isnan(node->score) && isnan(before->score))))
         return false;
     if (!writer->node) {

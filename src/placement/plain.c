@@ -10,6 +10,7 @@
 #include "core/model/request_rules.h"
 #include "placement/bucket_counts.h"
 #include "placement/bucket_bounds.h"
+#include "placement/device_choice.h"
 #include "placement/forced_terms.h"
 #include "placement/least_demand.h"
 
@@ -40,7 +41,7 @@ typedef struct Plain {
 static const bool served_keys[KEY_COUNT] = {
     [KEY_NODES] = true, [KEY_SAME] = true,     [KEY_MATCH] = true,     [KEY_FILTER] = true,
     [KEY_HOSTS] = true, [KEY_PER_NODE] = true, [KEY_EXCLUSIVE] = true, [KEY_RANK] = true,
-    [KEY_FIT] = true,   [KEY_COPIES] = true,   [KEY_PREFER] = true,
+    [KEY_FIT] = true,   [KEY_COPIES] = true,   [KEY_PREFER] = true,    [KEY_DEVICES] = true,
 };
 
 bool plain_serves(const RequestPart *shape) {
@@ -323,6 +324,18 @@ static Placement place_choice(const Plain *plain, const Choice *choice, Resource
     return placement;
 }
 
+static Verdict place_devices(const Plain *plain, const Choice *choice, Placement *placement) {
+    const Search *search = plain->search;
+    Room room = search_room(search, NULL);
+    DeviceNeeds needs = plain->eligibility ? plain->eligibility->devices
+                                           : device_needs_of(search, &room, &search->shape, 1);
+    PlacedDevices *rows = NG_NEW(PlacedDevices, placement->count);
+
+    for (int i = 0; i < placement->count; i++)
+        rows[i] = (PlacedDevices){&placement->nodes[i], choice->nodes[i].slot, &needs};
+    return devices_place(rows, needs.count ? placement->count : 0);
+}
+
 static PlacedGroup describe_choice(const Plain *plain, const Choice *choice) {
     uint32_t count = plain->chooser.node_count;
     PlacedGroup group = {search_group_key(plain->search, &plain->search->shape->same, choice->key),
@@ -361,6 +374,8 @@ Verdict plain_search(const Search *search, Found *found) {
 
     if (search->wanted == WANT_PLACEMENT) {
         found->placement = place_choice(&plain, plain.chooser.choices, share);
+        if (search->fleet->root->device_list_count)
+            return place_devices(&plain, plain.chooser.choices, &found->placement);
     } else if (search->wanted == WANT_GROUPS) {
         chooser_sort(&plain.chooser);
         found->group_count = plain.chooser.count;

@@ -53,6 +53,14 @@ Room search_room(const Search *search, const TermList *exclusive_groups) {
     return room;
 }
 
+const Search *search_for_part(const Search *search, const RequestPart *const *path, int depth) {
+    Search *narrowed = memcpy(palloc(sizeof(Search)), search, sizeof(Search));
+
+    narrowed->path = path;
+    narrowed->depth = depth;
+    return narrowed;
+}
+
 const char *search_node_name(const Search *search, Slot slot) {
     const DictionaryEntry *name = fleet_name(search->fleet, slot);
     return ng_copy_text(name->bytes, name->length);

@@ -39,6 +39,8 @@ typedef struct Search {
     bool pretend_idle;   /* Search as if there were no reservation, maintenance or drained node. */
     const Mask *allowed; /* The nodes to choose from in each block, or NULL for all. */
     SearchMemo *memo;
+    int depth; /* If not zero, formulas speak of the last part of `path`, and not of the shape. */
+    const RequestPart *const *path;
     Turnarounds turnarounds; /* Zeroed for a look at one instant. */
 } Search;
 
@@ -53,6 +55,9 @@ static inline Instant search_last_start(const Search *search, const RequestTime 
 /* The room in the search's windows, for a part that holds `exclusive_groups`. It may be NULL. */
 Room search_room(const Search *search, const TermList *exclusive_groups);
 
+/* Returns a search whose formulas speak of the last of these parts. The path must last. */
+const Search *search_for_part(const Search *search, const RequestPart *const *path, int depth);
+
 /* Nothing from here on points into the fleet. */
 
 typedef struct PlacedNode {
@@ -65,6 +70,7 @@ typedef struct PlacedNode {
     Jsonb *group_key;
     bool exclusive;
     TermList exclusive_groups;
+    DeviceShares devices;
 } PlacedNode;
 
 /* The nodes are ordered by part, score and id. */

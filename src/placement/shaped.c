@@ -5,7 +5,8 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "placement/shaped_nodes.h"
+#include "placement/device_choice.h"
+#include "placement/shaped_devices.h"
 
 static int search_budget = SHAPE_DEFAULT_STEPS;
 
@@ -87,6 +88,21 @@ static Placement place(const ShapedNodes *nodes, const ShapePlacement *chosen) {
     return placement;
 }
 
+static bool place_devices(const ShapedNodes *nodes, const ShapePlacement *chosen,
+                          Placement *placement) {
+    PlacedDevices *rows = NG_NEW(PlacedDevices, placement->count);
+    int count = 0;
+
+    NG_FOREACH (piece, chosen->pieces, chosen->piece_count) {
+        const DeviceNeeds *needs = &shaped_nodes_leaf(nodes, piece->part)->eligibility->devices;
+
+        for (int i = 0; i < piece->row_count; i++, count++)
+            rows[count] =
+                (PlacedDevices){&placement->nodes[count], nodes->slots[piece->rows[i].node], needs};
+    }
+    return devices_place(rows, count) == VERDICT_FITS;
+}
+
 static PlacedGroup describe(const ShapedNodes *nodes, const ShapePlacement *chosen) {
     int rows = count_rows(chosen);
     PlacedGroup group = {key_of(nodes, chosen->key), chosen->eligible,
@@ -119,12 +135,15 @@ Verdict shaped_search(const Search *search, Found *found) {
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup shape", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(work);
 
-    const ShapedNodes *nodes = shaped_nodes_gather(search);
+    ShapedNodes *nodes = shaped_nodes_gather(search);
+    nodes->flat.devices = shaped_devices(nodes);
     ShapeAnswer answer = ask(nodes);
 
     MemoryContextSwitchTo(caller);
     if (answer.count && search->wanted == WANT_PLACEMENT) {
         found->placement = place(nodes, answer.placements);
+        if (nodes->flat.devices && !place_devices(nodes, answer.placements, &found->placement))
+            answer.verdict = SHAPE_UNDECIDED;
     } else if (answer.count) {
         found->group_count = answer.count;
         found->groups = NG_NEW(PlacedGroup, answer.count);

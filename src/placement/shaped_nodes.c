@@ -5,6 +5,7 @@
 #include "utils/memutils.h"
 
 #include "core/fleet/partition.h"
+#include "placement/device_measures.h"
 #include "placement/least_demand.h"
 #include "placement/scores.h"
 
@@ -66,6 +67,14 @@ static void add_leaves(ShapedNodes *nodes, const RequestPart *part, const Shaped
 
     /* With tasks this only drops nodes that cannot take one. The solver counts how many fit. */
     Resources share = part->tasks ? part->per_task : least_share(&part->per_node);
+    for (int i = 0; part->tasks_per_node && i < share.count; i++) {
+        /* Tasks can lie on devices on which their sum would not. Their DeviceNeed tests them. */
+        ResourceAmount *item = &share.items[i];
+        Quantity piece = resources_amount(&part->written->per_task, item->term);
+        if (piece && fleet_has_devices(nodes->search->fleet,
+                                       fleet_find_term(nodes->search->fleet, item->term)))
+            item->amount = piece;
+    }
     leaf->eligibility =
         eligibility_create(nodes->search, &(NodeRules){leaf->depth, leaf->path, &share});
     if (!nodes->search->allowed)
@@ -224,17 +233,19 @@ static int compare_values(void *state, const char *property, uint32_t a, uint32_
                  : strcmp(fleet_entry(fleet, first)->bytes, fleet_entry(fleet, second)->bytes);
 }
 
-static const double *scores_by(ShapedNodes *nodes, const RequestFormula *formula) {
+static const double *scores_by(ShapedNodes *nodes, const RequestFormula *formula,
+                               const RequestPart *const *path, int length) {
+    bool is_own = formula_reads_request(formula);
     ListCell *cell;
 
     foreach (cell, nodes->rankings) {
         const RankScores *known = lfirst(cell);
-        if (strcmp(known->formula->text, formula->text) == 0)
+        if (!is_own && strcmp(known->formula->text, formula->text) == 0)
             return known->scores;
     }
 
     const ShapedLeaf *first = linitial(nodes->leaves);
-    Scores *scores = scores_create(nodes->search, formula,
+    Scores *scores = scores_create(search_for_part(nodes->search, path, length), formula,
                                    list_length(nodes->leaves) == 1 ? first->eligibility : NULL);
     RankScores *ranking = palloc(sizeof(RankScores));
     *ranking = (RankScores){formula, alloc_for_search(sizeof(double) * nodes->flat.node_count)};
@@ -290,7 +301,7 @@ static ShapeCandidates read_candidates(void *state, const RequestPart *const *pa
 
     for (int i = length - 1; i >= 0 && !candidates.scores; i--)
         if (path[i]->rank.compiled && nodes->search->wanted != WANT_VERDICT)
-            candidates.scores = scores_by(nodes, &path[i]->rank);
+            candidates.scores = scores_by(nodes, &path[i]->rank, path, length);
     if (path[0]->kept.count)
         candidates.scores = favouring_kept(nodes, candidates.scores, path[length - 1]);
     if (list_length(nodes->leaves) > 1)

@@ -30,7 +30,9 @@ StartSweep start_sweep_begin(const Search *search, const RequestTime *time) {
                         .range = possible_starts(search, time)};
 
     sweep.need = room_need(search->fleet, &sweep.least.share, sweep.least.exclusive);
-    sweep.needs_checking = time->recurs || sweep.least.gains_from_bookings || !plain_serves(shape);
+    sweep.needs_checking = time->recurs || sweep.least.gains_from_bookings ||
+                           !plain_serves(shape) || sweep.need.takes_devices ||
+                           (shape->device_rule_count && search->fleet->root->device_list_count);
     if (sweep.needs_checking)
         sweep.allowed = NG_NEW(Mask, fleet_block_count(search->fleet));
     return sweep;

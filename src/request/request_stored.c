@@ -44,6 +44,26 @@ RequestPart request_stored_shape(Jsonb *document, int choice) {
     return shape;
 }
 
+const RequestPart *request_stored_try_shape(Jsonb *document, int choice) {
+    MemoryContext caller = CurrentMemoryContext;
+    RequestPart *volatile shape = palloc(sizeof(RequestPart));
+
+    /* Parsing holds no resources, so its errors need no subtransaction. */
+    PG_TRY();
+    *shape = request_stored_shape(document, choice);
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(caller);
+        if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION &&
+            geterrcode() != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+            PG_RE_THROW();
+        FlushErrorState();
+        shape = NULL;
+    }
+    PG_END_TRY();
+    return shape;
+}
+
 Jsonb *request_stored_labels(Jsonb *document, int choice) {
     JsonbValue *otherwise = choice > 0 ? json_find(&document->root, "otherwise") : NULL;
     JsonbValue *patch =
@@ -72,4 +92,17 @@ int request_leaf_count(const RequestPart *part) {
     for (int i = 0; i < part->part_count; i++)
         count += part->parts[i].copies * request_leaf_count(&part->parts[i]);
     return count;
+}
+
+int request_leaf_path(const RequestPart *part, int number, const RequestPart **path) {
+    int depth = 0, before = number - 1; /* The leaves of this copy that come before it. */
+
+    if (number < 1 || number > request_leaf_count(part))
+        return 0;
+    for (path[depth++] = part; part->part_count; path[depth++] = part) {
+        for (part = part->parts; before >= part->copies * request_leaf_count(part); part++)
+            before -= part->copies * request_leaf_count(part);
+        before %= request_leaf_count(part);
+    }
+    return depth;
 }

@@ -12,6 +12,9 @@ void request_stored_keys(RequestKeys *keys, Jsonb *document, int choice);
 /* The shape of the choice that served. Time keys are not read. Call vocabulary_refresh first. */
 RequestPart request_stored_shape(Jsonb *document, int choice);
 
+/* The same, but NULL for a request that no longer parses. */
+const RequestPart *request_stored_try_shape(Jsonb *document, int choice);
+
 /* RequestTime.days of that choice, which the columns of a series lack. `document` may be NULL. */
 uint8 request_stored_days(Jsonb *document, int choice);
 
@@ -20,5 +23,9 @@ Jsonb *request_stored_labels(Jsonb *document, int choice);
 
 /* Parts without parts in one copy of this one, copies expanded. A placement numbers these. */
 int request_leaf_count(const RequestPart *part);
+
+/* Writes the parts from the outermost to the leaf of that number. Returns how many, or 0 for none.
+ */
+int request_leaf_path(const RequestPart *part, int number, const RequestPart **path);
 
 #endif

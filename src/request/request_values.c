@@ -93,13 +93,49 @@ static MatchRule read_match(const Field *member) {
     return rule;
 }
 
-static void store_matches(const RequestRule *rule, const Field *field, RequestPart *part) {
+static MatchRule *read_matches(const Field *field, int *count) {
     FieldCursor cursor = field_members(field, REQUEST_MAX_PROPERTIES, MATCH_HINT);
     MatchRule *matches = NG_NEW(MatchRule, cursor.count);
 
     for (Field member; field_next(&cursor, &member);)
         matches[cursor.next - 1] = read_match(&member);
-    rule_store(rule, part, matches, cursor.count);
+    *count = cursor.count;
+    return matches;
+}
+
+static DeviceRule read_device_rule(const Field *member, const char *hint) {
+    DeviceRule rule = {
+        .term = field_term(member->parent, member->name, member->name_length, TERM_RESOURCE, NULL)};
+    FieldCursor cursor = field_members(member, REQUEST_MAX_PROPERTIES, hint);
+
+    for (Field item; field_next(&cursor, &item);) {
+        const char *key = ng_copy_lower(item.name, item.name_length);
+        bool is_match = strcmp(key, "match") == 0;
+
+        if (!is_match && strcmp(key, "same") != 0)
+            field_refuse(&item, hint, "is neither \"match\" nor \"same\"");
+        if (item.value.type == jbvNull)
+            continue;
+        if (is_match ? rule.matches != NULL : rule.same.names != NULL)
+            field_refuse(&item, "Keys ignore letter case.", "is given more than once");
+        if (is_match)
+            rule.matches = read_matches(&item, &rule.match_count);
+        else
+            rule.same = read_properties(&item);
+    }
+    return rule;
+}
+
+static void store_device_rules(const RequestRule *rule, const Field *field, RequestPart *part) {
+    FieldCursor cursor = field_members(field, REQUEST_MAX_PROPERTIES, rule->hint);
+    DeviceRule *rules = NG_NEW(DeviceRule, cursor.count);
+    int count = 0;
+
+    for (Field member; field_next(&cursor, &member);)
+        if (member.value.type != jbvNull)
+            rules[count++] = read_device_rule(&member, rule->hint);
+    sort_by_term(field, rules, count, sizeof(DeviceRule));
+    rule_store(rule, part, rules, count);
 }
 
 static RequestFormula read_formula(const RequestRule *rule, const Field *field,
@@ -330,8 +366,14 @@ void request_read_value(const RequestRule *rule, const Field *field, RequestRead
         rule_store(rule, part, limits.items, limits.count);
         break;
     }
-    case RULE_MATCHES:
-        store_matches(rule, field, part);
+    case RULE_MATCHES: {
+        int count;
+        MatchRule *matches = read_matches(field, &count);
+        rule_store(rule, part, matches, count);
+        break;
+    }
+    case RULE_DEVICES:
+        store_device_rules(rule, field, part);
         break;
     case RULE_FORMULA:
         rule_store(rule, part, (RequestFormula[]){read_formula(rule, field, reading)}, 1);

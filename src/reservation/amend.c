@@ -87,7 +87,8 @@ static int compare_rows(const void *left, const void *right) {
 
 static bool hold_the_same(const Allocation *a, const Allocation *b) {
     return resources_compare(&a->share, &b->share) == 0 && a->exclusive == b->exclusive &&
-           term_lists_equal(&a->exclusive_groups, &b->exclusive_groups) && a->tasks == b->tasks;
+           term_lists_equal(&a->exclusive_groups, &b->exclusive_groups) && a->tasks == b->tasks &&
+           device_shares_equal(&a->devices, &b->devices);
 }
 
 /* Both lists are of one node, and sorted. Returns INSTANT_MAX if they agree. */

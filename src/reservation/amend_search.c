@@ -121,11 +121,42 @@ static bool drops_node(const AmendSearch *attempt, int index) {
     return attempt->kept[index] < most;
 }
 
+/* Whether it has given up a device that it could have gone on using, for another. */
+static bool swaps_devices(const DeviceShares *before, const DeviceShares *after) {
+    NG_FOREACH (gone, before->items, before->count) {
+        DeviceShares of_term = device_shares_of(after, gone->term);
+
+        if (device_shares_amount(&of_term, gone))
+            continue;
+        NG_FOREACH (other, of_term.items, of_term.count)
+            if (!device_shares_amount(before, other))
+                return true;
+    }
+    return false;
+}
+
+/* What has begun stays on its devices, unless the patch says which it may have. */
+static bool keeps_devices(const AmendSearch *attempt) {
+    const Amendment *amendment = attempt->amendment;
+    const Placement *placement = &attempt->answer.placement;
+
+    if (!amendment->has_begun || amendment->names[KEY_DEVICES] || amendment->names[KEY_PARTS])
+        return true;
+    NG_FOREACH (node, placement->nodes, placement->count) {
+        const DeviceShares *before =
+            devices_held_on(attempt->answer.shape.leaves[node->part - 1].part, node->id);
+
+        if (before && swaps_devices(before, &node->devices))
+            return false;
+    }
+    return true;
+}
+
 static bool keeps_all(const AmendSearch *attempt) {
     for (int i = 0; i < attempt->answer.shape.leaf_count; i++)
         if (drops_node(attempt, i))
             return false;
-    return true;
+    return keeps_devices(attempt);
 }
 
 /* Takes out the goals, which outrank the kept nodes. False if there were none. */

@@ -79,6 +79,16 @@ static void size_shares(const Amendment *amendment, AmendLeaf *leaf) {
     }
 }
 
+static void prefer_held_devices(AmendLeaf *leaf) {
+    RequestPart *part = leaf->part;
+
+    part->held = NG_NEW(HeldDevices, leaf->held.count);
+    NG_FOREACH (holding, leaf->held.items, leaf->held.count)
+        if (holding->row->devices.count)
+            part->held[part->held_count++] =
+                (HeldDevices){holding->row->node_id, holding->row->devices};
+}
+
 static bool expand_leaf(ShapeExpansion *expansion, RequestPart *part, OldCopy old) {
     AmendLeaf leaf = {part, ++expansion->number, held_by(expansion, old)};
 
@@ -86,6 +96,7 @@ static bool expand_leaf(ShapeExpansion *expansion, RequestPart *part, OldCopy ol
         return false;
     size_node_count(expansion->amendment, &leaf);
     size_shares(expansion->amendment, &leaf);
+    prefer_held_devices(&leaf);
     expansion->result.leaves[expansion->result.leaf_count++] = leaf;
     return true;
 }

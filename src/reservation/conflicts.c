@@ -16,11 +16,13 @@
 #include "placement/broken_rules.h"
 
 const char CONFLICT_CAPACITY[] = "capacity";
+const char CONFLICT_DEVICES[] = "devices";
 
 static const char *const cause_names[] = {
-    [VIOLATION_REMOVED] = "removed",         [VIOLATION_UNAVAILABLE] = "unavailable",
-    [VIOLATION_MAINTENANCE] = "maintenance", [VIOLATION_EXCLUDED] = "exclusive",
-    [VIOLATION_NOT_ALONE] = "exclusive",     [VIOLATION_CAPACITY] = CONFLICT_CAPACITY};
+    [VIOLATION_REMOVED] = "removed",          [VIOLATION_UNAVAILABLE] = "unavailable",
+    [VIOLATION_MAINTENANCE] = "maintenance",  [VIOLATION_EXCLUDED] = "exclusive",
+    [VIOLATION_NOT_ALONE] = "exclusive",      [VIOLATION_CAPACITY] = CONFLICT_CAPACITY,
+    [VIOLATION_NO_DEVICE] = CONFLICT_DEVICES, [VIOLATION_DEVICE_FULL] = CONFLICT_DEVICES};
 
 typedef struct ConflictSearch {
     MemoryContext context;
@@ -63,6 +65,7 @@ static void keep_for_rules(ConflictSearch *search, const Allocation *row) {
                                  .node = pstrdup(row->node),
                                  .during = row->during,
                                  .part = row->part,
+                                 .devices = device_shares_copy(&row->devices),
                                  .group_key = row->group_key ? DatumGetJsonbPCopy(
                                                                    JsonbPGetDatum(row->group_key))
                                                              : NULL});
@@ -88,6 +91,12 @@ static void add_violation(ConflictSearch *search, const Violation *violation,
         add_conflict(search, violation->claim->source, cause, violation->during, 0);
 }
 
+/* If more is booked than there are devices, only those who have no sound one are in conflict. */
+static bool is_told_by_devices(const Holder *holder, const Violation *violation) {
+    return violation->cause == VIOLATION_CAPACITY &&
+           node_devices_find(&holder->devices, violation->term);
+}
+
 static void check_claims(const ClaimedNode *node, void *state) {
     ConflictSearch *search = state;
     Claims examined = {0};
@@ -109,30 +118,9 @@ static void check_claims(const ClaimedNode *node, void *state) {
         Claims suspects = claims_that_may_cause(&node->holder, cause);
 
         NG_FOREACH (violation, violations.items, violations.count)
-            if (violation->cause == cause)
+            if (violation->cause == cause && !is_told_by_devices(&node->holder, violation))
                 add_violation(search, violation, &suspects);
     }
-}
-
-/* NULL for a request that no longer parses, which must not take the view down. */
-static const RequestPart *try_shape(Jsonb *document, int choice) {
-    MemoryContext caller = CurrentMemoryContext;
-    RequestPart *volatile shape = palloc(sizeof(RequestPart));
-
-    /* Parsing holds no resources, so its errors need no subtransaction. */
-    PG_TRY();
-    *shape = request_stored_shape(document, choice);
-    PG_CATCH();
-    {
-        MemoryContextSwitchTo(caller);
-        if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION &&
-            geterrcode() != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
-            PG_RE_THROW();
-        FlushErrorState();
-        shape = NULL;
-    }
-    PG_END_TRY();
-    return shape;
 }
 
 /* The shape of a reservation's request, or NULL. Calls come in the order of ids. */
@@ -142,8 +130,8 @@ static const RequestPart *next_shape(const QueryResult *requests, uint64 *next, 
         return NULL;
 
     uint64 row = (*next)++;
-    return try_shape(DatumGetJsonbP(query_value(requests, row, 2, NULL)),
-                     DatumGetInt32(query_value(requests, row, 3, NULL)));
+    return request_stored_try_shape(DatumGetJsonbP(query_value(requests, row, 2, NULL)),
+                                    DatumGetInt32(query_value(requests, row, 3, NULL)));
 }
 
 static void note_broken_rule(void *state, const HeldNode *node, const char *cause) {
@@ -196,6 +184,7 @@ static void check_placement(ConflictSearch *search, const Fleet *fleet, const Re
             test.nodes[count] = (HeldNode){.node_id = rows[first].node_id,
                                            .part = rows[first].part,
                                            .group_key = rows[first].group_key,
+                                           .devices = held.items[held.count - 1].devices,
                                            .is_running = instants.items[0] == search->now};
             count += range.start <= *instant && *instant < range.end;
             end = first + held.count;

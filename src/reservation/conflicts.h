@@ -8,6 +8,9 @@
 /* The cause of a conflict in which more is booked than the node has. */
 extern const char CONFLICT_CAPACITY[];
 
+/* That of one in which a device is gone, unavailable, overbooked or against the request's rule. */
+extern const char CONFLICT_DEVICES[];
+
 typedef struct Conflict {
     int64 reservation, node_id;
     const char *node, *cause;

@@ -8,6 +8,7 @@
 #include "core/base/sort.h"
 #include "pg/clock.h"
 #include "index/claim_reader.h"
+#include "reservation/device_filling.h"
 #include "reservation/node_locks.h"
 #include "reservation/row_security.h"
 
@@ -15,6 +16,7 @@ typedef struct Guard {
     ClaimReader after, before; /* The tables with and without the running statement's writes. */
     SnapshotData before_snapshot;
     HeldGroups groups; /* Those that the added rows hold. */
+    IdList unfilled;   /* The nodes on which added rows lack devices. */
 } Guard;
 
 static const char *reason_for(const Violation *violation) {
@@ -23,6 +25,12 @@ static const char *reason_for(const Violation *violation) {
         return "It is not available.";
     case VIOLATION_CAPACITY:
         return psprintf("More %s would be booked than the node has.", violation->term);
+    case VIOLATION_NO_DEVICE:
+        return psprintf("Its device \"%s\" of %s does not exist or is not available.",
+                        violation->device, violation->term);
+    case VIOLATION_DEVICE_FULL:
+        return psprintf("More than all of its device \"%s\" of %s would be booked.",
+                        violation->device, violation->term);
     default:
         return violation->claim->kind == CLAIM_GROUP
                    ? "Another reservation uses a group that it would hold exclusively."
@@ -34,15 +42,19 @@ static const char *reason_for(const Violation *violation) {
 
 /* Names a reservation that has a part in the violation, if the caller may see one. */
 static const char *obstacle_to(const Holder *holder, const Violation *violation) {
-    Claims suspects = violation->cause == VIOLATION_CAPACITY
-                          ? holder->claims
-                          : claims_that_may_cause(holder, violation->cause);
+    Claims suspects =
+        violation->cause == VIOLATION_CAPACITY || violation->cause == VIOLATION_DEVICE_FULL
+            ? holder->claims
+            : claims_that_may_cause(holder, violation->cause);
 
     NG_FOREACH (other, suspects.items, suspects.count) {
         Span during = violation_caused_by(violation, other);
 
         if (during.start >= during.end ||
-            (violation->term && resources_amount(&other->amount, violation->term) <= 0))
+            (violation->term && resources_amount(&other->amount, violation->term) <= 0) ||
+            (violation->device &&
+             !device_shares_amount(&other->devices,
+                                   &(DeviceShare){violation->term, violation->device})))
             continue;
 
         const char *name = row_security_describe(other->source);
@@ -76,9 +88,10 @@ static __attribute__((noreturn)) void refuse(const Holder *holder, const Violati
             errhint("nodegroup.reserve finds nodes and times that have room."));
 }
 
-/* History may lie on a node that is now gone, renamed or drained. */
+/* History may lie on a node that is now gone, renamed or drained, or whose devices have changed. */
 static bool is_only_history(const Violation *violation) {
-    return (violation->cause == VIOLATION_REMOVED || violation->cause == VIOLATION_UNAVAILABLE) &&
+    return (violation->cause == VIOLATION_REMOVED || violation->cause == VIOLATION_UNAVAILABLE ||
+            violation_is_of_devices(violation)) &&
            violation->during.end <= clock_now();
 }
 
@@ -95,11 +108,23 @@ static void refuse_if_new(Guard *guard, int64 node_id, const Occupancy *after,
 
     ClaimedNode node = claim_reader_node(&guard->before, node_id);
     node.holder.capacity = after->holder->capacity;
+    node.holder.devices = after->holder->devices;
 
     Occupancy before = occupancy_of(&node.holder);
-    NG_FOREACH (violation, violations->items, violations->count)
-        if (!is_only_history(violation) && !occupancy_is_same(&before, after, violation->during))
+    NG_FOREACH (violation, violations->items, violations->count) {
+        bool is_of_devices = violation_is_of_devices(violation);
+
+        if (is_only_history(violation) ||
+            (is_of_devices ? occupancy_is_same_with_devices : occupancy_is_same)(&before, after,
+                                                                                 violation->during))
+            continue;
+        if (!is_of_devices || violation->device)
             refuse(after->holder, violation);
+
+        MemoryContext caller = MemoryContextSwitchTo(guard->after.context);
+        id_list_add(&guard->unfilled, node_id);
+        MemoryContextSwitchTo(caller);
+    }
 }
 
 /* `rows` are the added ones that lie on the node. There are none if it is only in their group. */
@@ -167,4 +192,9 @@ void guard_admit(Allocations *added) {
         claim_reader_close(&guard.before);
     claim_reader_close(&guard.after);
     UnregisterSnapshot(latest);
+
+    /* The update that gives them devices comes through here again. */
+    id_list_sort(&guard.unfilled);
+    NG_FOREACH (id, guard.unfilled.items, guard.unfilled.count)
+        devices_fill_node(*id, false);
 }

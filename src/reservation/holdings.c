@@ -14,6 +14,7 @@
 #include "pg/result_row.h"
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
+#include "tables/device_json.h"
 #include "request/request_stored.h"
 #include "placement/scores.h"
 #include "events/noted_rows.h"
@@ -78,7 +79,8 @@ Allocation holding_row(const PlacedNode *node, Span during) {
                         .exclusive_groups = node->exclusive_groups,
                         .part = node->part,
                         .tasks = node->tasks,
-                        .group_key = node->group_key};
+                        .group_key = node->group_key,
+                        .devices = node->devices};
 }
 
 void holdings_raise_finished(const Reservation *reservation) {
@@ -231,12 +233,17 @@ void holdings_put_rows(FunctionCallInfo fcinfo, const Reservation *reservation,
     InitMaterializedSRF(fcinfo, 0);
     NG_FOREACH (at, rows.items, rows.count) {
         const Allocation *row = &at->row;
-        Datum values[] = {CStringGetTextDatum(row->node),  PointerGetDatum(row->group_key),
-                          resources_to_datum(&row->share), Float8GetDatum(at->score),
-                          window_to_datum(row->during),    Int32GetDatum(row->part),
-                          Int32GetDatum(row->tasks),       Int32GetDatum(reservation->choice)};
-        bool nulls[] = {false, !row->group_key, false,       isnan(at->score),
-                        false, false,           !row->tasks, false};
+        Datum values[] = {CStringGetTextDatum(row->node),
+                          PointerGetDatum(row->group_key),
+                          resources_to_datum(&row->share),
+                          Float8GetDatum(at->score),
+                          window_to_datum(row->during),
+                          Int32GetDatum(row->part),
+                          Int32GetDatum(row->tasks),
+                          Int32GetDatum(reservation->choice),
+                          PointerGetDatum(device_shares_to_json(&row->devices))};
+        bool nulls[] = {false, !row->group_key, false, isnan(at->score),   false,
+                        false, !row->tasks,     false, !row->devices.count};
 
         result_row_put(result, values, nulls, lengthof(values));
         CHECK_FOR_INTERRUPTS();

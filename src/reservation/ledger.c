@@ -19,6 +19,7 @@
 #include "tables/turnarounds.h"
 #include "index/change_log.h"
 #include "index/view.h"
+#include "request/request_stored.h"
 #include "reservation/row_security.h"
 
 /* Loops that repeat a write end here, since a site's own trigger could undo every one. */
@@ -28,7 +29,7 @@
 
 #define ALLOCATION_COLUMNS_WITH(during)                                                            \
     " reservation, node, share, " during ", exclusive, node_id, maintenance, exclusive_groups,"    \
-    " part, tasks, group_key, turnaround "
+    " part, tasks, group_key, turnaround, devices "
 #define ALLOCATION_COLUMNS ALLOCATION_COLUMNS_WITH("during")
 
 /*
@@ -451,9 +452,8 @@ IdList ledger_nodes_named(int64 reservation, Datum hostlist) {
     return nodes;
 }
 
-void ledger_insert_allocations(int64 reservation, const Allocations *allocations) {
-    static SqlQuery query = {"INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ")"
-                             " SELECT * FROM placed"};
+/* Runs a command that reads the allocations as the table "placed". The snapshot may be NULL. */
+static void run_on_placed(SqlQuery *query, const Allocations *allocations, Snapshot snapshot) {
     NamedRows placed = {.name = "placed",
                         .columns = CreateTemplateTupleDesc(ALLOCATION_WRITTEN_COLUMNS),
                         .rows = tuplestore_begin_heap(false, false, work_mem)};
@@ -462,19 +462,50 @@ void ledger_insert_allocations(int64 reservation, const Allocations *allocations
     for (int column = 1; column <= ALLOCATIONS_COLUMNS; column++)
         TupleDescCopyEntry(placed.columns, column, RelationGetDescr(table), column);
     table_close(table, NoLock);
-    TupleDescInitEntry(placed.columns, ALLOCATION_WRITTEN_COLUMNS, "turnaround", INTERVALOID, -1,
-                       0);
+    TupleDescInitEntry(placed.columns, ALLOCATIONS_COLUMNS + 1, "turnaround", INTERVALOID, -1, 0);
+    TupleDescInitEntry(placed.columns, ALLOCATIONS_COLUMNS + 2, "devices", JSONBOID, -1, 0);
     ALLOCATIONS_FOREACH (row, allocations) {
         Datum values[ALLOCATION_WRITTEN_COLUMNS];
         bool nulls[ALLOCATION_WRITTEN_COLUMNS];
 
-        row->reservation = reservation ? reservation : row->reservation;
         allocation_to_columns(row, values, nulls);
         tuplestore_putvalues(placed.rows, placed.columns, values, nulls);
         CHECK_FOR_INTERRUPTS();
     }
-    run_with(&query, (QueryRun){.named = &placed});
+    run_with(query, (QueryRun){.named = &placed, .snapshot = snapshot});
     tuplestore_end(placed.rows);
+}
+
+void ledger_insert_allocations(int64 reservation, const Allocations *allocations) {
+    static SqlQuery query = {"INSERT INTO nodegroup.allocations (" ALLOCATION_COLUMNS ")"
+                             " SELECT * FROM placed"};
+
+    ALLOCATIONS_FOREACH (row, allocations)
+        row->reservation = reservation ? reservation : row->reservation;
+    run_on_placed(&query, allocations, NULL);
+}
+
+void ledger_update_devices(const Allocations *allocations) {
+    static SqlQuery query = {"UPDATE nodegroup.allocations a SET devices = p.devices FROM placed p"
+                             " WHERE (a.reservation, a.node_id, a.part, a.during) = "
+                             "(p.reservation, p.node_id, p.part, p.during)",
+                             .nested_loops = true};
+    Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+
+    run_on_placed(&query, allocations, latest);
+    UnregisterSnapshot(latest);
+}
+
+const RequestPart *ledger_stored_shape(int64 reservation) {
+    static SqlQuery query = {"SELECT request, choice FROM nodegroup.reservations"
+                             " WHERE id = $1 AND request IS NOT NULL AND kind = 'booking'",
+                             {INT8OID}};
+    QueryResult found = run_with(&query, (QueryRun){.values = (Datum[]){Int64GetDatum(reservation)},
+                                                    .snapshot = GetLatestSnapshot()});
+
+    return found.count ? request_stored_try_shape(DatumGetJsonbP(query_value(&found, 0, 1, NULL)),
+                                                  DatumGetInt32(query_value(&found, 0, 2, NULL)))
+                       : NULL;
 }
 
 /* Rows are changed in place here and below, so that columns of the site's keep their values. */

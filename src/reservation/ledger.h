@@ -83,6 +83,10 @@ void ledger_rename_node(int64 id, Datum old_name, Datum new_name);
 /* Ends the turnaround that is under way on the nodes. Returns each row's reservation and node. */
 QueryResult ledger_end_turnaround(const IdList *nodes, Instant instant);
 
+/* These two see the latest commits. The first stores the devices of rows that exist. */
+void ledger_update_devices(const Allocations *allocations);
+const RequestPart *ledger_stored_shape(int64 reservation); /* NULL if it has none that parses. */
+
 /* The error for an INSERT into reservations that has returned no row. */
 __attribute__((noreturn)) void ledger_raise_skipped(void);
 

@@ -195,6 +195,23 @@ static RepairSearch find_replacements(const Repair *repair, const IdList *avoide
     return attempt;
 }
 
+/* False if it must wait for one of those nodes. */
+static bool list_mended(const Damage *damage, const IdList *avoided, BookingChange *change) {
+    NG_FOREACH (node, avoided->items, avoided->count)
+        if (id_list_find(&damage->mended, *node) >= 0)
+            return false;
+    NG_FOREACH (node, damage->mended.items, damage->mended.count)
+        booking_give_up_node(change, *node, clock_now());
+    ALLOCATIONS_FOREACH (row, &damage->rows) {
+        Allocation rest = *row;
+
+        rest.during.start = Max(rest.during.start, clock_now());
+        if (id_list_find(&damage->mended, row->node_id) >= 0)
+            allocations_add(&change->added, rest);
+    }
+    return true;
+}
+
 static bool decide(void *state, const IdList *avoided, BookingChange *change) {
     static const RepairTactic if_idle = {.ignores_leaving = true, .lenient = true, .idle = true};
     Repair *repair = state;
@@ -202,7 +219,7 @@ static bool decide(void *state, const IdList *avoided, BookingChange *change) {
     repair->damage = damage_of(&repair->reservation, &repair->unwanted);
     repair->verdict = VERDICT_FITS;
     if (!repair->damage.lost.count)
-        return false;
+        return repair->damage.mended.count && list_mended(&repair->damage, avoided, change);
     holdings_check_shape(&repair->damage.rows, repair->shape);
 
     RepairSearch attempt = find_replacements(repair, avoided);
@@ -210,7 +227,7 @@ static bool decide(void *state, const IdList *avoided, BookingChange *change) {
     if (attempt.verdict == VERDICT_NO_FIT && !avoided->count)
         repair->impossible = search_repair(repair, if_idle, avoided).verdict == VERDICT_NO_FIT;
     *change = attempt.change;
-    return attempt.verdict == VERDICT_FITS;
+    return attempt.verdict == VERDICT_FITS && list_mended(&repair->damage, avoided, change);
 }
 
 static __attribute__((noreturn)) void refuse(const Repair *repair) {

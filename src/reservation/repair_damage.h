@@ -16,6 +16,7 @@ typedef struct Damage {
     Instant *since;        /* For each lost node, when it must be replaced. */
     Span losses;           /* It covers all those instants. */
     const char *lost_hosts;
+    IdList mended; /* These are not lost, since `rows` has other devices on them. In order too. */
 } Damage;
 
 /* Reads under the active snapshot. */

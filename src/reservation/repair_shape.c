@@ -126,6 +126,20 @@ static int compare_windows(const Spans *a, const Spans *b) {
                                 : memcmp(a->items, b->items, a->count * sizeof(Span));
 }
 
+/* What a kept node must have room for. Its devices stay where they are, and are set aside. */
+static Resources share_to_place(const Holding *holding) {
+    const Allocation *row = holding->row;
+
+    if (holding->lost || !row->devices.count)
+        return row->share;
+
+    Resources counted = {0, NG_NEW(ResourceAmount, row->share.count)};
+    NG_FOREACH (item, row->share.items, row->share.count)
+        if (!device_shares_of(&row->devices, item->term).count)
+            counted.items[counted.count++] = *item;
+    return counted;
+}
+
 /* The kept come first. Equal ones can be one inner part. */
 static int compare_holdings(const void *left, const void *right, void *state) {
     const Holding *a = left, *b = right;
@@ -137,7 +151,9 @@ static int compare_holdings(const void *left, const void *right, void *state) {
         return compare_windows(&a->windows, &b->windows);
     if (!comparison->by_share[a->lost])
         return 0;
-    int order = resources_compare(&b->row->share, &a->row->share);
+
+    Resources of_a = share_to_place(a), of_b = share_to_place(b);
+    int order = resources_compare(&of_b, &of_a);
     return order ? order : b->row->tasks - a->row->tasks;
 }
 
@@ -154,15 +170,16 @@ static void fill_leaf(ShapeBuilder *builder, RequestPart *copy, int depth, Holdi
         while (end < sorted + count && compare_holdings(first, end, &order) == 0)
             end++;
         int alike = (int)(end - first);
-        const Resources *share = order.by_share[first->lost] ? &first->row->share : &(Resources){0};
+        Resources share = order.by_share[first->lost] ? share_to_place(first) : (Resources){0};
 
         if (!first->lost) {
-            RequestPart *pinned = add_pinned(builder, copy, first, alike, share);
+            RequestPart *pinned = add_pinned(builder, copy, first, alike, &share);
             if (part->whole && builder->result.shares_nodes)
                 take_whole(pinned);
             continue;
         }
-        RequestPart leaf = resplit ? resplit_leaf(part, first, alike) : leaf_of(alike, share);
+        RequestPart leaf = resplit ? resplit_leaf(part, first, alike) : leaf_of(alike, &share);
+        leaf.tasks_per_node = resplit || !part->tasks ? 0 : first->row->tasks;
         if (part->whole)
             take_whole(&leaf);
         builder->result.can_resplit |= divisible;
@@ -237,6 +254,13 @@ RepairShape repair_shape(const RequestPart *request, const Holdings *holdings, b
 
     fill_copy(&builder, &builder.result.shape, 0, 1,
               (HoldingRun){holdings->items, holdings->items + holdings->count});
+
+    RequestPart *shape = &builder.result.shape;
+    shape->held = NG_NEW(HeldDevices, holdings->count);
+    NG_FOREACH (holding, holdings->items, holdings->count)
+        if (builder.result.shares_nodes && !holding->lost && holding->row->devices.count)
+            shape->held[shape->held_count++] =
+                (HeldDevices){holding->row->node_id, holding->row->devices};
     return builder.result;
 }
 

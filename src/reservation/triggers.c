@@ -11,10 +11,12 @@
 #include "pg/trigger_call.h"
 #include "types/window_datum.h"
 #include "tables/node_tables.h"
+#include "tables/device_json.h"
 #include "tables/later_columns.h"
 #include "tables/turnarounds.h"
 #include "index/claim_reader.h"
 #include "index/view.h"
+#include "reservation/device_filling.h"
 #include "reservation/ledger.h"
 
 /* Checks, once for each statement, that the trigger is on that table and that it is undamaged. */
@@ -61,6 +63,25 @@ static bool lacks_turnaround(const TriggerData *trigger, const Allocation *row) 
            (row->node_id != before.node_id || row->maintenance != before.maintenance);
 }
 
+static Jsonb *devices_of(const TriggerData *trigger, TupleTableSlot *slot, const Allocation *row) {
+    Jsonb *written = devices_in_row(slot);
+
+    if (!written || restore_is_loading())
+        return written;
+    if (!device_shares_are_well_formed(written))
+        ereport(
+            ERROR, errcode(ERRCODE_CHECK_VIOLATION),
+            errmsg("allocation on node \"%s\" is invalid: its devices are malformed", row->node),
+            errhint("Write {\"gpus\": {\"0\": 1, \"3\": 0.5}}, or leave them out to have them "
+                    "chosen."));
+
+    Allocation before = allocation_in_slot(trigger->tg_trigslot);
+    DeviceShares devices = devices_normalized(row, slot == trigger->tg_trigslot ? NULL : &before);
+    return devices.count && device_shares_equal(&devices, &row->devices)
+               ? written
+               : device_shares_to_json(&devices);
+}
+
 PG_FUNCTION_INFO_V1(nodegroup_normalize_allocation);
 Datum nodegroup_normalize_allocation(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_ALLOCATIONS);
@@ -85,13 +106,15 @@ Datum nodegroup_normalize_allocation(PG_FUNCTION_ARGS) {
     }
     check_sense(&row);
 
+    Jsonb *devices = devices_of(trigger, slot, &row);
     int columns[] = {ALLOCATIONS_COLUMN_NODE_ID, ALLOCATIONS_COLUMN_DURING,
                      ALLOCATIONS_COLUMN_EXCLUSIVE,
-                     later_column(slot->tts_tupleDescriptor, LATER_TURNAROUND) + 1};
+                     later_column(slot->tts_tupleDescriptor, LATER_TURNAROUND) + 1,
+                     later_column(slot->tts_tupleDescriptor, LATER_DEVICES) + 1};
     Datum values[] = {Int64GetDatum(row.node_id), window_to_datum(row.during),
                       BoolGetDatum(row.exclusive || row.maintenance || row.exclusive_groups.count),
-                      turnaround_to_datum(row.turnaround)};
-    bool nulls[lengthof(columns)] = {false};
+                      turnaround_to_datum(row.turnaround), PointerGetDatum(devices)};
+    bool nulls[lengthof(columns)] = {[lengthof(columns) - 1] = !devices};
     return PointerGetDatum(heap_modify_tuple_by_cols(
         updates ? trigger->tg_newtuple : trigger->tg_trigtuple,
         RelationGetDescr(trigger->tg_relation), lengthof(columns), columns, values, nulls));
@@ -124,7 +147,7 @@ static void add_gains(Allocations *added, Allocation before, Allocation row) {
     if (row.reservation == before.reservation && row.node_id == before.node_id &&
         row.maintenance == before.maintenance && row.exclusive <= before.exclusive &&
         term_lists_equal(&row.exclusive_groups, &before.exclusive_groups) &&
-        resources_fit(&row.share, &before.share)) {
+        resources_fit(&row.share, &before.share) && !devices_are_gained(&row, &before)) {
         add_stretch(added, row, INSTANT_MIN, before.during.start);
         add_stretch(added, row, before.during.end, INSTANT_MAX);
         if (row.during.end <= before.during.end &&
@@ -199,5 +222,15 @@ Datum nodegroup_follow_rename(PG_FUNCTION_ARGS) {
     ledger_rename_node(DatumGetInt64(slot_getattr(trigger->tg_newslot, NODES_COLUMN_ID, &null)),
                        slot_getattr(trigger->tg_trigslot, NODES_COLUMN_NAME, &null),
                        slot_getattr(trigger->tg_newslot, NODES_COLUMN_NAME, &null));
+    return PointerGetDatum(NULL);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_follow_devices);
+Datum nodegroup_follow_devices(PG_FUNCTION_ARGS) {
+    TriggerData *trigger = trigger_on(fcinfo, TABLE_NODES);
+    bool null;
+
+    devices_fill_node(DatumGetInt64(slot_getattr(trigger->tg_newslot, NODES_COLUMN_ID, &null)),
+                      true);
     return PointerGetDatum(NULL);
 }

@@ -35,3 +35,10 @@ CREATE TRIGGER guard_truncated AFTER TRUNCATE ON nodegroup.nodes
 CREATE TRIGGER follow_rename AFTER UPDATE OF name ON nodegroup.nodes
     FOR EACH ROW WHEN (OLD.name <> NEW.name) EXECUTE FUNCTION nodegroup._follow_rename();
 
+
+CREATE FUNCTION nodegroup._follow_devices() RETURNS trigger
+    LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_follow_devices';
+COMMENT ON FUNCTION nodegroup._follow_devices() IS 'gives devices to the unfinished allocations of a node that has come to have them';
+CREATE TRIGGER follow_devices AFTER UPDATE OF devices ON nodegroup.nodes
+    FOR EACH ROW WHEN (jsonb_path_query_array(OLD.devices, '$.keyvalue().key') IS DISTINCT FROM jsonb_path_query_array(NEW.devices, '$.keyvalue().key'))
+    EXECUTE FUNCTION nodegroup._follow_devices();

@@ -4,6 +4,7 @@
 
 #include "types/window_datum.h"
 #include "types/resources_datum.h"
+#include "tables/device_json.h"
 #include "tables/later_columns.h"
 #include "tables/turnarounds.h"
 
@@ -12,6 +13,7 @@
 Allocation allocation_from_columns(TupleDesc columns, const Datum *values, const bool *nulls) {
     int past_owner = later_column(columns, LATER_PAST_OWNER);
     int turnaround = later_column(columns, LATER_TURNAROUND);
+    int devices = later_column(columns, LATER_DEVICES);
     Allocation allocation = {
         .reservation = DatumGetInt64(values[AT(RESERVATION)]),
         .node_id = DatumGetInt64(values[AT(NODE_ID)]),
@@ -34,6 +36,8 @@ Allocation allocation_from_columns(TupleDesc columns, const Datum *values, const
         allocation.past_owner = TextDatumGetCString(values[past_owner]);
     if (turnaround >= 0 && !nulls[turnaround])
         allocation.turnaround = turnaround_from_datum(values[turnaround]);
+    if (devices >= 0 && !nulls[devices])
+        allocation.devices = device_shares_from_json(DatumGetJsonbP(values[devices]));
     return allocation;
 }
 
@@ -55,6 +59,8 @@ void allocation_to_columns(const Allocation *allocation, Datum *values, bool *nu
     values[AT(EXCLUSIVE_GROUPS)] =
         nulls[AT(EXCLUSIVE_GROUPS)] ? (Datum)0 : term_list_to_array(&allocation->exclusive_groups);
     values[ALLOCATIONS_COLUMNS] = turnaround_to_datum(allocation->turnaround);
+    values[ALLOCATIONS_COLUMNS + 1] = PointerGetDatum(device_shares_to_json(&allocation->devices));
+    nulls[ALLOCATIONS_COLUMNS + 1] = !allocation->devices.count;
 }
 
 Claim allocation_claim(const Allocation *allocation) {
@@ -65,7 +71,8 @@ Claim allocation_claim(const Allocation *allocation) {
                    .during = allocation->during,
                    .amount = allocation->share,
                    .source = allocation,
-                   .turnaround = allocation->turnaround};
+                   .turnaround = allocation->turnaround,
+                   .devices = allocation->devices};
 }
 
 Allocation allocation_copy(const Allocation *row) {
@@ -77,6 +84,7 @@ Allocation allocation_copy(const Allocation *row) {
         copy.exclusive_groups = term_list_from_array(term_list_to_array(&row->exclusive_groups));
     copy.group_key = row->group_key ? DatumGetJsonbPCopy(JsonbPGetDatum(row->group_key)) : NULL;
     copy.past_owner = row->past_owner ? pstrdup(row->past_owner) : NULL;
+    copy.devices = device_shares_copy(&row->devices);
     return copy;
 }
 
@@ -90,7 +98,8 @@ bool allocation_equals(const Allocation *a, const Allocation *b) {
            a->tasks == b->tasks && a->exclusive == b->exclusive &&
            a->maintenance == b->maintenance && resources_compare(&a->share, &b->share) == 0 &&
            term_lists_equal(&a->exclusive_groups, &b->exclusive_groups) &&
-           have_same_bytes(a->group_key, b->group_key);
+           have_same_bytes(a->group_key, b->group_key) &&
+           device_shares_equal(&a->devices, &b->devices);
 }
 
 bool allocations_hold_groups(const Allocations *allocations) {

@@ -22,6 +22,7 @@ typedef struct Allocation {
     const char *past_owner; /* NULL unless the reservation has been transferred since. */
     int64 turnaround;
     bool is_overrun; /* It is no row of the table, but stands for a job that has overrun. */
+    DeviceShares devices;
 } Allocation;
 
 static inline Span allocation_held_span(const Allocation *allocation) {
@@ -45,8 +46,8 @@ static inline void allocations_add(Allocations *allocations, Allocation allocati
 /* Copies all that it needs into the current memory context. */
 Allocation allocation_from_columns(TupleDesc columns, const Datum *values, const bool *nulls);
 
-/* The columns that a booking writes: those of the first release, and then turnaround. */
-#define ALLOCATION_WRITTEN_COLUMNS (ALLOCATIONS_COLUMNS + 1)
+/* The columns that a booking writes: those of the first release, then turnaround and devices. */
+#define ALLOCATION_WRITTEN_COLUMNS (ALLOCATIONS_COLUMNS + 2)
 void allocation_to_columns(const Allocation *allocation, Datum *values, bool *nulls);
 
 /* The same from a deformed row of the table. */

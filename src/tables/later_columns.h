@@ -14,6 +14,7 @@ typedef struct LaterColumn {
 
 #define LATER_PAST_OWNER ((LaterColumn){"past_owner", TEXTOID})
 #define LATER_TURNAROUND ((LaterColumn){"turnaround", INTERVALOID})
+#define LATER_DEVICES ((LaterColumn){"devices", JSONBOID})
 
 /* Its index from zero, or -1 if the rows lack it. Such columns lie at the end, so this is quick. */
 static inline int later_column(TupleDesc columns, LaterColumn column) {

@@ -8,3 +8,7 @@ COMMENT ON COLUMN nodegroup.nodes.turnaround IS 'the time to wipe it after an al
 ALTER TABLE nodegroup.reservations ADD overruns_at timestamptz;
 CREATE INDEX reservations_by_overrun ON nodegroup.reservations (overruns_at) WHERE overruns_at IS NOT NULL;
 COMMENT ON COLUMN nodegroup.reservations.overruns_at IS 'its end, while a job runs in it; from then on the job keeps its nodes';
+ALTER TABLE nodegroup.nodes ADD devices jsonb;
+COMMENT ON COLUMN nodegroup.nodes.devices IS 'a list for each resource that consists of devices; the view devices shows them';
+ALTER TABLE nodegroup.allocations ADD devices jsonb;
+COMMENT ON COLUMN nodegroup.allocations.devices IS 'how much it holds of each device; by default, they are chosen';

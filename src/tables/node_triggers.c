@@ -8,6 +8,8 @@
 #include "utils/timestamp.h"
 
 #include "pg/trigger_call.h"
+#include "tables/device_values.h"
+#include "tables/later_columns.h"
 #include "tables/node_ids.h"
 #include "tables/node_values.h"
 #include "tables/turnarounds.h"
@@ -20,6 +22,7 @@ typedef struct RowChange {
     int count;
     int columns[NODES_COLUMN_REASON];
     Datum values[NODES_COLUMN_REASON];
+    bool nulls[NODES_COLUMN_REASON];
 } RowChange;
 
 /* What a row trigger keeps from one row of a statement to the next. */
@@ -61,13 +64,11 @@ static RowChange begin_change(const TriggerData *trigger) {
 }
 
 static Datum finish_change(RowChange *change) {
-    bool nulls[NODES_COLUMN_REASON] = {0};
-
     if (change->count == 0)
         return PointerGetDatum(change->tuple);
     return PointerGetDatum(
         heap_modify_tuple_by_cols(change->tuple, change->after->tts_tupleDescriptor, change->count,
-                                  change->columns, change->values, nulls));
+                                  change->columns, change->values, change->nulls));
 }
 
 static void replace_column(RowChange *change, int column, Datum value) {
@@ -118,6 +119,33 @@ static bool normalize_capacity(RowChange *change, NgError *error) {
     return true;
 }
 
+static Datum capacity_in(const RowChange *change) {
+    for (int i = 0; i < change->count; i++)
+        if (change->columns[i] == NODES_COLUMN_CAPACITY)
+            return change->values[i];
+    return *value_in(change->after, NODES_COLUMN_CAPACITY);
+}
+
+/* Of two replacements of one column, the later one counts. */
+static bool normalize_devices(RowChange *change, NgError *error) {
+    int column = later_column(change->after->tts_tupleDescriptor, LATER_DEVICES) + 1;
+
+    if (!column || !value_in(change->after, column) ||
+        (is_untouched(change, column) && is_untouched(change, NODES_COLUMN_CAPACITY)))
+        return true;
+
+    Jsonb *devices = devices_in_row(change->after);
+    Resources capacity = resources_from_datum(capacity_in(change));
+
+    if (!node_normalize_devices(&devices, change->before ? devices_in_row(change->before) : NULL,
+                                &capacity, error))
+        return false;
+    change->nulls[change->count] = !devices;
+    replace_column(change, column, PointerGetDatum(devices));
+    replace_column(change, NODES_COLUMN_CAPACITY, resources_to_datum(&capacity));
+    return true;
+}
+
 static bool check_id(const RowChange *change, NgError *error) {
     return !change->before || is_untouched(change, NODES_COLUMN_ID) ||
            ng_fail(error, NG_UNSUPPORTED, "a node's id cannot be changed");
@@ -149,7 +177,7 @@ Datum nodegroup_normalize_node(PG_FUNCTION_ARGS) {
         ng_raise(&error);
     if (!check_id(&change, &error) ||
         !normalize_document(&change, NODES_COLUMN_PROPERTIES, DOCUMENT_PROPERTIES, &error) ||
-        !normalize_capacity(&change, &error) ||
+        !normalize_capacity(&change, &error) || !normalize_devices(&change, &error) ||
         !normalize_document(&change, NODES_COLUMN_LOAD_SCALING, DOCUMENT_LOAD_SCALING, &error)) {
         node_blame(&error, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name));
         ng_raise(&error);

@@ -8,6 +8,8 @@ BEGIN
         WHERE (attrelid, attname) IN (('nodegroup.allocations'::regclass, 'past_owner'),
                                       ('nodegroup.allocations'::regclass, 'turnaround'),
                                       ('nodegroup.nodes'::regclass, 'turnaround'),
+                                      ('nodegroup.allocations'::regclass, 'devices'),
+                                      ('nodegroup.nodes'::regclass, 'devices'),
                                       ('nodegroup.reservations'::regclass, 'overruns_at'))
            OR attrelid = 'nodegroup.dags'::regclass AND attname IN ('owner', 'throttles')
            OR attrelid = 'nodegroup.jobs'::regclass

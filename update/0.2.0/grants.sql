@@ -28,6 +28,8 @@ BEGIN
             ('transfer', 'extend', '{EXECUTE}'),
             ('job_status', 'jobs', '{SELECT}'),
             ('dag_status', 'jobs', '{SELECT}'),
+            ('devices', 'nodes', '{SELECT,UPDATE}'),
+            ('device_status', 'node_status', '{SELECT}'),
             ('node_history', 'nodes', '{DELETE}')
         ) AS pairs (name, model, privileges) JOIN objects later USING (name) JOIN objects earlier ON earlier.name = model
     LOOP

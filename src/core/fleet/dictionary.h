@@ -8,7 +8,7 @@ typedef struct DictionaryEntry {
     Ref next;
     uint32_t hash;
     uint32_t uses;
-    uint32_t length : 29, kind : 3;
+    uint32_t length : 28, kind : 4;
     union {
         double number;
         uint32_t link;

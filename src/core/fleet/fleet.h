@@ -18,6 +18,7 @@ typedef enum EntryKind {
     ENTRY_TERM_NAME, /* links to the FleetTerm */
     ENTRY_CAPACITY,  /* TermAmounts in name order */
     ENTRY_CALENDAR,
+    ENTRY_DEVICES, /* a DeviceList */
 } EntryKind;
 
 /* Some nodes of a block that have the very same total of a resource. */
@@ -38,9 +39,14 @@ typedef struct FleetTerm {
     Column total;  /* double */
     Column alike;  /* one Alike a page: where it covers a block, `total` need not be read */
     Column free;   /* double, at the clock; where a page is absent it equals `total` */
-    Column sketch; /* int16_t: fleet_sketch of what is free */
+    Column sketch; /* int16_t: fleet_sketch of the largest share that fits */
     Column metric; /* double, NaN for none */
     Column scale;  /* double, NaN for none */
+
+    /* See fleet_devices.h. */
+    uint32_t device_nodes;
+    Column device_lists; /* Ref */
+    Ref device_columns;  /* DEVICES_MAX Columns, once any node has had devices */
 } FleetTerm;
 
 /*
@@ -70,6 +76,7 @@ typedef struct FleetRoot {
     Ref terms, heaps; /* the heads of two lists */
     SlotList nodes;
     uint32_t slot_count, holding_nodes;
+    uint32_t device_list_count; /* Over all nodes and resources. */
     uint32_t turnaround_nodes;  /* The nodes that have a turnaround of their own. */
     int64_t longest_turnaround; /* None of those is longer. */
     bool has_lost_metrics;      /* Some metric may have lost its last node. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/fleet/bucket_heap.h"
+#include "core/fleet/fleet_devices.h"
 
 #define MAX_FAULTS 1000
 
@@ -43,7 +44,8 @@ static void calendar_facts(const Fleet *fleet, Slot slot, Instant now, Facts *fa
             FACT(facts, "state %d at %lld", calendar.flags[step], (long long)at);
         for (int term = 0; term < calendar.term_count; term++)
             if (calendar_used(&calendar, step, term))
-                quantity_fact(facts, "used", at, fleet_term_name(fleet, calendar.terms[term]),
+                quantity_fact(facts, "used", at,
+                              fleet_calendar_term_name(fleet, calendar.terms[term]),
                               calendar_used(&calendar, step, term));
     }
     for (int i = 0; i < calendar.load_count; i++) {
@@ -68,6 +70,15 @@ static void number_fact(const Fleet *fleet, const Column *column, Slot slot, con
         FACT(facts, "%s %s=%.17g", what, name, number);
 }
 
+static void device_facts(const DeviceList *list, const char *term, Facts *facts) {
+    for (int device = 0; device < list->count; device++)
+        FACT(facts, "device %s[%d] %s, available %d", term, device, device_list_name(list, device),
+             !device_set_has(&list->unavailable, device));
+    for (DeviceValue own = {0}; device_list_next_value(list, &own);)
+        FACT(facts, "device %s[%d] %s=%s (%d)", term, own.device, own.property, own.value.text,
+             own.value.kind);
+}
+
 static int compare_facts(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
@@ -87,6 +98,8 @@ static char *describe(const Fleet *fleet, Slot slot, Instant now) {
                  fleet_entry(fleet, values.items[i])->kind);
         number_fact(fleet, &fleet_term(fleet, term)->metric, slot, "metric", name, &facts);
         number_fact(fleet, &fleet_term(fleet, term)->scale, slot, "scale", name, &facts);
+        if (fleet_devices(fleet, slot, term))
+            device_facts(fleet_devices(fleet, slot, term), name, &facts);
     }
     number_fact(fleet, &fleet->root->turnarounds, slot, "own", "turnaround", &facts);
     number_fact(fleet, &fleet->root->reported_at, slot, "reported", "at", &facts);
@@ -135,14 +148,29 @@ static bool amounts_are_settled(const Fleet *fleet, Slot slot, Ref ref) {
     double unused = left < 0 || calendar_flags_in(&calendar, &clock, 1, 0) & STEP_CLOSED
                         ? 0
                         : quantity_to_double(left);
+    const DeviceList *list = fleet_devices(fleet, slot, ref);
+    double largest = unused;
     bool exact;
 
     if (!totals)
         return total == 0;
+    if (list) {
+        DeviceAmount room[DEVICES_MAX];
+
+        fleet_device_room(term, list, &calendar, calendar_step_at(&calendar, clock.start), room);
+        for (int device = 0; device < list->count; device++) {
+            const DeviceAmount *page = column_page(
+                fleet->arena, fleet_device_column(fleet, term, device), slot / BLOCK_SLOTS);
+            if (!page || page[slot % BLOCK_SLOTS] != room[device])
+                return false;
+        }
+        unused = fmin(unused, quantity_to_double(device_room_sum(list, room)));
+        largest = fmin(unused, quantity_to_double(device_room_largest(list, room)));
+    }
     return totals[slot % BLOCK_SLOTS] == quantity_to_double(total) &&
            (!mask_has(&alike->nodes, slot) || alike->total == quantity_to_double(total)) &&
            fleet_free_page(fleet, term, slot / BLOCK_SLOTS)[slot % BLOCK_SLOTS] == unused &&
-           sketches[slot % BLOCK_SLOTS] == fleet_sketch(unused, &exact);
+           sketches[slot % BLOCK_SLOTS] == fleet_sketch(largest, &exact);
 }
 
 static bool holds_for(const Stability *stability, const Calendar *calendar, int step) {

@@ -83,6 +83,10 @@ Ref fleet_acquire_name(Fleet *fleet, const char *name, size_t length) {
     return acquire(fleet, ENTRY_NODE_NAME, name, length);
 }
 
+Ref fleet_acquire_devices(Fleet *fleet, const DeviceList *list, size_t size) {
+    return acquire(fleet, ENTRY_DEVICES, list, size);
+}
+
 Ref fleet_acquire_calendar(Fleet *fleet, const Booking *bookings, int count) {
     size_t size;
 
@@ -184,12 +188,50 @@ static void put_total(Fleet *fleet, FleetTerm *term, Slot slot, double total) {
     mask_set(&alike->nodes, slot, total > 0 && total == alike->total);
 }
 
+static void put_device_room(Fleet *fleet, const FleetTerm *term, Slot slot, int count,
+                            const DeviceAmount *room) {
+    for (int device = 0; device < count; device++)
+        COLUMN_CELL(DeviceAmount, fleet->arena, fleet_device_column(fleet, term, device), slot, 0) =
+            room[device];
+}
+
+static void put_devices(Fleet *fleet, Ref ref, Slot slot, Ref code) {
+    static const DeviceAmount nothing[DEVICES_MAX];
+    FleetTerm *term = fleet_term(fleet, ref);
+    const DeviceList *old = fleet_devices(fleet, slot, ref);
+    int change = (code != 0) - (old != NULL);
+
+    if (old)
+        put_device_room(fleet, term, slot, old->count, nothing);
+    if (code && !term->device_columns)
+        term->device_columns = arena_grow(fleet->arena, 0, 0, DEVICES_MAX * sizeof(Column));
+    replace_code(fleet, &term->device_lists, slot, code);
+    term->device_nodes += change;
+    fleet->root->device_list_count += change;
+}
+
+bool fleet_devices_differ(const Fleet *fleet, Slot slot, const NodeImage *node) {
+    Capacity capacity = fleet_capacity(fleet, slot);
+    int count = 0;
+
+    NG_FOREACH (total, capacity.items, capacity.count)
+        count += fleet_devices(fleet, slot, total->term) != NULL;
+    NG_FOREACH (list, node->device_lists, node->device_list_count)
+        if (column_word(fleet->arena, &fleet_term(fleet, list->term)->device_lists, slot) !=
+            list->code)
+            return true;
+    return count != node->device_list_count;
+}
+
+/* It takes away the node's devices. */
 static void put_capacity(Fleet *fleet, Slot slot, Ref code) {
     Capacity capacity = fleet_capacity(fleet, slot);
 
     for (int i = 0; i < capacity.count; i++) {
         FleetTerm *term = fleet_term(fleet, capacity.items[i].term);
         term->resource_nodes--;
+        if (term->device_nodes)
+            put_devices(fleet, capacity.items[i].term, slot, 0);
         put_total(fleet, term, slot, 0);
         put_free(fleet, term, slot, 0);
     }
@@ -206,6 +248,27 @@ static void narrow(Stability *stability, Stability by) {
     stability->last_change = NG_MAX(stability->last_change, by.last_change);
     stability->next_change = NG_MIN(stability->next_change, by.next_change);
     stability->next_drop = NG_MIN(stability->next_drop, by.next_drop);
+}
+
+/* The devices may offer less than their sum, which the columns hold already. */
+static void settle_devices(Fleet *fleet, Ref ref, Slot slot, const Calendar *calendar, int step) {
+    const DeviceList *list = fleet_devices(fleet, slot, ref);
+    FleetTerm *term = fleet_term(fleet, ref);
+    DeviceAmount room[DEVICES_MAX];
+    bool exact;
+
+    if (!list)
+        return;
+    fleet_device_room(term, list, calendar, step, room);
+    put_device_room(fleet, term, slot, list->count, room);
+
+    double free = fleet_free_page(fleet, term, slot / BLOCK_SLOTS)[slot % BLOCK_SLOTS];
+    double sum = quantity_to_double(device_room_sum(list, room));
+    double largest = quantity_to_double(device_room_largest(list, room));
+
+    put_free(fleet, term, slot, NG_MIN(free, sum));
+    COLUMN_CELL(int16_t, fleet->arena, &term->sketch, slot, 0) =
+        fleet_sketch(NG_MIN(free, largest), &exact);
 }
 
 /* Writes what the node's calendar says of the clock's instant into the columns. */
@@ -232,6 +295,8 @@ static void settle(Fleet *fleet, Slot slot) {
             put_free(fleet, term, slot, quantity_to_double(total->amount - used));
         else
             put_free(fleet, term, slot, column_number(fleet->arena, &term->total, slot));
+        if (term->device_nodes)
+            settle_devices(fleet, total->term, slot, &calendar, step);
     }
 
     mask_set(&block->dropping, slot, false);
@@ -319,6 +384,8 @@ Slot fleet_put_node(Fleet *fleet, const NodeImage *node) {
     replace_code(fleet, &fleet->root->names, slot, node->name);
     dictionary_entry(fleet->arena, node->name)->payload.link = slot;
     put_capacity(fleet, slot, node->capacity);
+    NG_FOREACH (list, node->device_lists, node->device_list_count)
+        put_devices(fleet, list->term, slot, list->code);
     put_turnaround(fleet, slot, node);
 
     bool was_idle = fleet_is_idle(fleet, slot);
@@ -451,7 +518,7 @@ SavedNode fleet_save(Fleet *fleet, int64_t id) {
     Slot slot = fleet_find_id(fleet, id);
     SavedNode saved = {.present = slot != NO_SLOT, .image.id = id};
     NodeImage *image = &saved.image;
-    int property_room = 0, scale_room = 0, metric_room = 0;
+    int property_room = 0, scale_room = 0, metric_room = 0, list_room = 0;
 
     if (!saved.present)
         return saved;
@@ -460,7 +527,10 @@ SavedNode fleet_save(Fleet *fleet, int64_t id) {
         TermCode property = {ref, column_word(fleet->arena, &term->codes, slot)};
         TermNumber scale = {ref, column_number(fleet->arena, &term->scale, slot)};
         TermNumber metric = {ref, column_number(fleet->arena, &term->metric, slot)};
+        TermCode devices = {ref, column_word(fleet->arena, &term->device_lists, slot)};
 
+        if (fleet_retain(fleet, devices.code))
+            NG_PUSH(image->device_lists, image->device_list_count, list_room, devices);
         if (fleet_retain(fleet, property.code))
             NG_PUSH(image->properties, image->property_count, property_room, property);
         if (!isnan(scale.number))

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_FLEET_WRITE_H
 #define NODEGROUP_FLEET_WRITE_H
 
-#include "core/fleet/fleet.h"
+#include "core/fleet/fleet_devices.h"
 
 /* The root must be zeroed. */
 void fleet_create(Fleet *fleet, Instant clock);
@@ -16,6 +16,7 @@ Ref fleet_acquire_value(Fleet *fleet, const PropertyValue *value);
 Ref fleet_acquire_array(Fleet *fleet, Ref *elements, int count);
 Ref fleet_acquire_capacity(Fleet *fleet, const TermAmount *amounts, int count);
 Ref fleet_acquire_name(Fleet *fleet, const char *name, size_t length);
+Ref fleet_acquire_devices(Fleet *fleet, const DeviceList *list, size_t size);
 Ref fleet_acquire_calendar(Fleet *fleet, const Booking *bookings, int count);
 Ref fleet_acquire_spliced(Fleet *fleet, Ref old, Ref patch, Span stretch, Instant cutoff);
 
@@ -38,13 +39,20 @@ typedef struct NodeImage {
     Ref name, capacity;
     bool available, has_turnaround;
     int64_t turnaround;
-    int property_count, scale_count;
+    int property_count, scale_count, device_list_count;
     TermCode *properties;
+    TermCode *device_lists; /* Each is for another term of the capacity. */
     TermNumber *scales;
 } NodeImage;
 
-/* Adds or replaces. A node that was there keeps its calendar and its metrics. */
+/*
+ * Adds or replaces. A node that was there keeps its calendar and its metrics. The calendar knows
+ * devices by their positions, so the caller must replace it if the lists have changed.
+ */
 Slot fleet_put_node(Fleet *fleet, const NodeImage *node);
+
+/* Whether the node has other lists of devices than the image. */
+bool fleet_devices_differ(const Fleet *fleet, Slot slot, const NodeImage *node);
 
 /* Takes over the use of the code, which is zero when nothing is booked. */
 void fleet_put_calendar(Fleet *fleet, Slot slot, Ref calendar);

@@ -6,7 +6,8 @@
 #define DISTINCT_AS_DOUBLE ((Quantity)1 << 51)
 
 Need room_need(const Fleet *fleet, const Resources *share, bool exclusive) {
-    Need need = {exclusive, true, share ? share->count : 0, NULL};
+    Need need = {
+        .exclusive = exclusive, .sketches_decide = true, .count = share ? share->count : 0};
 
     if (need.count)
         need.amounts = NG_NEW(NeededAmount, need.count);
@@ -19,6 +20,7 @@ Need room_need(const Fleet *fleet, const Resources *share, bool exclusive) {
         if (needed->term)
             needed->sketches = fleet_term(fleet, needed->term)->sketch;
         need.sketches_decide &= needed->sketch_is_exact;
+        need.takes_devices |= fleet_has_devices(fleet, needed->term);
     }
     return need;
 }
@@ -94,6 +96,46 @@ static void check_interrupts_if_long(const Room *room, const Calendar *calendar)
         ng_check_interrupts();
 }
 
+static bool is_in_held_group(const Room *room, Slot slot) {
+    return room->holds && group_holds_meet(room->holds, slot, room->windows, room->window_count,
+                                           room_turnaround(room, slot));
+}
+
+void room_devices(const Room *room, Slot slot, Ref ref, const DeviceList *list,
+                  DeviceAmount *free) {
+    const FleetTerm *term = fleet_term(room->fleet, ref);
+    Calendar calendar = fleet_calendar(room->fleet, slot);
+    int64_t turnaround = room_turnaround(room, slot);
+    bool is_held = is_in_held_group(room, slot);
+
+    check_interrupts_if_long(room, &calendar);
+    for (int device = 0; device < list->count; device++)
+        free[device] = is_held || (room->window_count && device_set_has(&list->unavailable, device))
+                           ? 0
+                           : DEVICE_WHOLE;
+    NG_FOREACH (window, room->windows, room->window_count) {
+        Instant end = turnaround_add(window->end, turnaround);
+
+        for (int step = calendar_step_at(&calendar, window->start);
+             step < calendar.step_count && (step < 0 || calendar.at[step] < end); step++)
+            fleet_lower_device_room(term, list, &calendar, step, free);
+    }
+}
+
+static bool fits_on_devices(const Room *room, const Need *need, Slot slot) {
+    NG_FOREACH (needed, need->amounts, need->count) {
+        const DeviceList *list = fleet_devices(room->fleet, slot, needed->term);
+        DeviceAmount free[DEVICES_MAX];
+
+        if (!list)
+            continue;
+        room_devices(room, slot, needed->term, list, free);
+        if (device_room_largest(list, free) < needed->amount)
+            return false;
+    }
+    return true;
+}
+
 static bool fits_by_calendar(const Room *room, const Need *need, Slot slot) {
     Calendar calendar = fleet_calendar(room->fleet, slot);
     int64_t turnaround = room_turnaround(room, slot);
@@ -108,12 +150,7 @@ static bool fits_by_calendar(const Room *room, const Need *need, Slot slot) {
                                  needed->term) <
             needed->amount)
             return false;
-    return true;
-}
-
-static bool is_in_held_group(const Room *room, Slot slot) {
-    return room->holds && group_holds_meet(room->holds, slot, room->windows, room->window_count,
-                                           room_turnaround(room, slot));
+    return !need->takes_devices || !room->window_count || fits_on_devices(room, need, slot);
 }
 
 static Mask in_held_groups(const Room *room, uint32_t number, Mask nodes) {
@@ -232,7 +269,7 @@ void room_keep_fitting(const Room *room, const Need *need, uint32_t first, uint3
         return;
     for (uint32_t i = 0; i < run.count && !is_booked; i++)
         is_booked = mask_any(fleet_block(room->fleet, first + i)->booked);
-    if (!room->window_count && is_booked)
+    if (!room->window_count && (is_booked || need->takes_devices))
         for (uint32_t i = 0; i < run.count; i++)
             keep_by_capacity(room, need, first + i, &masks[i]);
     else if (is_booked || room->holds || !need->sketches_decide)
@@ -253,7 +290,25 @@ Quantity room_free(const Room *room, Slot slot, Ref term) {
             return 0;
         left -= calendar_peak_in(&calendar, room->windows, room->window_count, turnaround, term);
     }
+
+    const DeviceList *list = fleet_devices(room->fleet, slot, term);
+    if (list && !device_set_is_empty(&list->unavailable)) {
+        DeviceAmount free[DEVICES_MAX];
+
+        room_devices(room, slot, term, list, free);
+        left = NG_MIN(left, device_room_sum(list, free));
+    }
     return left < 0 || is_in_held_group(room, slot) ? 0 : left;
+}
+
+Mask room_unsettled(const Room *room, uint32_t number) {
+    const FleetBlock *block = fleet_block(room->fleet, number);
+
+    if (!room->window_count)
+        return block->live;
+    return mask_or(mask_or(stale_among(room, block, number, block->booked),
+                           shrinking_among(room, block, number, block->booked)),
+                   in_held_groups(room, number, block->live));
 }
 
 const double *room_free_page(const Room *room, uint32_t number, Ref term, double *scratch) {
@@ -264,6 +319,8 @@ const double *room_free_page(const Room *room, uint32_t number, Ref term, double
 
     if (!page)
         return memset(scratch, 0, size);
+    if (!room->window_count)
+        return column_page(room->fleet->arena, &fleet_term(room->fleet, term)->total, number);
     if (!mask_any(block->booked) && !room->holds)
         return page;
     Mask unsure = mask_or(stale_among(room, block, number, block->booked),
@@ -284,6 +341,19 @@ const double *room_free_page(const Room *room, uint32_t number, Ref term, double
     return amounts;
 }
 
+static void add_lack_of_devices(const Fleet *fleet, const NeededAmount *needed, Slot slot,
+                                const Calendar *calendar, uint8_t *flags) {
+    const DeviceList *list = fleet_devices(fleet, slot, needed->term);
+    DeviceAmount free[DEVICES_MAX];
+
+    for (int step = 0; list && step < calendar->step_count; step++) {
+        if (flags[step] & STEP_CLOSED)
+            continue;
+        fleet_device_room(fleet_term(fleet, needed->term), list, calendar, step, free);
+        flags[step] |= device_room_largest(list, free) < needed->amount ? STEP_CLOSED : 0;
+    }
+}
+
 /* For each step, flags that are set where the node has no room. */
 static const uint8_t *lack_of_room(const Room *room, const Need *need, Slot slot,
                                    const Calendar *calendar, uint8_t *scratch) {
@@ -296,6 +366,8 @@ static const uint8_t *lack_of_room(const Room *room, const Need *need, Slot slot
         int term = calendar_term(calendar, needed->term);
         for (int step = 0; step < calendar->step_count && term >= 0; step++)
             scratch[step] |= calendar_used(calendar, step, term) > most_used ? STEP_CLOSED : 0;
+        if (need->takes_devices)
+            add_lack_of_devices(room->fleet, needed, slot, calendar, scratch);
     }
     return scratch;
 }
@@ -397,9 +469,21 @@ static bool stays_full(const Room *room, const Need *need, Slot slot, Span range
     return full;
 }
 
+static bool has_too_few_devices(const Room *room, const Need *need, Slot slot) {
+    NG_FOREACH (needed, need->amounts, need->count) {
+        const DeviceList *list = fleet_devices(room->fleet, slot, needed->term);
+
+        if (list && room->window_count &&
+            (list->count - device_set_count(&list->unavailable)) * QUANTITY_ONE < needed->amount)
+            return true;
+    }
+    return false;
+}
+
 void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t duration, Span range,
                      Spans *starts) {
-    if (stays_full(room, need, slot, range))
+    if (stays_full(room, need, slot, range) ||
+        (need->takes_devices && has_too_few_devices(room, need, slot)))
         return;
     if (room->holds) {
         Spans blocked = {0};

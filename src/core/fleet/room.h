@@ -2,6 +2,7 @@
 #ifndef NODEGROUP_ROOM_H
 #define NODEGROUP_ROOM_H
 
+#include "core/fleet/fleet_devices.h"
 #include "core/fleet/group_holds.h"
 
 /* For how long after each window the nodes must have room too. Zeroed, for no time at all. */
@@ -36,10 +37,11 @@ typedef struct NeededAmount {
     bool sketch_is_exact;
 } NeededAmount;
 
-/* What one node must offer. */
+/* What one node must offer. Of devices, any that are available will do. */
 typedef struct Need {
     bool exclusive;
     bool sketches_decide;
+    bool takes_devices; /* Some node has one of the terms as devices. */
     int count;
     NeededAmount *amounts;
 } Need;
@@ -65,11 +67,21 @@ Quantity room_free(const Room *room, Slot slot, Ref term);
 /* The same for a block, in whole units. The result is a column's own page, or `scratch`. */
 const double *room_free_page(const Room *room, uint32_t number, Ref term, double *scratch);
 
+/* Writes what each device has free. Without windows, even one that is unavailable has all. */
+void room_devices(const Room *room, Slot slot, Ref term, const DeviceList *list,
+                  DeviceAmount *free);
+
+/* The nodes of a block whose columns may not say what they have free. */
+Mask room_unsettled(const Room *room, uint32_t number);
+
 /* Replaces `blocked` by the merged times in `range` that a window on a large enough node must
  * avoid: those without room, and a turnaround before each. */
 void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked);
 
-/* Adds the starts in `range` from which a large enough node has room for so long. */
+/*
+ * Adds the starts in `range` from which a large enough node has room for so long. If the need takes
+ * devices, they are only candidates: at each instant some have room, but maybe not the same ones.
+ */
 void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t duration, Span range,
                      Spans *starts);
 

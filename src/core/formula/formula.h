@@ -16,6 +16,9 @@ typedef enum FormulaMeasure {
     MEASURE_PLAIN, /* cpus */
     MEASURE_TOTAL, /* total(cpus) */
     MEASURE_USED,  /* used(cpus) */
+    MEASURE_ASKED,
+    MEASURE_WHOLE,
+    MEASURE_LEFT_OVER,
 } FormulaMeasure;
 
 /* A distinct thing that a formula reads. What the name means is the caller's business. */

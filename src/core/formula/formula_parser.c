@@ -119,9 +119,10 @@ static bool push_term(FormulaParser *parser, const FormulaLexer *token, FormulaT
 
 /* Parses the argument of a function that takes a term's name. `term` says how it reads the term. */
 static bool parse_term_argument(FormulaParser *parser, FormulaTerm term) {
-    const char *hint = term.is_optional
-                           ? "optional() takes the name of one term, as in optional(rack)."
-                           : "total() and used() take the name of one resource, as in total(cpus).";
+    const char *hint =
+        term.is_optional
+            ? "optional() takes the name of one term, as in optional(rack)."
+            : "total(), used() and their like take the name of one resource, as in total(cpus).";
 
     if (parser->lexer.kind != LEXED_WORD && parser->lexer.kind != LEXED_NAME)
         return unexpected(parser, hint);
@@ -155,12 +156,16 @@ static bool parse_arguments(FormulaParser *parser, const Function *function, int
 
 /* The current token is the opening parenthesis. */
 static bool parse_call(FormulaParser *parser, const FormulaLexer *name) {
-    if (formula_token_is(name, "total"))
-        return advance(parser) &&
-               parse_term_argument(parser, (FormulaTerm){.measure = MEASURE_TOTAL});
-    if (formula_token_is(name, "used"))
-        return advance(parser) &&
-               parse_term_argument(parser, (FormulaTerm){.measure = MEASURE_USED});
+    static const char *const measures[] = {[MEASURE_TOTAL] = "total",
+                                           [MEASURE_USED] = "used",
+                                           [MEASURE_ASKED] = "asked",
+                                           [MEASURE_WHOLE] = "whole",
+                                           [MEASURE_LEFT_OVER] = "left_over"};
+
+    for (FormulaMeasure measure = MEASURE_TOTAL; measure < NG_LENGTH(measures); measure++)
+        if (formula_token_is(name, measures[measure]))
+            return advance(parser) &&
+                   parse_term_argument(parser, (FormulaTerm){.measure = measure});
     if (formula_token_is(name, "optional"))
         return advance(parser) && parse_term_argument(parser, (FormulaTerm){.is_optional = true});
     for (size_t i = 0; i < NG_LENGTH(functions); i++)
@@ -173,7 +178,9 @@ static bool parse_call(FormulaParser *parser, const FormulaLexer *name) {
     parser->error->position = name->start + 1;
     ng_fail(parser->error, NG_SYNTAX, "unknown function \"%s\" in formula",
             ng_excerpt(name->value.string, name->value.length));
-    return ng_hint(parser->error, "The functions are %soptional, total and used.", names.data);
+    return ng_hint(parser->error,
+                   "The functions are %soptional, total, used, asked, whole and left_over.",
+                   names.data);
 }
 
 static Level operator_level(FormulaOp op) {

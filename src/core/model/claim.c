@@ -41,6 +41,23 @@ static int place_of(const Resources *capacity, const char *term) {
     return place;
 }
 
+/* The place of a list's first device. For NULL, it is the number of all places. */
+static int place_of_list(const Holder *holder, const DeviceList *list) {
+    int place = holder->capacity.count + 1;
+
+    for (int i = 0; i < holder->devices.count && holder->devices.items[i].list != list; i++)
+        place += holder->devices.items[i].list->count;
+    return place;
+}
+
+/* It is -1 if the holder has no such device. */
+static int place_of_device(const Holder *holder, const DeviceShare *share) {
+    const DeviceList *list = node_devices_find(&holder->devices, share->term);
+    int device = list ? device_list_find(list, share->device) : -1;
+
+    return device < 0 ? -1 : place_of_list(holder, list) + device;
+}
+
 static void count_claimant(Claimants *claimants, int *claims, const ClaimEdge *edge) {
     *claims += edge->sign;
     NG_ASSERT(*claims >= 0);
@@ -50,7 +67,7 @@ static void count_claimant(Claimants *claimants, int *claims, const ClaimEdge *e
     }
 }
 
-static void apply_edge(OccupancyStep *step, const Resources *capacity, ClaimCounts *counts,
+static void apply_edge(OccupancyStep *step, const Holder *holder, ClaimCounts *counts,
                        const ClaimEdge *edge) {
     const Claim *claim = edge->claim;
 
@@ -66,7 +83,13 @@ static void apply_edge(OccupancyStep *step, const Resources *capacity, ClaimCoun
         return;
     step->uses += edge->sign;
     NG_FOREACH (item, claim->amount.items, claim->amount.count)
-        step->used[place_of(capacity, item->term)] += edge->sign * NG_MAX(item->amount, 0);
+        step->used[place_of(&holder->capacity, item->term)] += edge->sign * NG_MAX(item->amount, 0);
+    NG_FOREACH (share, claim->devices.items, claim->devices.count) {
+        int place = place_of_device(holder, share);
+
+        if (place >= 0)
+            step->used[place] += (Quantity)edge->sign * share->amount;
+    }
 }
 
 static int compare_edges(const void *a, const void *b) {
@@ -82,7 +105,8 @@ static void add_edges(ClaimEdges *edges, Span span, ClaimEdge edge) {
 }
 
 static void add_turnaround_amounts(ClaimEdges *edges, const Holder *holder) {
-    TermUses *of_place = NG_NEW(TermUses, holder->capacity.count + 1);
+    int width = place_of_list(holder, NULL);
+    TermUses *of_place = NG_NEW(TermUses, width);
 
     NG_FOREACH (claim, holder->claims.items, holder->claims.count)
         NG_FOREACH (item, claim->amount.items, claim->amount.count)
@@ -90,7 +114,16 @@ static void add_turnaround_amounts(ClaimEdges *edges, const Holder *holder) {
                 term_uses_add(
                     &of_place[place_of(&holder->capacity, item->term)],
                     (TermUse){claim->reservation, claim->during, claim->turnaround, item->amount});
-    for (int place = 0; place <= holder->capacity.count; place++) {
+    NG_FOREACH (claim, holder->claims.items, holder->claims.count) {
+        NG_FOREACH (share, claim->devices.items, claim->devices.count) {
+            int place = place_of_device(holder, share);
+
+            if (place >= 0 && uses(claim) && claim->during.start < claim->during.end)
+                term_uses_add(&of_place[place], (TermUse){claim->reservation, claim->during,
+                                                          claim->turnaround, share->amount});
+        }
+    }
+    for (int place = 0; place < width; place++) {
         TermUses held = turnaround_amounts(&of_place[place]);
 
         NG_FOREACH (use, held.items, held.count)
@@ -118,7 +151,7 @@ static ClaimEdges edges_of(const Holder *holder, bool with_turnaround) {
 }
 
 static Occupancy sweep_edges(const Holder *holder, ClaimEdges all) {
-    size_t width = (size_t)holder->capacity.count + 1, edge_count = all.count;
+    size_t width = (size_t)place_of_list(holder, NULL), edge_count = all.count;
     ClaimEdge *edges = all.items;
     IdList reservations = {0};
 
@@ -140,8 +173,8 @@ static Occupancy sweep_edges(const Holder *holder, ClaimEdges all) {
             step++;
         }
         if (edge->claim)
-            apply_edge(step, &holder->capacity,
-                       &counts[id_list_find(&reservations, edge->claim->reservation)], edge);
+            apply_edge(step, holder, &counts[id_list_find(&reservations, edge->claim->reservation)],
+                       edge);
         else
             step->used[edge->place] += edge->sign * edge->amount;
     }
@@ -154,6 +187,11 @@ Occupancy occupancy_of(const Holder *holder) {
 
 Occupancy occupancy_of_use(const Holder *holder) {
     return sweep_edges(holder, edges_of(holder, false));
+}
+
+const Quantity *occupancy_of_devices(const Occupancy *occupancy, const OccupancyStep *step,
+                                     const DeviceList *list) {
+    return step->used + place_of_list(occupancy->holder, list);
 }
 
 const OccupancyStep *occupancy_at(const Occupancy *occupancy, Instant instant) {
@@ -173,10 +211,10 @@ static bool are_same_claimants(Claimants a, Claimants b) {
     return a.count == b.count && a.ids == b.ids;
 }
 
-bool occupancy_is_same(const Occupancy *a, const Occupancy *b, Span span) {
-    size_t used_size = ((size_t)a->holder->capacity.count + 1) * sizeof(Quantity);
+static bool agree(const Occupancy *a, const Occupancy *b, Span span, int places) {
+    size_t used_size = (size_t)places * sizeof(Quantity);
 
-    NG_ASSERT(a->holder->capacity.count == b->holder->capacity.count);
+    NG_ASSERT(place_of_list(a->holder, NULL) == place_of_list(b->holder, NULL));
     for (Instant at = span.start; at < span.end;) {
         const OccupancyStep *x = occupancy_at(a, at), *y = occupancy_at(b, at);
 
@@ -190,13 +228,21 @@ bool occupancy_is_same(const Occupancy *a, const Occupancy *b, Span span) {
     return true;
 }
 
+bool occupancy_is_same(const Occupancy *a, const Occupancy *b, Span span) {
+    return agree(a, b, span, a->holder->capacity.count + 1);
+}
+
+bool occupancy_is_same_with_devices(const Occupancy *a, const Occupancy *b, Span span) {
+    return agree(a, b, span, place_of_list(a->holder, NULL));
+}
+
 /*
  * The times at which something is amiss on a holder. They are gathered once and then looked up for
  * each claim, so that many overlapping claims do not take quadratic time.
  */
 typedef struct Troubles {
     Spans maintenance;
-    Spans *overbooked; /* One list for each term of the capacity. */
+    Spans *overbooked; /* One list for each place of OccupancyStep.used. */
     /* One reservation excludes while another uses. Each span's first step tells who they are. */
     Spans contested;
 } Troubles;
@@ -224,7 +270,8 @@ static void append_span(Spans *spans, Span span, bool may_join) {
 
 static Troubles troubles_of(const Occupancy *occupancy) {
     const Resources *capacity = &occupancy->holder->capacity;
-    Troubles troubles = {.overbooked = NG_NEW(Spans, capacity->count)};
+    int width = place_of_list(occupancy->holder, NULL);
+    Troubles troubles = {.overbooked = NG_NEW(Spans, width)};
 
     NG_FOREACH (step, occupancy->steps, occupancy->count) {
         if (step->maintenance)
@@ -235,6 +282,9 @@ static Troubles troubles_of(const Occupancy *occupancy) {
                             are_alike(step->excluders, step[-1].excluders));
         for (int i = 0; i < capacity->count; i++)
             if (step->used[i] > capacity->items[i].amount)
+                append_span(&troubles.overbooked[i], step->during, true);
+        for (int i = capacity->count + 1; i < width; i++)
+            if (step->used[i] > QUANTITY_ONE)
                 append_span(&troubles.overbooked[i], step->during, true);
     }
     return troubles;
@@ -269,7 +319,7 @@ static void add_within(Violations *found, const Occupancy *occupancy, const Span
 static void check_use(Violations *found, const Occupancy *occupancy, const Troubles *troubles,
                       const Claim *claim) {
     if (!occupancy->holder->available)
-        add_violation(found, (Violation){claim, VIOLATION_UNAVAILABLE, claim->during, NULL});
+        add_violation(found, (Violation){claim, VIOLATION_UNAVAILABLE, claim->during, NULL, NULL});
     add_within(found, occupancy, &troubles->maintenance,
                (Violation){.claim = claim, .cause = VIOLATION_MAINTENANCE});
     add_within(found, occupancy, &troubles->contested,
@@ -281,7 +331,7 @@ static void check_amounts(Violations *found, const Occupancy *occupancy, const T
     const Resources *capacity = &occupancy->holder->capacity;
 
     NG_FOREACH (item, claim->amount.items, claim->amount.count) {
-        Violation violation = {claim, VIOLATION_CAPACITY, claim->during, item->term};
+        Violation violation = {claim, VIOLATION_CAPACITY, claim->during, item->term, NULL};
         int place = place_of(capacity, item->term);
 
         if (item->amount > 0 && place == capacity->count)
@@ -289,6 +339,30 @@ static void check_amounts(Violations *found, const Occupancy *occupancy, const T
         else if (item->amount > 0)
             add_within(found, occupancy, &troubles->overbooked[place], violation);
     }
+}
+
+static void check_devices(Violations *found, const Occupancy *occupancy, const Troubles *troubles,
+                          const Claim *claim) {
+    const Holder *holder = occupancy->holder;
+
+    NG_FOREACH (share, claim->devices.items, claim->devices.count) {
+        Violation violation = {claim, VIOLATION_NO_DEVICE, claim->during, share->term,
+                               share->device};
+        const DeviceList *list = node_devices_find(&holder->devices, share->term);
+        int device = list ? device_list_find(list, share->device) : -1;
+
+        if (device < 0 || device_set_has(&list->unavailable, device))
+            add_violation(found, violation);
+        violation.cause = VIOLATION_DEVICE_FULL;
+        if (device >= 0)
+            add_within(found, occupancy,
+                       &troubles->overbooked[place_of_list(holder, list) + device], violation);
+    }
+    NG_FOREACH (devices, holder->devices.items, holder->devices.count)
+        if (device_shares_sum(&claim->devices, devices->term) <
+            resources_amount(&claim->amount, devices->term))
+            add_violation(
+                found, (Violation){claim, VIOLATION_NO_DEVICE, claim->during, devices->term, NULL});
 }
 
 Violations claims_check(const Occupancy *occupancy, const Claims *examined) {
@@ -300,7 +374,7 @@ Violations claims_check(const Occupancy *occupancy, const Claims *examined) {
         if (claim->during.start >= claim_held_span(claim).end)
             continue;
         if (!occupancy->holder->exists) {
-            add_violation(&found, (Violation){claim, VIOLATION_REMOVED, claim->during, NULL});
+            add_violation(&found, (Violation){claim, VIOLATION_REMOVED, claim->during, NULL, NULL});
             continue;
         }
         if (uses(claim))
@@ -308,8 +382,10 @@ Violations claims_check(const Occupancy *occupancy, const Claims *examined) {
         if (excludes(claim))
             add_within(&found, occupancy, &troubles.contested,
                        (Violation){.claim = claim, .cause = VIOLATION_NOT_ALONE});
-        if (uses(claim))
+        if (uses(claim)) {
             check_amounts(&found, occupancy, &troubles, claim);
+            check_devices(&found, occupancy, &troubles, claim);
+        }
     }
     return found;
 }

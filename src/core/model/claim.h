@@ -9,6 +9,7 @@
 #ifndef NODEGROUP_CLAIM_H
 #define NODEGROUP_CLAIM_H
 
+#include "core/model/device_list.h"
 #include "core/model/turnaround.h"
 #include "core/values/resources.h"
 
@@ -24,8 +25,9 @@ typedef struct Claim {
     ClaimKind kind;
     Span during;
     Resources amount;
-    const void *source; /* What the caller made the claim from. */
-    int64_t turnaround; /* For so long after its window it uses nothing, but blocks as before. */
+    const void *source;   /* What the caller made the claim from. */
+    int64_t turnaround;   /* For so long after its window it uses nothing, but blocks as before. */
+    DeviceShares devices; /* Where the amount lies, for the terms that the holder has as devices. */
 } Claim;
 
 static inline Span claim_held_span(const Claim *claim) {
@@ -46,6 +48,7 @@ typedef struct Holder {
     bool exists, available;
     Resources capacity;
     Claims claims;
+    NodeDevices devices;
 } Holder;
 
 /* A set of reservations, reduced to what tells whether it has a member other than a given one. */
@@ -63,7 +66,10 @@ typedef struct OccupancyStep {
     /* The rest includes turnaround. */
     Claimants users;     /* The reservations with a shared or exclusive claim. */
     Claimants excluders; /* The reservations with an exclusive claim, or one on a group. */
-    /* An amount for each term of the capacity, and then the sum of all terms that it lacks. */
+    /*
+     * An amount for each term of the capacity, then the sum of all terms that it lacks, and then an
+     * amount for each device of each list.
+     */
     Quantity *used;
 } OccupancyStep;
 
@@ -80,6 +86,10 @@ Occupancy occupancy_of(const Holder *holder);
 /* The same as if no claim had a turnaround, which is nobody's use. */
 Occupancy occupancy_of_use(const Holder *holder);
 
+/* What is used of each device in one of the holder's lists. */
+const Quantity *occupancy_of_devices(const Occupancy *occupancy, const OccupancyStep *step,
+                                     const DeviceList *list);
+
 /* The step that contains the instant. */
 const OccupancyStep *occupancy_at(const Occupancy *occupancy, Instant instant);
 
@@ -88,8 +98,9 @@ static inline bool occupancy_is_closed(const OccupancyStep *step) {
     return step->maintenance || step->excluders.count;
 }
 
-/* Whether two states of one holder agree throughout the span. */
+/* Whether two states of one holder agree throughout the span. Only the second looks at devices. */
 bool occupancy_is_same(const Occupancy *a, const Occupancy *b, Span span);
+bool occupancy_is_same_with_devices(const Occupancy *a, const Occupancy *b, Span span);
 
 /* In the order in which claims_check reports them for one claim. */
 typedef enum ViolationCause {
@@ -99,14 +110,21 @@ typedef enum ViolationCause {
     VIOLATION_EXCLUDED,    /* The claim uses what another reservation holds exclusively. */
     VIOLATION_NOT_ALONE,   /* The claim is exclusive, and another reservation uses the holder. */
     VIOLATION_CAPACITY,    /* More of a term that the claim uses is claimed than there is. */
+    VIOLATION_NO_DEVICE,   /* A device of the claim is gone or unavailable, or it has too few. */
+    VIOLATION_DEVICE_FULL, /* More than all of a device is claimed. */
 } ViolationCause;
 
 typedef struct Violation {
     const Claim *claim;
     ViolationCause cause;
     Span during;
-    const char *term; /* Set for VIOLATION_CAPACITY. */
+    const char *term;   /* Set for VIOLATION_CAPACITY and those after it. */
+    const char *device; /* Set for those after it, unless the claim has too few. */
 } Violation;
+
+static inline bool violation_is_of_devices(const Violation *violation) {
+    return violation->cause == VIOLATION_NO_DEVICE || violation->cause == VIOLATION_DEVICE_FULL;
+}
 
 typedef struct Violations {
     size_t count, capacity;

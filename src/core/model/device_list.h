@@ -48,6 +48,14 @@ static inline bool device_set_is_empty(const DeviceSet *set) {
     return device_set_within(set, &(DeviceSet){0});
 }
 
+static inline int device_set_count(const DeviceSet *set) {
+    int count = 0;
+
+    for (int i = 0; i < DEVICE_SET_WORDS; i++)
+        count += __builtin_popcountll(set->words[i]);
+    return count;
+}
+
 static inline DeviceSet device_set_first(int count) {
     DeviceSet set = {0};
 

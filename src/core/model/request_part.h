@@ -153,8 +153,8 @@ typedef struct RequestPart {
     /* In a repair, the tasks that each node's share is made of. `written` says what one takes. */
     int tasks_per_node;
     /*
-     * In an amendment, the devices that a leaf has and prefers. In a repair, the outermost part
-     * lists those that stay where they are, and that no leaf can have. They are ordered by node.
+     * In an amendment, the devices that a leaf has and prefers, in the order of the nodes. In a
+     * repair, the outermost part lists those that stay where they are, and that no leaf can have.
      */
     int held_count;
     HeldDevices *held;

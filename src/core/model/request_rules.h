@@ -20,6 +20,7 @@ typedef enum RequestKey {
     KEY_TOTAL,
     KEY_TASKS,
     KEY_PER_TASK,
+    KEY_DEVICES,
     KEY_EXCLUSIVE,
     KEY_RANK,
     KEY_FIT,
@@ -72,6 +73,7 @@ typedef enum RuleKind {
     RULE_HOSTS,      /* Hostlist * */
     RULE_DEMANDS,    /* Demand */
     RULE_AMOUNTS,    /* ResourceAmount */
+    RULE_DEVICES,    /* DeviceRule */
     RULE_LABELS,     /* Any object. It is only checked, and stays in the stored request. */
 } RuleKind;
 

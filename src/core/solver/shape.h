@@ -21,6 +21,36 @@ typedef struct ShapeCandidates {
     const double *scores; /* NaN for NULL; NULL without a rank. Share one array where you can. */
 } ShapeCandidates;
 
+typedef enum ShapeVerdict {
+    SHAPE_NO_FIT,
+    SHAPE_FITS,
+    SHAPE_UNDECIDED,
+} ShapeVerdict;
+
+/* What one leaf takes of one term on one node. */
+typedef struct ShapeDeviceUse {
+    const RequestPart *leaf;
+    int tasks;
+    Quantity amount; /* The tasks' included. */
+} ShapeDeviceUse;
+
+/* What the search must know of the terms that some nodes have as devices. */
+typedef struct ShapeDevices {
+    /* Flags the nodes that have the term as devices. It returns NULL if none has. */
+    const bool *(*nodes)(void *state, const char *term);
+
+    /* Lowers a copy of the free amounts to what the leaf could take of each node, if it were alone.
+     */
+    void (*lower)(void *state, const RequestPart *leaf, const char *term, Quantity *amounts);
+
+    /* Whether the node's devices can serve all these uses. It adds its work to `steps`. */
+    ShapeVerdict (*fit)(void *state, int node, const char *term, const ShapeDeviceUse *uses,
+                        int count, int64_t *steps);
+
+    /* A hash that is equal for two nodes only if `fit` cannot tell them apart. */
+    uint64_t (*kind)(void *state, int node);
+} ShapeDevices;
+
 /* Nodes are numbered from 0 in id order. Arrays are asked for once and must outlast the search. */
 typedef struct ShapeFleet {
     int node_count;
@@ -40,6 +70,8 @@ typedef struct ShapeFleet {
 
     /* Allocates working memory that the search never frees. NULL stands for ng_alloc. */
     void *(*alloc)(size_t size);
+
+    const ShapeDevices *devices; /* NULL if devices do not matter to any leaf. */
 } ShapeFleet;
 
 /* The steps that are left, shared by all the searches for one request. Greedy attempts are free. */
@@ -53,12 +85,6 @@ typedef struct ShapeBudget {
 static inline ShapeBudget shape_budget(int64_t steps) {
     return (ShapeBudget){.deciding = steps, .improving = steps / 3};
 }
-
-typedef enum ShapeVerdict {
-    SHAPE_NO_FIT,
-    SHAPE_FITS,
-    SHAPE_UNDECIDED,
-} ShapeVerdict;
 
 typedef struct ShapeValue {
     const char *property;

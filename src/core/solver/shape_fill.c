@@ -9,6 +9,12 @@ static bool is_complete(Plan *plan, Copy *leaf) {
            shape_split_shares(plan, leaf);
 }
 
+static inline bool may_take(Plan *plan, const Copy *leaf, int node) {
+    return shape_allowed(plan, leaf, node) &&
+           (!plan->checks_devices ||
+            shape_devices_take(plan, leaf, node, leaf->part->source->tasks > 0));
+}
+
 static bool finish(Plan *plan, Copy *leaf) {
     if (plan->attempt.deferred && leaf->part->flexible)
         shape_reserve_least(plan, leaf);
@@ -29,7 +35,7 @@ static bool take_all(Plan *plan, Copy *leaf) {
         int node = leaf->list.nodes[i];
         if (shape_blocked(plan, leaf->part, node))
             continue;
-        if (!shape_allowed(plan, leaf, node) || !shape_bounds_accept(plan, leaf, node))
+        if (!may_take(plan, leaf, node) || !shape_bounds_accept(plan, leaf, node))
             return give_up(plan, leaf);
         shape_take(plan, leaf, i);
     }
@@ -40,7 +46,7 @@ static bool take_all(Plan *plan, Copy *leaf) {
 static bool take_loosely(Plan *plan, Copy *leaf) {
     shape_spend(plan, leaf->list.count);
     for (int i = 0; i < leaf->list.count; i++)
-        if (shape_allowed(plan, leaf, leaf->list.nodes[i]))
+        if (may_take(plan, leaf, leaf->list.nodes[i]))
             shape_take(plan, leaf, i);
     return finish(plan, leaf);
 }
@@ -50,7 +56,7 @@ static bool extend(Plan *plan, Copy *leaf, int from) {
     int most = shape_most_nodes(plan, leaf);
     for (int i = from; i < leaf->list.count && leaf->held < most && shape_spend(plan, 1); i++) {
         int node = leaf->list.nodes[i];
-        if (!shape_allowed(plan, leaf, node) || !shape_bounds_accept(plan, leaf, node))
+        if (!may_take(plan, leaf, node) || !shape_bounds_accept(plan, leaf, node))
             continue;
         shape_take(plan, leaf, i);
         shape_spend(plan, 2);

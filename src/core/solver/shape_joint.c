@@ -142,6 +142,13 @@ static bool start_flow(Flow *flow, const int *chosen) {
         if (draw_of(flow, use) < 0)
             continue;
         flow->ranges[use] = set ? set->ranges[chosen[use]] : (QuantityRange){0, QUANTITY_MAX};
+        const Draw *draw = &plan->uses[use].leaf->part->draws[draw_of(flow, use)];
+        if (draw->free != draw->term->free) {
+            flow->ranges[use].high =
+                NG_MIN(flow->ranges[use].high, draw->free[plan->uses[use].node]);
+            if (flow->ranges[use].high < flow->ranges[use].low)
+                return false;
+        }
         give(plan, use, draw_of(flow, use), flow->ranges[use].low - amount_of(flow, use));
         flow->missing[index_of(plan, plan->uses[use].leaf)] -= flow->ranges[use].low;
     }
@@ -205,6 +212,7 @@ static bool split_all_totals(Plan *plan, bool keep) {
         splits = split_term(plan, plan->terms[t]);
         plan->scratch.top = mark;
     }
+    splits = splits && (!plan->checks_devices || shape_devices_hold_totals(plan));
     for (int use = 0; use < plan->use_count && !(splits && keep); use++) {
         const Copy *leaf = plan->uses[use].leaf;
         for (int d = 0; d < leaf->part->draw_count; d++)
@@ -230,14 +238,20 @@ typedef struct Tasks {
     FingerprintTable seen;
 } Tasks;
 
-static int tasks_that_fit(const Plan *plan, int use, int most) {
+static int tasks_that_fit(Plan *plan, int use, int most) {
     const Part *part = plan->uses[use].leaf->part;
     for (int d = 0; d < part->draw_count; d++) {
         Quantity room = shape_room(part->draws[d].term, plan->uses[use].node);
         if (part->draws[d].per_task)
             most = (int)NG_MIN(most, shape_divide(room, part->draws[d].per_task));
     }
-    return most;
+    if (!plan->checks_devices || most <= 0)
+        return most;
+
+    const Use *at = &plan->uses[use];
+    int all = (int)shape_devices_capacity(plan, at->leaf, part->requirements, at->node,
+                                          (Quantity)at->tasks + most);
+    return NG_MAX(all - at->tasks, 0);
 }
 
 static void add_tasks(Tasks *tasks, TaskSlot *slot, int count) {

@@ -13,8 +13,9 @@ typedef struct Copy Copy;
 /* A resource that the request names. */
 typedef struct Term {
     const char *name;
-    const Quantity *free; /* Per node. NULL if the plan's shares are fixed. */
-    Quantity *taken;      /* Per node, by finished leaves. NULL unless parts share nodes. */
+    const Quantity *free;    /* Per node. NULL if the plan's shares are fixed. */
+    Quantity *taken;         /* Per node, by finished leaves. NULL unless parts share nodes. */
+    const bool *has_devices; /* Per node. NULL if none has, or if the plan's shares are fixed. */
 } Term;
 
 /* A property that the request names. */
@@ -38,6 +39,7 @@ typedef struct NodeList {
 /* What a leaf takes of one term. */
 typedef struct Draw {
     Term *term;
+    const Quantity *free; /* The term's, but no more than the devices could give to this leaf. */
     const RangeSet *per_node, *total; /* NULL if absent. */
     Quantity per_task;
     bool spread;   /* The total may be split in any way that per_node allows. */
@@ -203,6 +205,7 @@ typedef struct Plan {
     int share_width;       /* The most draws of any leaf. */
     bool shares_are_fixed; /* A node gives at most one fixed share, so any eligible one has room. */
     bool coupled;          /* How one leaf splits its tasks or total may matter to a later one. */
+    bool checks_devices;   /* Draw.free is only a bound, so shape_devices.c has the last word. */
     int pooled_least;
     int64_t group_serial, attempt_serial;
 
@@ -250,6 +253,16 @@ static inline Quantity shape_room(const Term *term, int node) {
     if (!term->free)
         return QUANTITY_MAX;
     return term->taken ? term->free[node] - term->taken[node] : term->free[node];
+}
+
+static inline Quantity shape_draw_room(const Draw *draw, int node) {
+    Quantity room = shape_room(draw->term, node);
+    return draw->free != draw->term->free ? NG_MIN(room, draw->free[node]) : room;
+}
+
+/* Whether it is a total that nodes with devices give in whole ones. */
+static inline bool shape_splits_whole(const Draw *draw) {
+    return draw->spread && !draw->per_node && draw->term->has_devices;
 }
 
 static inline Quantity *shape_shares_of(const Plan *plan, int use) {
@@ -359,6 +372,12 @@ bool shape_raise_least(Plan *plan, Copy *leaf);
 void shape_reserve_least(Plan *plan, const Copy *leaf);
 bool shape_gets_nothing(const Plan *plan, int use);
 bool shape_split_jointly(Plan *plan, bool keep); /* Without `keep`, it only tests. */
+
+/* shape_devices.c, for a plan that checks devices: what fits beside the other leaves on a node. */
+bool shape_devices_take(Plan *plan, const Copy *leaf, int node, int tasks);
+Quantity shape_devices_capacity(Plan *plan, const Copy *leaf, const Requirement *requirement,
+                                int node, Quantity most);
+bool shape_devices_hold_totals(Plan *plan); /* After a joint split. A failure proves nothing. */
 
 /* shape_fill.c: the leaf's first set of nodes from a position on, and its next. */
 bool shape_fill_first(Plan *plan, Copy *leaf, int from);

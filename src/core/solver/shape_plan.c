@@ -9,6 +9,8 @@ static Term *find_term(Plan *plan, const char *name) {
     *term = (Term){.name = name};
     if (!plan->shares_are_fixed)
         term->free = plan->fleet->free_amounts(plan->fleet->state, name);
+    if (!plan->shares_are_fixed && plan->fleet->devices)
+        term->has_devices = plan->fleet->devices->nodes(plan->fleet->state, name);
     NG_PUSH(plan->terms, plan->term_count, plan->term_capacity, term);
     return term;
 }
@@ -101,7 +103,7 @@ static Draw *find_draw(Plan *plan, Part *part, const char *name) {
     Draw *draw = &part->draws[at];
     if (at == part->draw_count || draw->term != term) {
         memmove(draw + 1, draw, sizeof(Draw) * (part->draw_count++ - at));
-        *draw = (Draw){.term = term, .unit = 1};
+        *draw = (Draw){.term = term, .free = term->free, .unit = 1};
     }
     return draw;
 }
@@ -115,6 +117,19 @@ static Quantity common_unit(const RangeSet *set) {
         unit = shape_common_divisor(unit, set->ranges[i].low);
     }
     return NG_MAX(unit, 1);
+}
+
+/* The most tasks that fit beside a per_node share depend on its size, which is settled later. */
+static void lower_to_devices(Plan *plan, const Part *part, Draw *draw) {
+    size_t size = sizeof(Quantity) * plan->fleet->node_count;
+    Quantity *free = ng_alloc(size);
+
+    if (size)
+        memcpy(free, draw->free, size);
+    plan->fleet->devices->lower(plan->fleet->state, part->source, draw->term->name, free);
+    draw->free = free;
+    plan->checks_devices |= draw->term->has_devices && draw->per_task && draw->per_node &&
+                            !rangeset_is_single(draw->per_node);
 }
 
 static void add_draws(Plan *plan, Part *part) {
@@ -134,6 +149,8 @@ static void add_draws(Plan *plan, Part *part) {
         if (draw->spread && draw->per_node)
             draw->unit = common_unit(draw->per_node);
     }
+    for (int i = 0; i < part->draw_count && plan->fleet->devices && !plan->shares_are_fixed; i++)
+        lower_to_devices(plan, part, &part->draws[i]);
     plan->share_width = NG_MAX(plan->share_width, part->draw_count);
 }
 
@@ -158,7 +175,7 @@ static void require_property(bool *eligible, int count, const Property *property
 static void require_room(const Part *part, const Quantity *bases, int count) {
     bool *eligible = part->eligible, gets = part->source->tasks > 0;
     for (int i = 0; i < part->draw_count; i++) {
-        const Quantity *free = part->draws[i].term->free;
+        const Quantity *free = part->draws[i].free;
         Quantity least = bases[i] + part->draws[i].per_task;
         if (least <= 0)
             continue;
@@ -171,7 +188,7 @@ static void require_room(const Part *part, const Quantity *bases, int count) {
         return;
     /* Room in the first total is enough, and most nodes have some. */
     const Draw *first = &part->draws[part->requirements[0].draw];
-    const Quantity *free = shape_highest(first->total) > 0 ? first->term->free : NULL;
+    const Quantity *free = shape_highest(first->total) > 0 ? first->free : NULL;
     for (int node = 0; node < count; node++)
         if (!free || free[node] <= 0)
             eligible[node] = eligible[node] && shape_has_room(part, bases, node);
@@ -179,7 +196,7 @@ static void require_room(const Part *part, const Quantity *bases, int count) {
 
 static Quantity most_of_term(const Part *part, const Quantity *bases,
                              const Requirement *requirement, int count) {
-    const Quantity *free = part->draws[requirement->draw].term->free;
+    const Quantity *free = part->draws[requirement->draw].free;
     Quantity most = -1;
     int roomiest = -1;
     for (int node = 0; node < count; node++) {
@@ -209,8 +226,8 @@ static Quantity most_tasks(const Part *part, const Quantity *bases, const Requir
         for (int i = 0; i < part->draw_count; i++) {
             const Draw *draw = &part->draws[i];
             Quantity next = bases[i] + draw->per_task * (most + 1);
-            if (draw->per_task && draw->term->free[node] < next) {
-                free = draw->term->free;
+            if (draw->per_task && draw->free[node] < next) {
+                free = draw->free;
                 wanted = next;
                 break;
             }
@@ -409,7 +426,9 @@ Plan *shape_plan(const RequestPart *request, const ShapeFleet *fleet, ShapeBudge
         plan->last_use = NG_NEW(int, fleet->node_count);
         plan->barred = NG_NEW(int, fleet->node_count);
     }
-    for (int i = 0; i < plan->term_count && plan->root->overlaps; i++)
+    for (int i = 0; i < plan->term_count && plan->root->overlaps; i++) {
         plan->terms[i]->taken = NG_NEW(Quantity, fleet->node_count);
+        plan->checks_devices |= plan->terms[i]->has_devices != NULL;
+    }
     return plan;
 }

@@ -94,7 +94,7 @@ static bool may_attain(const Preference *preference, NodeList group, Quantity me
     Quantity least = NG_MAX(counts->ranges[0].low, leaf->domains[0].low);
     int spare = group.count - (int)NG_MIN(shape_divide(least, QUANTITY_ONE), NO_LIMIT);
     for (int i = 0; i < group.count && spare >= 0; i++)
-        spare -= draw->term->free[group.nodes[i]] < merit;
+        spare -= draw->free[group.nodes[i]] < merit;
     return spare >= 0;
 }
 
@@ -109,7 +109,7 @@ static Quantity ceiling(const Preference *preference, NodeList group, Quantity l
     for (int i = 0; i < group.count; i++) {
         if (!part->eligible[group.nodes[i]])
             continue;
-        Quantity room = draw ? NG_MAX(draw->term->free[group.nodes[i]], 0) : 0;
+        Quantity room = draw ? NG_MAX(draw->free[group.nodes[i]], 0) : 0;
         count++;
         sum += room;
         largest = NG_MAX(largest, room);

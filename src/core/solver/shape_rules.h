@@ -9,7 +9,7 @@ static inline bool shape_has_room(const Part *part, const Quantity *bases, int n
     bool asks = false, gets = part->source->tasks > 0;
     for (int i = 0; i < part->draw_count; i++) {
         const Draw *draw = &part->draws[i];
-        Quantity least = bases[i] + draw->per_task, room = shape_room(draw->term, node);
+        Quantity least = bases[i] + draw->per_task, room = shape_draw_room(draw, node);
         if (least > 0 && room < least)
             return false;
         bool spreads = draw->spread && shape_highest(draw->total) > 0;
@@ -36,7 +36,7 @@ static inline Quantity shape_capacity(const Part *part, const Quantity *bases,
                                       const Requirement *requirement, int node) {
     if (requirement->kind == REQUIRE_TERM) {
         const Draw *draw = &part->draws[requirement->draw];
-        Quantity room = NG_MIN(shape_room(draw->term, node), shape_highest(draw->total));
+        Quantity room = NG_MIN(shape_draw_room(draw, node), shape_highest(draw->total));
         if (room < 0 || (draw->per_node && !rangeset_at_most(draw->per_node, room, &room)))
             return 0;
         return room;
@@ -46,7 +46,7 @@ static inline Quantity shape_capacity(const Part *part, const Quantity *bases,
         const Draw *draw = &part->draws[i];
         if (!draw->per_task)
             continue;
-        Quantity room = shape_room(draw->term, node) - bases[i];
+        Quantity room = shape_draw_room(draw, node) - bases[i];
         Quantity fitting = room > 0 ? shape_divide(room, draw->per_task) : 0;
         tasks = NG_MIN(tasks, fitting);
     }

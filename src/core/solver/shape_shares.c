@@ -37,9 +37,13 @@ static Quantity water_fill(Plan *plan, ShareLevels levels, Quantity extra, Quant
 static ShareLevels levels_for(Plan *plan, const Copy *leaf, const Requirement *requirement) {
     ShareLevels levels = {leaf->held, BUMP_NEW(&plan->scratch, Quantity, leaf->held),
                           BUMP_NEW(&plan->scratch, Quantity, leaf->held)};
-    for (int i = 0; i < leaf->held; i++)
-        levels.highs[i] = shape_capacity(leaf->part, leaf->bases, requirement,
-                                         plan->uses[leaf->first_use + i].node);
+    for (int i = 0; i < leaf->held; i++) {
+        int node = plan->uses[leaf->first_use + i].node;
+        levels.highs[i] = shape_capacity(leaf->part, leaf->bases, requirement, node);
+        if (plan->checks_devices)
+            levels.highs[i] =
+                shape_devices_capacity(plan, leaf, requirement, node, levels.highs[i]);
+    }
     return levels;
 }
 
@@ -54,19 +58,21 @@ static void set_fixed_shares(Plan *plan, const Copy *leaf, int use, int tasks) {
         shape_shares_of(plan, use)[d] = leaf->bases[d] + leaf->part->draws[d].per_task * tasks;
 }
 
-static void split_tasks(Plan *plan, const Copy *leaf) {
+static bool split_tasks(Plan *plan, const Copy *leaf) {
     const Part *part = leaf->part;
     ShareLevels levels = {0};
     if (part->source->tasks) {
         levels = levels_for(plan, leaf, &part->requirements[0]);
         for (int i = 0; i < leaf->held; i++)
             levels.amounts[i] = 1;
-        water_fill(plan, levels, part->source->tasks - leaf->held, 1,
-                   part->open_count || packs(plan));
+        if (water_fill(plan, levels, part->source->tasks - leaf->held, 1,
+                       part->open_count || packs(plan)) > 0)
+            return false;
     }
     for (int i = 0; i < leaf->held; i++)
         set_fixed_shares(plan, leaf, leaf->first_use + i,
                          i < levels.count ? (int)levels.amounts[i] : 0);
+    return true;
 }
 
 static int by_falling_high(const void *highs, int a, int b) {
@@ -118,6 +124,28 @@ static bool has_gaps(const Draw *draw) {
     return draw->per_node && draw->per_node->count > 1;
 }
 
+/*
+ * Once the whole devices are given out, a node with devices gives no more, except that one of them
+ * may give the total's own fraction. That is a node with nothing yet, if possible.
+ */
+static Quantity close_devices(const Plan *plan, const Copy *leaf, const Draw *draw,
+                              ShareLevels levels, Quantity extra) {
+    Quantity fraction = extra % QUANTITY_ONE;
+    int giver = -1;
+    for (int i = 0; i < levels.count; i++) {
+        if (!draw->term->has_devices[plan->uses[leaf->first_use + i].node])
+            continue;
+        if (levels.highs[i] - levels.amounts[i] >= fraction &&
+            (giver < 0 || levels.amounts[i] < levels.amounts[giver]))
+            giver = i;
+        levels.highs[i] = levels.amounts[i];
+    }
+    if (giver < 0)
+        return extra;
+    levels.highs[giver] = levels.amounts[giver] += fraction;
+    return extra - fraction;
+}
+
 static bool split_total(Plan *plan, const Copy *leaf, const Requirement *requirement, bool finely) {
     const Draw *draw = &leaf->part->draws[requirement->draw];
     ShareLevels levels = levels_for(plan, leaf, requirement);
@@ -131,8 +159,10 @@ static bool split_total(Plan *plan, const Copy *leaf, const Requirement *require
     if (!shape_total_at_least(leaf, requirement->draw, given, &total))
         return false;
     Quantity extra = total - given;
-    if (draw->unit == 1 && !finely)
-        extra = water_fill(plan, levels, extra, QUANTITY_ONE, packs(plan));
+    if (draw->unit == 1 && (!finely || shape_splits_whole(draw)))
+        extra = water_fill(plan, levels, extra, QUANTITY_ONE, packs(plan) && !finely);
+    if (shape_splits_whole(draw))
+        extra = close_devices(plan, leaf, draw, levels, extra);
     if (water_fill(plan, levels, extra, draw->unit, packs(plan) && !finely) > 0)
         return false;
     for (int i = 0; i < levels.count; i++)
@@ -174,8 +204,7 @@ bool shape_split_shares(Plan *plan, Copy *leaf) {
     if (!meets_fixed_totals(leaf))
         return false;
     BumpMark mark = plan->scratch.top;
-    split_tasks(plan, leaf);
-    bool splits = split_totals(plan, leaf, false), starved = false;
+    bool splits = split_tasks(plan, leaf) && split_totals(plan, leaf, false), starved = false;
     for (int i = leaf->first_use; i < plan->use_count && splits && leaf->part->flexible; i++)
         starved |= shape_gets_nothing(plan, i);
     if (starved)

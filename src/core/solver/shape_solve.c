@@ -129,7 +129,7 @@ static void improve(Solver *solver, bool settled) {
 ShapeVerdict shape_solve(Plan *plan, const NodeScope *group, Solution *solution) {
     BumpMark mark = plan->scratch.top;
     NodeScope reduced = *group;
-    if (solution->wants_placement)
+    if (solution->wants_placement && !plan->checks_devices)
         reduced.members = shape_presolve(plan, &plan->scratch, group->members);
     Solver solver = {plan, &reduced, solution, no_ceilings};
     plan->group_serial++;

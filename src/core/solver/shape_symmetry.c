@@ -53,6 +53,12 @@ void shape_symmetry_start(Plan *plan, NodeList nodes) {
         kinds[node] = (Fingerprint){0};
         for (int t = 0; t < plan->term_count && plan->root->overlaps; t++)
             kinds[node] = shape_mix_amount(kinds[node], plan->terms[t]->free[node]);
+        for (int t = 0; t < plan->term_count && plan->fleet->devices; t++)
+            if (plan->terms[t]->has_devices)
+                kinds[node] = shape_mix(kinds[node], plan->terms[t]->has_devices[node]);
+        if (plan->checks_devices)
+            kinds[node] =
+                shape_mix(kinds[node], plan->fleet->devices->kind(plan->fleet->state, node));
     }
     for (int i = 0; i < plan->property_count; i++)
         mix_property(kinds, nodes, plan->properties[i]);
@@ -110,6 +116,19 @@ NodeList shape_symmetry_trim(Plan *plan, NodeList list) {
     return (NodeList){count, nodes};
 }
 
+/* Equal sums can lie on devices in different ways, so each share counts, in any order. */
+static Fingerprint mix_uses(const Plan *plan, Fingerprint state, int node) {
+    for (int i = plan->last_use[node] - 1; i >= 0; i = plan->uses[i].previous) {
+        const Part *part = plan->uses[i].leaf->part;
+        Fingerprint use = shape_mix((Fingerprint){0}, (uintptr_t)part);
+        use = shape_mix(use, plan->uses[i].tasks);
+        for (int d = 0; d < part->draw_count; d++)
+            use = shape_mix_amount(use, shape_shares_of(plan, i)[d]);
+        state = (Fingerprint){state.low + use.low, state.high + use.high};
+    }
+    return state;
+}
+
 /*
  * Fingerprints all that matters about a node from here on: its kind, which of the unfinished copies
  * from `innermost` outwards have used it, and what they have left of it.
@@ -133,7 +152,7 @@ static Fingerprint node_state(const Plan *plan, const Copy *innermost, int node)
     }
     for (int t = 0; t < plan->term_count && plan->root->overlaps; t++)
         state = shape_mix_amount(state, plan->terms[t]->taken[node]);
-    return state;
+    return plan->checks_devices ? mix_uses(plan, state, node) : state;
 }
 
 static Fingerprint refuted_key(const Plan *plan, const Copy *leaf, int node) {

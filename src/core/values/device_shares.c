@@ -60,3 +60,14 @@ bool device_shares_within(const DeviceShares *a, const DeviceShares *b) {
             return false;
     return true;
 }
+
+int device_shares_compare(const DeviceShares *a, const DeviceShares *b) {
+    int order = NG_COMPARE(a->count, b->count);
+
+    for (int i = 0; i < a->count && !order; i++) {
+        order = strcmp(a->items[i].term, b->items[i].term);
+        order = order ? order : strcmp(a->items[i].device, b->items[i].device);
+        order = order ? order : NG_COMPARE(a->items[i].amount, b->items[i].amount);
+    }
+    return order;
+}

@@ -36,6 +36,9 @@ DeviceAmount device_shares_amount(const DeviceShares *shares, const DeviceShare 
 /* Whether `b` holds at least as much of each device as `a` does. */
 bool device_shares_within(const DeviceShares *a, const DeviceShares *b);
 
+/* A total order for shares whose items come in the same order, as they do from a table. */
+int device_shares_compare(const DeviceShares *a, const DeviceShares *b);
+
 static inline bool device_shares_equal(const DeviceShares *a, const DeviceShares *b) {
     return a->count == b->count && device_shares_within(a, b) && device_shares_within(b, a);
 }
