@@ -23,11 +23,14 @@ import psycopg
 from psycopg.rows import class_row
 
 RUNNING_JOBS = """
+    WITH running AS MATERIALIZED (
+        SELECT * FROM nodegroup.job_status
+        WHERE state IN ('running', 'overdue', 'broken')
+          AND dag = ANY (ARRAY(SELECT DISTINCT dag FROM nodegroup.jobs WHERE state = 'running')))
     SELECT j.id, s.dag, s.job, s.owner, s.state, s.hosts, s.reservation, s.attempt,
            coalesce(s.labels, '{}') AS labels
-    FROM nodegroup.job_status s JOIN nodegroup.jobs j ON (j.dag, j.name) = (s.dag, s.job)
-    WHERE j.state = 'running' AND NOT EXISTS (
-        SELECT FROM nodegroup.jobs m WHERE (m.dag, m.subdag) = (j.dag, j.name))
+    FROM running s JOIN nodegroup.jobs j ON (j.dag, j.name) = (s.dag, s.job)
+    WHERE NOT EXISTS (SELECT FROM nodegroup.jobs m WHERE (m.dag, m.subdag) = (j.dag, j.name))
 """
 
 # A job that needs no nodes has no reservation, so the attempt tells its runs apart.

@@ -122,7 +122,9 @@ SELECT owner, sum(cardinality(nodes)) > 50,
 FROM runs JOIN accounts ON name = owner GROUP BY owner, shares ORDER BY owner;
 CALL pg_temp.forget();
 
--- A long past is summed once, and gives the same usage as before.
+-- A long past is summed once, and gives the same usage as before, also in a database that is published.
+SET client_min_messages = error;
+CREATE PUBLICATION everything FOR ALL TABLES;
 WITH made AS (INSERT INTO reservations (owner, during) SELECT 'o' || i % 2, tstzrange(now() - i * interval '10 minutes', now() - i * interval '10 minutes' + (1 + i % 2) * interval '3 minutes')
               FROM generate_series(1, 2100) i RETURNING id, during)
 INSERT INTO allocations (reservation, node, during, exclusive) SELECT id, 'n1', during, true FROM made;
@@ -133,6 +135,6 @@ TABLE started;
 SELECT count(*) FROM _settled_usage;
 TABLE ranks;
 
-SET client_min_messages = warning;
+DROP PUBLICATION everything;
 DISCARD TEMP;
 DROP EXTENSION nodegroup;

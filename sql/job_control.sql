@@ -153,6 +153,9 @@ CALL pg_temp.forget();
 UPDATE nodes SET turnaround = NULL;
 
 -- A long queue in which nothing has changed is reported as it stands, and any change is noticed.
+SET client_min_messages = error;
+CREATE PUBLICATION everything FOR ALL TABLES;
+RESET client_min_messages;
 SELECT count(*) FROM reserve(:both, 'first');
 SELECT add_dag('d');
 INSERT INTO jobs (dag, name, request) SELECT 'd', 'j' || i, :hour FROM generate_series(1, 120) i;
@@ -186,6 +189,7 @@ DO $$ BEGIN
 END $$;
 SELECT pg_sleep(0.15);
 SELECT count(*) FROM schedule() WHERE outcome = 'started';
+DROP PUBLICATION everything;
 CALL pg_temp.forget();
 
 -- A booker manages its own DAGs, and no others.

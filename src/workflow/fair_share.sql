@@ -5,6 +5,7 @@ CREATE TABLE nodegroup._settled_usage (
     until timestamptz NOT NULL,
     settings text NOT NULL
 );
+ALTER TABLE nodegroup._settled_usage REPLICA IDENTITY FULL;
 COMMENT ON TABLE nodegroup._settled_usage IS 'internal: each owner''s faded resource-hours up to an instant, which spare a cycle a long history';
 COMMENT ON COLUMN nodegroup._settled_usage.settings IS 'the half-life, and the terms that the hours are of';
 

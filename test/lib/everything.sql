@@ -49,7 +49,7 @@ BEGIN
                CASE WHEN relname <> 'attachments' THEN extcondition[array_position(extconfig, c.oid)] END AS filter
         FROM pg_class c, pg_extension
         WHERE extname = 'nodegroup' AND relnamespace = extnamespace AND relkind IN ('r', 'S')
-          AND relname !~ 'consumer|_event_prunings|_settled_usage'
+          AND relname !~ 'consumer|_event_prunings|_settled_usage|_steady_queue'
         ORDER BY relname
     LOOP
         name := relation.name;
