@@ -4,7 +4,7 @@ MODULE_big = nodegroup
 ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 
 # A folder includes only those before it. Its file `scripts` orders its SQL.
-CORE_FOLDERS = $(addprefix core/,base values timeline formula dag model devices fleet solver \
+CORE_FOLDERS = $(addprefix core/,base values timeline formula dag model devices caps fleet solver \
 	formats/text formats/nodes formats/nodes/sheet formats/nodes/slurm formats/jobs formats/dagman)
 FOLDERS = $(CORE_FOLDERS) pg types tables index history request caps placement explain events reservation workflow polling \
 	connect/import connect/attach connect/translate console

@@ -31,7 +31,7 @@ BEGIN
         WITH on_tables (needs, privileges, names) AS (VALUES
             ('viewer', 'SELECT', '{nodes,devices,metrics,load_adjustments,reservations,allocations,dags,jobs,dependencies,events,
                                    node_status,device_status,reservation_status,job_status,dag_status,conflicts,bucket_heaps,shared_indexes}'::text[]),
-            ('viewer', 'SELECT', '{accounts}'),
+            ('viewer', 'SELECT', '{accounts,limits,pools,limit_status,pool_status}'),
             ('portal', 'UPDATE (owner)', '{reservations}'),
             ('launcher', 'INSERT, UPDATE', '{metrics}'),
             ('admin', 'SELECT', '{attachments,attach_errors}'),
@@ -39,7 +39,7 @@ BEGIN
             ('admin', 'DELETE, TRUNCATE', '{events}'),
             ('admin', 'DELETE', '{node_history}'),
             ('admin', 'UPDATE', '{devices}'),
-            ('admin', 'INSERT, UPDATE, DELETE, TRUNCATE', '{accounts}'),
+            ('admin', 'INSERT, UPDATE, DELETE, TRUNCATE', '{accounts,limits,pools}'),
             ('admin', 'INSERT, UPDATE, DELETE', '{terms,aliases,forced_terms}'),
             ('admin', 'INSERT, UPDATE, DELETE, TRUNCATE',
              '{nodes,metrics,load_adjustments,reservations,allocations,dags,jobs,dependencies}')

@@ -22,9 +22,17 @@ static Explanation explain_refusal(const Question *question, bool brief) {
     Explanation explanation = {question, impossible ? 0 : answer.choice, .impossible = impossible,
                                .brief = brief};
 
+    explain_find_cap(&explanation);
     explain_count_nodes(&explanation);
-    explain_find_obstacles(&explanation);
+    if (explanation.excess.cap)
+        explanation.groups = NIL;
+    else
+        explain_find_obstacles(&explanation);
     return explanation;
+}
+
+static bool is_limited(const Explanation *explanation) {
+    return explanation->excess.cap && !explanation->excess.cap->is_pool;
 }
 
 /* Returns a phrase that says why the request does not fit. */
@@ -33,6 +41,8 @@ static const char *cause(const Explanation *explanation) {
     const Windows *windows = &explanation->windows;
     const RequestTime *time = &explain_request(explanation)->time;
 
+    if (explanation->excess.cap)
+        return cap_excess_text(&explanation->excess);
     if (explanation->impossible && windows->spans[windows->count - 1].end > time->deadline)
         return "even from its first possible start, it would end after the deadline";
     if (!explanation->impossible && time->earliest && time->start > time->last_start)
@@ -84,10 +94,15 @@ void explain_raise_refusal(const Question *question) {
     initStringInfo(&hint);
     if (found)
         add_sentence(&hint, "", advice);
-    ereport(ERROR, errcode(explanation.impossible ? ERRCODE_NG_IMPOSSIBLE : ERRCODE_NG_BUSY),
+    ereport(ERROR,
+            errcode(explanation.impossible     ? ERRCODE_NG_IMPOSSIBLE
+                    : is_limited(&explanation) ? ERRCODE_NG_LIMITED
+                                               : ERRCODE_NG_BUSY),
             errmsg("%s: %s",
-                   explanation.impossible ? "the request can never fit"
-                                          : "the nodes for the request are busy",
+                   explanation.impossible     ? "the request can never fit"
+                   : is_limited(&explanation) ? "the request is past a limit"
+                   : explanation.excess.cap   ? "a pool has too little left for the request"
+                                              : "the nodes for the request are busy",
                    cause(&explanation)),
             detail.len ? errdetail("%s", detail.data) : 0,
             errhint("%s%s%s", hint.data, found ? " " : "",
@@ -172,10 +187,15 @@ static void put_refusal(FunctionCallInfo fcinfo, const Question *question) {
     Explanation explanation = explain_refusal(question, false);
     bool found;
 
-    put_verdict(fcinfo, &explanation, explanation.impossible ? "impossible" : "busy", NO_COUNT);
+    put_verdict(fcinfo, &explanation,
+                explanation.impossible     ? "impossible"
+                : is_limited(&explanation) ? "limited"
+                                           : "busy",
+                NO_COUNT);
     put_row(fcinfo,
             explain_row("cause", explanation.shortage ? explanation.shortage->nodes : NO_COUNT,
                         cause(&explanation)));
+    put_row(fcinfo, explain_cap_row(&explanation.excess));
     put_rows(fcinfo, explanation.groups);
     put_rows(fcinfo, explanation.obstacles);
     if (!explanation.impossible)

@@ -228,9 +228,44 @@ static void try_fewer_nodes(Relaxing *relaxing) {
     shape->nodes = written;
 }
 
+/* The most nodes or tasks that would fit, or NULL if there is no such number. */
+static ExplainRow *try_smaller(const Explanation *explanation) {
+    Request request = *explain_request(explanation);
+    bool has_tasks = request.shape.tasks > 0;
+    int64 fitting = 0, refused = has_tasks ? request.shape.tasks
+                                 : request.shape.node_count == NODES_AMONG
+                                     ? (int64)(request.shape.nodes.ranges[0].low / QUANTITY_ONE)
+                                     : 0;
+
+    while (refused - fitting > 1) {
+        int64 size = fitting + (refused - fitting) / 2;
+
+        if (has_tasks)
+            request.shape.tasks = (int)size;
+        else
+            request.shape.nodes = rangeset_of(size * QUANTITY_ONE);
+        *(try_request(explanation, &request, false).verdict == VERDICT_FITS ? &fitting : &refused) =
+            size;
+    }
+    if (!fitting)
+        return NULL;
+
+    ExplainRow *row = explain_row("relax", has_tasks ? NO_COUNT : fitting,
+                                  psprintf("it would fit %s %s", has_tasks ? "with" : "on",
+                                           explain_count(fitting, has_tasks ? "task" : "node")));
+    explain_put_text(row, "key", has_tasks ? "tasks" : "nodes");
+    explain_put_json(row, "fits", "true");
+    return row;
+}
+
 ExplainRow *explain_relax(const Explanation *explanation, bool *found) {
     Relaxing relaxing = {explanation, explain_request(explanation),
                          explanation->brief ? MAX_TRIES_BRIEF : MAX_TRIES, true};
+
+    relaxing.helps = explanation->excess.cap ? try_smaller(explanation) : NULL;
+    *found = relaxing.helps != NULL;
+    if (*found)
+        return relaxing.helps;
 
     /* Doing without a resource is less of a help than taking fewer nodes. */
     RULES_IN_ORDER (rule, relax_order)

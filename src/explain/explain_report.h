@@ -9,6 +9,7 @@
 #include "core/fleet/partition.h"
 #include "core/model/claim.h"
 #include "core/model/request_rules.h"
+#include "caps/excess.h"
 
 #define NO_COUNT (-1)
 
@@ -37,6 +38,7 @@ typedef struct Explanation {
     ExplainRow *shortage;             /* The first rule that leaves too few nodes, or NULL. */
     int64 needed, most; /* The fewest nodes that could serve, and the most that are left. */
     Suspects suspects;
+    CapExcess excess; /* The limit or pool without which it would fit, if there is one. */
 } Explanation;
 
 static inline Request *explain_request(const Explanation *explanation) {
@@ -80,6 +82,10 @@ void explain_find_obstacles(Explanation *explanation);
  */
 ExplainRow *explain_earliest(const Explanation *explanation, bool *found);
 ExplainRow *explain_relax(const Explanation *explanation, bool *found);
+
+/* Fills in `excess`, and then sets `choice` to the one that it is about. */
+void explain_find_cap(Explanation *explanation);
+ExplainRow *explain_cap_row(const CapExcess *excess); /* NULL if nothing is exceeded. */
 
 /* Returns a row for each attached source that attach_errors lists as a whole. */
 List *explain_stale_sources(void);

@@ -2,6 +2,7 @@
 #include "history/usage.h"
 
 #include "utils/builtins.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "core/base/name_table.h"
@@ -11,6 +12,7 @@
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 #include "index/view.h"
+#include "history/node_past.h"
 #include "history/node_states.h"
 #include "history/past_claims.h"
 #include "history/resource_hours.h"
@@ -50,18 +52,10 @@ typedef struct UsageTotals {
     OwnerHours *owners; /* One for each name. */
 } UsageTotals;
 
-/* A capacity that a node has lost. */
-typedef struct FormerCapacity {
-    Instant until;
-    int64 last_reservation;
-    Resources capacity;
-} FormerCapacity;
-
 typedef struct NodeCapacities {
     const ClaimedNode *node;
     bool has_been_read;
-    size_t count;
-    FormerCapacity *items; /* The oldest first. */
+    NodePast past;
 } NodeCapacities;
 
 typedef struct OwnedClaim {
@@ -100,37 +94,16 @@ static void take_owner(void *state, TupleTableSlot *row) {
     MemoryContextSwitchTo(caller);
 }
 
-/* A removed node's last state ends in no change of capacity, so all of its states are read. */
-static void read_former_capacities(NodeCapacities *capacities) {
-    static SqlQuery query = {
-        "SELECT until, coalesce(last_reservation, 0), capacity FROM nodegroup._past_nodes"
-        " WHERE node_id = $1 AND is_removed = $2 AND (last_reservation IS NOT NULL OR is_removed)"
-        " ORDER BY until",
-        {INT8OID, BOOLOID}};
-    const ClaimedNode *node = capacities->node;
-    Datum values[] = {Int64GetDatum(node->id), BoolGetDatum(!node->holder.exists)};
-    RunAs before = run_as_owner();
-    QueryResult rows = query_run(&query, (QueryRun){.values = values, .read_only = true});
-
-    run_as_end(before);
-    capacities->has_been_read = true;
-    capacities->count = rows.count;
-    capacities->items = NG_NEW(FormerCapacity, rows.count);
-    for (uint64 i = 0; i < rows.count; i++)
-        capacities->items[i] =
-            (FormerCapacity){DatumGetTimestampTz(query_value(&rows, i, 1, NULL)),
-                             DatumGetInt64(query_value(&rows, i, 2, NULL)),
-                             resources_from_datum(query_value(&rows, i, 3, NULL))};
-}
-
-/* What the node had when the claim was booked or, for one that was loaded later, when it began. */
 static const Resources *capacity_when_booked(NodeCapacities *capacities, const Claim *claim) {
+    const ClaimedNode *node = capacities->node;
+
     if (!capacities->has_been_read)
-        read_former_capacities(capacities);
-    NG_FOREACH (former, capacities->items, capacities->count)
-        if (former->last_reservation >= claim->reservation || former->until > claim->during.start)
-            return &former->capacity;
-    return &capacities->node->holder.capacity;
+        capacities->past = node_past_read(GetActiveSnapshot(), node->id, !node->holder.exists);
+    capacities->has_been_read = true;
+
+    const Resources *former =
+        node_past_capacity(&capacities->past, claim->reservation, claim->during.start);
+    return former ? former : &node->holder.capacity;
 }
 
 static void add_hours(const UsageSums *sums, int64 owner, const char *term, Quantity amount,

@@ -7,6 +7,7 @@
 
 #include "tables/allocation.h"
 
+#include "core/model/scenario.h"
 #include "index/index_copy.h"
 
 typedef struct AddedBooking {
@@ -29,6 +30,7 @@ typedef struct AddedBookings {
      */
     const IdList *released;
     List *copies;
+    struct Supposed *supposed; /* They share this too: see caps/supposed.h. */
 } AddedBookings;
 
 /* It lives in the current memory context. `released` may be NULL. */
@@ -36,6 +38,12 @@ AddedBookings *added_bookings_create(const IdList *released);
 
 /* Numbers the rows. All that the booking points to must last as long as the list. */
 void added_bookings_append(AddedBookings *added, AddedBooking booking);
+
+/* Whether the scenario releases that very list. */
+static inline bool added_bookings_keeps(const AddedBookings *added, const Scenario *scenario) {
+    return added->released && added->released->items == scenario->released.items &&
+           added->released->count == scenario->released.count;
+}
 
 /* The rest is for the index itself. */
 

@@ -18,16 +18,20 @@ typedef struct OwnChange {
     bool undone;
 } OwnChange;
 
+/* A follower has the changes before `count`, as that command sees them. */
+typedef struct Followed {
+    size_t count;
+    CommandId command;
+    bool truncated;
+} Followed;
+
 static struct {
     OwnChange *items;
     size_t count, capacity;
     size_t counts[STREAM_COUNT];
     Span during; /* As in Changes. */
 
-    /* The private copy has the changes before `followed`, as command `followed_at` sees them. */
-    size_t followed;
-    CommandId followed_at;
-    bool truncated;
+    Followed followed[FOLLOWER_COUNT];
 
     bool can_log[STREAM_COUNT]; /* The locks for writing to that log are held. */
 } own;
@@ -43,8 +47,10 @@ static void prepare_to_log(LogStream stream) {
 
 /* An update names its node twice, and a series once for each occurrence. */
 static bool repeats_last(const OwnChange *change) {
-    const OwnChange *last = own.count > own.followed ? &own.items[own.count - 1] : NULL;
+    const OwnChange *last = own.count ? &own.items[own.count - 1] : NULL;
 
+    NG_FOREACH (followed, own.followed, FOLLOWER_COUNT)
+        last = followed->count < own.count ? last : NULL;
     return last && last->id == change->id && last->source == change->source &&
            last->command == change->command && last->subtransaction == change->subtransaction;
 }
@@ -96,6 +102,12 @@ Datum nodegroup_note_change(PG_FUNCTION_ARGS) {
     PG_RETURN_BOOL(false);
 }
 
+void own_changes_add_allocation(int64 node_id, Span during) {
+    own.during = span_hull(own.during, during);
+    if (node_id > 0)
+        own_changes_add(node_id, TABLE_ALLOCATIONS);
+}
+
 PG_FUNCTION_INFO_V1(nodegroup_note_allocation);
 Datum nodegroup_note_allocation(PG_FUNCTION_ARGS) {
     if (PG_ARGISNULL(0) || PG_GETARG_INT64(0) <= 0 ||
@@ -104,15 +116,15 @@ Datum nodegroup_note_allocation(PG_FUNCTION_ARGS) {
 
     Span during = PG_ARGISNULL(1) ? ALL_TIME : window_from_datum(PG_GETARG_DATUM(1));
     int64 turnaround = PG_ARGISNULL(2) ? 0 : turnaround_from_datum(PG_GETARG_DATUM(2));
-    own.during = span_hull(own.during, turnaround_span(during, turnaround));
-    own_changes_add(PG_GETARG_INT64(0), TABLE_ALLOCATIONS);
+    own_changes_add_allocation(PG_GETARG_INT64(0), turnaround_span(during, turnaround));
     PG_RETURN_BOOL(false);
 }
 
 /* TRUNCATE changes the identity, except of a table whose file this transaction made. */
 PG_FUNCTION_INFO_V1(nodegroup_note_truncation);
 Datum nodegroup_note_truncation(PG_FUNCTION_ARGS) {
-    own.truncated = true;
+    NG_FOREACH (followed, own.followed, FOLLOWER_COUNT)
+        followed->truncated = true;
     return PointerGetDatum(NULL);
 }
 
@@ -131,22 +143,20 @@ void own_changes_collect_all(bool with_metrics, Changes *changes) {
     collect_from(0, with_metrics, changes);
 }
 
-bool own_changes_collect_since_last(CommandId command, Changes *changes) {
-    size_t first = own.followed;
-    bool truncated = own.truncated;
+bool own_changes_collect_since_last(ChangeFollower follower, CommandId command, Changes *changes) {
+    Followed before = own.followed[follower];
+    size_t first = before.count;
 
-    while (command != own.followed_at && first > 0 &&
-           own.items[first - 1].command >= Min(command, own.followed_at))
+    while (command != before.command && first > 0 &&
+           own.items[first - 1].command >= Min(command, before.command))
         first--;
     collect_from(first, true, changes);
-    own.followed = own.count;
-    own.followed_at = command;
-    own.truncated = false;
-    return !truncated;
+    own.followed[follower] = (Followed){own.count, command};
+    return !before.truncated;
 }
 
-void own_changes_rewind(void) {
-    own.followed = 0;
+void own_changes_rewind(ChangeFollower follower) {
+    own.followed[follower].count = 0;
 }
 
 static void log_own_changes(bool may_prune) {
@@ -187,7 +197,8 @@ static void on_subtransaction(SubXactEvent event, SubTransactionId subtransactio
     memset(own.can_log, false, sizeof(own.can_log));
     while (kept > 0 && own.items[kept - 1].subtransaction >= subtransaction)
         own.items[--kept].undone = true;
-    own.followed = Min(own.followed, kept);
+    NG_FOREACH (followed, own.followed, FOLLOWER_COUNT)
+        followed->count = Min(followed->count, kept);
 }
 
 void own_changes_install(void) {

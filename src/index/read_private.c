@@ -43,7 +43,7 @@ void read_private_adopt(const IndexReading *reading, IndexCopy *of_committed_row
     keep(reading, of_committed_rows);
     own_copy->state->has_metrics &= reading->view->metrics;
     follows_log = true;
-    own_changes_rewind();
+    own_changes_rewind(FOLLOWER_PRIVATE_COPY);
 }
 
 static bool collect_stream(const IndexReading *reading, LogStream stream, Changes *changes) {
@@ -95,7 +95,7 @@ void read_private(IndexReading *reading) {
     /* An error between collecting the changes and applying them must not leave the copy in use. */
     PG_TRY();
     {
-        if (!own_changes_collect_since_last(snapshot->curcid, &changes) ||
+        if (!own_changes_collect_since_last(FOLLOWER_PRIVATE_COPY, snapshot->curcid, &changes) ||
             !advance(reading, &changes)) {
             drop();
             keep(reading, reading_build(reading, snapshot, 0));

@@ -139,8 +139,7 @@ void view_read(const View *view, FleetReader read, void *state) {
     unsigned secured = begin_reading(&reading);
     AddedBookings *added = view->scenario ? view->scenario->added : NULL;
 
-    if (added && added->released && added->released->items == view->scenario->released.items &&
-        added->released->count == view->scenario->released.count) {
+    if (added && added_bookings_keeps(added, view->scenario)) {
         read_kept_copy(&reading, secured, added);
         return;
     }

@@ -15,6 +15,7 @@
 #define ERRCODE_NG_IMPOSSIBLE MAKE_SQLSTATE('N', 'G', '0', '0', '1')
 #define ERRCODE_NG_BUSY MAKE_SQLSTATE('N', 'G', '0', '0', '2')
 #define ERRCODE_NG_UNDECIDED MAKE_SQLSTATE('N', 'G', '0', '0', '3')
+#define ERRCODE_NG_LIMITED MAKE_SQLSTATE('N', 'G', '0', '0', '4')
 
 /* If set, ng_check_interrupts calls it. It may raise an error. */
 extern void (*ng_interrupt_hook)(void);

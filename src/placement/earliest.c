@@ -10,14 +10,16 @@
 #include "lib/binaryheap.h"
 #include "utils/memutils.h"
 
+#include "placement/capped_starts.h"
+#include "placement/plain.h"
 #include "placement/search_run.h"
 #include "placement/series_shift.h"
-#include "placement/start_sweep.h"
 
 typedef struct StartGroup {
     GroupMembers members;
     Spans starts;
     Instant next;
+    QuietRun quiet;
 } StartGroup;
 
 typedef struct Earliest {
@@ -29,6 +31,11 @@ typedef struct Earliest {
     /* The latest result of series_shift, which is costly and which many groups ask for in turn. */
     Instant shifted_from, shifted_to;
     int64 shifted_by;
+
+    /* The caps allow no start before this in any group. Asking that is costly, so it backs off. */
+    Instant capped_until;
+    QuietRun quiet;
+    int64 refusals, asks_at;
 } Earliest;
 
 static void add_group(GroupMembers members, void *state) {
@@ -108,8 +115,28 @@ static int64 delay_to_next_change(const Earliest *earliest, const StartGroup *gr
     return delay;
 }
 
+/* After a group has failed, finds out whether the caps alone rule out the start for all groups. */
+static void ask_caps_alone(Earliest *earliest, Instant start, Windows windows) {
+    const RequestTime *time = earliest->time;
+
+    if (earliest->group_count == 1 || earliest->sweep.least.gains_from_bookings || time->days ||
+        ++earliest->refusals < earliest->asks_at)
+        return;
+    earliest->asks_at = 2 * earliest->refusals;
+    if (capped_search_idle(&earliest->sweep, windows) != VERDICT_NO_FIT)
+        return;
+
+    int64 delay = capped_verdict_lasts(&(CappedStart){.sweep = &earliest->sweep,
+                                                      .windows = windows,
+                                                      .recurs = time->recurs,
+                                                      .quiet = &earliest->quiet},
+                                       delay_to_drop_last(time, &windows));
+    earliest->capped_until = delay ? series_shift(time, start, delay) : start;
+    earliest->refusals = earliest->asks_at = 0;
+}
+
 /* Searches a group at its next start. If nothing fits, sets a delay during which nothing can. */
-static Verdict check(const Earliest *earliest, const StartGroup *group, int64 *delay) {
+static Verdict check(Earliest *earliest, StartGroup *group, int64 *delay) {
     const RequestTime *time = earliest->time;
 
     *delay = request_next_day(time, group->next) - group->next;
@@ -129,9 +156,16 @@ static Verdict check(const Earliest *earliest, const StartGroup *group, int64 *d
         return VERDICT_NO_FIT;
 
     Verdict verdict = start_sweep_search(&earliest->sweep, group->members, windows);
-    if (verdict == VERDICT_NO_FIT)
-        *delay = delay_to_next_change(earliest, group, &windows);
-    return verdict;
+    if (verdict != VERDICT_NO_FIT)
+        return verdict;
+    *delay = delay_to_next_change(earliest, group, &windows);
+    if (!earliest->sweep.search->allowance)
+        return verdict;
+    ask_caps_alone(earliest, group->next, windows);
+    *delay = capped_verdict_lasts(&(CappedStart){&earliest->sweep, group->members, windows,
+                                                 .recurs = time->recurs, .quiet = &group->quiet},
+                                  *delay);
+    return *delay ? verdict : VERDICT_UNDECIDED;
 }
 
 static int earlier_on_top(Datum a, Datum b, void *unused) {
@@ -154,21 +188,23 @@ static Verdict check_groups(Earliest *earliest, Instant *start) {
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup start", ALLOCSET_DEFAULT_SIZES);
     Verdict verdict = VERDICT_NO_FIT;
 
-    earliest->shifted_from = INSTANT_MIN;
+    earliest->shifted_from = earliest->capped_until = INSTANT_MIN;
     for (int i = 0; i < earliest->group_count; i++)
         binaryheap_add(queue, PointerGetDatum(&earliest->groups[i]));
     while (verdict == VERDICT_NO_FIT && !binaryheap_empty(queue)) {
         StartGroup *group = (StartGroup *)DatumGetPointer(binaryheap_remove_first(queue));
         MemoryContext caller = MemoryContextSwitchTo(scratch);
-        int64 delay;
+        int64 delay = 0;
 
         ng_check_interrupts();
         *start = group->next;
-        verdict = check(earliest, group, &delay);
+        bool is_capped = group->next < earliest->capped_until;
+        verdict = is_capped ? VERDICT_NO_FIT : check(earliest, group, &delay);
         if (verdict == VERDICT_NO_FIT) {
             if (earliest->time->days)
                 delay = Min(delay, request_delay_to_other_days(earliest->time, group->next));
-            Instant next = shift(earliest, group->next, delay);
+            Instant next = Max(earliest->capped_until,
+                               is_capped ? INSTANT_MIN : shift(earliest, group->next, delay));
             const Span *starts = spans_ending_after(&group->starts, next);
             if (starts) {
                 group->next = Max(next, starts->start);
@@ -193,6 +229,25 @@ static Verdict find_start(const Search *search, const RequestTime *time, Instant
     return *start < end ? VERDICT_FITS : VERDICT_NO_FIT;
 }
 
+/* Caps only take starts away, and the first start without them is much quicker to find. */
+static Verdict find_start_within_caps(const Search *search, const RequestTime *time,
+                                      Instant *start) {
+    Search uncapped = *search, there = *search;
+
+    uncapped.allowance = NULL;
+    if (time->recurs || !plain_serves(search->shape) ||
+        least_demand(search->fleet, search->shape).gains_from_bookings)
+        return find_start(search, time, start);
+
+    Verdict verdict = find_start(&uncapped, time, start);
+    if (verdict != VERDICT_FITS)
+        return verdict;
+    there.windows = request_windows(time, *start);
+    there.wanted = WANT_VERDICT;
+    verdict = search_run(&there, &(Found){0});
+    return verdict == VERDICT_NO_FIT ? find_start(search, time, start) : verdict;
+}
+
 Verdict earliest_search(Search *search, const RequestTime *time, Instant *start, Found *found) {
     Verdict verdict = VERDICT_NO_FIT;
 
@@ -205,7 +260,7 @@ Verdict earliest_search(Search *search, const RequestTime *time, Instant *start,
     if (verdict != VERDICT_NO_FIT)
         return verdict;
 
-    verdict = find_start(search, time, start);
+    verdict = (search->allowance ? find_start_within_caps : find_start)(search, time, start);
     if (verdict != VERDICT_FITS)
         return verdict;
     search->windows = request_windows(time, *start);

@@ -168,7 +168,7 @@ bool fleet_terms_reads_room(const Fleet *fleet, const RequestFormula *formula) {
     return false;
 }
 
-static void check_name(const Fleet *fleet, const char *name, TermKind kind, const char *key) {
+void fleet_terms_check_name(const Fleet *fleet, const char *name, TermKind kind, const char *key) {
     Ref term = fleet_find_term(fleet, name);
     if (is_carried(fleet, term, kind))
         return;
@@ -184,9 +184,11 @@ static void check_name(const Fleet *fleet, const char *name, TermKind kind, cons
     if (actual == TERM_UNDECLARED) {
         error = unknown_term(fleet, name, kind, key);
     } else {
-        ng_fail(&error, NG_INVALID, "request key \"%s\" takes a %s, but \"%s\" is a %s", key,
-                kind_nouns[kind], name, kind_nouns[actual]);
-        ng_hint(&error, "A formula in \"filter\" can test any kind of term.");
+        ng_fail(&error, NG_INVALID, "%s takes a %s, but \"%s\" is a %s",
+                key ? psprintf("request key \"%s\"", key) : "this column", kind_nouns[kind], name,
+                kind_nouns[actual]);
+        if (key)
+            ng_hint(&error, "A formula in \"filter\" can test any kind of term.");
     }
     ng_raise(&error);
 }
@@ -226,13 +228,13 @@ static void check_device_rule(const Fleet *fleet, const DeviceRule *rule, const 
 
         if (!is_carried(fleet, fleet_find_term(fleet, name), TERM_PROPERTY) &&
             vocabulary_kind(name) != TERM_PROPERTY && !fleet_devices_carry(fleet, name))
-            check_name(fleet, name, TERM_PROPERTY, key);
+            fleet_terms_check_name(fleet, name, TERM_PROPERTY, key);
     }
 }
 
 static void check_item(const Fleet *fleet, const RequestRule *rule, const void *item) {
     if (rule->term_kind)
-        check_name(fleet, *(const char *const *)item, rule->term_kind, rule->name);
+        fleet_terms_check_name(fleet, *(const char *const *)item, rule->term_kind, rule->name);
     else if (rule->kind == RULE_FILTERS || rule->kind == RULE_FORMULA)
         check_formula(fleet, item);
     else if (rule->kind == RULE_HOSTS)

@@ -5,6 +5,7 @@
 #include "request/request.h"
 
 #include "core/fleet/fleet.h"
+#include "core/values/term.h"
 
 typedef enum FormulaMeaning {
     MEANS_TERM,
@@ -37,6 +38,9 @@ RequestFormula fleet_terms_under_any_use(const Fleet *fleet, const RequestFormul
 
 /* Raises 22023 for the first name in the part, or in those within, that is unknown or misused. */
 void fleet_terms_check(const Fleet *fleet, const RequestPart *part);
+
+/* The same for one name. `key` is NULL if it is not from a request. */
+void fleet_terms_check_name(const Fleet *fleet, const char *name, TermKind kind, const char *key);
 
 /* The same for an item of a hostlist that names no node. A range may have holes. */
 void fleet_terms_check_hosts(const Fleet *fleet, const Hostlist *hosts, const char *key);

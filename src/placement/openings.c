@@ -12,9 +12,12 @@
 #include "utils/multirangetypes.h"
 
 #include "types/window_datum.h"
+#include "placement/capped_starts.h"
 #include "placement/fleet_terms.h"
 #include "placement/plain.h"
-#include "placement/start_sweep.h"
+
+/* A limit for each period can open and close for ever. */
+#define MAX_STRETCHES 10000
 
 typedef struct Openings {
     StartSweep sweep; /* Its range shrinks as the starts at its ends are found. */
@@ -111,6 +114,26 @@ static Instant verdict_lasts_until(const Openings *openings, GroupMembers member
     return until;
 }
 
+static Instant lasts_within_caps(const Openings *openings, CappedStart start, Instant until) {
+    MemoryContext caller = MemoryContextSwitchTo(openings->scratch);
+    Instant first = start.windows.spans->start;
+    int64 delay = capped_verdict_lasts(&start, until - first);
+
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(openings->scratch);
+    if (!delay)
+        place_raise_undecided();
+    return first + delay;
+}
+
+static void check_size(const Spans *confirmed) {
+    if (confirmed->count > MAX_STRETCHES)
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("a limit on hours divides the openings into more than %d stretches",
+                       MAX_STRETCHES),
+                errhint("Ask about a shorter time."));
+}
+
 /*
  * Adds those candidates to `confirmed` at which the request fits. A large group has a change at
  * almost every instant, so after a fit this tries one window that covers many starts. That stride
@@ -118,6 +141,8 @@ static Instant verdict_lasts_until(const Openings *openings, GroupMembers member
  */
 static void confirm(const Openings *openings, GroupMembers members, Span candidates,
                     Spans *confirmed) {
+    bool is_capped = openings->sweep.search->allowance != NULL;
+    QuietRun quiet = {0};
     int64 stride = 0;
 
     for (Instant start = candidates.start, until; start < candidates.end; start = until) {
@@ -134,18 +159,32 @@ static void confirm(const Openings *openings, GroupMembers members, Span candida
             place_raise_undecided();
         until = verdict_lasts_until(openings, members, window, verdict == VERDICT_FITS);
         until = Min(until, candidates.end);
+        if (is_capped)
+            until = lasts_within_caps(openings,
+                                      (CappedStart){&openings->sweep,
+                                                    members,
+                                                    {1, &window},
+                                                    verdict == VERDICT_FITS,
+                                                    openings->fixed_end != 0,
+                                                    .quiet = &quiet},
+                                      until);
         if (verdict == VERDICT_NO_FIT)
             continue;
 
         stride = Min(Max(stride, until - start), (candidates.end - start) / 2);
         Span many = {start, start + 2 * stride};
-        if (!openings->sweep.least.gains_from_bookings && many.end > until) {
+        if (!is_capped && !openings->sweep.least.gains_from_bookings && many.end > until) {
             bool fits =
                 search_window(openings, members, window_over(openings, many)) == VERDICT_FITS;
             until = fits ? many.end : until;
             stride = fits ? 2 * stride : stride / 2;
         }
-        spans_add(confirmed, (Span){start, until});
+        if (confirmed->count && confirmed->items[confirmed->count - 1].end == start)
+            confirmed->items[confirmed->count - 1].end = until;
+        else
+            spans_add(confirmed, (Span){start, until});
+        if (quiet.since)
+            check_size(confirmed);
     }
 }
 
@@ -210,7 +249,7 @@ static void find_on_fleet(Search *search, void *state) {
     StartSweep *sweep = &openings->sweep;
 
     check_filters(search, search->shape);
-    search->shape = simplest_shape(search->shape);
+    search->shape = search->allowance ? search->shape : simplest_shape(search->shape);
     openings->found = (Spans){0};
     openings->merged_count = 0;
     *sweep = start_sweep_begin(search, &openings->time);

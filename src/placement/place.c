@@ -41,6 +41,7 @@ typedef struct PlaceAttempt {
     bool checks_terms;
     LoadAdjustments adjustments;
     TermList forced;
+    const Allowance *allowance;
     int64 steps; /* Those that earlier choices have spent. */
     SearchUser use;
     void *state;
@@ -82,6 +83,7 @@ static void on_fleet(const Fleet *fleet, void *state) {
                      .forced = attempt->forced,
                      .load_time = time->start,
                      .pretend_idle = question->scenario.idle,
+                     .allowance = attempt->allowance,
                      .memo = &memo};
 
     for (int i = 0; i < question->choices.count && attempt->checks_terms; i++)
@@ -93,6 +95,14 @@ static void on_fleet(const Fleet *fleet, void *state) {
         search.allowed = open_nodes(fleet, &question->scenario);
     attempt->use(&search, attempt->state);
     attempt->steps = steps;
+}
+
+/* A reservation that is being changed may keep what no pool offers any more. */
+static void check_pooled(const Question *question) {
+    NG_FOREACH (request, question->choices.choices, question->choices.count)
+        NG_FOREACH (item, request->shape.pooled.items, request->shape.pooled.count)
+            if (!question->applicant.changed)
+                caps_check_offer(item->term);
 }
 
 static void run(PlaceAttempt *attempt) {
@@ -107,8 +117,12 @@ static void run(PlaceAttempt *attempt) {
         view.metrics |= fleet_terms_need_metrics(&question->choices.choices[i].shape);
     if (view.metrics && attempt->checks_terms)
         attempt->adjustments = load_adjustments_read(question->snapshot);
-    if (attempt->checks_terms)
+    if (attempt->checks_terms) {
+        check_pooled(question);
         attempt->forced = forced_terms_read(question->snapshot);
+        attempt->allowance = allowance_read(&question->applicant, &question->scenario,
+                                            question->snapshot, question->now);
+    }
     view_read(&view, on_fleet, attempt);
     attempt->checks_terms = false;
 }

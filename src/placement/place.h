@@ -4,7 +4,7 @@
 
 #include "placement/search.h"
 
-#include "core/model/scenario.h"
+#include "caps/allowance.h"
 
 typedef struct Question {
     RequestChoices choices;
@@ -14,6 +14,7 @@ typedef struct Question {
     bool books;  /* As in View. */
     bool amends; /* A refusal then advises nothing that would give up what is booked. */
     Scenario scenario;
+    Applicant applicant;
 } Question;
 
 typedef struct Answer {

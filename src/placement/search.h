@@ -22,10 +22,21 @@ typedef enum Wanted {
 /* What lasts through all the starts that are tried for one request. */
 typedef struct SearchMemo {
     MemoryContext context;
-    Span range;   /* It covers every window that will be tried. */
-    List *holds;  /* The held groups that search_room has worked out. */
-    int64 *steps; /* How much of the search budget the whole call has spent. */
+    Span range;            /* It covers every window that will be tried. */
+    List *holds;           /* The held groups that search_room has worked out. */
+    int64 *steps;          /* How much of the search budget the whole call has spent. */
+    struct Gauges *gauges; /* The use of caps that metering.c has worked out. */
 } SearchMemo;
+
+/*
+ * Has resource-hours judged as if the windows lay anywhere from where they are to so much later.
+ * The request then fits at none of those times if it is refused or, with `is_for_all`, at all of
+ * them if it is placed.
+ */
+typedef struct WindowSlide {
+    int64 start, end;
+    bool is_for_all;
+} WindowSlide;
 
 typedef struct Search {
     const Fleet *fleet;
@@ -41,7 +52,10 @@ typedef struct Search {
     SearchMemo *memo;
     int depth; /* If not zero, formulas speak of the last part of `path`, and not of the shape. */
     const RequestPart *const *path;
-    Turnarounds turnarounds; /* Zeroed for a look at one instant. */
+    Turnarounds turnarounds;           /* Zeroed for a look at one instant. */
+    const struct Allowance *allowance; /* NULL if no limit or pool binds. */
+    const struct Metering *metering;   /* If this is set, the solver keeps within the caps. */
+    WindowSlide slide;
 } Search;
 
 /* The turnarounds that a booking on this fleet would get. */

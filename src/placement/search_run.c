@@ -1,6 +1,7 @@
 #include "placement/search_run.h"
 
 #include "placement/fleet_terms.h"
+#include "placement/metering.h"
 #include "placement/plain.h"
 #include "placement/shaped.h"
 
@@ -21,15 +22,51 @@ static RequestPart with_all_as_any(const Fleet *fleet, RequestPart part, bool fi
     return part;
 }
 
-Verdict search_run(const Search *search, Found *found) {
-    if (plain_serves(search->shape))
-        return plain_search(search, found);
-    if (!search->pretend_idle)
-        return shaped_search(search, found);
+static Verdict search_freely(const Search *search, Found *found) {
+    return plain_serves(search->shape) ? plain_search(search, found) : shaped_search(search, found);
+}
 
-    /* Where load decides which nodes pass a filter, "all" may come to mean any of them. */
-    RequestPart shape = with_all_as_any(search->fleet, *search->shape, false);
-    Search idle = *search;
-    idle.shape = &shape;
-    return shaped_search(&idle, found);
+/* Searches without regard to the caps, and is true if the verdict stands within them too. */
+static bool stands_freely(const Metering *metering, Search search, Found *found, Verdict *verdict) {
+    Found unchecked = {0};
+
+    search.wanted = WANT_PLACEMENT;
+    *verdict = search_freely(&search, &unchecked);
+    if (*verdict == VERDICT_FITS && metering_check(metering, &unchecked.placement).cap)
+        return false;
+    *found = unchecked;
+    return true;
+}
+
+/* Most answers are within the caps as they are, so the solver heeds those only where one is not. */
+static Verdict search_within_caps(Search search, Found *found) {
+    const Metering *metering = metering_begin(&search);
+    bool is_plain = plain_serves(search.shape) && search.wanted != WANT_GROUPS;
+    Verdict verdict;
+
+    if (metering_refuses(metering))
+        return VERDICT_NO_FIT;
+    if (is_plain && metering->has_bars && stands_freely(metering, search, found, &verdict))
+        return verdict;
+    search.allowed = metering_open_nodes(metering);
+    if (!metering->charges_nodes)
+        return search_freely(&search, found);
+    if ((is_plain || search.wanted == WANT_PLACEMENT) &&
+        stands_freely(metering, search, found, &verdict))
+        return verdict;
+    search.metering = metering;
+    return shaped_search(&search, found);
+}
+
+Verdict search_run(const Search *search, Found *found) {
+    Search run = *search;
+    RequestPart shape;
+
+    /* Where load decides which nodes pass a filter, or a pool has room for few, "all" may come to
+     * mean any of them. */
+    if (search->pretend_idle && !plain_serves(search->shape)) {
+        shape = with_all_as_any(search->fleet, *search->shape, search->allowance != NULL);
+        run.shape = &shape;
+    }
+    return run.allowance ? search_within_caps(run, found) : search_freely(&run, found);
 }

@@ -6,6 +6,7 @@
 #include "utils/memutils.h"
 
 #include "placement/device_choice.h"
+#include "placement/metering.h"
 #include "placement/shaped_devices.h"
 
 static int search_budget = SHAPE_DEFAULT_STEPS;
@@ -15,6 +16,10 @@ void shaped_define_settings(void) {
         "nodegroup.search_budget", "Steps that the search for one request may take.",
         "A request that is still undecided after so many raises NG003.", &search_budget,
         SHAPE_DEFAULT_STEPS, 0, PG_INT32_MAX, PGC_USERSET, 0, NULL, NULL, NULL);
+}
+
+bool shaped_spend(const Search *search, int64 steps) {
+    return (*search->memo->steps += steps) <= search_budget;
 }
 
 static Jsonb *key_of(const ShapedNodes *nodes, ShapeKey key) {
@@ -117,15 +122,27 @@ static PlacedGroup describe(const ShapedNodes *nodes, const ShapePlacement *chos
     return group;
 }
 
+static const MeterPart *metered_part(const void *metering, const RequestPart *part) {
+    ListCell *cell;
+
+    foreach (cell, ((const Metering *)metering)->leaves)
+        if (((const MeteredLeaf *)lfirst(cell))->part == part)
+            break;
+    return &((const MeteredLeaf *)lfirst(cell))->metered;
+}
+
 static ShapeAnswer ask(const ShapedNodes *nodes) {
     static const ShapeQuestion questions[] = {
         [WANT_PLACEMENT] = SHAPE_BEST, [WANT_GROUPS] = SHAPE_EVERY, [WANT_VERDICT] = SHAPE_ANY};
     const Search *search = nodes->search;
     ShapeBudget budget = shape_budget(search_budget);
+    ShapeFleet flat = nodes->flat;
 
+    if (search->metering)
+        flat.caps = (ShapeCaps){metering_meter(search->metering, nodes->slots, flat.node_count),
+                                metered_part, search->metering};
     budget.deciding -= *search->memo->steps;
-    ShapeAnswer answer =
-        shape_search(search->shape, &nodes->flat, questions[search->wanted], &budget);
+    ShapeAnswer answer = shape_search(search->shape, &flat, questions[search->wanted], &budget);
     *search->memo->steps = search_budget - budget.deciding;
     return answer;
 }

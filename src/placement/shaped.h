@@ -13,6 +13,9 @@
  */
 Verdict shaped_search(const Search *search, Found *found);
 
+/* Charges other work to the same budget. False if that has run out. */
+bool shaped_spend(const Search *search, int64 steps);
+
 void shaped_define_settings(void);
 
 #endif

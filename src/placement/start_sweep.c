@@ -30,7 +30,7 @@ StartSweep start_sweep_begin(const Search *search, const RequestTime *time) {
                         .range = possible_starts(search, time)};
 
     sweep.need = room_need(search->fleet, &sweep.least.share, sweep.least.exclusive);
-    sweep.needs_checking = time->recurs || sweep.least.gains_from_bookings ||
+    sweep.needs_checking = search->allowance || time->recurs || sweep.least.gains_from_bookings ||
                            !plain_serves(shape) || sweep.need.takes_devices ||
                            (shape->device_rule_count && search->fleet->root->device_list_count);
     if (sweep.needs_checking)

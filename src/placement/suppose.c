@@ -71,6 +71,9 @@ Question suppose_question(Jsonb *document, Wanted wanted, bool any_start) {
     Supposition supposed = {0};
 
     question.choices = request_parse_supposing(document, question.now, any_start, &supposed);
+    question.applicant.owner = question.choices.owner;
+    if (question.choices.owner)
+        allowance_check_visible(question.choices.owner);
     if (supposed.released.count)
         suppose_released(&question, supposed.released);
     if (supposed.unavailable) {

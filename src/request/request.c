@@ -41,9 +41,10 @@ static void read_patched(const RequestKeys *original, Field *patch, RequestReadi
     if (request_key(&keys, KEY_OTHERWISE))
         field_refuse(&keys.fields[KEY_OTHERWISE], "List every patch in the outermost request.",
                      "cannot be used in a patch");
-    if (request_key(&keys, KEY_SUPPOSE))
-        field_refuse(&keys.fields[KEY_SUPPOSE], "Move it to the outermost request.",
-                     "cannot be used in a patch");
+    NG_FOREACH (key, ((const RequestKey[]){KEY_SUPPOSE, KEY_OWNER}), 2)
+        if (request_key(&keys, *key))
+            field_refuse(&keys.fields[*key], "Move it to the outermost request.",
+                         "cannot be used in a patch");
 
     ErrorContextCallback callback = {error_context_stack, name_patch, patch};
     error_context_stack = &callback;
@@ -120,7 +121,9 @@ RequestChoices request_parse_supposing(Jsonb *document, Instant now, bool any_st
     next_is_of_job = false;
     if (keys.given[KEY_SUPPOSE])
         read_supposition(&keys.fields[KEY_SUPPOSE], &reading, supposed);
-    keys.given[KEY_SUPPOSE] = false;
+    if (keys.given[KEY_OWNER])
+        result.owner = field_text(&keys.fields[KEY_OWNER], "Name the owner, as in \"ada\".");
+    keys.given[KEY_SUPPOSE] = keys.given[KEY_OWNER] = false;
     read_choice(&keys, &reading, &result.choices[0]);
     for (Field patch; field_next(&patches, &patch);)
         read_patched(&keys, &patch, &reading, &result.choices[patches.next]);

@@ -20,6 +20,7 @@ typedef struct Request {
 typedef struct RequestChoices {
     int count;
     Request *choices;
+    const char *owner; /* The key `owner`, or NULL. */
 } RequestChoices;
 
 /*

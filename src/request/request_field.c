@@ -17,9 +17,15 @@ char *field_path(const Field *field) {
     return path;
 }
 
+static const char *noun_for(const Field *field) {
+    while (field->parent)
+        field = field->parent;
+    return field->is_column ? "column" : "request key";
+}
+
 void field_raise(const Field *field, NgError *error, const char *hint) {
-    ng_fail(error, error->code == NG_LIMIT ? NG_LIMIT : NG_INVALID, "request key \"%s\": %s",
-            field_path(field), error->message);
+    ng_fail(error, error->code == NG_LIMIT ? NG_LIMIT : NG_INVALID, "%s \"%s\": %s",
+            noun_for(field), field_path(field), error->message);
     if (!error->hint)
         error->hint = hint;
     ng_raise(error);
@@ -33,7 +39,7 @@ void field_refuse(const Field *field, const char *hint, const char *format, ...)
     va_end(arguments);
 
     NgError error = {.hint = hint};
-    ng_fail(&error, NG_INVALID, "request key \"%s\" %s", field_path(field), complaint);
+    ng_fail(&error, NG_INVALID, "%s \"%s\" %s", noun_for(field), field_path(field), complaint);
     ng_raise(&error);
 }
 
@@ -43,8 +49,8 @@ void field_expected(const Field *field, const char *expected, const char *hint) 
 
 void field_too_many(const Field *field, int limit, const char *what) {
     NgError error = {0};
-    ng_fail(&error, NG_LIMIT, "request key \"%s\" is past the limit of %d %s", field_path(field),
-            limit, what);
+    ng_fail(&error, NG_LIMIT, "%s \"%s\" is past the limit of %d %s", noun_for(field),
+            field_path(field), limit, what);
     ng_raise(&error);
 }
 

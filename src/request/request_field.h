@@ -11,6 +11,7 @@ typedef struct Field {
     const char *name;           /* It has no NUL at its end, and is NULL in an array. */
     int name_length, index;
     JsonbValue value;
+    bool is_column; /* It is no key of a request, but a column that is written like one. */
 } Field;
 
 typedef struct FieldCursor {

@@ -34,6 +34,19 @@ uint8 request_stored_days(Jsonb *document, int choice) {
     return keys.given[KEY_DAYS] ? request_read_days(&keys.fields[KEY_DAYS]) : 0;
 }
 
+Resources request_stored_pooled(Jsonb *document, int choice) {
+    RequestPart shape = {0};
+    RequestKeys keys;
+
+    if (!document || (!choice && !json_find(&document->root, request_rules[KEY_POOLED].name)))
+        return shape.pooled;
+    request_stored_keys(&keys, document, choice);
+    if (keys.given[KEY_POOLED])
+        request_read_value(&request_rules[KEY_POOLED], &keys.fields[KEY_POOLED],
+                           &(RequestReading){.allows_bare_sizes = true}, &shape);
+    return shape.pooled;
+}
+
 RequestPart request_stored_shape(Jsonb *document, int choice) {
     RequestKeys keys;
     RequestPart shape = {0};

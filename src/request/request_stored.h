@@ -16,6 +16,7 @@ RequestPart request_stored_shape(Jsonb *document, int choice);
 const RequestPart *request_stored_try_shape(Jsonb *document, int choice);
 
 /* RequestTime.days of that choice, which the columns of a series lack. `document` may be NULL. */
+Resources request_stored_pooled(Jsonb *document, int choice);
 uint8 request_stored_days(Jsonb *document, int choice);
 
 /* The labels of that choice, or NULL. It never raises, whatever the document is. */

@@ -11,6 +11,8 @@
 
 #include "core/formats/jobs/job_text.h"
 #include "pg/clock.h"
+#include "pg/extension.h"
+#include "pg/query.h"
 #include "pg/user_text.h"
 #include "tables/vocabulary.h"
 #include "index/view.h"
@@ -105,6 +107,17 @@ static void survey_fleet(const Fleet *fleet, void *state) {
         call->result.largest = largest_amount(fleet, ref);
 }
 
+/* The query keeps the user's search_path, as row security may need it, and so qualifies all. */
+static bool is_pooled(const char *term) {
+    static SqlQuery query = {"SELECT FROM nodegroup.pools WHERE match IS NULL AND per IS NULL"
+                             " AND capacity::pg_catalog.jsonb OPERATOR(pg_catalog.?) $1",
+                             {TEXTOID}};
+
+    return pg_class_aclcheck(extension_relation("pools"), GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+           query_run(&query, (QueryRun){(Datum[]){CStringGetTextDatum(term)}, .read_only = true})
+               .count;
+}
+
 /* Every role may translate. To one that may not read the nodes, the fleet is empty. */
 static JobSurvey site_survey(const char *term) {
     SurveyCall call = {.term = term};
@@ -121,6 +134,7 @@ static JobSurvey site_survey(const char *term) {
         view.metrics = false;
     }
     view_read(&view, survey_fleet, &call);
+    call.result.is_pooled = call.result.kind == TERM_UNDECLARED && is_pooled(term);
     return call.result;
 }
 

@@ -181,12 +181,14 @@ static bool is_as_good(AmendCall *call, const IdList *avoided) {
 }
 
 /* Where the nodes cannot change, there is nothing to search for, and the guard decides. */
-static bool decide(void *state, const IdList *avoided, BookingChange *change) {
-    AmendCall *call = state;
+static bool decide_heeding(AmendCall *call, CapsHeeded heeds, const IdList *avoided,
+                           BookingChange *change) {
     Amendment *amendment = &call->amendment;
     Allocations wanted = {0};
 
     *amendment = amendment_read(&call->reservation, call->patch);
+    amendment->heeds = heeds;
+    change->pooled = amendment->names[KEY_POOLED] ? &amendment->request.shape.pooled : NULL;
     call->answer.verdict = amendment->request.time.earliest ? find_start(amendment) : VERDICT_FITS;
     if (call->answer.verdict != VERDICT_FITS || !(amendment->reshapes || amendment->retimes))
         return call->answer.verdict == VERDICT_FITS;
@@ -214,6 +216,16 @@ static bool decide(void *state, const IdList *avoided, BookingChange *change) {
     add_held(amendment, searches, &wanted);
     list_change(amendment, wanted, change);
     return true;
+}
+
+/* If only limits are in the way, the guard says which. */
+static bool decide(void *state, const IdList *avoided, BookingChange *change) {
+    AmendCall *call = state;
+
+    if (decide_heeding(call, HEED_ALL_CAPS, avoided, change))
+        return true;
+    return call->answer.verdict == VERDICT_NO_FIT && !avoided->count && caps_read() &&
+           decide_heeding(call, HEED_POOLS, avoided, change);
 }
 
 static bool is_impossible(Question question) {

@@ -309,9 +309,28 @@ static void search_fleet(Search *search, void *state) {
         search_everywhere(attempt);
 }
 
+/* The nodes that are leaving anyway are no part of the search, but count towards the caps. */
+static Question question_for(const Amendment *amendment, Request request) {
+    Question question = holdings_question(&amendment->rows, request);
+
+    question.applicant.heeds = amendment->heeds;
+    NG_FOREACH (holding, amendment->holdings.items, amendment->holdings.count) {
+        Allocation row = *holding->row;
+
+        if (amendment->moves || amendment->names[KEY_PARTS] ||
+            !amendment_is_leaving(amendment, holding))
+            continue;
+        NG_FOREACH (window, holding->windows.items, holding->windows.count) {
+            row.during = *window;
+            allocations_add(&question.applicant.staying, row);
+        }
+    }
+    return question;
+}
+
 Question amend_question(const Amendment *amendment) {
-    return holdings_question(&amendment->rows,
-                             (Request){*amend_shape(amendment).shape, amendment->request.time});
+    return question_for(amendment,
+                        (Request){*amend_shape(amendment).shape, amendment->request.time});
 }
 
 /* The nodes that go before the end and serve no other part until then. They cannot come back. */
@@ -330,7 +349,7 @@ static IdList leaving_nodes(const Amendment *amendment) {
 
 AmendAnswer amend_search(const Amendment *amendment, const Spans *windows, const IdList *avoided) {
     AmendSearch attempt = {amendment, windows};
-    Question question = holdings_question(&amendment->rows, amendment->request);
+    Question question = question_for(amendment, amendment->request);
 
     question.scenario.closed = leaving_nodes(amendment);
     id_list_add_all(&question.scenario.closed, avoided);

@@ -30,6 +30,9 @@ static void read_patch(Amendment *amendment, Jsonb *patch, RequestKeys *keys) {
 
         if (keys->given[key] && (key == KEY_OTHERWISE || key == KEY_SUPPOSE))
             field_refuse(&keys->fields[key], PATCH_HINT, "cannot be used in a patch");
+        if (keys->given[key] && key == KEY_OWNER)
+            field_refuse(&keys->fields[key], "Hand it over with transfer.",
+                         "cannot be used in a patch");
         amendment->names[key] = json_find(&patch->root, rule->name) != NULL;
         amendment->retimes |= amendment->names[key] && time_keys[key];
         amendment->reshapes |= amendment->names[key] && !time_keys[key] && key != KEY_LABELS;
@@ -127,6 +130,9 @@ static void read_request(Amendment *amendment, const RequestKeys *keys) {
     request_read_shape(keys, &reading, &amendment->request.shape);
     request_read_time(keys, &reading, &amendment->request.time);
     ledger_check_duration(&amendment->request.time);
+    NG_FOREACH (item, amendment->request.shape.pooled.items, amendment->request.shape.pooled.count)
+        if (item->amount > resources_amount(&amendment->old_shape.pooled, item->term))
+            caps_check_offer(item->term);
 }
 
 Amendment amendment_read(const Reservation *reservation, Jsonb *patch) {

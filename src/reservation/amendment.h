@@ -23,6 +23,8 @@ typedef struct Amendment {
     /* The result. */
     Jsonb *document;
     Request request;
+
+    CapsHeeded heeds; /* By the search for it. */
 } Amendment;
 
 /* Raises if the reservation cannot be amended, or the patch makes no sense. */

@@ -11,6 +11,7 @@
 #include "pg/subtransaction.h"
 #include "index/claim_reader.h"
 #include "index/intents.h"
+#include "caps/cap_guard.h"
 #include "reservation/guard.h"
 #include "reservation/node_locks.h"
 
@@ -32,6 +33,8 @@ typedef struct BookingRound {
     LockAttempt locks;
     ItemPointerData busy_row; /* If valid, an allocation of ours that another has locked. */
     LockOutcome outcome;
+    CapAttempt caps;
+    CapLocks *awaited; /* Those that were waited for, which are held until the round ends. */
 } BookingRound;
 
 void booking_give_up_node(BookingChange *change, int64 node, Instant since) {
@@ -103,7 +106,7 @@ static void write_wholes(BookingRound *round) {
 }
 
 /* False if the nodes could not be locked. The steps that may have to wait come before that. */
-static bool write_change(void *state) {
+static bool write_rows(void *state) {
     BookingRound *round = state;
     BookingChange *change = &round->change;
     Reservation *reservation = round->booker->reservation;
@@ -112,6 +115,10 @@ static bool write_change(void *state) {
 
     if (round->creates_reservation)
         reservation->id = ledger_insert_reservation(reservation);
+    if (change->new_owner)
+        ledger_update_owner(reservation->id, change->new_owner);
+    if (change->pooled)
+        ledger_update_pooled(reservation->id, change->pooled);
     if (rewritten.start < rewritten.end) {
         round->outcome = LOCKS_CONTESTED;
         if (!ledger_try_lock_allocations(reservation->id, rewritten, &round->busy_row))
@@ -153,6 +160,12 @@ static bool write_change(void *state) {
     return true;
 }
 
+static bool write_change(void *state) {
+    BookingRound *round = state;
+
+    return cap_guard_try(write_rows, round, &round->caps);
+}
+
 /* Always false, so that the subtransaction gives up any lock that the wait has brought. */
 static bool await_rival(void *state) {
     BookingRound *round = state;
@@ -186,8 +199,10 @@ static bool begin_round(BookingRound *round) {
 
     PushCopiedSnapshot(booker->chooses_nodes ? GetTransactionSnapshot() : GetLatestSnapshot());
     UpdateActiveSnapshotCommandId();
-    if (booker->chooses_nodes)
+    if (booker->chooses_nodes) {
+        round->caps = (CapAttempt){GetActiveSnapshot(), caps_version()};
         clock_advance(intents_last_release());
+    }
     if (booker->takes_turns)
         round->intended = intents_of_others(IsolationUsesXactSnapshot() ? GetLatestSnapshot()
                                                                         : GetActiveSnapshot());
@@ -213,6 +228,21 @@ static bool begin_round_in_turn(BookingRound *round) {
     return has_way;
 }
 
+/*
+ * Bookers under one cap queue for its lock, and keep it for their next round. Were they only to
+ * wait for its holder, all of them would decide again each time that one commits.
+ */
+static void await_caps(BookingRound *round) {
+    CapLocks *awaited = round->awaited;
+    size_t size = round->caps.locks.count * sizeof(CapLock);
+
+    cap_locks_release(awaited);
+    cap_locks_take(&round->caps.locks, true);
+    awaited->items = memcpy(repalloc(awaited->items, size), round->caps.locks.items, size);
+    awaited->count = round->caps.locks.count;
+    round->outcome = LOCKS_CONTESTED;
+}
+
 /* Writes the decision or another as good, or else waits. `round->outcome` says how it ended. */
 static void finish_round(BookingRound *round) {
     Rival first_rival = {0};
@@ -220,6 +250,10 @@ static void finish_round(BookingRound *round) {
     for (int detours = 0;; detours++) {
         list_claimed(round);
         subtransaction_try(write_change, round);
+        if (round->caps.outcome == CAPS_CONTESTED)
+            break;
+        if (round->caps.outcome == CAPS_OUTDATED)
+            round->outcome = LOCKS_OUTDATED;
         if (round->outcome != LOCKS_CONTESTED)
             return;
         first_rival = detours ? first_rival : round->locks.rival;
@@ -232,8 +266,13 @@ static void finish_round(BookingRound *round) {
         if (!decide(round))
             break;
     }
-    round->locks.rival = first_rival;
-    subtransaction_try(await_rival, round);
+    if (round->caps.outcome == CAPS_CONTESTED) {
+        await_caps(round);
+    } else {
+        cap_locks_release(round->awaited);
+        round->locks.rival = first_rival;
+        subtransaction_try(await_rival, round);
+    }
 
     /* The wait may have been long, and nothing is booked in the past. */
     if (round->booker->chooses_nodes)
@@ -245,9 +284,11 @@ bool booking_run(const Booker *booker) {
     MemoryContext context =
         AllocSetContextCreate(caller, "nodegroup booking", ALLOCSET_DEFAULT_SIZES);
     bool creates_reservation = booker->reservation && !booker->reservation->id;
+    CapLocks awaited = {.items = palloc(sizeof(CapLock))};
 
     for (;;) {
-        BookingRound round = {.booker = booker, .creates_reservation = creates_reservation};
+        BookingRound round = {
+            .booker = booker, .creates_reservation = creates_reservation, .awaited = &awaited};
 
         CHECK_FOR_INTERRUPTS();
         CommandCounterIncrement();
@@ -258,13 +299,18 @@ bool booking_run(const Booker *booker) {
         PopActiveSnapshot();
         MemoryContextSwitchTo(caller);
 
-        if (!has_way || round.outcome == LOCKS_TAKEN)
-            return has_way;
+        if (round.caps.outcome == CAPS_EXCEEDED && !booker->only_tries)
+            cap_excess_raise(&round.caps.excess);
+        if (!has_way || round.outcome == LOCKS_TAKEN) {
+            cap_locks_release(&awaited);
+            return has_way && round.caps.outcome == CAPS_PASSED;
+        }
         if (round.outcome == LOCKS_OUTDATED && booker->chooses_nodes && IsolationUsesXactSnapshot())
-            ereport(
-                ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-                errmsg("could not serialize access due to a concurrent change of the chosen nodes"),
-                errhint("The transaction might succeed if retried."));
+            ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                    errmsg("could not serialize access due to a concurrent change of %s",
+                           round.caps.outcome == CAPS_OUTDATED ? "what a limit or a pool counts"
+                                                               : "the chosen nodes"),
+                    errhint("The transaction might succeed if retried."));
         MemoryContextReset(context);
     }
 }

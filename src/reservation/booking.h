@@ -1,7 +1,8 @@
 /*
  * The one way in which functions change what is booked, while others do the same. A booker never
  * waits while it holds a node: it tries for all of them at once in a subtransaction, and lets go
- * of all if one is taken. The rows are then written by SQL, so the guard checks them like any.
+ * of all if one is taken, or the lock of a limit or a pool. The rows are then written by SQL, so
+ * the guard checks them like any.
  */
 #ifndef NODEGROUP_BOOKING_H
 #define NODEGROUP_BOOKING_H
@@ -16,7 +17,9 @@ typedef struct BookingChange {
     Allocations added; /* They get the turnaround of their nodes. */
     const char
         *past_owner; /* What has passed is parted from the rest, and noted as this owner's. */
-    List *wholes;    /* Each is a WholeBooking. A booker that has these has no reservation. */
+    const char *new_owner;
+    const Resources *pooled; /* What it takes of the pools from now on. */
+    List *wholes; /* Each is a WholeBooking. A booker that has these has no reservation. */
 } BookingChange;
 
 /* Gives back all that the node holds from `since` on. */
@@ -34,6 +37,8 @@ typedef struct Booker {
     bool chooses_nodes;
     /* The decision only reads the index and never waits, so it can take turns with others. */
     bool takes_turns;
+    /* If a limit or a pool refuses the decision, there is no way. Otherwise that is an error. */
+    bool only_tries;
 } Booker;
 
 /* Writes the first decision that goes through. False if there is no way. */

@@ -13,6 +13,7 @@
 #include "index/claim_reader.h"
 #include "index/view.h"
 #include "request/request_stored.h"
+#include "caps/cap_conflicts.h"
 #include "placement/broken_rules.h"
 
 const char CONFLICT_CAPACITY[] = "capacity";
@@ -281,6 +282,34 @@ Conflicts conflicts_with_rules(const Allocations *rows) {
     return search.found;
 }
 
+typedef struct CapConflicts {
+    ConflictSearch *search;
+    KeyTable places; /* The reservations and nodes of the rows that the user may see. */
+    List *rows;
+} CapConflicts;
+
+#define PLACE(reservation, node)                                                                   \
+    (Ref[]) {                                                                                      \
+        (Ref)(reservation), (Ref)((uint64)(reservation) >> 32), (Ref)(node),                       \
+            (Ref)((uint64)(node) >> 32)                                                            \
+    }
+
+static void add_cap_conflict(void *state, int64 reservation, int64 node, Span during,
+                             const Cap *cap) {
+    CapConflicts *conflicts = state;
+
+    if (!conflicts->rows)
+        ALLOCATIONS_FOREACH (row, &conflicts->search->booked)
+            if ((int)key_table_add(&conflicts->places, PLACE(row->reservation, row->node_id)) ==
+                list_length(conflicts->rows))
+                conflicts->rows = lappend(conflicts->rows, row);
+
+    uint32 number = key_table_find(&conflicts->places, PLACE(reservation, node));
+    if (number != NO_KEY)
+        add_conflict(conflicts->search, list_nth(conflicts->rows, (int)number),
+                     cap->is_pool ? "pool" : "limit", during, 0);
+}
+
 PG_FUNCTION_INFO_V1(nodegroup_find_conflicts);
 Datum nodegroup_find_conflicts(PG_FUNCTION_ARGS) {
     ConflictSearch search = {.context = CurrentMemoryContext, .now = clock_now()};
@@ -288,6 +317,7 @@ Datum nodegroup_find_conflicts(PG_FUNCTION_ARGS) {
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     claimed_nodes_visit((Span){search.now, INSTANT_MAX}, check_claims, &search);
     check_rules(&search);
+    cap_conflicts_visit(add_cap_conflict, &(CapConflicts){&search, .places.width = 4});
     NG_FOREACH (conflict, search.found.items, search.found.count) {
         Datum values[] = {Int64GetDatum(conflict->reservation), CStringGetTextDatum(conflict->node),
                           window_to_datum(conflict->during), CStringGetTextDatum(conflict->cause),

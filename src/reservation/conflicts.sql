@@ -13,7 +13,7 @@ COMMENT ON VIEW nodegroup.conflicts IS
     'the unfinished stretches of bookings that maintenance or an inventory change has broken';
 COMMENT ON COLUMN nodegroup.conflicts.during IS 'the broken stretch, from now on';
 COMMENT ON COLUMN nodegroup.conflicts.cause IS
-    'maintenance, unavailable, removed, capacity, devices, exclusive, group, or the request key that is no longer met';
+    'maintenance, unavailable, removed, capacity, devices, exclusive, group, limit, pool, or the request key that is no longer met';
 COMMENT ON COLUMN nodegroup.conflicts.blocked_by IS 'the reservation or maintenance in the way, if there is one and it is visible';
 
 CREATE FUNCTION nodegroup.repair(reservation bigint) RETURNS SETOF nodegroup.placement

@@ -8,6 +8,7 @@
 #include "core/base/sort.h"
 #include "pg/clock.h"
 #include "index/claim_reader.h"
+#include "caps/cap_guard.h"
 #include "reservation/device_filling.h"
 #include "reservation/node_locks.h"
 #include "reservation/row_security.h"
@@ -197,4 +198,5 @@ void guard_admit(Allocations *added) {
     id_list_sort(&guard.unfilled);
     NG_FOREACH (id, guard.unfilled.items, guard.unfilled.count)
         devices_fill_node(*id, false);
+    cap_guard_admit(added);
 }

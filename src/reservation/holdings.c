@@ -140,6 +140,7 @@ Question holdings_question(const Allocations *rows, Request request) {
                          .now = clock_now(),
                          .wanted = WANT_PLACEMENT,
                          .books = true,
+                         .applicant.changed = rows->items[0].reservation,
                          .scenario = without_reservation(rows)};
 
     question.choices.choices[0] = request;

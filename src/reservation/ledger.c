@@ -20,6 +20,7 @@
 #include "index/change_log.h"
 #include "index/view.h"
 #include "request/request_stored.h"
+#include "caps/caps.h"
 #include "reservation/row_security.h"
 
 /* Loops that repeat a write end here, since a site's own trigger could undo every one. */
@@ -245,6 +246,26 @@ void ledger_update_owner(int64 reservation, const char *owner) {
     run(&query, (Datum[]){Int64GetDatum(reservation), CStringGetTextDatum(owner)});
 }
 
+void ledger_update_pooled(int64 reservation, const Resources *pooled) {
+    static SqlQuery query = {
+        "UPDATE nodegroup.reservations SET pooled = nullif($2, '')::nodegroup.resources"
+        " WHERE id = $1 AND coalesce(pooled::text, '') <> $2",
+        {INT8OID, TEXTOID}};
+    NgText text = {0};
+
+    resources_print(&text, pooled);
+    run(&query,
+        (Datum[]){Int64GetDatum(reservation), CStringGetTextDatum(pooled->count ? text.data : "")});
+}
+
+/* A reservation that is reused may have taken of the pools under another choice. */
+static void write_pooled(int64 id, const Reservation *reservation, bool is_reused) {
+    Resources pooled = request_stored_pooled(reservation->request, reservation->choice);
+
+    if (pooled.count || (is_reused && caps_read()))
+        ledger_update_pooled(id, &pooled);
+}
+
 void ledger_raise_skipped(void) {
     ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
             errmsg("a trigger on nodegroup.reservations has skipped the new reservation"),
@@ -260,6 +281,7 @@ int64 ledger_insert_reservation(const Reservation *reservation) {
     }
     if (!id)
         ledger_raise_skipped();
+    write_pooled(id, reservation, false);
     return id;
 }
 
@@ -327,6 +349,7 @@ void ledger_put_reservations(const List *wholes) {
 
         whole->reservation.id =
             whole->reused ? whole->reused : DatumGetInt64(query_value(&added, next++, 1, NULL));
+        write_pooled(whole->reservation.id, &whole->reservation, whole->reused != 0);
     }
 }
 

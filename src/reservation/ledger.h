@@ -77,6 +77,7 @@ int64 ledger_find_node(const char *name);
 /* Stores its request, choice and series. */
 void ledger_update_request(const Reservation *reservation);
 void ledger_update_owner(int64 reservation, const char *owner);
+void ledger_update_pooled(int64 reservation, const Resources *pooled);
 void ledger_update_until(int64 reservation, Instant until);
 void ledger_rename_node(int64 id, Datum old_name, Datum new_name);
 

@@ -19,6 +19,7 @@ typedef struct Repair {
     Reservation reservation;
     const RequestPart *shape; /* NULL if the reservation has no request. */
     Unwanted unwanted;
+    CapsHeeded heeds;
 
     /* The rest describes the last decision. */
     Damage damage;
@@ -129,8 +130,8 @@ static void list_change(RepairSearch *attempt) {
         booking_give_up_node(&attempt->change, *node, loss_of(attempt, *node));
 }
 
-/* Whether the rules hold at all times, also while new nodes serve beside some that go later. */
-static bool keeps_rules(const RepairSearch *attempt) {
+/* What is left of the reservation once the lost nodes have gone. */
+static Allocations staying_rows(const RepairSearch *attempt) {
     Allocations rows = {0};
 
     ALLOCATIONS_FOREACH (row, &attempt->repair->damage.rows) {
@@ -140,6 +141,13 @@ static bool keeps_rules(const RepairSearch *attempt) {
         if (kept.during.end > Max(kept.during.start, clock_now()))
             allocations_add(&rows, kept);
     }
+    return rows;
+}
+
+/* Whether the rules hold at all times, also while new nodes serve beside some that go later. */
+static bool keeps_rules(const RepairSearch *attempt) {
+    Allocations rows = staying_rows(attempt);
+
     ALLOCATIONS_FOREACH (row, &attempt->change.added)
         allocations_add(&rows, *row);
     return !conflicts_with_rules(&rows).count;
@@ -164,6 +172,8 @@ static RepairSearch search_repair(const Repair *repair, RepairTactic tactic,
         &damage->rows, (Request){*repair->shape, {.start = start, .origin = start, .duration = 1}});
     question.scenario.closed = attempt.closed;
     question.scenario.idle = tactic.idle;
+    question.applicant.heeds = repair->heeds;
+    question.applicant.staying = staying_rows(&attempt);
     question.wanted = tactic.idle ? WANT_VERDICT : WANT_PLACEMENT;
     place_with_search(&question, 0, search_fleet, &attempt);
     if (attempt.verdict != VERDICT_FITS || tactic.idle)
@@ -222,7 +232,14 @@ static bool decide(void *state, const IdList *avoided, BookingChange *change) {
         return repair->damage.mended.count && list_mended(&repair->damage, avoided, change);
     holdings_check_shape(&repair->damage.rows, repair->shape);
 
+    repair->heeds = HEED_ALL_CAPS;
     RepairSearch attempt = find_replacements(repair, avoided);
+
+    /* If only limits are in the way, the guard says which. */
+    if (attempt.verdict == VERDICT_NO_FIT && !avoided->count && caps_read()) {
+        repair->heeds = HEED_POOLS;
+        attempt = find_replacements(repair, avoided);
+    }
     repair->verdict = attempt.verdict;
     if (attempt.verdict == VERDICT_NO_FIT && !avoided->count)
         repair->impossible = search_repair(repair, if_idle, avoided).verdict == VERDICT_NO_FIT;
@@ -268,10 +285,14 @@ static Datum run_repair(FunctionCallInfo fcinfo, Repair *repair, bool must_succe
     Booker booker = {.reservation = &repair->reservation,
                      .decide = decide,
                      .state = repair,
-                     .chooses_nodes = true};
-    if (!booking_run(&booker) && repair->reservation.runs_job &&
-        repair->verdict == VERDICT_NO_FIT && !repair->impossible)
-        outrank_booking_run(&booker, repair->reservation.during.end);
+                     .chooses_nodes = true,
+                     .only_tries = !must_succeed};
+    bool is_written = booking_run(&booker);
+    if (!is_written && repair->reservation.runs_job && repair->verdict == VERDICT_NO_FIT &&
+        !repair->impossible)
+        is_written = outrank_booking_run(&booker, repair->reservation.during.end);
+    if (!is_written && repair->verdict == VERDICT_FITS && repair->damage.lost.count)
+        repair->verdict = VERDICT_NO_FIT; /* A limit has refused it. */
     events_end(scope, "repair", repair->reservation.id);
     if (repair->verdict == VERDICT_UNDECIDED)
         place_raise_undecided();

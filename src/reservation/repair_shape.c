@@ -51,6 +51,7 @@ static RequestPart *add_pinned(ShapeBuilder *builder, RequestPart *outer, const 
 
     /* A kept node has its room already. That matters only where a lost share may join it. */
     leaf.windows = builder->result.shares_nodes ? NULL : &never;
+    leaf.is_booked = true;
     leaf.hosts = NG_NEW(Hostlist, 1);
     *leaf.hosts = (Hostlist){count, NG_NEW(char *, count)};
     for (int i = 0; i < count; i++)
@@ -252,6 +253,7 @@ static bool shares_nodes(const RequestPart *part) {
 RepairShape repair_shape(const RequestPart *request, const Holdings *holdings, bool resplit) {
     ShapeBuilder builder = {{bare_part, .shares_nodes = shares_nodes(request)}, resplit, {request}};
 
+    builder.result.shape.is_repair = true;
     fill_copy(&builder, &builder.result.shape, 0, 1,
               (HoldingRun){holdings->items, holdings->items + holdings->count});
 

@@ -83,6 +83,7 @@ static bool decide(void *state, const IdList *avoided, BookingChange *change) {
         MemoryContextSwitchTo(caller);
     }
     question->snapshot = GetActiveSnapshot();
+    question->applicant.owner = reservation->owner;
 
     Question avoiding = *question;
     avoiding.scenario.closed = *avoided;
@@ -115,19 +116,35 @@ static const char *optional_text(FunctionCallInfo fcinfo, int argument) {
     return PG_ARGISNULL(argument) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(argument));
 }
 
+void reserve_check_owner_key(const Question *question, const char *owner) {
+    if (question->choices.owner && strcmp(question->choices.owner, owner) != 0)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("request key \"owner\" is \"%s\", but the reservation is for \"%s\"",
+                       ng_excerpt(question->choices.owner, strlen(question->choices.owner)),
+                       ng_excerpt(owner, strlen(owner))),
+                errhint("Leave the key out."));
+}
+
+static const char *owner_for(const Question *question, const char *argument) {
+    if (!argument)
+        return question->choices.owner ? question->choices.owner
+                                       : GetUserNameFromId(GetUserId(), false);
+    reserve_check_owner_key(question, argument);
+    return argument;
+}
+
 static Datum reserve(FunctionCallInfo fcinfo, bool is_text, bool must_succeed) {
     if (PG_ARGISNULL(0))
         ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
                 errmsg("the request must not be null"));
 
     Jsonb *document = is_text ? place_text_document(PG_GETARG_DATUM(0)) : PG_GETARG_JSONB_P(0);
-    const char *owner = optional_text(fcinfo, 2);
-    NewBooking booking = {
-        .context = CurrentMemoryContext,
-        .reservation = {.name = optional_text(fcinfo, 1),
-                        .owner = owner ? owner : GetUserNameFromId(GetUserId(), false),
-                        .request = document},
-        .question = question_to_book(document)};
+    Question question = question_to_book(document);
+    NewBooking booking = {.context = CurrentMemoryContext,
+                          .reservation = {.name = optional_text(fcinfo, 1),
+                                          .owner = owner_for(&question, optional_text(fcinfo, 2)),
+                                          .request = document},
+                          .question = question};
 
     check_booking(&booking);
     ledger_lock_tables();
@@ -138,7 +155,8 @@ static Datum reserve(FunctionCallInfo fcinfo, bool is_text, bool must_succeed) {
                                         .decide = decide,
                                         .state = &booking,
                                         .chooses_nodes = true,
-                                        .takes_turns = true});
+                                        .takes_turns = true,
+                                        .only_tries = !must_succeed});
     events_end(scope, "reserve", booking.reservation.id);
     if (!booked) /* The nodes may have gone to a first try of this very call. */
         check_name(&booking.reservation);

@@ -17,4 +17,7 @@ bool reserve_is_as_good(const Question *question, const Answer *answer, const An
 void reserve_take_answer(const Question *question, const Answer *answer, Reservation *reservation,
                          Allocations *rows);
 
+/* Raises if the request has the key `owner`, and that names another. */
+void reserve_check_owner_key(const Question *question, const char *owner);
+
 #endif

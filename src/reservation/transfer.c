@@ -7,8 +7,8 @@
 #include "events/record.h"
 #include "reservation/holdings.h"
 
-static bool decide(void *reservation, const IdList *avoided, BookingChange *change) {
-    change->past_owner = ((const Reservation *)reservation)->owner;
+static bool decide(void *planned, const IdList *avoided, BookingChange *change) {
+    *change = *(const BookingChange *)planned;
     return true;
 }
 
@@ -37,8 +37,8 @@ Datum nodegroup_transfer(PG_FUNCTION_ARGS) {
         ledger_take_name(owner, reservation.name);
 
     EventScope scope = events_begin();
-    ledger_update_owner(reservation.id, owner);
-    booking_run(&(Booker){.reservation = &reservation, .decide = decide, .state = &reservation});
+    BookingChange change = {.past_owner = reservation.owner, .new_owner = owner};
+    booking_run(&(Booker){.reservation = &reservation, .decide = decide, .state = &change});
     events_end(scope, "transfer", reservation.id);
     PG_RETURN_VOID();
 }

@@ -16,6 +16,7 @@
 #include "tables/turnarounds.h"
 #include "index/claim_reader.h"
 #include "index/view.h"
+#include "caps/cap_guard.h"
 #include "reservation/device_filling.h"
 #include "reservation/ledger.h"
 
@@ -167,14 +168,20 @@ Datum nodegroup_guard_updated(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_ALLOCATIONS);
     TransitionRows before = trigger_call_rows(trigger, trigger->tg_oldtable);
     TransitionRows after = trigger_call_rows(trigger, trigger->tg_newtable);
-    Allocations added = {0};
+    Allocations added = {0}, handed_over = {0};
 
     /* The server appends each row's two versions to these tables together. */
-    while (trigger_call_next_row(&before) && trigger_call_next_row(&after))
-        add_gains(&added, allocation_in(before.row), allocation_in(after.row));
+    while (trigger_call_next_row(&before) && trigger_call_next_row(&after)) {
+        Allocation old = allocation_in(before.row), row = allocation_in(after.row);
+
+        add_gains(&added, old, row);
+        if (strcmp(old.past_owner ? old.past_owner : "", row.past_owner ? row.past_owner : "") != 0)
+            allocations_add(&handed_over, row);
+    }
     if (trigger_call_next_row(&after))
         elog(ERROR, "an update of allocations has more new rows than old ones");
     guard_admit(&added);
+    cap_guard_admit(&handed_over);
     return PointerGetDatum(NULL);
 }
 

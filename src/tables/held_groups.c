@@ -30,6 +30,15 @@ char *node_group_key(const char *property, const PropertyValue *value) {
                     value->text);
 }
 
+PropertyValue node_group_value(const char *key) {
+    char *rest;
+    PropertyKind kind = (PropertyKind)strtol(key, &rest, 10);
+    long property_length = strtol(rest, &rest, 10);
+
+    rest += 1 + property_length;
+    return (PropertyValue){kind, (int)strlen(rest), rest};
+}
+
 static List *keys_of(Jsonb *properties, const char *property) {
     List *keys = node_groups_of(properties, property);
     ListCell *cell;

@@ -14,6 +14,7 @@ List *node_groups_of(Jsonb *properties, const char *property);
 
 /* A text that stands for one group. Equal values give equal keys, as 1 and 1.0 do. */
 char *node_group_key(const char *property, const PropertyValue *value);
+PropertyValue node_group_value(const char *key); /* It points into such a key. */
 
 /* Starts zeroed. Everything that is added must lie in one memory context. */
 typedef struct HeldGroups {

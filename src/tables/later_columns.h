@@ -9,10 +9,11 @@
 
 typedef struct LaterColumn {
     const char *name;
-    Oid type;
+    Oid type; /* InvalidOid for one of the extension's own. */
 } LaterColumn;
 
 #define LATER_PAST_OWNER ((LaterColumn){"past_owner", TEXTOID})
+#define LATER_POOLED ((LaterColumn){"pooled", InvalidOid})
 #define LATER_TURNAROUND ((LaterColumn){"turnaround", INTERVALOID})
 #define LATER_DEVICES ((LaterColumn){"devices", JSONBOID})
 
@@ -20,7 +21,7 @@ typedef struct LaterColumn {
 static inline int later_column(TupleDesc columns, LaterColumn column) {
     int at = columns->natts - 1;
 
-    while (at >= 0 && (TupleDescAttr(columns, at)->atttypid != column.type ||
+    while (at >= 0 && ((column.type && TupleDescAttr(columns, at)->atttypid != column.type) ||
                        strcmp(NameStr(TupleDescAttr(columns, at)->attname), column.name) != 0))
         at--;
     return at;

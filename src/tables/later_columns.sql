@@ -12,3 +12,5 @@ ALTER TABLE nodegroup.nodes ADD devices jsonb;
 COMMENT ON COLUMN nodegroup.nodes.devices IS 'a list for each resource that consists of devices; the view devices shows them';
 ALTER TABLE nodegroup.allocations ADD devices jsonb;
 COMMENT ON COLUMN nodegroup.allocations.devices IS 'how much it holds of each device; by default, they are chosen';
+ALTER TABLE nodegroup.reservations ADD pooled nodegroup.resources;
+COMMENT ON COLUMN nodegroup.reservations.pooled IS 'what it takes of the pools once, whenever it holds any node';

@@ -144,6 +144,8 @@ static void ask(JobAttempt *attempt) {
         request_run_for_job(attempt->ready_since, parse, attempt);
     attempt->question.snapshot = GetActiveSnapshot();
     attempt->question.books = true;
+    attempt->question.applicant.owner = owner_of(attempt);
+    reserve_check_owner_key(&attempt->question, owner_of(attempt));
     attempt->question.scenario = attempt->placer->scenario;
     MemoryContextSwitchTo(caller);
 }
@@ -330,7 +332,7 @@ static void claim(void *state) {
 }
 
 static bool is_passing(int code) {
-    return code == ERRCODE_NG_BUSY || code == ERRCODE_NG_UNDECIDED;
+    return code == ERRCODE_NG_BUSY || code == ERRCODE_NG_UNDECIDED || code == ERRCODE_NG_LIMITED;
 }
 
 /* The later ones come from what a site has added to the tables, and from a booker's rights. */

@@ -2,6 +2,8 @@
 INSERT INTO nodegroup.aliases (name, term) VALUES ('cabinet', 'rack');
 INSERT INTO nodegroup.forced_terms VALUES ('vlan');
 INSERT INTO nodegroup.accounts VALUES ('ada', 'lab', 2), ('lab', NULL, 1);
+INSERT INTO nodegroup.pools VALUES ('licences', 'matlab=2');
+INSERT INTO nodegroup.limits (name, account, at_once, hours, period) VALUES ('lab', 'lab', '{"nodes": 4, "matlab": 1}', '{"cpus": 100}', 'month');
 INSERT INTO nodegroup.load_adjustments VALUES ('np_load_avg', 0.5, '5 minutes');
 SELECT nodegroup.import_nodes(E'name,room\nn3,b');
 

@@ -10,7 +10,8 @@ BEGIN
                                       ('nodegroup.nodes'::regclass, 'turnaround'),
                                       ('nodegroup.allocations'::regclass, 'devices'),
                                       ('nodegroup.nodes'::regclass, 'devices'),
-                                      ('nodegroup.reservations'::regclass, 'overruns_at'))
+                                      ('nodegroup.reservations'::regclass, 'overruns_at'),
+                                      ('nodegroup.reservations'::regclass, 'pooled'))
            OR attrelid = 'nodegroup.dags'::regclass AND attname IN ('owner', 'throttles')
            OR attrelid = 'nodegroup.jobs'::regclass
               AND attname IN ('submitted_at', 'attempt', 'max_attempts', 'labels', 'category', 'submitted_by')

@@ -16,6 +16,10 @@ BEGIN
         SELECT later.*, earlier.acl AS model_acl, privileges FROM (VALUES
             ('forced_terms', 'terms', '{INSERT,UPDATE,DELETE}'::text[]),
             ('accounts', 'reservations', '{SELECT,INSERT,UPDATE,DELETE,TRUNCATE}'),
+            ('limits', 'reservations', '{SELECT,INSERT,UPDATE,DELETE,TRUNCATE}'),
+            ('pools', 'reservations', '{SELECT,INSERT,UPDATE,DELETE,TRUNCATE}'),
+            ('limit_status', 'reservations', '{SELECT}'),
+            ('pool_status', 'reservations', '{SELECT}'),
             ('events', 'reservations', '{SELECT,DELETE,TRUNCATE}'),
             ('event_consumers', 'attachments', '{SELECT}'),
             ('event_consumers', 'reservations', '{DELETE}'),

@@ -8,7 +8,7 @@ use Exporter 'import';
 
 use Bench::Timing;
 
-our @EXPORT = qw(crowd held_racks long_calendar history metric_names);
+our @EXPORT = qw(crowd held_racks long_calendar history metric_names racks_of_40 undone);
 
 sub racks_of_40 {
     my ($size) = @_;

@@ -1,10 +1,10 @@
 CREATE FUNCTION nodegroup._read_nodes(body text, format text, files jsonb)
     RETURNS TABLE (place integer, name text, properties jsonb, forced text[],
                    capacity nodegroup.resources, zeros text[], metrics jsonb, available boolean, reason text,
-                   is_partial boolean, source text, restated text[])
+                   is_partial boolean, source text, restated text[], licences nodegroup.resources)
     LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'nodegroup_read_nodes';
 COMMENT ON FUNCTION nodegroup._read_nodes(text, text, jsonb) IS
-    'read_nodes, with what a merge needs; the source and the restated terms, which hold for all nodes, come with the first';
+    'read_nodes, with what a merge needs; the source, the restated terms and the licences, which hold for all nodes, come with the first';
 
 CREATE FUNCTION nodegroup.read_nodes(body text, format text, files jsonb)
     RETURNS TABLE (name text, properties jsonb, capacity nodegroup.resources, metrics jsonb,
@@ -33,13 +33,15 @@ DECLARE
     availability jsonb;
     terms jsonb;
     vanished jsonb;
+    licences jsonb;
+    licence record;
 BEGIN
     WITH listed AS MATERIALIZED (
         SELECT r.*, n.id, n.available AND n.reason IS NULL AS was_open
         FROM nodegroup._read_nodes(body, format, files) r
         LEFT JOIN nodegroup.nodes n ON n.name = r.name COLLATE "C"
     ), whole AS MATERIALIZED (
-        SELECT nodegroup._digest(l.source) AS source, l.restated,
+        SELECT nodegroup._digest(l.source) AS source, l.restated, l.licences,
                CASE l.source WHEN 'slurm_topology' THEN jsonb_build_array(nodegroup._digest(concat(body, files))) END AS topology
         FROM listed l WHERE l.place = 1
     ), departed AS MATERIALIZED (
@@ -86,7 +88,7 @@ BEGIN
         ON CONFLICT (node_id) DO UPDATE SET
             metrics = m.metrics || excluded.metrics, reported_at = excluded.reported_at
     )
-    SELECT count(*), (SELECT whole.source FROM whole),
+    SELECT count(*), (SELECT whole.source FROM whole), (SELECT whole.licences::jsonb FROM whole),
            ARRAY(SELECT unnest(l.forced) COLLATE "C" FROM listed l EXCEPT SELECT f.name FROM nodegroup.forced_terms f),
            jsonb_agg(jsonb_build_object('id', w.id, 'available', w.available, 'reason', w.reason, 'is_new', w.is_new))
                FILTER (WHERE NOT w.available OR w.reason IS NOT NULL OR w.available AND NOT w.was_open),
@@ -94,12 +96,19 @@ BEGIN
                SELECT array_agg(s.id) AS ids, s.terms, s.available, s.is_partial FROM written s
                WHERE s.id IS NOT NULL GROUP BY s.terms, s.available, s.is_partial
                UNION ALL SELECT array_agg(d.id), '[]', NULL, false FROM departed d HAVING count(*) > 0) alike)
-    INTO total, source, forced, availability, terms FROM written w;
+    INTO total, source, licences, forced, availability, terms FROM written w;
 
     -- Only a text that forces a new term needs the right to do so.
     IF forced <> '{}' THEN
         INSERT INTO nodegroup.forced_terms SELECT unnest(forced) ORDER BY 1 ON CONFLICT DO NOTHING;
     END IF;
+
+    -- Each licence is a pool of its own name. A pool that says the same already is not written.
+    FOR licence IN SELECT l.key, jsonb_build_object(l.key, l.value) AS capacity FROM jsonb_each(licences) l LOOP
+        CONTINUE WHEN EXISTS (SELECT FROM nodegroup.pools p WHERE p.name = licence.key AND p.capacity::jsonb @> licence.capacity);
+        INSERT INTO nodegroup.pools AS p (name, capacity) VALUES (licence.key, licence.capacity::nodegroup.resources)
+        ON CONFLICT (name) DO UPDATE SET capacity = (p.capacity::jsonb || licence.capacity)::nodegroup.resources;
+    END LOOP;
 
     vanished := nodegroup._replace_imported_terms(source, terms);
     IF vanished IS NOT NULL THEN

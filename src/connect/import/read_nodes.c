@@ -29,6 +29,7 @@ enum {
     IS_PARTIAL,
     SOURCE,
     RESTATED,
+    LICENCES,
     RESULT_COLUMNS
 };
 
@@ -222,7 +223,8 @@ static bool take_node(NodeReader *reader, Chars name) {
     bool nulls[RESULT_COLUMNS] = {[AVAILABLE] = record->availability == NODE_UNSTATED,
                                   [REASON] = record->reason.length == 0,
                                   [SOURCE] = !is_first || !reader->source,
-                                  [RESTATED] = !is_first};
+                                  [RESTATED] = !is_first,
+                                  [LICENCES] = !is_first || !reader->licences.count};
 
     if (!node_check_name(name.text, name.length, error) || !check_new_name(reader, name))
         return false;
@@ -240,6 +242,7 @@ static bool take_node(NodeReader *reader, Chars name) {
         values[IS_PARTIAL] = BoolGetDatum(record->is_partial);
         values[SOURCE] = nulls[SOURCE] ? 0 : CStringGetTextDatum(reader->source);
         values[RESTATED] = nulls[RESTATED] ? 0 : restated_terms(reader);
+        values[LICENCES] = nulls[LICENCES] ? 0 : resources_to_datum(&reader->licences);
         values[AVAILABLE] = BoolGetDatum(record->availability == NODE_AVAILABLE);
         values[REASON] = text_datum(record->reason);
         result_row_put(rows->result, values, nulls, lengthof(values));

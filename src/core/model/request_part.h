@@ -126,6 +126,8 @@ typedef struct RequestPart {
     bool exclusive; /* It is also set by `whole` and by `exclusive_groups`. */
     TermList exclusive_groups;
 
+    Resources pooled; /* The outermost part takes this of the pools, once for all its nodes. */
+
     RequestFormula rank; /* The outermost part falls back on nodegroup.default_rank. */
     Fit fit;
     bool prefer_most;
@@ -142,6 +144,8 @@ typedef struct RequestPart {
 
     /* In a repair, the part whose lost share this one asks for. Otherwise NULL. */
     const struct RequestPart *written;
+    /* The outermost part of a repair, and a leaf in it that stands for nodes which stay. */
+    bool is_repair, is_booked;
     /* In a repair, the times at which this part needs room. NULL stands for the search's. */
     const Spans *windows;
     /*

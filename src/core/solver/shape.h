@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_SHAPE_H
 #define NODEGROUP_SHAPE_H
 
-#include "core/model/request_part.h"
+#include "core/caps/meter.h"
 
 /*
  * The values of one property, as codes from 1 to below `code_limit`. Without `first`, a node's
@@ -51,9 +51,18 @@ typedef struct ShapeDevices {
     uint64_t (*kind)(void *state, int node);
 } ShapeDevices;
 
+/* The limits and pools that a placement must keep within. The meter's first nodes are the fleet's.
+ */
+typedef struct ShapeCaps {
+    Meter *meter; /* NULL if there are none. */
+    const MeterPart *(*part)(const void *state, const RequestPart *leaf);
+    const void *state;
+} ShapeCaps;
+
 /* Nodes are numbered from 0 in id order. Arrays are asked for once and must outlast the search. */
 typedef struct ShapeFleet {
     int node_count;
+    ShapeCaps caps;
     void *state;
     const Quantity *(*free_amounts)(void *state, const char *term);
     ShapeProperty (*property)(void *state, const char *name);

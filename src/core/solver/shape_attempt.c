@@ -147,7 +147,8 @@ static bool note_first_node(const Plan *plan, Step *step, bool filled) {
 
 static bool leave(Plan *plan, Copy *copy) {
     shape_leave(plan, copy, 1);
-    if (!plan->attempt.deferred || copy->child_count || shape_split_jointly(plan, false))
+    if (copy->child_count || ((!plan->attempt.deferred || shape_split_jointly(plan, false)) &&
+                              (!shape_caps_bind_shares(plan) || shape_caps_may_split(plan))))
         return true;
     shape_leave(plan, copy, -1);
     return false;
@@ -196,6 +197,8 @@ static bool prepare(Plan *plan, const NodeScope *group) {
     for (Copy *copy = plan->copies; copy < plan->copies->end; copy++)
         if (!shape_raise_least(plan, copy))
             return false;
+    if (plan->caps && !shape_caps_prepare(plan, group->members))
+        return false;
     if (!plan->attempt.greedy || plan->attempt.guided)
         shape_symmetry_start(plan, group->members);
     return !plan->attempt.guided || shape_guide(plan, group);
@@ -215,7 +218,9 @@ static bool search(Plan *plan, const NodeScope *group, Solution *solution) {
             continue;
         }
         forward = false;
-        fits = !plan->attempt.deferred || shape_split_jointly(plan, true);
+        fits = shape_caps_bind_shares(plan)
+                   ? shape_caps_split(plan)
+                   : !plan->attempt.deferred || shape_split_jointly(plan, true);
         if (fits) {
             shape_record(plan, solution);
             plan->stopped = true;

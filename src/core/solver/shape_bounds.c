@@ -174,7 +174,7 @@ static bool leaf_holds(Plan *plan, const Copy *leaf, int from) {
     for (int m = 0; m < part->requirement_count; m++)
         if (!enough_weight(plan, leaf, m))
             return false;
-    return true;
+    return !plan->caps || shape_caps_supply(plan, leaf, bounds->pool);
 }
 
 /*
@@ -211,7 +211,8 @@ static bool node_bounds_accept(Bounds *bounds, int node, bool commit) {
 bool shape_bounds_accept(Plan *plan, Copy *leaf, int node) {
     Bounds *bounds = plan->bounds;
     const Part *part = leaf->part;
-    if (!value_bounds_accept(plan, part, node, false))
+    if (!value_bounds_accept(plan, part, node, false) ||
+        (plan->caps && !shape_caps_accept(plan, leaf, node, false)))
         return false;
     for (int m = 0; m < part->requirement_count; m++)
         bounds->weights[m] = shape_weight(leaf, m, node);
@@ -219,6 +220,8 @@ bool shape_bounds_accept(Plan *plan, Copy *leaf, int node) {
         return false;
     value_bounds_accept(plan, part, node, true);
     node_bounds_accept(bounds, node, true);
+    if (plan->caps)
+        shape_caps_accept(plan, leaf, node, true);
     for (int m = 0; m < part->requirement_count; m++)
         bounds->missing[m] -= bounds->weights[m];
     return true;

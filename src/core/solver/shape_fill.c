@@ -101,7 +101,8 @@ bool shape_fill_next(Plan *plan, Copy *leaf) {
     if (plan->stopped || leaf->part->has_all || leaf->loose)
         return give_up(plan, leaf);
     /* A superset can help only by leaving fewer nodes to an "all", or by making shares smaller. */
-    if (plan->root->has_all || (plan->attempt.deferred && leaf->part->flexible)) {
+    if (plan->root->has_all ||
+        ((plan->attempt.deferred || shape_caps_bind_shares(plan)) && leaf->part->flexible)) {
         int from = plan->uses[plan->use_count - 1].position + 1;
         for (Part *part = leaf->part; part; part = part->parent)
             part->stale = true;

@@ -223,6 +223,7 @@ typedef struct Plan {
     int *last_use;    /* Per node, its latest use plus one. NULL if the request has no parts. */
     int *barred;      /* Per node, how many finished copies forbid taking it again. */
 
+    struct CapState *caps; /* NULL if no limit or pool binds. */
     struct Bounds *bounds;
     int values_wanted; /* A lower bound on GOAL_VALUES, set when a value bound fails. */
     struct Symmetry *symmetry;
@@ -378,6 +379,20 @@ bool shape_devices_take(Plan *plan, const Copy *leaf, int node, int tasks);
 Quantity shape_devices_capacity(Plan *plan, const Copy *leaf, const Requirement *requirement,
                                 int node, Quantity most);
 bool shape_devices_hold_totals(Plan *plan); /* After a joint split. A failure proves nothing. */
+
+/* shape_caps.c and the files beside it, for a plan that has caps. */
+void shape_caps_plan(Plan *plan);
+bool shape_caps_prepare(Plan *plan, NodeList group); /* False if the budgets rule the group out. */
+void shape_caps_take(Plan *plan, const Copy *leaf, int node);
+void shape_caps_untake(Plan *plan);
+bool shape_caps_allow(const Plan *plan, const Copy *leaf, int node);
+bool shape_caps_accept(Plan *plan, const Copy *leaf, int node, bool commit);
+bool shape_caps_supply(Plan *plan, const Copy *leaf, NodeList pool); /* Enough for its needs? */
+uintptr_t shape_caps_likeness(const Plan *plan, const Copy *leaf);   /* Equal if they pay alike. */
+double shape_caps_burden(const Plan *plan, const Copy *leaf, int node);
+bool shape_caps_bind_shares(const Plan *plan); /* Whether the split of shares matters. */
+bool shape_caps_may_split(Plan *plan);         /* For the leaves so far. It changes nothing. */
+bool shape_caps_split(Plan *plan);             /* For a whole placement. */
 
 /* shape_fill.c: the leaf's first set of nodes from a position on, and its next. */
 bool shape_fill_first(Plan *plan, Copy *leaf, int from);

@@ -422,6 +422,8 @@ Plan *shape_plan(const RequestPart *request, const ShapeFleet *fleet, ShapeBudge
     expand(plan, plan->root, NULL);
     NG_ASSERT(plan->copy_count == copies);
     shape_open_domains(plan);
+    if (fleet->caps.meter)
+        shape_caps_plan(plan);
     if (request->part_count) {
         plan->last_use = NG_NEW(int, fleet->node_count);
         plan->barred = NG_NEW(int, fleet->node_count);

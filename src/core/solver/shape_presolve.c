@@ -164,7 +164,7 @@ static NodeList survivors(const Presolve *list, NodeList group) {
 
 NodeList shape_presolve(Plan *plan, Bump *memory, NodeList group) {
     const Part *part = plan->root;
-    if (!applies(plan))
+    if (plan->caps || !applies(plan))
         return group;
     Presolve list = {.memory = memory,
                      .tasks = part->source->tasks,

@@ -121,6 +121,8 @@ static inline bool shape_allowed(const Plan *plan, const Copy *leaf, int node) {
     bool shared = plan->last_use && plan->last_use[node];
     if ((leaf->raised || shared) && !shape_has_room(part, leaf->bases, node))
         return false;
+    if (plan->caps && !shape_caps_allow(plan, leaf, node))
+        return false;
     return !leaf->refuted || !shape_is_refuted(plan, leaf, node);
 }
 

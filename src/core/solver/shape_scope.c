@@ -340,7 +340,9 @@ static NodeList most_promising_first(Plan *plan, const Copy *leaf, NodeList list
     memcpy(nodes, list.nodes, sizeof(int) * list.count);
     sort_by_rivals(plan, leaf->part, nodes, list.count);
     for (int i = 0; i < list.count; i++)
-        plan->sort_keys[nodes[i]] = -worth(leaf, nodes[i]);
+        plan->sort_keys[nodes[i]] =
+            -worth(leaf, nodes[i]) /
+            (plan->caps ? shape_caps_burden(plan, leaf, nodes[i]) + 1e-9 : 1);
     shape_sort_by(&plan->scratch, nodes, list.count, plan->sort_keys);
     Property *scarce = scarce_property(leaf->part);
     if (scarce)

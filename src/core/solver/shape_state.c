@@ -39,6 +39,8 @@ void shape_take(Plan *plan, Copy *leaf, int position) {
         plan->shares = ng_realloc(plan->shares,
                                   sizeof(Quantity) * (plan->share_width + 1) * plan->use_capacity);
     count_use(plan, &use, 1);
+    if (plan->caps)
+        shape_caps_take(plan, leaf, node);
 }
 
 void shape_untake(Plan *plan) {
@@ -47,6 +49,8 @@ void shape_untake(Plan *plan) {
     if (plan->last_use)
         plan->last_use[use->node] = use->previous + 1;
     count_use(plan, use, -1);
+    if (plan->caps)
+        shape_caps_untake(plan);
     for (Part *part = use->leaf->part; part; part = part->parent)
         part->stale = true;
 }

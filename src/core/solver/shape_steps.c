@@ -62,7 +62,7 @@ static void order_children(Plan *plan, Copy *copy) {
 static bool is_loose(const Plan *plan, const Copy *leaf) {
     const Part *part = leaf->part;
     const RequestPart *source = part->source;
-    if (!plan->attempt.deferred || plan->attempt.goals || !part->open_count ||
+    if (!plan->attempt.deferred || plan->attempt.goals || plan->caps || !part->open_count ||
         plan->attempt.ceilings.of[GOAL_NODES] != NO_LIMIT || plan->root->has_whole ||
         part->limit_count || part->apart_count || source->per_node.count ||
         (source->tasks && source->total.count) || !part->requirement_count || !leaf->needs[0])

@@ -51,6 +51,8 @@ void shape_symmetry_start(Plan *plan, NodeList nodes) {
     for (int i = 0; i < nodes.count; i++) {
         int node = nodes.nodes[i];
         kinds[node] = (Fingerprint){0};
+        if (plan->caps)
+            kinds[node] = shape_mix(kinds[node], plan->fleet->caps.meter->nodes[node].kind);
         for (int t = 0; t < plan->term_count && plan->root->overlaps; t++)
             kinds[node] = shape_mix_amount(kinds[node], plan->terms[t]->free[node]);
         for (int t = 0; t < plan->term_count && plan->fleet->devices; t++)
@@ -147,7 +149,9 @@ static Fingerprint node_state(const Plan *plan, const Copy *innermost, int node)
         noted = around;
         if (plan->root->overlaps && leaf->part->source->whole)
             state = shape_mix(state, 2);
-        if (plan->attempt.deferred && leaf->part->flexible)
+        if (plan->caps)
+            state = shape_mix(state, shape_caps_likeness(plan, leaf));
+        if ((plan->attempt.deferred || shape_caps_bind_shares(plan)) && leaf->part->flexible)
             state = shape_mix(state, 4 * (uint64_t)(leaf - plan->copies) + 3);
     }
     for (int t = 0; t < plan->term_count && plan->root->overlaps; t++)

@@ -20,6 +20,7 @@ typedef struct JobList {
 /* What the site's nodes have under one name. */
 typedef struct JobSurvey {
     TermKind kind;     /* TERM_UNDECLARED if no node has it. */
+    bool is_pooled;    /* No node has it, but a pool offers it. */
     int node_count;    /* How many nodes have it as a property. */
     bool is_universal; /* Every node has it, as a property or else as a resource. */
     JobList values;    /* The property's distinct values as text, with arrays taken apart. */

@@ -247,6 +247,7 @@ static bool asks_for_nothing(const char *name, const char *value) {
 /* What a job takes for each of its slots, and what it takes once on each of its hosts. */
 typedef struct SlotAmounts {
     JobAmounts per_slot, per_host;
+    JobAmounts pooled_per_slot, pooled; /* These are consumables of the global host. */
 } SlotAmounts;
 
 /* An alias of a value of "consumable" says how the site's complex counts it. */
@@ -268,16 +269,18 @@ static void read_hard(JobReader *reader, const JobSettings *hard, JobRequest *re
             if (job_boolean(reader, value))
                 job_set_json(request, "exclusive", "true");
         } else if (!asks_for_nothing(name, value)) {
-            TermMeaning term;
-            const char *condition = condition_of(reader, name, value, &term);
+            TermMeaning term = job_term(reader, name);
+            bool is_pooled = job_survey(reader, term.name).is_pooled;
+            const char *condition = is_pooled ? NULL : condition_of(reader, name, value, &term);
             if (condition) {
                 job_add_text(request, "filter", condition);
                 continue;
             }
             Quantity size = job_term_size(reader, term, value, JOB_GRIDENGINE_UNITS);
-            Quantity *amount = job_amount(
-                reader, counts_per_slot(reader, name) ? &amounts->per_slot : &amounts->per_host,
-                term.name);
+            JobAmounts *each = is_pooled ? &amounts->pooled_per_slot : &amounts->per_slot;
+            JobAmounts *once = is_pooled ? &amounts->pooled : &amounts->per_host;
+            Quantity *amount =
+                job_amount(reader, counts_per_slot(reader, name) ? each : once, term.name);
             *amount = NG_MAX(*amount, size);
         }
     }
@@ -355,7 +358,7 @@ static int64_t allocation_rule(const GridEngine *job) {
 static JobRequest *with_slots(JobReader *reader, const JobRequest *rules,
                               const SlotAmounts *amounts, int64_t slots, int64_t per_node) {
     JobRequest *request = job_copy(rules);
-    JobAmounts share = {0};
+    JobAmounts share = {0}, pooled = {0};
     bool as_tasks = per_node == ON_ANY_NODES && slots > 1;
 
     job_add_amounts(reader, &share, &amounts->per_slot,
@@ -371,6 +374,9 @@ static JobRequest *with_slots(JobReader *reader, const JobRequest *rules,
                   : per_node > 0 ? slots / per_node
                                  : 1);
     job_set_amounts(request, as_tasks ? "per_task" : "per_node", &share);
+    job_add_amounts(reader, &pooled, &amounts->pooled_per_slot, slots);
+    job_add_amounts(reader, &pooled, &amounts->pooled, 1);
+    job_set_pooled(request, &pooled);
     return request;
 }
 
@@ -402,8 +408,12 @@ static JobRequest *with_environment(GridEngine *job, JobRequest *rules,
         request = with_slots(reader, rules, amounts, least * per_node, per_node);
         if (least >= most)
             return request;
+        if (amounts->pooled_per_slot.count)
+            job_refuse(reader, "What a request takes of the pools does not depend on its size.",
+                       "Ask for one number of slots.");
         job_set_text(request, "nodes", range_text(least, most, endless));
     } else if (slots.least < slots.most && amounts->per_slot.count == 1 &&
+               !amounts->pooled_per_slot.count && !amounts->pooled.count &&
                !amounts->per_host.count && amounts->per_slot.items[0].amount == QUANTITY_ONE) {
         request = rules;
         job_set_text(job_object(request, per_node == ON_ONE_NODE ? "per_node" : "total"), "cpus",

@@ -16,6 +16,7 @@ typedef enum SubmitMeaning {
     SUBMIT_ENCRYPTION,
     SUBMIT_GPU_RULE,
     SUBMIT_GROUPS,
+    SUBMIT_LIMITS,
     SUBMIT_MACHINE_COUNT,
     SUBMIT_NOOP,
     SUBMIT_PARALLEL,
@@ -53,10 +54,11 @@ static const JobOption COMMANDS[] = {
     {.names = "requiregpus gpusminimumcapability gpusmaximumcapability gpusminimummemory "
               "gpusminimumruntime",
      .meaning = SUBMIT_GPU_RULE},
-    {.names = "concurrencylimits concurrencylimitsexpr",
+    {.names = "concurrencylimits", .meaning = SUBMIT_LIMITS},
+    {.names = "concurrencylimitsexpr",
      .meaning = JOB_REFUSED,
-     .why = "A request takes only what nodes hold, not counters of the whole pool.",
-     .advice = "Remove the command, or make the counter a resource of the nodes and request it."},
+     .why = "What a request takes of the pools does not depend on its nodes.",
+     .advice = "Use concurrency_limits, or a pool with \"per\"."},
     {.names = "cronminute cronhour crondayofmonth cronmonth crondayofweek",
      .meaning = JOB_REFUSED,
      .why = "A request recurs at a fixed interval only.",
@@ -261,6 +263,13 @@ static void honour(Submit *submit, SubmitJob *job, SubmitMeaning meaning, const 
         if (job_boolean(reader, text))
             job_add_text(job->request, "same", job_term(reader, "parallelschedulinggroup").name);
         break;
+    case SUBMIT_LIMITS: {
+        JobAmounts pooled = {0};
+
+        job_add_licences(reader, &pooled, text, ":");
+        job_set_pooled(job->request, &pooled);
+        break;
+    }
     case SUBMIT_MACHINE_COUNT:
         job->machines = job_count(reader, text, 1);
         break;

@@ -204,10 +204,14 @@ static void read_process_memory(Pbs *pbs, const char *term, const char *value) {
 
 static void read_job_wide_term(Pbs *pbs, const char *name, const char *value, bool selected) {
     JobReader *reader = pbs->reader;
+    TermMeaning term = job_fleet_term(reader, name);
 
-    if (job_fleet_term(reader, name).kind == TERM_UNDECLARED && !job_among(name, "host vnode")) {
+    if (job_survey(reader, term.name).is_pooled) {
+        *job_amount(reader, &pbs->pooled, term.name) =
+            job_term_size(reader, term, value, JOB_PBS_UNITS);
+    } else if (term.kind == TERM_UNDECLARED && !job_among(name, "host vnode")) {
         job_refuse(reader, "It is asked of the whole job, and is no term of any node.",
-                   "Remove it, or give the nodes that term.");
+                   "Remove it, or give the nodes or a pool that term.");
     } else if (!add_rule(reader, &pbs->filters, name, value)) {
         if (selected)
             job_fail(reader, NG_INVALID, "%s must be inside the chunks of select",
@@ -239,6 +243,9 @@ static void read_job_wide(Pbs *pbs, const JobSetting *setting, bool selected) {
         break;
     case PBS_FILE:
         read_file_size(pbs, value, selected);
+        break;
+    case PBS_LICENCES:
+        job_add_licences(reader, &pbs->pooled, value, ":+");
         break;
     case PBS_NODE_ACCESS:
         if (job_is(value, "singlejob"))
@@ -320,5 +327,7 @@ JobRequest *job_read_pbs(JobReader *reader, const char *text) {
             first = job_or_else(reader, first, request);
         }
     }
+    if (first)
+        job_set_pooled(first, &pbs.pooled);
     return first;
 }

@@ -29,6 +29,7 @@ typedef enum PbsSharing {
 typedef struct Pbs {
     JobReader *reader;
     JobRequest *request;
+    JobAmounts pooled;
     JobSettings settings;   /* of -l */
     JobSetting *task_lists; /* Each -L gives one. */
     int task_list_count, task_list_capacity;
@@ -44,6 +45,7 @@ typedef struct Pbs {
 typedef enum PbsResourceRole {
     PBS_FEATURE,
     PBS_FILE,
+    PBS_LICENCES,
     PBS_NODE_ACCESS,
     PBS_NODE_NAME,
     PBS_PER_PROCESS,

@@ -68,19 +68,16 @@ static const JobOption RESOURCES[] = {
          "geometry hostlist mppdepth mppnodes mppnppn mppwidth nchunk nodect nodeset size tpn trl",
      .meaning = JOB_REFUSED,
      .advice = "Describe the job's nodes with select or nodes."},
-    {.names = "gres software",
-     .meaning = JOB_REFUSED,
-     .why = "A request takes only what nodes hold.",
-     .advice = "Remove it, or ask for a resource of the nodes."},
+    {.names = "gres software", .meaning = PBS_LICENCES},
     {0},
 };
 
-/* A site's own term of the same name wins over a refusal. */
+/* A site's own term of the same name wins over a refusal, and over a list of licences. */
 int pbs_resource_meaning(JobReader *reader, const char *name) {
     const JobOption *option = job_find_option(RESOURCES, name);
 
-    if (!option ||
-        (option->meaning == JOB_REFUSED && job_fleet_term(reader, name).kind != TERM_UNDECLARED))
+    if (!option || ((option->meaning == JOB_REFUSED || option->meaning == PBS_LICENCES) &&
+                    job_fleet_term(reader, name).kind != TERM_UNDECLARED))
         return PBS_TERM;
     return job_accept_option(reader, option);
 }

@@ -280,3 +280,28 @@ JobRequest *job_of_parts(JobReader *reader, JobRequest **parts, int count) {
     }
     return whole;
 }
+
+void job_add_licences(JobReader *reader, JobAmounts *pooled, const char *list, const char *marks) {
+    static const char separators[] = ",;%\"" JOB_SPACE;
+
+    if (strchr(list, '|'))
+        job_refuse(reader, "A request names the licences that it takes.",
+                   "Name one, and add the others to the request under \"otherwise\".");
+    for (size_t length; *(list += strspn(list, separators)) && job_ok(reader); list += length) {
+        length = strcspn(list, separators);
+
+        const char *item = ng_copy_text(list, length), *count = item + strcspn(item, marks);
+        TermMeaning term = job_term(reader, ng_copy_text(item, (size_t)(count - item)));
+        Quantity amount = QUANTITY_ONE;
+
+        if (*count && (!job_all_of(count + 1, JOB_DIGITS ".") || strlen(count) > 12 ||
+                       !quantity_parse(count + 1, strlen(count + 1), &amount, &(NgError){0})))
+            job_bad_value(reader, item, "the name of a licence, and perhaps a count");
+        *job_amount(reader, pooled, term.name) += amount;
+    }
+}
+
+void job_set_pooled(JobRequest *request, const JobAmounts *pooled) {
+    if (pooled->count)
+        job_set_amounts(request, "pooled", pooled);
+}

@@ -20,6 +20,9 @@ Quantity *job_amount(JobReader *reader, JobAmounts *amounts, const char *term);
 void job_add_amounts(JobReader *reader, JobAmounts *to, const JobAmounts *from, int64_t times);
 Quantity job_times(JobReader *reader, Quantity amount, int64_t times);
 
+/* Adds a list such as "ansys:2,matlab". One of `marks` stands before a count, which is else 1. */
+void job_add_licences(JobReader *reader, JobAmounts *pooled, const char *list, const char *marks);
+
 JobRequest *job_request(void);
 JobRequest *job_copy(const JobRequest *request);
 bool job_has(const JobRequest *request, const char *key);
@@ -34,6 +37,9 @@ void job_set_text(JobRequest *request, const char *key, const char *text);
 void job_set_count(JobRequest *request, const char *key, int64_t count);
 void job_set_amount(JobRequest *request, JobAmount item);
 void job_set_amounts(JobRequest *request, const char *key, const JobAmounts *amounts);
+
+/* This leaves the key `pooled` out if there are none. */
+void job_set_pooled(JobRequest *request, const JobAmounts *pooled);
 
 /* Negative seconds mean no limit. */
 void job_set_interval(JobRequest *request, const char *key, int64_t seconds);

@@ -355,6 +355,7 @@ static void inherit(SlurmJob *job, const SlurmJob *before) {
 JobRequest *job_read_slurm(JobReader *reader, const char *text) {
     JobWords words = job_directive_words(reader, text, (JobSyntax){.prefix = "#SBATCH"});
     SlurmJob before = {0};
+    JobAmounts pooled = {0};
     JobRequest *components[JOB_MAX_CHOICES];
     int count = 0;
 
@@ -362,10 +363,16 @@ JobRequest *job_read_slurm(JobReader *reader, const char *text) {
         SlurmJob job = {.reader = reader};
         more = slurm_job_read_options(&job, &words);
         inherit(&job, &before);
+
+        const char *licences = slurm_job_option(&job, SLURM_LICENSES);
+        job_add_licences(reader, &pooled, licences ? licences : "", ":*");
         components[count++] = component_request(&job);
         if (more && count == JOB_MAX_CHOICES)
             job_too_many(reader, "components", JOB_MAX_CHOICES);
         before = job;
     }
-    return count == 1 ? components[0] : job_of_parts(reader, components, count);
+
+    JobRequest *request = count == 1 ? components[0] : job_of_parts(reader, components, count);
+    job_set_pooled(request, &pooled);
+    return request;
 }

@@ -23,6 +23,7 @@ typedef enum SlurmOption {
     SLURM_GPUS_PER_TASK,
     SLURM_GRES,
     SLURM_HINT,
+    SLURM_LICENSES,
     SLURM_MEM,
     SLURM_MEM_PER_CPU,
     SLURM_MEM_PER_GPU,

@@ -66,6 +66,7 @@ typedef struct NodeReader {
      */
     const char *source;
     NgText restated;
+    Resources licences; /* What the text says that the whole cluster has. It is set as early. */
 
     NodeRecord record;
     const char *file; /* the included file that is being read, or NULL */

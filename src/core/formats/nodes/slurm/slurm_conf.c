@@ -117,6 +117,24 @@ static bool read_down_nodes_line(NodeReader *reader, SlurmConf *conf, Chars line
             add_set(reader, conf, &(Attributes){0}, &own));
 }
 
+/* A list such as "ansys:20,matlab". Old versions write a star for the colon. */
+static bool read_licences(NodeReader *reader, Chars list) {
+    int capacity = 0;
+
+    reader->licences = (Resources){0};
+    while (list.length) {
+        Chars count = chars_take_item(&list, ",;"), name = chars_take_item(&count, ":*");
+        ResourceAmount licence = {ng_copy_text(name.text, name.length), QUANTITY_ONE};
+
+        if (count.length &&
+            !quantity_parse(count.text, count.length, &licence.amount, &reader->error))
+            return false;
+        if (name.length)
+            NG_PUSH(reader->licences.items, reader->licences.count, capacity, licence);
+    }
+    return resources_normalize(&reader->licences, &reader->error);
+}
+
 /* Only the settings that are read are taken apart, since the values of others can be any text. */
 static bool read_cluster_line(NodeReader *reader, SlurmConf *conf, Chars line) {
     Chars key = chars_trim(chars_before(line, chars_find_any(line, "=")));
@@ -132,7 +150,8 @@ static bool read_cluster_line(NodeReader *reader, SlurmConf *conf, Chars line) {
     if (!slurm_add_pairs(reader, slurm_cluster_rules, line, &own))
         return false;
     merge(&conf->cluster, &own);
-    return true;
+    return !attributes_find(&own, "Licenses") ||
+           read_licences(reader, attributes_get(&own, "Licenses"));
 }
 
 static bool read_line(NodeReader *reader, Chars line, void *conf) {

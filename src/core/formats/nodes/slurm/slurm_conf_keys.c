@@ -4,16 +4,16 @@
 
 const AttributeRule slurm_cluster_rules[] = {
     {ATTRIBUTE_READ, .keys = "DefCPUPerGPU|DefMemPerCPU|DefMemPerGPU|DefMemPerNode|MaxMemPerCPU|"
-                             "MaxMemPerNode|SelectType|"
+                             "Licenses|MaxMemPerNode|SelectType|"
                              "SelectTypeParameters|TopologyPlugin"},
     /* Who may run and in what order. Access levels, limits, pools and the queue decide that here.
      */
-    {ATTRIBUTE_INERT,
-     .keys =
-         "AllowSpecResourcesUsage|CliFilter*|DisableRootJobs|EnforcePartLimits|"
-         "FairShareDampeningFactor|"
-         "JobSubmitPlugins|License*|MaxArraySize|MaxJobCount|MaxTasksPerNode|MCS*|OverTimeLimit|"
-         "Preempt*|Priority*|Scheduler*|TopologyParam"},
+    {ATTRIBUTE_INERT, .keys =
+                          "AllowSpecResourcesUsage|CliFilter*|DisableRootJobs|EnforcePartLimits|"
+                          "FairShareDampeningFactor|"
+                          "JobSubmitPlugins|LicenseParameters|MaxArraySize|MaxJobCount|"
+                          "MaxTasksPerNode|MCS*|OverTimeLimit|"
+                          "Preempt*|Priority*|Scheduler*|TopologyParam"},
     /* The daemons, their plugins and files, and what happens on a node once a job is there. */
     {ATTRIBUTE_INERT,
      .keys =

@@ -1,0 +1,203 @@
+CREATE EXTENSION nodegroup;
+SET search_path = nodegroup, public;
+SET timezone = 'UTC';
+SET datestyle = 'ISO';
+SET intervalstyle = 'postgres';
+\set SHOW_CONTEXT never
+
+SELECT count(register_node('n' || i, jsonb_build_object('rack', 'r' || (i + 1) / 2, 'cluster', CASE WHEN i > 4 THEN 'a100' ELSE 'cpu' END),
+                           CASE WHEN i > 4 THEN 'cpus=8,gpus=4,watts=500' ELSE 'cpus=8,watts=500' END::resources))
+FROM generate_series(1, 8) i;
+INSERT INTO accounts VALUES ('ada', 'ml'), ('bob', 'ml');
+
+-- Books for two hours from a fixed time, unless the request says otherwise.
+CREATE FUNCTION public.later(request jsonb) RETURNS jsonb LANGUAGE sql
+    RETURN '{"start": "2100-01-01 00:00", "duration": "2 hours"}' || request;
+CREATE FUNCTION public.book(request jsonb, name text, owner text) RETURNS text LANGUAGE sql
+    RETURN (SELECT hostlist_agg(node) || ' ' || min(lower(during)) FROM reserve(later(request), name, owner));
+CREATE FUNCTION public.id(wanted text) RETURNS bigint LANGUAGE sql RETURN (SELECT max(id) FROM reservations WHERE name = wanted);
+CREATE PROCEDURE public.reset() LANGUAGE sql AS 'DELETE FROM reservations; DELETE FROM limits; DELETE FROM pools';
+
+-- What makes no sense is refused as it is written.
+INSERT INTO limits (name, at_once) VALUES ('x', '{"gpsu": 1}');
+INSERT INTO limits (name, hours) VALUES ('x', '{"nodes": -1}');
+INSERT INTO limits (name, at_once) VALUES ('x', '{"rack": 1}');
+INSERT INTO limits (name, at_once) VALUES ('x', '[1]');
+INSERT INTO limits (name, at_once) VALUES ('x', '{"memory": 64}');
+INSERT INTO limits (name, match) VALUES ('x', '{"rak": "r1"}');
+INSERT INTO pools VALUES ('x', 'matlab=2', NULL, 'rack');
+INSERT INTO pools VALUES ('x', 'watts=2', NULL, 'feed');
+INSERT INTO pools VALUES ('x', 'watts=-2');
+INSERT INTO pools VALUES ('x', 'nodes=2');
+SELECT * FROM pick('{"pooled": "matlab=1"}');
+
+-- A quota for a team.
+INSERT INTO limits (name, account, at_once) VALUES ('ml', 'ml', '{"nodes": 3}');
+SELECT book('{"nodes": 2}', 'a', 'ada');
+SELECT book('{"nodes": 2}', 'b', 'bob');
+\echo :SQLSTATE
+SELECT count(*) FROM try_reserve(later('{"nodes": 2}'), owner => 'bob');
+SELECT * FROM explain(later('{"nodes": 2, "owner": "bob"}')) WHERE step IN ('verdict', 'limit', 'earliest', 'relax');
+SELECT count(*) AS for_bob, (SELECT count(*) FROM pick(later('{"nodes": "[1,8]", "prefer": "most"}'))) AS for_me
+FROM pick(later('{"nodes": "[1,8]", "prefer": "most", "owner": "bob"}'));
+SELECT count(*) FROM groups(later('{"nodes": 2, "same": "rack", "owner": "bob"}'));
+SELECT count(*) FROM pick(later('{"nodes": 3, "owner": "bob"}') || jsonb_build_object('suppose', jsonb_build_object('released', id('a'))));
+SELECT openings('{"nodes": 2, "duration": "1 hour", "owner": "bob"}', '[2099-12-31,)');
+SELECT book('{"nodes": 2, "start": "earliest", "not_before": "2100-01-01"}', 'b', 'bob');
+SELECT book('{"nodes": 2, "otherwise": [{"nodes": 1}], "owner": "bob"}', 'c', NULL);
+SELECT book('{"owner": "bob"}', 'd', 'ada');
+
+-- It binds every change, and plain SQL.
+SELECT count(*) FROM amend(id('a'), '{"nodes": 3}');
+SELECT count(*) FROM amend(id('a'), '{"owner": "cy"}');
+INSERT INTO allocations (reservation, node, during) VALUES (id('a'), 'n8', '[2100-01-01,2100-01-02)');
+SELECT book('{"nodes": 1}', 'd', 'cy');
+SELECT transfer(id('d'), 'ada');
+UPDATE reservations SET owner = 'ada' WHERE name = 'd';
+UPDATE allocations SET past_owner = 'ada' WHERE reservation = id('d');
+SELECT transfer(id('c'), 'ada');
+SELECT transfer(id('c'), 'cy'), transfer(id('d'), 'ada');
+SELECT DISTINCT lower(during) FROM amend(id('b'), '{"nodes": 3, "start": "earliest", "not_before": "2100-01-01"}');
+
+-- Lowering it cancels nothing, and stops no repair and nobody from giving back.
+UPDATE limits SET at_once = '{"nodes": 1}';
+SELECT r.name, hostlist_agg(node), c.during, cause FROM conflicts c JOIN reservations r ON r.id = reservation GROUP BY 1, 3, 4 ORDER BY 1;
+SELECT hostlist_agg(node) FROM replace_nodes(id('a'), 'n1');
+SELECT extend(id('d'), '2100-01-01 03:00'::timestamptz);
+SELECT count(*) FROM amend(id('b'), '{"nodes": 2}');
+SELECT count(*) FROM amend(id('b'), '{"nodes": 3}');
+SELECT release(id('a'), '[2100-01-01 00:30,2100-01-01 01:00)') IS NOT NULL AS cut;
+SELECT maintenance('n[7-8]', '[2100-02-01,2100-02-02)') > 0 AS closed;
+CALL reset();
+
+-- A node that the team shares already costs no more.
+INSERT INTO limits (name, account, at_once) VALUES ('ml', 'ml', '{"nodes": 1}');
+SELECT book('{"hosts": "n7", "per_node": "cpus=2"}', 'a', 'ada'), book('{"per_node": "cpus=2"}', 'b', 'bob');
+CALL reset();
+
+-- A dedicated cluster, and a lent one.
+INSERT INTO limits (name, account, scope, match, at_once) VALUES ('a100', 'ml', 'others', '{"cluster": "a100"}', '{"nodes": 0}');
+SELECT book('{"per_node": "gpus=1"}', 'a', 'cy');
+SELECT book('{"nodes": "all"}', 'a', 'cy');
+SELECT book('{"per_node": "gpus=1"}', 'b', 'ada');
+SELECT count(*) FROM replace_nodes(id('a'), 'n1');
+UPDATE limits SET at_once = '{"nodes": 1}';
+SELECT hostlist_agg(node) FROM replace_nodes(id('a'), 'n1');
+SELECT set_available('n2', false), set_available('n1', false);
+SELECT count(*) FROM try_repair(id('a'));
+SELECT count(*) FROM repair(id('a'));
+UPDATE limits SET at_once = '{"nodes": 0}';
+SELECT node, cause FROM conflicts ORDER BY 1;
+SELECT set_available('n2', true), set_available('n1', true);
+SELECT hostlist_agg(node) FROM amend(id('a'), '{"nodes": 4, "duration": "1 hour"}');
+CALL reset();
+
+-- A budget. What is left of January pays for the first three hours.
+INSERT INTO limits (name, scope, hours, period) VALUES ('budget', 'each', '{"gpus": 52}', 'month');
+SELECT book('{"match": {"cluster": "a100"}, "duration": "10 hours"}', 'a', 'ada');
+SELECT book('{"per_node": "gpus=4", "duration": "10 hours"}', 'b', 'ada');
+SELECT book('{"per_node": "gpus=4", "duration": "10 hours"}', 'b', 'bob');
+SELECT book('{"per_node": "gpus=4", "duration": "infinity"}', 'c', 'cy');
+SELECT book('{"per_node": "gpus=4", "duration": "10 hours", "start": "earliest", "not_before": "2100-01-01"}', 'b', 'ada');
+SELECT count(*) FROM pick('{"per_node": "gpus=4", "duration": "27 hours", "start": "earliest"}');
+SELECT book('{"per_node": "gpus=4", "start": "2100-01-02", "every": "1 day", "until": "2100-01-09"}', 'c', 'cy');
+CALL reset();
+
+-- The past counts, and stays with its owner.
+INSERT INTO reservations (name, owner, during) VALUES ('old', 'ada', '[2020-01-01,2020-01-02)');
+INSERT INTO allocations (reservation, node, during, exclusive) VALUES (id('old'), 'n5', '[2020-01-01,2020-01-02)', true);
+INSERT INTO limits (name, account, scope, at_once, hours) VALUES ('grant', 'ml', 'each', '{"cpus": 12}', '{"nodes": 30, "gpus": 100}');
+SELECT book('{"nodes": 1, "duration": "7 hours"}', 'a', 'ada');
+SELECT book('{"nodes": 1, "duration": "6 hours"}', 'a', 'ada');
+SELECT name, owner, used, remaining, hours_used, hours_remaining FROM limit_status ORDER BY owner;
+CALL reset();
+
+-- Length and distance.
+INSERT INTO limits (name, account, max_duration) VALUES ('short', 'ml', '3 hours');
+SELECT book('{"duration": "4 hours"}', 'a', 'ada');
+SELECT book('{"duration": "3 hours", "every": "3 hours", "until": "2100-01-02"}', 'a', 'ada');
+SELECT book('{}', 'b', 'ada');
+SELECT extend(id('b'), '2100-01-01 04:00'::timestamptz);
+INSERT INTO allocations (reservation, node, during) VALUES (id('b'), 'n8', '[2100-01-01 02:00,2100-01-01 04:00)');
+UPDATE limits SET max_duration = NULL, max_ahead = '30 days';
+SELECT book('{}', 'c', 'ada');
+SELECT count(*) FROM replace_nodes(id('b'), 'n2');
+CALL reset();
+
+-- Power for each rack, and licences.
+INSERT INTO pools VALUES ('feed', 'watts=600', NULL, 'rack'), ('licences', 'matlab=3', NULL, NULL);
+SELECT book('{"nodes": 3, "pooled": "matlab=2"}', 'a', 'ada');
+SELECT book('{"nodes": 2, "same": "rack"}', 'b', 'ada');
+SELECT book('{"nodes": 2}', 'b', 'ada');
+SELECT book('{"pooled": "matlab=2"}', 'b', 'ada');
+SELECT book('{"pooled": "matlab=4"}', 'b', 'ada');
+SELECT book('{"pooled": "matlab=2", "start": "earliest", "not_before": "2100-01-01"}', 'b', 'bob');
+SELECT node, share FROM pick(later('{"tasks": 7, "per_task": "watts=100", "match": {"rack": ["r1", "r4"]}}')) ORDER BY 1;
+SELECT count(*) FROM amend(id('b'), '{"start": "2100-01-01"}');
+SELECT count(*) FROM amend(id('b'), '{"start": "2100-01-01", "pooled": "matlab=1"}');
+UPDATE reservations SET pooled = 'matlab=2' WHERE name = 'b';
+SELECT name, pooled FROM reservations ORDER BY 1;
+SELECT count(*) FROM reserve('{"hosts": "n3", "per_node": "watts=150", "pooled": "matlab=1", "duration": "1 hour"}');
+SELECT * FROM pool_status ORDER BY name, group_key;
+UPDATE pools SET capacity = 'matlab=2' WHERE name = 'licences';
+SELECT DISTINCT r.name, c.during, cause FROM conflicts c JOIN reservations r ON r.id = reservation ORDER BY 1;
+CALL reset();
+
+-- A total that a pool spreads is still split in whole devices.
+SELECT set_devices('gpus');
+INSERT INTO pools VALUES ('cooling', 'gpus=2.5', NULL, 'rack');
+SELECT node, share, devices FROM pick('{"total": "gpus=4"}') ORDER BY 1;
+SELECT count(*) FROM pick('{"total": "gpus=5"}');
+CALL reset();
+
+-- Other systems' licences.
+SELECT import_nodes(E'Licenses=Ansys:20,matlab,comsol*3\nNodeName=n1 CPUs=8');
+SELECT import_nodes(E'Licenses=ansys:25\nNodeName=n1 CPUs=8');
+SELECT import_nodes(E'NodeName=n1 CPUs=8\nLicenses=ansys:many');
+SELECT name, capacity FROM pools ORDER BY name;
+SELECT translate_job(job) -> 'pooled' AS pooled, translate_job(job) #> '{otherwise,0,pooled}' AS fallback FROM unnest(ARRAY[
+    E'#SBATCH -L ansys:2,matlab', E'#SBATCH --licenses=ansys\n#SBATCH hetjob\n#SBATCH -L ansys:2',
+    E'#PBS -l select=2:ncpus=1 -l ansys=4', E'#PBS -l nodes=1,software=matlab+2', E'#PBS -l nodes=1,gres=comsol:2',
+    E'#$ -l matlab=1', E'#$ -pe smp 2-3 -l ansys=2', E'concurrency_limits = ANSYS:2, matlab\nqueue']) job;
+SELECT translate_job('#SBATCH -L ansys|comsol');
+SELECT translate_job('#SBATCH -L ansys:some');
+SELECT request(pooled => 'ansys=2', owner => 'ada');
+CALL reset();
+
+-- A cycle counts its own decisions, and a job that no limit allows waits.
+INSERT INTO limits (name, account, at_once) VALUES ('ml', 'ml', '{"nodes": 2}');
+INSERT INTO pools VALUES ('licences', 'matlab=1');
+SELECT add_dag('d', owner => 'ada'), add_dag('e', owner => 'cy');
+SELECT count(add_job('d', 'j' || i, 0, jsonb_build_object('nodes', CASE i WHEN 5 THEN 3 ELSE 1 END, 'duration', '1 hour'))) FROM generate_series(1, 5) i;
+SELECT count(add_job('e', 'k' || i, 0, '{"pooled": "matlab=1", "duration": "1 hour"}')) FROM generate_series(1, 2) i;
+SELECT count(*) > 0 AS ran FROM schedule();
+SELECT count(*) >= 0 AS ran FROM schedule();
+SELECT job, state, date_trunc('minute', starts - min(starts) OVER () + '30 s') AS after, left(reason, 60) AS reason FROM job_status ORDER BY job;
+DELETE FROM dags;
+CALL reset();
+
+-- A booker sees its limits and changes none. Under row security it learns nothing of others.
+INSERT INTO limits (name, account, scope, at_once) VALUES ('all', NULL, 'each', '{"nodes": 1}'), ('ml', 'ml', 'together', '{"nodes": 2}');
+SELECT count(*) FROM reserve('{"duration": "1 hour"}', owner => 'ada');
+CREATE ROLE regress_caps_booker;
+SELECT grant_access('regress_caps_booker', 'booker');
+SET ROLE regress_caps_booker;
+SELECT count(*) FROM reserve('{"duration": "1 hour"}');
+SELECT count(*) FROM try_reserve('{"duration": "1 hour"}');
+SELECT name, owner, used, remaining FROM limit_status ORDER BY 1, 2;
+DELETE FROM limits;
+INSERT INTO pools VALUES ('mine', 'matlab=1');
+SELECT count(*) FROM reserve('{"duration": "1 hour", "owner": "bob"}');
+RESET ROLE;
+ALTER TABLE reservations ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON reservations USING (owner = current_user);
+SET ROLE regress_caps_booker;
+SELECT name, owner, used, remaining FROM limit_status ORDER BY 1, 2;
+SELECT count(*) FROM pick('{"owner": "ada"}');
+RESET ROLE;
+DROP OWNED BY regress_caps_booker;
+DROP ROLE regress_caps_booker;
+DROP FUNCTION book, later, id;
+DROP PROCEDURE reset;
+DROP EXTENSION nodegroup;
+DROP SCHEMA nodegroup;

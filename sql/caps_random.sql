@@ -1,0 +1,288 @@
+-- Random limits and pools on five nodes, against a model that tries every placement.
+CREATE EXTENSION nodegroup;
+CREATE SCHEMA model;
+SET search_path = model, nodegroup;
+SET timezone = 'UTC';
+SET jit = off;
+SET plan_cache_mode = force_generic_plan;
+\set SHOW_CONTEXT never
+
+CREATE FUNCTION dice(sides int) RETURNS int LANGUAGE sql RETURN floor(random() * sides);
+CREATE FUNCTION one_of(VARIADIC items text[]) RETURNS text LANGUAGE sql RETURN items[1 + dice(cardinality(items))];
+-- Steps of six hours. A day, a week and a month end at the eighth.
+CREATE FUNCTION at(step int) RETURNS timestamptz LANGUAGE sql IMMUTABLE
+    RETURN timestamptz '2100-01-30 00:00+00' + step * interval '6 hours';
+
+CREATE TYPE piece AS (node text, cpus numeric, gpus numeric, alone boolean, holds_rack boolean);
+CREATE TABLE fleet (node text, rack text, kind text, cpus numeric, gpus numeric);
+CREATE TABLE booked (id bigint, owner text, during tstzrange, seats numeric, node text, cpus numeric, gpus numeric,
+                     alone boolean, holds_rack boolean);
+CREATE TABLE rules (name text, is_pool boolean, owners text[], each boolean, kind text, per_rack boolean, during tstzrange,
+                    term text, most numeric, period text, longest interval);
+
+-- What would refuse these pieces: 'busy', 'pool', 'limit', or nothing.
+CREATE FUNCTION refusal(who text, pieces piece[], windows tstzrange[], seats numeric) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    found text;
+BEGIN
+    IF EXISTS (SELECT FROM unnest(pieces) p JOIN fleet f USING (node), unnest(windows) w
+               WHERE EXISTS (SELECT FROM booked b JOIN fleet g USING (node) WHERE b.during && w
+                             AND (b.node = p.node AND (b.alone OR p.alone) OR g.rack = f.rack AND (b.holds_rack OR p.holds_rack)))
+                  OR EXISTS (SELECT FROM (SELECT lower(w) UNION SELECT lower(during) FROM booked WHERE w @> lower(during)) t (at),
+                                         LATERAL (SELECT sum(cpus) AS cpus, sum(gpus) AS gpus FROM booked b
+                                                  WHERE b.node = p.node AND b.during @> t.at) u
+                             WHERE coalesce(u.cpus, 0) + p.cpus > f.cpus OR coalesce(u.gpus, 0) + p.gpus > f.gpus)) THEN
+        RETURN 'busy';
+    END IF;
+
+    WITH written AS (
+        SELECT false AS is_new, * FROM booked
+        UNION ALL SELECT true, 0, who, w, refusal.seats, p.* FROM unnest(pieces) p, unnest(windows) w
+    ), uses AS (
+        SELECT is_new, owner, during, node, cpus, gpus, 0 AS seats, alone FROM written
+        UNION ALL SELECT is_new, owner, during, g.node, 0, 0, 0, true
+                  FROM written w JOIN fleet f USING (node) JOIN fleet g USING (rack) WHERE holds_rack
+        UNION ALL SELECT DISTINCT is_new, owner, during, 'seats of ' || id, 0, 0, w.seats, false FROM written w WHERE w.seats > 0
+    ), counted AS (
+        SELECT r.name, r.is_pool, r.term, r.most, r.period, r.longest, CASE WHEN r.per_rack THEN f.rack END AS value,
+               u.is_new, u.node, u.during * r.during AS during, upper(u.during) - lower(u.during) AS length,
+               u.alone AND NOT r.is_pool AS alone,
+               CASE r.term WHEN 'cpus' THEN u.cpus WHEN 'gpus' THEN u.gpus WHEN 'seats' THEN u.seats END AS share,
+               CASE r.term WHEN 'cpus' THEN f.cpus WHEN 'gpus' THEN f.gpus ELSE 0 END AS capacity
+        FROM rules r JOIN uses u ON u.owner = ANY (r.owners) AND (NOT r.each OR u.owner = who) AND u.during && r.during
+        LEFT JOIN fleet f USING (node)
+        WHERE who = ANY (r.owners) AND (r.kind IS NULL OR r.kind = f.kind)
+          AND (f.node IS NOT NULL OR r.term = 'seats' AND NOT r.per_rack)
+    ), stretches AS (
+        SELECT at, lead(at) OVER (ORDER BY at) AS until FROM (
+            SELECT lower(during) FROM counted UNION SELECT upper(during) FROM counted
+            UNION SELECT generate_series(date_trunc('day', lower(during)), upper(during), '1 day') FROM counted) edges (at)
+    ), on_nodes AS (
+        SELECT name, is_pool, most, period, value, is_after, s.at, s.until,
+               CASE WHEN term = 'nodes' THEN 1 WHEN bool_or(alone) THEN max(capacity) ELSE sum(share) END AS amount
+        FROM counted c JOIN stretches s ON c.during @> s.at JOIN (VALUES (false), (true)) v (is_after) ON is_after OR NOT is_new
+        WHERE term IS NOT NULL GROUP BY name, is_pool, term, most, period, value, is_after, s.at, s.until, node
+    ), sums AS (
+        SELECT is_pool, most * CASE WHEN period IS NULL THEN 1 ELSE 3600 END AS most,
+               sum(amount * weight) FILTER (WHERE is_after) AS after, sum(amount * weight) FILTER (WHERE NOT is_after) AS before
+        FROM on_nodes o, LATERAL (SELECT CASE WHEN period IS NULL THEN 1 ELSE extract(epoch FROM until - o.at) END) w (weight)
+        GROUP BY name, is_pool, most, period, value,
+                 CASE WHEN period IS NULL THEN o.at WHEN period <> 'ever' THEN date_trunc(period, o.at) END
+    )
+    SELECT max(what) INTO found FROM (
+        SELECT CASE WHEN is_pool THEN 'pool' ELSE 'limit' END FROM sums WHERE after > greatest(most, before)
+        UNION ALL SELECT 'limit' FROM counted WHERE is_new AND length > longest) refusals (what);
+    RETURN found;
+END
+$$;
+
+-- Every placement of a request. A total is split in whole cpus, which is a subset of what is allowed.
+CREATE FUNCTION placements(q jsonb) RETURNS SETOF piece[] LANGUAGE sql AS $$
+    WITH RECURSIVE choice (n, pieces, units, count, rack) AS (
+        SELECT 0, '{}'::piece[], 0, 0, NULL::text
+        UNION ALL
+        SELECT n + 1, CASE WHEN k = 0 THEN pieces ELSE pieces || (f.node, share.cpus, share.gpus, share.alone, coalesce(q -> 'exclusive' = '["rack"]', false))::piece END,
+               units + k, count + (k > 0)::int, CASE WHEN k = 0 THEN c.rack ELSE f.rack END
+        FROM choice c JOIN fleet f ON f.node = 'n' || n + 1,
+             generate_series(0, CASE WHEN q ?| '{tasks,total}' THEN f.cpus::int WHEN q ? 'parts' THEN 2 ELSE 1 END) k,
+             LATERAL (SELECT NOT q ?| '{tasks,total,per_node,parts}' OR q ? 'parts' AND k = 2) w (whole),
+             LATERAL (SELECT CASE WHEN whole THEN f.cpus WHEN q ?| '{tasks,total,parts}' THEN k ELSE (q #>> '{per_node,cpus}')::int END,
+                             CASE WHEN whole THEN f.gpus ELSE coalesce((q #>> '{per_node,gpus}')::int, 0) END,
+                             whole OR q ? 'exclusive') share (cpus, gpus, alone)
+        WHERE k = 0 OR (NOT q ? 'same' OR coalesce(c.rack, f.rack) = f.rack) AND coalesce(q #>> '{match,kind}', f.kind) = f.kind
+    )
+    SELECT pieces FROM choice WHERE n = 5 AND CASE
+        WHEN q ? 'parts' THEN count = 3 AND units = 4
+        WHEN q ?| '{tasks,total}' THEN units = coalesce(q ->> 'tasks', q #>> '{total,cpus}')::int AND count = coalesce((q ->> 'nodes')::int, count)
+        ELSE count = (q ->> 'nodes')::int END
+$$;
+
+CREATE FUNCTION windows(q jsonb, start timestamptz) RETURNS tstzrange[] LANGUAGE sql
+    RETURN ARRAY(SELECT tstzrange(s, s + (q ->> 'duration')::interval)
+                 FROM generate_series(start, coalesce((q ->> 'until')::timestamptz - interval '1 microsecond', start), '1 day') s);
+CREATE FUNCTION seats(q jsonb) RETURNS numeric LANGUAGE sql RETURN coalesce((q #>> '{pooled,seats}')::numeric, 0);
+
+CREATE FUNCTION fits(q jsonb, start timestamptz, despite text DEFAULT '') RETURNS boolean LANGUAGE sql
+    RETURN cardinality(windows(q, start)) > 0 AND EXISTS (
+        SELECT FROM placements(q) p WHERE coalesce(refusal(q ->> 'owner', p, windows(q, start), seats(q)), despite) = despite);
+
+CREATE FUNCTION random_request() RETURNS jsonb LANGUAGE sql RETURN
+    jsonb_build_object('owner', one_of('ada', 'bob', 'cy'), 'duration', one_of('6 hours', '12 hours', '18 hours', '30 hours'))
+    || CASE dice(7) WHEN 0 THEN jsonb_build_object('nodes', 1 + dice(3))
+                    WHEN 1 THEN jsonb_build_object('tasks', 2 + dice(4), 'per_task', '{"cpus": 1}'::jsonb) || one_of('{}', '{}', '{"nodes": 2}', '{"exclusive": true}')::jsonb
+                    WHEN 2 THEN jsonb_build_object('total', jsonb_build_object('cpus', 2 + dice(4)))
+                    WHEN 3 THEN '{"parts": [{"nodes": 1}, {"nodes": 2, "per_node": {"cpus": 1}}]}'
+                    ELSE jsonb_build_object('nodes', 1 + dice(3), 'per_node', one_of('{"cpus": 1}', '{"cpus": 1}', '{"cpus": 2}', '{"cpus": 1, "gpus": 1}')::jsonb)
+                         || one_of('{}', '{}', '{}', '{"exclusive": true}', '{"exclusive": ["rack"]}')::jsonb END
+    || one_of('{}', '{}', '{}', '{"same": ["rack"]}', '{"same": ["rack"]}', '{"match": {"kind": "a"}}')::jsonb
+    || one_of('{}', '{}', '{}', '{"pooled": {"seats": 1}}', '{"pooled": {"seats": 2}}')::jsonb
+    || CASE dice(6) WHEN 0 THEN jsonb_build_object('every', '1 day', 'until', at(17), 'duration', '6 hours') ELSE '{}' END;
+
+CREATE PROCEDURE add_rule(name text) LANGUAGE plpgsql AS $$
+DECLARE
+    r rules := ROW(name, dice(4) = 0, '{ada,bob,cy}', false, one_of(NULL, NULL, 'a', 'b'), false, '(,)');
+    account text := one_of(NULL, 'team', 'team', 'ada');
+    scope text := CASE WHEN account IS NULL THEN one_of('together', 'each') ELSE one_of('together', 'together', 'each', 'others') END;
+    below text[] := CASE account WHEN 'team' THEN '{ada,bob}' WHEN 'ada' THEN '{ada}' ELSE r.owners END;
+    match jsonb := jsonb_strip_nulls(jsonb_build_object('kind', r.kind));
+BEGIN
+    IF r.is_pool THEN
+        r.term := one_of('cpus', 'cpus', 'gpus');
+        r.most := 1 + dice(5);
+        r.per_rack := dice(2) = 0;
+        INSERT INTO pools VALUES (name, (r.term || '=' || r.most)::resources, nullif(match, '{}'), CASE WHEN r.per_rack THEN 'rack' END);
+    ELSE
+        r.owners := CASE scope WHEN 'others' THEN ARRAY(SELECT unnest(r.owners) EXCEPT SELECT unnest(below)) ELSE below END;
+        r.each := scope = 'each';
+        r.during := CASE dice(6) WHEN 0 THEN tstzrange(at(dice(4)), at(5 + dice(6))) ELSE r.during END;
+        r.term := one_of('nodes', 'nodes', 'nodes', 'cpus', 'cpus', 'gpus', CASE WHEN r.kind IS NULL THEN 'seats' END);
+        r.longest := CASE WHEN r.term IS NULL THEN interval '12 hours' END;
+        r.period := one_of(NULL, NULL, NULL, NULL, 'day', 'day', 'week', 'month', 'ever');
+        r.most := CASE WHEN r.period IS NULL THEN dice(4) ELSE 5 + dice(50) END * CASE r.term WHEN 'cpus' THEN 2 ELSE 1 END;
+        INSERT INTO limits (name, account, scope, match, during, at_once, hours, period, max_duration)
+        SELECT name, account, scope, nullif(match, '{}'), r.during, CASE WHEN r.period IS NULL THEN amounts END,
+               CASE WHEN r.period IS NOT NULL THEN amounts END, nullif(r.period, 'ever'), r.longest
+        FROM (SELECT CASE WHEN r.term IS NOT NULL THEN jsonb_build_object(r.term, r.most) END) a (amounts);
+    END IF;
+    INSERT INTO rules SELECT r.*;
+END
+$$;
+
+CREATE PROCEDURE read_bookings() LANGUAGE sql AS $$
+    DELETE FROM booked;
+    INSERT INTO booked
+    SELECT r.id, r.owner, a.during, coalesce(amount(r.pooled, 'seats'), 0), a.node, amount(a.share, 'cpus'), amount(a.share, 'gpus'),
+           a.exclusive, a.exclusive_groups IS NOT NULL AND a.exclusive_groups <> '{}'
+    FROM allocations a JOIN reservations r ON r.id = a.reservation;
+$$;
+
+CREATE TABLE outcomes (what text);
+CREATE FUNCTION expect(holds boolean, what text, q jsonb) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF holds IS NOT TRUE THEN
+        RAISE 'not so: %', what USING DETAIL = format(E'%s\n%s\n%s\n%s', q, (SELECT string_agg(r::text, E'\n') FROM rules r),
+            (SELECT string_agg(f::text, E'\n') FROM fleet f), (SELECT string_agg(b::text, E'\n') FROM booked b));
+    END IF;
+    INSERT INTO outcomes VALUES (what);
+END
+$$;
+
+CREATE FUNCTION pieces_of(q jsonb, id bigint) RETURNS piece[] LANGUAGE sql RETURN ARRAY(
+    SELECT DISTINCT (node, amount(share, 'cpus'), amount(share, 'gpus'), exclusive, coalesce(q -> 'exclusive' = '["rack"]', false))::piece
+    FROM allocations WHERE reservation = id);
+
+CREATE PROCEDURE try_fixed(q jsonb, start timestamptz) LANGUAGE plpgsql AS $$
+DECLARE
+    id bigint;
+BEGIN
+    q := q || jsonb_build_object('start', start);
+    id := min(reservation) FROM reserve(q);
+    PERFORM expect(refusal(q ->> 'owner', pieces_of(q, id), windows(q, start), seats(q)) IS NULL, 'what is booked is allowed', q);
+EXCEPTION
+    WHEN SQLSTATE 'NG004' THEN
+        PERFORM expect(SQLERRM LIKE 'the request is%' AND NOT fits(q, start) AND (fits(q, start, 'limit') OR q ? 'total'),
+                    'NG004 fits but for a limit', q);
+    WHEN SQLSTATE 'NG001' OR SQLSTATE 'NG002' THEN
+        PERFORM expect(SQLERRM NOT LIKE 'the booking is%' AND NOT fits(q, start, 'limit'), 'NG001 and NG002 do not fit', q);
+END
+$$;
+
+CREATE PROCEDURE try_earliest(q jsonb) LANGUAGE plpgsql AS $$
+DECLARE
+    id bigint;
+    start timestamptz;
+BEGIN
+    q := q || jsonb_build_object('start', 'earliest', 'not_before', at(0));
+    SELECT min(reservation), min(lower(during)) INTO id, start FROM try_reserve(q);
+    IF id IS NOT NULL THEN
+        PERFORM expect(refusal(q ->> 'owner', pieces_of(q, id), windows(q, start), seats(q)) IS NULL, 'what is booked is allowed', q);
+    END IF;
+    PERFORM expect(NOT EXISTS (SELECT FROM (SELECT generate_series(at(0), at(16), '6 hours') UNION SELECT start - interval '1 microsecond') s (at)
+                            WHERE s.at >= at(0) AND s.at < coalesce(start, 'infinity') AND fits(q, s.at)),
+                CASE WHEN id IS NULL THEN 'no start fits' WHEN extract(epoch FROM start) % 21600 = 0 THEN 'no earlier start fits'
+                     ELSE 'no start fits before the hours allow' END, q || jsonb_build_object('found', start));
+    IF start > at(12) THEN
+        PERFORM release(id);
+    END IF;
+END
+$$;
+
+CREATE PROCEDURE try_openings(q jsonb) LANGUAGE plpgsql AS $$
+DECLARE
+    open tstzmultirange := openings(q, tstzrange(at(0), at(12)));
+BEGIN
+    PERFORM expect(NOT EXISTS (
+        SELECT FROM (SELECT at(dice(12)) + dice(6) * interval '1 hour' FROM generate_series(1, 3)
+                     UNION SELECT edge + step FROM unnest(open) r, unnest(ARRAY[lower(r), upper(r)]) edge,
+                                                   unnest('{-1 microsecond,0,1 microsecond}'::interval[]) step) s (at)
+        WHERE tstzrange(at(0), at(12)) @> s.at AND open @> s.at <> fits(q, s.at)), 'openings are the starts that fit',
+        q || jsonb_build_object('found', open));
+END
+$$;
+
+CREATE PROCEDURE try_plain_sql(q jsonb, start timestamptz) LANGUAGE plpgsql AS $$
+DECLARE
+    pieces piece[] := (SELECT p FROM placements(q) p ORDER BY random() LIMIT 1);
+    refusal text := refusal(q ->> 'owner', pieces, windows(q, start), seats(q));
+BEGIN
+    IF pieces IS NULL THEN
+        RETURN;
+    END IF;
+    WITH r AS (INSERT INTO reservations (owner, during, pooled) VALUES (q ->> 'owner', 'empty', (q -> 'pooled')::resources) RETURNING id)
+    INSERT INTO allocations (reservation, node, share, during, exclusive, exclusive_groups)
+    SELECT id, node, jsonb_build_object('cpus', cpus, 'gpus', gpus)::resources, w, alone, CASE WHEN holds_rack THEN '{rack}'::text[] END
+    FROM r, unnest(pieces), unnest(windows(q, start)) w;
+    PERFORM expect(refusal IS NULL, 'plain SQL passes', q || jsonb_build_object('pieces', pieces, 'start', start));
+EXCEPTION WHEN SQLSTATE 'NG002' OR SQLSTATE 'NG004' THEN
+    PERFORM expect((SQLSTATE = 'NG004') = (refusal = 'limit'), 'plain SQL is refused', q || jsonb_build_object('pieces', pieces, 'start', start));
+END
+$$;
+
+CREATE PROCEDURE play(seed int) LANGUAGE plpgsql AS $$
+DECLARE
+    q jsonb;
+BEGIN
+    PERFORM setseed(seed / 1e6);
+    DELETE FROM reservations;
+    DELETE FROM limits;
+    DELETE FROM pools;
+    DELETE FROM nodes;
+    TRUNCATE rules, fleet, booked;
+    INSERT INTO fleet SELECT 'n' || i, one_of('r1', 'r1', 'r2', 'r3'), one_of('a', 'a', 'b'), 1 + dice(3), dice(3) FROM generate_series(1, 5) i;
+    PERFORM register_node(node, jsonb_build_object('rack', rack, 'kind', kind), jsonb_build_object('cpus', cpus, 'gpus', gpus)::resources) FROM fleet;
+    INSERT INTO pools VALUES ('seats', 'seats=3');
+    INSERT INTO rules VALUES ('seats', true, '{ada,bob,cy}', false, NULL, false, '(,)', 'seats', 3);
+    CALL add_rule('first');
+    FOR step IN 1 .. 14 LOOP
+        IF step IN (2, 8) THEN
+            CALL add_rule('rule ' || step);
+        END IF;
+        q := random_request();
+        CASE dice(10)
+            WHEN 0, 1 THEN CALL try_earliest(q);
+            WHEN 2 THEN CALL try_openings(q - '{every,until}'::text[] - 'total' || CASE WHEN q ? 'total' THEN '{"nodes": 1}'::jsonb ELSE '{}' END);
+            WHEN 3, 4 THEN CALL try_plain_sql(q, at(dice(9)));
+            WHEN 5 THEN DELETE FROM allocations WHERE ctid = (SELECT ctid FROM allocations ORDER BY random() LIMIT 1);
+            ELSE CALL try_fixed(q, at(dice(9)));
+        END CASE;
+        CALL read_bookings();
+        IF dice(2) = 0 THEN
+            COMMIT;
+        END IF;
+    END LOOP;
+END
+$$;
+
+INSERT INTO terms (name, kind) VALUES ('rack', 'property'), ('kind', 'property'), ('gpus', 'resource') ON CONFLICT DO NOTHING;
+INSERT INTO accounts VALUES ('ada', 'team'), ('bob', 'team');
+\getenv rounds CAPS_ROUNDS
+\if :{?rounds} \else \set rounds 30 \endif
+\set ECHO errors
+SELECT format('CALL play(%s)', seed) FROM generate_series(1, :rounds) seed \gexec
+\set ECHO all
+SELECT what FROM outcomes GROUP BY what ORDER BY what COLLATE "C";
+
+SET client_min_messages = warning;
+DROP SCHEMA model CASCADE;
+DROP EXTENSION nodegroup;
+DROP SCHEMA nodegroup;

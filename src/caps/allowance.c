@@ -1,0 +1,168 @@
+#include "caps/allowance.h"
+
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/memutils.h"
+#include "utils/rls.h"
+
+#include "pg/extension.h"
+#include "index/added_bookings.h"
+#include "request/request_stored.h"
+
+bool bookings_are_hidden(void) {
+    return check_enable_rls(extension_relation("reservations"), InvalidOid, true) == RLS_ENABLED ||
+           check_enable_rls(extension_relation("allocations"), InvalidOid, true) == RLS_ENABLED;
+}
+
+void allowance_check_visible(const char *owner) {
+    Oid role = get_role_oid(owner, true);
+
+    if (bookings_are_hidden() && !(OidIsValid(role) && is_member_of_role(GetUserId(), role)))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied to ask for another owner"),
+                errdetail("Row security may hide what that owner has booked."));
+}
+
+static void add_rows(Supposed *supposed, UseReader *reader, const Allocations *rows,
+                     const Owned *owned, const IdList *released) {
+    NodeUses uses = {0};
+
+    ALLOCATIONS_FOREACH (row, rows)
+        use_reader_spread(reader, row, owned, &uses);
+    NG_FOREACH (use, uses.items, uses.count)
+        supposed_add(supposed, reader, *use, released);
+}
+
+static void add_bookings(Supposed *supposed, UseReader *reader, const Scenario *scenario) {
+    MemoryContext caller = MemoryContextSwitchTo(supposed->context);
+
+    for (; supposed->booking_count < scenario->added->count; supposed->booking_count++) {
+        const AddedBooking *booking = &scenario->added->items[supposed->booking_count];
+
+        if (booking->owner)
+            add_rows(supposed, reader, &booking->rows,
+                     &(Owned){caps_owner(reader->caps, booking->owner),
+                              request_stored_pooled(booking->request, booking->choice)},
+                     &scenario->released);
+    }
+    MemoryContextSwitchTo(caller);
+}
+
+/* A list of added bookings keeps the result, so that a cycle counts each of its decisions once. */
+static Supposed *suppose(const Allowance *allowance, const Applicant *applicant,
+                         const Scenario *scenario, UseReader *reader) {
+    AddedBookings *added = scenario->added;
+    bool is_kept = added && added_bookings_keeps(added, scenario) && !applicant->changed;
+    Supposed *supposed = is_kept ? added->supposed : NULL;
+
+    if (is_kept)
+        added->supposed = NULL;
+    if (supposed && supposed->version != allowance->counts->version) {
+        MemoryContextDelete(supposed->context);
+        supposed = NULL;
+    }
+    if (!supposed) {
+        supposed = supposed_create(allowance->counts, reader->claims.range);
+        if (is_kept)
+            MemoryContextSetParent(supposed->context, added->context);
+        NG_FOREACH (id, scenario->released_nodes.items, scenario->released_nodes.count)
+            supposed_read(supposed, reader, *id, &scenario->released);
+    }
+    if (added)
+        add_bookings(supposed, reader, scenario);
+    add_rows(supposed, reader, &applicant->staying,
+             &(Owned){allowance->owner, .is_preemptible = applicant->is_preemptible},
+             &scenario->released);
+    supposed_count(supposed, reader);
+    if (is_kept)
+        added->supposed = supposed;
+    return supposed;
+}
+
+static void count(Allowance *allowance, Caps *caps, Snapshot snapshot) {
+    List *counters = NIL;
+    ListCell *cell;
+
+    foreach (cell, allowance->caps) {
+        const Cap *cap = lfirst(cell);
+
+        NG_FOREACH (quota, cap->quotas, cap->quota_count) {
+            if (quota->bars_nodes)
+                continue;
+            if (!allowance->counts)
+                allowance->counts = counts_at(caps, snapshot);
+            counters =
+                lappend(counters, counts_counter(allowance->counts, quota, allowance->owner));
+        }
+    }
+    if (counters)
+        counts_load(allowance->counts, snapshot);
+    foreach (cell, counters)
+        counts_settle(allowance->counts, lfirst(cell));
+}
+
+static List *heeded_caps(Caps *caps, int owner, const Applicant *applicant, bool is_idle) {
+    const List *binding = caps_binding(caps, owner);
+    List *heeded = NIL;
+    ListCell *cell;
+
+    foreach (cell, binding) {
+        Cap *cap = lfirst(cell);
+
+        if ((cap->is_pool || (applicant->heeds == HEED_ALL_CAPS && !is_idle)) &&
+            cap_counts(cap, applicant->is_preemptible))
+            heeded = lappend(heeded, cap);
+    }
+    return heeded;
+}
+
+const Allowance *allowance_read(const Applicant *applicant, const Scenario *scenario,
+                                Snapshot snapshot, Instant now) {
+    Caps *caps = applicant->heeds == HEED_NO_CAPS ? NULL : caps_read();
+
+    if (!caps)
+        return NULL;
+
+    Allowance *allowance = NG_NEW(Allowance, 1);
+    bool supposes = scenario->released.count || (scenario->added && scenario->added->count);
+    UseReader reader;
+
+    Assert(supposes || !applicant->changed);
+    if (supposes)
+        use_reader_open(&reader, caps, snapshot, (Span){now, INSTANT_MAX});
+    allowance->owner =
+        applicant->changed
+            ? use_reader_owned(&reader, applicant->changed)->owner
+            : caps_owner(caps, applicant->owner ? applicant->owner
+                                                : GetUserNameFromId(GetUserId(), false));
+    if (allowance->owner >= 0)
+        allowance->caps = heeded_caps(caps, allowance->owner, applicant, scenario->idle);
+    if (!scenario->idle)
+        count(allowance, caps, snapshot);
+    if (allowance->counts && supposes)
+        allowance->supposed = suppose(allowance, applicant, scenario, &reader);
+    if (allowance->caps && applicant->changed) {
+        allowance->is_change = true;
+        allowance->has_staying = applicant->staying.count > 0;
+        reader.spread = (KeyTable){.width = reader.spread.width};
+        allowance->held = use_reader_reservation(&reader, applicant->changed, allowance->owner);
+        allowance->held_times = node_uses_times(&allowance->held, 0);
+    }
+    if (supposes)
+        use_reader_close(&reader);
+    return allowance->caps ? allowance : NULL;
+}
+
+const Tally *allowance_tally(const Allowance *allowance, const Quota *quota, const char *key) {
+    Counts *counts = allowance->counts;
+
+    return counts ? counts_tally(counts, counts_counter(counts, quota, allowance->owner), key)
+                  : NULL;
+}
+
+UseProfile allowance_profile(const Allowance *allowance, const Quota *quota, const Tally *tally) {
+    if (!tally)
+        return (UseProfile){quota, tally_levels(&(Tally){quota, .origin = INSTANT_MIN}, NULL)};
+    return (UseProfile){quota, tally_levels(tally, supposed_difference(allowance->supposed, tally)),
+                        allowance->is_change ? tally_levels(tally, NULL) : (UseLevels){0}};
+}

@@ -1,0 +1,54 @@
+/* What the caps leave to one owner under one scenario. It is read before the search begins. */
+#ifndef NODEGROUP_ALLOWANCE_H
+#define NODEGROUP_ALLOWANCE_H
+
+#include "caps/supposed.h"
+
+#include "core/model/scenario.h"
+
+typedef enum CapsHeeded {
+    HEED_ALL_CAPS,
+    HEED_POOLS,
+    HEED_NO_CAPS,
+} CapsHeeded;
+
+/* For whom a question is asked. Zeroed, it is a new booking of the current role. */
+typedef struct Applicant {
+    const char *owner;
+    bool is_preemptible;
+    CapsHeeded heeds;
+
+    /*
+     * A reservation that the scenario releases in order to change it, or zero. Then its owner is
+     * asked for, and may use again what it used. `staying` are its rows that the search leaves
+     * alone.
+     */
+    int64 changed;
+    Allocations staying;
+} Applicant;
+
+typedef struct Allowance {
+    List *caps; /* Those that bind. There is at least one. */
+    int owner;
+    Counts *counts;     /* NULL on an idle fleet, or if no cap counts anything. */
+    Supposed *supposed; /* NULL if the scenario changes no count. */
+    bool is_change, has_staying;
+    NodeUses held;    /* What the changed reservation has. */
+    Spans held_times; /* When it has anything. */
+} Allowance;
+
+/* Returns NULL if no cap binds. On an idle fleet only pools do. */
+const Allowance *allowance_read(const Applicant *applicant, const Scenario *scenario,
+                                Snapshot snapshot, Instant now);
+
+/* These read no table. The tally is NULL on an idle fleet. */
+const Tally *allowance_tally(const Allowance *allowance, const Quota *quota, const char *key);
+UseProfile allowance_profile(const Allowance *allowance, const Quota *quota, const Tally *tally);
+
+/* Raises if row security keeps what the owner has booked from the user. */
+void allowance_check_visible(const char *owner);
+
+/* Whether a policy may hide some bookings from the user. */
+bool bookings_are_hidden(void);
+
+#endif

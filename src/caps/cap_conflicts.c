@@ -1,0 +1,49 @@
+#include "caps/cap_conflicts.h"
+
+#include "utils/snapmgr.h"
+
+#include "pg/clock.h"
+#include "caps/cap_claims.h"
+
+static void visit_claim(Counts *counts, const CapClaim *claim, CapConflictVisitor visit,
+                        void *state) {
+    Span ahead = span_overlap(claim->cap->during, (Span){clock_now(), INSTANT_MAX});
+    Spans excess = {1, 1, &ahead};
+    ListCell *cell;
+
+    if (claim->quota) {
+        UseProfile profile = {claim->quota, tally_levels(cap_claim_tally(counts, claim), NULL)};
+
+        excess = cap_claim_excess(claim, &profile, clock_now());
+        spans_merge(&excess);
+    }
+    foreach (cell, excess.count ? claim->uses : NIL) {
+        const NodeUse *use = lfirst(cell);
+        Span during = span_overlap(use->during, ahead);
+
+        if (during.start >= during.end ||
+            !(claim->quota || cap_bars(claim->cap, use->during, clock_now())))
+            continue;
+
+        Spans broken = spans_within(&excess, &(Spans){1, 1, &during});
+        NG_FOREACH (stretch, broken.items, broken.count)
+            visit(state, use->reservation, use->source, *stretch, claim->cap);
+    }
+}
+
+void cap_conflicts_visit(CapConflictVisitor visit, void *state) {
+    Caps *caps = caps_read();
+    UseReader reader;
+    ListCell *cell;
+
+    if (!caps)
+        return;
+    use_reader_open(&reader, caps, GetActiveSnapshot(), (Span){clock_now(), INSTANT_MAX});
+
+    NodeUses uses = use_reader_owners(&reader, NULL);
+    List *claims = cap_claims_of(&reader, &uses);
+    Counts *counts = cap_claims_count(caps, claims, GetActiveSnapshot());
+    foreach (cell, claims)
+        visit_claim(counts, lfirst(cell), visit, state);
+    use_reader_close(&reader);
+}

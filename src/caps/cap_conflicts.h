@@ -1,0 +1,14 @@
+/* The bookings that are past a limit or a pool, which has been lowered since they were made. */
+#ifndef NODEGROUP_CAP_CONFLICTS_H
+#define NODEGROUP_CAP_CONFLICTS_H
+
+#include "caps/caps.h"
+
+/* `node` is that of one of the reservation's allocations. */
+typedef void (*CapConflictVisitor)(void *state, int64 reservation, int64 node, Span during,
+                                   const Cap *cap);
+
+/* Visits their stretches from now on, which may overlap, without regard to row security. */
+void cap_conflicts_visit(CapConflictVisitor visit, void *state);
+
+#endif

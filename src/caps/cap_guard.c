@@ -1,0 +1,286 @@
+#include "caps/cap_guard.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "pg/clock.h"
+#include "pg/extension.h"
+#include "pg/trigger_call.h"
+#include "index/own_changes.h"
+#include "caps/cap_claims.h"
+#include "caps/supposed.h"
+
+typedef struct CapCheck {
+    const Allocations *gained;
+    CommandId first_command; /* The change is what this transaction has written from here on. */
+    Caps *caps;
+    List *claims;
+
+    /* The rest is for one snapshot. What is `before` is read only if something is exceeded. */
+    SnapshotData snapshot, before_snapshot;
+    Counts *counts;
+    Supposed *before;
+} CapCheck;
+
+/* Triggers cannot be given arguments, so cap_guard_try leaves its list of rows here. */
+static struct GainedRows {
+    MemoryContext context;
+    Allocations rows;
+} * gathered;
+
+static void find_claims(CapCheck *check) {
+    Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+    NodeUses uses = {0};
+    UseReader reader;
+
+    use_reader_open(&reader, check->caps, latest, allocations_range(check->gained));
+    ALLOCATIONS_FOREACH (row, check->gained)
+        use_reader_spread(&reader, row, use_reader_owned(&reader, row->reservation), &uses);
+    check->claims = cap_claims_of(&reader, &uses);
+    use_reader_close(&reader);
+    UnregisterSnapshot(latest);
+}
+
+static CapLocks locks_for(const CapCheck *check) {
+    CapLocks locks = {0};
+    ListCell *cell;
+
+    foreach (cell, check->claims) {
+        const CapClaim *claim = lfirst(cell);
+
+        if (claim->quota)
+            cap_locks_add(&locks, claim->cap, caps_owner_name(check->caps, claim->owner),
+                          claim->key);
+    }
+    cap_locks_order(&locks);
+    return locks;
+}
+
+/* The counts as they were before the change, which can differ only where its reservations lie. */
+static Supposed *count_before(CapCheck *check) {
+    Snapshot snapshots[] = {&check->snapshot, &check->before_snapshot};
+    IdList reservations = {0}, nodes = {0};
+    Span range = {INSTANT_MAX, INSTANT_MIN};
+    UseReader reader;
+
+    ALLOCATIONS_FOREACH (row, check->gained)
+        id_list_add(&reservations, row->reservation);
+    id_list_sort(&reservations);
+    NG_FOREACH (snapshot, snapshots, lengthof(snapshots)) {
+        use_reader_open(&reader, check->caps, *snapshot, ALL_TIME);
+        NG_FOREACH (id, reservations.items, reservations.count) {
+            Allocations rows = use_reader_allocations(&reader, *id);
+
+            ALLOCATIONS_FOREACH (row, &rows) {
+                id_list_add(&nodes, row->node_id);
+                range = span_hull(range, row->during);
+            }
+        }
+        use_reader_close(&reader);
+    }
+    id_list_sort(&nodes);
+
+    Supposed *before = supposed_create(check->counts, range);
+    use_reader_open(&reader, check->caps, &check->before_snapshot, range);
+    NG_FOREACH (id, nodes.items, nodes.count)
+        supposed_read(before, &reader, *id, &(IdList){0});
+    supposed_count(before, &reader);
+    use_reader_close(&reader);
+    return before;
+}
+
+static CapExcess judge_quota(CapCheck *check, const CapClaim *claim) {
+    const Tally *tally = cap_claim_tally(check->counts, claim);
+    UseProfile profile = {claim->quota, tally_levels(tally, NULL)};
+
+    if (!cap_claim_excess(claim, &profile, clock_now()).count)
+        return (CapExcess){0};
+    if (!check->before)
+        check->before = count_before(check);
+    profile.before = tally_levels(tally, supposed_difference(check->before, tally));
+
+    Spans excess = cap_claim_excess(claim, &profile, clock_now());
+    if (!excess.count)
+        return (CapExcess){0};
+
+    Span period =
+        span_overlap(period_at(claim->quota->period, excess.items->start), claim->cap->during);
+    Quantity used = profile_used(&(UseProfile){claim->quota, profile.before}, period);
+    return (CapExcess){.cap = claim->cap,
+                       .quota = claim->quota,
+                       .key = claim->key,
+                       .period = period,
+                       .used = used,
+                       .wanted = profile_used(&profile, period) - used};
+}
+
+/* What one owner's part of one reservation holds, without the change and with it. */
+typedef struct Tenancy {
+    int64 reservation;
+    int owner;
+    bool recurs;
+    NodeUses before;
+    Spans held_before, held_after;
+} Tenancy;
+
+static NodeUses read_uses(const CapCheck *check, Snapshot snapshot, Tenancy *tenancy) {
+    UseReader reader;
+
+    use_reader_open(&reader, check->caps, snapshot, ALL_TIME);
+    NodeUses uses = use_reader_reservation(&reader, tenancy->reservation, tenancy->owner);
+    tenancy->recurs = use_reader_owned(&reader, tenancy->reservation)->recurs;
+    use_reader_close(&reader);
+    return uses;
+}
+
+static Tenancy read_tenancy(CapCheck *check, const NodeUse *use) {
+    Tenancy tenancy = {use->reservation, use->owner};
+
+    tenancy.before = read_uses(check, &check->before_snapshot, &tenancy);
+
+    NodeUses after = read_uses(check, &check->snapshot, &tenancy);
+    tenancy.held_before = node_uses_times(&tenancy.before, 0);
+    tenancy.held_after = node_uses_times(&after, 0);
+    return tenancy;
+}
+
+/* Rows that continue one another are one occurrence, unless they are those of a series. */
+static Span occurrence_of(const Tenancy *tenancy, const NodeUse *use) {
+    const Span *whole = spans_ending_after(&tenancy->held_after, use->during.start);
+
+    return whole && !tenancy->recurs ? span_hull(*whole, use->during) : use->during;
+}
+
+/* A bar stops only what the reservation did not have before: a node, or a stretch of time. */
+static CapExcess judge_bars(CapCheck *check, const CapClaim *claim) {
+    bool needs_occurrence = claim->cap->max_duration != INSTANT_MAX;
+    Tenancy tenancy = {0};
+    ListCell *cell;
+
+    foreach (cell, claim->uses) {
+        const NodeUse *use = lfirst(cell);
+        Span ahead = span_overlap(span_overlap(use->during, claim->cap->during),
+                                  (Span){clock_now(), INSTANT_MAX});
+
+        if (ahead.start >= ahead.end ||
+            (!needs_occurrence && !cap_bars(claim->cap, use->during, clock_now())))
+            continue;
+        if (tenancy.reservation != use->reservation || tenancy.owner != use->owner)
+            tenancy = read_tenancy(check, use);
+
+        CapBar bar = cap_bars(claim->cap, occurrence_of(&tenancy, use), clock_now());
+        Spans held =
+            bar == BAR_NODES ? node_uses_times(&tenancy.before, use->node) : tenancy.held_before;
+        if (bar && spans_without(&(Spans){1, 1, &ahead}, &held).count)
+            return (CapExcess){claim->cap, bar};
+    }
+    return (CapExcess){0};
+}
+
+/* Judges the change as if only those others had committed that the snapshot sees. */
+static CapExcess judge(CapCheck *check, Snapshot others) {
+    CapExcess excess = {0};
+    ListCell *cell;
+
+    PushCopiedSnapshot(others);
+    UpdateActiveSnapshotCommandId();
+    check->snapshot = check->before_snapshot = *GetActiveSnapshot();
+    check->before_snapshot.curcid = check->first_command;
+    check->counts = NULL;
+    check->before = NULL;
+    foreach (cell, check->claims) {
+        const CapClaim *claim = lfirst(cell);
+
+        if (claim->quota && !check->counts)
+            check->counts = cap_claims_count(check->caps, check->claims, GetActiveSnapshot());
+        excess = claim->quota ? judge_quota(check, claim) : judge_bars(check, claim);
+        if (excess.cap)
+            break;
+    }
+    PopActiveSnapshot();
+    return excess;
+}
+
+/* Whoever held the locks before has committed by the time that the latest snapshot is taken. */
+static void check_change(CapCheck *check, CapAttempt *attempt, bool waits) {
+    CommandCounterIncrement();
+    do {
+        check->caps = caps_read();
+        if (!check->caps)
+            return;
+        find_claims(check);
+        attempt->locks = locks_for(check);
+        if (!cap_locks_take(&attempt->locks, waits)) {
+            attempt->outcome = CAPS_CONTESTED;
+            return;
+        }
+    } while (waits && caps_read() != check->caps);
+    if (check->claims)
+        attempt->excess = judge(check, GetLatestSnapshot());
+    if (attempt->excess.cap)
+        attempt->outcome = attempt->snapshot && (attempt->version != check->caps->version ||
+                                                 !judge(check, attempt->snapshot).cap)
+                               ? CAPS_OUTDATED
+                               : CAPS_EXCEEDED;
+}
+
+void cap_guard_admit(const Allocations *gained) {
+    if (gathered) {
+        MemoryContext caller = MemoryContextSwitchTo(gathered->context);
+
+        ALLOCATIONS_FOREACH (row, gained)
+            allocations_add(&gathered->rows, allocation_copy(row));
+        MemoryContextSwitchTo(caller);
+    } else if (gained->count && caps_read()) {
+        CapAttempt attempt = {0};
+
+        check_change(&(CapCheck){gained, GetActiveSnapshot()->curcid}, &attempt, true);
+        if (attempt.outcome != CAPS_PASSED)
+            cap_excess_raise(&attempt.excess);
+    }
+}
+
+bool cap_guard_try(bool (*write)(void *), void *state, CapAttempt *attempt) {
+    attempt->outcome = CAPS_PASSED;
+    attempt->excess = (CapExcess){0};
+    if (!caps_read())
+        return write(state);
+
+    struct GainedRows gained = {CurrentMemoryContext}, *outer = gathered;
+    volatile bool is_written;
+
+    CommandCounterIncrement();
+    CapCheck check = {&gained.rows, GetCurrentCommandId(false)};
+    gathered = &gained;
+    PG_TRY();
+    is_written = write(state);
+    PG_FINALLY();
+    gathered = outer;
+    PG_END_TRY();
+    if (is_written && gained.rows.count)
+        check_change(&check, attempt, false);
+    return is_written && attempt->outcome == CAPS_PASSED;
+}
+
+/* No row of allocations has changed, so the index's log must be told of their nodes here. */
+PG_FUNCTION_INFO_V1(nodegroup_recount_reservation);
+Datum nodegroup_recount_reservation(PG_FUNCTION_ARGS) {
+    TriggerData *trigger = trigger_call_on(fcinfo, extension_relation("reservations"));
+    Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+    UseReader reader;
+    bool is_null;
+
+    use_reader_open(&reader, NULL, latest, ALL_TIME);
+    Allocations rows = use_reader_allocations(
+        &reader, DatumGetInt64(slot_getattr(trigger->tg_newslot, 1, &is_null)));
+    use_reader_close(&reader);
+    UnregisterSnapshot(latest);
+
+    ALLOCATIONS_FOREACH (row, &rows)
+        own_changes_add_allocation(row->node_id, row->during);
+    if (gathered || SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA)
+        cap_guard_admit(&rows);
+    return PointerGetDatum(NULL);
+}

@@ -1,0 +1,48 @@
+/* The counts as they would be if some nodes were used otherwise. The counts stay as they are. */
+#ifndef NODEGROUP_SUPPOSED_H
+#define NODEGROUP_SUPPOSED_H
+
+#include "caps/counts.h"
+
+typedef struct SupposedNode {
+    UsedNode node;
+    UseRuns runs;
+    bool is_stale; /* Its uses have changed since `runs` was worked out. */
+} SupposedNode;
+
+/* It stays true for as long as the counts keep their version. */
+typedef struct Supposed {
+    MemoryContext context;
+    Counts *counts;
+    uint64 version;
+    Span span;            /* Outside this, nothing differs. */
+    int counter_count;    /* So many counters are worked out for the nodes that are not stale. */
+    size_t booking_count; /* For the caller: how many of a scenario's bookings it has added. */
+
+    KeyTable node_keys, tally_keys;
+    List *nodes, *stale;
+    List *differences; /* A Tally for each of `tally_keys`. */
+} Supposed;
+
+/* It lives in a context of its own, below the current one. */
+Supposed *supposed_create(Counts *counts, Span span);
+
+/*
+ * Takes a node, and those that depend on it, as the reader sees them. Of the released reservations,
+ * which are in ascending order, all uses are left out. Nodes that were taken before stay.
+ */
+void supposed_read(Supposed *supposed, UseReader *reader, int64 id, const IdList *released);
+
+/* Adds a use. What it points to must last. The other uses of its node are read as above. */
+void supposed_add(Supposed *supposed, UseReader *reader, NodeUse use, const IdList *released);
+
+/* Works out the differences, for the counters that are loaded. */
+void supposed_count(Supposed *supposed, UseReader *reader);
+
+/* What is to be added to the tally, or NULL. `supposed` may be NULL in both. */
+const Tally *supposed_difference(const Supposed *supposed, const Tally *tally);
+
+/* What the node adds to the tallies within the span, or NULL. */
+const UseRuns *supposed_runs(const Supposed *supposed, const Counts *counts, int64 id);
+
+#endif
