@@ -14,7 +14,7 @@ my ($output, $errors) = ('', '');
 sub start_loop {
     my ($program) = @_;
     local @ENV{qw(PGHOST PGPORT PGDATABASE PGUSER)} = ($server->host, $server->port, 'postgres', 'imager');
-    return IPC::Run::start([ $^X, "$FindBin::Bin/../../examples/deploy.pl", 'imaging', $^X, '-e', $program ],
+    return IPC::Run::start([ $ENV{PYTHON}, "$FindBin::Bin/../../examples/deploy.py", 'imaging', $^X, '-e', $program ],
         '>', \$output, '2>', \$errors, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
 }
 
