@@ -41,3 +41,10 @@ BEGIN ATOMIC
     SELECT nodegroup.node_ready(to_json(names)::text);
 END;
 COMMENT ON FUNCTION nodegroup.node_ready(text[]) IS 'the same for an array of names or hostlists';
+
+CREATE FUNCTION nodegroup.set_devices(term text, names text[], devices jsonb DEFAULT NULL)
+    RETURNS integer LANGUAGE sql
+BEGIN ATOMIC
+    SELECT nodegroup.set_devices(term, to_json(names)::text, devices);
+END;
+COMMENT ON FUNCTION nodegroup.set_devices(text, text[], jsonb) IS 'the same for an array of names or hostlists';

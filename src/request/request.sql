@@ -34,7 +34,8 @@ CREATE FUNCTION nodegroup.request(
     labels jsonb DEFAULT NULL,
     suppose jsonb DEFAULT NULL,
     pooled nodegroup.request_value DEFAULT NULL,
-    owner text DEFAULT NULL
+    owner text DEFAULT NULL,
+    devices jsonb DEFAULT NULL
 ) RETURNS jsonb
 AS 'MODULE_PATHNAME', 'ng_request' LANGUAGE c STABLE CALLED ON NULL INPUT PARALLEL SAFE;
 COMMENT ON FUNCTION nodegroup.request IS 'builds a request from typed arguments, omitting NULLs';

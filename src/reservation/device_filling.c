@@ -262,7 +262,8 @@ static __attribute__((noreturn)) void refuse(const DeviceFilling *filling,
                               filling->term, filling->node.name),
             errdetail("A fraction must lie on one device, and an allocation keeps its devices "
                       "throughout."),
-            errhint("Release or move some of them first. nodegroup.reserve finds room."));
+            errhint("Try again once some of them have ended. nodegroup.reserve finds room for a "
+                    "new booking."));
 }
 
 void devices_fill_node(int64 node_id, bool heeds_rules) {

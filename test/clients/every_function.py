@@ -72,7 +72,8 @@ SAMPLES = {
     "dag": "d", "job": "j", "parents": ["j"], "scheme": "explicit_plus_dag", "subdag": None,
     "filter": "cpus > 1", "measure": "total", "operator": "add", "group_by": "rack",
     "group_key": {"rack": "r0"}, "mapping": {"name": "name"}, "properties jsonb": {"rack": "r9"},
-    "metrics": {"load_avg": 2}, "reports": {"n1": {"load_avg": 2}}, "devices": None,
+    "metrics": {"load_avg": 2}, "reports": {"n1": {"load_avg": 2}},
+    "devices": [{"name": "a"}, {"name": "b"}],
     "body": "NodeName=x1 CPUs=2", "format": "slurm_conf", "dialect": "slurm",
 
     "translate_job body": "#SBATCH -N 2", "import_dag body": "JOB a a.sub NOOP",
@@ -118,9 +119,9 @@ def as_text(value):
 
 
 def for_psycopg(value):
-    if isinstance(value, list):
-        return list(map(for_psycopg, value))
-    return Jsonb(value) if isinstance(value, dict) else value
+    if is_document(value):
+        return Jsonb(value)
+    return list(value) if isinstance(value, Hosts) else value
 
 
 def for_psycopg2(value):

@@ -57,7 +57,7 @@ sub start_client {
     local @ENV{qw(PGHOST PGPORT PGDATABASE PGUSER PGAPPNAME)} =
       ($server->host, $server->port, 'postgres', 'ana', 'client');
     my $output = '';
-    my $client = IPC::Run::start([ $ENV{PYTHON} // '/usr/bin/python3', "$examples/book.py", @arguments ], '>&', \$output);
+    my $client = IPC::Run::start([ $ENV{PYTHON}, "$examples/book.py", @arguments ], '>&', \$output);
     return sub { $client->finish; return ($client->full_result(0) >> 8) . " $output"; };
 }
 sub client { return start_client(@_)->(); }

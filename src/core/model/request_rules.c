@@ -93,6 +93,7 @@ const RequestRule request_rules[KEY_COUNT] = {
                       .hint = TASKS_HINT},
     [KEY_DEVICES] =
         {.name = "devices",
+         .argument = 37,
          .kind = RULE_DEVICES,
          .storage = LIST(device_rule_count, device_rules),
          .term_kind = TERM_RESOURCE,
