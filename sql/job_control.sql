@@ -145,6 +145,15 @@ SELECT finish_job('d', 'a'), finish_job('d', 'short');
 TABLE cycle;
 CALL pg_temp.forget();
 
+-- Licences are planned like nodes, so a job that needs both is not starved by those that need one.
+INSERT INTO pools VALUES ('licences', 'matlab=2');
+SELECT add_dag('d');
+SELECT count(add_job('d', job, -n, jsonb_build_object('per_node', 'cpus=1', 'pooled', 'matlab=' || licences, 'duration', duration)))
+FROM (VALUES (1, 'first', 1, '1 hour'), (2, 'both', 2, '1 hour'), (3, 'long', 1, '2 hours'), (4, 'short', 1, '30 minutes')) AS j (n, job, licences, duration);
+SELECT job, lower(during) - min(lower(during)) OVER () FROM schedule();
+CALL pg_temp.forget();
+DELETE FROM pools;
+
 -- Plans leave room for turnaround.
 UPDATE nodes SET turnaround = '10 minutes';
 SELECT add_dag('d'), add_job('d', 'a', 2, :both), add_job('d', 'b', 1, :both), add_job('d', 'c', 0, :both);
@@ -175,6 +184,8 @@ SELECT pg_temp.after($$UPDATE jobs SET priority = 1 WHERE name = 'j9'$$);
 SELECT pg_temp.after($$SET nodegroup.job_priority = '0 - priority'$$);
 SELECT pg_temp.after($$SELECT$$, 110);
 SELECT pg_temp.after($$UPDATE jobs SET request = '{"duration": "3 hours"}' WHERE name = 'j1'$$);
+SELECT pg_temp.after($$INSERT INTO limits (name, max_duration) VALUES ('brief', '2 hours')$$);
+SELECT pg_temp.after($$DELETE FROM limits$$);
 SELECT pg_temp.after($$SELECT set_available('n2', false)$$);
 SELECT pg_temp.after($$SELECT hold_job('d', 'j1')$$);
 SELECT pg_temp.after($$SET nodegroup.turnaround = '1 hour'$$);
