@@ -55,6 +55,25 @@ SELECT pg_temp.hint('SELECT repair(1)');
 SELECT node FROM pick('{"duration": "1 hour"}');
 ROLLBACK;
 
+-- Limits and pools.
+BEGIN;
+INSERT INTO limits (name, account, at_once, max_duration) VALUES ('two', 'ada', '{"nodes": 2}', '2 days');
+INSERT INTO pools (name, capacity) VALUES ('seats', 'seats=1');
+SELECT reservation AS ada FROM reserve('{"start": "2131-01-01", "duration": "1 day", "pooled": "seats=1"}', owner => 'ada') \gset
+SELECT pg_temp.hint($$SELECT reserve('{"nodes": 2, "start": "2131-01-01", "duration": "1 hour"}', owner => 'ada')$$);
+SELECT count(*) FROM pick('{"nodes": 2, "start": "2131-01-02", "duration": "1 hour", "owner": "ada"}');
+SELECT detail FROM explain('{"nodes": 2, "start": "2131-01-01", "duration": "1 hour", "owner": "ada"}') WHERE step = 'verdict';
+SELECT pg_temp.hint($$SELECT reserve('{"nodes": 3, "start": "2132-01-01", "duration": "1 hour"}', owner => 'ada')$$);
+SELECT count(*) FROM pick('{"nodes": 2, "start": "2132-01-01", "duration": "1 hour", "owner": "ada"}');
+SELECT pg_temp.hint($$SELECT reserve('{"start": "2132-01-01", "duration": "3 days"}', owner => 'ada')$$);
+SELECT pg_temp.hint($$SELECT reserve('{"start": "2131-01-01", "duration": "1 hour", "pooled": "seats=1"}')$$);
+SELECT count(*) FROM pick('{"start": "2131-01-02", "duration": "1 hour", "pooled": "seats=1"}');
+SELECT pg_temp.hint(format($$SELECT extend(%s, '2131-01-09')$$, :ada));
+SELECT pg_temp.hint(format($$SELECT amend(%s, '{"nodes": 3}')$$, :ada));
+UPDATE limits SET max_ahead = '1 year';
+SELECT pg_temp.hint($$SELECT reserve('{"nodes": 2, "start": "2131-01-01", "duration": "1 hour"}', owner => 'ada')$$);
+ROLLBACK;
+
 -- A search that gives up.
 BEGIN;
 INSERT INTO nodes (name, capacity) SELECT 'bin' || i, 'slots=100' FROM generate_series(1, 3) i;
