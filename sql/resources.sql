@@ -89,4 +89,9 @@ SELECT sum(r), sum(cpus), sum(gpus) FROM many;
 
 DROP FUNCTION failure;
 DROP TABLE stock, many;
+-- JSON is read where a client passes it as text, and where a function expects resources.
+SELECT ' {"cpus": 2, "memory": "1GiB"}'::nodegroup.resources, nodegroup.amount('{"cpus": 2}'::jsonb, 'cpus');
+SELECT '{"cpus": true}'::nodegroup.resources;
+SELECT '{"cpus"'::nodegroup.resources;
+
 DROP EXTENSION nodegroup;

@@ -2,6 +2,7 @@
 #include "explain/explain.h"
 
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "explain/explain_report.h"
@@ -73,6 +74,19 @@ const char *explain_obstacles(const Question *question, Windows windows, Suspect
     return text.data;
 }
 
+/* Without the key `owner`, explain would judge the limits of the current role instead. */
+static const char *next_step(const Explanation *explanation) {
+    const Question *question = explanation->question;
+    const char *owner = question->applicant.owner;
+
+    if (question->amends)
+        return is_limited(explanation) ? "nodegroup.limit_status shows what is left." : AMEND_HINT;
+    if (is_limited(explanation) && owner &&
+        strcmp(owner, GetUserNameFromId(GetUserId(), false)) != 0)
+        return "nodegroup.explain(request) tells more, if the request has the key \"owner\".";
+    return "nodegroup.explain(request) tells more.";
+}
+
 void explain_raise_refusal(const Question *question) {
     Explanation explanation = explain_refusal(question, true);
     StringInfoData detail, hint;
@@ -105,8 +119,7 @@ void explain_raise_refusal(const Question *question) {
                                               : "the nodes for the request are busy",
                    cause(&explanation)),
             detail.len ? errdetail("%s", detail.data) : 0,
-            errhint("%s%s%s", hint.data, found ? " " : "",
-                    question->amends ? AMEND_HINT : "nodegroup.explain(request) tells more."));
+            errhint("%s%s%s", hint.data, found ? " " : "", next_step(&explanation)));
 }
 
 static void put_row(FunctionCallInfo fcinfo, const ExplainRow *row) {

@@ -26,7 +26,7 @@ foreach my $file (sort @files) {
         $places++;
         my ($hint) = $report =~ /,\s*errhint$balanced\s*[,)]/;
         ok($hint, "$file: there is always a hint") or diag($report);
-        unlike($hint // '', qr/$losing|$bypassing/, '  and it is safe');
+        unlike($hint // '', qr/$losing|$bypassing/, '  whose words are safe');
     }
 
     # What is left may only test for these codes.
