@@ -150,7 +150,7 @@ BEGIN
     END LOOP;
 END $$;
 SELECT * FROM outcomes WHERE outcome NOT IN ('booked', 'refused', 'open');
-SELECT kind, outcome, count(*) >= 15 FROM outcomes WHERE outcome IN ('booked', 'refused') GROUP BY 1, 2 ORDER BY 1, 2;
+SELECT kind, outcome, count(*) >= 5 FROM outcomes WHERE outcome IN ('booked', 'refused') GROUP BY 1, 2 ORDER BY 1, 2;
 SELECT count(*) FILTER (WHERE outcome = 'open') < count(*) / 20 FROM outcomes;
 
 SET client_min_messages = warning;

@@ -1,7 +1,7 @@
 CREATE FUNCTION nodegroup._read_nodes(body text, format text, files jsonb)
     RETURNS TABLE (place integer, name text, properties jsonb, forced text[],
                    capacity nodegroup.resources, zeros text[], metrics jsonb, available boolean, reason text,
-                   is_partial boolean, source text, restated text[], licences nodegroup.resources)
+                   is_partial boolean, source text, restated text[], licences nodegroup.resources, devices jsonb)
     LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'nodegroup_read_nodes';
 COMMENT ON FUNCTION nodegroup._read_nodes(text, text, jsonb) IS
     'read_nodes, with what a merge needs; the source, the restated terms and the licences, which hold for all nodes, come with the first';
@@ -21,6 +21,44 @@ CREATE FUNCTION nodegroup._digest(value text) RETURNS uuid
     LANGUAGE sql STABLE STRICT PARALLEL SAFE
 RETURN encode(substr(sha256(convert_to(value, 'UTF8')), 1, 16), 'hex')::uuid;
 COMMENT ON FUNCTION nodegroup._digest(text) IS 'internal: a short stand-in for a text';
+
+-- A list that already says all that the text does stays, with the names and links that an admin gave it.
+-- One of the same length learns the text's properties in order. Any other is replaced. A text that
+-- lists no devices leaves the lists, but not the types that the node had several of and has no more.
+CREATE FUNCTION nodegroup._imported_devices(node nodegroup.nodes, listed jsonb, properties jsonb, capacity jsonb) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    devices jsonb := coalesce(node.devices, '{}');
+    stale constant text[] := ARRAY(SELECT key FROM jsonb_each(node.properties)
+                                   WHERE key LIKE '%\_type' AND jsonb_typeof(value) = 'array' AND value IS DISTINCT FROM properties -> key);
+    term text;
+    stated jsonb;
+    kept jsonb;
+    keys text[];
+BEGIN
+    FOR term, kept IN SELECT key, devices -> key FROM jsonb_object_keys(devices || coalesce(listed, '{}')) key LOOP
+        stated := listed -> term;
+        IF stated IS NULL THEN
+            CONTINUE WHEN NOT EXISTS (SELECT FROM jsonb_array_elements(kept) device WHERE device ?| stale);
+            stated := to_jsonb(array_fill('{}'::jsonb, ARRAY[least(coalesce((capacity ->> term)::numeric, 0), 257)::integer]));
+        END IF;
+        IF jsonb_array_length(kept) = jsonb_array_length(stated) THEN
+            keys := ARRAY(SELECT jsonb_object_keys(device - 'name') FROM jsonb_array_elements(stated) device) || stale;
+            CONTINUE WHEN NOT EXISTS (
+                SELECT device - 'name' FROM jsonb_array_elements(stated) device
+                EXCEPT ALL
+                SELECT device - ARRAY(SELECT key FROM jsonb_object_keys(device) key WHERE key <> ALL (keys))
+                FROM jsonb_array_elements(kept) device);
+            stated := (SELECT jsonb_agg((kept -> at) - keys || (stated -> at) - 'name' ORDER BY at)
+                       FROM generate_series(0, jsonb_array_length(kept) - 1) at);
+        END IF;
+        devices := devices || jsonb_build_object(term, stated);
+    END LOOP;
+    RETURN devices;
+END
+$$;
+COMMENT ON FUNCTION nodegroup._imported_devices(nodegroup.nodes, jsonb, jsonb, jsonb) IS
+    'internal: a node''s devices after an import that gives it these devices, properties and capacity';
 
 -- The planner cannot know how many nodes a text holds. Without nested loops, any number is linear.
 CREATE FUNCTION nodegroup.import_nodes(body text, format text, files jsonb) RETURNS integer
@@ -51,13 +89,14 @@ BEGIN
             FROM whole w WHERE w.topology IS NOT NULL) d (id)
         WHERE NOT EXISTS (SELECT FROM listed l WHERE l.id = d.id)
     ), changes AS (
-        SELECT l.id, l.properties, l.capacity::jsonb, l.zeros FROM listed l
+        SELECT l.id, l.properties, l.capacity::jsonb, l.zeros, l.devices FROM listed l
         UNION ALL
-        SELECT d.id, '{}', '{}', '{}' FROM departed d
+        SELECT d.id, '{}', '{}', '{}', NULL FROM departed d
     ), changed AS MATERIALIZED (
         SELECT c.* FROM (SELECT *, (SELECT w.restated FROM whole w) FROM changes) c JOIN nodegroup.nodes n ON n.id = c.id
         WHERE (n.properties, n.capacity::jsonb) IS DISTINCT FROM
               (n.properties - c.restated || c.properties, n.capacity::jsonb - c.restated - c.zeros || c.capacity)
+           OR c.devices IS NOT NULL AND n.devices IS DISTINCT FROM nodegroup._imported_devices(n, c.devices, n.properties, c.capacity)
     ), locked AS MATERIALIZED (
         -- Every write waits for this, so that imports do not deadlock with other writers.
         SELECT nodegroup._lock_nodes(ARRAY(
@@ -65,16 +104,19 @@ BEGIN
     ), merged AS (
         UPDATE nodegroup.nodes n SET
             properties = n.properties - c.restated || c.properties,
-            capacity = (n.capacity::jsonb - c.restated - c.zeros || c.capacity)::nodegroup.resources
+            capacity = (n.capacity::jsonb - c.restated - c.zeros || c.capacity)::nodegroup.resources,
+            devices = CASE WHEN n.devices IS NOT NULL OR c.devices IS NOT NULL THEN nodegroup._imported_devices(
+                n, c.devices, n.properties - c.restated || c.properties, n.capacity::jsonb - c.restated - c.zeros || c.capacity) END
         FROM changed c WHERE n.id = c.id AND (SELECT k.ids IS NOT NULL FROM locked k)
     ), added AS (
         -- A conflict is a node that another transaction has registered meanwhile.
-        INSERT INTO nodegroup.nodes AS n (name, properties, capacity, available, reason)
-        SELECT l.name, l.properties, l.capacity, coalesce(l.available, true), l.reason
+        INSERT INTO nodegroup.nodes AS n (name, properties, capacity, available, reason, devices)
+        SELECT l.name, l.properties, l.capacity, coalesce(l.available, true), l.reason, l.devices
         FROM listed l WHERE l.id IS NULL AND (SELECT k.ids IS NOT NULL FROM locked k) ORDER BY l.place
         ON CONFLICT (name) DO UPDATE SET
             properties = n.properties || excluded.properties,
-            capacity = (n.capacity::jsonb || excluded.capacity::jsonb)::nodegroup.resources
+            capacity = (n.capacity::jsonb || excluded.capacity::jsonb)::nodegroup.resources,
+            devices = coalesce(n.devices, '{}') || coalesce(excluded.devices, '{}')
         RETURNING n.id, n.name, n.xmax = 0 AS is_new, n.available AND n.reason IS NULL AS was_open
     ), written AS (
         SELECT coalesce(l.id, a.id) AS id, l.metrics, l.available, l.reason, l.is_partial, a.is_new,

@@ -9,6 +9,8 @@
 
 #include "connect/import/credentials.h"
 #include "core/base/name_table.h"
+#include "core/model/device_list.h"
+#include "tables/device_values.h"
 #include "tables/node_values.h"
 #include "tables/vocabulary.h"
 #include "pg/json_value.h"
@@ -30,6 +32,7 @@ enum {
     SOURCE,
     RESTATED,
     LICENCES,
+    DEVICES,
     RESULT_COLUMNS
 };
 
@@ -169,6 +172,58 @@ static bool make_capacity(const Resources *stated, Datum *values, NgError *error
     return node_normalize_capacity(&values[CAPACITY], NULL, error);
 }
 
+static void push_field(JsonbParseState **state, const NodeField *field) {
+    if (!field->text.length)
+        return;
+
+    JsonbValue value = json_scalar(field, false);
+    json_push_string(state, WJB_KEY, field->term);
+    pushJsonbValue(state, WJB_VALUE, &value);
+}
+
+/* A list that is too long is cut one past the limit, which is enough to have it refused. */
+static void push_devices(JsonbParseState **state, const DeviceRuns *runs, const char *term) {
+    int count = 0;
+
+    json_push_string(state, WJB_KEY, term);
+    pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
+    NG_FOREACH (run, runs->items, runs->count) {
+        Quantity units = strcmp(run->term, term) == 0 ? run->count / QUANTITY_ONE : 0;
+
+        for (; units > 0 && count <= DEVICES_MAX; units--, count++) {
+            pushJsonbValue(state, WJB_BEGIN_OBJECT, NULL);
+            push_field(state, &run->type);
+            push_field(state, &run->place);
+            pushJsonbValue(state, WJB_END_OBJECT, NULL);
+        }
+    }
+    pushJsonbValue(state, WJB_END_ARRAY, NULL);
+}
+
+static bool make_devices(const DeviceRuns *runs, Datum *values, NgError *error) {
+    JsonbParseState *state = NULL;
+    NameTable terms = {0};
+
+    NG_FOREACH (run, runs->items, runs->count) {
+        int known = terms.count;
+
+        if (!run->has_identity || name_table_intern(&terms, run->term, strlen(run->term)) < known)
+            continue;
+        if (!state)
+            pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+        push_devices(&state, runs, run->term);
+    }
+    if (!state)
+        return true;
+
+    Jsonb *devices = JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+    Resources capacity = resources_from_datum(values[CAPACITY]);
+    bool is_valid = node_normalize_devices(&devices, NULL, &capacity, error);
+
+    values[DEVICES] = PointerGetDatum(devices);
+    return is_valid;
+}
+
 static bool check_new_name(NodeReader *reader, Chars name) {
     NodeRows *rows = reader->state;
     MemoryContext caller = MemoryContextSwitchTo(rows->name_memory);
@@ -234,8 +289,10 @@ static bool take_node(NodeReader *reader, Chars name) {
     bool is_valid =
         make_document(rows, &record->properties, DOCUMENT_PROPERTIES, &values[PROPERTIES], error) &&
         make_document(rows, &record->metrics, DOCUMENT_METRICS, &values[METRICS], error) &&
-        make_capacity(&record->capacity, values, error);
+        make_capacity(&record->capacity, values, error) &&
+        make_devices(&record->devices, values, error);
     if (is_valid) {
+        nulls[DEVICES] = !values[DEVICES];
         values[PLACE] = Int32GetDatum(reader->node_count);
         values[NAME] = text_datum(name);
         values[FORCED] = forced_terms(&record->properties);

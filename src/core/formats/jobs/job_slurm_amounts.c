@@ -17,6 +17,47 @@ void slurm_shape_refuse(const SlurmShape *shape, SlurmOption option, const char 
     job_refuse(shape->reader, why, advice);
 }
 
+static void match_type(SlurmShape *shape, const char *name, const char *type) {
+    JobReader *reader = shape->reader;
+    JobRequest *rule =
+        job_object(job_object(shape->request, "devices"), job_term(reader, name).name);
+    JobRequest *asked = job_request();
+    const char *property = job_term(reader, ng_format("%s_type", name)).name;
+
+    job_match(reader, asked, property, job_list_of(type));
+    if (!job_has(rule, "match"))
+        job_match(reader, rule, property, job_list_of(type));
+    else if (strcmp(job_print(rule), job_print(asked)) != 0)
+        job_refuse(reader, "A share takes devices of one type.",
+                   "Ask for one type of each resource.");
+}
+
+static void take_gres(JobReader *reader, JobAmounts *amounts, const char *term, Quantity count) {
+    Quantity *amount = job_amount(reader, amounts, term);
+
+    if (*amount)
+        job_refuse(reader, "A node's resource is one count, not one for each type.",
+                   "Ask for one type of each resource.");
+    *amount = job_ok(reader) ? count : 0;
+}
+
+/*
+ * Shards and MPS percentages lie on one GPU, so they take a fraction of it: that which they are of
+ * the most coarsely divided GPUs in the fleet. False if the name stands for no parts of GPUs.
+ */
+static bool take_part_of_gpu(SlurmShape *shape, JobAmounts *amounts, const char *name,
+                             Quantity count) {
+    JobReader *reader = shape->reader;
+    const char *property = ng_format("%s_per_gpu", name);
+
+    if (!job_among(name, "shard mps") || !count || !job_survey(reader, property).values.count)
+        return false;
+    take_gres(reader, amounts, "gpus",
+              NG_MIN(NG_MAX(count / slurm_least_in_fleet(reader, property), 1), QUANTITY_ONE));
+    job_add_text(shape->request, "filter", ng_format("%s >= %s", property, job_number(count)));
+    return true;
+}
+
 /* name[:type][:count] */
 static void read_gres(SlurmShape *shape, JobAmounts *amounts, const char *text) {
     JobReader *reader = shape->reader;
@@ -32,15 +73,11 @@ static void read_gres(SlurmShape *shape, JobAmounts *amounts, const char *text) 
     if (fields.count - counted > 2 || (fields.count == 2 && !counted && *fields.items[1] == '-'))
         job_bad_value(reader, text, "name[:type][:count]");
     job_check_unit(reader, term, counted ? fields.items[fields.count - 1] : "1", count);
-    Quantity *amount = job_amount(reader, amounts, term.name);
-    if (*amount)
-        job_refuse(reader, "A node's resource is one count, not one for each type.",
-                   "Ask for one type of each resource.");
-    *amount = job_ok(reader) ? count : 0;
+    take_gres(reader, amounts, term.name, count);
+
+    bool is_part = take_part_of_gpu(shape, amounts, term.name, count);
     if (fields.count - counted == 2)
-        job_match(reader, shape->request,
-                  job_term(reader, ng_format("%s_type", fields.items[0])).name,
-                  job_list_of(fields.items[1]));
+        match_type(shape, is_part ? "gpu" : fields.items[0], fields.items[1]);
 }
 
 static void read_gres_list(SlurmShape *shape, SlurmOption option, JobAmounts *amounts) {

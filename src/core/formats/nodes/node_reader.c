@@ -7,6 +7,7 @@ void reader_start_node(NodeReader *reader) {
     NodeRecord *record = &reader->record;
 
     record->properties.count = record->metrics.count = record->capacity.count = 0;
+    record->devices.count = 0;
     record->availability = NODE_UNSTATED;
     record->reason = chars_of("");
 }

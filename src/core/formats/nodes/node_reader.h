@@ -34,6 +34,19 @@ typedef struct NodeFields {
     NodeField *items;
 } NodeFields;
 
+/* Some alike units of a resource. A field with no text is absent. */
+typedef struct DeviceRun {
+    const char *term;
+    Quantity count;
+    NodeField type, place;
+    bool has_identity; /* If one run of a resource has this, all its units are devices. */
+} DeviceRun;
+
+typedef struct DeviceRuns {
+    int count, capacity;
+    DeviceRun *items;
+} DeviceRuns;
+
 typedef enum Availability {
     NODE_UNSTATED,
     NODE_AVAILABLE,
@@ -44,6 +57,7 @@ typedef struct NodeRecord {
     NodeFields properties, metrics;
     Resources capacity; /* in no order, and with the zeros that the file states */
     int capacity_room;
+    DeviceRuns devices;
     bool is_partial; /* The source may have left out terms that the node still has. */
     Availability availability;
     Chars reason;

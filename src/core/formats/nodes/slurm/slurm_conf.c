@@ -17,6 +17,7 @@ typedef struct SlurmConf {
     SlurmSets sets;
     NameTable partition_names, node_set_names;
     Chars default_partition;
+    GresConf gres;
 } SlurmConf;
 
 static bool recognizes(Chars line) {
@@ -201,23 +202,30 @@ static void join_sets(NodeReader *reader, const SlurmConf *conf, const IdList *s
         slurm_partition_finish(reader, conf->default_partition);
 }
 
-/* The nodes of one line differ only by the sets that they are in. */
+/* The nodes of one line differ only by the sets that they are in, and by gres.conf. */
 static bool emit_line(NodeReader *reader, SlurmConf *conf, const ListedNode *line) {
     NodeRecord *record = &reader->record;
     const NodeRecord shared = *record;
     Chars features = attributes_get(&line->attributes, "Features|Feature");
     IdList sets = {0};
     Hostlist hosts;
+    DeviceRun *runs = NG_NEW(DeviceRun, shared.devices.count);
 
+    for (int i = 0; i < shared.devices.count; i++)
+        runs[i] = shared.devices.items[i];
     if (!hostlist_expand(line->name.text, line->name.length, &hosts, &reader->error))
         return false;
     NG_FOREACH (host, hosts.names, hosts.count) {
         record->properties.count = shared.properties.count;
         record->availability = shared.availability;
         record->reason = shared.reason;
+        record->devices.count = shared.devices.count;
+        for (int i = 0; i < shared.devices.count; i++)
+            record->devices.items[i] = runs[i];
         slurm_sets_find(&conf->sets, chars_of(*host), features, &sets);
         join_sets(reader, conf, &sets);
-        if (!reader_emit(reader, chars_of(*host)))
+        if (!gres_conf_apply(reader, &conf->gres, chars_of(*host)) ||
+            !reader_emit(reader, chars_of(*host)))
             return false;
     }
     return hosts.count > 0 || reader_emit(reader, chars_of(""));
@@ -230,7 +238,7 @@ static bool read_text(NodeReader *reader, Chars body) {
         return false;
     if (conf.nodes.count == 0)
         return ng_fail(&reader->error, NG_SYNTAX, "found no NodeName line");
-    if (!read_partitions(reader, &conf))
+    if (!read_partitions(reader, &conf) || !gres_conf_read(reader, &conf.gres))
         return false;
 
     SlurmSite site = {.is_configuration = true,

@@ -47,7 +47,7 @@ const AttributeRule slurm_node_rules[] = {
              "TRESWeights"},
     {ATTRIBUTE_REFUSED, "RestrictedCoresPerGPU", "0", SLURM_RESTRICTED_CORES_HINT},
     {ATTRIBUTE_REFUSED, "Name|Type|File|AutoDetect",
-     .hint = "This is a line of gres.conf, not slurm.conf."},
+     .hint = "This is a line of gres.conf. Pass that file in \"files\", beside slurm.conf."},
     {ATTRIBUTE_REFUSED, "Arch|CPUAlloc|CPUTot|Partitions",
      .hint = "This is output of scontrol, not slurm.conf."},
     {0}};

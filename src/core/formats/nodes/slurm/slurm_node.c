@@ -40,62 +40,6 @@ bool slurm_read_size(NodeReader *reader, const char *term, Chars text, Quantity 
            reader_quantity(reader, term, reader_with_mega(text), READER_MIB, size);
 }
 
-static bool is_count(Chars text) {
-    size_t digits = measure_number_length(text.text, text.length);
-    return digits > 0 && chars_is(chars_from(text, digits), "|k|m|g|t|p");
-}
-
-/* name[:type][:no_consume][:count] */
-static bool read_one_gres(NodeReader *reader, Chars gres) {
-    Chars name = chars_take_item(&gres, ":"), count = chars_of("1"), type = chars_of("");
-    bool is_consumed = true;
-
-    while (gres.length) {
-        Chars part = chars_take_item(&gres, ":");
-        if (chars_is(part, "no_consume"))
-            is_consumed = false;
-        else if (gres.length == 0 && is_count(part))
-            count = reader_with_mega(part);
-        else if (type.length == 0)
-            type = part;
-        else
-            return ng_fail(&reader->error, NG_SYNTAX, "invalid count \"%s\" for Gres \"%s\"",
-                           chars_excerpt(part), chars_excerpt(name));
-    }
-
-    const char *term = ng_copy_lower(name.text, name.length);
-    reader_add_property(reader, ng_format("%s_type", term), FIELD_STRING, type);
-    if (is_consumed) {
-        TermMeaning meaning = reader->look_up(term);
-        return meaning.kind == TERM_RESOURCE
-                   ? reader_add_resource(reader, meaning.name, count, meaning.unit)
-                   : reader_add_resource(reader, term, count, QUANTITY_ONE);
-    }
-
-    Quantity amount;
-    NgText digits = {0};
-    if (!reader_quantity(reader, term, count, QUANTITY_ONE, &amount))
-        return false;
-    quantity_print_plain(&digits, amount);
-    reader_add_property(reader, term, FIELD_NUMBER, chars_of(digits.data));
-    return true;
-}
-
-static bool read_gres(NodeReader *reader, Chars list) {
-    while (list.length) {
-        size_t end = chars_find_any(list, ",(");
-        bool has_sockets = end < list.length && list.text[end] == '(';
-        Chars gres = chars_take_item(&list, ",(");
-
-        ng_check_interrupts();
-        if (has_sockets) /* (S:0,2-3) */
-            chars_take_item(&list, ")");
-        if (gres.length && !read_one_gres(reader, gres))
-            return false;
-    }
-    return true;
-}
-
 static bool read_state(NodeReader *reader, const Attributes *attributes) {
     NodeRecord *record = &reader->record;
     Chars states = get(attributes, "State");
@@ -307,7 +251,7 @@ bool slurm_read_node(NodeReader *reader, const Attributes *attributes, const Slu
            read_cpus(reader, attributes, site->is_configuration) &&
            read_memory(reader, attributes) && read_weight(reader, get(attributes, "Weight")) &&
            read_disk(reader, get(attributes, "TmpDisk")) &&
-           read_gres(reader, get(attributes, "Gres")) &&
+           slurm_read_gres(reader, get(attributes, "Gres")) &&
            read_topology(reader, get(attributes, "Topology"), site) &&
            reader_add_metric(reader, "load_avg", get(attributes, "CPULoad"), QUANTITY_ONE) &&
            reader_add_metric(reader, "mem_free", get(attributes, "FreeMem"), READER_MIB);

@@ -2,11 +2,9 @@
 #ifndef NODEGROUP_SLURM_NODE_H
 #define NODEGROUP_SLURM_NODE_H
 
-#include "core/formats/nodes/attributes.h"
+#include "core/formats/nodes/slurm/slurm_gres.h"
 
 #define SLURM_MAX_LEVELS 32 /* of switches */
-
-#define SLURM_GPU_TERMS "gpus|gpu_type"
 
 #define SLURM_RESTRICTED_CORES_HINT                                                                \
     "Cores cannot be kept for jobs with GPUs. Remove it, or force the term gpus so that only "     \
