@@ -173,13 +173,19 @@ sub shapes {
         'a range of nodes' => qq("nodes": "[4,64]", "prefer": "most", "same": ["switch"], $share),
         'a range of cpus'  => '"nodes": 16, "prefer": "most", "same": ["switch"], "per_node": {"cpus": "[4,64]"}',
     );
+    my @ungrouped = (
+        'ungrouped total'  => '"total": "cpus=400,memory=1TiB"',
+        'tasks with compact' => '"tasks": 512, "per_task": "cpus=4,memory=8GiB", "compact": "switch"',
+    );
+    my %ungrouped = @ungrouped;
+    push @shapes, @ungrouped;
     heading("Shapes on $TARGET_SIZE nodes");
     load_fleet($TARGET_SIZE);
     while (my ($name, $keys) = splice @shapes, 0, 2) {
         my $sql = "SELECT node FROM pick('{$keys}'::jsonb);";
         query("SELECT EXISTS (" . ($sql =~ s/;$//r) . ")") eq 't' or die "The shape \"$name\" does not fit.\n";
         my ($ours, $ranked) = race($sql, pick_share($ROOMY, $RANK));
-        costs($name, $ours, 'ranked', $ranked, 20);
+        costs($name, $ours, 'ranked', $ranked, $ungrouped{$name} ? 10 : 20);
     }
 }
 

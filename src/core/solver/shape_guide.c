@@ -3,14 +3,17 @@
  * leaf should try. Every placement has a solution of the program, so a program without one proves
  * a "no". The converse may fail, and so the search still checks the guide against all the rules.
  */
+#include "core/solver/shape_bounds.h"
 #include "core/solver/shape_program.h"
-#include "core/solver/shape_rules.h"
 
 #define MAX_TAKES 20000
 #define MAX_COVER_VALUES 5 /* Up to so many values, each subset gives a cover inequality. */
 #define CELL_SCALE 27720   /* The least common multiple of 1 to 12. */
 
-/* The order of branching. Values come first, and of those the property that has the fewest. */
+/*
+ * The order of branching. Values come first, those of the property with the fewest before the
+ * others. Sites follow, those of the largest leaves first.
+ */
 enum {
     BRANCH_SITE = 1 << 30,
     BRANCH_OWNER,
@@ -64,11 +67,13 @@ static int high_of(const Formulation *model, int column) {
 }
 
 /* Costs differ a little, since ties make the simplex method stall. */
-static int add_column(Formulation *model, int low, int high, int priority, double cost) {
+static int add_column(Formulation *model, int high, int priority, double cost) {
     uint64_t noise = shape_mix((Fingerprint){0}, model->program.column_count).low >> 44;
-    return shape_program_column(
-        &model->program,
-        (ProgramColumn){low, high, priority, .cost = cost * (1 + (double)noise * 0x1p-23)});
+    return shape_program_column(&model->program,
+                                (ProgramColumn){.high = high,
+                                                .priority = priority,
+                                                .is_gate = priority < BRANCH_SITE / 2,
+                                                .cost = cost * (1 + (double)noise * 0x1p-23)});
 }
 
 static void add_takes(Formulation *model, NodeList takes, int sign) {
@@ -203,6 +208,71 @@ static void add_limit_within(Formulation *model, NodeList takes, const Limit *li
     at_most_times(model, values * CELL_SCALE, gate);
 }
 
+static Quantity weight_of(const Formulation *model, const Take *take, int requirement) {
+    const Copy *leaf = model->plan->copies;
+    return requirement == REQUIRE_NODES ? 1
+                                        : shape_weight(leaf, requirement, sample_of(model, take));
+}
+
+static Quantity heaviest_sum(Formulation *model, NodeList takes, int requirement, int nodes) {
+    BumpMark mark = model->plan->scratch.top;
+    Weighted *heap = BUMP_NEW(&model->plan->scratch, Weighted, takes.count);
+    for (int i = 0; i < takes.count; i++)
+        heap[i] = (Weighted){weight_of(model, take_at(model, takes, i), requirement), i};
+    shape_heap_build(heap, takes.count);
+    Quantity sum = 0;
+    for (int left = takes.count; left && nodes > 0;) {
+        Weighted next = shape_heap_pop(heap, &left);
+        int count = NG_MIN(nodes, supply_of(model, (NodeList){1, takes.nodes + next.item}));
+        sum += next.weight * count;
+        nodes -= count;
+    }
+    model->plan->scratch.top = mark;
+    shape_spend(model->plan, 4 * (int64_t)takes.count);
+    return sum;
+}
+
+/* The most that the takes of a single leaf can supply, under the max_per that allows the least. */
+static Quantity richest_supply(Formulation *model, NodeList takes, int requirement) {
+    const Copy *leaf = model->plan->copies;
+    Quantity least = heaviest_sum(model, takes, requirement, leaf->most);
+    for (int i = 0; i < leaf->part->own_limits; i++) {
+        int per_value = most_per_value(model, leaf->part->limits[i]);
+        if (per_value == NO_LIMIT)
+            continue;
+        Groups cells = split_takes(model, takes, leaf->part->limits[i]->property);
+        Quantity sum = 0;
+        for (int c = 0; c < cells.count; c++)
+            sum += heaviest_sum(model, cells.groups[c].members, requirement, per_value);
+        least = NG_MIN(least, sum);
+    }
+    return least;
+}
+
+/*
+ * States the value bound of a single leaf on the values' columns, which start at `first`. It also
+ * makes the nodes of poor values cost more, so that the simplex method seldom has to look at them.
+ */
+static void add_value_bound(Formulation *model, Groups values, int first, int requirement) {
+    const Copy *leaf = model->plan->copies;
+    Quantity need = requirement == REQUIRE_NODES ? leaf->least : leaf->needs[requirement];
+    Quantity unit = shape_divide_up(need, PROGRAM_MAX_COEFFICIENT);
+    if (!need)
+        return;
+    for (int v = 0; v < values.count; v++) {
+        NodeList members = values.groups[v].members;
+        Quantity supply = richest_supply(model, members, requirement);
+        shape_program_term(&model->program, first + v,
+                           -(int)shape_divide_up(NG_MIN(supply, need), unit));
+        for (int i = 0; i < members.count && supply; i++) {
+            const Take *take = take_at(model, members, i);
+            model->program.columns[take->column].cost +=
+                (double)weight_of(model, take, requirement) / (double)supply;
+        }
+    }
+    shape_program_at_most(&model->program, -(int)shape_divide_up(need, unit));
+}
+
 /* Each value that a limit on their number may leave out gets a column that says if it is in use. */
 static void add_limit(Formulation *model, const Copy *copy, NodeList takes, const Limit *limit) {
     Groups values = split_takes(model, takes, limit->property);
@@ -210,7 +280,7 @@ static void add_limit(Formulation *model, const Copy *copy, NodeList takes, cons
     bool chooses = most_values(model, limit) < values.count;
     for (int v = 0; v < values.count && !model->plan->stopped; v++) {
         NodeList members = values.groups[v].members;
-        int gate = chooses ? add_column(model, 0, 1, values.count, 1) : -1;
+        int gate = chooses ? add_column(model, 1, values.count, 1) : -1;
         int most = chooses ? NG_MIN(per_value, copy->most) : per_value;
         if (most < supply_of(model, members))
             add_capacity(model, members, most, gate);
@@ -224,6 +294,13 @@ static void add_limit(Formulation *model, const Copy *copy, NodeList takes, cons
     for (int v = 0; v < values.count && chooses; v++)
         shape_program_term(&model->program, first + v, 1);
     shape_program_at_most(&model->program, most_values(model, limit));
+    if (!chooses || model->plan->root->child_count || model->plan->stopped)
+        return;
+    if (!copy->part->requirement_count)
+        add_value_bound(model, values, first, REQUIRE_NODES);
+    for (int m = 0; m < copy->part->requirement_count; m++)
+        if (copy->part->requirements[m].kind != REQUIRE_SURROGATE)
+            add_value_bound(model, values, first, m);
 }
 
 /* Weights are counted in their greatest common divisor, or rounded up where that is too fine. */
@@ -300,7 +377,7 @@ static void add_apart(Formulation *model, const Property *property) {
             NodeList members = values.groups[v].members;
             Weighted owner = {*values.groups[v].key, site->column};
             if (members.count < site->takes.count) {
-                owner.item = add_column(model, 0, 1, BRANCH_OWNER, 1);
+                owner.item = add_column(model, 1, BRANCH_OWNER, 1);
                 add_capacity(model, members, NG_MIN(most, supply_of(model, members)), owner.item);
             }
             NG_PUSH(owners, count, capacity, owner);
@@ -392,14 +469,14 @@ static void add_site(Formulation *model, Party *party, const NodeScope *group) {
     if (nodes < leaf->least)
         return;
     int copies = NG_MIN(is_kept_alone(leaf->part) ? 1 : party->count, nodes / leaf->least);
-    int column = add_column(model, 0, copies, BRANCH_SITE, 0.1);
+    int column = add_column(model, copies, BRANCH_SITE - leaf->least, 0.1);
     int64_t most = (int64_t)most_nodes(leaf) * copies;
     for (int i = 0; i < leaf->part->limit_count; i++)
         most = NG_MIN(most, most_per_value(model, leaf->part->limits[i]));
     for (Take *take = takes; take < takes + count; take++) {
         int high = (int)NG_MIN(most, model->kinds.groups[take->kind].members.count);
         bool is_whole_site = count == 1 && !leaf->part->requirement_count;
-        take->column = is_whole_site ? column : add_column(model, 0, high, BRANCH_TAKE, 0.01);
+        take->column = is_whole_site ? column : add_column(model, high, BRANCH_TAKE, 0.01);
         take->size = is_whole_site ? leaf->least : 1;
     }
     model->sites[model->site_count++] =

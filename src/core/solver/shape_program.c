@@ -7,6 +7,7 @@
 #include <math.h>
 
 #define INTEGRALITY 1e-6
+#define PIVOTS_BEFORE_BRANCHING 50
 
 int shape_program_column(Program *program, ProgramColumn column) {
     NG_PUSH(program->columns, program->column_count, program->column_capacity, column);
@@ -130,16 +131,27 @@ static bool propagate(Tree *tree) {
     return holds;
 }
 
-/* Of the fractional columns of first priority, returns the nearest to its next value, or else -1.
+/* The column is first held above this. */
+static int split_of(const Tree *tree, int column) {
+    return tree->program->columns[column].is_gate
+               ? 0
+               : (int)shape_simplex_values(tree->simplex)[column];
+}
+
+/*
+ * Returns the column to branch on, or -1: of those of first priority, the one that is furthest
+ * above its split. It must be fractional if the relaxation is solved, and otherwise a gate.
  */
-static int choose_column(const Tree *tree) {
+static int choose_column(const Tree *tree, bool solved) {
     const double *values = shape_simplex_values(tree->simplex);
     const ProgramColumn *columns = tree->program->columns;
     int best = -1;
     double largest = 0;
     for (int j = 0; j < tree->program->column_count; j++) {
-        double fraction = values[j] - (int)values[j];
-        if (fraction < INTEGRALITY || fraction > 1 - INTEGRALITY)
+        if (columns[j].low == columns[j].high || !(solved || columns[j].is_gate))
+            continue;
+        double fraction = values[j] - split_of(tree, j);
+        if (fraction < INTEGRALITY || (solved && fraction > 1 - INTEGRALITY))
             continue;
         if (best < 0 || columns[j].priority < columns[best].priority ||
             (columns[j].priority == columns[best].priority && fraction > largest)) {
@@ -152,8 +164,7 @@ static int choose_column(const Tree *tree) {
 }
 
 static void descend(Tree *tree, int column) {
-    Branch branch = {column, (int)shape_simplex_values(tree->simplex)[column],
-                     tree->narrowing_count};
+    Branch branch = {column, split_of(tree, column), tree->narrowing_count};
     NG_PUSH(tree->branches, tree->branch_count, tree->branch_capacity, branch);
     narrow(tree, column, branch.split + 1, tree->program->columns[column].high);
 }
@@ -166,15 +177,19 @@ static void backtrack(Tree *tree) {
     narrow(tree, branch.column, tree->program->columns[branch.column].low, branch.split);
 }
 
+/* While many gates are free the relaxation is slow and weak, so the search does not wait for it. */
 static ShapeVerdict explore(Tree *tree) {
     for (;;) {
-        ShapeVerdict verdict = propagate(tree) ? shape_simplex_solve(tree->simplex) : SHAPE_NO_FIT;
-        int column = verdict == SHAPE_FITS ? choose_column(tree) : -1;
+        int pivots = PIVOTS_BEFORE_BRANCHING;
+        ShapeVerdict verdict =
+            propagate(tree) ? shape_simplex_solve(tree->simplex, &pivots) : SHAPE_NO_FIT;
+        bool paused = pivots < 0;
+        int column = verdict == SHAPE_FITS || paused ? choose_column(tree, !paused) : -1;
         if (column >= 0)
             descend(tree, column);
         else if (verdict == SHAPE_NO_FIT && tree->branch_count)
             backtrack(tree);
-        else
+        else if (!paused)
             return verdict;
     }
 }

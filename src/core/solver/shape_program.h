@@ -17,6 +17,7 @@ typedef struct ProgramEntry {
 typedef struct ProgramColumn {
     int low, high;
     int priority; /* The search branches on the lowest first. */
+    bool is_gate; /* It is 0 or 1, and at 0 it fixes many other columns. */
     double cost;
     int first, end; /* Its entries in `by_column`. */
 } ProgramColumn;
@@ -52,8 +53,11 @@ void shape_program_free(Program *program);
 typedef struct Simplex Simplex;
 Simplex *shape_simplex(const Program *program);
 
-/* Solves it for the columns' present bounds, starting from the last basis. */
-ShapeVerdict shape_simplex_solve(Simplex *simplex);
+/*
+ * Starts from the last basis, and takes for granted each row whose columns are all fixed. It counts
+ * `pivots` down. If that ends below zero, the verdict is undecided and another call can go on.
+ */
+ShapeVerdict shape_simplex_solve(Simplex *simplex, int *pivots);
 const double *shape_simplex_values(const Simplex *simplex);
 
 #endif

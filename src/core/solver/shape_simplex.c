@@ -16,6 +16,7 @@
 #define TOLERANCE 1e-8     /* A constraint may be broken by so much. */
 #define PROOF_SCALE 0x1p50 /* The largest multiplier of a certificate. */
 #define OPERATIONS_PER_STEP 8
+#define DENSE_DISCOUNT 4 /* So many operations on a dense row take as long as one elsewhere. */
 
 /* A column or a tight row's slack that could enter the basis. */
 typedef struct Entering {
@@ -28,12 +29,19 @@ struct Simplex {
     const Program *program;
     int64_t operations; /* Those not yet paid for. */
 
+    /* Deep in the search most columns are fixed, so the work is kept to the others and their rows.
+     */
+    int free_count, free_entries, live_count;
+    int *free_columns, *live_rows;
+
     /* Per column. */
     double *values, *reduced_costs, *pivot_row;
     int *places; /* In the kernel, or -1. */
 
     /* Per row. Each is scaled so that its largest coefficient is 1. */
     double *scales, *norms, *excess;
+    double *factors; /* Scratch. It is all zero between uses. */
+    bool *is_live;
 
     /* Per place in the kernel. inverse[p * stride + q] is for basic[p] and tight[q]. */
     int size, stride;
@@ -44,6 +52,35 @@ struct Simplex {
 
 static double *inverse_row(const Simplex *simplex, int place) {
     return &simplex->inverse[(size_t)place * simplex->stride];
+}
+
+/* Dense rows are worked through two numbers at a time. Their order is fixed, and so the result. */
+typedef double DoublePair __attribute__((vector_size(16), aligned(8), may_alias));
+
+static void add_multiple(Simplex *simplex, double *to, const double *from, double factor,
+                         int count) {
+    int i = 0;
+    for (; i + 4 <= count; i += 4) {
+        *(DoublePair *)&to[i] += factor * *(const DoublePair *)&from[i];
+        *(DoublePair *)&to[i + 2] += factor * *(const DoublePair *)&from[i + 2];
+    }
+    for (; i < count; i++)
+        to[i] += factor * from[i];
+    simplex->operations += 2 + count / DENSE_DISCOUNT;
+}
+
+static double length_of(Simplex *simplex, const double *row, int count) {
+    DoublePair low = {0}, high = {0};
+    int i = 0;
+    for (; i + 4 <= count; i += 4) {
+        low += *(const DoublePair *)&row[i] * *(const DoublePair *)&row[i];
+        high += *(const DoublePair *)&row[i + 2] * *(const DoublePair *)&row[i + 2];
+    }
+    double sum = low[0] + low[1] + high[0] + high[1];
+    for (; i < count; i++)
+        sum += row[i] * row[i];
+    simplex->operations += 8 + count / DENSE_DISCOUNT;
+    return sqrt(sum);
 }
 
 static void move(Simplex *simplex, int column, double value) {
@@ -66,20 +103,68 @@ static void empty_basis(Simplex *simplex) {
     for (int column = 0; column < program->column_count; column++) {
         simplex->values[column] = 0;
         simplex->places[column] = -1;
-        simplex->reduced_costs[column] = program->columns[column].cost;
     }
 }
 
+static void note_free(Simplex *simplex, int column) {
+    simplex->free_columns[simplex->free_count++] = column;
+    ENTRIES_FOREACH (entry, simplex->program->by_column, simplex->program->columns[column]) {
+        simplex->free_entries++;
+        if (!simplex->is_live[entry->row])
+            simplex->live_rows[simplex->live_count++] = entry->row;
+        simplex->is_live[entry->row] = true;
+    }
+}
+
+/* Sums the tight rows, times their factors in `work`, into the free columns of `pivot_row`. */
+static void sum_tight_rows(Simplex *simplex) {
+    const Program *program = simplex->program;
+    int64_t by_rows = 0;
+    for (int q = 0; q < simplex->size; q++) {
+        const ProgramRow *row = &program->rows[simplex->tight[q]];
+        simplex->factors[simplex->tight[q]] = simplex->work[q] * simplex->scales[simplex->tight[q]];
+        by_rows += simplex->work[q] != 0 ? row->end - row->first : 0;
+    }
+    bool by_columns = simplex->free_entries < by_rows;
+    for (int i = 0; i < simplex->free_count; i++) {
+        double sum = 0;
+        if (by_columns)
+            ENTRIES_FOREACH (entry, program->by_column, program->columns[simplex->free_columns[i]])
+                sum += simplex->factors[entry->row] * entry->coefficient;
+        simplex->pivot_row[simplex->free_columns[i]] = sum;
+    }
+    for (int q = 0; q < simplex->size; q++) {
+        double factor = simplex->factors[simplex->tight[q]];
+        simplex->factors[simplex->tight[q]] = 0;
+        if (!by_columns && factor != 0)
+            ENTRIES_FOREACH (entry, program->by_row, program->rows[simplex->tight[q]])
+                simplex->pivot_row[entry->column] += factor * entry->coefficient;
+    }
+    simplex->operations += NG_MIN(simplex->free_entries, by_rows) + 4 * (int64_t)simplex->size;
+}
+
 /* Puts each column outside the basis at the bound that its reduced cost calls for. */
-static void move_to_bounds(Simplex *simplex) {
-    for (int j = 0; j < simplex->program->column_count; j++) {
-        const ProgramColumn *column = &simplex->program->columns[j];
-        double cost = simplex->reduced_costs[j];
+static void start(Simplex *simplex) {
+    const Program *program = simplex->program;
+    memset(simplex->is_live, false, program->row_count);
+    simplex->free_count = simplex->live_count = simplex->free_entries = 0;
+    for (int j = 0; j < program->column_count; j++) {
+        if (program->columns[j].low < program->columns[j].high)
+            note_free(simplex, j);
+        else if (simplex->places[j] < 0)
+            move(simplex, j, program->columns[j].low);
+    }
+    memcpy(simplex->work, simplex->duals, sizeof(double) * simplex->size);
+    sum_tight_rows(simplex);
+    for (int i = 0; i < simplex->free_count; i++) {
+        int j = simplex->free_columns[i];
+        const ProgramColumn *column = &program->columns[j];
+        double cost = simplex->reduced_costs[j] = column->cost + simplex->pivot_row[j];
         bool high = fabs(cost) < NOISE ? simplex->values[j] >= column->high : cost < 0;
         if (simplex->places[j] < 0)
             move(simplex, j, high ? column->high : column->low);
     }
-    simplex->operations += 3 * (int64_t)simplex->program->column_count;
+    simplex->operations += 2 * (int64_t)program->column_count + simplex->free_entries;
 }
 
 /* Moves the basic columns so that the tight rows are tight again. This also mends rounding. */
@@ -118,29 +203,22 @@ static Infeasibility worst_violation(Simplex *simplex) {
         if (amount <= TOLERANCE)
             continue;
         /* The length of its row of the inverse makes this the dual steepest edge. */
-        double norm = 0;
-        for (int q = 0; q < simplex->size; q++)
-            norm += inverse_row(simplex, p)[q] * inverse_row(simplex, p)[q];
-        simplex->operations += simplex->size;
-        if (amount / sqrt(norm) > distance) {
-            distance = amount / sqrt(norm);
+        double length = length_of(simplex, inverse_row(simplex, p), simplex->size);
+        if (amount / length > distance) {
+            distance = amount / length;
             worst = (Infeasibility){-1, p, value > column->high ? 1 : -1, amount};
         }
     }
-    for (int row = 0; row < program->row_count; row++) {
+    for (int i = 0; i < simplex->live_count; i++) {
+        int row = simplex->live_rows[i];
         double amount = simplex->excess[row];
         if (amount > TOLERANCE && amount > distance * simplex->norms[row]) {
             distance = amount / simplex->norms[row];
             worst = (Infeasibility){row, simplex->size, -1, amount};
         }
     }
-    simplex->operations += program->row_count + 2 * (int64_t)simplex->size;
+    simplex->operations += simplex->live_count + 2 * (int64_t)simplex->size;
     return worst;
-}
-
-static void add_multiple(double *to, const double *from, double factor, int count) {
-    for (int i = 0; i < count; i++)
-        to[i] += factor * from[i];
 }
 
 /* Adds a row to the kernel, with its own slack as the basic variable that is about to leave. */
@@ -151,9 +229,8 @@ static void grow_kernel(Simplex *simplex, int row) {
     ENTRIES_FOREACH (entry, program->by_row, program->rows[row]) {
         if (simplex->places[entry->column] < 0)
             continue;
-        add_multiple(added, inverse_row(simplex, simplex->places[entry->column]),
+        add_multiple(simplex, added, inverse_row(simplex, simplex->places[entry->column]),
                      -entry->coefficient * simplex->scales[row], last);
-        simplex->operations += last;
     }
     for (int p = 0; p < last; p++)
         inverse_row(simplex, p)[last] = 0;
@@ -188,23 +265,17 @@ static double multiplier(const Simplex *simplex, Infeasibility violation, int ti
 static int list_candidates(Simplex *simplex, Infeasibility violation) {
     const Program *program = simplex->program;
     int count = 0;
-    memset(simplex->pivot_row, 0, sizeof(double) * program->column_count);
     for (int q = 0; q < simplex->size; q++) {
-        double factor = multiplier(simplex, violation, q);
-        if (factor == 0)
-            continue;
+        double factor = simplex->work[q] = multiplier(simplex, violation, q);
         if (factor < -MIN_PIVOT)
             simplex->candidates[count++] =
                 (Entering){-1, q, NG_MAX(simplex->duals[q], 0) / -factor, -factor};
-        const ProgramRow *row = &program->rows[simplex->tight[q]];
-        factor *= simplex->scales[simplex->tight[q]];
-        ENTRIES_FOREACH (entry, program->by_row, *row)
-            simplex->pivot_row[entry->column] += factor * entry->coefficient;
-        simplex->operations += row->end - row->first;
     }
-    for (int j = 0; j < program->column_count; j++) {
+    sum_tight_rows(simplex);
+    for (int i = 0; i < simplex->free_count; i++) {
+        int j = simplex->free_columns[i];
         const ProgramColumn *column = &program->columns[j];
-        if (column->low == column->high || simplex->places[j] >= 0)
+        if (simplex->places[j] >= 0)
             continue;
         double side = simplex->values[j] == column->low ? 1 : -1;
         double pivot = -side * simplex->pivot_row[j];
@@ -212,7 +283,7 @@ static int list_candidates(Simplex *simplex, Infeasibility violation) {
             simplex->candidates[count++] =
                 (Entering){j, 0, NG_MAX(side * simplex->reduced_costs[j], 0) / pivot, pivot};
     }
-    simplex->operations += 3 * (int64_t)program->column_count;
+    simplex->operations += 4 * (int64_t)simplex->free_count;
     return count;
 }
 
@@ -306,6 +377,10 @@ static void update_inverse(Simplex *simplex, int place) {
         double *row = inverse_row(simplex, p), factor = simplex->work[p];
         if (p == place || fabs(factor) <= NOISE)
             continue;
+        if (count * DENSE_DISCOUNT > simplex->size) {
+            add_multiple(simplex, row, pivot, -factor, simplex->size);
+            continue;
+        }
         for (int i = 0; i < count; i++)
             row[simplex->nonzero[i]] -= factor * pivot[simplex->nonzero[i]];
         simplex->operations += count;
@@ -316,8 +391,10 @@ static void update_inverse(Simplex *simplex, int place) {
 static void exchange(Simplex *simplex, Infeasibility violation, const Entering *entering) {
     const Program *program = simplex->program;
     int leaving = simplex->basic[violation.place];
-    add_multiple(simplex->reduced_costs, simplex->pivot_row, entering->ratio,
-                 program->column_count);
+    for (int i = 0; i < simplex->free_count; i++) {
+        int j = simplex->free_columns[i];
+        simplex->reduced_costs[j] += entering->ratio * simplex->pivot_row[j];
+    }
     for (int q = 0; q < simplex->size; q++)
         simplex->duals[q] += entering->ratio * multiplier(simplex, violation, q);
     if (leaving >= 0) {
@@ -343,8 +420,13 @@ static bool has_drifted(const Simplex *simplex) {
     return false;
 }
 
-static ShapeVerdict iterate(Simplex *simplex) {
-    move_to_bounds(simplex);
+static ShapeVerdict iterate(Simplex *simplex, int *pivots) {
+    start(simplex);
+    /* A kernel that is mostly about fixed columns costs more to keep than to build again. */
+    if (simplex->free_count < simplex->size) {
+        empty_basis(simplex);
+        start(simplex);
+    }
     while (shape_spend(simplex->program->plan, 8 + simplex->operations / OPERATIONS_PER_STEP)) {
         simplex->operations = 0;
         settle(simplex);
@@ -355,6 +437,8 @@ static ShapeVerdict iterate(Simplex *simplex) {
         Infeasibility violation = worst_violation(simplex);
         if (!violation.sign)
             return SHAPE_FITS;
+        if (--*pivots < 0)
+            break;
         if (violation.row >= 0)
             grow_kernel(simplex, violation.row);
         const Entering *entering =
@@ -369,13 +453,13 @@ static ShapeVerdict iterate(Simplex *simplex) {
     return SHAPE_UNDECIDED;
 }
 
-ShapeVerdict shape_simplex_solve(Simplex *simplex) {
-    ShapeVerdict verdict = iterate(simplex);
-    if (verdict != SHAPE_UNDECIDED)
+ShapeVerdict shape_simplex_solve(Simplex *simplex, int *pivots) {
+    ShapeVerdict verdict = iterate(simplex, pivots);
+    if (verdict != SHAPE_UNDECIDED || *pivots < 0)
         return verdict;
     /* The inverse gathers rounding errors, so a fresh start may still decide. */
     empty_basis(simplex);
-    return iterate(simplex);
+    return iterate(simplex, pivots);
 }
 
 const double *shape_simplex_values(const Simplex *simplex) {
@@ -390,11 +474,15 @@ Simplex *shape_simplex(const Program *program) {
     *simplex = (Simplex){.program = program,
                          .values = BUMP_NEW(memory, double, columns),
                          .reduced_costs = BUMP_NEW(memory, double, columns),
-                         .pivot_row = BUMP_NEW(memory, double, columns),
+                         .pivot_row = BUMP_ZERO(memory, double, columns),
                          .places = BUMP_NEW(memory, int, columns),
                          .scales = BUMP_NEW(memory, double, rows),
                          .norms = BUMP_NEW(memory, double, rows),
                          .excess = BUMP_NEW(memory, double, rows),
+                         .factors = BUMP_ZERO(memory, double, rows),
+                         .is_live = BUMP_NEW(memory, bool, rows),
+                         .free_columns = BUMP_NEW(memory, int, columns),
+                         .live_rows = BUMP_NEW(memory, int, rows),
                          .stride = stride,
                          .basic = BUMP_NEW(memory, int, stride),
                          .tight = BUMP_NEW(memory, int, stride),

@@ -90,8 +90,10 @@ static bool fits_under(Solver *solver, Goal goal, int level) {
     if (verdict == SHAPE_UNDECIDED)
         verdict = try_improving(solver, (ShapeAttempt){0});
     int64_t *budget = &solver->plan->budget->improving;
+    /* The number of nodes is the last goal, and the hardest to prove the least. */
+    int64_t most = goal == GOAL_NODES ? *budget / 8 : *budget - *budget / 4;
     if (verdict == SHAPE_UNDECIDED && shape_can_guide(solver->plan))
-        verdict = try_within(solver, guided, budget, *budget / 2);
+        verdict = try_within(solver, guided, budget, most);
     return verdict == SHAPE_FITS;
 }
 
