@@ -388,6 +388,23 @@ static void compact_tasks_agree(void) {
     CHECK(fitting - fitted > 60);
 }
 
+/* Where the first nodes cover a total of both terms, later ones are dropped as dominated. */
+static void plain_totals_agree(void) {
+    int fitted = fitting;
+    for (int i = 0; i < 600 * rounds(); i++) {
+        Oracle oracle = {.request = open_part()};
+        random_fleet(&oracle, MAX_NODES);
+        for (int t = 0; t < TERMS; t++)
+            add_demand(&oracle.request, &oracle.request.total, t,
+                       ONE_OF("3", "5", "7", "9", "[4,8]"));
+        oracle.request.prefer_most = one_in(2);
+        if (!check_case(&oracle))
+            printf("# in case %d\n", i);
+        unit_free_all();
+    }
+    CHECK(fitting - fitted > 300);
+}
+
 /* Parts of several sizes that each keep to one group, as in bin packing and set packing. */
 static RequestPart grouped_parts(void) {
     RequestPart parts[3];
@@ -433,6 +450,7 @@ int main(void) {
     RUN(disjoint_parts_agree);
     RUN(sharing_parts_agree);
     RUN(compact_tasks_agree);
+    RUN(plain_totals_agree);
     RUN(crossing_rules_agree);
     return unit_finish();
 }

@@ -6,10 +6,6 @@
 #define SURROGATE_SCALE 1e12
 #define TUNING_ROUNDS 14
 
-static double to_double(Quantity amount) {
-    return amount >> 63 ? (double)amount : (double)(int64_t)amount;
-}
-
 /*
  * Scales a weight for the surrogate. It is rounded up while the surrogate's need is rounded down,
  * so rounding never rules out a placement.
@@ -18,7 +14,8 @@ static Quantity surrogate_share(const Copy *leaf, int requirement, Quantity weig
     if (!leaf->needs[requirement])
         return 0;
     double scale = leaf->part->requirements[requirement].multiplier * SURROGATE_SCALE;
-    return (int64_t)(scale * to_double(weight) / to_double(leaf->needs[requirement])) + 2;
+    return (int64_t)(scale * shape_to_double(weight) / shape_to_double(leaf->needs[requirement])) +
+           2;
 }
 
 static void derive_surrogate(Copy *leaf) {
@@ -209,9 +206,10 @@ static double nodes_for_surrogate(const Copy *leaf, NodeList list, Weighted *hea
     double nodes = 0;
     for (Quantity missing = leaf->needs[surrogate]; missing > 0 && left;) {
         Weighted next = shape_heap_pop(heap, &left);
-        double fraction = next.weight > missing ? to_double(missing) / to_double(next.weight) : 1;
+        double fraction =
+            next.weight > missing ? shape_to_double(missing) / shape_to_double(next.weight) : 1;
         for (int i = 0; i < surrogate; i++)
-            supplied[i] += fraction * to_double(plain_weight(leaf, i, next.item));
+            supplied[i] += fraction * shape_to_double(plain_weight(leaf, i, next.item));
         nodes += fraction;
         missing -= next.weight;
     }
@@ -244,7 +242,7 @@ void shape_tune_surrogate(Plan *plan, Copy *leaf, NodeList list) {
             double *multiplier = &part->requirements[i].multiplier;
             if (nodes > most_nodes)
                 best[i] = *multiplier;
-            *multiplier *= supplied[i] < to_double(leaf->needs[i]) ? stride : 1 / stride;
+            *multiplier *= supplied[i] < shape_to_double(leaf->needs[i]) ? stride : 1 / stride;
         }
         most_nodes = NG_MAX(most_nodes, nodes);
         derive_surrogate(leaf);

@@ -271,14 +271,19 @@ static inline Quantity *shape_shares_of(const Plan *plan, int use) {
 }
 
 /*
- * Divides amounts that are not negative. It avoids 128-bit division, which is slow, where it can.
+ * Divides amounts that are not negative. Integer division is slow, and below 2^52 a quotient of
+ * doubles never rounds up to a whole number.
  */
 static inline Quantity shape_divide(Quantity a, Quantity b) {
-    return (a | b) >> 63 ? a / b : (Quantity)((uint64_t)a / (uint64_t)b);
+    return (a | b) >> 52 ? a / b : (int64_t)((double)(int64_t)a / (double)(int64_t)b);
 }
 
 static inline Quantity shape_divide_up(Quantity a, Quantity b) {
     return shape_divide(a + b - 1, b);
+}
+
+static inline double shape_to_double(Quantity amount) {
+    return amount >> 63 ? (double)amount : (double)(int64_t)amount;
 }
 
 static inline Quantity shape_common_divisor(Quantity a, Quantity b) {
@@ -420,7 +425,8 @@ Step *shape_lay_steps(Plan *plan, int *count);
 ShapeVerdict shape_attempt(Plan *plan, const NodeScope *group, ShapeAttempt attempt,
                            Solution *solution);
 
-/* shape_presolve.c: drops nodes that the group's best placement cannot use. */
+/* shape_presolve.c and shape_dominance.c: drop nodes that the group's best placement cannot use. */
+NodeList shape_drop_dominated(Plan *plan, Bump *memory, NodeList group);
 NodeList shape_presolve(Plan *plan, Bump *memory, NodeList group);
 
 /* shape_result.c */

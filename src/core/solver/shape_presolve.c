@@ -5,8 +5,6 @@
  */
 #include "core/solver/shape_rules.h"
 
-#include <math.h>
-
 #define PENALTY_ROUNDS 3
 
 typedef struct Presolve {
@@ -114,13 +112,6 @@ static Packing sift(Presolve *list, int penalty, int nodes) {
     return packing;
 }
 
-static bool precedes(const double *scores, int a, int b) {
-    double x = scores ? scores[a] : NAN, y = scores ? scores[b] : NAN;
-    if (isnan(x) != isnan(y))
-        return !isnan(x);
-    return x < y || (!(x > y) && a < b);
-}
-
 /*
  * Where one value is enough, returns the nodes of the best: of those that need the fewest nodes,
  * the one with the best-ranked node that such a placement can use.
@@ -137,7 +128,7 @@ static NodeList best_bucket(const Presolve *list, const double *scores) {
         for (int i = 0; i < members.count; i++) {
             int node = members.nodes[i];
             if (list->weights[node] >= packing.rest &&
-                (packing.nodes < fewest || precedes(scores, node, first))) {
+                (packing.nodes < fewest || shape_precedes(scores, node, first))) {
                 best = members;
                 fewest = packing.nodes;
                 first = node;
@@ -164,8 +155,10 @@ static NodeList survivors(const Presolve *list, NodeList group) {
 
 NodeList shape_presolve(Plan *plan, Bump *memory, NodeList group) {
     const Part *part = plan->root;
-    if (plan->caps || !applies(plan))
+    if (plan->caps)
         return group;
+    if (!applies(plan))
+        return shape_drop_dominated(plan, memory, group);
     Presolve list = {.memory = memory,
                      .tasks = part->source->tasks,
                      .weights = BUMP_NEW(memory, int, plan->fleet->node_count),

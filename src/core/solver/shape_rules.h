@@ -4,6 +4,18 @@
 
 #include "core/solver/shape_model.h"
 
+#include <math.h>
+
+/* Whether one node comes before another in the request's order. */
+static inline bool shape_precedes(const double *scores, int a, int b) {
+    if (!scores)
+        return a < b;
+    double x = scores[a], y = scores[b];
+    if (isnan(x) != isnan(y))
+        return !isnan(x);
+    return x < y || (!(x > y) && a < b);
+}
+
 /* Whether the node has room for the bases and one task, and can give the leaf anything at all. */
 static inline bool shape_has_room(const Part *part, const Quantity *bases, int node) {
     bool asks = false, gets = part->source->tasks > 0;
