@@ -9,7 +9,7 @@ SELECT set_devices('gpus', NULL, (SELECT jsonb_agg(jsonb_build_object('nvlink', 
 
 INSERT INTO reservations (during) SELECT tstzrange(now(), now() + '1 day') FROM generate_series(1, 2);
 INSERT INTO allocations (reservation, node, share, during)
-SELECT r.id, name, format('cpus=%s,gpus=%s', ceil(random() * 30), ceil(random() * 30) / 10), during
+SELECT r.id, n.name, format('cpus=%s,gpus=%s', ceil(random() * 30), ceil(random() * 30) / 10), during
 FROM nodes n, reservations r WHERE n.id % 10 > 0 ORDER BY r.id, n.id;
 VACUUM (FREEZE, ANALYZE);
 CHECKPOINT;
