@@ -18,8 +18,14 @@ SELECT node FROM pick(translate_job('#SBATCH --gres=gpu:a100:1'));
 SELECT translate_job('#SBATCH --gres=gpu:a100:2 --gpus-per-node=v100:2');
 SELECT import_nodes('NodeName=big Gres=gpu:a:200,gpu:b:57');
 
--- An import keeps what an admin has added, in any order, while the types agree.
+-- A type asks for its term, if that is forced.
 TRUNCATE reservations, allocations;
+INSERT INTO forced_terms VALUES ('gpu_type');
+SELECT node FROM pick(translate_job('#SBATCH --gres=gpu:2'));
+SELECT node FROM pick(translate_job('#SBATCH --gres=gpu:1g.10gb:2'));
+DELETE FROM forced_terms;
+
+-- An import keeps what an admin has added, in any order, while the types agree.
 DELETE FROM nodes WHERE name = 'c1';
 SELECT import_nodes('NodeName=m1 Gres=gpu:a:1,gpu:b:2');
 SELECT set_devices('gpus', 'm1', '[{"name": "x", "gpu_type": "b", "numa": 0}, {"name": "y", "gpu_type": "a", "available": false}, {"name": "z", "gpu_type": "b"}]');

@@ -42,7 +42,9 @@ sub device_picks {
     while (my ($job, $rows, $keys) = splice @jobs, 0, 3) {
         my $pick = qq(\\set cpus random(2, 6)\nSELECT node FROM pick('{"duration": "2 hours", $keys}'););
         expect_rows($rows, $pick);
-        my ($ours, $counted) = race({ databases => [qw(bench counted)] }, $pick, $pick);
+
+        # Without devices, one packs by what is free.
+        my ($ours, $counted) = race({ databases => [qw(bench counted)] }, $pick, $pick =~ s/(?:left_over|whole)\(gpus\)/gpus/gr);
         costs($job, $ours, 'counted', $counted, 2);
     }
     query('DROP DATABASE counted WITH (FORCE)');

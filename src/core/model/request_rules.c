@@ -280,5 +280,9 @@ bool rules_ask_for(const RequestPart *part, const char *term) {
         for (int i = 0; rule->lifts_forced && i < rule_count(rule, part); i++)
             if (!rule->term_kind || strcmp(rule_term(rule, part, i), term) == 0)
                 return true;
+    NG_FOREACH (devices, part->device_rules, part->device_rule_count)
+        NG_FOREACH (match, devices->matches, devices->match_count)
+            if (strcmp(match->property, term) == 0)
+                return true;
     return part->written && rules_ask_for(part->written, term);
 }
