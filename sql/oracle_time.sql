@@ -14,7 +14,9 @@ BEGIN
     DELETE FROM nodegroup.nodes;
     PERFORM oracle.add_nodes(1, size, spread);
     IF current_setting('nodegroup.turnaround') <> '0' THEN
-        UPDATE nodegroup.nodes SET turnaround = (ARRAY[NULL, NULL, '0', '2 hours', '3 hours']::interval[])[1 + oracle.draw(5)];
+        WITH drawn AS MATERIALIZED (SELECT id, oracle.draw(5) AS at FROM nodegroup.nodes ORDER BY id)
+        UPDATE nodegroup.nodes n SET turnaround = (ARRAY[NULL, NULL, '0', '2 hours', '3 hours']::interval[])[1 + at]
+        FROM drawn WHERE drawn.id = n.id;
     END IF;
 END $$;
 
