@@ -174,6 +174,21 @@ SELECT count(*) > 0 AS ran FROM schedule();
 SELECT count(*) >= 0 AS ran FROM schedule();
 SELECT job, state, date_trunc('minute', starts - min(starts) OVER () + '30 s') AS after, left(reason, 60) AS reason FROM job_status ORDER BY job;
 DELETE FROM dags;
+DELETE FROM reservations;
+
+-- A job that has overrun keeps its licence.
+SELECT add_dag('e'), add_job('e', 'late', 0, '{"pooled": "matlab=1", "duration": "0.2 seconds"}');
+SELECT outcome FROM schedule();
+SELECT FROM pg_sleep(0.25);
+SELECT used FROM pool_status;
+SELECT count(*) FROM pick('{"pooled": "matlab=1"}');
+INSERT INTO reservations (name, during, pooled) VALUES ('next', 'empty', 'matlab=1');
+\set VERBOSITY sqlstate
+INSERT INTO allocations (reservation, node, during) VALUES (id('next'), 'n8', tstzrange(now(), NULL));
+\set VERBOSITY default
+SELECT finish_job('e', 'late');
+SELECT count(*) FROM pick('{"pooled": "matlab=1"}');
+DELETE FROM dags;
 CALL reset();
 
 -- A booker sees its limits and changes none. Under row security it learns nothing of others.

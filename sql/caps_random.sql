@@ -16,7 +16,8 @@ CREATE FUNCTION at(step int) RETURNS timestamptz LANGUAGE sql IMMUTABLE
 CREATE TYPE piece AS (node text, cpus numeric, gpus numeric, alone boolean, holds_rack boolean);
 CREATE TABLE fleet (node text, rack text, kind text, cpus numeric, gpus numeric);
 CREATE TABLE booked (id bigint, owner text, during tstzrange, seats numeric, node text, cpus numeric, gpus numeric,
-                     alone boolean, holds_rack boolean);
+                     alone boolean, holds_rack boolean, is_released boolean DEFAULT false);
+CREATE VIEW standing AS SELECT * FROM booked WHERE NOT is_released;
 CREATE TABLE rules (name text, is_pool boolean, owners text[], each boolean, kind text, per_rack boolean, during tstzrange,
                     term text, most numeric, period text, longest interval);
 
@@ -26,10 +27,10 @@ DECLARE
     found text;
 BEGIN
     IF EXISTS (SELECT FROM unnest(pieces) p JOIN fleet f USING (node), unnest(windows) w
-               WHERE EXISTS (SELECT FROM booked b JOIN fleet g USING (node) WHERE b.during && w
+               WHERE EXISTS (SELECT FROM standing b JOIN fleet g USING (node) WHERE b.during && w
                              AND (b.node = p.node AND (b.alone OR p.alone) OR g.rack = f.rack AND (b.holds_rack OR p.holds_rack)))
-                  OR EXISTS (SELECT FROM (SELECT lower(w) UNION SELECT lower(during) FROM booked WHERE w @> lower(during)) t (at),
-                                         LATERAL (SELECT sum(cpus) AS cpus, sum(gpus) AS gpus FROM booked b
+                  OR EXISTS (SELECT FROM (SELECT lower(w) UNION SELECT lower(during) FROM standing WHERE w @> lower(during)) t (at),
+                                         LATERAL (SELECT sum(cpus) AS cpus, sum(gpus) AS gpus FROM standing b
                                                   WHERE b.node = p.node AND b.during @> t.at) u
                              WHERE coalesce(u.cpus, 0) + p.cpus > f.cpus OR coalesce(u.gpus, 0) + p.gpus > f.gpus)) THEN
         RETURN 'busy';
@@ -37,15 +38,15 @@ BEGIN
 
     WITH written AS (
         SELECT false AS is_new, * FROM booked
-        UNION ALL SELECT true, 0, who, w, refusal.seats, p.* FROM unnest(pieces) p, unnest(windows) w
+        UNION ALL SELECT true, 0, who, w, refusal.seats, p.*, false FROM unnest(pieces) p, unnest(windows) w
     ), uses AS (
-        SELECT is_new, owner, during, node, cpus, gpus, 0 AS seats, alone FROM written
-        UNION ALL SELECT is_new, owner, during, g.node, 0, 0, 0, true
+        SELECT is_new, is_released, owner, during, node, cpus, gpus, 0 AS seats, alone FROM written
+        UNION ALL SELECT is_new, is_released, owner, during, g.node, 0, 0, 0, true
                   FROM written w JOIN fleet f USING (node) JOIN fleet g USING (rack) WHERE holds_rack
-        UNION ALL SELECT DISTINCT is_new, owner, during, 'seats of ' || id, 0, 0, w.seats, false FROM written w WHERE w.seats > 0
+        UNION ALL SELECT DISTINCT is_new, is_released, owner, during, 'seats of ' || id, 0, 0, w.seats, false FROM written w WHERE w.seats > 0
     ), counted AS (
         SELECT r.name, r.is_pool, r.term, r.most, r.period, r.longest, CASE WHEN r.per_rack THEN f.rack END AS value,
-               u.is_new, u.node, u.during * r.during AS during, upper(u.during) - lower(u.during) AS length,
+               u.is_new, u.is_released, u.node, u.during * r.during AS during, upper(u.during) - lower(u.during) AS length,
                u.alone AND NOT r.is_pool AS alone,
                CASE r.term WHEN 'cpus' THEN u.cpus WHEN 'gpus' THEN u.gpus WHEN 'seats' THEN u.seats END AS share,
                CASE r.term WHEN 'cpus' THEN f.cpus WHEN 'gpus' THEN f.gpus ELSE 0 END AS capacity
@@ -60,7 +61,7 @@ BEGIN
     ), on_nodes AS (
         SELECT name, is_pool, most, period, value, is_after, s.at, s.until,
                CASE WHEN term = 'nodes' THEN 1 WHEN bool_or(alone) THEN max(capacity) ELSE sum(share) END AS amount
-        FROM counted c JOIN stretches s ON c.during @> s.at JOIN (VALUES (false), (true)) v (is_after) ON is_after OR NOT is_new
+        FROM counted c JOIN stretches s ON c.during @> s.at JOIN (VALUES (false), (true)) v (is_after) ON NOT CASE WHEN is_after THEN is_released ELSE is_new END
         WHERE term IS NOT NULL GROUP BY name, is_pool, term, most, period, value, is_after, s.at, s.until, node
     ), sums AS (
         SELECT is_pool, most * CASE WHEN period IS NULL THEN 1 ELSE 3600 END AS most,
@@ -71,7 +72,11 @@ BEGIN
     )
     SELECT max(what) INTO found FROM (
         SELECT CASE WHEN is_pool THEN 'pool' ELSE 'limit' END FROM sums WHERE after > greatest(most, before)
-        UNION ALL SELECT 'limit' FROM counted WHERE is_new AND length > longest) refusals (what);
+        UNION ALL SELECT 'limit' FROM counted c WHERE is_new AND length > longest
+                  AND NOT coalesce(c.during <@ (SELECT range_agg(during) FROM booked WHERE is_released), false)
+        -- A limit of no nodes at all spares only those that the reservation has.
+        UNION ALL SELECT 'limit' FROM counted c WHERE is_new AND term = 'nodes' AND most = 0 AND NOT coalesce(
+                      c.during <@ (SELECT range_agg(during) FROM uses u WHERE u.is_released AND u.node = c.node), false)) refusals (what);
     RETURN found;
 END
 $$;
@@ -238,6 +243,28 @@ EXCEPTION WHEN SQLSTATE 'NG002' OR SQLSTATE 'NG004' THEN
 END
 $$;
 
+-- A change passes if it is within the caps, or leaves no more in use than before.
+CREATE PROCEDURE try_change(q jsonb) LANGUAGE plpgsql AS $$
+DECLARE
+    r reservations := (SELECT r FROM reservations r WHERE request IS NOT NULL AND NOT request ? 'every' AND id IN (SELECT id FROM booked)
+                       AND request ? 'nodes' AND NOT request ? 'tasks' ORDER BY random() LIMIT 1);
+    patch jsonb := jsonb_build_object('start', at(dice(9)), 'nodes', 1 + dice(3));
+BEGIN
+    IF r.id IS NULL THEN
+        RETURN;
+    END IF;
+    q := r.request || patch || jsonb_build_object('id', r.id);
+    UPDATE booked SET is_released = id = r.id;
+    BEGIN
+        PERFORM amend(r.id, patch);
+        PERFORM expect(refusal(r.owner, pieces_of(q, r.id), windows(q, (q ->> 'start')::timestamptz), seats(q)) IS NULL, 'what is amended is allowed', q);
+    EXCEPTION WHEN SQLSTATE 'NG001' OR SQLSTATE 'NG002' OR SQLSTATE 'NG004' THEN
+        PERFORM expect(NOT fits(q, (q ->> 'start')::timestamptz) AND (SQLSTATE = 'NG004') = fits(q, (q ->> 'start')::timestamptz, 'limit'),
+                       'an amendment that is refused does not fit', q);
+    END;
+END
+$$;
+
 CREATE PROCEDURE play(seed int) LANGUAGE plpgsql AS $$
 DECLARE
     q jsonb;
@@ -258,11 +285,13 @@ BEGIN
             CALL add_rule('rule ' || step);
         END IF;
         q := random_request();
-        CASE dice(10)
+        CASE dice(12)
+            WHEN 10, 11 THEN CALL try_change(q);
             WHEN 0, 1 THEN CALL try_earliest(q);
             WHEN 2 THEN CALL try_openings(q - '{every,until}'::text[] - 'total' || CASE WHEN q ? 'total' THEN '{"nodes": 1}'::jsonb ELSE '{}' END);
             WHEN 3, 4 THEN CALL try_plain_sql(q, at(dice(9)));
-            WHEN 5 THEN DELETE FROM allocations WHERE ctid = (SELECT ctid FROM allocations ORDER BY random() LIMIT 1);
+            WHEN 5 THEN DELETE FROM allocations WHERE ctid = (SELECT a.ctid FROM allocations a JOIN reservations r ON r.id = reservation
+                                                              WHERE r.request IS NULL ORDER BY random() LIMIT 1);
             ELSE CALL try_fixed(q, at(dice(9)));
         END CASE;
         CALL read_bookings();

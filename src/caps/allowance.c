@@ -5,8 +5,10 @@
 #include "utils/memutils.h"
 #include "utils/rls.h"
 
+#include "pg/clock.h"
 #include "pg/extension.h"
 #include "index/added_bookings.h"
+#include "index/overruns.h"
 #include "request/request_stored.h"
 
 bool bookings_are_hidden(void) {
@@ -23,16 +25,6 @@ void allowance_check_visible(const char *owner) {
                 errdetail("Row security may hide what that owner has booked."));
 }
 
-static void add_rows(Supposed *supposed, UseReader *reader, const Allocations *rows,
-                     const Owned *owned, const IdList *released) {
-    NodeUses uses = {0};
-
-    ALLOCATIONS_FOREACH (row, rows)
-        use_reader_spread(reader, row, owned, &uses);
-    NG_FOREACH (use, uses.items, uses.count)
-        supposed_add(supposed, reader, *use, released);
-}
-
 static void add_bookings(Supposed *supposed, UseReader *reader, const Scenario *scenario) {
     MemoryContext caller = MemoryContextSwitchTo(supposed->context);
 
@@ -40,10 +32,10 @@ static void add_bookings(Supposed *supposed, UseReader *reader, const Scenario *
         const AddedBooking *booking = &scenario->added->items[supposed->booking_count];
 
         if (booking->owner)
-            add_rows(supposed, reader, &booking->rows,
-                     &(Owned){caps_owner(reader->caps, booking->owner),
-                              request_stored_pooled(booking->request, booking->choice)},
-                     &scenario->released);
+            supposed_add(supposed, reader, &booking->rows,
+                         &(Owned){caps_owner(reader->caps, booking->owner),
+                                  request_stored_pooled(booking->request, booking->choice)},
+                         &scenario->released);
     }
     MemoryContextSwitchTo(caller);
 }
@@ -67,12 +59,15 @@ static Supposed *suppose(const Allowance *allowance, const Applicant *applicant,
             MemoryContextSetParent(supposed->context, added->context);
         NG_FOREACH (id, scenario->released_nodes.items, scenario->released_nodes.count)
             supposed_read(supposed, reader, *id, &scenario->released);
+
+        Allocations overruns = overruns_read(reader->claims.rows.snapshot, clock_now());
+        supposed_add_overruns(supposed, reader, &overruns, &scenario->released);
     }
     if (added)
         add_bookings(supposed, reader, scenario);
-    add_rows(supposed, reader, &applicant->staying,
-             &(Owned){allowance->owner, .is_preemptible = applicant->is_preemptible},
-             &scenario->released);
+    supposed_add(supposed, reader, &applicant->staying,
+                 &(Owned){allowance->owner, .is_preemptible = applicant->is_preemptible},
+                 &scenario->released);
     supposed_count(supposed, reader);
     if (is_kept)
         added->supposed = supposed;
@@ -139,8 +134,9 @@ const Allowance *allowance_read(const Applicant *applicant, const Scenario *scen
         allowance->caps = heeded_caps(caps, allowance->owner, applicant, scenario->idle);
     if (!scenario->idle)
         count(allowance, caps, snapshot);
-    if (allowance->counts && supposes)
-        allowance->supposed = suppose(allowance, applicant, scenario, &reader);
+    if (allowance->counts)
+        allowance->supposed = supposes ? suppose(allowance, applicant, scenario, &reader)
+                                       : supposed_overruns(allowance->counts, snapshot);
     if (allowance->caps && applicant->changed) {
         allowance->is_change = true;
         allowance->has_staying = applicant->staying.count > 0;
@@ -163,6 +159,6 @@ const Tally *allowance_tally(const Allowance *allowance, const Quota *quota, con
 UseProfile allowance_profile(const Allowance *allowance, const Quota *quota, const Tally *tally) {
     if (!tally)
         return (UseProfile){quota, tally_levels(&(Tally){quota, .origin = INSTANT_MIN}, NULL)};
-    return (UseProfile){quota, tally_levels(tally, supposed_difference(allowance->supposed, tally)),
+    return (UseProfile){quota, supposed_levels(allowance->supposed, tally),
                         allowance->is_change ? tally_levels(tally, NULL) : (UseLevels){0}};
 }

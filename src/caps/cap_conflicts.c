@@ -4,15 +4,17 @@
 
 #include "pg/clock.h"
 #include "caps/cap_claims.h"
+#include "caps/supposed.h"
 
-static void visit_claim(Counts *counts, const CapClaim *claim, CapConflictVisitor visit,
-                        void *state) {
+static void visit_claim(Counts *counts, const Supposed *overruns, const CapClaim *claim,
+                        CapConflictVisitor visit, void *state) {
     Span ahead = span_overlap(claim->cap->during, (Span){clock_now(), INSTANT_MAX});
     Spans excess = {1, 1, &ahead};
     ListCell *cell;
 
     if (claim->quota) {
-        UseProfile profile = {claim->quota, tally_levels(cap_claim_tally(counts, claim), NULL)};
+        UseProfile profile = {claim->quota,
+                              supposed_levels(overruns, cap_claim_tally(counts, claim))};
 
         excess = cap_claim_excess(claim, &profile, clock_now());
         spans_merge(&excess);
@@ -43,7 +45,8 @@ void cap_conflicts_visit(CapConflictVisitor visit, void *state) {
     NodeUses uses = use_reader_owners(&reader, NULL);
     List *claims = cap_claims_of(&reader, &uses);
     Counts *counts = cap_claims_count(caps, claims, GetActiveSnapshot());
+    Supposed *overruns = supposed_overruns(counts, GetActiveSnapshot());
     foreach (cell, claims)
-        visit_claim(counts, lfirst(cell), visit, state);
+        visit_claim(counts, overruns, lfirst(cell), visit, state);
     use_reader_close(&reader);
 }

@@ -8,6 +8,7 @@
 #include "pg/clock.h"
 #include "pg/extension.h"
 #include "pg/trigger_call.h"
+#include "index/overruns.h"
 #include "index/own_changes.h"
 #include "caps/cap_claims.h"
 #include "caps/supposed.h"
@@ -21,7 +22,7 @@ typedef struct CapCheck {
     /* The rest is for one snapshot. What is `before` is read only if something is exceeded. */
     SnapshotData snapshot, before_snapshot;
     Counts *counts;
-    Supposed *before;
+    Supposed *before, *after;
 } CapCheck;
 
 /* Triggers cannot be given arguments, so cap_guard_try leaves its list of rows here. */
@@ -62,7 +63,8 @@ static CapLocks locks_for(const CapCheck *check) {
 static Supposed *count_before(CapCheck *check) {
     Snapshot snapshots[] = {&check->snapshot, &check->before_snapshot};
     IdList reservations = {0}, nodes = {0};
-    Span range = {INSTANT_MAX, INSTANT_MIN};
+    Allocations overruns = overruns_read(&check->before_snapshot, clock_now());
+    Span range = overruns.count ? allocations_range(&overruns) : (Span){0};
     UseReader reader;
 
     ALLOCATIONS_FOREACH (row, check->gained)
@@ -86,6 +88,7 @@ static Supposed *count_before(CapCheck *check) {
     use_reader_open(&reader, check->caps, &check->before_snapshot, range);
     NG_FOREACH (id, nodes.items, nodes.count)
         supposed_read(before, &reader, *id, &(IdList){0});
+    supposed_add_overruns(before, &reader, &overruns, &(IdList){0});
     supposed_count(before, &reader);
     use_reader_close(&reader);
     return before;
@@ -93,13 +96,13 @@ static Supposed *count_before(CapCheck *check) {
 
 static CapExcess judge_quota(CapCheck *check, const CapClaim *claim) {
     const Tally *tally = cap_claim_tally(check->counts, claim);
-    UseProfile profile = {claim->quota, tally_levels(tally, NULL)};
+    UseProfile profile = {claim->quota, supposed_levels(check->after, tally)};
 
     if (!cap_claim_excess(claim, &profile, clock_now()).count)
         return (CapExcess){0};
     if (!check->before)
         check->before = count_before(check);
-    profile.before = tally_levels(tally, supposed_difference(check->before, tally));
+    profile.before = supposed_levels(check->before, tally);
 
     Spans excess = cap_claim_excess(claim, &profile, clock_now());
     if (!excess.count)
@@ -193,8 +196,10 @@ static CapExcess judge(CapCheck *check, Snapshot others) {
     foreach (cell, check->claims) {
         const CapClaim *claim = lfirst(cell);
 
-        if (claim->quota && !check->counts)
+        if (claim->quota && !check->counts) {
             check->counts = cap_claims_count(check->caps, check->claims, GetActiveSnapshot());
+            check->after = supposed_overruns(check->counts, GetActiveSnapshot());
+        }
         excess = claim->quota ? judge_quota(check, claim) : judge_bars(check, claim);
         if (excess.cap)
             break;

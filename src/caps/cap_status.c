@@ -16,7 +16,6 @@
 #include "types/window_datum.h"
 #include "tables/held_groups.h"
 #include "tables/node_values.h"
-#include "caps/cap_claims.h"
 #include "caps/excess.h"
 
 /* These keep the user's search_path, as row security may need it, and so qualify all. */
@@ -135,8 +134,8 @@ static Datum group_key_of(const StatusLine *line) {
 }
 
 /* Without a quota, the row only says that the line exists. */
-static void put_quota(ReturnSetInfo *result, Counts *counts, const StatusLine *line,
-                      const Quota *quota) {
+static void put_quota(ReturnSetInfo *result, Counts *counts, const Supposed *overruns,
+                      const StatusLine *line, const Quota *quota) {
     enum {
         NAME,
         OWNER,
@@ -164,7 +163,8 @@ static void put_quota(ReturnSetInfo *result, Counts *counts, const StatusLine *l
     if (quota) {
         Tally *tally = counts_tally(counts, counts_counter(counts, quota, line->owner), line->key);
         Span period = period_at(quota->period, clock_now());
-        Quantity used = profile_used(&(UseProfile){quota, tally_levels(tally, NULL)}, period);
+        Quantity used =
+            profile_used(&(UseProfile){quota, supposed_levels(overruns, tally)}, period);
 
         values[TERM] = CStringGetTextDatum(quota->term);
         values[PERIOD] = window_to_datum(span_overlap(period, cap->during));
@@ -203,12 +203,14 @@ Datum nodegroup_cap_use(PG_FUNCTION_ARGS) {
             counts_counter(counts, quota, line->owner);
     }
     counts_load(counts, GetActiveSnapshot());
+
+    Supposed *overruns = supposed_overruns(counts, GetActiveSnapshot());
     foreach (cell, lines) {
         const StatusLine *line = lfirst(cell);
 
-        put_quota((ReturnSetInfo *)fcinfo->resultinfo, counts, line, NULL);
+        put_quota((ReturnSetInfo *)fcinfo->resultinfo, counts, overruns, line, NULL);
         NG_FOREACH (quota, line->cap->quotas, line->cap->quota_count)
-            put_quota((ReturnSetInfo *)fcinfo->resultinfo, counts, line, quota);
+            put_quota((ReturnSetInfo *)fcinfo->resultinfo, counts, overruns, line, quota);
     }
     return (Datum)0;
 }

@@ -2,6 +2,9 @@
 
 #include "utils/memutils.h"
 
+#include "pg/clock.h"
+#include "index/overruns.h"
+
 #define KEY_OF(number) ((Ref[]){(Ref)(uint64)(number), (Ref)((uint64)(number) >> 32)})
 
 Supposed *supposed_create(Counts *counts, Span span) {
@@ -72,13 +75,59 @@ void supposed_read(Supposed *supposed, UseReader *reader, int64 id, const IdList
     MemoryContextSwitchTo(caller);
 }
 
-void supposed_add(Supposed *supposed, UseReader *reader, NodeUse use, const IdList *released) {
+void supposed_add(Supposed *supposed, UseReader *reader, const Allocations *rows,
+                  const Owned *owned, const IdList *released) {
     MemoryContext caller = MemoryContextSwitchTo(supposed->context);
-    SupposedNode *node = take_node(supposed, reader, use.node, released);
+    NodeUses uses = {0};
 
-    node_uses_add(&node->node.uses, use);
-    mark_stale(supposed, node);
+    ALLOCATIONS_FOREACH (row, rows)
+        use_reader_spread(reader, row, owned, &uses);
+    NG_FOREACH (use, uses.items, uses.count) {
+        SupposedNode *node = take_node(supposed, reader, use->node, released);
+
+        node_uses_add(&node->node.uses, *use);
+        mark_stale(supposed, node);
+    }
     MemoryContextSwitchTo(caller);
+}
+
+void supposed_add_overruns(Supposed *supposed, UseReader *reader, const Allocations *overruns,
+                           const IdList *released) {
+    MemoryContext caller = MemoryContextSwitchTo(supposed->context);
+
+    ALLOCATIONS_FOREACH (overrun, overruns) {
+        Allocation row = allocation_copy(overrun);
+
+        row.is_overrun = false;
+        row.during.start = Max(row.during.start, clock_now());
+        if (id_list_find(released, row.reservation) < 0)
+            supposed_add(supposed, reader, &(Allocations){.count = 1, .items = &row},
+                         use_reader_owned(reader, row.reservation), released);
+    }
+    MemoryContextSwitchTo(caller);
+}
+
+Supposed *supposed_overruns(Counts *counts, Snapshot snapshot) {
+    Allocations overruns = overruns_read(snapshot, clock_now());
+    UseReader reader;
+
+    if (!overruns.count)
+        return NULL;
+
+    Supposed *supposed = supposed_create(counts, (Span){clock_now(), INSTANT_MAX});
+    use_reader_open(&reader, counts->caps, snapshot, supposed->span);
+    supposed_add_overruns(supposed, &reader, &overruns, &(IdList){0});
+    supposed_count(supposed, &reader);
+    use_reader_close(&reader);
+    return supposed;
+}
+
+UseLevels supposed_levels(const Supposed *supposed, const Tally *tally) {
+    uint32 number =
+        supposed ? key_table_find(&supposed->tally_keys, KEY_OF((uintptr_t)tally)) : NO_KEY;
+
+    return tally_levels(tally,
+                        number == NO_KEY ? NULL : list_nth(supposed->differences, (int)number));
 }
 
 static void add_runs(Supposed *supposed, const UseRun *runs, size_t count, int sign) {
@@ -130,13 +179,6 @@ void supposed_count(Supposed *supposed, UseReader *reader) {
     foreach (cell, supposed->differences)
         tally_settle(lfirst(cell));
     MemoryContextSwitchTo(caller);
-}
-
-const Tally *supposed_difference(const Supposed *supposed, const Tally *tally) {
-    uint32 number =
-        supposed ? key_table_find(&supposed->tally_keys, KEY_OF((uintptr_t)tally)) : NO_KEY;
-
-    return number == NO_KEY ? NULL : list_nth(supposed->differences, (int)number);
 }
 
 const UseRuns *supposed_runs(const Supposed *supposed, const Counts *counts, int64 id) {

@@ -33,14 +33,23 @@ Supposed *supposed_create(Counts *counts, Span span);
  */
 void supposed_read(Supposed *supposed, UseReader *reader, int64 id, const IdList *released);
 
-/* Adds a use. What it points to must last. The other uses of its node are read as above. */
-void supposed_add(Supposed *supposed, UseReader *reader, NodeUse use, const IdList *released);
+/* Adds the uses of rows, which must last. The other uses of their nodes are read as above. */
+void supposed_add(Supposed *supposed, UseReader *reader, const Allocations *rows,
+                  const Owned *owned, const IdList *released);
+
+/*
+ * A job that has overrun keeps what it has, but no row says so and the counts lack it. The first
+ * adds those of overruns_read. The second gives the counts with only these added, or NULL for none.
+ */
+void supposed_add_overruns(Supposed *supposed, UseReader *reader, const Allocations *overruns,
+                           const IdList *released);
+Supposed *supposed_overruns(Counts *counts, Snapshot snapshot);
 
 /* Works out the differences, for the counters that are loaded. */
 void supposed_count(Supposed *supposed, UseReader *reader);
 
-/* What is to be added to the tally, or NULL. `supposed` may be NULL in both. */
-const Tally *supposed_difference(const Supposed *supposed, const Tally *tally);
+/* The tally as it would be. `supposed` may be NULL, here and below. */
+UseLevels supposed_levels(const Supposed *supposed, const Tally *tally);
 
 /* What the node adds to the tallies within the span, or NULL. */
 const UseRuns *supposed_runs(const Supposed *supposed, const Counts *counts, int64 id);

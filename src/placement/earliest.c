@@ -119,7 +119,7 @@ static int64 delay_to_next_change(const Earliest *earliest, const StartGroup *gr
 static void ask_caps_alone(Earliest *earliest, Instant start, Windows windows) {
     const RequestTime *time = earliest->time;
 
-    if (earliest->group_count == 1 || earliest->sweep.least.gains_from_bookings || time->days ||
+    if (earliest->sweep.least.gains_from_bookings || time->days ||
         ++earliest->refusals < earliest->asks_at)
         return;
     earliest->asks_at = 2 * earliest->refusals;
