@@ -2,12 +2,13 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "utils/memutils.h"
+#include "utils/datum.h"
 #include "utils/snapmgr.h"
 
 #include "pg/clock.h"
 #include "pg/extension.h"
 #include "pg/trigger_call.h"
+#include "tables/later_columns.h"
 #include "index/overruns.h"
 #include "index/own_changes.h"
 #include "caps/cap_claims.h"
@@ -269,17 +270,35 @@ bool cap_guard_try(bool (*write)(void *), void *state, CapAttempt *attempt) {
     return is_written && attempt->outcome == CAPS_PASSED;
 }
 
-/* No row of allocations has changed, so the index's log must be told of their nodes here. */
+static bool has_changed(const TriggerData *trigger, int column) {
+    bool was_null, is_null;
+    Datum before = slot_getattr(trigger->tg_trigslot, column, &was_null);
+    Datum after = slot_getattr(trigger->tg_newslot, column, &is_null);
+
+    return was_null || is_null ? was_null != is_null : !datum_image_eq(before, after, false, -1);
+}
+
+/*
+ * A WHEN clause would be compiled for every update, so the trigger itself looks at what has
+ * changed. No row of allocations has, so the index's log must be told of their nodes here.
+ */
 PG_FUNCTION_INFO_V1(nodegroup_recount_reservation);
 Datum nodegroup_recount_reservation(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_call_on(fcinfo, extension_relation("reservations"));
+    TupleDesc columns = trigger->tg_newslot->tts_tupleDescriptor;
+
+    if (!has_changed(trigger, RESERVATIONS_COLUMN_OWNER) &&
+        !has_changed(trigger, later_column(columns, LATER_POOLED) + 1))
+        return PointerGetDatum(NULL);
+
     Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
     UseReader reader;
     bool is_null;
 
     use_reader_open(&reader, NULL, latest, ALL_TIME);
     Allocations rows = use_reader_allocations(
-        &reader, DatumGetInt64(slot_getattr(trigger->tg_newslot, 1, &is_null)));
+        &reader,
+        DatumGetInt64(slot_getattr(trigger->tg_newslot, RESERVATIONS_COLUMN_ID, &is_null)));
     use_reader_close(&reader);
     UnregisterSnapshot(latest);
 

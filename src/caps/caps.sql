@@ -66,8 +66,7 @@ CREATE FUNCTION nodegroup._recount_reservation() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_recount_reservation';
 COMMENT ON FUNCTION nodegroup._recount_reservation() IS 'holds a change of owner, or of what is pooled, to the limits and pools';
 CREATE TRIGGER recount AFTER UPDATE ON nodegroup.reservations
-    FOR EACH ROW WHEN (OLD.owner <> NEW.owner OR OLD.pooled::text IS DISTINCT FROM NEW.pooled::text)
-    EXECUTE FUNCTION nodegroup._recount_reservation();
+    FOR EACH ROW EXECUTE FUNCTION nodegroup._recount_reservation();
 ALTER TABLE nodegroup.reservations ENABLE ALWAYS TRIGGER recount;
 
 -- These find what some owners use, among the reservations of all.

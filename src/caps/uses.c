@@ -16,12 +16,6 @@
 #include "tables/later_columns.h"
 #include "tables/node_tables.h"
 
-enum ReservationsColumn {
-    RESERVATIONS_COLUMN_ID = 1,
-    RESERVATIONS_COLUMN_OWNER = 4,
-    RESERVATIONS_COLUMN_SERIES_START = 10,
-};
-
 /* The last two columns are the reservation's. */
 #define USES_QUERY(condition)                                                                      \
     "SELECT a.*, r.owner, r.pooled FROM ONLY nodegroup.allocations a"                              \

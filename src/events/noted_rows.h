@@ -4,19 +4,6 @@
 
 #include "tables/allocation.h"
 
-enum ReservationsColumn {
-    RESERVATIONS_COLUMN_ID = 1,
-    RESERVATIONS_COLUMN_NAME,
-    RESERVATIONS_COLUMN_KIND,
-    RESERVATIONS_COLUMN_OWNER,
-    RESERVATIONS_COLUMN_REQUEST,
-    RESERVATIONS_COLUMN_DURING,
-    RESERVATIONS_COLUMN_REASON,
-    RESERVATIONS_COLUMN_CHOICE,
-    RESERVATIONS_COLUMN_HOLDS_NAME,
-    RESERVATIONS_COLUMNS = 14,
-};
-
 /* A copy of a row of reservations, without the site's columns. */
 typedef struct ReservationRow {
     Datum values[RESERVATIONS_COLUMNS];

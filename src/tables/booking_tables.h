@@ -1,4 +1,4 @@
-/* How the table allocations is laid out. */
+/* How the tables reservations and allocations are laid out. */
 #ifndef NODEGROUP_BOOKING_TABLES_H
 #define NODEGROUP_BOOKING_TABLES_H
 
@@ -6,6 +6,20 @@
 
 #include "core/base/id_list.h"
 #include "core/model/request_part.h"
+
+enum ReservationsColumn {
+    RESERVATIONS_COLUMN_ID = 1,
+    RESERVATIONS_COLUMN_NAME,
+    RESERVATIONS_COLUMN_KIND,
+    RESERVATIONS_COLUMN_OWNER,
+    RESERVATIONS_COLUMN_REQUEST,
+    RESERVATIONS_COLUMN_DURING,
+    RESERVATIONS_COLUMN_REASON,
+    RESERVATIONS_COLUMN_CHOICE,
+    RESERVATIONS_COLUMN_HOLDS_NAME,
+    RESERVATIONS_COLUMN_SERIES_START,
+    RESERVATIONS_COLUMNS = 14,
+};
 
 enum AllocationsColumn {
     ALLOCATIONS_COLUMN_RESERVATION = 1,

@@ -25,7 +25,6 @@ sub call {
 
 sub limits {
     my $booking = undone(call('reserve', '"nodes": 4', q('user7')));
-    my %apart = (databases => [qw(bench unlimited)], calls => 200);
 
     heading('1000 accounts, 100 limits and 200000 finished reservations, on 100000 nodes');
     racks_of_40(100_000);
@@ -35,12 +34,14 @@ sub limits {
         query('CREATE DATABASE unlimited TEMPLATE bench STRATEGY file_copy');
     }
     query($LIMITS);
+    expect_rows(4, call('pick', '"nodes": 4', q('user7')));
 
-    my @times = race({ %apart, databases => [ @{ $apart{databases} } ] }, $booking, $booking);
+    my @times = race({ databases => [qw(bench unlimited)], calls => 200, rounds => 10 }, $booking, $booking);
     costs('booking and releasing 4 nodes', $times[0], 'with no limit', $times[1], 1.5);
-    @times = race({ %apart, databases => [ @{ $apart{databases} } ] }, (call('pick', '"nodes": 4', q('user7'))) x 2);
+    @times = race({ databases => [qw(bench unlimited)], calls => 200, rounds => 10 }, (call('pick', '"nodes": 4', q('user7'))) x 2);
     costs('picking them', $times[0], 'with no limit', $times[1]);
-    costs("a session's first pick", fastest_of(3, sub { once(call('pick', '"nodes": 4', q('user7'))) }), 'a later one', $times[0]);
+    @times = map { local $ENV{PGDATABASE} = $_; fastest_of(3, sub { once(call('pick', '"nodes": 4', q('user7'))) }) } qw(bench unlimited);
+    costs("a session's first pick", $times[0], 'with no limit', $times[1]);
 
     my $crowd = undone(call('reserve', '"nodes": 4', q('user' || :client_id)));
     my @runs = map { local $ENV{PGDATABASE} = $_; throughput($crowd, 8, 200) } qw(bench unlimited);
