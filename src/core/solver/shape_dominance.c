@@ -7,8 +7,8 @@
 
 #include <math.h>
 
-#define SAMPLE_FACTOR 12 /* The k nodes are sought among the first so many times the square root.  \
-                          */
+/* Of n nodes, the k are sought among the first so many times the square root of n. */
+#define SAMPLE_FACTOR 12
 
 static bool applies(const Plan *plan) {
     const Part *part = plan->root;

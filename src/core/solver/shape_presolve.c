@@ -35,6 +35,23 @@ static bool applies(const Plan *plan) {
            !part->limits[0]->property->column.first;
 }
 
+/* Applies shape_capacity to all nodes, one term at a time for speed. They all have room for a task.
+ */
+static void weigh(const Presolve *list, const Copy *leaf, NodeList group) {
+    int *weights = list->weights;
+    for (int i = 0; i < group.count; i++)
+        weights[group.nodes[i]] = (int)list->tasks;
+    for (int d = 0; d < leaf->part->draw_count; d++) {
+        const Quantity *free = leaf->part->draws[d].free;
+        Quantity per_task = leaf->part->draws[d].per_task, base = leaf->bases[d];
+        for (int i = 0; i < group.count && per_task; i++) {
+            int node = group.nodes[i];
+            Quantity fitting = shape_divide(free[node] - base, per_task);
+            weights[node] = (int)NG_MIN(fitting, weights[node]);
+        }
+    }
+}
+
 static Packing pack(const Presolve *list, const Weighted *buckets, int bucket_count) {
     BumpMark mark = list->memory->top;
     int count = 0;
@@ -118,9 +135,11 @@ static Packing sift(Presolve *list, int penalty, int nodes) {
  */
 static NodeList best_bucket(const Presolve *list, const double *scores) {
     NodeList best = {0};
-    int fewest = NO_LIMIT, first = 0;
+    int fewest = NO_LIMIT, first = 0, penalty = 0;
     for (int b = 0; b < list->buckets.count; b++) {
         NodeList members = list->buckets.groups[b].members;
+        if (supply(list, members, penalty) + (int64_t)penalty * fewest < list->tasks)
+            continue;
         Packing packing = pack(list, &(Weighted){.item = b}, 1);
         ng_check_interrupts();
         if (packing.nodes == NO_LIMIT || packing.nodes > fewest)
@@ -131,6 +150,7 @@ static NodeList best_bucket(const Presolve *list, const double *scores) {
                 (packing.nodes < fewest || shape_precedes(scores, node, first))) {
                 best = members;
                 fewest = packing.nodes;
+                penalty = packing.lightest;
                 first = node;
             }
         }
@@ -163,9 +183,7 @@ NodeList shape_presolve(Plan *plan, Bump *memory, NodeList group) {
                      .tasks = part->source->tasks,
                      .weights = BUMP_NEW(memory, int, plan->fleet->node_count),
                      .buckets = shape_split(memory, part->limits[0]->property, group)};
-    for (int i = 0; i < group.count; i++)
-        list.weights[group.nodes[i]] =
-            (int)shape_capacity(part, plan->copies->bases, part->requirements, group.nodes[i]);
+    weigh(&list, plan->copies, group);
 
     Weighted *heap = heap_of_supplies(&list, 0);
     int left = list.buckets.count;

@@ -7,7 +7,9 @@
  */
 #define PARTS_OF_A_NODE 60
 
-#define PENALTIES 3
+/* The penalties that are tried, in twentieths of what the average node must supply. */
+static const int penalties[] = {17, 14, 11};
+#define PENALTIES ((int)NG_LENGTH(penalties))
 
 typedef struct ValueBound {
     int requirement;
@@ -206,8 +208,8 @@ static bool add_weighted_value_bounds(Plan *plan, Limit *limit, int requirement,
     if (plan->attempt.greedy || nodes < 1 || nodes >= pool || missing <= nodes ||
         shape_limit_values(limit) == 1)
         return true;
-    for (int i = PENALTIES; i > 0; i--) {
-        Quantity penalty = (missing - 1) / nodes * i / PENALTIES;
+    for (int i = 0; i < PENALTIES; i++) {
+        Quantity penalty = (missing - 1) * penalties[i] / 20 / nodes;
         if (!add_value_bound(plan, limit, requirement, per_value, penalty,
                              missing - penalty * nodes))
             return false;
