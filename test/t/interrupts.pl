@@ -20,7 +20,7 @@ RETURN (SELECT string_agg(format(pattern, i), '') FROM generate_series(1, count)
 CREATE TABLE inputs AS SELECT
     numbered(E'JOB a%s a.sub\nJOB b%1$s a.sub\n', 100) ||
         'PARENT ' || numbered('a%s ', 30) || 'CHILD ' || numbered('b%s ', 30) AS dag,
-    '#SBATCH --exclude=' || numbered('x%s,', 5000) || 'y' AS script,
+    '#SBATCH --exclude=' || numbered('n%s,', 3900) || 'n1' AS script,
     '<JobDescription xmlns="http://schemas.ggf.org/jsdl/2005/11/jsdl"><Resources><CandidateHosts>' ||
         numbered('<HostName>n%s</HostName>', 1000) || '</CandidateHosts></Resources></JobDescription>' AS jsdl,
     '<Data>' || numbered('<Node><name>x%s</name><np>4</np>' || repeat(' ', 200) || '</Node>', 600) || '</Data>' AS xml,

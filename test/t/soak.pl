@@ -21,6 +21,11 @@ CREATE FUNCTION public.hosts(k int, n int) RETURNS text LANGUAGE sql RETURN form
 -- Each client takes at most one of these spare nodes for the present, so one is always free for it.
 SELECT register_node('spare' || i, jsonb_build_object('rack', 'spare' || i), 'cpus=4') FROM generate_series(1, $clients) i;
 
+SELECT register_node('n' || i, capacity => 'gpus=2') FROM generate_series(1, 8) i;
+SELECT set_devices('gpus');
+INSERT INTO limits (name, account, at_once) VALUES ('team1', 'team1', '{"nodes": 5}');
+INSERT INTO pools (name, capacity) VALUES ('licences', 'matlab=3');
+
 CREATE FUNCTION public.some_reservation(n int) RETURNS SETOF bigint LANGUAGE sql AS \$\$
     SELECT id FROM nodegroup.reservations WHERE upper(during) > statement_timestamp() AND owner <> 'spare'
     ORDER BY id OFFSET n LIMIT 1
@@ -34,7 +39,7 @@ CREATE FUNCTION public.some_node(id bigint) RETURNS SETOF text LANGUAGE sql AS \
 CREATE PROCEDURE public.attempt(command text) LANGUAGE plpgsql SET search_path = nodegroup, public AS \$\$
 BEGIN
     EXECUTE command;
-EXCEPTION WHEN SQLSTATE 'NG001' OR SQLSTATE 'NG002' OR object_not_in_prerequisite_state OR invalid_parameter_value THEN
+EXCEPTION WHEN SQLSTATE 'NG001' OR SQLSTATE 'NG002' OR SQLSTATE 'NG004' OR object_not_in_prerequisite_state OR invalid_parameter_value THEN
 END \$\$;
 
 CREATE VIEW public.faults AS
@@ -44,6 +49,14 @@ CREATE VIEW public.faults AS
     FROM allocations a JOIN plain.nodes x ON x.id = a.node_id JOIN plain.nodes y USING (rack)
     JOIN allocations b ON b.node_id = y.id AND b.during && a.during AND b.reservation <> a.reservation
     WHERE a.exclusive_groups IS NOT NULL AND NOT b.maintenance
+    UNION ALL
+    SELECT 'overbooked device: ' || a.node
+    FROM allocations a, jsonb_object_keys(a.devices -> 'gpus') device
+    WHERE 1 < (SELECT sum((b.devices -> 'gpus' -> device)::numeric) FROM allocations b WHERE b.node_id = a.node_id AND b.during @> lower(a.during))
+    UNION ALL
+    SELECT 'past the limit or the pool at ' || hour(h)
+    FROM generate_series(0, 200) h JOIN allocations a ON a.during @> hour(h) JOIN reservations r ON r.id = a.reservation GROUP BY h
+    HAVING count(DISTINCT a.node_id) FILTER (WHERE r.owner = 'team1') > 5 OR count(DISTINCT r.id) FILTER (WHERE r.pooled IS NOT NULL) > 3
     UNION ALL
     SELECT verify_index();
 SELECT add_dag('d');
@@ -61,10 +74,13 @@ my %scripts = (
     'whole@4'    => attempt('reserve(' . request(q{'start', hour(:h)}, '"same": ["site"]') . ')'),
     'share@4'    => attempt('try_reserve(' . request(q{'per_node', 'cpus=:n'}, '"rank": "load_avg"') . ')'),
     'rack@1'     => attempt('reserve(' . request(q{'start', hour(:h)}, '"nodes": 1, "exclusive": ["rack"]') . ')'),
+    'gpu@2'      => attempt('reserve(' . request(q{'start', hour(:h)}, '"nodes": 1, "per_node": "gpus=0.6"') . ')'),
+    'limited@2'  => attempt('reserve(' . request(q{'start', hour(:h)}, '"per_node": "cpus=1"') . q{, owner => 'team1')}),
+    'licence@2'  => attempt('reserve(' . request(q{'start', hour(:h)}, '"per_node": "cpus=1", "pooled": "matlab=1"') . ')'),
     'earliest@1' => attempt('reserve(' . request(q{'start', 'earliest', 'not_before', hour(:h)}) . ')'),
     'series@1' => attempt('reserve('
           . request(q{'start', hour(:h), 'until', hour(200)}, '"every": "4 hours", "per_node": "cpus=1", "hosts": "n[1-8],spare[1-4]"') . ')'),
-    'release@16'    => attempt('release(id) FROM some_reservation(:k / 8) id'),
+    'release@20'    => attempt('release(id) FROM some_reservation(:k / 8) id'),
     'hole@1'        => attempt("release(id, $window) FROM some_reservation(:k / 4) id"),
     'extend@2'      => attempt('extend(id, hour(:h + 6)) FROM some_reservation(:k / 4) id JOIN reservations USING (id) WHERE lower(during) >= hour(0)'),
     'repair@2'      => attempt('repair(id) FROM some_reservation(:k / 4) id'),
@@ -97,7 +113,9 @@ sub kill_a_backend {
     my $before = $recoveries->();
 
     usleep(300_000);
-    my $pid = $server->safe_psql('postgres', q{SELECT min(pid) FROM pg_stat_activity WHERE application_name = 'soak'});
+    # pgbench reports no counts if the server goes down before all its clients have connected.
+    my $pid = $server->safe_psql('postgres',
+        "SELECT min(pid) FROM pg_stat_activity WHERE application_name = 'soak' HAVING count(*) = $clients");
     return 0 unless $pid && kill 'KILL', $pid;
     for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default) {
         return 1 if $recoveries->() > $before;
