@@ -267,6 +267,22 @@ static void set_closed(ValueBounds *value_bounds, const Limit *limit, Values val
             value_bounds->states[value_bounds->bucket_of[values.codes[v]]] = BUCKET_CLOSED;
 }
 
+/* A supply counts no node as less than nothing, so one that is lighter than the penalty costs
+ * slack. */
+static bool pay_penalties(Limit *limit, int node, bool commit) {
+    NG_FOREACH (bound, limit->value_bounds->items, limit->value_bounds->count) {
+        if (!bound->penalty)
+            continue;
+        Quantity weight = shape_weight(limit->owner->active, bound->requirement, node);
+        Quantity loss = NG_MAX(bound->penalty - weight, 0) * PARTS_OF_A_NODE;
+        if (commit)
+            bound->slack -= loss;
+        else if (loss > bound->slack)
+            return false;
+    }
+    return true;
+}
+
 bool shape_value_bounds_accept(Plan *plan, Limit *limit, int node, bool commit) {
     ValueBounds *value_bounds = limit->value_bounds;
     if (!value_bounds || !value_bounds->count)
@@ -300,5 +316,5 @@ bool shape_value_bounds_accept(Plan *plan, Limit *limit, int node, bool commit) 
             return false;
         }
     }
-    return true;
+    return pay_penalties(limit, node, commit);
 }
