@@ -35,12 +35,15 @@ RUNNING_JOBS = """
 
 # A job that needs no nodes has no reservation, so the attempt tells its runs apart.
 FINISH = """
-    SELECT nodegroup.finish_job(dag, name, %s, %s)
+    SELECT nodegroup.finish_job(dag, name, %s, %s, %s)
     FROM nodegroup.jobs WHERE id = %s AND attempt = %s AND state = 'running'
 """
 
 # The run's folder is $0. The command comes as arguments, so no shell ever parses it.
 SUPERVISOR = 'echo $$ > "$0/pid"; (exec "$@"); echo $? > "$0/next"; mv "$0/next" "$0/status"'
+
+# This stands for the exit status of a command that was killed, or could not start.
+NO_STATUS = -1
 
 
 @dataclass
@@ -101,8 +104,8 @@ def kill(run: Path) -> None:
         os.killpg(int((run / "pid").read_text()), signal.SIGKILL)
 
 
-def follow(job: Job, run: Path) -> bool | None:
-    """Starts or stops the job's command as needed. Once it has ended, tells if it succeeded."""
+def follow(job: Job, run: Path) -> int | None:
+    """Starts or stops the job's command as needed. Once it has ended, returns its exit status."""
     lock = try_lock(run)
     if not lock:
         if job.state != "running" or (run / "status").exists():
@@ -110,14 +113,14 @@ def follow(job: Job, run: Path) -> bool | None:
         return None
     with lock:
         if (run / "status").exists():
-            return int((run / "status").read_text()) == 0
+            return int((run / "status").read_text())
         if (run / "pid").exists() or job.state != "running":
-            return False
+            return NO_STATUS
         try:
             launch(job, run, lock)
         except OSError as error:
             print(f"Job {job.job} of DAG {job.dag} cannot start: {error}", file=sys.stderr)
-            return False
+            return NO_STATUS
     return None
 
 
@@ -138,9 +141,9 @@ def run_round(database: psycopg.Connection[Any], runs: Path) -> None:
     for run in set(runs.iterdir()) - set(jobs):
         discard(run)
     for run, job in jobs.items():
-        succeeded = follow(job, run)
-        if succeeded is not None:
-            database.execute(FINISH, (succeeded, job.reservation, job.id, job.attempt))
+        status = follow(job, run)
+        if status is not None:
+            database.execute(FINISH, (status == 0, job.reservation, status, job.id, job.attempt))
 
 
 def main() -> None:

@@ -119,6 +119,7 @@ SELECT name, max_attempts, category, labels FROM jobs WHERE dag = 'throttled' OR
 SELECT throttles FROM dags WHERE name = 'throttled';
 SELECT import_dag('bad', E'JOB a f\nRETRY a -1');
 SELECT import_dag('bad', E'JOB a f\nRETRY a 1 UNLESS 2');
+SELECT import_dag('bad', E'JOB a f\nRETRY a 1 UNLESS-EXIT never');
 SELECT import_dag('bad', E'JOB a f\nCATEGORY b db');
 SELECT import_dag('bad', E'JOB a f\nMAXJOBS db many');
 

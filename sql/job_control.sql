@@ -54,6 +54,32 @@ TABLE states;
 SELECT attempt FROM jobs ORDER BY name;
 CALL pg_temp.forget();
 
+-- The status after UNLESS-EXIT ends the retries.
+SELECT import_dag('d', E'JOB a f NOOP\nRETRY a 5 UNLESS-EXIT +07');
+TABLE cycle;
+SELECT finish_job('d', 'a', false, exit_status => 1);
+TABLE cycle;
+SELECT finish_job('d', 'a', false, exit_status => 7);
+TABLE states;
+CALL pg_temp.forget();
+
+-- A sub-DAG is retried from where it failed, the innermost first, before anything counts on its failure.
+SELECT import_dag('d', E'SUBDAG EXTERNAL s outer\nRETRY s 1\nFINAL last f NOOP',
+                  jsonb_build_object('outer', E'JOB good f NOOP\nSUBDAG EXTERNAL t inner\nRETRY t 1', 'inner', 'JOB bad f NOOP'));
+TABLE cycle;
+SELECT finish_job('d', 's/good'), finish_job('d', 's/t/bad', false);
+TABLE cycle;
+SELECT finish_job('d', 's/t/bad', false);
+TABLE cycle;
+SELECT finish_job('d', 's/t/bad', false);
+TABLE cycle;
+SELECT job, state, attempt FROM job_status ORDER BY job;
+SELECT import_dag('e', E'SUBDAG EXTERNAL s inner\nRETRY s 1 UNLESS-EXIT 1', '{"inner": "JOB bad f NOOP"}');
+TABLE cycle;
+SELECT finish_job('e', 's/bad', false);
+TABLE cycle;
+CALL pg_temp.forget();
+
 -- A category's throttle holds in every cycle, and a job that waits does not count against max_jobs.
 SELECT import_dag('d', E'JOB a s\nJOB b s\nJOB c s\nCATEGORY a db\nCATEGORY b db\nMAXJOBS db 1', '{"s": "request_cpus = 1"}');
 SELECT job, outcome FROM schedule(2);
@@ -117,6 +143,27 @@ TABLE cycle;
 SELECT count(*) FROM conflicts;
 CALL pg_temp.forget();
 
+-- It keeps its part of a limit and of a pool too, is charged meanwhile, and has the time added at its end.
+INSERT INTO limits (name, account, at_once) VALUES ('one', 'ana', '{"nodes": 1}');
+INSERT INTO pools VALUES ('licence', 'matlab=1');
+SELECT add_dag('ana', owner => 'ana'), add_job('ana', 'a', 1, '{"pooled": "matlab=1", "duration": "1 ms"}');
+TABLE cycle;
+SELECT pg_sleep(0.1);
+SELECT add_job('ana', 'limited', 0, :hour), add_dag('bo', owner => 'bo'), add_job('bo', 'pooled', 0, '{"pooled": "matlab=1", "duration": "1 hour"}');
+SELECT job, outcome FROM schedule();
+SELECT cancel_dag('bo'), cancel_job('ana', 'limited');
+SELECT count(*) FROM try_reserve(:hour, owner => 'ana');
+SELECT detail FROM explain('{"duration": "1 hour", "owner": "ana"}') WHERE step = 'verdict';
+SELECT count(*) FROM try_reserve('{"pooled": "matlab=1", "duration": "1 hour"}');
+SELECT usage * 3600 > 0.099 FROM fair_shares() WHERE account = 'ana';
+SELECT finish_job('ana', 'a');
+SELECT usage * 3600 > 0.099 FROM fair_shares() WHERE account = 'ana';
+SELECT ends - starts > '100 ms', hosts FROM job_status WHERE job = 'a';
+SELECT count(*) FROM try_reserve('{"pooled": "matlab=1", "duration": "1 hour"}', owner => 'ana');
+CALL pg_temp.forget();
+DELETE FROM limits;
+DELETE FROM pools;
+
 -- A plan that no cycle renewed in time is nobody's use.
 SELECT add_dag('d');
 DO $$ BEGIN
@@ -169,9 +216,9 @@ SELECT count(*) FROM reserve(:both, 'first');
 SELECT add_dag('d');
 INSERT INTO jobs (dag, name, request) SELECT 'd', 'j' || i, :hour FROM generate_series(1, 120) i;
 CREATE TEMP TABLE outcomes AS SELECT * FROM schedule();
-SELECT ctid AS noted FROM _steady_queue \gset
+SELECT ctid AS noted, upper(during) AS until FROM _steady_queue \gset
 SELECT count(*), count(*) FILTER (WHERE s::text = o::text) FROM schedule() s JOIN outcomes o USING (job);
-SELECT ctid = :'noted' FROM _steady_queue;
+SELECT ctid = :'noted' OR now() >= :'until' FROM _steady_queue;
 CREATE FUNCTION pg_temp.after(change text, max_jobs int = NULL) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM schedule();
@@ -192,7 +239,45 @@ SELECT pg_temp.after($$SET nodegroup.turnaround = '1 hour'$$);
 RESET nodegroup.turnaround;
 RESET nodegroup.job_priority;
 SELECT set_available('n2', true);
--- So is the end of a booking, which no write marks.
+-- So are a booker's rights, a policy, what a policy reads, and the past that a limit on hours counts.
+CREATE ROLE regress_team;
+CREATE ROLE regress_member IN ROLE regress_team;
+SELECT grant_access('regress_team', 'booker');
+UPDATE dags SET owner = 'regress_member';
+UPDATE jobs SET submitted_by = 'regress_member';
+SELECT pg_temp.after($$REVOKE regress_team FROM regress_member$$);
+GRANT regress_team TO regress_member;
+SELECT pg_temp.after($$REVOKE SELECT ON nodes FROM regress_team$$);
+GRANT SELECT ON nodes TO regress_team;
+CREATE POLICY named ON nodes USING (name <> current_setting('site.hidden'));
+SET site.hidden = 'n2';
+SELECT pg_temp.after($$ALTER TABLE nodes ENABLE ROW LEVEL SECURITY$$);
+SELECT pg_temp.after($$SET site.hidden = ''$$);
+ALTER TABLE nodes DISABLE ROW LEVEL SECURITY;
+DROP POLICY named ON nodes;
+WITH past AS (INSERT INTO reservations (name, owner, during) VALUES ('past', 'regress_member', '[2020-01-01,2020-01-01 10:00)') RETURNING *)
+INSERT INTO allocations (reservation, node, during, exclusive) SELECT id, 'n1', during, true FROM past;
+INSERT INTO limits (name, account, hours) VALUES ('budget', 'regress_member', '{"nodes": 115}');
+SELECT pg_temp.after($$DELETE FROM reservations WHERE name = 'past'$$);
+DELETE FROM limits;
+UPDATE jobs SET submitted_by = NULL;
+UPDATE dags SET owner = NULL;
+SELECT grant_access('regress_team', 'none');
+DROP ROLE regress_member, regress_team;
+-- A job that waits is tried in every cycle, since the clock alone may let it start.
+INSERT INTO nodes (name, capacity) VALUES ('n3', 'cpus=8');
+UPDATE jobs SET request = request || '{"hosts": "n[1-2]"}';
+DO $$ BEGIN
+    PERFORM add_job('d', 'late', -1, '{"hosts": "n3", "duration": "1 hour"}');
+    INSERT INTO limits (name, during, at_once) VALUES ('pause', tstzrange(NULL, statement_timestamp() + '100 ms'), '{"nodes": 0}');
+    ASSERT (SELECT outcome FROM schedule(plan_depth => 119) WHERE job = 'late') = 'waiting';
+END $$;
+SELECT pg_sleep(0.15);
+SELECT outcome FROM schedule(plan_depth => 119) WHERE job = 'late';
+DELETE FROM limits;
+SELECT cancel_job('d', 'late');
+DELETE FROM nodes WHERE name = 'n3';
+-- The end of a booking is noticed, although no write marks it.
 DO $$ BEGIN
     UPDATE allocations SET during = tstzrange(lower(during), statement_timestamp() + '100 ms')
     WHERE reservation = (SELECT id FROM reservations WHERE name = 'first');
@@ -253,6 +338,8 @@ RESET ROLE;
 UPDATE jobs SET request = '{"nodez": 1}' WHERE name = 'malformed';
 SELECT grant_access('regress_bo', 'viewer');
 SELECT add_dag('cy', owner => 'cy'), add_job('cy', 'refused', 1, :hour), add_job('cy', 'fine', 0, :hour);
+SELECT add_dag('unowned'), add_job('unowned', 'orphan', 0, :hour);
+UPDATE jobs SET submitted_by = 'regress_dropped' WHERE name = 'orphan';
 ALTER TABLE reservations ADD CONSTRAINT sites_rule CHECK (request #>> '{labels,job}' <> 'refused');
 SELECT job, outcome, nodes FROM schedule() ORDER BY job;
 SELECT job, left(reason, 70) FROM job_status WHERE state = 'impossible' ORDER BY job;

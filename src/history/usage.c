@@ -26,7 +26,8 @@
 /* Past owners come without a reservation. */
 #define OWNERS_QUERY                                                                               \
     "SELECT id, owner FROM nodegroup.reservations WHERE id OPERATOR(pg_catalog.=) ANY ("           \
-    " SELECT reservation" WITHIN_RANGE ") UNION ALL"                                               \
+    " SELECT reservation" WITHIN_RANGE " UNION ALL SELECT id FROM nodegroup.reservations"          \
+    " WHERE overruns_at OPERATOR(pg_catalog.<) $2) UNION ALL"                                      \
     " SELECT DISTINCT 0, past_owner" WITHIN_RANGE " AND past_owner IS NOT NULL ORDER BY id"
 
 typedef struct OwnerHours {
@@ -183,7 +184,7 @@ static void add_node(const ClaimedNode *node, void *state) {
     NG_FOREACH (claim, node->holder.claims.items, node->holder.claims.count) {
         ptrdiff_t at = id_list_find(&sums->reservations, claim->reservation);
 
-        if (!is_use(claim) || at < 0 || ((const Allocation *)claim->source)->is_overrun)
+        if (!is_use(claim) || at < 0)
             continue;
 
         Span within = span_overlap(sums->reader->counted(sums->reader->state, claim), sums->during);
@@ -222,6 +223,8 @@ static Span whole_claim(void *state, const Claim *claim) {
     const UsageTotals *totals = state;
     Span within = span_overlap(claim->during, totals->during);
 
+    if (((const Allocation *)claim->source)->is_overrun)
+        return (Span){0};
     if (within.start < within.end && within.end == INSTANT_MAX)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("during must have an end, since reservation %lld has none",

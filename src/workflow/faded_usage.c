@@ -142,6 +142,8 @@ static Span with_end(const FadedUsage *usage, Span during) {
 static Span counted_span(void *state, const Claim *claim) {
     FadedUsage *usage = state;
 
+    if (((const Allocation *)claim->source)->is_overrun)
+        return (Span){claim->during.start, usage->now};
     usage->settled_rows += claim->during.end <= usage->settled_at;
     if (claim->during.start > usage->now)
         return (Span){0};

@@ -1,6 +1,7 @@
 /*
  * What each owner has used, for fair share. A booking counts from its start, with all the time that
- * it has booked. What lies in the past loses half its weight in each half-life.
+ * it has booked, and a job that overruns with its time so far. What lies in the past loses half its
+ * weight in each half-life.
  */
 #ifndef NODEGROUP_FADED_USAGE_H
 #define NODEGROUP_FADED_USAGE_H

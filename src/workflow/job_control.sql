@@ -26,7 +26,7 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION nodegroup._jobs_within(text, text) IS 'A job and, if it stands for a sub-DAG, all jobs within it';
 
-CREATE FUNCTION nodegroup._finish_job(dag text, job text, succeeded boolean, reservation bigint)
+CREATE FUNCTION nodegroup._finish_job(dag text, job text, succeeded boolean, reservation bigint, exit_status int)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
@@ -49,15 +49,17 @@ BEGIN
     UPDATE nodegroup.jobs j SET (state, reservation, reason) = (
         SELECT CASE WHEN succeeded THEN 'succeeded' WHEN retries THEN 'waiting' ELSE 'failed' END,
                CASE WHEN NOT retries THEN j.reservation END, NULL
-        FROM (SELECT NOT succeeded AND greatest(j.attempt, 1) < j.max_attempts) AS verdict (retries))
+        FROM (SELECT NOT succeeded AND greatest(j.attempt, 1) < j.max_attempts
+                     AND (j.labels ->> 'unless_exit' = exit_status::text) IS NOT TRUE) AS verdict (retries))
     WHERE j.dag = _finish_job.dag COLLATE "C" AND j.name = job COLLATE "C";
 END
 $$;
-COMMENT ON FUNCTION nodegroup._finish_job(text, text, boolean, bigint) IS 'The work of finish_job, with the rights of its caller';
+COMMENT ON FUNCTION nodegroup._finish_job(text, text, boolean, bigint, int) IS 'The work of finish_job, with the rights of its caller';
 
-CREATE FUNCTION nodegroup.finish_job(dag text, job text, succeeded boolean DEFAULT true, reservation bigint DEFAULT NULL)
+CREATE FUNCTION nodegroup.finish_job(dag text, job text, succeeded boolean DEFAULT true, reservation bigint DEFAULT NULL,
+                                     exit_status int DEFAULT NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'workflow_finish_job';
-COMMENT ON FUNCTION nodegroup.finish_job(text, text, boolean, bigint) IS 'Records how a running job ended, and frees its nodes';
+COMMENT ON FUNCTION nodegroup.finish_job(text, text, boolean, bigint, int) IS 'Records how a running job ended, and frees its nodes';
 
 CREATE FUNCTION nodegroup._cancel_job(dag text, job text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

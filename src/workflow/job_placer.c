@@ -8,6 +8,7 @@
 #include "index/added_bookings.h"
 #include "index/claim_reader.h"
 #include "placement/fleet_terms.h"
+#include "placement/plain.h"
 #include "explain/explain.h"
 #include "events/record.h"
 #include "reservation/reserve.h"
@@ -48,7 +49,7 @@ struct JobPlacer {
     Scenario scenario;
     StandingClaims claims;
     KeyedStructs submitters, precedents;
-    Instant steady_until;
+    bool plans_last;
 };
 
 typedef struct JobAttempt {
@@ -75,7 +76,7 @@ JobPlacer *job_placer_create(const Plans *plans, const char *runner, bool writes
                           .plans = plans,
                           .runner = runner,
                           .writes = writes,
-                          .steady_until = INSTANT_MAX,
+                          .plans_last = true,
                           .claims.context = CurrentMemoryContext};
     if (!writes)
         placer->scenario = (Scenario){.released = plans->ids, .released_nodes = plans->nodes};
@@ -120,20 +121,21 @@ static void parse(void *state) {
     JobAttempt *attempt = state;
 
     attempt->question = place_question(attempt->request, WANT_PLACEMENT);
-    NG_FOREACH (choice, attempt->question.choices.choices, attempt->question.choices.count) {
-        Instant *until = &attempt->placer->steady_until;
-
-        /* A rank may read loads too, but a plan keeps its nodes whatever their rank. */
-        if ((choice->shape.filter_count || choice->shape.part_count) &&
-            fleet_terms_need_metrics(&choice->shape))
-            *until = INSTANT_MIN;
-        if (choice->time.start > attempt->question.now)
-            *until = Min(*until, choice->time.start);
-    }
 }
 
-Instant job_placer_steady_until(const JobPlacer *placer) {
-    return placer->steady_until;
+/*
+ * Whether a search would find the plan again while only the clock and the loads change. A rank may
+ * read loads, but equal shares on the plan's nodes are the same whatever their rank.
+ */
+static bool plan_lasts(const Request *request) {
+    const RequestPart *shape = &request->shape;
+
+    return !request->time.recurs &&
+           ((!shape->filter_count && plain_serves(shape)) || !fleet_terms_need_metrics(shape));
+}
+
+bool job_placer_plans_last(const JobPlacer *placer) {
+    return placer->plans_last;
 }
 
 /* Parses the request for the present instant. */
@@ -350,8 +352,8 @@ bool job_is_at_fault(const ErrorData *error) {
 /* What is in the way changes from cycle to cycle, so the reason of a waiting job leaves it out. */
 static void note_refusal(const JobAttempt *attempt, ErrorData *error) {
     Precedent *precedent = attempt->precedent;
-    bool is_runners_fault =
-        error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE && !attempt->job->owner;
+    bool is_runners_fault = error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE &&
+                            !attempt->job->owner && !attempt->job->stored.submitted_by;
 
     if (!job_is_at_fault(error) || is_runners_fault)
         ReThrowError(error);
@@ -383,6 +385,14 @@ static bool is_stored_as(const Reservation *stored, const Reservation *wanted) {
            stored->during.start == wanted->during.start && stored->during.end == wanted->during.end;
 }
 
+static void add_to_scenario(JobPlacer *placer, const char *owner, const WholeBooking *booking) {
+    added_bookings_append(placer->scenario.added,
+                          (AddedBooking){.owner = owner,
+                                         .request = booking->reservation.request,
+                                         .choice = booking->reservation.choice,
+                                         .rows = booking->rows});
+}
+
 static JobDecision keep_booking(const JobAttempt *attempt) {
     JobPlacer *placer = attempt->placer;
     const WholeBooking *booking = &attempt->booking;
@@ -404,12 +414,10 @@ static JobDecision keep_booking(const JobAttempt *attempt) {
     }
     MemoryContextSwitchTo(caller);
     attempt->precedent->start = attempt->answer.start;
+    if (decision.state == JOB_PLANNED && !attempt->answer.choice)
+        placer->plans_last &= plan_lasts(&attempt->question.choices.choices[0]);
     if (!placer->writes)
-        added_bookings_append(placer->scenario.added,
-                              (AddedBooking){.owner = owner_of(attempt),
-                                             .request = decision.booking.reservation.request,
-                                             .choice = booking->reservation.choice,
-                                             .rows = decision.booking.rows});
+        add_to_scenario(placer, owner_of(attempt), &decision.booking);
     return decision;
 }
 
@@ -465,4 +473,16 @@ void job_placer_decide(JobPlacer *placer, QueuedJob *job, bool may_plan) {
     job->decision = decide(placer, job, may_plan);
     if (job->throttle && (job->decision.state == JOB_RUNNING || job->decision.state == JOB_PLANNED))
         job->throttle->booked++;
+}
+
+bool job_placer_keep_plan(JobPlacer *placer, QueuedJob *job) {
+    const WholeBooking *plan = plans_find(placer->plans, job->stored.reservation);
+
+    if (job->stored.state != JOB_PLANNED || !plan || plan->reservation.choice)
+        return false;
+    job->decision = (JobDecision){JOB_PLANNED, .booking = *plan, .keeps_plan = true};
+    add_to_scenario(placer, plan->reservation.owner, plan);
+    if (job->throttle)
+        job->throttle->booked++;
+    return true;
 }

@@ -21,8 +21,11 @@ JobPlacer *job_placer_create(const Plans *plans, const char *runner, bool writes
  */
 void job_placer_decide(JobPlacer *placer, QueuedJob *job, bool may_plan);
 
-/* Until when neither the clock nor a load report can change what has been decided. */
-Instant job_placer_steady_until(const JobPlacer *placer);
+/* For a steady queue: decides on the job's plan, unless it has none for its first choice. */
+bool job_placer_keep_plan(JobPlacer *placer, QueuedJob *job);
+
+/* False if the clock or a load report could change a plan that the above would keep. */
+bool job_placer_plans_last(const JobPlacer *placer);
 
 /* Raises if row security would hide a job's new reservation from the role that placed it. */
 void job_placer_check_visible(JobPlacer *placer, const QueuedJob *job);

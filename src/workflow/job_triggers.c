@@ -18,6 +18,7 @@
 #include "reservation/row_security.h"
 #include "tables/foreign_key.h"
 #include "tables/latest_rows.h"
+#include "workflow/job_placer.h"
 #include "workflow/job_request.h"
 #include "workflow/job_tables.h"
 #include "workflow/plans.h"
@@ -169,6 +170,20 @@ static uint64 run_silently(SqlQuery *query, Datum id) {
     return count;
 }
 
+static void record_overrun(void *id) {
+    static SqlQuery prolong = {
+        "WITH prolonged AS (UPDATE nodegroup.allocations a"
+        "  SET during = tstzrange(lower(a.during), nodegroup._now())"
+        "  FROM nodegroup.reservations r WHERE r.id = $1 AND a.reservation = $1"
+        "  AND upper(a.during) = upper(r.during) AND upper(r.during) < nodegroup._now() RETURNING "
+        "1)"
+        " UPDATE nodegroup.reservations SET during = tstzrange(lower(during), nodegroup._now())"
+        " WHERE id = $1 AND EXISTS (SELECT FROM prolonged)",
+        {INT8OID}};
+
+    run_silently(&prolong, *(Datum *)id);
+}
+
 static void postpone_turnaround(void *id) {
     static SqlQuery postpone = {
         "UPDATE nodegroup.allocations a"
@@ -180,20 +195,25 @@ static void postpone_turnaround(void *id) {
     run_silently(&postpone, *(Datum *)id);
 }
 
+static bool passes_guard(void (*write)(void *), Datum id) {
+    ErrorData *error = subtransaction_catch(write, &id);
+
+    if (error && !job_is_at_fault(error))
+        ReThrowError(error);
+    return !error;
+}
+
 /*
- * The wiping of the nodes begins only now. If the guard refuses that, since the next booking is too
- * close, the job must end all the same.
+ * The time by which a job has overrun becomes part of its booking. If another booking or a limit
+ * forbids that, the wiping of the nodes should at least begin only now. The job ends in any case.
  */
 static void end_overrun(Datum id) {
     static SqlQuery end = {"UPDATE nodegroup.reservations SET overruns_at = NULL"
                            " WHERE id = $1 AND overruns_at IS NOT NULL",
                            {INT8OID}};
-    ErrorData *error =
-        run_silently(&end, id) ? subtransaction_catch(postpone_turnaround, &id) : NULL;
 
-    if (error && error->sqlerrcode != ERRCODE_NG_BUSY &&
-        error->sqlerrcode != ERRCODE_CHECK_VIOLATION)
-        ReThrowError(error);
+    if (run_silently(&end, id) && !passes_guard(record_overrun, id))
+        passes_guard(postpone_turnaround, id);
 }
 
 /* A plan has had no event, so its end has none either, and nothing of it stays as history. */

@@ -70,8 +70,8 @@ Datum workflow_add_job(PG_FUNCTION_ARGS) {
 
 PG_FUNCTION_INFO_V1(workflow_finish_job);
 Datum workflow_finish_job(PG_FUNCTION_ARGS) {
-    static SqlQuery finish = {"SELECT nodegroup._finish_job($1, $2, $3, $4)",
-                              {TEXTOID, TEXTOID, BOOLOID, INT8OID}};
+    static SqlQuery finish = {"SELECT nodegroup._finish_job($1, $2, $3, $4, $5)",
+                              {TEXTOID, TEXTOID, BOOLOID, INT8OID, INT4OID}};
     const char *dag = require_arguments(fcinfo, 3, "dag, job and succeeded");
 
     if (!job_rights_is_launcher())

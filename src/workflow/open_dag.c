@@ -32,7 +32,8 @@ enum {
 #define SELECT_JOBS                                                                                \
     "SELECT " LOADED_JOB_COLUMNS ", ctid, state, kind, id, reservation, submitted_at, reason,"     \
     " category, submitted_by, request,"                                                            \
-    " (request ?| '{max_wait,otherwise}' AND request @? '$.**.max_wait') IS TRUE"                  \
+    " (request ? 'max_wait' OR request ? 'otherwise' AND request @? '$.otherwise[*].max_wait')"    \
+    " IS TRUE"                                                                                     \
     " FROM nodegroup.jobs"
 
 #define EDGES_INTO_UNFINISHED                                                                      \

@@ -1,10 +1,12 @@
 #include "workflow/queue.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "pg/json_value.h"
 #include "workflow/job_request.h"
@@ -127,11 +129,46 @@ static QueuedJob *copy_job(DagQueuer *queuer, int job, QueuedJob queued) {
     return copy;
 }
 
+/*
+ * Requeues the sub-DAGs that have just failed and have attempts left. The sub-DAGs around such a
+ * one have then not failed. Returns whether there was any, and has the active snapshot show that.
+ */
+static bool retry_subdags(const char *dag, const OpenDag *open) {
+    static SqlQuery retry = {
+        "SELECT nodegroup._requeue_job(dag, name) FROM (SELECT dag, name FROM nodegroup.jobs"
+        " WHERE (dag, name) = ($1, $2) AND state = 'running' AND greatest(attempt, 1) < "
+        "max_attempts"
+        " AND labels ->> 'unless_exit' IS DISTINCT FROM '1' FOR NO KEY UPDATE) AS failed",
+        {TEXTOID, TEXTOID}};
+    const Dag *graph = &open->loaded.dag;
+    bool *goes_on = NG_NEW(bool, open->count), has_retried = false;
+
+    for (int i = open->count - 1; i >= 0 && !open->flaw.message; i--) {
+        int job = graph->order[i], within = graph->jobs[job].within;
+
+        if (!goes_on[job] && open->jobs[job].state == JOB_RUNNING &&
+            open->progress[job].state == DAG_FAILED) {
+            Datum values[] = {CStringGetTextDatum(dag),
+                              CStringGetTextDatum(graph->names.items[job].text)};
+
+            goes_on[job] = query_run(&retry, (QueryRun){.values = values}).count;
+            has_retried |= goes_on[job];
+        }
+        if (goes_on[job] && within >= 0)
+            goes_on[within] = true;
+    }
+    if (has_retried) {
+        CommandCounterIncrement();
+        UpdateActiveSnapshotCommandId();
+    }
+    return has_retried;
+}
+
 static void add_dag(Queue *queue, const char *name, MemoryContext lasting) {
     DagQueuer queuer = {.lasting = lasting};
     OpenDag *open = &queuer.open;
 
-    if (!open_dag_read(name, open))
+    if (!open_dag_read(name, open) || (retry_subdags(name, open) && !open_dag_read(name, open)))
         return;
     read_throttles(&queuer);
     if (queuer.categories.count)

@@ -39,8 +39,8 @@ typedef struct Queue {
 } Queue;
 
 /*
- * Reads all DAGs under the active snapshot, and brings the table _ready_jobs up to date. The caller
- * must have pinned the search_path.
+ * Reads all DAGs under the active snapshot, which must be the caller's own copy. It retries failed
+ * sub-DAGs, and brings the table _ready_jobs up to date. The search_path must be pinned.
  */
 Queue queue_read(void);
 

@@ -2,8 +2,8 @@
  * The scheduling cycle. It decides on all ready jobs in their order, each before any lower one is
  * looked at, on a scenario that lacks the last cycle's plans. It then writes what differs from the
  * tables, all at once. If that fails, because another transaction or a site's trigger is in the
- * way, it starts again and books one job at a time. A long queue in which nothing has changed is
- * only reported.
+ * way, it starts again and books one job at a time. A long queue in which nothing has changed
+ * keeps its plans without a search.
  */
 #include "workflow/job_placer.h"
 
@@ -74,33 +74,25 @@ static void count_decision(Cycle *cycle, QueuedJob *job) {
     cycle->decided = lappend(cycle->decided, job);
 }
 
-static void repeat_decisions(Cycle *cycle, JobOrder *order) {
-    for (QueuedJob *job; (job = next_job(cycle, order)); count_decision(cycle, job)) {
-        const WholeBooking *plan = plans_find(&cycle->plans, job->stored.reservation);
-
-        job->decision = (JobDecision){job->stored.state, job->stored.reason};
-        if (plan)
-            job->decision.booking = *plan;
-    }
+static bool needs_booking(const QueuedJob *job) {
+    return job->decision.booking.rows.count && !job->decision.keeps_plan;
 }
 
-static void decide_all(Cycle *cycle, JobOrder *order, bool writes) {
+static void decide_all(Cycle *cycle, JobOrder *order, bool writes, bool is_steady) {
     MemoryContext lasting = CurrentMemoryContext;
     MemoryContext per_job = AllocSetContextCreate(lasting, "job", ALLOCSET_DEFAULT_SIZES);
 
     cycle->placer = job_placer_create(&cycle->plans, cycle->runner, writes);
     for (QueuedJob *job; (job = next_job(cycle, order)); count_decision(cycle, job)) {
         MemoryContextSwitchTo(per_job);
-        job_placer_decide(cycle->placer, job, cycle->planned < cycle->plan_depth);
+        if (!is_steady || !job_placer_keep_plan(cycle->placer, job))
+            job_placer_decide(cycle->placer, job, cycle->planned < cycle->plan_depth);
+        is_steady = is_steady && job->decision.state == job->stored.state && !needs_booking(job);
         if (job->decision.state == JOB_RUNNING)
             job_order_charge(order, &job->decision.booking.rows);
         MemoryContextSwitchTo(lasting);
         MemoryContextReset(per_job);
     }
-}
-
-static bool needs_booking(const QueuedJob *job) {
-    return job->decision.booking.rows.count && !job->decision.keeps_plan;
 }
 
 /* The plans whose jobs are booked no more. */
@@ -193,16 +185,14 @@ static bool run_at_once(Cycle *cycle) {
 
     JobOrder *order = job_order_create(cycle->queue.ready, cycle->runner);
     uint64 question = hash_question(cycle, order);
-    if (cycle->plans.ids.count >= STEADY_QUEUE_LEAST_PLANS && steady_queue_holds(question)) {
-        repeat_decisions(cycle, order);
-        PopActiveSnapshot();
-        return true;
-    }
-    decide_all(cycle, order, false);
+    bool is_steady =
+        cycle->plans.ids.count >= STEADY_QUEUE_LEAST_PLANS && steady_queue_holds(question);
+    decide_all(cycle, order, false, is_steady);
 
     ErrorData *error = subtransaction_catch(write_difference, cycle);
-    if (!error && !cycle->started && cycle->planned >= STEADY_QUEUE_LEAST_PLANS)
-        steady_queue_note(question, job_placer_steady_until(cycle->placer));
+    if (!error && !is_steady && !cycle->started && cycle->planned >= STEADY_QUEUE_LEAST_PLANS &&
+        job_placer_plans_last(cycle->placer))
+        steady_queue_note(question);
     PopActiveSnapshot();
     if (error && !job_is_at_fault(error))
         ReThrowError(error);
@@ -217,7 +207,7 @@ static void run_job_by_job(Cycle *cycle) {
 
     JobOrder *order = job_order_create(cycle->queue.ready, cycle->runner);
     plans_clear(&cycle->plans.ids);
-    decide_all(cycle, order, true);
+    decide_all(cycle, order, true, false);
 
     IdList lost = lost_plans(cycle);
     plans_drop(&lost);

@@ -241,7 +241,7 @@ is($server->safe_psql('wide', q{SELECT num_nonnulls(to_regclass('nodegroup._node
 my @grants_after = dumped_grants('wide');
 same_text(join("\n", @grants_after), join("\n", dumped_grants('new_wide')), 'a dump has the same grants as a new one');
 my %kept = map { $_ => 1 } @grants_after;
-is(join("\n", grep { !$kept{s/(finish_job.*)\)/$1, reservation bigint)/r =~ s/\(request text/(request_text text/r} } @grants_before), '', 'and all that it had before');
+is(join("\n", grep { !$kept{s/(finish_job.*)\)/$1, reservation bigint, exit_status integer)/r =~ s/\(request text/(request_text text/r} } @grants_before), '', 'and all that it had before');
 is(run($waiting, q{SELECT node FROM nodegroup.pick('{"hosts": "n3"}')}), 'n3', 'a session that was refused is served');
 serves_bookings('wide');
 

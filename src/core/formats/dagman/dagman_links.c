@@ -212,13 +212,17 @@ static bool describe_jobs(DagmanReader *reader, const DagmanScope *scope,
     char *const *words = command->words;
     NumberList jobs = {0};
     const char *category = NULL;
-    int64_t number = 0;
+    bool has_status = keyword == DAGMAN_RETRY && command->word_count > 2;
+    int64_t number = 0, status = 0;
 
     if (!find_targets(reader, scope, command, &jobs) ||
         (keyword == DAGMAN_PRIORITY && !read_number(words[1], &number, reader->error)) ||
         (keyword == DAGMAN_RETRY && !read_count(words[1], &number, reader->error)) ||
+        (has_status && !read_number(words[3], &status, reader->error)) ||
         (keyword == DAGMAN_CATEGORY && !(category = category_name(reader, scope, words[1]))))
         return false;
+
+    const char *unless_exit = has_status ? ng_format("%lld", (long long)status) : NULL;
     NG_FOREACH (job, jobs.items, jobs.count) {
         JobDeclaration *declared = &reader->declarations[*job];
 
@@ -226,7 +230,7 @@ static bool describe_jobs(DagmanReader *reader, const DagmanScope *scope,
             reader->dag->jobs[*job].priority = number;
         } else if (keyword == DAGMAN_RETRY) {
             declared->retries = (int)number;
-            declared->unless_exit = command->word_count > 2 ? words[3] : NULL;
+            declared->unless_exit = unless_exit;
         } else if (keyword == DAGMAN_CATEGORY) {
             declared->category = category;
         }
