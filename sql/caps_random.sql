@@ -90,13 +90,14 @@ CREATE FUNCTION placements(q jsonb) RETURNS SETOF piece[] LANGUAGE sql AS $$
                units + k, count + (k > 0)::int, CASE WHEN k = 0 THEN c.rack ELSE f.rack END
         FROM choice c JOIN fleet f ON f.node = 'n' || n + 1,
              generate_series(0, CASE WHEN q ?| '{tasks,total}' THEN f.cpus::int WHEN q ? 'parts' THEN 2 ELSE 1 END) k,
-             LATERAL (SELECT NOT q ?| '{tasks,total,per_node,parts}' OR q ? 'parts' AND k = 2) w (whole),
+             LATERAL (SELECT NOT q ?| '{tasks,total,per_node,parts}' OR q ? 'parts' AND NOT q ? 'share_nodes' AND k = 2) w (whole),
              LATERAL (SELECT CASE WHEN whole THEN f.cpus WHEN q ?| '{tasks,total,parts}' THEN k ELSE (q #>> '{per_node,cpus}')::int END,
                              CASE WHEN whole THEN f.gpus ELSE coalesce((q #>> '{per_node,gpus}')::int, 0) END,
                              whole OR q ? 'exclusive') share (cpus, gpus, alone)
         WHERE k = 0 OR (NOT q ? 'same' OR coalesce(c.rack, f.rack) = f.rack) AND coalesce(q #>> '{match,kind}', f.kind) = f.kind
     )
     SELECT pieces FROM choice WHERE n = 5 AND CASE
+        WHEN q ? 'share_nodes' THEN units = 3
         WHEN q ? 'parts' THEN count = 3 AND units = 4
         WHEN q ?| '{tasks,total}' THEN units = coalesce(q ->> 'tasks', q #>> '{total,cpus}')::int AND count = coalesce((q ->> 'nodes')::int, count)
         ELSE count = (q ->> 'nodes')::int END
@@ -113,10 +114,11 @@ CREATE FUNCTION fits(q jsonb, start timestamptz, despite text DEFAULT '') RETURN
 
 CREATE FUNCTION random_request() RETURNS jsonb LANGUAGE sql RETURN
     jsonb_build_object('owner', one_of('ada', 'bob', 'cy'), 'duration', one_of('6 hours', '12 hours', '18 hours', '30 hours'))
-    || CASE dice(7) WHEN 0 THEN jsonb_build_object('nodes', 1 + dice(3))
+    || CASE dice(8) WHEN 0 THEN jsonb_build_object('nodes', 1 + dice(3))
                     WHEN 1 THEN jsonb_build_object('tasks', 2 + dice(4), 'per_task', '{"cpus": 1}'::jsonb) || one_of('{}', '{}', '{"nodes": 2}', '{"exclusive": true}')::jsonb
                     WHEN 2 THEN jsonb_build_object('total', jsonb_build_object('cpus', 2 + dice(4)))
                     WHEN 3 THEN '{"parts": [{"nodes": 1}, {"nodes": 2, "per_node": {"cpus": 1}}]}'
+                    WHEN 4 THEN '{"share_nodes": true, "parts": [{"per_node": {"cpus": 1}}, {"nodes": 2, "per_node": {"cpus": 1}}]}'
                     ELSE jsonb_build_object('nodes', 1 + dice(3), 'per_node', one_of('{"cpus": 1}', '{"cpus": 1}', '{"cpus": 2}', '{"cpus": 1, "gpus": 1}')::jsonb)
                          || one_of('{}', '{}', '{}', '{"exclusive": true}', '{"exclusive": ["rack"]}')::jsonb END
     || one_of('{}', '{}', '{}', '{"same": ["rack"]}', '{"same": ["rack"]}', '{"match": {"kind": "a"}}')::jsonb
@@ -173,8 +175,8 @@ END
 $$;
 
 CREATE FUNCTION pieces_of(q jsonb, id bigint) RETURNS piece[] LANGUAGE sql RETURN ARRAY(
-    SELECT DISTINCT (node, amount(share, 'cpus'), amount(share, 'gpus'), exclusive, coalesce(q -> 'exclusive' = '["rack"]', false))::piece
-    FROM allocations WHERE reservation = id);
+    SELECT DISTINCT (node, sum(amount(share, 'cpus')), sum(amount(share, 'gpus')), bool_or(exclusive), coalesce(q -> 'exclusive' = '["rack"]', false))::piece
+    FROM allocations WHERE reservation = id GROUP BY node, during);
 
 CREATE PROCEDURE try_fixed(q jsonb, start timestamptz) LANGUAGE plpgsql AS $$
 DECLARE

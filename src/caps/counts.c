@@ -118,16 +118,16 @@ void counts_settle(Counts *counts, Counter *counter) {
 }
 
 /* One node while its uses are turned into claims. */
-typedef struct NodeCounting {
+typedef struct UseCounting {
     Counts *counts;
     UseReader *reader;
     UsedNode *node;
     Span span;
     int first_counter;
     CountedClaims claims;
-} NodeCounting;
+} UseCounting;
 
-static void count_use(NodeCounting *counting, const NodeUse *use, const Cap *cap) {
+static void count_use(UseCounting *counting, const NodeUse *use, const Cap *cap) {
     List *keys = NIL;
 
     NG_FOREACH (quota, cap->quotas, cap->quota_count) {
@@ -157,7 +157,7 @@ static void count_use(NodeCounting *counting, const NodeUse *use, const Cap *cap
 
 void counts_runs_of(Counts *counts, UseReader *reader, UsedNode *node, Span span, int first_counter,
                     UseRuns *runs) {
-    NodeCounting counting = {counts, reader, node, span, first_counter};
+    UseCounting counting = {counts, reader, node, span, first_counter};
 
     NG_FOREACH (use, node->uses.items, node->uses.count) {
         const List *binding = caps_binding(counts->caps, use->owner);

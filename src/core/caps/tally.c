@@ -14,17 +14,15 @@ Span tally_range(const Quota *quota, Instant origin) {
 }
 
 static void add_step(Tally *tally, TallyStep step) {
-    TallyStep *last = tally->count > tally->sorted_count ? &tally->steps[tally->count - 1] : NULL;
-
     /* The nodes of one booking come in a row, so their steps are among the last two. */
-    if (last && last->at != step.at && tally->count > tally->sorted_count + 1)
-        last--;
-    if (last && last->at == step.at) {
-        last->edges += step.edges;
-        last->change += step.change;
-    } else {
-        NG_PUSH(tally->steps, tally->count, tally->capacity, step);
+    for (size_t i = tally->count; i > tally->sorted_count && i + 2 > tally->count; i--) {
+        if (tally->steps[i - 1].at == step.at) {
+            tally->steps[i - 1].edges += step.edges;
+            tally->steps[i - 1].change += step.change;
+            return;
+        }
     }
+    NG_PUSH(tally->steps, tally->count, tally->capacity, step);
 }
 
 static int compare_steps(const void *a, const void *b) {

@@ -213,11 +213,11 @@ static bool is_laminar(const CapSplit *split, int first, int end) {
     NG_FOREACH (amount, amounts, count) {
         shape_spend(split->plan, (int64_t)amount->link_count * amount->link_count);
         NG_FOREACH (link, amount->links, amount->link_count) {
-            int64_t rank = ((int64_t)split->rows[link->row].size << 32) + link->row;
+            int64_t rank = split->rows[link->row].size * (INT64_C(1) << 32) + link->row;
             int64_t next = INT64_MAX;
 
             NG_FOREACH (other, amount->links, amount->link_count) {
-                int64_t other_rank = ((int64_t)split->rows[other->row].size << 32) + other->row;
+                int64_t other_rank = split->rows[other->row].size * (INT64_C(1) << 32) + other->row;
                 next = other_rank > rank ? NG_MIN(next, other_rank) : next;
             }
 
