@@ -237,6 +237,7 @@ static bool search(Plan *plan, const NodeScope *group, Solution *solution) {
 ShapeVerdict shape_attempt(Plan *plan, const NodeScope *group, ShapeAttempt attempt,
                            Solution *solution) {
     plan->attempt = attempt;
+    plan->attempt.deferred |= attempt.guided && plan->coupled;
     plan->attempt_serial++;
     plan->spent = plan->next_interrupt_check = 0;
     plan->stopped = plan->inexact = false;

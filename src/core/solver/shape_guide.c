@@ -17,6 +17,7 @@
 enum {
     BRANCH_SITE = 1 << 30,
     BRANCH_OWNER,
+    BRANCH_PIECE,
     BRANCH_TAKE
 };
 
@@ -38,6 +39,8 @@ typedef struct Site {
 /* The nodes of one kind that a site takes: its column times `size`. */
 typedef struct Take {
     int kind, column, size;
+    const Copy *leaf;
+    int tasks; /* Where leaves share nodes, the column for its tasks. */
 } Take;
 
 typedef struct Formulation {
@@ -259,9 +262,11 @@ static void add_value_bound(Formulation *model, Groups values, int first, int re
     Quantity unit = shape_divide_up(need, PROGRAM_MAX_COEFFICIENT);
     if (!need)
         return;
-    for (int v = 0; v < values.count; v++) {
+    for (int v = 0; v < values.count && !model->plan->stopped; v++) {
         NodeList members = values.groups[v].members;
+        BumpMark mark = model->plan->memory.top;
         Quantity supply = richest_supply(model, members, requirement);
+        model->plan->memory.top = mark;
         shape_program_term(&model->program, first + v,
                            -(int)shape_divide_up(NG_MIN(supply, need), unit));
         for (int i = 0; i < members.count && supply; i++) {
@@ -286,10 +291,12 @@ static void add_limit(Formulation *model, const Copy *copy, NodeList takes, cons
             add_capacity(model, members, most, gate);
         if (!chooses)
             continue;
+        BumpMark mark = model->plan->memory.top;
         limit_to_kinds(model, members, gate);
         for (int i = 0; i < copy->part->own_limits; i++)
             if (copy->part->limits[i] != limit)
                 add_limit_within(model, members, copy->part->limits[i], gate);
+        model->plan->memory.top = mark;
     }
     for (int v = 0; v < values.count && chooses; v++)
         shape_program_term(&model->program, first + v, 1);
@@ -395,6 +402,63 @@ static void add_apart(Formulation *model, const Property *property) {
     ng_free(owners);
 }
 
+/* Gives each node of a site between one task and as many as it has room for. */
+static void add_tasks(Formulation *model, const Site *site) {
+    const Copy *leaf = site->party->copies[0];
+    for (int i = 0; i < site->takes.count; i++) {
+        Take *take = &model->takes[site->takes.nodes[i]];
+        int most = (int)shape_weight(leaf, 0, sample_of(model, take));
+        take->tasks = add_column(model, most, BRANCH_PIECE, 0.001);
+        shape_program_term(&model->program, take->tasks, 1);
+        at_most_times(model, most, take->column);
+        shape_program_term(&model->program, take->tasks, -1);
+        at_most_times(model, -1, take->column);
+    }
+    for (int sign = -1; sign <= 1; sign += 2) {
+        for (int i = 0; i < site->takes.count; i++)
+            shape_program_term(&model->program, take_at(model, site->takes, i)->tasks, sign);
+        at_most_times(model, sign * leaf->part->source->tasks, site->column);
+    }
+}
+
+/* Fits the bases and tasks of one node's takes into its room. Totals are left to the search. */
+static void add_room(Formulation *model, NodeList takes, const Term *term) {
+    Weighted *pieces = BUMP_NEW(&model->plan->memory, Weighted, 2 * takes.count);
+    Quantity room = NG_MAX(term->free[sample_of(model, take_at(model, takes, 0))], 0), unit = 0;
+    int count = 0;
+    for (int i = 0; i < takes.count; i++) {
+        const Take *take = take_at(model, takes, i);
+        for (int d = 0; d < take->leaf->part->draw_count; d++) {
+            const Draw *draw = &take->leaf->part->draws[d];
+            if (draw->term == term && take->leaf->bases[d])
+                pieces[count++] = (Weighted){take->leaf->bases[d], take->column};
+            if (draw->term == term && draw->per_task)
+                pieces[count++] = (Weighted){draw->per_task, take->tasks};
+        }
+    }
+    if (!count || model->take_count + count > MAX_TAKES)
+        return;
+    for (int i = 0; i < count; i++)
+        unit = shape_common_divisor(unit, pieces[i].weight);
+    unit = NG_MAX(unit, shape_divide_up(room, PROGRAM_MAX_COEFFICIENT));
+    /* The pieces pose as takes, in the space after the real ones. */
+    for (int i = 0; i < count; i++)
+        model->takes[model->take_count + i] =
+            (Take){.column = pieces[i].item, .size = (int)shape_divide(pieces[i].weight, unit)};
+    add_capacity(model, (NodeList){count, model->indexes + model->take_count},
+                 (int)shape_divide(room, unit), -1);
+}
+
+static void add_sharing(Formulation *model, NodeList all) {
+    for (int s = 0; s < model->site_count && !model->plan->stopped; s++)
+        if (model->sites[s].party->copies[0]->part->source->tasks)
+            add_tasks(model, &model->sites[s]);
+    Groups nodes = split_takes(model, all, NULL);
+    for (int n = 0; n < nodes.count; n++)
+        for (int t = 0; t < model->plan->term_count && !model->plan->stopped; t++)
+            add_room(model, nodes.groups[n].members, model->plan->terms[t]);
+}
+
 static bool is_kept_alone(const Part *part) {
     for (int i = 0; part->parent && i < part->parent->own_aparts; i++)
         if (shape_keeps_same(part, part->parent->aparts[i]->property))
@@ -404,7 +468,7 @@ static bool is_kept_alone(const Part *part) {
 
 /* Whether it only matters how many nodes the leaf gets, so that its like can be counted with it. */
 static bool is_countable(const Part *part) {
-    return !part->requirement_count && !part->own_limits &&
+    return !part->requirement_count && !part->own_limits && !part->parent->overlaps &&
            (!part->apart_count || is_kept_alone(part));
 }
 
@@ -463,7 +527,7 @@ static void add_site(Formulation *model, Party *party, const NodeScope *group) {
             model->plan->stopped = true;
             return;
         }
-        takes[count++].kind = kind;
+        takes[count++] = (Take){.kind = kind, .leaf = leaf};
         nodes += model->kinds.groups[kind].members.count;
     }
     if (nodes < leaf->least)
@@ -473,10 +537,12 @@ static void add_site(Formulation *model, Party *party, const NodeScope *group) {
     int64_t most = (int64_t)most_nodes(leaf) * copies;
     for (int i = 0; i < leaf->part->limit_count; i++)
         most = NG_MIN(most, most_per_value(model, leaf->part->limits[i]));
+    int priority =
+        model->plan->root->overlaps && !leaf->part->source->tasks ? BRANCH_PIECE : BRANCH_TAKE;
     for (Take *take = takes; take < takes + count; take++) {
         int high = (int)NG_MIN(most, model->kinds.groups[take->kind].members.count);
         bool is_whole_site = count == 1 && !leaf->part->requirement_count;
-        take->column = is_whole_site ? column : add_column(model, high, BRANCH_TAKE, 0.01);
+        take->column = is_whole_site ? column : add_column(model, high, priority, 0.01);
         take->size = is_whole_site ? leaf->least : 1;
     }
     model->sites[model->site_count++] =
@@ -509,7 +575,10 @@ static void formulate(Formulation *model, const NodeScope *group) {
         return;
     make_views(model);
     NodeList all = {model->take_count, model->indexes};
-    limit_to_kinds(model, all, -1);
+    if (plan->root->overlaps)
+        add_sharing(model, all);
+    else
+        limit_to_kinds(model, all, -1);
     for (int s = 0; s < model->site_count && !plan->stopped; s++)
         add_demands(model, &model->sites[s]);
     for (int i = 0; i < plan->root->own_limits; i++)
@@ -532,7 +601,8 @@ static void guide_site(Formulation *model, const Site *site) {
     int *nodes = BUMP_NEW(&plan->memory, int, supply_of(model, site->takes));
     for (int i = 0; i < site->takes.count; i++) {
         const Take *take = take_at(model, site->takes, i);
-        NodeList *left = &model->kinds.groups[take->kind].members;
+        NodeList *unused = &model->kinds.groups[take->kind].members, shared = *unused;
+        NodeList *left = plan->root->overlaps ? &shared : unused;
         for (int n = columns[take->column].low * take->size; n > 0 && left->count;
              n--, left->count--)
             nodes[count++] = *left->nodes++;
@@ -545,10 +615,15 @@ static void guide_site(Formulation *model, const Site *site) {
     }
 }
 
-/* The program knows one leaf, or one level of leaves that share no nodes. */
+/* The program knows one leaf, or one level of leaves. If those share nodes, no rule may span them.
+ */
 bool shape_can_guide(const Plan *plan) {
     const Part *root = plan->root;
-    return !root->overlaps && !root->has_all && plan->copy_count <= plan->leaf_count + 1 &&
+    NG_FOREACH (child, root->children, root->child_count)
+        if (child->source->tasks > PROGRAM_MAX_COEFFICIENT)
+            return false;
+    return !(root->overlaps && (root->own_limits || root->own_aparts)) && !root->has_all &&
+           plan->copy_count <= plan->leaf_count + 1 &&
            root->eligible_count <= PROGRAM_MAX_COEFFICIENT;
 }
 

@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+#define MAX_ENTRIES (1 << 20)
 #define INTEGRALITY 1e-6
 #define PIVOTS_BEFORE_BRANCHING 50
 
@@ -17,6 +18,7 @@ int shape_program_column(Program *program, ProgramColumn column) {
 void shape_program_term(Program *program, int column, int coefficient) {
     NG_ASSERT(coefficient <= PROGRAM_MAX_COEFFICIENT && -coefficient <= PROGRAM_MAX_COEFFICIENT);
     ProgramEntry entry = {program->row_count, column, coefficient};
+    program->plan->stopped |= program->entry_count == MAX_ENTRIES;
     if (coefficient && shape_spend(program->plan, 2))
         NG_PUSH(program->by_row, program->entry_count, program->entry_capacity, entry);
 }

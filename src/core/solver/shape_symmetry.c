@@ -78,11 +78,14 @@ void shape_symmetry_start(Plan *plan, NodeList nodes) {
     }
 }
 
+/* Where leaves share nodes it matters which meet on one, so each node is a kind of its own. */
 Groups shape_kinds(Plan *plan, NodeList nodes, uint32_t *kind_of) {
     FingerprintTable seen = {0};
     int count = 0;
     for (int i = 0; i < nodes.count; i++) {
         Fingerprint kind = plan->symmetry->kinds[nodes.nodes[i]];
+        if (plan->root->overlaps)
+            kind = shape_mix(kind, nodes.nodes[i]);
         if (!shape_table_get(&seen, kind))
             shape_table_set(&seen, kind, ++count);
         int known = shape_table_get(&seen, kind);
