@@ -74,15 +74,19 @@ NodeList shape_drop_dominated(Plan *plan, Bump *memory, NodeList group) {
     if (!floors)
         return group;
 
+    bool *is_kept = BUMP_ZERO(memory, bool, group.count);
+    for (int d = 0; d < part->draw_count; d++) {
+        const Quantity *free = part->draws[d].free, floor = floors[d];
+        for (int i = 0; i < group.count; i++)
+            is_kept[i] |= free[group.nodes[i]] > floor;
+    }
     /* The sample is kept whole. Its last node tells which those are. */
+    const double *scores = part->scores;
     int last = sample.nodes[sample.count - 1], count = 0;
     int *nodes = BUMP_NEW(memory, int, group.count);
     for (int i = 0; i < group.count; i++) {
-        int node = nodes[count] = group.nodes[i];
-        bool is_kept = !shape_precedes(part->scores, last, node);
-        for (int d = 0; d < part->draw_count; d++)
-            is_kept |= part->draws[d].free[node] > floors[d];
-        count += is_kept;
+        nodes[count] = group.nodes[i];
+        count += is_kept[i] | !shape_precedes(scores, last, group.nodes[i]);
     }
     return (NodeList){count, nodes};
 }

@@ -58,7 +58,7 @@ void shape_symmetry_start(Plan *plan, NodeList nodes) {
         for (int t = 0; t < plan->term_count && plan->fleet->devices; t++)
             if (plan->terms[t]->has_devices)
                 kinds[node] = shape_mix(kinds[node], plan->terms[t]->has_devices[node]);
-        if (plan->checks_devices)
+        if (plan->fleet->devices && plan->checks_devices)
             kinds[node] =
                 shape_mix(kinds[node], plan->fleet->devices->kind(plan->fleet->state, node));
     }
