@@ -34,7 +34,7 @@ static void add_bookings(Supposed *supposed, UseReader *reader, const Scenario *
         if (booking->owner)
             supposed_add(supposed, reader, &booking->rows,
                          &(Owned){caps_owner(reader->caps, booking->owner),
-                                  request_stored_pooled(booking->request, booking->choice)},
+                                  request_stored_pooled(booking->request, booking->choice), .is_preemptible = request_stored_grace(booking->request, booking->choice) != NULL},
                          &scenario->released);
     }
     MemoryContextSwitchTo(caller);
@@ -45,16 +45,20 @@ static Supposed *suppose(const Allowance *allowance, const Applicant *applicant,
                          const Scenario *scenario, UseReader *reader) {
     AddedBookings *added = scenario->added;
     bool is_kept = added && added_bookings_keeps(added, scenario) && !applicant->changed;
-    Supposed *supposed = is_kept ? added->supposed : NULL;
+    Supposed *supposed = NULL, **kept = &supposed;
 
-    if (is_kept)
-        added->supposed = NULL;
+    if (is_kept) {
+        kept = scenario->endings ? &scenario->endings->supposed : &added->supposed;
+        supposed = *kept;
+        *kept = NULL;
+    }
     if (supposed && supposed->version != allowance->counts->version) {
         MemoryContextDelete(supposed->context);
         supposed = NULL;
     }
     if (!supposed) {
         supposed = supposed_create(allowance->counts, reader->claims.range);
+        supposed->endings = scenario->endings;
         if (is_kept)
             MemoryContextSetParent(supposed->context, added->context);
         NG_FOREACH (id, scenario->released_nodes.items, scenario->released_nodes.count)
@@ -63,15 +67,17 @@ static Supposed *suppose(const Allowance *allowance, const Applicant *applicant,
         Allocations overruns = overruns_read(reader->claims.rows.snapshot, clock_now());
         supposed_add_overruns(supposed, reader, &overruns, &scenario->released);
     }
+
+    IdList ended = endings_follow(scenario->endings, &supposed->endings_seen);
+    NG_FOREACH (id, ended.items, ended.count)
+        supposed_read(supposed, reader, *id, &scenario->released);
     if (added)
         add_bookings(supposed, reader, scenario);
     supposed_add(supposed, reader, &applicant->staying,
                  &(Owned){allowance->owner, .is_preemptible = applicant->is_preemptible},
                  &scenario->released);
     supposed_count(supposed, reader);
-    if (is_kept)
-        added->supposed = supposed;
-    return supposed;
+    return *kept = supposed;
 }
 
 static void count(Allowance *allowance, Caps *caps, Snapshot snapshot) {
@@ -111,20 +117,25 @@ static List *heeded_caps(Caps *caps, int owner, const Applicant *applicant, bool
     return heeded;
 }
 
-const Allowance *allowance_read(const Applicant *applicant, const Scenario *scenario,
-                                Snapshot snapshot, Instant now) {
-    Caps *caps = applicant->heeds == HEED_NO_CAPS ? NULL : caps_read();
+const Allowance *allowance_read(const Applicant *given, const Scenario *scenario, Snapshot snapshot,
+                                Instant now) {
+    Applicant *applicant = &(Applicant){0};
+    Caps *caps = given->heeds == HEED_NO_CAPS ? NULL : caps_read();
 
     if (!caps)
         return NULL;
 
     Allowance *allowance = NG_NEW(Allowance, 1);
-    bool supposes = scenario->released.count || (scenario->added && scenario->added->count);
+    bool supposes = scenario->released.count || (scenario->added && scenario->added->count) ||
+                    (scenario->endings && scenario->endings->changed_nodes.count);
     UseReader reader;
 
+    *applicant = *given;
     Assert(supposes || !applicant->changed);
     if (supposes)
         use_reader_open(&reader, caps, snapshot, (Span){now, INSTANT_MAX});
+    if (applicant->keeps_preemptible)
+        applicant->is_preemptible = use_reader_owned(&reader, applicant->changed)->is_preemptible;
     allowance->owner =
         applicant->changed
             ? use_reader_owned(&reader, applicant->changed)->owner

@@ -15,7 +15,8 @@ typedef enum CapsHeeded {
 /* For whom a question is asked. Zeroed, it is a new booking of the current role. */
 typedef struct Applicant {
     const char *owner;
-    bool is_preemptible;
+    bool is_preemptible;    /* The choice that is asked about says this. */
+    bool keeps_preemptible; /* The changed reservation says it instead. */
     CapsHeeded heeds;
 
     /*
@@ -38,8 +39,8 @@ typedef struct Allowance {
 } Allowance;
 
 /* Returns NULL if no cap binds. On an idle fleet only pools do. */
-const Allowance *allowance_read(const Applicant *applicant, const Scenario *scenario,
-                                Snapshot snapshot, Instant now);
+const Allowance *allowance_read(const Applicant *given, const Scenario *scenario, Snapshot snapshot,
+                                Instant now);
 
 /* These read no table. The tally is NULL on an idle fleet. */
 const Tally *allowance_tally(const Allowance *allowance, const Quota *quota, const char *key);

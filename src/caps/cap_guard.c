@@ -139,10 +139,13 @@ static NodeUses read_uses(const CapCheck *check, Snapshot snapshot, Tenancy *ten
     return uses;
 }
 
-static Tenancy read_tenancy(CapCheck *check, const NodeUse *use) {
+/* What it had while a soft limit did not count it gives it no right to stay. */
+static Tenancy read_tenancy(CapCheck *check, const Cap *cap, const NodeUse *use) {
     Tenancy tenancy = {use->reservation, use->owner};
 
     tenancy.before = read_uses(check, &check->before_snapshot, &tenancy);
+    if (tenancy.before.count && !cap_counts(cap, tenancy.before.items->is_preemptible))
+        tenancy.before.count = 0;
 
     NodeUses after = read_uses(check, &check->snapshot, &tenancy);
     tenancy.held_before = node_uses_times(&tenancy.before, 0);
@@ -172,7 +175,7 @@ static CapExcess judge_bars(CapCheck *check, const CapClaim *claim) {
             (!needs_occurrence && !cap_bars(claim->cap, use->during, clock_now())))
             continue;
         if (tenancy.reservation != use->reservation || tenancy.owner != use->owner)
-            tenancy = read_tenancy(check, use);
+            tenancy = read_tenancy(check, claim->cap, use);
 
         CapBar bar = cap_bars(claim->cap, occurrence_of(&tenancy, use), clock_now());
         Spans held =

@@ -46,8 +46,10 @@ static SupposedNode *take_node(Supposed *supposed, UseReader *reader, int64 id,
                                const IdList *released) {
     int number = (int)key_table_add(&supposed->node_keys, KEY_OF(id));
 
-    if (number < list_length(supposed->nodes))
+    if (number < list_length(supposed->nodes)) {
+        mark_stale(supposed, list_nth(supposed->nodes, number));
         return list_nth(supposed->nodes, number);
+    }
 
     SupposedNode *node = NG_NEW(SupposedNode, 1);
     NodeUses *uses = &node->node.uses;
@@ -82,12 +84,8 @@ void supposed_add(Supposed *supposed, UseReader *reader, const Allocations *rows
 
     ALLOCATIONS_FOREACH (row, rows)
         use_reader_spread(reader, row, owned, &uses);
-    NG_FOREACH (use, uses.items, uses.count) {
-        SupposedNode *node = take_node(supposed, reader, use->node, released);
-
-        node_uses_add(&node->node.uses, *use);
-        mark_stale(supposed, node);
-    }
+    NG_FOREACH (use, uses.items, uses.count)
+        node_uses_add(&take_node(supposed, reader, use->node, released)->node.uses, *use);
     MemoryContextSwitchTo(caller);
 }
 
@@ -148,11 +146,22 @@ static void add_runs(Supposed *supposed, const UseRun *runs, size_t count, int s
 static void recount(Supposed *supposed, UseReader *reader, SupposedNode *node, size_t first,
                     int first_counter) {
     UseRuns *runs = &node->runs;
+    NodeUses whole = node->node.uses, left = {0};
 
     if (runs->count > first)
         add_runs(supposed, runs->items + first, runs->count - first, -1);
     runs->count = first;
+    NG_FOREACH (use, whole.items, whole.count) {
+        NodeUse cut = *use;
+
+        if (endings_cut(supposed->endings, cut.reservation, &cut.during) &&
+            cut.during.end > supposed->span.start)
+            node_uses_add(&left, cut);
+    }
+    node->node.uses = left;
     counts_runs_of(supposed->counts, reader, &node->node, supposed->span, first_counter, runs);
+    node->node.uses = whole;
+    ng_free(left.items);
     if (runs->count > first)
         add_runs(supposed, runs->items + first, runs->count - first, 1);
 }

@@ -4,6 +4,8 @@
 
 #include "caps/counts.h"
 
+#include "index/endings.h"
+
 typedef struct SupposedNode {
     UsedNode node;
     UseRuns runs;
@@ -19,6 +21,9 @@ typedef struct Supposed {
     int counter_count;    /* So many counters are worked out for the nodes that are not stale. */
     size_t booking_count; /* For the caller: how many of a scenario's bookings it has added. */
 
+    const Endings *endings; /* The caller sets it, and reads the nodes again on which it changes. */
+    size_t endings_seen;    /* For the caller, as for endings_follow. */
+
     KeyTable node_keys, tally_keys;
     List *nodes, *stale;
     List *differences; /* A Tally for each of `tally_keys`. */
@@ -29,7 +34,8 @@ Supposed *supposed_create(Counts *counts, Span span);
 
 /*
  * Takes a node, and those that depend on it, as the reader sees them. Of the released reservations,
- * which are in ascending order, all uses are left out. Nodes that were taken before stay.
+ * which are in ascending order, all uses are left out. Nodes that were taken before keep
+ * their uses, and are counted again.
  */
 void supposed_read(Supposed *supposed, UseReader *reader, int64 id, const IdList *released);
 

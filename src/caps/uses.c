@@ -16,9 +16,9 @@
 #include "tables/later_columns.h"
 #include "tables/node_tables.h"
 
-/* The last two columns are the reservation's. */
+/* The last three columns are the reservation's. */
 #define USES_QUERY(condition)                                                                      \
-    "SELECT a.*, r.owner, r.pooled FROM ONLY nodegroup.allocations a"                              \
+    "SELECT a.*, r.preemptible, r.owner, r.pooled FROM ONLY nodegroup.allocations a"               \
     " JOIN ONLY nodegroup.reservations r ON r.id = a.reservation"                                  \
     " WHERE coalesce(upper(a.during), 'infinity') > $1 AND NOT a.maintenance" condition
 
@@ -94,6 +94,8 @@ static Owned read_owned(UseReader *reader, int64 reservation) {
 
         owned.owner = caps_owner(reader->caps, TextDatumGetCString(owner));
         owned.pooled = is_null ? owned.pooled : copy_resources(pooled);
+        owned.is_preemptible =
+            !heap_attisnull(row, later_column(columns, LATER_PREEMPTIBLE) + 1, columns);
         owned.recurs = !heap_attisnull(row, RESERVATIONS_COLUMN_SERIES_START, columns);
     }
     end_scan(scan);
@@ -361,7 +363,8 @@ static void take_use(void *state, TupleTableSlot *slot) {
     int pooled = slot->tts_tupleDescriptor->natts - 1;
     Allocation row = allocation_in(slot);
     Owned owned = {.owner = caps_owner(reading->reader->caps,
-                                       TextDatumGetCString(slot->tts_values[pooled - 1]))};
+                                       TextDatumGetCString(slot->tts_values[pooled - 1])),
+                   .is_preemptible = !slot->tts_isnull[pooled - 2]};
 
     if (!slot->tts_isnull[pooled])
         owned.pooled = copy_resources(slot->tts_values[pooled]);

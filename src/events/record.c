@@ -137,3 +137,15 @@ void events_discard(EventScope scope) {
     noted.count = scope.first;
     events_end(scope, NULL, 0);
 }
+
+void events_discard_of(EventScope scope, int64 reservation) {
+    size_t kept = scope.first;
+
+    for (size_t i = scope.first; i < noted.count; i++) {
+        noted.items[i].number = kept;
+        if (noted.items[i].reservation != reservation)
+            noted.items[kept++] = noted.items[i];
+    }
+    noted.count = kept;
+    events_end(scope, NULL, 0);
+}

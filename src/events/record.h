@@ -33,6 +33,9 @@ void events_end(EventScope scope, const char *action, int64 reservation);
 /* Ends a scope whose changes are to leave no event. */
 void events_discard(EventScope scope);
 
+/* The same for the changes of one reservation. The others stay. */
+void events_discard_of(EventScope scope, int64 reservation);
+
 /* Within a scope, these note a version of a row. */
 void events_note_reservation(TupleTableSlot *row, bool is_new);
 void events_note_allocation(TupleTableSlot *row, bool is_new);

@@ -6,7 +6,9 @@
 #include "utils/builtins.h"
 
 #include "explain/explain_report.h"
+#include "pg/clock.h"
 #include "pg/result_row.h"
+#include "placement/preempt.h"
 #include "placement/suppose.h"
 
 /*
@@ -20,7 +22,11 @@ static Explanation explain_refusal(const Question *question, bool brief) {
     idle.wanted = WANT_VERDICT;
     Answer answer = place_request(&idle);
     bool impossible = answer.verdict == VERDICT_NO_FIT;
-    Explanation explanation = {question, impossible ? 0 : answer.choice, .impossible = impossible,
+    Question *supposing = NG_NEW(Question, 1);
+
+    *supposing = impossible ? *question : preempt_suppose_all(question, answer.choice);
+
+    Explanation explanation = {supposing, impossible ? 0 : answer.choice, .impossible = impossible,
                                .brief = brief};
 
     explain_find_cap(&explanation);
@@ -196,6 +202,24 @@ static void put_placement(FunctionCallInfo fcinfo, const Explanation *explanatio
     put_row(fcinfo, row);
 }
 
+static void put_victims(FunctionCallInfo fcinfo, const Victims *victims) {
+    NG_FOREACH (victim, victims->items, victims->count) {
+        const Preemptible *preemptible = victim->preemptible;
+        const char *owner = TextDatumGetCString(preemptible_names(preemptible).owner);
+        ExplainRow *row = explain_row(
+            "victim", (int64)preemptible->nodes.count,
+            psprintf("it would end reservation %lld of %s %s", (long long)preemptible->reservation,
+                     explain_excerpt(owner),
+                     victim->ends == clock_now() ? "now"
+                                                 : psprintf("at %s", explain_time(victim->ends))));
+
+        explain_put_number(row, "reservation", preemptible->reservation);
+        explain_put_text(row, "owner", owner);
+        explain_put_time(row, "ends", victim->ends);
+        put_row(fcinfo, row);
+    }
+}
+
 static void put_refusal(FunctionCallInfo fcinfo, const Question *question) {
     Explanation explanation = explain_refusal(question, false);
     bool found;
@@ -232,6 +256,11 @@ static Datum explain(FunctionCallInfo fcinfo, Jsonb *document) {
     Question question = suppose_question(document, WANT_PLACEMENT, false);
     Answer answer = place_request(&question);
 
+    if (preempt_could_help(&question, &answer))
+        preemption_attach(preemption_create(&question.scenario), &question);
+    answer = preempt_improve(&question, answer);
+    if (answer.victims.count)
+        preemption_end(question.preemption, &answer.victims);
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     if (answer.verdict == VERDICT_NO_FIT) {
         put_refusal(fcinfo, &question);
@@ -246,6 +275,7 @@ static Datum explain(FunctionCallInfo fcinfo, Jsonb *document) {
         put_placement(fcinfo, &explanation, &answer);
     else
         put_undecided(fcinfo, &explanation);
+    put_victims(fcinfo, &answer.victims);
     put_rows(fcinfo, explain_stale_sources());
     return (Datum)0;
 }

@@ -139,8 +139,10 @@ static bool could_cause(const Claim *wanted, const Violation *violation) {
     }
 }
 
-/* Applies the scenario's releases. False if nothing is left of the claim. */
+/* Applies the scenario's releases and endings. False if nothing is left of the claim. */
 static bool outlasts_release(const Question *question, Claim *claim) {
+    if (!endings_cut(question->scenario.endings, claim->reservation, &claim->during))
+        return false;
     return id_list_find(&question->scenario.released, claim->reservation) < 0 ||
            (question->scenario.leaves_turnaround &&
             turnaround_release(&claim->during, claim->turnaround, question->now));

@@ -7,12 +7,6 @@
 
 #define MAX_COPIES 16
 
-typedef struct ScenarioCopy {
-    Oid viewer;
-    IndexCopy *copy;
-    size_t booking_count; /* So many of the added bookings are in it. */
-} ScenarioCopy;
-
 AddedBookings *added_bookings_create(const IdList *released) {
     AddedBookings *added = palloc(sizeof(AddedBookings));
 
@@ -73,16 +67,21 @@ void added_rows_put(Fleet *fleet, const Allocations *rows) {
     }
 }
 
-static int place_of_viewer(const AddedBookings *added, Oid viewer) {
+static bool shows_the_same(const ScenarioCopy *a, const ScenarioCopy *b) {
+    return a->viewer == b->viewer && a->endings == b->endings;
+}
+
+static int place_of_copy(const AddedBookings *added, const ScenarioCopy *wanted) {
     int at = list_length(added->copies) - 1;
 
-    while (at >= 0 && ((ScenarioCopy *)list_nth(added->copies, at))->viewer != viewer)
+    while (at >= 0 && !shows_the_same(list_nth(added->copies, at), wanted))
         at--;
     return at;
 }
 
-IndexCopy *added_bookings_find_copy(AddedBookings *added, Oid viewer, bool needs_metrics) {
-    int at = place_of_viewer(added, viewer);
+ScenarioCopy *added_bookings_find_copy(AddedBookings *added, ScenarioCopy wanted,
+                                       bool needs_metrics) {
+    int at = place_of_copy(added, &wanted);
     ScenarioCopy *found = at < 0 ? NULL : list_nth(added->copies, at);
 
     if (!found || !found->copy->state->valid || (needs_metrics && !found->copy->state->has_metrics))
@@ -91,21 +90,21 @@ IndexCopy *added_bookings_find_copy(AddedBookings *added, Oid viewer, bool needs
     for (; found->booking_count < added->count; found->booking_count++)
         added_rows_put(&found->copy->fleet, &added->items[found->booking_count].rows);
     found->copy->state->valid = true;
-    return found->copy;
+    return found;
 }
 
-void added_bookings_keep_copy(AddedBookings *added, Oid viewer, IndexCopy *copy) {
+void added_bookings_keep_copy(AddedBookings *added, ScenarioCopy copy) {
     MemoryContext caller = MemoryContextSwitchTo(added->context);
     ScenarioCopy *kept = palloc(sizeof(ScenarioCopy));
-    int replaced = place_of_viewer(added, viewer);
+    int replaced = place_of_copy(added, &copy);
 
     if (replaced >= 0 || list_length(added->copies) == MAX_COPIES) {
         replaced = Max(replaced, 0);
         index_copy_free(((ScenarioCopy *)list_nth(added->copies, replaced))->copy);
         added->copies = list_delete_nth_cell(added->copies, replaced);
     }
-    *kept = (ScenarioCopy){.viewer = viewer, .copy = copy};
-    MemoryContextSetParent(copy->context, added->context);
+    *kept = copy;
+    MemoryContextSetParent(copy.copy->context, added->context);
     added->copies = lappend(added->copies, kept);
     MemoryContextSwitchTo(caller);
 }

@@ -51,12 +51,21 @@ static inline bool added_bookings_keeps(const AddedBookings *added, const Scenar
  * nodes the fleet lacks. */
 void added_rows_put(Fleet *fleet, const Allocations *rows);
 
+/* Row security shows each role its own fleet, and so does each set of endings. */
+typedef struct ScenarioCopy {
+    Oid viewer; /* InvalidOid if no policy applies. */
+    const struct Endings *endings;
+    IndexCopy *copy;
+    size_t booking_count; /* So many of the added bookings are in it. */
+    size_t endings_seen;  /* As for endings_follow. */
+} ScenarioCopy;
+
 /*
- * Row security shows each role its own fleet, so a copy belongs to a `viewer`, or to InvalidOid if
- * no policy applies. The first returns NULL or a copy with all bookings in it. The second keeps a
- * private copy that has none of them yet.
+ * The first returns NULL or the copy of that viewer and those endings, with all bookings in it. The
+ * second keeps a private copy that has no booking and no ending yet.
  */
-IndexCopy *added_bookings_find_copy(AddedBookings *added, Oid viewer, bool needs_metrics);
-void added_bookings_keep_copy(AddedBookings *added, Oid viewer, IndexCopy *copy);
+ScenarioCopy *added_bookings_find_copy(AddedBookings *added, ScenarioCopy wanted,
+                                       bool needs_metrics);
+void added_bookings_keep_copy(AddedBookings *added, ScenarioCopy copy);
 
 #endif

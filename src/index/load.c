@@ -16,6 +16,7 @@
 #include "pg/json_value.h"
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
+#include "index/endings.h"
 
 /* A calendar with more steps is spliced, and not read again as a whole. */
 #define SHORT_CALENDAR_STEPS 32
@@ -388,6 +389,8 @@ static void read_allocation(void *state, TupleTableSlot *row) {
     turnaround_in_row(row, &turnaround);
     if (rows->released && id_list_find(rows->released, reservation) >= 0 &&
         !(rows->released_at && turnaround_release(&during, turnaround, rows->released_at)))
+        return;
+    if (!endings_cut(rows->endings, reservation, &during))
         return;
     if (slot == NO_SLOT && loader->stands_in) {
         MemoryContext caller = MemoryContextSwitchTo(loader->context);

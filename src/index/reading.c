@@ -3,6 +3,7 @@
 #include "datatype/timestamp.h"
 
 #include "core/fleet/heap_cache.h"
+#include "index/endings.h"
 #include "index/shared.h"
 #include "index/time_slice.h"
 
@@ -37,6 +38,7 @@ static void suppose_released(Rows *rows, const View *view) {
     if (!view->scenario)
         return;
     rows->released = &view->scenario->released;
+    rows->endings = view->scenario->endings;
     rows->released_at = view->scenario->leaves_turnaround ? view->now : 0;
 }
 
@@ -130,14 +132,29 @@ static bool serve_with_overlay(const IndexReading *reading, IndexCopy *copy, Cha
     return finished;
 }
 
+void reading_reload_calendars(const IndexReading *reading, IndexCopy *copy, const IdList *nodes) {
+    Rows rows = reading_rows(reading, reading->view->snapshot, NULL);
+    Changes changes = {.during = ALL_TIME};
+
+    NG_FOREACH (node, nodes->items, nodes->count)
+        changes_add(&changes, *node, TABLE_ALLOCATIONS);
+    suppose_released(&rows, reading->view);
+    load_changes(&copy->fleet, &rows, &changes, LOAD_NO_METRICS);
+}
+
 bool reading_serve(const IndexReading *reading, IndexCopy *copy, Changes *overlay) {
     const Scenario *scenario = reading->view->scenario;
+    IdList ended = endings_follow(scenario ? scenario->endings : NULL, &(size_t){0});
 
     for (size_t i = 0; scenario && i < scenario->released_nodes.count; i++) {
         changes_add(overlay, scenario->released_nodes.items[i], TABLE_ALLOCATIONS);
         overlay->during = scenario->released_during.start < scenario->released_during.end
                               ? span_hull(overlay->during, scenario->released_during)
                               : ALL_TIME;
+    }
+    NG_FOREACH (node, ended.items, ended.count) {
+        changes_add(overlay, *node, TABLE_ALLOCATIONS);
+        overlay->during = ALL_TIME;
     }
     ALLOCATIONS_FOREACH (row, &reading->added) {
         changes_add(overlay, row->node_id, TABLE_ALLOCATIONS);

@@ -43,6 +43,9 @@ bool reading_can_use(const IndexReading *reading, const IndexCopy *copy);
 bool reading_wants_heap(const IndexReading *reading, const IndexCopy *copy);
 void reading_add_heap(const IndexReading *reading, IndexCopy *copy);
 
+/* Reads anew what the tables book on these nodes under the scenario, whatever row security says. */
+void reading_reload_calendars(const IndexReading *reading, IndexCopy *copy, const IdList *nodes);
+
 /*
  * Calls the reader. The nodes in the overlay, and those that the scenario changes, are meanwhile
  * replaced by this reader's versions of them. If there are any, a shared copy must be locked

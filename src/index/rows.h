@@ -19,6 +19,7 @@ typedef struct Rows {
     Instant cutoff;         /* Allocations whose turnaround ends by then are left out. */
     unsigned queried;       /* A bit for each source that rows_read_all reads under row security. */
     const IdList *released; /* If set, the allocations of these reservations are left out. */
+    const struct Endings *endings; /* If set, these reservations end early. */
     const char *const *queries; /* If set, these stand in for the queried sources. $1 is cutoff. */
     Instant horizon; /* If set, rows_read_node may leave out allocations that start from then. */
     Instant

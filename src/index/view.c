@@ -4,6 +4,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "index/endings.h"
 #include "index/intents.h"
 #include "index/overruns.h"
 #include "index/own_changes.h"
@@ -40,7 +41,9 @@ static void add_overruns(IndexReading *reading) {
     Allocations overruns = overruns_read(view->snapshot, view->now);
 
     ALLOCATIONS_FOREACH (row, &overruns)
-        if (!view->scenario || id_list_find(&view->scenario->released, row->reservation) < 0)
+        if (!view->scenario ||
+            (id_list_find(&view->scenario->released, row->reservation) < 0 &&
+             endings_cut(view->scenario->endings, row->reservation, &row->during)))
             allocations_add(&reading->added, *row);
 }
 
@@ -113,25 +116,63 @@ static void clone_fleet(const Fleet *fleet, void *clone) {
     *(IndexCopy **)clone = index_copy_clone(&(IndexCopy){.arena = *fleet->arena});
 }
 
+static void add_rows_on(Allocations *chosen, const Allocations *rows, const IdList *nodes) {
+    ALLOCATIONS_FOREACH (row, rows)
+        if (id_list_find(nodes, row->node_id) >= 0)
+            allocations_add(chosen, *row);
+}
+
+/* Gives new calendars to the nodes whose endings have changed. A stand-in keeps its own. */
+static void follow_endings(IndexReading reading, ScenarioCopy *kept) {
+    const AddedBookings *added = reading.view->scenario->added;
+    Fleet *fleet = &kept->copy->fleet;
+    IdList changed = endings_follow(kept->endings, &kept->endings_seen), nodes = {0};
+    Allocations rows = {0};
+
+    if (!changed.count)
+        return;
+    kept->copy->state->valid = false;
+    NG_FOREACH (id, changed.items, changed.count) {
+        Slot slot = fleet_find_id(fleet, *id);
+
+        if (slot != NO_SLOT && mask_has(&fleet_block(fleet, slot / BLOCK_SLOTS)->live, slot))
+            id_list_add(&nodes, *id);
+    }
+    reading_reload_calendars(&reading, kept->copy, &nodes);
+    add_overruns(&reading);
+    add_rows_on(&rows, &reading.added, &nodes);
+    NG_FOREACH (booking, added->items, added->count)
+        add_rows_on(&rows, &booking->rows, &nodes);
+    added_rows_put(fleet, &rows);
+    kept->copy->state->valid = true;
+}
+
 /* Serves the reader from a copy that the scenario keeps from one question to the next. */
 static void read_kept_copy(const IndexReading *reading, unsigned secured, AddedBookings *added) {
-    Oid viewer = secured ? GetUserId() : InvalidOid;
-    IndexCopy *copy = added_bookings_find_copy(added, viewer, reading->view->metrics);
+    View view = *reading->view;
+    Scenario scenario = *view.scenario;
+    ScenarioCopy wanted = {.viewer = secured ? GetUserId() : InvalidOid,
+                           .endings = scenario.endings};
+    ScenarioCopy *kept = added_bookings_find_copy(added, wanted, view.metrics);
 
-    if (!copy) {
+    if (!kept) {
         IndexReading cloning = *reading;
 
+        scenario.endings = NULL;
+        view.scenario = &scenario;
+        cloning.view = &view;
         cloning.read = clone_fleet;
-        cloning.state = &copy;
+        cloning.state = &wanted.copy;
         read_by_best_path(&cloning, secured);
-        copy->state->valid = true;
-        copy->state->has_metrics = reading->view->metrics;
-        added_bookings_keep_copy(added, viewer, copy);
-        copy = added_bookings_find_copy(added, viewer, reading->view->metrics);
+        wanted.copy->state->valid = true;
+        wanted.copy->state->has_metrics = view.metrics;
+        added_bookings_keep_copy(added, wanted);
+        kept = added_bookings_find_copy(added, wanted, view.metrics);
     }
-    if (reading_wants_heap(reading, copy))
-        reading_add_heap(reading, copy);
-    reading->read(&copy->fleet, reading->state);
+    follow_endings(*reading, kept);
+    if (reading_wants_heap(reading, kept->copy))
+        reading_add_heap(reading, kept->copy);
+    reading->read(&kept->copy->fleet, reading->state);
 }
 
 void view_read(const View *view, FleetReader read, void *state) {
@@ -139,7 +180,9 @@ void view_read(const View *view, FleetReader read, void *state) {
     unsigned secured = begin_reading(&reading);
     AddedBookings *added = view->scenario ? view->scenario->added : NULL;
 
-    if (added && added_bookings_keeps(added, view->scenario)) {
+    /* A kept copy would follow endings by reading the allocations that a policy hides. */
+    if (added && added_bookings_keeps(added, view->scenario) &&
+        !(view->scenario->endings && secured & 1U << TABLE_ALLOCATIONS)) {
         read_kept_copy(&reading, secured, added);
         return;
     }

@@ -15,6 +15,7 @@
 #include "placement/capped_starts.h"
 #include "placement/fleet_terms.h"
 #include "placement/plain.h"
+#include "placement/preempt.h"
 
 /* A limit for each period can open and close for ever. */
 #define MAX_STRETCHES 10000
@@ -320,8 +321,11 @@ static Datum openings(FunctionCallInfo fcinfo, Jsonb *document) {
     /* The upper bound is tried too. Cutting the result to `during` then settles whether it counts.
      */
     asked.end += asked.end != INSTANT_MAX;
-    for (int choice = 0; choice < question.choices.count; choice++)
-        ranges = add_choice(ranges, &question, choice, asked);
+    for (int choice = 0; choice < question.choices.count; choice++) {
+        Question supposing = preempt_suppose_all(&question, choice);
+
+        ranges = add_choice(ranges, &supposing, choice, asked);
+    }
     return OidFunctionCall2(F_MULTIRANGE_INTERSECT, multirange_of(ranges),
                             multirange_of(list_make1(DatumGetPointer(during))));
 }

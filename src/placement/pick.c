@@ -14,6 +14,7 @@
 #include "pg/clock.h"
 #include "tables/booking_tables.h"
 #include "pg/result_row.h"
+#include "placement/preempt.h"
 
 static Question simple_question(FunctionCallInfo fcinfo, Wanted wanted) {
     Instant now = clock_now();
@@ -45,7 +46,7 @@ static void put_groups(FunctionCallInfo fcinfo, const Found *found) {
 }
 
 static Datum answer(FunctionCallInfo fcinfo, Question question) {
-    Answer answer = place_request(&question);
+    Answer answer = preempt_place(&question);
 
     if (answer.verdict == VERDICT_UNDECIDED)
         place_raise_undecided();

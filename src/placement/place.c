@@ -42,7 +42,8 @@ typedef struct PlaceAttempt {
     LoadAdjustments adjustments;
     TermList forced;
     const Allowance *allowance;
-    int64 steps; /* Those that earlier choices have spent. */
+    bool is_preemptible; /* That of the choice for which the allowance was read. */
+    int64 steps;         /* Those that earlier choices have spent. */
     SearchUser use;
     void *state;
 } PlaceAttempt;
@@ -120,9 +121,14 @@ static void run(PlaceAttempt *attempt) {
     if (attempt->checks_terms) {
         check_pooled(question);
         attempt->forced = forced_terms_read(question->snapshot);
-        attempt->allowance = allowance_read(&question->applicant, &question->scenario,
-                                            question->snapshot, question->now);
     }
+
+    Applicant applicant = question->applicant;
+    applicant.is_preemptible = question->choices.choices[attempt->choice].shape.grace != NULL;
+    if (attempt->checks_terms || applicant.is_preemptible != attempt->is_preemptible)
+        attempt->allowance =
+            allowance_read(&applicant, &question->scenario, question->snapshot, question->now);
+    attempt->is_preemptible = applicant.is_preemptible;
     view_read(&view, on_fleet, attempt);
     attempt->checks_terms = false;
 }

@@ -5,6 +5,7 @@
 #include "placement/search.h"
 
 #include "caps/allowance.h"
+#include "placement/victim_choice.h"
 
 typedef struct Question {
     RequestChoices choices;
@@ -15,6 +16,7 @@ typedef struct Question {
     bool amends; /* A refusal then advises nothing that would give up what is booked. */
     Scenario scenario;
     Applicant applicant;
+    struct Preemption *preemption; /* See preempt.h. It may be NULL. */
 } Question;
 
 typedef struct Answer {
@@ -24,6 +26,7 @@ typedef struct Answer {
     Windows windows;
     bool looks_at_instant; /* The request has no duration. */
     Found found;
+    Victims victims; /* These must make way. place_request never names any. */
 } Answer;
 
 /* A question about the statement's start, under the active snapshot. It refuses `suppose`. */

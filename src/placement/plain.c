@@ -39,10 +39,10 @@ typedef struct Plain {
 
 /* A request with any other key of a part goes to the shape search. */
 static const bool served_keys[KEY_COUNT] = {
-    [KEY_NODES] = true,  [KEY_SAME] = true,     [KEY_MATCH] = true,     [KEY_FILTER] = true,
-    [KEY_HOSTS] = true,  [KEY_PER_NODE] = true, [KEY_EXCLUSIVE] = true, [KEY_RANK] = true,
-    [KEY_FIT] = true,    [KEY_COPIES] = true,   [KEY_PREFER] = true,    [KEY_DEVICES] = true,
-    [KEY_POOLED] = true,
+    [KEY_NODES] = true,  [KEY_SAME] = true,        [KEY_MATCH] = true,     [KEY_FILTER] = true,
+    [KEY_HOSTS] = true,  [KEY_PER_NODE] = true,    [KEY_EXCLUSIVE] = true, [KEY_RANK] = true,
+    [KEY_FIT] = true,    [KEY_COPIES] = true,      [KEY_PREFER] = true,    [KEY_DEVICES] = true,
+    [KEY_POOLED] = true, [KEY_PREEMPTIBLE] = true, [KEY_PREEMPT] = true,
 };
 
 bool plain_serves(const RequestPart *shape) {

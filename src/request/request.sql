@@ -35,7 +35,9 @@ CREATE FUNCTION nodegroup.request(
     suppose jsonb DEFAULT NULL,
     pooled nodegroup.request_value DEFAULT NULL,
     owner text DEFAULT NULL,
-    devices jsonb DEFAULT NULL
+    devices jsonb DEFAULT NULL,
+    preemptible nodegroup.request_value DEFAULT NULL,
+    preempt boolean DEFAULT NULL
 ) RETURNS jsonb
 AS 'MODULE_PATHNAME', 'ng_request' LANGUAGE c STABLE CALLED ON NULL INPUT PARALLEL SAFE;
 COMMENT ON FUNCTION nodegroup.request IS 'builds a request from typed arguments, omitting NULLs';

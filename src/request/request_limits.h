@@ -13,5 +13,6 @@
 #define REQUEST_MAX_RELEASED 1000000  /* This is for each list in `suppose`. */
 #define REQUEST_MAX_FILTERS 100
 #define REQUEST_MAX_HOSTS 4000000 /* This is for all hostlists together. */
+#define REQUEST_MAX_GRACE_DAYS 365
 
 #endif

@@ -3,6 +3,7 @@
 #include "core/base/name_table.h"
 #include "request/request_formula.h"
 #include "request/request_limits.h"
+#include "request/request_time.h"
 
 #define NODES_HINT "Give a number from 1 up, a range set such as \"[4,16]\", \"all\" or \"listed\"."
 #define PARTS_HINT "Write an array of requests, as in [{\"nodes\": 1}, {\"nodes\": 4}]."
@@ -195,4 +196,10 @@ static PartSummary read_part(const RequestKeys *keys, OuterParts outer, RequestP
 
 void request_read_shape(const RequestKeys *keys, RequestReading *reading, RequestPart *shape) {
     read_part(keys, (OuterParts){.reading = reading}, shape);
+    if (keys->given[KEY_PREEMPTIBLE])
+        shape->grace = request_read_grace(&keys->fields[KEY_PREEMPTIBLE]);
+    if (shape->grace && shape->preempts)
+        field_refuse(&keys->fields[KEY_PREEMPT],
+                     "Leave one out, or they could displace each other for ever.",
+                     "cannot be used beside \"preemptible\"");
 }

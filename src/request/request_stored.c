@@ -47,6 +47,15 @@ Resources request_stored_pooled(Jsonb *document, int choice) {
     return shape.pooled;
 }
 
+const int64 *request_stored_grace(Jsonb *document, int choice) {
+    RequestKeys keys;
+
+    if (!document || (!choice && !json_find(&document->root, request_rules[KEY_PREEMPTIBLE].name)))
+        return NULL;
+    request_stored_keys(&keys, document, choice);
+    return keys.given[KEY_PREEMPTIBLE] ? request_read_grace(&keys.fields[KEY_PREEMPTIBLE]) : NULL;
+}
+
 RequestPart request_stored_shape(Jsonb *document, int choice) {
     RequestKeys keys;
     RequestPart shape = {0};

@@ -19,6 +19,9 @@ const RequestPart *request_stored_try_shape(Jsonb *document, int choice);
 Resources request_stored_pooled(Jsonb *document, int choice);
 uint8 request_stored_days(Jsonb *document, int choice);
 
+/* RequestPart.grace of that choice. `document` may be NULL. */
+const int64 *request_stored_grace(Jsonb *document, int choice);
+
 /* The labels of that choice, or NULL. It never raises, whatever the document is. */
 Jsonb *request_stored_labels(Jsonb *document, int choice);
 

@@ -6,6 +6,8 @@
 #include "utils/formatting.h"
 #include "utils/timestamp.h"
 
+#include "request/request_limits.h"
+
 #define TIMESTAMP_HINT "Write a timestamp such as \"2030-01-31 09:00+01\"."
 #define START_HINT "Write \"now\", \"earliest\" or a timestamp such as \"2030-01-31 09:00+01\"."
 #define INTERVAL_HINT "Write an interval with its unit, such as \"90 minutes\" or \"2 days\"."
@@ -112,6 +114,21 @@ static int64 read_duration(const Field *field, bool allows_zero) {
         field_refuse(field, "Months differ in length. Write the duration in days.",
                      "cannot be in months or years: %s", json_excerpt(&field->value));
     return Min(length, INSTANT_MAX - 1);
+}
+
+const int64 *request_read_grace(const Field *field) {
+    const char *hint = request_rules[KEY_PREEMPTIBLE].hint;
+
+    if (field->value.type != jbvString && field->value.type != jbvBool)
+        field_expected(field, "a boolean or an interval", hint);
+    if (field->value.type == jbvBool)
+        return field->value.val.boolean ? NG_NEW(int64, 1) : NULL;
+
+    int64 *grace = NG_NEW(int64, 1);
+    *grace = read_duration(field, true);
+    if (*grace > REQUEST_MAX_GRACE_DAYS * USECS_PER_DAY)
+        field_refuse(field, hint, "may be %d days at most", REQUEST_MAX_GRACE_DAYS);
+    return grace;
 }
 
 static void read_start(const RequestKeys *keys, Instant now, bool any_start, RequestTime *time) {

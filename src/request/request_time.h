@@ -10,4 +10,7 @@ void request_read_time(const RequestKeys *keys, const RequestReading *reading, R
 /* Returns them as RequestTime.days has them. */
 uint8 request_read_days(const Field *field);
 
+/* Reads the key `preemptible`, and returns it as RequestPart.grace has it. */
+const int64 *request_read_grace(const Field *field);
+
 #endif

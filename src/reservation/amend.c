@@ -8,6 +8,7 @@
 #include "core/base/sort.h"
 #include "pg/clock.h"
 #include "placement/plain.h"
+#include "placement/preempt.h"
 #include "explain/explain.h"
 #include "events/record.h"
 #include "reservation/outrank.h"
@@ -161,7 +162,7 @@ static Verdict find_start(Amendment *amendment) {
     Question question = amend_question(amendment);
     question.wanted = WANT_VERDICT;
 
-    Answer answer = place_request(&question);
+    Answer answer = preempt_place(&question);
     if (answer.verdict == VERDICT_FITS) {
         amendment->request.time.earliest = false;
         amendment->request.time.start = amendment->request.time.origin = answer.start;
@@ -180,15 +181,39 @@ static bool is_as_good(AmendCall *call, const IdList *avoided) {
            (!avoided->count || plain_serves(&call->amendment.request.shape));
 }
 
+static Verdict test_fit(void *state) {
+    const AmendCall *call = state;
+
+    return amend_search(&call->amendment, &call->windows, &(IdList){0}).verdict;
+}
+
+/* Searches again, once those have ended that stand in the way of a change from `since` on. */
+static void displace(AmendCall *call, Instant since, BookingChange *change) {
+    Amendment *amendment = &call->amendment;
+    Question question = amend_question(amendment);
+
+    amendment->preemption = preemption_create(&question.scenario);
+    preemption_attach(amendment->preemption, &question);
+    call->answer.verdict = preempt_find_victims(&question, since, test_fit, call, &change->victims);
+    if (call->answer.verdict == VERDICT_FITS) {
+        preemption_end(amendment->preemption, &change->victims);
+        call->answer = amend_search(amendment, &call->windows, &(IdList){0});
+    }
+    amendment->preemption = NULL;
+}
+
 /* Where the nodes cannot change, there is nothing to search for, and the guard decides. */
 static bool decide_heeding(AmendCall *call, CapsHeeded heeds, const IdList *avoided,
                            BookingChange *change) {
     Amendment *amendment = &call->amendment;
     Allocations wanted = {0};
 
+    change->victims = (Victims){0};
     *amendment = amendment_read(&call->reservation, call->patch);
     amendment->heeds = heeds;
     change->pooled = amendment->names[KEY_POOLED] ? &amendment->request.shape.pooled : NULL;
+    change->sets_grace = amendment->names[KEY_PREEMPTIBLE];
+    change->grace = amendment->request.shape.grace;
     call->answer.verdict = amendment->request.time.earliest ? find_start(amendment) : VERDICT_FITS;
     if (call->answer.verdict != VERDICT_FITS || !(amendment->reshapes || amendment->retimes))
         return call->answer.verdict == VERDICT_FITS;
@@ -201,10 +226,14 @@ static bool decide_heeding(AmendCall *call, CapsHeeded heeds, const IdList *avoi
                        (long long)call->reservation.id),
                 errhint("To cancel it, call release."));
 
-    bool searches = amendment->reshapes || amendment->moves ||
-                    (!amendment->has_begun && spans_without(&call->windows, &held).count);
+    bool preempts = amendment->request.shape.preempts;
+    bool changes_all = amendment->reshapes || amendment->moves;
+    Spans gained = changes_all ? call->windows : spans_without(&call->windows, &held);
+    bool searches = gained.count && (changes_all || !amendment->has_begun || preempts);
     if (searches) {
         call->answer = amend_search(amendment, &call->windows, avoided);
+        if (call->answer.verdict == VERDICT_NO_FIT && preempts && !avoided->count)
+            displace(call, gained.items->start, change);
         if (call->answer.verdict != VERDICT_FITS || !is_as_good(call, avoided))
             return false;
         add_placed(call, &wanted);

@@ -2,6 +2,7 @@
 
 #include "placement/least_demand.h"
 #include "placement/plain.h"
+#include "placement/preempt.h"
 #include "placement/property_test.h"
 #include "placement/search_run.h"
 #include "placement/shaped_nodes.h"
@@ -314,6 +315,11 @@ static Question question_for(const Amendment *amendment, Request request) {
     Question question = holdings_question(&amendment->rows, request);
 
     question.applicant.heeds = amendment->heeds;
+    question.applicant.keeps_preemptible = !amendment->names[KEY_PREEMPTIBLE];
+    question.choices.choices->shape.grace = amendment->request.shape.grace;
+    question.choices.choices->shape.preempts = amendment->request.shape.preempts;
+    if (amendment->preemption)
+        preemption_attach(amendment->preemption, &question);
     NG_FOREACH (holding, amendment->holdings.items, amendment->holdings.count) {
         Allocation row = *holding->row;
 

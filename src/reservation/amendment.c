@@ -35,7 +35,8 @@ static void read_patch(Amendment *amendment, Jsonb *patch, RequestKeys *keys) {
                          "cannot be used in a patch");
         amendment->names[key] = json_find(&patch->root, rule->name) != NULL;
         amendment->retimes |= amendment->names[key] && time_keys[key];
-        amendment->reshapes |= amendment->names[key] && !time_keys[key] && key != KEY_LABELS;
+        amendment->reshapes |= amendment->names[key] && !time_keys[key] && key != KEY_LABELS &&
+                               key != KEY_PREEMPTIBLE && key != KEY_PREEMPT;
     }
 }
 

@@ -24,7 +24,8 @@ typedef struct Amendment {
     Jsonb *document;
     Request request;
 
-    CapsHeeded heeds; /* By the search for it. */
+    CapsHeeded heeds;              /* By the search for it. */
+    struct Preemption *preemption; /* If set, the search sees what this has ended. */
 } Amendment;
 
 /* Raises if the reservation cannot be amended, or the patch makes no sense. */

@@ -12,6 +12,7 @@
 #include "index/claim_reader.h"
 #include "index/intents.h"
 #include "caps/cap_guard.h"
+#include "reservation/displace.h"
 #include "reservation/guard.h"
 #include "reservation/node_locks.h"
 
@@ -32,6 +33,7 @@ typedef struct BookingRound {
     bool splits;         /* Some are the far ends of rows that are cut in two. */
     LockAttempt locks;
     ItemPointerData busy_row; /* If valid, an allocation of ours that another has locked. */
+    int64 busy_victim;        /* If not zero, one that another has locked. */
     LockOutcome outcome;
     CapAttempt caps;
     CapLocks *awaited; /* Those that were waited for, which are held until the round ends. */
@@ -119,6 +121,13 @@ static bool write_rows(void *state) {
         ledger_update_owner(reservation->id, change->new_owner);
     if (change->pooled)
         ledger_update_pooled(reservation->id, change->pooled);
+    if (change->sets_grace)
+        ledger_update_grace(reservation->id, change->grace);
+    if (change->victims.count) {
+        round->outcome = displace_try(&change->victims, &round->busy_victim);
+        if (round->outcome != LOCKS_TAKEN)
+            return false;
+    }
     if (rewritten.start < rewritten.end) {
         round->outcome = LOCKS_CONTESTED;
         if (!ledger_try_lock_allocations(reservation->id, rewritten, &round->busy_row))
@@ -170,7 +179,9 @@ static bool write_change(void *state) {
 static bool await_rival(void *state) {
     BookingRound *round = state;
 
-    if (ItemPointerIsValid(&round->busy_row))
+    if (round->busy_victim)
+        displace_await(round->busy_victim);
+    else if (ItemPointerIsValid(&round->busy_row))
         ledger_lock_allocation(&round->busy_row);
     else
         node_locks_await(round->locks.rival);
@@ -258,7 +269,7 @@ static void finish_round(BookingRound *round) {
             return;
         first_rival = detours ? first_rival : round->locks.rival;
         if (!round->booker->chooses_nodes || ItemPointerIsValid(&round->busy_row) ||
-            detours == MAX_DETOURS)
+            round->change.victims.count || detours == MAX_DETOURS)
             break;
         id_list_add_all(&round->locked, &round->locks.contested_nodes);
         if (detours == DETOURS_BEFORE_SCAN)

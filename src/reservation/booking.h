@@ -9,6 +9,8 @@
 
 #include "reservation/ledger.h"
 
+#include "placement/victim_choice.h"
+
 /* The difference that a decision makes to one reservation. Each member is optional. */
 typedef struct BookingChange {
     List *cuts; /* Each is a Cut that is given back. No node is in two. */
@@ -19,7 +21,10 @@ typedef struct BookingChange {
         *past_owner; /* What has passed is parted from the rest, and noted as this owner's. */
     const char *new_owner;
     const Resources *pooled; /* What it takes of the pools from now on. */
-    List *wholes; /* Each is a WholeBooking. A booker that has these has no reservation. */
+    bool sets_grace;
+    const int64 *grace; /* As in RequestPart, from now on. */
+    Victims victims;    /* These other reservations end first. */
+    List *wholes;       /* Each is a WholeBooking. A booker that has these has no reservation. */
 } BookingChange;
 
 /* Gives back all that the node holds from `since` on. */
@@ -45,8 +50,9 @@ typedef struct Booker {
 bool booking_run(const Booker *booker);
 
 /*
- * Writes a change that has only `wholes`, which were decided under the active snapshot. It never
- * waits for a node: it is false if another transaction has one. The guard may refuse.
+ * Writes a change that has only `wholes` or `victims`, which were decided under the active
+ * snapshot. It never waits for a node: it is false if another transaction has one. The guard may
+ * refuse.
  */
 bool booking_try(BookingChange change);
 

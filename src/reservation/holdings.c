@@ -135,13 +135,14 @@ static Scenario without_reservation(const Allocations *rows) {
 }
 
 Question holdings_question(const Allocations *rows, Request request) {
-    Question question = {.choices = {1, NG_NEW(Request, 1)},
-                         .snapshot = GetActiveSnapshot(),
-                         .now = clock_now(),
-                         .wanted = WANT_PLACEMENT,
-                         .books = true,
-                         .applicant.changed = rows->items[0].reservation,
-                         .scenario = without_reservation(rows)};
+    Question question = {
+        .choices = {1, NG_NEW(Request, 1)},
+        .snapshot = GetActiveSnapshot(),
+        .now = clock_now(),
+        .wanted = WANT_PLACEMENT,
+        .books = true,
+        .applicant = {.changed = rows->items[0].reservation, .keeps_preemptible = true},
+        .scenario = without_reservation(rows)};
 
     question.choices.choices[0] = request;
     return question;

@@ -258,6 +258,14 @@ void ledger_update_pooled(int64 reservation, const Resources *pooled) {
         (Datum[]){Int64GetDatum(reservation), CStringGetTextDatum(pooled->count ? text.data : "")});
 }
 
+void ledger_update_grace(int64 reservation, const int64 *grace) {
+    static SqlQuery query = {"UPDATE nodegroup.reservations SET preemptible = $2 WHERE id = $1",
+                             {INT8OID, INTERVALOID}};
+    Datum values[] = {Int64GetDatum(reservation), grace ? turnaround_to_datum(*grace) : 0};
+
+    run_with(&query, (QueryRun){values, grace ? NULL : " n"});
+}
+
 /* A reservation that is reused may have taken of the pools under another choice. */
 static void write_pooled(int64 id, const Reservation *reservation, bool is_reused) {
     Resources pooled = request_stored_pooled(reservation->request, reservation->choice);
@@ -282,14 +290,19 @@ int64 ledger_insert_reservation(const Reservation *reservation) {
     if (!id)
         ledger_raise_skipped();
     write_pooled(id, reservation, false);
+
+    const int64 *grace = request_stored_grace(reservation->request, reservation->choice);
+    if (grace)
+        ledger_update_grace(id, grace);
     return id;
 }
 
-#define WHOLE_COLUMNS REQUEST_COLUMNS ", during, owner, overruns_at"
+#define WHOLE_COLUMNS REQUEST_COLUMNS ", during, owner, overruns_at, preemptible"
 
 /* The reused ones or the new ones, with WHOLE_COLUMNS and then the id. */
 static NamedRows whole_rows(const List *wholes, bool reused) {
-    static const Oid types[] = {REQUEST_TYPES, TSTZRANGEOID, TEXTOID, TIMESTAMPTZOID, INT8OID};
+    static const Oid types[] = {REQUEST_TYPES,  TSTZRANGEOID, TEXTOID,
+                                TIMESTAMPTZOID, INTERVALOID,  INT8OID};
     NamedRows rows = {.name = "wholes",
                       .columns = CreateTemplateTupleDesc(lengthof(types)),
                       .rows = tuplestore_begin_heap(false, false, work_mem)};
@@ -304,11 +317,14 @@ static NamedRows whole_rows(const List *wholes, bool reused) {
         if (reused != (whole->reused != 0))
             continue;
 
+        const int64 *grace = request_stored_grace(reservation->request, reservation->choice);
         Datum values[] = {[REQUEST_COLUMN_COUNT] = window_to_datum(reservation->during),
                           CStringGetTextDatum(reservation->owner),
                           TimestampTzGetDatum(reservation->during.end),
+                          grace ? turnaround_to_datum(*grace) : 0,
                           Int64GetDatum(whole->reused)};
-        bool nulls[lengthof(values)] = {[REQUEST_COLUMN_COUNT + 2] = !reservation->runs_job};
+        bool nulls[lengthof(values)] = {[REQUEST_COLUMN_COUNT + 2] = !reservation->runs_job,
+                                        !grace};
 
         for (int i = request_values(reservation, values); i < REQUEST_COLUMN_COUNT; i++)
             nulls[i] = true;

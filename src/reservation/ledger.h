@@ -78,6 +78,8 @@ int64 ledger_find_node(const char *name);
 void ledger_update_request(const Reservation *reservation);
 void ledger_update_owner(int64 reservation, const char *owner);
 void ledger_update_pooled(int64 reservation, const Resources *pooled);
+void ledger_update_grace(int64 reservation,
+                         const int64 *grace); /* NULL if it is not preemptible. */
 void ledger_update_until(int64 reservation, Instant until);
 void ledger_rename_node(int64 id, Datum old_name, Datum new_name);
 

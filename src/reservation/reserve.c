@@ -8,6 +8,7 @@
 #include "pg/clock.h"
 #include "explain/explain.h"
 #include "placement/plain.h"
+#include "placement/preempt.h"
 #include "events/record.h"
 #include "reservation/holdings.h"
 #include "reservation/row_security.h"
@@ -88,6 +89,11 @@ static bool decide(void *state, const IdList *avoided, BookingChange *change) {
     Question avoiding = *question;
     avoiding.scenario.closed = *avoided;
     *answer = place_request(&avoiding);
+    /* Whoever has the avoided nodes may yet let go, and nobody is to be displaced for nothing. */
+    if (avoided->count && preempt_could_help(question, answer))
+        return false;
+    *answer = preempt_improve(question, *answer);
+    change->victims = answer->victims;
     if (answer->verdict != VERDICT_FITS ||
         (avoided->count && !reserve_is_as_good(question, answer, NULL)))
         return false;

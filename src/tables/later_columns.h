@@ -14,6 +14,7 @@ typedef struct LaterColumn {
 
 #define LATER_PAST_OWNER ((LaterColumn){"past_owner", TEXTOID})
 #define LATER_POOLED ((LaterColumn){"pooled", InvalidOid})
+#define LATER_PREEMPTIBLE ((LaterColumn){"preemptible", INTERVALOID})
 #define LATER_TURNAROUND ((LaterColumn){"turnaround", INTERVALOID})
 #define LATER_DEVICES ((LaterColumn){"devices", JSONBOID})
 

@@ -14,3 +14,8 @@ ALTER TABLE nodegroup.allocations ADD devices jsonb;
 COMMENT ON COLUMN nodegroup.allocations.devices IS 'how much it holds of each device; by default, they are chosen';
 ALTER TABLE nodegroup.reservations ADD pooled nodegroup.resources;
 COMMENT ON COLUMN nodegroup.reservations.pooled IS 'what it takes of the pools once, whenever it holds any node';
+ALTER TABLE nodegroup.reservations
+    ADD preemptible interval CONSTRAINT grace_is_0_to_365_days CHECK (preemptible BETWEEN '0' AND '365 days'),
+    ADD preempted_at timestamptz;
+COMMENT ON COLUMN nodegroup.reservations.preemptible IS 'for how long from its start it cannot be displaced; NULL for ever';
+COMMENT ON COLUMN nodegroup.reservations.preempted_at IS 'the end that it was given when it was displaced';

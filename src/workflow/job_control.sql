@@ -40,6 +40,13 @@ BEGIN
        OR reservation IS NOT NULL AND reservation IS DISTINCT FROM stored.reservation THEN
         RETURN;
     END IF;
+    -- A job that was displaced has not failed. It waits again, and the next cycle reports it.
+    UPDATE nodegroup.jobs j SET state = 'waiting'
+    WHERE j.dag = _finish_job.dag COLLATE "C" AND j.name = job COLLATE "C"
+      AND j.reason = 'preempted' AND (j.state = 'waiting' OR j.state = 'running' AND NOT succeeded);
+    IF FOUND THEN
+        RETURN;
+    END IF;
     IF stored.state <> 'running' THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = format('job "%s" of DAG "%s" has not started', job, dag),
             DETAIL = format('Its state is "%s".', stored.state),

@@ -11,6 +11,7 @@
 #include "pg/run_as.h"
 #include "workflow/faded_usage.h"
 #include "workflow/fair_share.h"
+#include "workflow/job_request.h"
 #include "workflow/number_formula.h"
 
 #define JOB_PRIORITY "nodegroup.job_priority"
@@ -28,6 +29,7 @@ static char *priority_text;
 typedef struct ScoredJob {
     QueuedJob *job;
     double score;
+    bool comes_last;
 } ScoredJob;
 
 /* One owner's jobs. Those from `next` on are in their order under that fair share. */
@@ -64,6 +66,8 @@ void job_order_define_settings(void) {
 static int compare_jobs(const void *left, const void *right) {
     const ScoredJob *a = left, *b = right;
 
+    if (a->comes_last != b->comes_last)
+        return NG_COMPARE(a->comes_last, b->comes_last);
     if (a->score != b->score)
         return NG_COMPARE(b->score, a->score);
     if (a->job->priority != b->job->priority)
@@ -97,13 +101,20 @@ static void bind_terms(JobOrder *order) {
     }
 }
 
+static bool has_key(const QueuedJob *job, RequestKey key) {
+    return job->stored.request && job_request_has((Jsonb *)job->stored.request, key);
+}
+
 JobOrder *job_order_create(const List *ready, const char *runner) {
     JobOrder *order = palloc(sizeof(JobOrder));
     NameTable names = {0};
+    bool some_preempt = false;
     ListCell *cell;
 
     *order = (JobOrder){.formula = number_formula(priority_text, JOB_PRIORITY), .now = clock_now()};
     bind_terms(order);
+    foreach (cell, ready)
+        some_preempt = some_preempt || has_key(lfirst(cell), KEY_PREEMPT);
     foreach (cell, ready) {
         QueuedJob *job = lfirst(cell);
         const char *name = job->owner ? job->owner : runner;
@@ -113,7 +124,8 @@ JobOrder *job_order_create(const List *ready, const char *runner) {
             NG_PUSH(order->owners, order->owner_count, order->owner_capacity, (OwnerQueue){0});
 
         OwnerQueue *owner = &order->owners[number];
-        NG_PUSH(owner->jobs, owner->count, owner->capacity, (ScoredJob){job});
+        ScoredJob scored = {job, .comes_last = some_preempt && has_key(job, KEY_PREEMPTIBLE)};
+        NG_PUSH(owner->jobs, owner->count, owner->capacity, scored);
     }
 
     if (order->terms[PRIORITY_FAIR_SHARE] != &order->unread &&

@@ -1,6 +1,9 @@
 /*
  * The order in which a cycle takes the ready jobs: by the formula nodegroup.job_priority, highest
  * first, then by effective priority, then by insertion. It changes as owners are charged.
+ *
+ * While any of them has `preempt`, the preemptible ones come last. They would otherwise take the
+ * nodes that were cleared for that job, or keep it off them with their plans.
  */
 #ifndef NODEGROUP_JOB_ORDER_H
 #define NODEGROUP_JOB_ORDER_H

@@ -9,6 +9,7 @@
 #include "index/claim_reader.h"
 #include "placement/fleet_terms.h"
 #include "placement/plain.h"
+#include "placement/preempt.h"
 #include "explain/explain.h"
 #include "events/record.h"
 #include "reservation/reserve.h"
@@ -27,7 +28,8 @@ typedef struct Submitter {
     int claims_tried;
 } Submitter;
 
-/* A cycle only adds bookings, so a request fares no better than the same one did before. */
+/* Until a cycle displaces, it only adds bookings, so a request fares no better than the same one
+ * did before. */
 typedef struct Precedent {
     Instant start;
     const char *refusal; /* May be NULL. */
@@ -47,6 +49,7 @@ struct JobPlacer {
     const char *runner;
     bool writes;
     Scenario scenario;
+    Preemption *preemption; /* NULL if the placer writes. */
     StandingClaims claims;
     KeyedStructs submitters, precedents;
     bool plans_last;
@@ -67,6 +70,7 @@ typedef struct JobAttempt {
     Answer answer;
     WholeBooking booking;
     bool has_plans_rows;
+    Allocations claimed; /* See consider_displacing. */
 } JobAttempt;
 
 JobPlacer *job_placer_create(const Plans *plans, const char *runner, bool writes) {
@@ -81,6 +85,7 @@ JobPlacer *job_placer_create(const Plans *plans, const char *runner, bool writes
     if (!writes)
         placer->scenario = (Scenario){.released = plans->ids, .released_nodes = plans->nodes};
     placer->scenario.added = added_bookings_create(writes ? NULL : &plans->ids);
+    placer->preemption = writes ? NULL : preemption_create(&placer->scenario);
     return placer;
 }
 
@@ -138,6 +143,10 @@ bool job_placer_plans_last(const JobPlacer *placer) {
     return placer->plans_last;
 }
 
+Victims job_placer_victims(const JobPlacer *placer) {
+    return placer->preemption ? preemption_ended(placer->preemption) : (Victims){0};
+}
+
 /* Parses the request for the present instant. */
 static void ask(JobAttempt *attempt) {
     MemoryContext caller = MemoryContextSwitchTo(attempt->context);
@@ -149,6 +158,8 @@ static void ask(JobAttempt *attempt) {
     attempt->question.applicant.owner = owner_of(attempt);
     reserve_check_owner_key(&attempt->question, owner_of(attempt));
     attempt->question.scenario = attempt->placer->scenario;
+    if (attempt->placer->preemption)
+        preemption_attach(attempt->placer->preemption, &attempt->question);
     MemoryContextSwitchTo(caller);
 }
 
@@ -197,7 +208,7 @@ static void take_answer(JobAttempt *attempt) {
 static void prefer_planned_nodes(JobAttempt *attempt, const Question *question) {
     const WholeBooking *plan = attempt->plan;
 
-    if (!plan || attempt->has_plans_rows || !plan->rows.count ||
+    if (!plan || attempt->answer.victims.count || attempt->has_plans_rows || !plan->rows.count ||
         plan->reservation.during.start != attempt->booking.reservation.during.start)
         return;
 
@@ -211,6 +222,39 @@ static void prefer_planned_nodes(JobAttempt *attempt, const Question *question) 
         attempt->answer = answer;
         take_answer(attempt);
     }
+}
+
+/* Whether it waits for more than its own start, and the grace and turnaround of its victims. */
+static bool waits_for_others(const JobAttempt *attempt, const Answer *answer) {
+    Instant ready = attempt->question.choices.choices[answer->choice].time.start;
+
+    NG_FOREACH (victim, answer->victims.items, answer->victims.count)
+        ready = Max(ready, turnaround_add(victim->preemptible->soonest_end,
+                                          victim->preemptible->turnaround));
+    return !attempt->question.choices.choices[answer->choice].time.recurs &&
+           answer->windows.spans[0].start > ready;
+}
+
+/*
+ * A plan may yet move, and victims cannot be brought back. So a job that must wait for others
+ * anyway displaces nobody in this cycle. It only keeps lower jobs off the room that it would take.
+ */
+static void consider_displacing(JobAttempt *attempt, const Question *question) {
+    Answer better = preempt_improve(question, attempt->answer);
+    AddedBookings *added = attempt->placer->scenario.added;
+    WholeBooking claim = {0};
+
+    if (!better.victims.count || !waits_for_others(attempt, &better)) {
+        attempt->answer = better;
+        return;
+    }
+    reserve_take_answer(question, &better, &claim.reservation, &claim.rows);
+
+    MemoryContext caller = MemoryContextSwitchTo(added->context);
+    attempt->claimed = (Allocations){0};
+    ALLOCATIONS_FOREACH (row, &claim.rows)
+        allocations_add(&attempt->claimed, allocation_copy(row));
+    MemoryContextSwitchTo(caller);
 }
 
 /* False if the job cannot be booked without the avoided nodes, or could be booked better with them.
@@ -228,6 +272,11 @@ static bool choose(JobAttempt *attempt, const IdList *avoided) {
     if (!attempt->may_plan && attempt->answer.verdict == VERDICT_FITS && attempt->answer.choice) {
         question.choices = attempt->question.choices;
         attempt->answer = place_request(&question);
+    }
+    if (preempt_could_help(&question, &attempt->answer)) {
+        if (avoided->count)
+            return false;
+        consider_displacing(attempt, &question);
     }
     if (attempt->answer.verdict != VERDICT_FITS || !(attempt->may_plan || starts_now(attempt)) ||
         (avoided->count && !reserve_is_as_good(&attempt->question, &attempt->answer, NULL)))
@@ -249,7 +298,9 @@ static bool choose_change(void *state, const IdList *avoided, BookingChange *cha
     JobAttempt *attempt = state;
 
     change->wholes = list_make1(&attempt->booking);
-    return choose(attempt, avoided);
+    bool has_way = choose(attempt, avoided);
+    change->victims = attempt->answer.victims;
+    return has_way;
 }
 
 /* The trigger plan_started writes the event of a job that starts under its plan's id. */
@@ -261,7 +312,7 @@ static bool choose_and_write(JobAttempt *attempt) {
     if (is_booked && attempt->booking.reservation.runs_job && !attempt->booking.reused)
         events_end(scope, "reserve", attempt->booking.reservation.id);
     else
-        events_discard(scope);
+        events_discard_of(scope, attempt->booking.reservation.id);
     return is_booked;
 }
 
@@ -416,6 +467,12 @@ static JobDecision keep_booking(const JobAttempt *attempt) {
     attempt->precedent->start = attempt->answer.start;
     if (decision.state == JOB_PLANNED && !attempt->answer.choice)
         placer->plans_last &= plan_lasts(&attempt->question.choices.choices[0]);
+    if (attempt->answer.victims.count) {
+        placer->precedents = (KeyedStructs){0};
+        placer->plans_last = false;
+        if (placer->preemption)
+            preemption_end(placer->preemption, &attempt->answer.victims);
+    }
     if (!placer->writes)
         add_to_scenario(placer, owner_of(attempt), &decision.booking);
     return decision;
@@ -440,6 +497,10 @@ static JobDecision book(JobPlacer *placer, QueuedJob *job, Jsonb *request, bool 
         return refuse(&attempt);
 
     ErrorData *error = subtransaction_catch(place, &attempt);
+    if (attempt.claimed.count) {
+        added_bookings_append(placer->scenario.added, (AddedBooking){.rows = attempt.claimed});
+        placer->plans_last = false;
+    }
     if (!error)
         return keep_booking(&attempt);
 

@@ -27,6 +27,9 @@ bool job_placer_keep_plan(JobPlacer *placer, QueuedJob *job);
 /* False if the clock or a load report could change a plan that the above would keep. */
 bool job_placer_plans_last(const JobPlacer *placer);
 
+/* Whom the decisions displace. It is nobody if the placer writes, since that has been done. */
+Victims job_placer_victims(const JobPlacer *placer);
+
 /* Raises if row security would hide a job's new reservation from the role that placed it. */
 void job_placer_check_visible(JobPlacer *placer, const QueuedJob *job);
 

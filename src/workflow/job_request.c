@@ -107,6 +107,24 @@ Jsonb *job_request_with_labels(Jsonb *stored, const char *dag, const char *job) 
     return complete(stored, &(JobLabels){dag, job});
 }
 
+static bool gives_key(JsonbContainer *object, RequestKey key) {
+    const JsonbValue *value = json_find(object, request_rules[key].name);
+
+    return value && value->type != jbvNull && (value->type != jbvBool || value->val.boolean);
+}
+
+bool job_request_has(Jsonb *stored, RequestKey key) {
+    const JsonbValue *otherwise = json_find(&stored->root, request_rules[KEY_OTHERWISE].name);
+    JsonMembers patches = otherwise && json_is_array(otherwise)
+                              ? json_members(otherwise->val.binary.data)
+                              : (JsonMembers){0};
+
+    for (JsonbValue patch; json_members_next(&patches, NULL, &patch);)
+        if (json_is_object(&patch) && gives_key(patch.val.binary.data, key))
+            return true;
+    return gives_key(&stored->root, key);
+}
+
 Jsonb *job_request_for_missing_file(const char *path) {
     JsonbParseState *state = NULL;
 

@@ -6,6 +6,8 @@
 
 #include "utils/jsonb.h"
 
+#include "core/model/request_rules.h"
+
 /*
  * The request that is placed, or NULL if the job needs no nodes. A job starts as soon as
  * it can and has no end unless it says otherwise, also under a patch that takes those keys back.
@@ -20,6 +22,9 @@ Jsonb *job_request_with_labels(Jsonb *stored, const char *dag, const char *job);
  * fault, but takes such a size for bytes, because jobs that 0.1.0 stored must still run.
  */
 void job_request_check_units(Jsonb *stored);
+
+/* Whether the request or one of its patches gives the key, other than as false. It never raises. */
+bool job_request_has(Jsonb *stored, RequestKey key);
 
 /* A job whose submit file was not given has the file's path under this key, for a request. */
 #define JOB_MISSING_FILE_KEY "missing_submit_file"

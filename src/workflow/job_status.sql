@@ -30,6 +30,7 @@ FROM nodegroup.dags d
      CROSS JOIN LATERAL (SELECT CASE
          WHEN j.ancestor IS NOT NULL THEN 'blocked'
          WHEN j.state <> 'running' THEN NULL
+         WHEN j.reason = 'preempted' AND NOT r.during && tstzrange(nodegroup._now(), NULL) THEN 'waiting'
          WHEN r.overruns_at <= nodegroup._now() THEN 'overdue'
          WHEN damaged.reason IS NOT NULL OR NOT r.during && tstzrange(nodegroup._now(), NULL) THEN 'broken'
      END) AS derived (state);

@@ -9,6 +9,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/json_value.h"
+#include "reservation/displace.h"
 #include "workflow/job_request.h"
 #include "workflow/job_tables.h"
 #include "workflow/ready_jobs.h"
@@ -188,6 +189,9 @@ static void add_dag(Queue *queue, const char *name, MemoryContext lasting) {
         bool is_ready = open->progress[job].is_ready;
 
         queued.stored = open->jobs[job];
+        if (queued.stored.state == JOB_WAITING &&
+            have_same_text(queued.stored.reason, PREEMPTED_REASON))
+            continue;
         queued.decision = default_decision(&queued.stored, &open->progress[job]);
         if (!is_ready && queued.decision.state == queued.stored.state &&
             have_same_text(queued.decision.reason, queued.stored.reason))

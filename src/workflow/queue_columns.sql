@@ -18,6 +18,7 @@ ALTER TABLE nodegroup.jobs
     ADD CONSTRAINT state_is_known
         CHECK (state IN ('waiting', 'planned', 'running', 'impossible', 'held', 'succeeded', 'failed', 'cancelled'));
 CREATE INDEX jobs_unfinished ON nodegroup.jobs (dag) WHERE state NOT IN ('succeeded', 'failed', 'cancelled');
+CREATE INDEX jobs_preempted ON nodegroup.jobs (reservation) WHERE reason = 'preempted';
 CREATE INDEX jobs_in_subdags ON nodegroup.jobs (dag) WHERE subdag IS NOT NULL;
 COMMENT ON COLUMN nodegroup.jobs.attempt IS 'how often a cycle has started it';
 COMMENT ON COLUMN nodegroup.jobs.max_attempts IS 'a job that fails in an earlier attempt waits again';

@@ -26,6 +26,7 @@
 #include "events/record.h"
 #include "workflow/job_order.h"
 #include "workflow/job_rights.h"
+#include "workflow/preempted_jobs.h"
 #include "workflow/ready_jobs.h"
 #include "workflow/steady_queue.h"
 
@@ -161,7 +162,8 @@ static void write_difference(void *state) {
         if (!queue_is_changed(job))
             locked = lappend(locked, job);
     }
-    if (!queue_lock(locked))
+    Victims victims = job_placer_victims(cycle->placer);
+    if (!queue_lock(locked) || (victims.count && !booking_try((BookingChange){.victims = victims})))
         raise_contested();
     plans_drop(&lost);
     write_bookings(booked);
@@ -269,8 +271,10 @@ Datum workflow_schedule(PG_FUNCTION_ARGS) {
     RunAs before = job_rights_begin_cycle();
     cycle_lock(ExclusiveLock);
     ledger_lock_tables();
+    preempted_jobs_report((ReturnSetInfo *)fcinfo->resultinfo);
     if (!run_at_once(&cycle))
         run_job_by_job(&cycle);
+    preempted_jobs_report((ReturnSetInfo *)fcinfo->resultinfo);
     foreach (cell, cycle.decided)
         report(lfirst(cell), (ReturnSetInfo *)fcinfo->resultinfo);
     run_as_end(before);

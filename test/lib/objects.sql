@@ -54,7 +54,7 @@ WITH extension AS (
                      attgenerated, attstorage, pg_get_expr(adbin, adrelid), pg_temp.sorted(attacl))
     FROM pg_attribute JOIN relations r ON r.oid = attrelid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
          -- After an update, a site's columns stand before those that came later than the first release.
-         LATERAL (SELECT attname IN ('devices', 'overruns_at', 'past_owner', 'pooled', 'turnaround')) AS l (is_later)
+         LATERAL (SELECT attname IN ('devices', 'overruns_at', 'past_owner', 'pooled', 'preempted_at', 'preemptible', 'turnaround')) AS l (is_later)
     WHERE attnum > 0 AND NOT attisdropped AND relkind <> 'i'
     UNION ALL
     SELECT c.tableoid, c.oid, 0, 'definition', pg_get_constraintdef(c.oid)

@@ -12,6 +12,7 @@ BEGIN
                                       ('nodegroup.nodes'::regclass, 'devices'),
                                       ('nodegroup.reservations'::regclass, 'overruns_at'),
                                       ('nodegroup.reservations'::regclass, 'pooled'))
+           OR attrelid = 'nodegroup.reservations'::regclass AND attname IN ('preemptible', 'preempted_at')
            OR attrelid = 'nodegroup.dags'::regclass AND attname IN ('owner', 'throttles')
            OR attrelid = 'nodegroup.jobs'::regclass
               AND attname IN ('submitted_at', 'attempt', 'max_attempts', 'labels', 'category', 'submitted_by')

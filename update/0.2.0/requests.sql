@@ -1,3 +1,4 @@
--- Labels and forced terms.
+-- Labels, forced terms and preemption.
 \i src/request/labels.sql
 \i src/placement/forced_terms.sql
+\i src/placement/victims.sql

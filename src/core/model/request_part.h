@@ -128,6 +128,9 @@ typedef struct RequestPart {
 
     Resources pooled; /* The outermost part takes this of the pools, once for all its nodes. */
 
+    const int64_t *grace; /* In microseconds, or NULL unless the outermost part is preemptible. */
+    bool preempts;
+
     RequestFormula rank; /* The outermost part falls back on nodegroup.default_rank. */
     Fit fit;
     bool prefer_most;

@@ -44,6 +44,8 @@ typedef enum RequestKey {
     KEY_UNTIL,
     KEY_DAYS,
     KEY_TIME_ZONE,
+    KEY_PREEMPTIBLE,
+    KEY_PREEMPT,
     KEY_LABELS,
     KEY_OWNER,
     KEY_SUPPOSE,
