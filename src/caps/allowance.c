@@ -34,7 +34,9 @@ static void add_bookings(Supposed *supposed, UseReader *reader, const Scenario *
         if (booking->owner)
             supposed_add(supposed, reader, &booking->rows,
                          &(Owned){caps_owner(reader->caps, booking->owner),
-                                  request_stored_pooled(booking->request, booking->choice), .is_preemptible = request_stored_grace(booking->request, booking->choice) != NULL},
+                                  request_stored_pooled(booking->request, booking->choice),
+                                  .is_preemptible = request_stored_grace(booking->request,
+                                                                         booking->choice) != NULL},
                          &scenario->released);
     }
     MemoryContextSwitchTo(caller);

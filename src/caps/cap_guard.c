@@ -281,6 +281,14 @@ static bool has_changed(const TriggerData *trigger, int column) {
     return was_null || is_null ? was_null != is_null : !datum_image_eq(before, after, false, -1);
 }
 
+/* Whether the column has become NULL, or has ceased to be. */
+static bool has_flipped(const TriggerData *trigger, LaterColumn later) {
+    int column = later_column(RelationGetDescr(trigger->tg_relation), later) + 1;
+
+    return slot_attisnull(trigger->tg_trigslot, column) !=
+           slot_attisnull(trigger->tg_newslot, column);
+}
+
 /*
  * A WHEN clause would be compiled for every update, so the trigger itself looks at what has
  * changed. No row of allocations has, so the index's log must be told of their nodes here.
@@ -290,7 +298,8 @@ Datum nodegroup_recount_reservation(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_call_on(fcinfo, extension_relation("reservations"));
     TupleDesc columns = trigger->tg_newslot->tts_tupleDescriptor;
 
-    if (!has_changed(trigger, RESERVATIONS_COLUMN_OWNER) &&
+    if (!has_flipped(trigger, LATER_PREEMPTIBLE) &&
+        !has_changed(trigger, RESERVATIONS_COLUMN_OWNER) &&
         !has_changed(trigger, later_column(columns, LATER_POOLED) + 1))
         return PointerGetDatum(NULL);
 
