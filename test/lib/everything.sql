@@ -37,8 +37,8 @@ SELECT nodegroup.release(min(reservation)) FROM nodegroup.reserve('{"hosts": "n9
 SELECT nodegroup.maintenance('n8', '[2100-01-02, 2100-01-03)');
 SELECT nodegroup.group_maintenance('{"rack": "r1"}', '[2101-01-01, 2101-01-02)');
 UPDATE nodegroup.nodes SET capacity = 'cpus=2' WHERE name = 'n1';
-SELECT nodegroup.reserve('{"hosts": "n9", "start": "2200-01-01", "duration": "1 day", "preemptible": "1 hour"}');
-SELECT nodegroup.reserve('{"hosts": "n9", "start": "2200-01-01 02:00", "duration": "1 hour", "preempt": true}');
+SELECT nodegroup.reserve('{"hosts": "n8", "start": "2200-01-01", "duration": "1 day", "preemptible": "1 hour"}');
+SELECT nodegroup.reserve('{"hosts": "n8", "start": "2200-01-01 02:00", "duration": "1 hour", "preempt": true}');
 SELECT nodegroup.set_available('n2', false);
 SELECT nodegroup.unregister_node('n9');
 
