@@ -30,6 +30,7 @@ SELECT nodegroup.request(exclusive => true), nodegroup.request(exclusive => 'fal
 SELECT nodegroup.request(
     parts => ARRAY[nodegroup.request(1), nodegroup.request(2, '{rack}', copies => 3)],
     apart => '{rack}', otherwise => '[{"apart": null}]');
+SELECT nodegroup.request(preemptible => 'true'), nodegroup.request(preemptible => '30 minutes');
 SELECT nodegroup.request(hosts => 'n[1-2]'), nodegroup.request(hosts => ARRAY['n1', 'n[2-3]']),
        nodegroup.request(hosts => '{n1,"n[2,3]"}'), nodegroup.request(hosts => '["n1", "n2"]'),
        nodegroup.request(hosts => '[1-2]'), nodegroup.request(nodes => '2', total => 'null'::jsonb);

@@ -199,6 +199,7 @@ static bool is_word(const char *text, const char *word) {
 static void push_literal(JsonbParseState **state, const RequestRule *rule, const char *text) {
     char first = text[strspn(text, " \t\n\r")];
     bool takes_resources = rule->term_kind == TERM_RESOURCE;
+    bool takes_boolean = rule->kind == RULE_EXCLUSIVE || rule_key(rule) == KEY_PREEMPTIBLE;
     bool takes_list =
         rule->kind == RULE_FILTERS || rule->kind == RULE_EXCLUSIVE || rule->kind == RULE_HOSTS;
 
@@ -207,7 +208,7 @@ static void push_literal(JsonbParseState **state, const RequestRule *rule, const
         push_json_text(state, WJB_VALUE, text);
     else if (takes_list && list_text_is_list(text))
         push_list(state, list_text_items(text));
-    else if (rule->kind == RULE_EXCLUSIVE && (is_word(text, "true") || is_word(text, "false")))
+    else if (takes_boolean && (is_word(text, "true") || is_word(text, "false")))
         push_boolean(state, WJB_VALUE, ng_lower(first) == 't');
     else
         json_push_string(state, WJB_VALUE, text);
