@@ -164,6 +164,28 @@ SELECT detail FROM explain(:ten || '{"hosts": "n2", "per_node": "gpus=2"}') WHER
 SELECT share, devices FROM reserve(:ten || '{"hosts": "n2"}');
 SELECT report() ~ '<h2>Devices';
 
+\echo -- An unavailable device is not part of the capacity of the fleet.
+SELECT measure, capacity_at(capacity(NULL, NULL, measure), instant)
+FROM unnest('{total,free,used}'::text[]) measure, unnest('{2100-01-01 11:00,2100-01-05}'::timestamptz[]) instant;
+SELECT capacity_at(capacity(NULL, '(,)'), '2100-01-01 11:00');
+
+\echo -- A free device is no help while others that have lost theirs fill the node.
+CALL fleet('n[1-2]', 3);
+SELECT book(:running || '{"per_node": "gpus=1"}') FROM generate_series(1, 3);
+SELECT release(1), set_devices('gpus', 'n1', '[{}]');
+SELECT node, devices FROM repair(2);
+SELECT node, devices FROM repair(3);
+
+\echo -- Numbered devices that are given names stay the same devices. Any other new name is a new device.
+CALL fleet('n1', 3);
+SELECT book(:running || '{"per_node": "gpus=1.5"}');
+UPDATE devices SET available = false WHERE name = '1';
+SELECT set_devices('gpus', 'n1', '[{"name": "z"}, {"name": "y"}, {"name": "x"}]');
+SELECT device, state, reservations FROM device_status;
+SELECT node, devices FROM repair(1);
+SELECT set_devices('gpus', 'n1', '[{"name": "a"}, {"name": "b"}, {"name": "c"}]');
+SELECT reservation, node, cause FROM conflicts;
+
 \echo -- A device that no longer matches, and tasks that keep their pieces on another node.
 CALL fleet('n[1-2]', 3, '[{"gpu_type": "a"}, {"gpu_type": "a"}, {"gpu_type": "a"}]');
 SELECT book(:ten || '{"nodes": 1, "tasks": 3, "per_task": "gpus=0.6", "devices": {"gpus": {"match": {"gpu_type": "a"}}}}');
@@ -198,6 +220,18 @@ SELECT add_job('d', job, 0, '{"per_node": "gpus=0.6", "duration": "1 hour"}') FR
 SELECT job, outcome FROM schedule();
 SELECT j.name, a.devices FROM jobs j JOIN allocations a USING (reservation) ORDER BY 1;
 SELECT verify_index();
+
+\echo -- A job that has overrun keeps its device from a repair and from plain SQL.
+DELETE FROM dags;
+CALL fleet('n1', 4);
+SELECT add_dag('late'), add_job('late', 'a', 0, '{"per_node": "gpus=0.6", "duration": "1 millisecond"}');
+SELECT job, outcome FROM schedule() WHERE dag = 'late';
+SELECT pg_sleep(0.01);
+SELECT book(:running || '{"per_node": "gpus=0.6"}');
+UPDATE devices SET available = false WHERE name = '1';
+SELECT devices FROM repair(2);
+INSERT INTO allocations (reservation, node, part, share, during) VALUES (2, 'n1', 2, 'gpus=0.6', tstzrange(now(), '2100-01-02'));
+SELECT device, state, free, reservations FROM device_status;
 
 \echo -- A viewer sees the devices of the nodes that it sees, and only an admin changes them.
 CREATE ROLE regress_viewer;

@@ -1,4 +1,4 @@
--- The devices that Slurm's inventories give, and the jobs that ask for them.
+-- The devices that inventories give, and the jobs that ask for them.
 CREATE EXTENSION nodegroup;
 SET search_path = nodegroup, public;
 \pset format unaligned
@@ -13,6 +13,7 @@ NodeName=c1 Gres=gpu:a100:2,bandwidth:lustre:4G,bandwidth:nfs:1G$$);
 SELECT translate_job('#SBATCH --gres=gpu:a100:2 --gpus-per-node=a100:2') -> 'devices';
 SELECT node FROM pick(translate_job('#SBATCH --gres=gpu:a100:3'));
 SELECT node, devices FROM pick(translate_job('#SBATCH --gres=gpu:1g.10gb:2'));
+SELECT node, devices FROM pick(translate_job('#SBATCH --gres=gpu:1g.10gb:2 --mem=0'));
 SELECT node, devices FROM reserve(translate_job('#SBATCH -N 2 --gres=gpu:a100:2 -t 60')) ORDER BY 1;
 SELECT node FROM pick(translate_job('#SBATCH --gres=gpu:a100:1'));
 SELECT translate_job('#SBATCH --gres=gpu:a100:2 --gpus-per-node=v100:2');
@@ -54,6 +55,18 @@ NodeName=f5 Name=gpu Type=b File=/dev/nvidia0
 NodeName=f5 Name=gpu Type=a MultipleFiles=/dev/nvidia1,/dev/cap1$$));
 :listed
 SELECT import_nodes('NodeName=f1', files => '{"gres.conf": "\nName=gpu Fiel=/dev/nvidia0"}');
+
+-- So does Torque's report, if it has as many GPUs as the node offers.
+DELETE FROM nodes;
+SELECT import_nodes($$t1
+     state = free
+     gpus = 2
+     gpu_status = gpu[1]=gpu_id=00:82.0;gpu_product_name=Tesla K80;gpu_mode=Default,gpu[0]=gpu_id=00:03.0,driver_ver=460.32
+t2
+     state = free
+     gpus = 1
+     gpu_status = gpu[1]=gpu_id=00:82.0,gpu[0]=gpu_id=00:03.0$$);
+:listed
 
 -- A GPU is taken whole or in shards, never both.
 DELETE FROM nodes;

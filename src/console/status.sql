@@ -37,8 +37,12 @@ COMMENT ON COLUMN nodegroup.node_status.owner IS 'of the bookings that hold it n
 CREATE VIEW nodegroup.device_status WITH (security_invoker) AS
 WITH holders AS (
     SELECT a.node_id, term, name, array_agg(DISTINCT a.reservation) AS reservations
-    FROM nodegroup.allocations a, jsonb_each(a.devices) AS held (term, amounts), jsonb_object_keys(amounts) AS name
-    WHERE coalesce(upper(a.during), 'infinity') > nodegroup._now() AND lower(a.during) <= nodegroup._now()
+    FROM (SELECT reservation, node_id, devices FROM nodegroup.allocations
+          WHERE coalesce(upper(during), 'infinity') > nodegroup._now() AND lower(during) <= nodegroup._now()
+          UNION ALL
+          SELECT reservation, node_id, devices FROM nodegroup.allocations last JOIN nodegroup.reservations r ON r.id = reservation
+          WHERE r.overruns_at <= nodegroup._now() AND upper(last.during) = r.overruns_at) a,
+         jsonb_each(a.devices) AS held (term, amounts), jsonb_object_keys(amounts) AS name
     GROUP BY a.node_id, term, name
 )
 SELECT d.node, d.term, d.name AS device,

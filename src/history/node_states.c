@@ -10,6 +10,7 @@
 #include "pg/run_as.h"
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
+#include "tables/device_json.h"
 #include "tables/held_groups.h"
 #include "tables/node_values.h"
 #include "tables/turnarounds.h"
@@ -26,7 +27,9 @@
     "  SELECT a FROM ONLY nodegroup.allocations a"                                                 \
     "  WHERE " HELD_UNTIL_SQL " OPERATOR(pg_catalog.>) greatest($1, pg_catalog.lower(s.during))"   \
     "  AND pg_catalog.lower(a.during) OPERATOR(pg_catalog.<) least($2, pg_catalog.upper(s.during))" \
-    "  AND a.node_id OPERATOR(pg_catalog.=) s.node_id" condition ")"                               \
+    "  AND a.node_id OPERATOR(pg_catalog.=) s.node_id" condition "),"  \
+    " CASE WHEN least($2, pg_catalog.upper(s.during)) OPERATOR(pg_catalog.>) nodegroup._now() THEN" \
+    "  (SELECT devices FROM ONLY nodegroup.nodes WHERE id OPERATOR(pg_catalog.=) s.node_id) END"   \
     " FROM nodegroup._node_states($1) s"
 
 #define HOLDS_GROUP " AND a.exclusive_groups IS NOT NULL"
@@ -49,6 +52,7 @@ enum StateColumn {
     STATE_CAPACITY,
     STATE_AVAILABLE,
     STATE_ALLOCATIONS,
+    STATE_DEVICES,
 };
 
 typedef struct StateWalk {
@@ -132,6 +136,8 @@ static void take_state(void *state, TupleTableSlot *row) {
                                  .available = DatumGetBool(values[STATE_AVAILABLE]),
                                  .capacity = resources_from_datum(values[STATE_CAPACITY])}};
 
+    if (!row->tts_isnull[STATE_DEVICES])
+        node.holder.devices = node_devices_from_json(DatumGetJsonbP(values[STATE_DEVICES]));
     ALLOCATIONS_FOREACH (allocation, &allocations)
         claims_add(&node.holder.claims, allocation_claim(allocation));
     held_groups_add_claims(&walk->groups, node.properties, &node.holder.claims);

@@ -20,7 +20,7 @@ typedef struct NodeState {
     const char *name;
     Span during; /* Cut to the range. The claims may reach beyond it. */
     Jsonb *properties;
-    Holder holder;
+    Holder holder; /* Devices have no history, so only a state that lasts beyond now has them. */
 } NodeState;
 
 /* If this is false, the nodes have been as they are ever since that instant. */

@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 
 #include "core/base/key_table.h"
+#include "core/fleet/fleet_devices.h"
 #include "types/timeline_datum.h"
 #include "index/claim_reader.h"
 #include "index/view.h"
@@ -58,6 +59,24 @@ static void add_nodes(CapacitySum *sum, Span span, const Resources *capacity, co
     MemoryContextSwitchTo(caller);
 }
 
+/* Devices have no history, so those that are not available are missing only from now on. */
+static void subtract_unavailable(CapacitySum *sum, const Fleet *fleet, Slot slot) {
+    Span ahead = span_overlap(sum->during, (Span){sum->filter.view.now, INSTANT_MAX});
+
+    for (Ref term = fleet->root->terms; term; term = fleet_term(fleet, term)->next) {
+        const DeviceList *list = fleet_devices(fleet, slot, term);
+
+        if (!list || device_set_is_empty(&list->unavailable))
+            continue;
+
+        MemoryContext caller = MemoryContextSwitchTo(sum->context);
+        ResourceAmount missing = {pstrdup(fleet_term_name(fleet, term)),
+                                  -QUANTITY_ONE * device_set_count(&list->unavailable)};
+        timeline_accumulate(&sum->timeline, ahead, &(Resources){1, &missing});
+        MemoryContextSwitchTo(caller);
+    }
+}
+
 /* Nodes of one capacity are counted first, and then added together. */
 static void add_totals(const Fleet *fleet, void *state) {
     CapacitySum *sum = state;
@@ -80,6 +99,8 @@ static void add_totals(const Fleet *fleet, void *state) {
                 id_list_add(&counts, 0);
             }
             counts.items[kind]++;
+            if (fleet->root->device_list_count)
+                subtract_unavailable(sum, fleet, slot);
         }
     }
     for (size_t kind = 0; kind < counts.count; kind++) {
@@ -98,22 +119,45 @@ static void add_use(CapacitySum *sum, const Holder *holder, Span during) {
                       occupancy_is_closed(step) ? NULL : step->used, sum->measure->used_sign);
 }
 
+static void add_span(CapacitySum *sum, const Holder *holder, Span during, bool with_total) {
+    if (during.start >= during.end)
+        return;
+    if (with_total)
+        add_nodes(sum, during, &holder->capacity, NULL, 1);
+    if (sum->measure->used_sign)
+        add_use(sum, holder, during);
+}
+
+static void add_holder(CapacitySum *sum, const Holder *holder, Span during, bool with_total) {
+    Instant since = holder->devices.count ? sum->filter.view.now : INSTANT_MAX;
+    Holder ahead = *holder;
+
+    add_span(sum, holder, span_overlap(during, (Span){INSTANT_MIN, since}), with_total);
+    if (since >= during.end)
+        return;
+    ahead.capacity.items = NG_NEW(ResourceAmount, holder->capacity.count);
+    for (int i = 0; i < holder->capacity.count; i++) {
+        ResourceAmount item = holder->capacity.items[i];
+        const DeviceList *list = node_devices_find(&holder->devices, item.term);
+
+        item.amount -= list ? QUANTITY_ONE * device_set_count(&list->unavailable) : 0;
+        ahead.capacity.items[i] = item;
+    }
+    add_span(sum, &ahead, span_overlap(during, (Span){since, INSTANT_MAX}), with_total);
+}
+
 static void add_claimed_node(const ClaimedNode *node, void *state) {
     CapacitySum *sum = state;
 
     if (node->holder.available && node_filter_passes(&sum->filter, node->id))
-        add_use(sum, &node->holder, sum->during);
+        add_holder(sum, &node->holder, sum->during, false);
 }
 
 static void add_state(const NodeState *node, void *state) {
     CapacitySum *sum = state;
 
-    if (!node->holder.available || !node_filter_passes(&sum->filter, node->number))
-        return;
-    if (sum->measure->has_total)
-        add_nodes(sum, node->during, &node->holder.capacity, NULL, 1);
-    if (sum->measure->used_sign)
-        add_use(sum, &node->holder, node->during);
+    if (node->holder.available && node_filter_passes(&sum->filter, node->number))
+        add_holder(sum, &node->holder, node->during, sum->measure->has_total);
 }
 
 static const CapacityMeasure *find_measure(const char *name) {

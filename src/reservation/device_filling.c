@@ -14,9 +14,10 @@
 #include "reservation/ledger.h"
 
 typedef struct DeviceFilling {
-    ClaimedNode node; /* Its allocations are ordered by reservation, part and start. */
-    bool *is_changed; /* For each of them. */
-    int64 mended;     /* The reservation that gets its devices anew, or zero. */
+    ClaimedNode node;            /* Its allocations are ordered by reservation, part and start. */
+    bool *is_changed;            /* For each of them. */
+    const Allocations *overruns; /* Those of all nodes. */
+    int64 mended;                /* The reservation that gets its devices anew, or zero. */
     bool heeds_rules;
 
     /* These are for the resource that is being filled. */
@@ -47,6 +48,7 @@ static DeviceFilling begin_filling(Snapshot snapshot, int64 node_id) {
 
     claim_reader_open(&reader, snapshot, (Span){clock_now(), INSTANT_MAX});
     filling.node = claim_reader_node(&reader, node_id);
+    filling.overruns = reader.overruns;
     claim_reader_close(&reader);
 
     Allocations *rows = &filling.node.allocations;
@@ -106,17 +108,23 @@ static RowRun *list_runs(DeviceFilling *filling, int *count) {
     return runs;
 }
 
-/* Only the devices of the result are looked at, so claims on groups are left out. */
-static DeviceRooms rooms_of(DeviceFilling *filling) {
+/* Only amounts and devices are looked at, so claims on groups are left out. */
+static const Occupancy *read_occupancy(DeviceFilling *filling) {
     Holder *holder = &filling->node.holder;
-    const DeviceList *list = filling->list;
 
     holder->claims.count = 0;
     ALLOCATIONS_FOREACH (row, &filling->node.allocations)
         claims_add(&holder->claims, allocation_claim(row));
+    ALLOCATIONS_FOREACH (row, filling->overruns)
+        if (row->node_id == filling->node.id)
+            claims_add(&holder->claims, allocation_claim(row));
     filling->occupancy = occupancy_of(holder);
+    return &filling->occupancy;
+}
 
-    const Occupancy *occupancy = &filling->occupancy;
+static DeviceRooms rooms_of(DeviceFilling *filling) {
+    const DeviceList *list = filling->list;
+    const Occupancy *occupancy = read_occupancy(filling);
     DeviceRooms rooms = {list->count, (int)occupancy->count,
                          NG_NEW(DeviceAmount, occupancy->count * list->count)};
     DeviceAmount *free = rooms.free;
@@ -291,6 +299,20 @@ void devices_fill_node(int64 node_id, bool heeds_rules) {
     MemoryContextDelete(work);
 }
 
+/* Others who have lost their devices still count against the capacity, until they are repaired. */
+static bool exceeds_capacity(DeviceFilling *filling, const Allocations *rows) {
+    Claims own = {0};
+
+    ALLOCATIONS_FOREACH (row, rows)
+        claims_add(&own, allocation_claim(row));
+
+    Violations violations = claims_check(read_occupancy(filling), &own);
+    NG_FOREACH (violation, violations.items, violations.count)
+        if (violation->cause == VIOLATION_CAPACITY && violation->during.end > clock_now())
+            return true;
+    return false;
+}
+
 bool devices_mend(Allocations rows) {
     DeviceFilling filling = begin_filling(GetActiveSnapshot(), rows.items->node_id);
     const Allocations *all = &filling.node.allocations;
@@ -307,7 +329,7 @@ bool devices_mend(Allocations rows) {
             return false;
         row->devices = mended->devices;
     }
-    return true;
+    return !exceeds_capacity(&filling, &rows);
 }
 
 /* What a smaller share keeps of the devices that it had. It is nothing if they cannot serve. */

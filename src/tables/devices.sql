@@ -46,12 +46,38 @@ CREATE FUNCTION nodegroup._resource_named(name text) RETURNS text
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'nodegroup_resource_named';
 COMMENT ON FUNCTION nodegroup._resource_named(text) IS 'internal: the resource that a name or an alias stands for';
 
+-- Devices that only had numbers and all get new names are still the same devices, in the same order.
+-- Those that are unavailable become so again last, since the guard would refuse them under a new name.
+CREATE FUNCTION nodegroup._follow_new_names(node bigint, term text, former jsonb) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+    old_names constant jsonb := jsonb_path_query_array(former, '$[*].name');
+    new_names constant jsonb := jsonb_path_query_array(n.devices -> term, '$[*].name') FROM nodegroup.nodes n WHERE n.id = node;
+    numbers constant text[] := ARRAY(SELECT generate_series(0, jsonb_array_length(new_names) - 1)::text);
+BEGIN
+    IF old_names <> to_jsonb(numbers) OR new_names ?| numbers THEN
+        RETURN;
+    END IF;
+    UPDATE nodegroup.allocations a SET devices = a.devices || jsonb_build_object(term, (
+        SELECT jsonb_object_agg(coalesce(new_names ->> array_position(numbers, key) - 1, key), value) FROM jsonb_each(a.devices -> term)))
+    WHERE a.node_id = node AND a.devices -> term ?| numbers
+      AND (coalesce(upper(a.during) + coalesce(a.turnaround, '0'), 'infinity') > nodegroup._now()
+           OR EXISTS (SELECT FROM nodegroup.reservations r WHERE r.id = a.reservation AND r.overruns_at IS NOT NULL));
+    UPDATE nodegroup.devices d SET available = false
+    WHERE d.node_id = node AND d.term = term AND former -> d.position - 1 -> 'available' = 'false';
+END
+$$;
+COMMENT ON FUNCTION nodegroup._follow_new_names(bigint, text, jsonb) IS
+    'internal: carries the names that numbered devices have been given into the node''s allocations';
+
 CREATE FUNCTION nodegroup.set_devices(term text, nodes text DEFAULT NULL, devices jsonb DEFAULT NULL) RETURNS integer
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
     ids bigint[];
     odd record;
+    numbered jsonb;
     done integer;
 BEGIN
     IF term IS NULL THEN
@@ -68,8 +94,11 @@ BEGIN
                 ELSE nodegroup._lock_nodes(ARRAY(SELECT n.id FROM nodegroup.nodes n WHERE nodegroup.amount(n.capacity, term) > 0)) END;
 
     IF devices IS NOT NULL THEN
+        SELECT jsonb_object_agg(n.id, n.devices -> term) INTO numbered FROM nodegroup.nodes n
+        WHERE n.id = ANY (ids) AND n.devices -> term -> 0 ->> 'name' = '0' AND devices -> 0 ->> 'name' <> '0';
         UPDATE nodegroup.nodes n SET devices = coalesce(n.devices, '{}') || jsonb_build_object(term, devices) WHERE n.id = ANY (ids);
         GET DIAGNOSTICS done = ROW_COUNT;
+        PERFORM nodegroup._follow_new_names(key::bigint, term, value) FROM jsonb_each(numbered);
         RETURN done;
     END IF;
 

@@ -158,8 +158,8 @@ static int64_t constant(Submit *submit, const char *text) {
 static void refuse_device_rule(JobReader *reader, const SubmitCommand *command) {
     reader->line = command->line;
     reader->rule = command->name;
-    job_refuse(reader, "A request counts a node's devices, and cannot tell one from another.",
-               "Name the machines that have such devices in requirements.");
+    job_refuse(reader, "A request chooses devices by their values, not by an expression.",
+               "Remove it, and list the values under the request key \"devices\".");
 }
 
 static void read_request(Submit *submit, JobAmounts *share, const char *resource,

@@ -36,7 +36,7 @@ static void take_gres(JobReader *reader, JobAmounts *amounts, const char *term, 
     Quantity *amount = job_amount(reader, amounts, term);
 
     if (*amount)
-        job_refuse(reader, "A node's resource is one count, not one for each type.",
+        job_refuse(reader, "A share takes devices of one type.",
                    "Ask for one type of each resource.");
     *amount = job_ok(reader) ? count : 0;
 }

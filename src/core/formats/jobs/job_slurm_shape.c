@@ -200,11 +200,14 @@ static void write_node_count(const SlurmShape *shape) {
     }
 }
 
-/* A node taken whole has no share, but must be large enough for one. */
+/*
+ * A node taken whole has no share, but must be large enough for one. A job that names a type keeps
+ * its share, since the node's other devices may be of another.
+ */
 static void write_node_share(SlurmShape *shape, JobRequest *part, int64_t tasks) {
     JobAmounts share = share_of(shape, tasks, true);
 
-    if (!shape->all_memory || shape->job_gpus) {
+    if (!shape->all_memory || shape->job_gpus || job_has(shape->request, "devices")) {
         job_set_amounts(part, "per_node", &share);
         if (shape->job_gpus) /* at least one of the total */
             job_set_text(job_object(part, "per_node"), "gpus", "[1,)");

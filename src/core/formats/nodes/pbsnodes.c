@@ -1,8 +1,11 @@
 /* pbsnodes -a, from OpenPBS, PBS Professional and Torque. */
 #include "core/formats/nodes/node_formats.h"
 
+#include <stdio.h>
+
 #include "core/base/name_table.h"
 #include "core/formats/text/measure.h"
+#include "core/model/device_list.h"
 
 #define CLOSED_STATES                                                                              \
     "down|offline|offline_by_mom|unknown|state-unknown|stale|unresolvable|maintenance|"            \
@@ -18,11 +21,10 @@ static const AttributeRule rules[] = {
     {ATTRIBUTE_READ,
      .keys = "resources_available.*|resources_assigned.*|state|Mom|Host|pcpus|queue|sharing|"
              "partition|Priority|comment|np|gpus|mics|properties|status|note|power_state|"
-             "total_sockets"},
+             "total_sockets|gpu_status"},
     /* What PBS's own jobs and reservations hold at the moment, and who may ask for more. */
-    {ATTRIBUTE_INERT,
-     .keys = "jobs|resv|maintenance_jobs|dedicated_*|gpu_status|mic_status|resv_enable|acl|"
-             "requestid"},
+    {ATTRIBUTE_INERT, .keys = "jobs|resv|maintenance_jobs|dedicated_*|mic_status|resv_enable|acl|"
+                              "requestid"},
     /* What other fields say too. */
     {ATTRIBUTE_INERT,
      .keys = "name|resources_available|resources_assigned|ntype|in_multivnode_host|pnames|"
@@ -158,6 +160,33 @@ static bool read_status(NodeReader *reader, Chars status) {
     return true;
 }
 
+/* Torque reports each GPU as gpu[1]=gpu_id=00:82.0;gpu_product_name=Tesla K80, in any order. */
+static void read_gpu_status(NodeReader *reader, Chars status, Chars gpus) {
+    DeviceRuns *runs = &reader->record.devices;
+    int count = 0;
+
+    for (; count < DEVICES_MAX; count++) {
+        char start[16];
+
+        snprintf(start, sizeof(start), "gpu[%d]=", count);
+
+        Chars gpu = chars_from(status, chars_find(status, start));
+        DeviceRun run = {"gpus", QUANTITY_ONE, {.term = "gpu_type"}, .has_identity = true};
+
+        ng_check_interrupts();
+        if (!gpu.length)
+            break;
+        gpu = chars_take_item(&gpu, ",");
+        gpu = chars_from(gpu, chars_find(gpu, "gpu_product_name=") + strlen("gpu_product_name="));
+        run.type.text = chars_take_item(&gpu, ";");
+        NG_PUSH(runs->items, runs->count, runs->capacity, run);
+    }
+
+    /* Where a node offers only some of its GPUs, the text does not say which. */
+    if (count && !chars_is(gpus, ng_format("%d", count)))
+        runs->count = 0;
+}
+
 static bool read_state(NodeReader *reader, const Attributes *attributes) {
     NodeRecord *record = &reader->record;
     Chars states = attributes_get(attributes, "state");
@@ -238,6 +267,8 @@ static bool fill_node(NodeReader *reader, const ListedNode *node, void *resource
     if (reader_is_plain_number(sockets))
         reader_add_property(reader, "sockets", FIELD_NUMBER, sockets);
     reader_add_list(reader, "features", attributes_get(attributes, "properties"), ",");
+    read_gpu_status(reader, attributes_get(attributes, "gpu_status"),
+                    attributes_get(attributes, "gpus"));
 
     /* A vnode that borrows its cpus must not offer the host's as well. */
     bool has_ncpus = attributes_find(attributes, "resources_available.ncpus");
@@ -266,7 +297,8 @@ static bool is_attribute(Chars line) {
 
     return key.length < line.length && key.length && !chars_has_any(chars_trim(key), " ,:") &&
            (chars_trim(key).length < key.length || !chars_has_any(line, ",") ||
-            chars_is(key, "properties|status|jobs") || chars_take_prefix(&key, "resources_"));
+            chars_is(key, "properties|status|gpu_status|jobs") ||
+            chars_take_prefix(&key, "resources_"));
 }
 
 /* Adds the lines over which a value has been wrapped. Unlike a name, they are indented. */
