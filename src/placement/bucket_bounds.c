@@ -86,12 +86,14 @@ static double guess_threshold(Scores *scores, const BucketHeap *heap, uint32_t n
     return quantile(&sample, Min(1, best_to_average(node_count, heap->bucket_count) * share_taken));
 }
 
-static void add_gains(BucketGain *gains, const BucketId *buckets, const double *scores, Mask below,
-                      double threshold) {
-    masks_keep_below(&below, scores, threshold);
-    MASK_FOREACH (at, below) {
-        BucketGain *bucket = &gains[buckets[at]];
-        double score = scores[at];
+static void add_gains(BucketGain *gains, const BucketId *buckets, const double *scores,
+                      const Mask *eligible, double threshold) {
+    PackedBlock below;
+    uint32_t count = masks_pack_below(eligible, scores, threshold, buckets, &below);
+
+    for (uint32_t i = 0; i < count; i++) {
+        BucketGain *bucket = &gains[below.words[i]];
+        double score = below.values[i];
         bucket->gain += threshold - score;
         bucket->lowest = bucket->lowest < score ? bucket->lowest : score;
     }
@@ -132,7 +134,7 @@ void bucket_bounds(BucketBounds *bounds, Scores *scores, const BucketHeap *heap,
             continue;
         prefetch_lines(buckets, 0, BLOCK_SLOTS * sizeof(BucketId));
         formula_evaluate(scores->binding, block, eligible->words, values);
-        add_gains(gains, buckets, values, *eligible, threshold);
+        add_gains(gains, buckets, values, eligible, threshold);
     }
     *bounds = (BucketBounds){threshold, node_count, 1e-15 * additions * node_count, heap->id_limit,
                              gains};

@@ -1,6 +1,21 @@
 #include "placement/bucket_counts.h"
 
+#include "core/fleet/masks.h"
+
 #define BUCKETS_PAGE (BLOCK_SLOTS * sizeof(BucketId))
+
+/* The buckets of so many blocks' nodes are listed before they are counted, which spares branches.
+ */
+#define LISTED_BLOCKS 4
+
+/* Returns whether some count has just come to be enough. */
+static bool count_listed(uint32_t *tally, const BucketId *listed, uint32_t count, uint32_t enough) {
+    bool reached = false;
+
+    NG_FOREACH (id, listed, count)
+        reached |= ++tally[*id] == enough;
+    return reached;
+}
 
 /* Flags each word of the masks that, with the fuller of its neighbours, has enough bits set. */
 static NG_VECTORIZED const uint8_t *rich_words(const Mask *masks, size_t blocks, uint32_t enough) {
@@ -27,6 +42,8 @@ bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t en
     uint32_t blocks = fleet_block_count(eligibility->search->fleet), *tally = NULL;
     const Mask *eligible = eligibility_all(eligibility);
     const uint8_t *rich = rich_words(eligible, blocks, enough);
+    BucketId listed[(LISTED_BLOCKS + 1) * BLOCK_SLOTS];
+    uint32_t listed_count = 0;
     bool reached = false;
 
     for (uint32_t block = 0; block < blocks; block++, rich += BLOCK_WORDS) {
@@ -46,9 +63,14 @@ bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t en
             tally[0] = enough; /* Nodes in no bucket count here, and must not reach `enough`. */
         }
         prefetch_lines(buckets, 2 * BUCKETS_PAGE, BUCKETS_PAGE);
-        MASK_FOREACH (at, counted)
-            reached |= ++tally[buckets[at]] == enough;
+        listed_count += masks_pack(&counted, buckets, listed + listed_count);
+        if (listed_count > LISTED_BLOCKS * BLOCK_SLOTS) {
+            reached |= count_listed(tally, listed, listed_count, enough);
+            listed_count = 0;
+        }
     }
+    if (tally)
+        reached |= count_listed(tally, listed, listed_count, enough);
     *counts = tally;
     return reached;
 }

@@ -28,6 +28,10 @@ typedef struct Earliest {
     int group_count, group_capacity;
     StartGroup *groups;
 
+    /* Where starts need no checking, the members of the groups that have the earliest so far. */
+    size_t winner_count, winner_capacity;
+    Slot *winners;
+
     /* The latest result of series_shift, which is costly and which many groups ask for in turn. */
     Instant shifted_from, shifted_to;
     int64 shifted_by;
@@ -37,6 +41,15 @@ typedef struct Earliest {
     QuietRun quiet;
     int64 refusals, asks_at;
 } Earliest;
+
+/* The start itself stays in the range, so that all groups that tie for it are found. */
+static void add_winner(Earliest *earliest, GroupMembers members, Instant start) {
+    if (start + 1 < earliest->sweep.range.end)
+        earliest->winner_count = 0;
+    earliest->sweep.range.end = start + 1;
+    NG_FOREACH (slot, members.slots, members.count)
+        NG_PUSH(earliest->winners, earliest->winner_count, earliest->winner_capacity, *slot);
+}
 
 static void add_group(GroupMembers members, void *state) {
     Earliest *earliest = state;
@@ -50,7 +63,7 @@ static void add_group(GroupMembers members, void *state) {
     if (!starts.count)
         return;
     if (!sweep->needs_checking) {
-        sweep->range.end = starts.items[0].start;
+        add_winner(earliest, members, starts.items[0].start);
         return;
     }
     size_t size = members.count * sizeof(Slot);
@@ -218,20 +231,26 @@ static Verdict check_groups(Earliest *earliest, Instant *start) {
     return verdict;
 }
 
-static Verdict find_start(const Search *search, const RequestTime *time, Instant *start) {
+/* Where it knows which groups have the start, it allows the search only their nodes. */
+static Verdict find_start(Search *search, const RequestTime *time, Instant *start) {
     Earliest earliest = {start_sweep_begin(search, time), time};
-    Instant end = earliest.sweep.range.end;
 
     start_sweep_groups(&earliest.sweep, &search->shape->same, add_group, &earliest);
     if (earliest.sweep.needs_checking)
         return check_groups(&earliest, start);
-    *start = earliest.sweep.range.end;
-    return *start < end ? VERDICT_FITS : VERDICT_NO_FIT;
+    if (!earliest.winner_count)
+        return VERDICT_NO_FIT;
+
+    Mask *allowed = NG_NEW(Mask, fleet_block_count(search->fleet));
+    NG_FOREACH (slot, earliest.winners, earliest.winner_count)
+        mask_set(&allowed[*slot / BLOCK_SLOTS], *slot, true);
+    search->allowed = allowed;
+    *start = earliest.sweep.range.end - 1;
+    return VERDICT_FITS;
 }
 
 /* Caps only take starts away, and the first start without them is much quicker to find. */
-static Verdict find_start_within_caps(const Search *search, const RequestTime *time,
-                                      Instant *start) {
+static Verdict find_start_within_caps(Search *search, const RequestTime *time, Instant *start) {
     Search uncapped = *search, there = *search;
 
     uncapped.allowance = NULL;
@@ -260,9 +279,10 @@ Verdict earliest_search(Search *search, const RequestTime *time, Instant *start,
     if (verdict != VERDICT_NO_FIT)
         return verdict;
 
-    verdict = (search->allowance ? find_start_within_caps : find_start)(search, time, start);
+    Search there = *search;
+    verdict = (search->allowance ? find_start_within_caps : find_start)(&there, time, start);
     if (verdict != VERDICT_FITS)
         return verdict;
-    search->windows = request_windows(time, *start);
-    return search->wanted == WANT_VERDICT ? verdict : search_run(search, found);
+    there.windows = search->windows = request_windows(time, *start);
+    return search->wanted == WANT_VERDICT ? verdict : search_run(&there, found);
 }

@@ -91,15 +91,31 @@ void start_sweep_groups(StartSweep *sweep, const TermList *same, GroupVisitor vi
                                visit, state);
 }
 
+/* Narrowing is tried ever less often while it fails to halve the range. */
+static Span narrow(StartSweep *sweep, GroupMembers members, int64 duration) {
+    Span range = sweep->range;
+
+    if (members.count < sweep->least.node_count || ++sweep->unnarrowed < sweep->narrows_at)
+        return range;
+
+    Span narrowed = room_narrow_starts(&sweep->room, &sweep->need, members.slots, members.count,
+                                       (uint32_t)sweep->least.node_count, duration, range);
+    if ((uint64)narrowed.end - narrowed.start <= ((uint64)range.end - range.start) / 2)
+        sweep->unnarrowed = 0;
+    sweep->narrows_at = sweep->unnarrowed + sweep->unnarrowed / 4;
+    return narrowed;
+}
+
 Spans start_sweep_starts(StartSweep *sweep, GroupMembers members, int64 duration, bool first_only) {
+    Span range = narrow(sweep, members, duration);
+
     sweep->clear.count = 0;
-    for (uint32_t i = 0; i < members.count; i++) {
+    for (uint32_t i = 0; i < members.count && range.start < range.end; i++) {
         fleet_prefetch_calendars(sweep->search->fleet, members.slots, members.count, i);
-        room_add_starts(&sweep->room, &sweep->need, members.slots[i], duration, sweep->range,
+        room_add_starts(&sweep->room, &sweep->need, members.slots[i], duration, range,
                         &sweep->clear);
     }
-    return spans_deep_enough(&sweep->clear, (uint32_t)sweep->least.node_count, sweep->range,
-                             first_only);
+    return spans_deep_enough(&sweep->clear, (uint32_t)sweep->least.node_count, range, first_only);
 }
 
 static Instant next_change(const StartSweep *sweep, GroupMembers members, Instant from,

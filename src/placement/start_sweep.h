@@ -24,6 +24,9 @@ typedef struct StartSweep {
     Span range;          /* The starts that are still of interest. The caller may narrow it. */
     Spans clear;         /* Scratch space for the starts at which single nodes have room. */
     Mask *allowed;       /* The group that is being searched; all clear between searches. */
+
+    /* How many groups have come since narrowing the range last paid, and at which to try again. */
+    uint32_t unnarrowed, narrows_at;
 } StartSweep;
 
 /* Its range is all that the request's time keys allow. */

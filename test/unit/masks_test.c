@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/fleet/masks.h"
+#include "core/fleet/vector_set.h"
 
 static void check_one_block(void) {
     static const double doubles[] = {0, -0.0, NAN, 1, -2.5, 1e-320};
@@ -41,10 +42,40 @@ static void check_one_block(void) {
     }
 }
 
+static void check_packing(void) {
+    uint32_t words[BLOCK_SLOTS], packed[BLOCK_SLOTS], next = 0, next_below = 0;
+    uint64_t sparseness = 1 + unit_random(4) * unit_random(4), kinds = 1 + unit_random(4);
+    double values[BLOCK_SLOTS];
+    PackedBlock below;
+    Mask given = {0};
+
+    for (uint32_t at = 0; at < BLOCK_SLOTS; at++) {
+        words[at] = (uint32_t)unit_random(UINT32_MAX);
+        values[at] = (double[]){-1.0 - at, 0, NAN, at}[unit_random(kinds)];
+        mask_set(&given, at, !unit_random(sparseness));
+    }
+
+    uint32_t count = masks_pack(&given, words, packed);
+    uint32_t count_below = masks_pack_below(&given, values, 0, words, &below);
+    for (uint32_t at = 0; at < BLOCK_SLOTS; at++) {
+        if (!mask_has(&given, at))
+            continue;
+        CHECK(packed[next++] == words[at]);
+        if (values[at] < 0) {
+            CHECK(below.words[next_below] == words[at] && below.values[next_below] == values[at]);
+            next_below++;
+        }
+    }
+    CHECK(count == next && count_below == next_below);
+}
+
 static void wide_and_portable_loops_are_right(void) {
-    for (int round = 0; round < 100; round++) {
-        masks_use_wide = round % 2;
+    VectorSet widest = vector_set;
+
+    for (int round = 0; round < 150; round++) {
+        vector_set = (VectorSet)(round % (widest + 1));
         check_one_block();
+        check_packing();
     }
 }
 

@@ -2,8 +2,9 @@
 
 #include "core/base/sort.h"
 
-#define BIN_BITS 7
-#define BINS (1 << BIN_BITS)
+#define MAX_BIN_BITS 11
+#define MAX_BINS (1 << MAX_BIN_BITS)
+#define INSERTION_MAX 64
 
 static int compare_instants(const void *a, const void *b) {
     return NG_COMPARE(*(const Instant *)a, *(const Instant *)b);
@@ -60,16 +61,20 @@ static size_t bin_of(Instant instant, Instant first, Instant last, int shift) {
  */
 static void drop_shallow(Spans *spans, uint32_t depth, Instant first) {
     const Span *items = spans->items;
-    int32_t changes[BINS + 1] = {0};
-    uint32_t deep_before[BINS + 1];
+    int32_t changes[MAX_BINS + 1];
+    uint32_t deep_before[MAX_BINS + 1];
     Instant last = first;
     size_t kept = 0, count = spans->count;
 
     for (size_t i = 0; i < count; i++)
         last = NG_MAX(last, items[i].start);
-    int shift = 64 - __builtin_clzll((uint64_t)(last - first) | (BINS - 1)) - BIN_BITS;
+
+    /* There are a few bins for each span. */
+    int bits = NG_MIN(64 - __builtin_clzll(count) + 2, MAX_BIN_BITS);
+    int shift = NG_MAX(64 - __builtin_clzll((uint64_t)(last - first) | 1) - bits, 0);
     size_t bins = bin_of(last, first, last, shift) + 1;
 
+    memset(changes, 0, (bins + 1) * sizeof(int32_t));
     for (size_t i = 0; i < count; i++) {
         changes[(items[i].start - first) >> shift]++;
         changes[bin_of(items[i].end - 1, first, last, shift) + 1]--;
@@ -88,6 +93,21 @@ static void drop_shallow(Spans *spans, uint32_t depth, Instant first) {
     spans->count = kept;
 }
 
+static void sort_instants(Instant *instants, size_t count) {
+    if (count > INSERTION_MAX) {
+        ng_sort(instants, count, sizeof(Instant), compare_instants);
+        return;
+    }
+    for (size_t i = 1; i < count; i++) {
+        Instant instant = instants[i];
+        size_t at = i;
+
+        for (; at > 0 && instants[at - 1] > instant; at--)
+            instants[at] = instants[at - 1];
+        instants[at] = instant;
+    }
+}
+
 Spans spans_deep_enough(Spans *spans, uint32_t depth, Span range, bool first_only) {
     Spans deep = {0};
 
@@ -104,8 +124,8 @@ Spans spans_deep_enough(Spans *spans, uint32_t depth, Span range, bool first_onl
         starts[i] = spans->items[i].start;
         ends[i] = spans->items[i].end;
     }
-    ng_sort(starts, count, sizeof(Instant), compare_instants);
-    ng_sort(ends, count, sizeof(Instant), compare_instants);
+    sort_instants(starts, count);
+    sort_instants(ends, count);
 
     /* At start i, i + 1 spans have begun, so `depth` of them last until end i + 1 - depth. */
     for (size_t i = depth - 1; i < count && !(first_only && deep.count); i++) {

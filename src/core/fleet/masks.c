@@ -2,11 +2,12 @@
 
 #include <math.h>
 
-/* No compiler turns the plain loops into a compare and a move of sign bits, hence the AVX2. */
+#include "core/fleet/vector_set.h"
+
+/* No compiler turns the plain loops into a compare and a move of sign bits, hence the intrinsics.
+ */
 #ifdef __x86_64__
 #include <immintrin.h>
-
-#define AVX2 __attribute__((target("avx2")))
 
 /* `lanes` gives the bits of so many slots, from `at` on. */
 #define KEEP_LANES(mask, width, lanes)                                                             \
@@ -64,16 +65,58 @@ static AVX2 void wide_true(Mask *mask, const double *values) {
                    _mm256_cmp_pd(_mm256_loadu_pd(values + at), _mm256_setzero_pd(), _CMP_NEQ_OQ)))
 }
 
-#define TRY_WIDE(call)                                                                             \
-    do {                                                                                           \
-        if (masks_use_wide && __builtin_cpu_supports("avx2")) {                                    \
-            call;                                                                                  \
-            return;                                                                                \
-        }                                                                                          \
-    } while (0)
-#else
-#define TRY_WIDE(call)
+static AVX512 void widest_above(Mask *masks, const int16_t *const *pages, uint32_t count,
+                                int16_t bound) {
+    __m512i bounds = _mm512_set1_epi16(bound);
+    for (uint32_t i = 0; i < count; i++) {
+        const int16_t *values = pages[i];
+        KEEP_LANES(&masks[i], 32, _mm512_cmplt_epi16_mask(bounds, _mm512_loadu_si512(values + at)))
+    }
+}
+
+/* The 16 bits of the slots from `at` on. */
+static inline __mmask16 lanes_at(const Mask *mask, size_t at) {
+    __mmask16 lanes;
+
+    memcpy(&lanes, (const char *)mask->words + at / 8, sizeof(lanes));
+    return lanes;
+}
+
+static inline AVX512 uint32_t pack_words(uint32_t *packed, __mmask16 lanes, const uint32_t *words) {
+    _mm512_storeu_si512(packed, _mm512_maskz_compress_epi32(lanes, _mm512_loadu_si512(words)));
+    return (uint32_t)__builtin_popcount(lanes);
+}
+
+static AVX512 uint32_t widest_pack(const Mask *mask, const uint32_t *words, uint32_t *packed) {
+    uint32_t count = 0;
+
+#pragma GCC unroll 16
+    for (size_t at = 0; at < BLOCK_SLOTS; at += 16)
+        count += pack_words(packed + count, lanes_at(mask, at), words + at);
+    return count;
+}
+
+static AVX512 uint32_t widest_pack_below(const Mask *mask, const double *values, double bound,
+                                         const uint32_t *words, PackedBlock *packed) {
+    __m512d bounds = _mm512_set1_pd(bound);
+    uint32_t count = 0;
+
+    for (size_t at = 0; at < BLOCK_SLOTS; at += 16) {
+        __mmask16 lanes = lanes_at(mask, at);
+        __m512d low = _mm512_loadu_pd(values + at), high = _mm512_loadu_pd(values + at + 8);
+        __mmask8 lows = _mm512_mask_cmp_pd_mask((__mmask8)lanes, low, bounds, _CMP_LT_OQ);
+        __mmask8 highs = _mm512_mask_cmp_pd_mask((__mmask8)(lanes >> 8), high, bounds, _CMP_LT_OQ);
+        double *into = packed->values + count;
+
+        _mm512_storeu_pd(into, _mm512_maskz_compress_pd(lows, low));
+        _mm512_storeu_pd(into + __builtin_popcount(lows), _mm512_maskz_compress_pd(highs, high));
+        count += pack_words(packed->words + count, _mm512_kunpackb(highs, lows), words + at);
+    }
+    return count;
+}
 #endif
+
+#define TRY_WIDE(call) WITH_VECTORS(VECTORS_AVX2, call; return )
 
 #define KEEP(mask, test)                                                                           \
     for (size_t word = 0; word < BLOCK_WORDS; word++) {                                            \
@@ -83,9 +126,8 @@ static AVX2 void wide_true(Mask *mask, const double *values) {
         (mask)->words[word] &= bits;                                                               \
     }
 
-bool masks_use_wide = true;
-
 void masks_keep_above(Mask *masks, const int16_t *const *pages, uint32_t count, int16_t bound) {
+    WITH_VECTORS(VECTORS_AVX512, widest_above(masks, pages, count, bound); return );
     TRY_WIDE(wide_above(masks, pages, count, bound));
     for (uint32_t i = 0; i < count; i++)
         KEEP(&masks[i], pages[i][at] > bound)
@@ -109,4 +151,27 @@ void masks_keep_other_than(Mask *mask, const uint32_t *values, uint32_t value) {
 void masks_keep_true(Mask *mask, const double *values) {
     TRY_WIDE(wide_true(mask, values));
     KEEP(mask, fabs(values[at]) > 0);
+}
+
+uint32_t masks_pack(const Mask *mask, const uint32_t *words, uint32_t *packed) {
+    uint32_t count = 0;
+
+    WITH_VECTORS(VECTORS_AVX512, return widest_pack(mask, words, packed));
+    MASK_FOREACH (at, *mask)
+        packed[count++] = words[at];
+    return count;
+}
+
+uint32_t masks_pack_below(const Mask *mask, const double *values, double bound,
+                          const uint32_t *words, PackedBlock *packed) {
+    WITH_VECTORS(VECTORS_AVX512, return widest_pack_below(mask, values, bound, words, packed));
+
+    Mask below = *mask;
+    uint32_t count = 0;
+    masks_keep_below(&below, values, bound);
+    MASK_FOREACH (at, below) {
+        packed->values[count] = values[at];
+        packed->words[count++] = words[at];
+    }
+    return count;
 }

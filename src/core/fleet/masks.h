@@ -15,7 +15,19 @@ void masks_keep_above(Mask *masks, const int16_t *const *pages, uint32_t count, 
 /* Neither zero nor NaN. */
 void masks_keep_true(Mask *mask, const double *values);
 
-/* Tests turn this off to run the portable loops on any CPU. */
-extern bool masks_use_wide;
+/*
+ * Copies the words of the mask's slots to the front of `packed`, and returns how many. It may write
+ * to all of a block's length.
+ */
+uint32_t masks_pack(const Mask *mask, const uint32_t *words, uint32_t *packed);
+
+typedef struct PackedBlock {
+    double values[BLOCK_SLOTS];
+    uint32_t words[BLOCK_SLOTS];
+} PackedBlock;
+
+/* The same for the slots whose value is below the bound, with those values beside the words. */
+uint32_t masks_pack_below(const Mask *mask, const double *values, double bound,
+                          const uint32_t *words, PackedBlock *packed);
 
 #endif

@@ -1,6 +1,7 @@
 #include "core/fleet/room.h"
 
 #include "core/fleet/masks.h"
+#include "core/fleet/start_bins.h"
 
 /* From here on, different quantities can share a double. */
 #define DISTINCT_AS_DOUBLE ((Quantity)1 << 51)
@@ -153,6 +154,11 @@ static bool fits_by_calendar(const Room *room, const Need *need, Slot slot) {
     return !need->takes_devices || !room->window_count || fits_on_devices(room, need, slot);
 }
 
+static bool turnarounds_differ(const Room *room) {
+    return room->turnarounds.longest &&
+           (room->fleet->root->turnaround_nodes || room->turnarounds.exempt);
+}
+
 static Mask in_held_groups(const Room *room, uint32_t number, Mask nodes) {
     const Turnarounds *turnarounds = &room->turnarounds;
 
@@ -161,7 +167,7 @@ static Mask in_held_groups(const Room *room, uint32_t number, Mask nodes) {
 
     Mask held = group_holds_among(room->holds, number, nodes, room->windows, room->window_count,
                                   turnarounds->longest);
-    if (turnarounds->longest && (room->fleet->root->turnaround_nodes || turnarounds->exempt))
+    if (turnarounds_differ(room))
         MASK_FOREACH (at, held)
             mask_set(&held, at, is_in_held_group(room, number * BLOCK_SLOTS + (Slot)at));
     return held;
@@ -220,6 +226,9 @@ static void decide_by_calendars(const Room *room, const Need *need, BlockRun run
 static void keep_with_doubts(const Room *room, const Need *need, BlockRun run) {
     Mask stale[ROOM_MAX_BLOCKS], unsure[ROOM_MAX_BLOCKS];
 
+    /* An idle node that loses any room within the time that it is needed cannot be taken whole. */
+    bool drop_decides = need->exclusive && room->window_count == 1 && !turnarounds_differ(room);
+
     for (uint32_t i = 0; i < run.count; i++) {
         const FleetBlock *block = fleet_block(room->fleet, run.first + i);
         unsure[i] = (Mask){0};
@@ -230,8 +239,11 @@ static void keep_with_doubts(const Room *room, const Need *need, BlockRun run) {
     keep_by_sketches(room->fleet, need, run, unsure);
     for (uint32_t i = 0; i < run.count; i++) {
         const FleetBlock *block = fleet_block(room->fleet, run.first + i);
-        unsure[i] = mask_or(mask_or(stale[i], mask_and(unsure[i], run.masks[i])),
-                            shrinking_among(room, block, run.first + i, run.masks[i]));
+        Mask shrinking = shrinking_among(room, block, run.first + i, run.masks[i]);
+
+        if (drop_decides)
+            run.masks[i] = mask_without(run.masks[i], shrinking);
+        unsure[i] = mask_or(stale[i], mask_and(mask_or(unsure[i], shrinking), run.masks[i]));
     }
     decide_by_calendars(room, need, run, unsure);
     for (uint32_t i = 0; i < run.count && room->holds; i++)
@@ -357,9 +369,6 @@ static void add_lack_of_devices(const Fleet *fleet, const NeededAmount *needed, 
 /* For each step, flags that are set where the node has no room. */
 static const uint8_t *lack_of_room(const Room *room, const Need *need, Slot slot,
                                    const Calendar *calendar, uint8_t *scratch) {
-    if (!need->count || !calendar->term_count)
-        return calendar->flags;
-
     memcpy(scratch, calendar->flags, (size_t)calendar->step_count);
     NG_FOREACH (needed, need->amounts, need->count) {
         Quantity most_used = fleet_total(room->fleet, slot, needed->term) - needed->amount;
@@ -381,17 +390,28 @@ typedef struct StepScan {
     uint8_t few[256];
 } StepScan;
 
-static void open_steps(StepScan *steps, const Room *room, const Need *need, Slot slot, Span range) {
-    steps->calendar = room->window_count ? fleet_calendar(room->fleet, slot) : (Calendar){0};
+/* Fills in the rest of a scan whose calendar is set. */
+static inline __attribute__((always_inline)) void
+scan_steps(StepScan *steps, const Room *room, const Need *need, Slot slot, Span range) {
     size_t count = (size_t)steps->calendar.step_count;
     bool has_past = count > 1 && steps->calendar.at[1] <= range.start;
 
     check_interrupts_if_long(room, &steps->calendar);
     steps->first = has_past ? calendar_step_at(&steps->calendar, range.start) : 0;
     steps->forbidden = forbidden_flags(need);
-    steps->allocated = count > sizeof(steps->few) ? ng_alloc(count) : NULL;
+    steps->flags = steps->calendar.flags;
+    steps->allocated = NULL;
+    if (!need->count || !steps->calendar.term_count)
+        return;
+    if (count > sizeof(steps->few))
+        steps->allocated = ng_alloc(count);
     steps->flags = lack_of_room(room, need, slot, &steps->calendar,
                                 steps->allocated ? steps->allocated : steps->few);
+}
+
+static void open_steps(StepScan *steps, const Room *room, const Need *need, Slot slot, Span range) {
+    steps->calendar = room->window_count ? fleet_calendar(room->fleet, slot) : (Calendar){0};
+    scan_steps(steps, room, need, slot, range);
 }
 
 void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked) {
@@ -499,4 +519,76 @@ void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t dura
                            starts);
     if (steps.allocated)
         ng_free(steps.allocated);
+}
+
+/* So many calendars are looked up together, and so many are prefetched ahead of the one in use. */
+#define CALENDAR_BATCH 64
+#define CALENDAR_LEAD 8
+
+typedef struct BookedNode {
+    const void *calendar;
+    Slot slot;
+} BookedNode;
+
+/* Lists the nodes whose calendars must be read, and counts the others into the bins. */
+static uint32_t list_booked(const Room *room, const Need *need, const Slot *slots, uint32_t count,
+                            StartBins *bins, BookedNode *booked) {
+    const Fleet *fleet = room->fleet;
+    const Ref *codes = NULL;
+    const Instant *changes_at = NULL;
+    uint32_t number = UINT32_MAX, listed = 0;
+
+    NG_FOREACH (slot, slots, count) {
+        uint32_t at = *slot % BLOCK_SLOTS;
+
+        if (*slot / BLOCK_SLOTS != number) {
+            number = *slot / BLOCK_SLOTS;
+            codes = column_page(fleet->arena, &fleet->root->calendars, number);
+            changes_at = column_page(fleet->arena, &fleet->root->changes_at, number);
+        }
+        if (!codes || !codes[at])
+            continue;
+        if (changes_at[at] >= bins->range.end && stays_full(room, need, *slot, bins->range))
+            start_bins_add(bins, 0);
+        else
+            booked[listed++] = (BookedNode){fleet_entry(fleet, codes[at])->bytes, *slot};
+    }
+    return listed;
+}
+
+static void add_booked(const Room *room, const Need *need, const BookedNode *booked, uint32_t count,
+                       int64_t duration, StartBins *bins) {
+    StepScan steps;
+
+    for (uint32_t i = 0, fetched = 0; i < count && bins->open; i++) {
+        for (; fetched < NG_MIN(count, i + CALENDAR_LEAD); fetched++)
+            prefetch_lines(booked[fetched].calendar, 0, 4 * CACHE_LINE);
+        steps.calendar = calendar_open(booked[i].calendar);
+        scan_steps(&steps, room, need, booked[i].slot, bins->range);
+
+        NodeSteps node = {steps.calendar.at, steps.flags, steps.first, steps.calendar.step_count,
+                          (uint8_t)steps.forbidden};
+        int64_t held = turnaround_add(duration, room_turnaround(room, booked[i].slot));
+        start_bins_add(bins, start_bins_of(bins, &node, held));
+        if (steps.allocated)
+            ng_free(steps.allocated);
+    }
+}
+
+Span room_narrow_starts(const Room *room, const Need *need, const Slot *slots, uint32_t count,
+                        uint32_t enough, int64_t duration, Span range) {
+    StartBins bins;
+
+    NG_ASSERT(enough > 0 && enough <= count);
+    if (!room->window_count || range.start < 0 || range.start >= range.end)
+        return range;
+    start_bins_begin(&bins, range, count - enough);
+    for (uint32_t done = 0; done < count && bins.open; done += CALENDAR_BATCH) {
+        BookedNode booked[CALENDAR_BATCH];
+        uint32_t listed = list_booked(room, need, slots + done,
+                                      NG_MIN(count - done, CALENDAR_BATCH), &bins, booked);
+
+        add_booked(room, need, booked, listed, duration, &bins);
+    }
+    return start_bins_hull(&bins);
 }

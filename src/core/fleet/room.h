@@ -85,4 +85,11 @@ void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span rang
 void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t duration, Span range,
                      Spans *starts);
 
+/*
+ * Returns a part of `range`, maybe empty, outside of which fewer than `enough` of the nodes have
+ * room for so long. It costs a fraction of listing their starts.
+ */
+Span room_narrow_starts(const Room *room, const Need *need, const Slot *slots, uint32_t count,
+                        uint32_t enough, int64_t duration, Span range);
+
 #endif
