@@ -187,32 +187,52 @@ static Answer place_without(const Question *question, Victims victims) {
     return answer;
 }
 
-/* The start is the first that displacing all would give. Only then are the victims chosen. */
-static Answer displace_for(const Question *question, int choice, Instant last_start) {
-    Request request = question->choices.choices[choice];
+/* The question has one choice. If that has an earliest start, this is the one that is tried. */
+static Answer displace_at(Question question, Instant start) {
+    Request request = *question.choices.choices;
     RequestTime *time = &request.time;
-    Question single = *question;
     Victims victims = {0};
 
-    single.choices.count = 1;
-    single.choices.choices = &request;
-    time->last_start = Min(time->last_start, last_start);
-    if (time->earliest || question->wanted == WANT_GROUPS) {
-        Question hopeful = preempt_suppose_all(&single, 0);
-
-        hopeful.wanted = question->wanted == WANT_GROUPS ? WANT_GROUPS : WANT_VERDICT;
-        Answer best = place_request(&hopeful);
-        if (best.verdict != VERDICT_FITS || question->wanted == WANT_GROUPS)
-            return best;
-        time->earliest = false;
-        time->start = time->origin = best.start;
-    }
+    question.choices.choices = &request;
+    if (time->earliest)
+        time->start = time->origin = start;
+    time->earliest = false;
 
     Windows windows = request_windows(time, time->origin);
-    Verdict verdict = windows.count ? preempt_find_victims(&single, windows.spans[0].start,
-                                                           test_fit, &single, &victims)
+    Verdict verdict = windows.count ? preempt_find_victims(&question, windows.spans[0].start,
+                                                           test_fit, &question, &victims)
                                     : VERDICT_NO_FIT;
-    return verdict == VERDICT_FITS ? place_without(&single, victims) : (Answer){verdict};
+    return verdict == VERDICT_FITS ? place_without(&question, victims) : (Answer){verdict};
+}
+
+/* A few victims often give the very first start, which spares making a fleet without all. */
+static bool tries_first_start(const Question *question) {
+    const RequestTime *time = &question->choices.choices->time;
+
+    return !time->recurs && time->deadline == INSTANT_MAX && time->start <= time->last_start &&
+           !find_displaceable(question->preemption, question->now)->soonest;
+}
+
+/* The start is the first that displacing all would give. Only then are the victims chosen. */
+static Answer displace_for(Question question, int choice, Instant last_start) {
+    Request request = question.choices.choices[choice];
+    bool wants_groups = question.wanted == WANT_GROUPS;
+
+    question.choices.count = 1;
+    question.choices.choices = &request;
+    request.time.last_start = Min(request.time.last_start, last_start);
+    if (!wants_groups && (!request.time.earliest || tries_first_start(&question))) {
+        Answer first = displace_at(question, request.time.start);
+
+        if (first.verdict != VERDICT_NO_FIT || !request.time.earliest)
+            return first;
+    }
+
+    Question hopeful = preempt_suppose_all(&question, 0);
+    hopeful.wanted = wants_groups ? WANT_GROUPS : WANT_VERDICT;
+
+    Answer best = place_request(&hopeful);
+    return best.verdict != VERDICT_FITS || wants_groups ? best : displace_at(question, best.start);
 }
 
 static bool choice_could_gain(const Question *question, int choice, const Answer *answer) {
@@ -244,7 +264,7 @@ Answer preempt_improve(const Question *question, Answer answer) {
         if (!choice_could_gain(question, choice, &answer))
             continue;
 
-        Answer better = displace_for(&preempting, choice, fits ? answer.start - 1 : INSTANT_MAX);
+        Answer better = displace_for(preempting, choice, fits ? answer.start - 1 : INSTANT_MAX);
         better.choice = choice;
         if (better.verdict == VERDICT_FITS || (better.verdict == VERDICT_UNDECIDED && !fits))
             return better;

@@ -1,7 +1,9 @@
 #include "placement/victim_guide.h"
 
 #include "core/fleet/partition.h"
+#include "core/model/request_rules.h"
 #include "placement/least_demand.h"
+#include "placement/plain.h"
 #include "placement/shaped_nodes.h"
 
 /* The nodes that share the request's `same` properties, and would serve if they were idle. */
@@ -93,5 +95,13 @@ static void guide_on_fleet(Search *search, void *state) {
 }
 
 void victim_guide(const Question *question, VictimProblem *problem) {
-    place_with_search(question, 0, guide_on_fleet, problem);
+    const RequestPart *shape = &question->choices.choices->shape;
+
+    /* Any node will do for such a request, so there is no need to look at them. */
+    problem->is_monotone =
+        plain_serves(shape) && shape->whole && !shape->same.count && !rules_select_nodes(shape);
+    for (size_t i = 0; problem->is_monotone && i < problem->candidates.count; i++)
+        id_list_add(&problem->near, (int64)i);
+    if (!problem->is_monotone)
+        place_with_search(question, 0, guide_on_fleet, problem);
 }

@@ -30,10 +30,10 @@ sub preemption {
         my @jobs = (
             [ 'victims for 4 nodes',           4,   '"nodes": 4' ],
             [ 'for 4 from the earliest start', 4,   '"nodes": 4, "start": "earliest"' ],
-            [ 'for a whole rack',              15,  '"nodes": 40, "same": ["rack"]' ],
+            [ 'for a whole rack',              40,  '"nodes": 40, "same": ["rack"]' ],
             [ 'for 500 nodes',                 500, '"nodes": 500' ],
             [ 'for more than a rack has',      0,   '"nodes": 41, "same": ["rack"]' ]);
-        expect_rows($_->[1], call('victims', $_->[2])) for @jobs;
+        expect_rows($_->[1], call('victims', $_->[2]) . ', unnest(nodes)') for @jobs;
 
         my ($listed, $booked, @times) = race({ calls => 2, rounds => 2 }, $listing,
             "BEGIN;\n" . call('reserve', '"nodes": 4') . ";\nROLLBACK;", map { call('victims', $_->[2]) . ';' } @jobs);
