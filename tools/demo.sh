@@ -60,15 +60,19 @@ import_file() {
     echo "Imported $count nodes from $1"
 }
 
-start_demo_server() {
-    local file files
-    FILE=${FILE:-$root/examples/nodes.txt}
-    list_files
+start_empty_server() {
     prepare build
     stage_install
     start_server
     export PGCLIENTENCODING=UTF8
     sql -c 'CREATE EXTENSION nodegroup'
+}
+
+start_demo_server() {
+    local file files
+    FILE=${FILE:-$root/examples/nodes.txt}
+    list_files
+    start_empty_server
     for file in "${files[@]}"; do
         import_file "$file"
     done
