@@ -143,6 +143,31 @@ UPDATE pools SET capacity = 'matlab=2' WHERE name = 'licences';
 SELECT DISTINCT r.name, c.during, cause FROM conflicts c JOIN reservations r ON r.id = reservation ORDER BY 1;
 CALL reset();
 
+-- What is pooled counts under an alias too, whether that came before or after.
+INSERT INTO pools VALUES ('licences', 'matlab=3');
+INSERT INTO limits (name, hours) VALUES ('grant', '{"matlab": 100}');
+INSERT INTO reservations (name, during, pooled) VALUES ('old', '[2020-01-01,2020-01-02)', 'pair=1'), ('new', '[2100-01-01,2100-01-02)', 'seat=1');
+INSERT INTO allocations (reservation, node, during) SELECT id, 'n1', during FROM reservations;
+INSERT INTO aliases (name, term, unit) VALUES ('pair', 'matlab', '2');
+INSERT INTO aliases (name, term) VALUES ('seat', 'matlab');
+SELECT hours_used FROM limit_status;
+UPDATE reservations SET pooled = 'pair=2' WHERE name = 'new';
+CALL reset();
+DELETE FROM aliases WHERE NOT core;
+
+-- A repair takes of a pool only while each new node serves. Each old one stays until it is lost.
+INSERT INTO pools VALUES ('feed', 'watts=1000');
+SELECT hostlist_agg(node) FROM reserve('{"nodes": 2, "exclusive": ["rack"], "end": "2100-01-04"}', 'a');
+SELECT maintenance('n1', '[2100-01-01,2100-01-05)') < maintenance('n2', '[2100-01-02,2100-01-05)') AS closed;
+SELECT node, CASE WHEN lower(during) > '2099-01-01' THEN lower(during) END AS starts, upper(during) AS ends FROM repair(id('a')) ORDER BY 1;
+CALL reset();
+
+-- A statement that fails leaves no trace, even if it has read its own change.
+INSERT INTO limits (name, at_once) VALUES ('one', '{"nodes": 1}');
+DELETE FROM limits RETURNING 1 / (SELECT count(*) FROM try_reserve(later('{"nodes": 99}')));
+SELECT count(*) FROM try_reserve(later('{"nodes": 2}'));
+CALL reset();
+
 -- A total that a pool spreads is still split in whole devices.
 SELECT set_devices('gpus');
 INSERT INTO pools VALUES ('cooling', 'gpus=2.5', NULL, 'rack');

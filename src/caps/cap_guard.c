@@ -7,6 +7,7 @@
 
 #include "pg/clock.h"
 #include "pg/extension.h"
+#include "pg/run_as.h"
 #include "pg/trigger_call.h"
 #include "tables/later_columns.h"
 #include "index/overruns.h"
@@ -289,6 +290,33 @@ static bool has_flipped(const TriggerData *trigger, LaterColumn later) {
            slot_attisnull(trigger->tg_newslot, column);
 }
 
+static Allocations latest_allocations(int64 reservation) {
+    Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+    UseReader reader;
+
+    use_reader_open(&reader, NULL, latest, ALL_TIME);
+    Allocations rows = use_reader_allocations(&reader, reservation);
+    use_reader_close(&reader);
+    UnregisterSnapshot(latest);
+    return rows;
+}
+
+/*
+ * Plain SQL adds and changes allocations without locking their reservation. Its guard would go by
+ * the old owner while ours missed its rows, so one must wait for the other. The first lock here
+ * conflicts with the one that a new row's foreign key takes.
+ */
+static void exclude_writers(Datum reservation) {
+    static SqlQuery locks[] = {
+        {"SELECT FROM nodegroup.reservations WHERE id = $1 FOR UPDATE", {INT8OID}},
+        {"SELECT FROM nodegroup.allocations WHERE reservation = $1 FOR SHARE", {INT8OID}}};
+    RunAs caller = run_as_owner();
+
+    NG_FOREACH (lock, locks, lengthof(locks))
+        query_run(lock, (QueryRun){.values = &reservation, .snapshot = GetLatestSnapshot()});
+    run_as_end(caller);
+}
+
 /*
  * A WHEN clause would be compiled for every update, so the trigger itself looks at what has
  * changed. No row of allocations has, so the index's log must be told of their nodes here.
@@ -303,20 +331,19 @@ Datum nodegroup_recount_reservation(PG_FUNCTION_ARGS) {
         !has_changed(trigger, later_column(columns, LATER_POOLED) + 1))
         return PointerGetDatum(NULL);
 
-    Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
-    UseReader reader;
     bool is_null;
+    Datum id = slot_getattr(trigger->tg_newslot, RESERVATIONS_COLUMN_ID, &is_null);
+    bool is_judged = gathered || SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA;
+    Allocations rows = latest_allocations(DatumGetInt64(id));
 
-    use_reader_open(&reader, NULL, latest, ALL_TIME);
-    Allocations rows = use_reader_allocations(
-        &reader,
-        DatumGetInt64(slot_getattr(trigger->tg_newslot, RESERVATIONS_COLUMN_ID, &is_null)));
-    use_reader_close(&reader);
-    UnregisterSnapshot(latest);
-
+    /* A function that finds no rows is making the reservation, which nobody else can see. */
+    if (is_judged && (rows.count || !gathered) && caps_read()) {
+        exclude_writers(id);
+        rows = latest_allocations(DatumGetInt64(id));
+    }
     ALLOCATIONS_FOREACH (row, &rows)
         own_changes_add_allocation(row->node_id, row->during);
-    if (gathered || SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA)
+    if (is_judged)
         cap_guard_admit(&rows);
     return PointerGetDatum(NULL);
 }

@@ -4,10 +4,12 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "commands/trigger.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/resowner.h"
 
 #include "pg/extension.h"
 #include "pg/trigger_call.h"
@@ -22,10 +24,25 @@ static const char *const watched_names[] = {"limits", "pools",   "accounts",
 static Oid watched[lengthof(watched_names)];
 static uint64 changes_heard = 1, changes_read;
 static Caps *cache;
+static bool may_hold_own_writes;
 
 static void hear_change(Datum unused, Oid table) {
     for (size_t i = 0; i < lengthof(watched); i++)
         changes_heard += !OidIsValid(table) || table == watched[i];
+}
+
+/* A statement can read its own rows and then fail, before its triggers have told of them. */
+static void hear_abort(ResourceReleasePhase phase, bool is_commit, bool is_top, void *unused) {
+    changes_heard += may_hold_own_writes && !is_commit;
+    may_hold_own_writes &= is_commit && !is_top;
+}
+
+static bool is_being_written(const char *name) {
+    Relation table = table_open(extension_relation(name), AccessShareLock);
+    bool is_locked = CheckRelationLockedByMe(table, RowExclusiveLock, true);
+
+    table_close(table, AccessShareLock);
+    return is_locked;
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_caps_changed);
@@ -68,11 +85,15 @@ static void reload(void) {
     static bool listening;
     uint64 changes = changes_heard;
 
-    if (!listening)
+    if (!listening) {
         CacheRegisterRelcacheCallback(hear_change, (Datum)0);
+        RegisterResourceReleaseCallback(hear_abort, NULL);
+    }
     listening = true;
     for (size_t i = 0; i < lengthof(watched); i++)
         watched[i] = extension_relation(watched_names[i]);
+    may_hold_own_writes =
+        is_being_written("limits") || is_being_written("pools") || is_being_written("accounts");
     vocabulary_refresh();
 
     MemoryContext context =

@@ -15,6 +15,7 @@
 #include "types/resources_datum.h"
 #include "tables/later_columns.h"
 #include "tables/node_tables.h"
+#include "tables/vocabulary.h"
 
 /* The last three columns are the reservation's. */
 #define USES_QUERY(condition)                                                                      \
@@ -251,6 +252,24 @@ static const Resources *capacity_for(UseReader *reader, UsedNode *node, const No
     return former ? former : &node->capacity;
 }
 
+/* A new alias rewrites only the nodes, so what is pooled and what is past may lie under it. */
+static Quantity amount_under_any_name(const Resources *amounts, const char *term) {
+    Quantity sum = 0;
+
+    NG_FOREACH (item, amounts->items, amounts->count) {
+        bool is_term = strcmp(item->term, term) == 0;
+        const TermAlias *alias = is_term ? NULL : vocabulary_alias_as(item->term, TERM_RESOURCE);
+        Quantity amount = Max(item->amount, 0);
+
+        if (!is_term && !(alias && strcmp(alias->term, term) == 0))
+            continue;
+        if (alias && !quantity_multiply(amount, alias->unit, &amount, &(NgError){0}))
+            amount = QUANTITY_MAX;
+        sum = Min(sum + amount, QUANTITY_MAX);
+    }
+    return sum;
+}
+
 bool use_reader_count(UseReader *reader, UsedNode *node, const NodeUse *use, const Quota *quota,
                       CountedClaim *claim) {
     bool is_pooled = is_pooled_node(use->node);
@@ -258,10 +277,10 @@ bool use_reader_count(UseReader *reader, UsedNode *node, const NodeUse *use, con
     *claim = (CountedClaim){.during = use->during};
     if (quota->counts_nodes)
         return !is_pooled;
-    claim->share = Max(resources_amount(&use->share, quota->term), 0);
+    claim->share = amount_under_any_name(&use->share, quota->term);
     claim->is_alone = use->is_alone && (is_pooled || !quota->cap->is_pool);
     if (claim->is_alone)
-        claim->capacity = resources_amount(capacity_for(reader, node, use), quota->term);
+        claim->capacity = amount_under_any_name(capacity_for(reader, node, use), quota->term);
     return claim->share > 0 || claim->capacity > 0;
 }
 

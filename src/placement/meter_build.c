@@ -59,10 +59,18 @@ static Quantity addition(const BudgetSource *source, const Spans *windows, Windo
     return Max(cost, 0);
 }
 
+/* A limit charges once for a node that several leaves may use, and so for all their windows. */
+static const Spans *charged_windows(const Metering *metering, const Cap *cap, int timetable) {
+    return !cap->is_pool && (metering->shares_nodes || metering->held.count)
+               ? &metering->windows
+               : list_nth(metering->timetables, timetable);
+}
+
 /* Hours change evenly while the windows slide, so they are least and most at its two ends. */
 static Quantity cost_of(const MeterBuilder *builder, const BudgetSource *source, int timetable,
                         Quantity amount, const UseRuns *runs) {
-    const Spans *windows = list_nth(builder->metering->timetables, timetable);
+    const Spans *windows =
+        charged_windows(builder->metering, source->gauge->profile.quota->cap, timetable);
     WindowSlide slide = builder->metering->search->slide;
     Quantity here = addition(source, windows, (WindowSlide){0}, amount, runs);
 
@@ -213,9 +221,8 @@ static MeterKind make_kind(MeterBuilder *builder, Slot slot, const UseRuns *runs
     ListCell *of_cap, *of_quota, *of_source;
     int family = 0;
 
-    if (is_barred)
-        NG_PUSH(kind.tariffs->charges, kind.tariffs->count, kind.tariffs->capacity,
-                ((Charge){.once = 1}));
+    NG_FOREACH (tariff, kind.tariffs, is_barred ? list_length(metering->timetables) : 0)
+        NG_PUSH(tariff->charges, tariff->count, tariff->capacity, ((Charge){.once = 1}));
     foreach (of_cap, metering->caps) {
         const MeteredCap *cap = lfirst(of_cap);
         Codes values = cap->quotas ? metering_values(metering, cap, slot) : (Codes){0};

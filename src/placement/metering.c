@@ -63,17 +63,6 @@ static void add_leaves(Metering *metering, const RequestPart *part, MeterPart ou
         metering->leaves = lappend(metering->leaves, list_nth(metering->leaves, i));
 }
 
-/* The meter charges a node that several leaves use by one timetable. */
-static void join_timetables(Metering *metering) {
-    ListCell *cell;
-
-    metering->timetables = list_make1(&metering->windows);
-    foreach (cell, metering->leaves) {
-        MeterPart *part = &((MeteredLeaf *)lfirst(cell))->metered;
-        part->timetable = Min(part->timetable, 0);
-    }
-}
-
 static bool charges_nodes(const Metering *metering, const Quota *quota) {
     ListCell *cell;
 
@@ -147,8 +136,8 @@ Metering *metering_begin(const Search *search) {
     metering->search = search;
     add_leaves(metering, search->shape, (MeterPart){0});
     spans_merge(&metering->windows);
-    if (metering->shares_nodes || metering->held.count || !metering->timetables)
-        join_timetables(metering);
+    if (!metering->timetables)
+        metering->timetables = list_make1(&metering->windows);
     foreach (cell, search->allowance->caps) {
         const Cap *cap = lfirst(cell);
 

@@ -40,9 +40,10 @@ typedef struct Definition {
     "   AND EXISTS (SELECT FROM nodegroup.nodes n WHERE " NODE_HAS_SPELLING ") END"                \
     " UNION ALL"                                                                                   \
     " SELECT FROM nodegroup.reservations WHERE id IN (SELECT reservation FROM unfinished)"         \
-    "  AND request::text COLLATE \"C\" ~ (CASE WHEN $2 IS NULL THEN '(?i)' ELSE '' END"            \
+    "  AND ($2 IS NULL AND nodegroup.amount(pooled, $1) <> 0"                                      \
+    "  OR request::text COLLATE \"C\" ~ (CASE WHEN $2 IS NULL THEN '(?i)' ELSE '' END"             \
     "   || '(?:\\W|\\\\[nrt])' || regexp_replace($1 COLLATE \"C\", '[[:punct:]]', '\\\\\\&', 'g')" \
-    "   || '\\W')"                                                                                 \
+    "   || '\\W'))"                                                                                \
     " UNION ALL SELECT FROM nodegroup._group_maintenance"                                          \
     "  WHERE coalesce(upper(during), 'infinity') > nodegroup._now()"                               \
     "  AND CASE WHEN $2 IS NULL THEN group_key ? $1 ELSE group_key -> $2 ? $1 END"                 \

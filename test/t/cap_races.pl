@@ -97,4 +97,21 @@ is(run($other, book(5, 0, 2) . '; ' . book(0, 0, 3)), "0\n3", "a session follows
 run($first, q{UPDATE nodegroup.accounts SET parent = NULL WHERE name = 'user3'});
 is(run($other, book(5, 0, 2)), 2, '  those of accounts too');
 
+# A reservation is handed over while plain SQL enlarges it. Either is within the limit, and both are not.
+my $add_row = 'INSERT INTO nodegroup.allocations (reservation, node, during) SELECT id, %s FROM nodegroup.reservations';
+run($watcher, q{DELETE FROM nodegroup.limits WHERE name = 'each'});
+for my $hand_over (q{UPDATE nodegroup.reservations SET owner = 'user0'}, q{SELECT nodegroup.transfer(id, 'user0') FROM nodegroup.reservations}) {
+    for my $enlarge (sprintf($add_row, q{'n47', hour(0)}), q{UPDATE nodegroup.allocations SET during = hour(0) WHERE node = 'n48'}) {
+        for my $order ([ $hand_over, $enlarge ], [ $enlarge, $hand_over ]) {
+            run($watcher, q{DELETE FROM nodegroup.reservations; SELECT nodegroup.reserve(request(0, 0, 0) || '{"nodes": 4, "owner": "guest"}'); }
+                  . sprintf($add_row, q{'n48', hour(1)}));
+            run($first, "BEGIN; $order->[0]");
+            send_sql($other, $order->[1]);
+            await_waiter($server);
+            run($first, 'COMMIT');
+            like(error_of($other, ''), qr/past a limit/, sprintf('%.30s waits for %.30s, and is refused', reverse @$order));
+        }
+    }
+}
+
 done_testing();

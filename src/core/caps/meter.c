@@ -38,7 +38,24 @@ Quantity meter_rate(const Meter *meter, int node, const Charge *charge) {
     return charge->is_pool || !is_alone(meter, &meter->nodes[node]) ? charge->rate : 0;
 }
 
-/* Charges all that the node costs as it is used now or, with a sign of -1, refunds that. */
+static void spend(Meter *meter, const Charge *charge, Quantity cost) {
+    Quantity *left = &meter->budgets[charge->budget].left;
+
+    meter->overdrawn -= *left < 0;
+    *left -= cost;
+    meter->overdrawn += *left < 0;
+}
+
+/* A pool charges each use for itself, by its own timetable. A sign of -1 refunds that. */
+static void charge_pools(Meter *meter, const MeterUse *use, int sign) {
+    const Tariff *tariff = meter_tariff(meter, use->node, use->part);
+
+    NG_FOREACH (charge, tariff->charges, tariff->count)
+        if (charge->is_pool)
+            spend(meter, charge, sign * share_cost(charge, use->part, use->share));
+}
+
+/* Charges the limits all that the node costs as it is used now, or refunds that. */
 static void charge_node(Meter *meter, const MeterNode *node, int sign) {
     if (!node->last_use && !node->holds)
         return;
@@ -49,16 +66,14 @@ static void charge_node(Meter *meter, const MeterNode *node, int sign) {
 
     meter->steps += 1 + tariff->count;
     NG_FOREACH (charge, tariff->charges, tariff->count) {
-        Quantity *left = &meter->budgets[charge->budget].left;
         Quantity cost = charge->once + (alone ? charge->alone : 0);
 
-        for (int at = node->last_use; at && (charge->is_pool || !alone);
-             at = meter->uses[at - 1].previous)
+        if (charge->is_pool)
+            continue;
+        for (int at = node->last_use; at && !alone; at = meter->uses[at - 1].previous)
             cost = saturating_sum(
                 cost, share_cost(charge, meter->uses[at - 1].part, meter->uses[at - 1].share));
-        meter->overdrawn -= *left < 0;
-        *left -= sign * cost;
-        meter->overdrawn += *left < 0;
+        spend(meter, charge, sign * cost);
     }
 }
 
@@ -98,6 +113,7 @@ void meter_take(Meter *meter, int node, const MeterPart *part, const Resources *
     charge_node(meter, taken, -1);
     taken->last_use = meter->use_count;
     charge_node(meter, taken, 1);
+    charge_pools(meter, &use, 1);
     hold_groups(meter, &use, 1);
 }
 
@@ -110,6 +126,7 @@ void meter_put_back(Meter *meter) {
     if (use->part->timetable == METER_FREE)
         return;
     hold_groups(meter, use, -1);
+    charge_pools(meter, use, -1);
     charge_node(meter, taken, -1);
     taken->last_use = use->previous;
     charge_node(meter, taken, 1);

@@ -56,8 +56,8 @@ typedef struct MeterNode {
 /* How one part takes its nodes. */
 typedef struct MeterPart {
     /*
-     * Which of the request's sets of windows it has, or METER_FREE if it is booked already. There
-     * is only one if parts share nodes or hold groups.
+     * Which of the request's sets of windows it has, or METER_FREE if it is booked already. If
+     * parts share nodes or hold groups, a limit must charge alike in all of them.
      */
     int timetable;
     bool is_whole, is_alone;
