@@ -274,7 +274,10 @@ Verdict earliest_search(Search *search, const RequestTime *time, Instant *start,
     search->windows = request_windows(time, *start);
     if (!search->windows.count || *start > search_last_start(search, time))
         return VERDICT_NO_FIT;
-    if (search->windows.spans[search->windows.count - 1].end <= time->deadline)
+
+    /* A sweep whose starts need no checking would find the first start too, only more slowly. */
+    bool only_sweeps = time->is_queued && !start_sweep_begin(search, time).needs_checking;
+    if (!only_sweeps && search->windows.spans[search->windows.count - 1].end <= time->deadline)
         verdict = search_run(search, found);
     if (verdict != VERDICT_NO_FIT)
         return verdict;

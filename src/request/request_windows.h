@@ -28,6 +28,9 @@ typedef struct RequestTime {
     uint8
         days; /* A bit for each day on which an occurrence may start, from Sunday. Zero for all. */
     pg_tz *zone;
+
+    /* It will likely have to wait. This changes no answer, only the way in which that is found. */
+    bool is_queued;
 } RequestTime;
 
 /* The spans are ascending and disjoint, and none starts before now. */

@@ -53,6 +53,7 @@ struct JobPlacer {
     StandingClaims claims;
     KeyedStructs submitters, precedents;
     bool plans_last;
+    bool is_full; /* The job that was booked last could not start now. */
 };
 
 typedef struct JobAttempt {
@@ -176,6 +177,7 @@ static Question narrowed(const Question *question, Instant first, Instant last) 
             continue;
         time->start = time->origin = Max(time->start, first);
         time->last_start = Min(time->last_start, last);
+        time->is_queued = false;
     }
     return narrow;
 }
@@ -266,6 +268,7 @@ static bool choose(JobAttempt *attempt, const IdList *avoided) {
     Question question =
         narrowed(&attempt->question, least_start(attempt), attempt->may_plan ? INSTANT_MAX : now);
     question.scenario.closed = *avoided;
+    question.choices.choices[0].time.is_queued = attempt->placer->is_full && attempt->may_plan;
     attempt->answer = place_request(&question);
 
     /* A fallback is for a job whose earlier choices have no start at all. */
@@ -465,6 +468,7 @@ static JobDecision keep_booking(const JobAttempt *attempt) {
     }
     MemoryContextSwitchTo(caller);
     attempt->precedent->start = attempt->answer.start;
+    placer->is_full = decision.state == JOB_PLANNED;
     if (decision.state == JOB_PLANNED && !attempt->answer.choice)
         placer->plans_last &= plan_lasts(&attempt->question.choices.choices[0]);
     if (attempt->answer.victims.count) {
