@@ -277,6 +277,7 @@ static bool choose(JobAttempt *attempt, const IdList *avoided) {
         attempt->answer = place_request(&question);
     }
     if (preempt_could_help(&question, &attempt->answer)) {
+        attempt->placer->plans_last = false;
         if (avoided->count)
             return false;
         consider_displacing(attempt, &question);
@@ -469,11 +470,10 @@ static JobDecision keep_booking(const JobAttempt *attempt) {
     MemoryContextSwitchTo(caller);
     attempt->precedent->start = attempt->answer.start;
     placer->is_full = decision.state == JOB_PLANNED;
-    if (decision.state == JOB_PLANNED && !attempt->answer.choice)
+    if (decision.state == JOB_PLANNED && attempt->question.choices.count == 1)
         placer->plans_last &= plan_lasts(&attempt->question.choices.choices[0]);
     if (attempt->answer.victims.count) {
         placer->precedents = (KeyedStructs){0};
-        placer->plans_last = false;
         if (placer->preemption)
             preemption_end(placer->preemption, &attempt->answer.victims);
     }
@@ -501,10 +501,8 @@ static JobDecision book(JobPlacer *placer, QueuedJob *job, Jsonb *request, bool 
         return refuse(&attempt);
 
     ErrorData *error = subtransaction_catch(place, &attempt);
-    if (attempt.claimed.count) {
+    if (attempt.claimed.count)
         added_bookings_append(placer->scenario.added, (AddedBooking){.rows = attempt.claimed});
-        placer->plans_last = false;
-    }
     if (!error)
         return keep_booking(&attempt);
 
@@ -543,7 +541,8 @@ void job_placer_decide(JobPlacer *placer, QueuedJob *job, bool may_plan) {
 bool job_placer_keep_plan(JobPlacer *placer, QueuedJob *job) {
     const WholeBooking *plan = plans_find(placer->plans, job->stored.reservation);
 
-    if (job->stored.state != JOB_PLANNED || !plan || plan->reservation.choice)
+    if (job->stored.state != JOB_PLANNED || !plan ||
+        job_request_has((Jsonb *)job->stored.request, KEY_OTHERWISE))
         return false;
     job->decision = (JobDecision){JOB_PLANNED, .booking = *plan, .keeps_plan = true};
     add_to_scenario(placer, plan->reservation.owner, plan);

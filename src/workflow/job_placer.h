@@ -21,7 +21,8 @@ JobPlacer *job_placer_create(const Plans *plans, const char *runner, bool writes
  */
 void job_placer_decide(JobPlacer *placer, QueuedJob *job, bool may_plan);
 
-/* For a steady queue: decides on the job's plan, unless it has none for its first choice. */
+/* For a steady queue: decides on the job's plan, unless it has none, or has a choice of requests.
+ */
 bool job_placer_keep_plan(JobPlacer *placer, QueuedJob *job);
 
 /* False if the clock or a load report could change a plan that the above would keep. */

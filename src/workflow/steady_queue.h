@@ -4,8 +4,8 @@
  *
  * Under the same digest only the clock differs, and that only takes the starts before now away from
  * a job. So an earliest start that is not yet due is still the earliest, and a plan that is due
- * changes the digest. That argument does not cover a job that was refused, or one whose first
- * choice was, so those are searched for in every cycle. Once a search decides otherwise than the
+ * changes the digest. That argument does not cover a job that was refused, or one with
+ * `otherwise`, so those are searched for in every cycle. Once a search decides otherwise than the
  * last, all lower jobs are searched for too.
  */
 #ifndef NODEGROUP_STEADY_QUEUE_H
