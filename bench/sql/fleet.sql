@@ -1,6 +1,11 @@
 -- One seeded fleet of :n nodes, twice: in nodegroup, and in a plain table at its best, with integer
 -- keys and indexes made for this one grouping and formula. Switches of 32 cross racks of 40 and
 -- file servers of 500. Unless :idle, some nodes are down and capacities stand for what is free.
+-- With :serials, each node has a property that no other shares.
+\if :{?serials}
+\else
+\set serials false
+\endif
 SELECT setseed(0.42);
 CREATE TABLE public.machine WITH (fillfactor = 90) AS
 SELECT row_number() OVER (ORDER BY CASE WHEN :scattered THEN shuffle ELSE i END)::int AS id,
@@ -20,7 +25,8 @@ INSERT INTO nodes (name, properties, capacity, available)
 SELECT name,
        jsonb_build_object('site', 'site' || i * 8 / :n, 'rack', 'r' || i / 40, 'switch', 's' || switch,
                           'nfs', 'f' || nfs, 'power', 'p' || i / 200, 'os', 'linux', 'arch', 'x86_64',
-                          'model', 'm' || i / 1000 % 12),
+                          'model', 'm' || i / 1000 % 12)
+           || CASE WHEN :serials THEN jsonb_build_object('serial', name) ELSE '{}' END,
        format('cpus=%s,memory=%sGiB,disk=2TiB,threads=%s', cpus_free, gib_free, threads), available
 FROM machine, LATERAL (SELECT substr(name, 2)::bigint - 1) place (i) ORDER BY id;
 INSERT INTO metrics (node_id, metrics)
