@@ -22,6 +22,7 @@ SELECT count(*) FROM schedule();
 CREATE TABLE public.attached AS SELECT 'a' || i AS name, 8 AS cpus FROM generate_series(1, :n / 50) i;
 CREATE TABLE public.loose AS SELECT 'l' || i AS name, 8 AS cpus FROM generate_series(1, 100) i;
 SELECT attach('attached');
+CREATE TABLE public.booked AS SELECT timeline_agg(during, share) AS t, tstzrange(now(), now() + '1 day') AS w FROM allocations;
 SELECT count(*) FROM poll_events('bench');
 VACUUM (FREEZE, ANALYZE);
 CHECKPOINT;

@@ -33,7 +33,7 @@ static void visit_claim(Counts *counts, const Supposed *overruns, const CapClaim
     }
 }
 
-void cap_conflicts_visit(CapConflictVisitor visit, void *state) {
+void cap_conflicts_visit(const Allocations *only, CapConflictVisitor visit, void *state) {
     Caps *caps = caps_read();
     UseReader reader;
     ListCell *cell;
@@ -42,7 +42,11 @@ void cap_conflicts_visit(CapConflictVisitor visit, void *state) {
         return;
     use_reader_open(&reader, caps, GetActiveSnapshot(), (Span){clock_now(), INSTANT_MAX});
 
-    NodeUses uses = use_reader_owners(&reader, NULL);
+    NodeUses uses = only ? (NodeUses){0} : use_reader_owners(&reader, NULL);
+    for (size_t i = 0; only && i < only->count; i++)
+        use_reader_spread(&reader, &only->items[i],
+                          use_reader_owned(&reader, only->items[i].reservation), &uses);
+
     List *claims = cap_claims_of(&reader, &uses);
     Counts *counts = cap_claims_count(caps, claims, GetActiveSnapshot());
     Supposed *overruns = supposed_overruns(counts, GetActiveSnapshot());

@@ -1,5 +1,6 @@
 -- Under row security, a row with no node is hidden too, as is the cause of missed changes.
 -- Either may name a hidden node. The planner keeps the barrier only if the UNION is in a subquery.
+-- These small tables are seldom analyzed, so a subquery for each row would have the server compile the plan.
 CREATE VIEW nodegroup.attach_errors WITH (security_barrier) AS
 SELECT source, key, name, error FROM (
 SELECT source::regclass, nullif(key, '') AS key, CASE WHEN key <> '' OR copies = 1 THEN name END AS name, error
@@ -10,14 +11,15 @@ WHERE error IS NOT NULL
            THEN nodegroup._sees_node(node_id) END
 UNION ALL
 SELECT a.source, NULL, NULL, trouble.error
-FROM nodegroup.attachments a LEFT JOIN nodegroup._attached_sources s ON s.source = a.source,
-     LATERAL (SELECT pg_catalog.string_agg(DISTINCT f.error, '; ') FROM nodegroup._attach_faults f
-              WHERE f.source = a.source) AS faults (missed),
+FROM nodegroup.attachments a LEFT JOIN nodegroup._attached_sources s ON s.source = a.source
+     LEFT JOIN (SELECT source, pg_catalog.string_agg(DISTINCT error, '; ') AS missed FROM nodegroup._attach_faults
+                GROUP BY source) AS faults ON faults.source = a.source
+     LEFT JOIN pg_catalog.pg_class c ON c.oid = a.source,
      nodegroup._source_fault(a.source, compares => missed IS NULL) AS fault,
      LATERAL (SELECT CASE
-         WHEN s.relation <> a.source AND NOT EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = a.source)
+         WHEN s.relation <> a.source AND c.oid IS NULL
              THEN 'the source ' || s.name || ' was not restored, or was dropped; call detach'
-         WHEN s.name IS NOT NULL AND NOT EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = a.source)
+         WHEN s.name IS NOT NULL AND c.oid IS NULL
              THEN 'the source ' || s.name || ' was dropped; make it again and attach it, or call detach'
          WHEN fault IS NOT NULL THEN fault
          WHEN missed IS NOT NULL AND pg_catalog.row_security_active('nodegroup.nodes'::regclass)

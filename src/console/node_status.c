@@ -5,9 +5,9 @@
 #include "utils/timestamp.h"
 
 #include "pg/clock.h"
-#include "pg/result_row.h"
 #include "types/resources_datum.h"
 #include "tables/device_json.h"
+#include "index/keyed_rows.h"
 
 static const char *state_of(const OccupancyStep *step) {
     if (step->maintenance)
@@ -79,7 +79,7 @@ static Holder without_continued(Holder holder) {
     return holder;
 }
 
-static void put_status(const ClaimedNode *node, void *result) {
+static void put_status(const ClaimedNode *node, void *rows) {
     Instant now = clock_now();
     Holder holder = without_continued(node->holder);
     Occupancy occupancy = occupancy_of(&holder);
@@ -112,12 +112,20 @@ static void put_status(const ClaimedNode *node, void *result) {
                     step->during.end == INSTANT_MAX,
                     !step->maintenance,
                     !devices.count};
-    result_row_put(result, values, nulls, lengthof(values));
+    keyed_rows_put(rows, (RowKey){node->id}, values, nulls, lengthof(values));
 }
 
-PG_FUNCTION_INFO_V1(nodegroup_claimed_nodes);
-Datum nodegroup_claimed_nodes(PG_FUNCTION_ARGS) {
-    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-    claimed_nodes_visit((Span){clock_now(), INSTANT_MAX}, put_status, fcinfo->resultinfo);
+static size_t read_node(KeyedRows *rows, int64 id) {
+    claimed_node_visit((Span){clock_now(), INSTANT_MAX}, id, put_status, rows);
+    return claimed_nodes_are_secured() ? 50 : 8;
+}
+
+static void read_fleet(KeyedRows *rows) {
+    claimed_nodes_visit((Span){clock_now(), INSTANT_MAX}, put_status, rows);
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_claimed_node);
+Datum nodegroup_claimed_node(PG_FUNCTION_ARGS) {
+    keyed_rows_return(fcinfo, (RowKey){PG_GETARG_INT64(0)}, (KeyedSource){read_node, read_fleet});
     return (Datum)0;
 }

@@ -1,8 +1,8 @@
-CREATE FUNCTION nodegroup._claimed_nodes()
+CREATE FUNCTION nodegroup._claimed_node(id bigint)
     RETURNS TABLE (node_id bigint, state text, free nodegroup.resources, reservations bigint[],
                    until timestamptz, maintenance bigint, free_devices jsonb)
-    LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'nodegroup_claimed_nodes';
-COMMENT ON FUNCTION nodegroup._claimed_nodes() IS 'internal: what holds each node that has an unfinished claim';
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 1 AS 'MODULE_PATHNAME', 'nodegroup_claimed_node';
+COMMENT ON FUNCTION nodegroup._claimed_node(bigint) IS 'internal: what holds a node, if it has an unfinished claim';
 
 CREATE FUNCTION nodegroup._available_capacity(capacity nodegroup.resources, devices jsonb) RETURNS nodegroup.resources
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
@@ -26,7 +26,7 @@ SELECT n.name AS node,
             THEN (SELECT string_agg(DISTINCT r.owner COLLATE "C", ', ' ORDER BY r.owner COLLATE "C")
                   FROM nodegroup.reservations r WHERE r.id = ANY (c.reservations) AND r.kind = 'booking')
                  COLLATE "default" END AS owner
-FROM nodegroup.nodes n LEFT JOIN nodegroup._claimed_nodes() c ON c.node_id = n.id
+FROM nodegroup.nodes n LEFT JOIN nodegroup._claimed_node(n.id) c ON true
 ORDER BY n.id;
 COMMENT ON VIEW nodegroup.node_status IS 'what each node is doing now';
 COMMENT ON COLUMN nodegroup.node_status.state IS 'idle, shared, exclusive, cleaning, maintenance or unavailable';
@@ -35,16 +35,6 @@ COMMENT ON COLUMN nodegroup.node_status.until IS 'when one or its turnaround nex
 COMMENT ON COLUMN nodegroup.node_status.owner IS 'of the bookings that hold it now; several are parted by commas';
 
 CREATE VIEW nodegroup.device_status WITH (security_invoker) AS
-WITH holders AS (
-    SELECT a.node_id, term, name, array_agg(DISTINCT a.reservation) AS reservations
-    FROM (SELECT reservation, node_id, devices FROM nodegroup.allocations
-          WHERE coalesce(upper(during), 'infinity') > nodegroup._now() AND lower(during) <= nodegroup._now()
-          UNION ALL
-          SELECT reservation, node_id, devices FROM nodegroup.allocations last JOIN nodegroup.reservations r ON r.id = reservation
-          WHERE r.overruns_at <= nodegroup._now() AND upper(last.during) = r.overruns_at) a,
-         jsonb_each(a.devices) AS held (term, amounts), jsonb_object_keys(amounts) AS name
-    GROUP BY a.node_id, term, name
-)
 SELECT d.node, d.term, d.name AS device,
        CASE WHEN NOT (n.available AND d.available) THEN 'unavailable'
             WHEN c.state = 'maintenance' THEN 'maintenance'
@@ -53,8 +43,11 @@ SELECT d.node, d.term, d.name AS device,
             WHEN room.free > 0 THEN 'shared' ELSE 'full' END AS state,
        room.free, h.reservations, d.properties
 FROM nodegroup.devices d JOIN nodegroup.nodes n ON n.id = d.node_id
-     LEFT JOIN nodegroup._claimed_nodes() c ON c.node_id = d.node_id
-     LEFT JOIN holders h ON (h.node_id, h.term, h.name) = (d.node_id, d.term, d.name),
+     LEFT JOIN nodegroup._claimed_node(d.node_id) c ON true,
+     LATERAL (SELECT array_agg(DISTINCT a.reservation) FROM nodegroup.allocations a
+              WHERE a.reservation = ANY (c.reservations) AND a.node_id = d.node_id AND a.devices -> d.term ? d.name
+                AND (a.during @> nodegroup._now() OR upper(a.during) = (
+                     SELECT overruns_at FROM nodegroup.reservations WHERE id = a.reservation AND overruns_at <= nodegroup._now()))) AS h (reservations),
      LATERAL (SELECT CASE WHEN NOT (n.available AND d.available) THEN 0 WHEN c.node_id IS NULL THEN 1
                           ELSE coalesce((c.free_devices -> d.term -> d.name)::numeric, 0) END) AS room (free)
 ORDER BY d.node_id, d.term, d.position;
@@ -65,7 +58,7 @@ COMMENT ON COLUMN nodegroup.device_status.reservations IS 'those that have some 
 
 -- It finds the allocations by the expression of allocations_by_end, which skips history.
 CREATE VIEW nodegroup.reservation_status WITH (security_invoker) AS
-WITH allocated AS (
+WITH unfinished AS (
     SELECT a.reservation,
            bool_or(a.during @> nodegroup._now()) AS is_current,
            min(lower(a.during)) AS starts,
@@ -75,14 +68,13 @@ WITH allocated AS (
     FROM nodegroup.allocations a JOIN nodegroup.nodes n ON n.id = a.node_id
     WHERE coalesce(upper(a.during), 'infinity') > nodegroup._now()
     GROUP BY a.reservation
-), unfinished AS (
-    TABLE allocated
     UNION ALL
     -- A group may be under maintenance while it has no node.
-    SELECT reservation, NULL, lower(during), upper(during), 0, NULL FROM nodegroup._unfinished_group_maintenance()
-    WHERE reservation NOT IN (SELECT reservation FROM allocated)
+    SELECT reservation, NULL, lower(during), upper(during), 0, NULL FROM nodegroup._unfinished_group_maintenance() g
+    WHERE NOT EXISTS (SELECT FROM nodegroup.allocations a JOIN nodegroup.nodes n ON n.id = a.node_id
+                      WHERE a.reservation = g.reservation AND coalesce(upper(a.during), 'infinity') > nodegroup._now() OFFSET 0)
 )
-SELECT r.id, coalesce(r.name, r.reason) AS name, r.owner,
+SELECT u.reservation AS id, coalesce(r.name, r.reason) AS name, r.owner,
        CASE WHEN r.kind = 'maintenance' THEN 'maintenance'
             WHEN u.is_current THEN 'active'
             ELSE 'planned' END AS state,
@@ -93,9 +85,9 @@ SELECT r.id, coalesce(r.name, r.reason) AS name, r.owner,
        nodegroup._labels(r.request, r.choice) AS labels
 FROM unfinished u,
      -- OFFSET keeps this a look-up by id.
-     LATERAL (SELECT id, name, reason, owner, kind, request, choice FROM nodegroup.reservations
+     LATERAL (SELECT name, reason, owner, kind, request, choice FROM nodegroup.reservations
               WHERE id = u.reservation OFFSET 0) AS r
-ORDER BY u.starts, r.id;
+ORDER BY u.starts, u.reservation;
 COMMENT ON VIEW nodegroup.reservation_status IS 'the reservations that have not finished';
 COMMENT ON COLUMN nodegroup.reservation_status.name IS 'for maintenance, its reason';
 COMMENT ON COLUMN nodegroup.reservation_status.state IS 'active, planned or maintenance';

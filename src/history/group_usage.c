@@ -14,6 +14,7 @@
 #include "tables/held_groups.h"
 #include "tables/vocabulary.h"
 #include "history/resource_hours.h"
+#include "history/usage.h"
 
 #define MAX_PROPERTIES 64
 
@@ -26,6 +27,7 @@ typedef struct GroupHours {
 typedef struct GroupSums {
     MemoryContext context;
     TermList properties;
+    IdList plans;
     bool has_nodes, is_found[MAX_PROPERTIES];
     NameTable keys;
     size_t count, capacity;
@@ -102,8 +104,14 @@ static void add_to_groups(GroupSums *sums, const NodeState *node, const Occupanc
 
 static void add_state(const NodeState *node, void *state) {
     GroupSums *sums = state;
-    Occupancy occupancy = occupancy_of_use(&node->holder);
+    Holder holder = node->holder;
 
+    holder.claims = (Claims){0};
+    NG_FOREACH (claim, node->holder.claims.items, node->holder.claims.count)
+        if (id_list_find(&sums->plans, claim->reservation) < 0)
+            claims_add(&holder.claims, *claim);
+
+    Occupancy occupancy = occupancy_of_use(&holder);
     sums->has_nodes = true;
     for (int i = 0; i < sums->properties.count; i++)
         if (!sums->is_found[i])
@@ -162,7 +170,8 @@ Datum nodegroup_group_usage(PG_FUNCTION_ARGS) {
 
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     GroupSums sums = {.context = CurrentMemoryContext,
-                      .properties = read_properties(PG_GETARG_DATUM(1))};
+                      .properties = read_properties(PG_GETARG_DATUM(1)),
+ .plans = usage_plans()};
     node_states_visit(during, add_state, &sums);
     check_properties(&sums);
 

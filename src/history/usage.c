@@ -66,7 +66,7 @@ typedef struct OwnedClaim {
 } OwnedClaim;
 
 /* The first condition is that of the index on unfinished jobs. */
-static IdList read_plans(void) {
+IdList usage_plans(void) {
     static SqlQuery read = {"SELECT reservation FROM nodegroup.jobs"
                             " WHERE state NOT IN ('succeeded', 'failed', 'cancelled')"
                             " AND state = 'planned' AND reservation + 0 IS NOT NULL"};
@@ -211,7 +211,7 @@ void usage_read(Span during, const UsageReader *reader) {
     Tables tables;
 
     view_lock_tables(&tables);
-    sums.plans = read_plans();
+    sums.plans = usage_plans();
     query_each_row((SqlQuery){OWNERS_QUERY, {TIMESTAMPTZOID, TIMESTAMPTZOID}},
                    (QueryRun){.values = bounds, .read_only = true}, take_owner, &sums);
     /* The table of names grows during a search, and later searches run in a short-lived context. */

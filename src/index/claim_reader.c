@@ -232,6 +232,55 @@ static void walk_group_member(void *state, TupleTableSlot *row) {
     move_on(walk, 0);
 }
 
+/* Where a policy hides a node, the extension's own policy hides its allocations too. */
+bool claimed_nodes_are_secured(void) {
+    Tables tables;
+
+    view_lock_tables(&tables);
+
+    bool hides_allocations = tables_check_access(&tables, TABLE_ALLOCATIONS);
+    return tables_check_access(&tables, TABLE_NODES) || hides_allocations;
+}
+
+/* Reads the overruns and the held groups that the user may see. */
+static void read_visible_holders(ClaimReader *reader, bool is_secured) {
+    read_overruns(reader, is_secured);
+    query_each_row(
+        (SqlQuery){ENDING_AFTER_QUERY " AND exclusive_groups IS NOT NULL", {TIMESTAMPTZOID}},
+        (QueryRun){.values = (Datum[]){TimestampTzGetDatum(reader->range.start)}, .read_only = true},
+        take_group_holder, reader);
+}
+
+void claimed_node_visit(Span range, int64 id, ClaimedNodeVisitor visit, void *state) {
+    ClaimReader reader;
+    NodeInProgress reading = {.reader = &reader, .context = CurrentMemoryContext, .node.id = id};
+    Datum values[] = {TimestampTzGetDatum(range.start), Int64GetDatum(id)};
+    QueryRun run = {.values = values, .read_only = true};
+    bool is_visible = true;
+
+    claim_reader_open(&reader, GetActiveSnapshot(), range);
+    if (claimed_nodes_are_secured()) {
+        is_visible = query_run_once((SqlQuery){"SELECT FROM ONLY nodegroup.nodes"
+                                               " WHERE id OPERATOR(pg_catalog.=) $2",
+                                               {TIMESTAMPTZOID, INT8OID}},
+                                    run)
+                         .count;
+        read_visible_holders(&reader, true);
+        query_each_row((SqlQuery){"SELECT * FROM ONLY nodegroup.allocations"
+                                  " WHERE node_id OPERATOR(pg_catalog.=) $2"
+                                  " AND " HELD_UNTIL_SQL " OPERATOR(pg_catalog.>) $1",
+                                  {TIMESTAMPTZOID, INT8OID}},
+                       run, take_allocation, &reading);
+        read_rows(&reading, TABLE_NODES, take_node);
+        list_claims(&reading);
+    } else {
+        reading.node = claim_reader_node(&reader, id);
+    }
+    if (is_visible && reading.node.holder.claims.count)
+        visit(&reading.node, state);
+    claim_reader_close(&reader);
+}
+
 void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state) {
     QueryRun run = {.values = (Datum[]){TimestampTzGetDatum(range.start)}, .read_only = true};
     ClaimReader reader;
@@ -243,13 +292,8 @@ void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state) {
         .visit = visit,
         .state = state};
 
-    /* Where a policy hides a node, the extension's own policy hides its allocations too. */
     claim_reader_open(&reader, GetActiveSnapshot(), range);
-    read_overruns(&reader, tables_check_access(&reader.tables, TABLE_ALLOCATIONS));
-    tables_check_access(&reader.tables, TABLE_NODES);
-    query_each_row(
-        (SqlQuery){ENDING_AFTER_QUERY " AND exclusive_groups IS NOT NULL", {TIMESTAMPTZOID}}, run,
-        take_group_holder, &reader);
+    read_visible_holders(&reader, claimed_nodes_are_secured());
 
     /* Adding zero keeps the planner from an index that would lead through all history. */
     query_each_row((SqlQuery){ENDING_AFTER_QUERY " ORDER BY node_id OPERATOR(pg_catalog.+) 0",

@@ -1,16 +1,19 @@
 /* A conflict is a violated claim, or a rule of its request that a placement no longer meets. */
 #include "reservation/conflicts.h"
 
+#include "access/htup_details.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "core/base/sort.h"
 #include "pg/clock.h"
-#include "pg/result_row.h"
 #include "types/window_datum.h"
+#include "tables/turnarounds.h"
 #include "tables/vocabulary.h"
 #include "index/claim_reader.h"
+#include "index/keyed_rows.h"
 #include "index/view.h"
 #include "request/request_stored.h"
 #include "caps/cap_conflicts.h"
@@ -250,7 +253,7 @@ static void check_rules(ConflictSearch *search) {
         view_read(&view, check_placements, search);
 }
 
-Conflicts conflicts_of(const Allocations *rows) {
+static ConflictSearch search_reservation(const Allocations *rows) {
     ConflictSearch search = {
         .context = CurrentMemoryContext, .now = clock_now(), .only = rows->items};
     MemoryContext per_node =
@@ -270,7 +273,11 @@ Conflicts conflicts_of(const Allocations *rows) {
     MemoryContextDelete(per_node);
     claim_reader_close(&reader);
     check_rules(&search);
-    return search.found;
+    return search;
+}
+
+Conflicts conflicts_of(const Allocations *rows) {
+    return search_reservation(rows).found;
 }
 
 Conflicts conflicts_with_rules(const Allocations *rows) {
@@ -310,22 +317,56 @@ static void add_cap_conflict(void *state, int64 reservation, int64 node, Span du
                      cap->is_pool ? "pool" : "limit", during, 0);
 }
 
-PG_FUNCTION_INFO_V1(nodegroup_find_conflicts);
-Datum nodegroup_find_conflicts(PG_FUNCTION_ARGS) {
-    ConflictSearch search = {.context = CurrentMemoryContext, .now = clock_now()};
-
-    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-    claimed_nodes_visit((Span){search.now, INSTANT_MAX}, check_claims, &search);
-    check_rules(&search);
-    cap_conflicts_visit(add_cap_conflict, &(CapConflicts){&search, .places.width = 4});
-    NG_FOREACH (conflict, search.found.items, search.found.count) {
-        Datum values[] = {Int64GetDatum(conflict->reservation), CStringGetTextDatum(conflict->node),
-                          window_to_datum(conflict->during), CStringGetTextDatum(conflict->cause),
+/* Adds those with limits and pools, and hands over all. `booked` is as for cap_conflicts_visit. */
+static void put_conflicts(KeyedRows *result, ConflictSearch *search, const Allocations *booked) {
+    cap_conflicts_visit(booked, add_cap_conflict, &(CapConflicts){search, .places.width = 4});
+    NG_FOREACH (conflict, search->found.items, search->found.count) {
+        Datum values[] = {CStringGetTextDatum(conflict->node), window_to_datum(conflict->during),
+                          CStringGetTextDatum(conflict->cause),
                           Int64GetDatum(conflict->blocked_by)};
-        bool nulls[] = {false, false, false, false, !conflict->blocked_by};
+        bool nulls[] = {false, false, false, !conflict->blocked_by};
 
-        result_row_put((ReturnSetInfo *)fcinfo->resultinfo, values, nulls, lengthof(values));
+        keyed_rows_put(result, (RowKey){conflict->reservation, conflict->node_id}, values, nulls,
+                       lengthof(values));
         ng_check_interrupts();
     }
+}
+
+static size_t read_reservation(KeyedRows *result, int64 reservation) {
+    static SqlQuery query = {"SELECT * FROM ONLY nodegroup.allocations"
+                             " WHERE reservation OPERATOR(pg_catalog.=) $1 AND NOT maintenance"
+                             " AND " HELD_UNTIL_SQL " OPERATOR(pg_catalog.>) $2",
+                             {INT8OID, TIMESTAMPTZOID}};
+    Datum values[] = {Int64GetDatum(reservation), TimestampTzGetDatum(clock_now())};
+    QueryResult found = query_run(&query, (QueryRun){.values = values, .read_only = true});
+    Allocations rows = {0};
+
+    for (uint64 i = 0; i < found.count; i++) {
+        Datum columns[MaxHeapAttributeNumber];
+        bool nulls[MaxHeapAttributeNumber];
+
+        heap_deform_tuple(found.rows[i], found.columns, columns, nulls);
+        allocations_add(&rows, allocation_from_columns(found.columns, columns, nulls));
+    }
+    if (rows.count && allocations_range(&rows).end > clock_now()) {
+        ConflictSearch search = search_reservation(&rows);
+        put_conflicts(result, &search, &rows);
+    }
+    return 70 + 2 * rows.count;
+}
+
+static void read_fleet(KeyedRows *result) {
+    ConflictSearch search = {.context = CurrentMemoryContext, .now = clock_now()};
+
+    claimed_nodes_visit((Span){search.now, INSTANT_MAX}, check_claims, &search);
+    check_rules(&search);
+    put_conflicts(result, &search, NULL);
+}
+
+/* The search of one reservation passes row security by, so it serves only those who have none. */
+PG_FUNCTION_INFO_V1(nodegroup_find_conflicts);
+Datum nodegroup_find_conflicts(PG_FUNCTION_ARGS) {
+    keyed_rows_return(fcinfo, (RowKey){PG_GETARG_INT64(0), PG_GETARG_INT64(1)},
+                      (KeyedSource){read_reservation, read_fleet, .needs_all = claimed_nodes_are_secured});
     return (Datum)0;
 }

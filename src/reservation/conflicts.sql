@@ -1,14 +1,19 @@
-CREATE FUNCTION nodegroup._find_conflicts()
-    RETURNS TABLE (reservation bigint, node text, during tstzrange, cause text, blocked_by bigint)
-    LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 100 AS 'MODULE_PATHNAME', 'nodegroup_find_conflicts';
-COMMENT ON FUNCTION nodegroup._find_conflicts() IS 'internal: the broken stretches of bookings, which may overlap';
+CREATE FUNCTION nodegroup._find_conflicts(reservation bigint, node_id bigint)
+    RETURNS TABLE (node text, during tstzrange, cause text, blocked_by bigint)
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 1 AS 'MODULE_PATHNAME', 'nodegroup_find_conflicts';
+COMMENT ON FUNCTION nodegroup._find_conflicts(bigint, bigint) IS 'internal: the broken stretches of a booking on a node, which may overlap';
+
+-- As a subquery, it would be charged to every allocation, and the server would compile the plan.
+CREATE FUNCTION nodegroup._if_visible(reservation bigint) RETURNS bigint LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED
+RETURN (SELECT id FROM nodegroup.reservations WHERE id = reservation);
+COMMENT ON FUNCTION nodegroup._if_visible(bigint) IS 'internal: the id of a reservation, unless row security hides it';
 
 CREATE VIEW nodegroup.conflicts WITH (security_invoker) AS
-SELECT c.reservation, c.node COLLATE "C" AS node, unnest(range_agg(c.during)) AS during, c.cause, blocker.id AS blocked_by
-FROM nodegroup._find_conflicts() c
-     -- This leaves out one that row security hides. OFFSET keeps it a look-up by id.
-     LEFT JOIN LATERAL (SELECT id FROM nodegroup.reservations WHERE id = c.blocked_by OFFSET 0) AS blocker ON true
-GROUP BY c.reservation, c.node, c.cause, blocker.id;
+SELECT a.reservation, a.node, unnest(range_agg(c.during)) AS during, c.cause, nodegroup._if_visible(c.blocked_by) AS blocked_by
+FROM (SELECT DISTINCT reservation, node_id, node FROM ONLY nodegroup.allocations
+      WHERE coalesce(upper(during), 'infinity') > nodegroup._now()) AS a
+     JOIN nodegroup._find_conflicts(a.reservation, a.node_id) c ON c.node COLLATE "C" = a.node
+GROUP BY a.reservation, a.node, c.cause, nodegroup._if_visible(c.blocked_by);
 COMMENT ON VIEW nodegroup.conflicts IS
     'the unfinished stretches of bookings that maintenance or an inventory change has broken';
 COMMENT ON COLUMN nodegroup.conflicts.during IS 'the broken stretch, from now on';

@@ -4,10 +4,6 @@ COMMENT ON FUNCTION nodegroup._blocked_jobs(text) IS 'The jobs of a DAG that can
 
 -- OFFSET has each DAG worked out once, and only if the query wants it.
 CREATE VIEW nodegroup.job_status WITH (security_invoker) AS
-WITH damaged AS MATERIALIZED (
-    SELECT reservation, format('%s on %s', string_agg(DISTINCT cause, ', ' ORDER BY cause), nodegroup.hostlist_agg(node)) AS reason
-    FROM nodegroup.conflicts GROUP BY reservation
-)
 SELECT d.name AS dag, j.name AS job, d.owner, coalesce(derived.state, j.state) AS state,
        CASE derived.state
            WHEN 'blocked' THEN format('job "%s" %s %s', j.ancestor, CASE j.ancestor_state WHEN 'failed' THEN 'has' ELSE 'is' END,
@@ -26,7 +22,9 @@ FROM nodegroup.dags d
          FROM nodegroup.jobs j LEFT JOIN nodegroup._blocked_jobs(d.name) b ON b.job COLLATE "C" = j.name
          WHERE j.dag = d.name OFFSET 0) j
      LEFT JOIN nodegroup.reservations r ON r.id = j.reservation
-     LEFT JOIN damaged ON damaged.reservation = j.reservation
+     LEFT JOIN LATERAL (
+         SELECT string_agg(DISTINCT cause, ', ' ORDER BY cause) || ' on ' || nodegroup.hostlist_agg(node) AS reason
+         FROM nodegroup.conflicts c WHERE j.state = 'running' AND c.reservation = j.reservation) AS damaged ON true
      CROSS JOIN LATERAL (SELECT CASE
          WHEN j.ancestor IS NOT NULL THEN 'blocked'
          WHEN j.state <> 'running' THEN NULL

@@ -57,9 +57,10 @@ conflicts: TABLE nodegroup.conflicts
 bucket_heaps: SELECT FROM nodegroup.bucket_heaps LIMIT 0
 _bucket_heaps: SELECT pg_catalog.pg_typeof(pg_catalog.count(*)) FROM nodegroup._bucket_heaps()
 _shared_indexes: SELECT pg_catalog.pg_typeof(pg_catalog.count(*)) FROM nodegroup._shared_indexes()
-_find_conflicts: SELECT * FROM nodegroup._find_conflicts()
+_find_conflicts: SELECT * FROM nodegroup._find_conflicts(1, 1)
 _unfinished_group_maintenance: SELECT * FROM nodegroup._unfinished_group_maintenance()
-_claimed_nodes: SELECT * FROM nodegroup._claimed_nodes() ORDER BY 1
+_claimed_node: SELECT * FROM nodegroup._claimed_node(1)
+_nestings: SELECT * FROM nodegroup._nestings()
 _report_grouping: SELECT nodegroup._report_grouping()
 _report_map: SELECT nodegroup._report_map('rack')
 _report_groups: SELECT * FROM nodegroup._report_groups('rack')

@@ -2,3 +2,4 @@
 \i src/tables/group_maintenance.sql
 \i src/tables/vocabulary_checks.sql
 \i src/tables/vocabulary_changes.sql
+\i src/tables/topology.sql
