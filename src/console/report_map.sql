@@ -5,12 +5,14 @@ RETURN replace(replace(replace(replace(replace(left(plain, 120),
        || CASE WHEN length(plain) > 120 THEN '&hellip;' ELSE '' END;
 COMMENT ON FUNCTION nodegroup._html(text) IS 'internal: a label, shortened and escaped for an element or an attribute';
 
+CREATE FUNCTION nodegroup._property_counts() RETURNS TABLE (key text, nodes bigint, groups bigint)
+    LANGUAGE c STABLE PARALLEL SAFE ROWS 20 AS 'MODULE_PATHNAME', 'nodegroup_property_counts';
+COMMENT ON FUNCTION nodegroup._property_counts() IS 'internal: how many nodes have each property, and how many values; an array is one';
+
 CREATE FUNCTION nodegroup._report_grouping() RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     SELECT key
-    FROM (SELECT key, count(*) AS nodes, count(DISTINCT value) AS groups
-          FROM nodegroup.nodes, jsonb_each(properties) GROUP BY key) AS candidates,
-         (SELECT count(*) FROM nodegroup.nodes) AS fleet (size)
+    FROM nodegroup._property_counts(), (SELECT count(*) FROM nodegroup.nodes) AS fleet (size)
     ORDER BY groups BETWEEN 2 AND least(400, nodes - 1) DESC, nodes * 2 > size DESC,
              array_position('{rack,switch,infiniband,chassis,zone,partition}', key),
              abs(ln(groups / sqrt(size))), key COLLATE "C"
@@ -22,14 +24,15 @@ COMMENT ON FUNCTION nodegroup._report_grouping() IS 'internal: the property that
 CREATE FUNCTION nodegroup._report_groups(group_by text)
     RETURNS TABLE (id bigint, node text, available boolean, value text, place bigint)
     LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-    SELECT *, dense_rank() OVER (ORDER BY value IS NULL, substring(value FROM '^[^0-9]*'),
-                                 substring(value FROM '[0-9]{1,18}')::bigint, value)
+    SELECT unnest(array_agg(id)), unnest(array_agg(name)), unnest(array_agg(available)), value,
+           rank() OVER (ORDER BY value IS NULL, substring(value FROM '^[^0-9]*'), substring(value FROM '[0-9]{1,18}')::bigint, value)
     FROM (SELECT id, name, available,
                  CASE jsonb_typeof(properties -> group_by) WHEN 'array'
                       THEN (SELECT string_agg(e, ', ' ORDER BY e COLLATE "C")
                             FROM jsonb_array_elements_text(properties -> group_by) AS e)
                       ELSE properties ->> group_by END COLLATE "C" AS value
           FROM nodegroup.nodes) AS labelled
+    GROUP BY value
 $$;
 COMMENT ON FUNCTION nodegroup._report_groups(text) IS 'internal: each node with its group in the report, and the group''s place';
 
@@ -40,35 +43,35 @@ CREATE FUNCTION nodegroup._report_map(group_by text) RETURNS text
     WITH states (state, place) AS (
         SELECT * FROM unnest('{exclusive,shared,cleaning,idle,maintenance,unavailable}'::text[]) WITH ORDINALITY
     ), tiles AS (
-        SELECT g.id, s.*, g.value COLLATE "C" AS value, least(g.place, 401) AS tile, count(*) OVER () <= 1500 AS has_cells
+        SELECT g.id, s.state, g.value COLLATE "C" AS value, least(g.place, 401) AS tile,
+               CASE WHEN (SELECT count(*) <= 1500 FROM nodegroup.nodes) THEN
+                    format('<i class="%s" title="%s"></i>', state,
+                           concat_ws('&#10;', nodegroup._html(s.node) || ': ' || state,
+                                     'free: ' || nodegroup._html(nullif(free::text, '')),
+                                     'owner: ' || nodegroup._html(owner), nodegroup._html(reason))) END AS cell
         FROM nodegroup.node_status s JOIN nodegroup._report_groups(group_by) g ON g.node = s.node COLLATE "C"
+    ), counted AS (
+        SELECT tile, state, count(*) AS nodes, min(value) AS value FROM tiles GROUP BY tile, state
     ), bars AS (
-        SELECT tile, string_agg(format('<i class="%s" style="flex:%s"></i>', state, nodes), '' ORDER BY place) AS bar,
-               string_agg(nodes || ' ' || state, ', ' ORDER BY place) AS counts
-        FROM (SELECT tile, state, count(*) AS nodes FROM tiles GROUP BY tile, state) AS t
-             JOIN states USING (state)
-        GROUP BY tile
-    ), drawn AS (
-        SELECT tile, count(*) AS nodes, count(*) FILTER (WHERE state = 'idle') AS idle,
+        SELECT tile, sum(nodes) AS nodes, coalesce(sum(nodes) FILTER (WHERE state = 'idle'), 0) AS idle,
                CASE WHEN tile = 401 AND count(value) > 0 THEN '<em>all others</em>'
                     WHEN group_by IS NULL THEN '<em>all nodes</em>'
                     ELSE coalesce(nodegroup._html(min(value)), '<em>none</em>') END AS label,
-               string_agg(format('<i class="%s" title="%s"></i>', state,
-                                 concat_ws('&#10;', nodegroup._html(node) || ': ' || state,
-                                           'free: ' || nodegroup._html(nullif(free::text, '')),
-                                           'owner: ' || nodegroup._html(owner), nodegroup._html(reason))), '' ORDER BY id)
-                   FILTER (WHERE has_cells) AS cells
-        FROM tiles GROUP BY tile
+               string_agg(format('<i class="%s" style="flex:%s"></i>', state, nodes), '' ORDER BY place) AS bar,
+               string_agg(nodes || ' ' || state, ', ' ORDER BY place) AS counts
+        FROM counted JOIN states USING (state) GROUP BY tile
+    ), drawn AS (
+        SELECT tile, string_agg(cell, '' ORDER BY id) AS cells FROM tiles WHERE cell IS NOT NULL GROUP BY tile
     )
     SELECT format(E'<p class="legend">%s</p>\n<div class="map %s">\n%s\n</div>',
         (SELECT string_agg(format('<span><i class="%s"></i>%s <b>%s</b></span>', state, state,
-                                  (SELECT count(*) FROM tiles t WHERE t.state = s.state)), '' ORDER BY place)
+                                  (SELECT coalesce(sum(nodes), 0) FROM counted t WHERE t.state = s.state)), '' ORDER BY place)
          FROM states s),
         CASE WHEN count(cells) > 0 THEN 'cells' ELSE 'bars' END,
         string_agg(format('<div title="%s"%s><h3><span>%s</span><small>%s/%s</small></h3><p>%s</p></div>',
                           counts, CASE WHEN cells IS NOT NULL AND nodes > 100 THEN ' class="wide"' END,
                           label, idle, nodes, coalesce(cells, bar)), E'\n' ORDER BY tile))
-    FROM drawn JOIN bars USING (tile)
+    FROM bars LEFT JOIN drawn USING (tile)
 $$;
 COMMENT ON FUNCTION nodegroup._report_map(text) IS 'internal: the report''s map of the fleet';
 

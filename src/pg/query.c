@@ -44,6 +44,11 @@ static SPIPlanPtr prepare(SqlQuery *query, bool generic) {
     return plan;
 }
 
+/* It stays off until the present nesting level of settings ends. */
+static void turn_off(const char *setting) {
+    set_config_option(setting, "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
 /*
  * A scan that suits a small table would be kept while the table grows, until the next ANALYZE.
  * Only the planning is steered, so that triggers plan their own queries freely.
@@ -54,8 +59,7 @@ static void plan_with_lookups(const SqlQuery *query, ResourceOwner owner) {
     int level = NewGUCNestLevel();
 
     for (int i = 0; i < (query->nested_loops ? 4 : 2); i++)
-        set_config_option(settings[i], "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                          false);
+        turn_off(settings[i]);
     ReleaseCachedPlan(SPI_plan_get_cached_plan(query->plan), owner);
     AtEOXact_GUC(true, level);
 }
@@ -146,8 +150,13 @@ static void deliver_rows(SqlQuery *query, bool keeps_plan, QueryRun run, RowHand
     SPI_finish();
 }
 
+/* The handler does most of the work, so compiling the plan would never pay. */
 void query_each_row(SqlQuery query, QueryRun run, RowHandler handler, void *state) {
+    int level = NewGUCNestLevel();
+
+    turn_off("jit");
     deliver_rows(&query, false, run, handler, state);
+    AtEOXact_GUC(true, level);
 }
 
 void query_stream(SqlQuery *query, QueryRun run, RowHandler handler, void *state) {

@@ -1,9 +1,17 @@
+-- Written out in a view, this would count as 10,000 rows a node, and the server would compile the plan.
+CREATE FUNCTION nodegroup._listed_devices(devices jsonb) RETURNS TABLE (term text, device jsonb, place integer)
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE ROWS 4
+BEGIN ATOMIC
+    SELECT term, device, place::integer
+    FROM jsonb_each(devices) AS list (term, items), jsonb_array_elements(items) WITH ORDINALITY AS listed (device, place);
+END;
+COMMENT ON FUNCTION nodegroup._listed_devices(jsonb) IS 'internal: a row for each of a node''s devices';
+
 -- Devices are kept in their node's row, so its lock, its row security and the index's log cover them.
 CREATE VIEW nodegroup.devices WITH (security_invoker) AS
-SELECT n.id AS node_id, list.term, device ->> 'name' AS name, device - '{name,available}'::text[] AS properties,
-       device -> 'available' IS DISTINCT FROM 'false' AS available, n.name AS node, position::integer
-FROM nodegroup.nodes n, jsonb_each(n.devices) AS list (term, items),
-     jsonb_array_elements(list.items) WITH ORDINALITY AS listed (device, position)
+SELECT n.id AS node_id, listed.term, device ->> 'name' AS name, device - '{name,available}'::text[] AS properties,
+       device -> 'available' IS DISTINCT FROM 'false' AS available, n.name AS node, listed.place AS position
+FROM nodegroup.nodes n, nodegroup._listed_devices(n.devices) AS listed
 WHERE n.devices IS NOT NULL;
 COMMENT ON VIEW nodegroup.devices IS 'the units of the resources that set_devices has made into devices';
 COMMENT ON COLUMN nodegroup.devices.properties IS 'its own; it also has those of its node';
