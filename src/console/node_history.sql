@@ -36,7 +36,7 @@ COMMENT ON FUNCTION nodegroup._apply_aliases(jsonb) IS 'internal: past propertie
 
 -- An allocation proves that its node was there, so a node's oldest known state reaches back to its
 -- first one. Those may have been loaded from another system, or be older than what was pruned.
-CREATE FUNCTION nodegroup._node_states(since timestamptz)
+CREATE FUNCTION nodegroup._node_states(since timestamptz, node_ids bigint[] DEFAULT NULL)
     RETURNS TABLE (number bigint, node text, properties jsonb, capacity nodegroup.resources, available boolean,
                    node_id bigint, during tstzrange)
     LANGUAGE sql STABLE PARALLEL RESTRICTED
@@ -51,7 +51,8 @@ BEGIN ATOMIC
                                 THEN tstzrange(min(lower(a.during)), upper(h.during)) ELSE h.during END
                     FROM nodegroup.allocations a WHERE a.node_id = h.node_id)
                 ELSE h.during END
-    FROM nodegroup.node_history h WHERE coalesce(upper(h.during), 'infinity') > since
+    FROM nodegroup.node_history h WHERE coalesce(upper(h.during), 'infinity') > since AND (node_ids IS NULL OR h.node_id = ANY (node_ids))
     WINDOW in_order AS (ORDER BY h.node_id, h.during ROWS CURRENT ROW);
 END;
-COMMENT ON FUNCTION nodegroup._node_states(timestamptz) IS 'internal: numbers the states of nodes that last beyond an instant';
+COMMENT ON FUNCTION nodegroup._node_states(timestamptz, bigint[]) IS
+    'internal: numbers the states of all or some nodes that last beyond an instant';

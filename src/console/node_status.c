@@ -117,7 +117,7 @@ static void put_status(const ClaimedNode *node, void *rows) {
 
 static size_t read_node(KeyedRows *rows, int64 id) {
     claimed_node_visit((Span){clock_now(), INSTANT_MAX}, id, put_status, rows);
-    return claimed_nodes_are_secured() ? 50 : 8;
+    return claimed_nodes_are_secured() ? 50 : 6;
 }
 
 static void read_fleet(KeyedRows *rows) {

@@ -73,9 +73,10 @@ CREATE FUNCTION nodegroup._report_group_rows(group_by text, shown tstzrange) RET
         SELECT id, 1, '[0,240)' FROM members WHERE NOT available
     ), taken AS (
         SELECT band, drawn AS layer, unnest(range_agg(columns)) AS columns
-        FROM (SELECT id, columns, generate_series(layer, cardinality(nodegroup._report_states())) AS drawn FROM entries) AS e
+        FROM (SELECT id, columns, layer, unnest(ARRAY(SELECT DISTINCT layer FROM entries)) AS drawn FROM entries) AS e
              JOIN members USING (id)
-        GROUP BY band, id, drawn
+        WHERE drawn >= layer
+        GROUP BY id, drawn, band
     ), heights AS (
         -- One node among thousands still shows.
         SELECT band, layer, x, 20 - ceil(20.0 * sum(sum(change)) OVER (PARTITION BY band, layer ORDER BY x) / nodes) AS y

@@ -43,15 +43,9 @@ CREATE FUNCTION nodegroup._report_map(group_by text) RETURNS text
     WITH states (state, place) AS (
         SELECT * FROM unnest('{exclusive,shared,cleaning,idle,maintenance,unavailable}'::text[]) WITH ORDINALITY
     ), tiles AS (
-        SELECT g.id, s.state, g.value COLLATE "C" AS value, least(g.place, 401) AS tile,
-               CASE WHEN (SELECT count(*) <= 1500 FROM nodegroup.nodes) THEN
-                    format('<i class="%s" title="%s"></i>', state,
-                           concat_ws('&#10;', nodegroup._html(s.node) || ': ' || state,
-                                     'free: ' || nodegroup._html(nullif(free::text, '')),
-                                     'owner: ' || nodegroup._html(owner), nodegroup._html(reason))) END AS cell
-        FROM nodegroup.node_status s JOIN nodegroup._report_groups(group_by) g ON g.node = s.node COLLATE "C"
+        SELECT id, node COLLATE "C" AS node, value COLLATE "C" AS value, least(place, 401) AS tile FROM nodegroup._report_groups(group_by)
     ), counted AS (
-        SELECT tile, state, count(*) AS nodes, min(value) AS value FROM tiles GROUP BY tile, state
+        SELECT tile, state, count(*) AS nodes, min(value) AS value FROM nodegroup.node_status JOIN tiles USING (node) GROUP BY tile, state
     ), bars AS (
         SELECT tile, sum(nodes) AS nodes, coalesce(sum(nodes) FILTER (WHERE state = 'idle'), 0) AS idle,
                CASE WHEN tile = 401 AND count(value) > 0 THEN '<em>all others</em>'
@@ -61,7 +55,11 @@ CREATE FUNCTION nodegroup._report_map(group_by text) RETURNS text
                string_agg(nodes || ' ' || state, ', ' ORDER BY place) AS counts
         FROM counted JOIN states USING (state) GROUP BY tile
     ), drawn AS (
-        SELECT tile, string_agg(cell, '' ORDER BY id) AS cells FROM tiles WHERE cell IS NOT NULL GROUP BY tile
+        SELECT tile, string_agg(format('<i class="%s" title="%s"></i>', state,
+                                       concat_ws('&#10;', nodegroup._html(node) || ': ' || state,
+                                                 'free: ' || nodegroup._html(nullif(free::text, '')),
+                                                 'owner: ' || nodegroup._html(owner), nodegroup._html(reason))), '' ORDER BY id) AS cells
+        FROM nodegroup.node_status JOIN tiles USING (node) WHERE (SELECT sum(nodes) FROM counted) <= 1500 GROUP BY tile
     )
     SELECT format(E'<p class="legend">%s</p>\n<div class="map %s">\n%s\n</div>',
         (SELECT string_agg(format('<span><i class="%s"></i>%s <b>%s</b></span>', state, state,

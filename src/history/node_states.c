@@ -21,7 +21,7 @@
 
 /* These queries keep the user's search_path, as row security may need it, and so qualify all. */
 /* clang-format off */
-/* $1 and $2 are the range's start and end. */
+/* $1 and $2 are the range's start and end, and $3 the nodes, or NULL for all. */
 #define STATES_WITH_ALLOCATIONS(condition)                                                         \
     "SELECT number, node_id, node, during, properties, capacity, available, ARRAY("                \
     "  SELECT a FROM ONLY nodegroup.allocations a"                                                 \
@@ -30,17 +30,9 @@
     "  AND a.node_id OPERATOR(pg_catalog.=) s.node_id" condition "),"  \
     " CASE WHEN least($2, pg_catalog.upper(s.during)) OPERATOR(pg_catalog.>) nodegroup._now() THEN" \
     "  (SELECT devices FROM ONLY nodegroup.nodes WHERE id OPERATOR(pg_catalog.=) s.node_id) END"   \
-    " FROM nodegroup._node_states($1) s"
+    " FROM nodegroup._node_states($1, $3) s"
 
 #define HOLDS_GROUP " AND a.exclusive_groups IS NOT NULL"
-#define GROUP_HOLDERS                                                                              \
-    "(SELECT a.node_id FROM ONLY nodegroup.allocations a"                                          \
-    " WHERE " HELD_AFTER_SQL("$1") HOLDS_GROUP ")"
-
-/* EXISTS is tested first, which spares most fleets a pass over the states. */
-#define STATES_HOLDING_GROUPS                                                                      \
-    STATES_WITH_ALLOCATIONS(HOLDS_GROUP)                                                           \
-    " WHERE EXISTS " GROUP_HOLDERS " AND node_id OPERATOR(pg_catalog.=) ANY " GROUP_HOLDERS
 /* clang-format on */
 
 enum StateColumn {
@@ -59,6 +51,7 @@ typedef struct StateWalk {
     Span range;
     MemoryContext context, per_state;
     HeldGroups groups;
+    IdList nodes; /* Those whose states are read next. */
     NodeStateVisitor visit;
     void *state;
 } StateWalk;
@@ -147,25 +140,62 @@ static void take_state(void *state, TupleTableSlot *row) {
     MemoryContextReset(walk->per_state);
 }
 
-void node_states_visit(Span range, NodeStateVisitor visit, void *state) {
+static void take_node(void *state, TupleTableSlot *row) {
+    StateWalk *walk = state;
+    MemoryContext caller = MemoryContextSwitchTo(walk->context);
+
+    id_list_add(&walk->nodes, DatumGetInt64(row->tts_values[0]));
+    MemoryContextSwitchTo(caller);
+}
+
+static void take_group_member(void *state, TupleTableSlot *row) {
+    StateWalk *walk = state;
+    MemoryContext caller = MemoryContextSwitchTo(walk->per_state);
+
+    if (held_groups_contain(&walk->groups, DatumGetJsonbP(row->tts_values[1])))
+        take_node(walk, row);
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(walk->per_state);
+}
+
+/* `nodes` is NULL for all. */
+static void run_query(StateWalk *walk, const char *text, const IdList *nodes, RowHandler handler) {
+    Datum values[] = {TimestampTzGetDatum(walk->range.start), TimestampTzGetDatum(walk->range.end),
+                      nodes ? id_list_to_array(nodes) : 0};
+
+    if (!nodes || nodes->count)
+        query_each_row((SqlQuery){text, {TIMESTAMPTZOID, TIMESTAMPTZOID, INT8ARRAYOID}},
+                       (QueryRun){values, nodes ? NULL : "  n", .read_only = true}, handler, walk);
+}
+
+static void walk_states(Span range, bool only_in_held_groups, NodeStateVisitor visit, void *state) {
     StateWalk walk = {.range = range,
                       .context = CurrentMemoryContext,
                       .per_state = AllocSetContextCreate(CurrentMemoryContext, "nodegroup state",
                                                          ALLOCSET_DEFAULT_SIZES),
                       .visit = visit,
                       .state = state};
-    QueryRun run = {.values =
-                        (Datum[]){TimestampTzGetDatum(range.start), TimestampTzGetDatum(range.end)},
-                    .read_only = true};
     Tables tables;
 
     view_lock_tables(&tables);
     vocabulary_refresh();
-    query_each_row((SqlQuery){STATES_HOLDING_GROUPS, {TIMESTAMPTZOID, TIMESTAMPTZOID}}, run,
-                   take_held_groups, &walk);
-    query_each_row((SqlQuery){STATES_WITH_ALLOCATIONS(""), {TIMESTAMPTZOID, TIMESTAMPTZOID}}, run,
-                   take_state, &walk);
+    run_query(&walk, "SELECT DISTINCT node_id FROM ONLY nodegroup.allocations a"
+                     " WHERE " HELD_AFTER_SQL("$1") HOLDS_GROUP, NULL, take_node);
+    run_query(&walk, STATES_WITH_ALLOCATIONS(HOLDS_GROUP), &walk.nodes, take_held_groups);
+    if (only_in_held_groups) {
+        walk.nodes.count = 0;
+        run_query(&walk, "SELECT node_id, properties FROM nodegroup._node_states($1)", NULL, take_group_member);
+    }
+    run_query(&walk, STATES_WITH_ALLOCATIONS(""), only_in_held_groups ? &walk.nodes : NULL, take_state);
     MemoryContextDelete(walk.per_state);
+}
+
+void node_states_visit(Span range, NodeStateVisitor visit, void *state) {
+    walk_states(range, false, visit, state);
+}
+
+void node_states_visit_held(Span range, NodeStateVisitor visit, void *state) {
+    walk_states(range, true, visit, state);
 }
 
 void node_states_read_fleet(const View *view, Instant since, FleetReader read, void *state) {

@@ -32,6 +32,9 @@ typedef void (*NodeStateVisitor)(const NodeState *node, void *state);
 /* Visits each state that overlaps the range, whether it has claims or not. */
 void node_states_visit(Span range, NodeStateVisitor visit, void *state);
 
+/* The same, of only the nodes that have been in a held group. The states are numbered anew. */
+void node_states_visit_held(Span range, NodeStateVisitor visit, void *state);
+
 /*
  * Like view_read, for an idle fleet that has a node for each state from `since` on. Its id is the
  * state's number. Metrics have no history, so each state has its node's latest.

@@ -71,7 +71,7 @@ static int compare_group_claims(const void *left, const void *right) {
 }
 
 static void gather(PastClaims *past) {
-    node_states_visit(past->range, gather_group_claims, past);
+    node_states_visit_held(past->range, gather_group_claims, past);
     ng_sort(past->items, past->count, sizeof(GroupClaim), compare_group_claims);
     for (size_t i = 0; i < past->count; i++) {
         if (i && past->items[i].node_id == past->items[i - 1].node_id)

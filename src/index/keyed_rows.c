@@ -50,7 +50,7 @@ static KeyedRows *rows_of_call_site(FunctionCallInfo fcinfo) {
     rows->context =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup keyed rows", ALLOCSET_DEFAULT_SIZES);
     rows->columns = CreateTupleDescCopy(((ReturnSetInfo *)fcinfo->resultinfo)->setDesc);
-    rows->budget = 200 + estimated_nodes() / 8;
+    rows->budget = 200 + estimated_nodes() / 4;
     MemoryContextSwitchTo(caller);
     return fcinfo->flinfo->fn_extra = rows;
 }
