@@ -109,6 +109,13 @@ TABLE states;
 SELECT count(*) FROM schedule(plan_depth => -1);
 CALL pg_temp.forget();
 
+-- A plan is nobody's use.
+SELECT add_dag('d'), add_job('d', 'a', 1, :both), add_job('d', 'b', 0, :hour);
+TABLE cycle;
+SELECT amount(used, 'nodes'), amount(hours, 'nodes')
+FROM tstzrange(now() - interval '1 day', now() + interval '1 day') AS during, group_usage(during, '{}'), usage(during);
+CALL pg_temp.forget();
+
 -- A running job outranks plans, but no other booking.
 SELECT add_dag('d'), add_job('d', 'a', 1, :both), add_job('d', 'b', 0, :hour);
 TABLE cycle;

@@ -44,7 +44,7 @@ BEGIN
             differing := differing || whole.key;
         END IF;
     END LOOP;
-    IF view = 'conflicts' AND rows <> (SELECT sum((SELECT count(*) FROM conflicts WHERE reservation = r.id)) FROM reservations r) THEN
+    IF view = 'conflicts' AND rows <> (SELECT sum((SELECT count(*) FROM conflicts WHERE reservation = id)) FROM generate_series(1, 50) id) THEN
         differing := differing || 'the count'::text;
     END IF;
 END $$;

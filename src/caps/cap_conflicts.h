@@ -12,7 +12,7 @@ typedef void (*CapConflictVisitor)(void *state, int64 reservation, int64 node, S
 
 /*
  * Visits their stretches from now on, which may overlap, without regard to row security. `only`
- * has the unfinished allocations of the one booking to look at, or is NULL for all.
+ * has the unfinished allocations of the one booking to look at, by node, or is NULL for all.
  */
 void cap_conflicts_visit(const Allocations *only, CapConflictVisitor visit, void *state);
 

@@ -405,7 +405,7 @@ NodeUses use_reader_owners(UseReader *reader, const IdList *owners) {
         (SqlQuery){owners
                        ? USES_QUERY(" AND r.owner = ANY ($2) AND a.past_owner IS NULL UNION ALL ")
                              USES_QUERY(" AND a.past_owner = ANY ($2)")
-                       : USES_QUERY(""),
+                       : USES_QUERY(" ORDER BY a.node_id + 0"),
                    {TIMESTAMPTZOID, TEXTARRAYOID}},
         (QueryRun){.values = values, .read_only = true}, take_use, &reading);
     PopActiveSnapshot();

@@ -96,7 +96,10 @@ bool use_reader_count(UseReader *reader, UsedNode *node, const NodeUse *use, con
 void use_reader_spread(UseReader *reader, const Allocation *row, const Owned *owned,
                        NodeUses *uses);
 
-/* The uses of these owners within the range or, if the list is NULL, those of all. */
+/*
+ * The uses of these owners within the range or, if the list is NULL, those of all. In that case,
+ * what several allocations have in common has the first of their nodes as its source.
+ */
 NodeUses use_reader_owners(UseReader *reader, const IdList *owners);
 
 #endif

@@ -335,7 +335,7 @@ static void put_conflicts(KeyedRows *result, ConflictSearch *search, const Alloc
 static size_t read_reservation(KeyedRows *result, int64 reservation) {
     static SqlQuery query = {"SELECT * FROM ONLY nodegroup.allocations"
                              " WHERE reservation OPERATOR(pg_catalog.=) $1 AND NOT maintenance"
-                             " AND " HELD_UNTIL_SQL " OPERATOR(pg_catalog.>) $2",
+                             " AND " HELD_UNTIL_SQL " OPERATOR(pg_catalog.>) $2 ORDER BY node_id",
                              {INT8OID, TIMESTAMPTZOID}};
     Datum values[] = {Int64GetDatum(reservation), TimestampTzGetDatum(clock_now())};
     QueryResult found = query_run(&query, (QueryRun){.values = values, .read_only = true});
@@ -366,7 +366,8 @@ static void read_fleet(KeyedRows *result) {
 /* The search of one reservation passes row security by, so it serves only those who have none. */
 PG_FUNCTION_INFO_V1(nodegroup_find_conflicts);
 Datum nodegroup_find_conflicts(PG_FUNCTION_ARGS) {
-    keyed_rows_return(fcinfo, (RowKey){PG_GETARG_INT64(0), PG_GETARG_INT64(1)},
-                      (KeyedSource){read_reservation, read_fleet, .needs_all = claimed_nodes_are_secured});
+    keyed_rows_return(
+        fcinfo, (RowKey){PG_GETARG_INT64(0), PG_GETARG_INT64(1)},
+        (KeyedSource){read_reservation, read_fleet, .needs_all = claimed_nodes_are_secured});
     return (Datum)0;
 }

@@ -11,7 +11,7 @@ COMMENT ON FUNCTION nodegroup._if_visible(bigint) IS 'internal: the id of a rese
 CREATE VIEW nodegroup.conflicts WITH (security_invoker) AS
 SELECT a.reservation, a.node, unnest(range_agg(c.during)) AS during, c.cause, nodegroup._if_visible(c.blocked_by) AS blocked_by
 FROM (SELECT DISTINCT reservation, node_id, node FROM ONLY nodegroup.allocations
-      WHERE coalesce(upper(during), 'infinity') > nodegroup._now()) AS a
+      WHERE coalesce(upper(during), 'infinity') > nodegroup._now() ORDER BY reservation) AS a
      JOIN nodegroup._find_conflicts(a.reservation, a.node_id) c ON c.node COLLATE "C" = a.node
 GROUP BY a.reservation, a.node, c.cause, nodegroup._if_visible(c.blocked_by);
 COMMENT ON VIEW nodegroup.conflicts IS
