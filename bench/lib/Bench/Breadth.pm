@@ -16,7 +16,7 @@ our @EXPORT = qw(breadth);
 my ($SMALL, $LARGE) = (5000, 50_000);
 
 # The first run loads the session's caches. Each is rolled back.
-my $RUNS = 4;
+my $RUNS = 3;
 
 # The calls in bench/sql/breadth_calls.txt, as pairs of a label and a query.
 sub calls {
