@@ -171,7 +171,7 @@ Datum nodegroup_group_usage(PG_FUNCTION_ARGS) {
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     GroupSums sums = {.context = CurrentMemoryContext,
                       .properties = read_properties(PG_GETARG_DATUM(1)),
- .plans = usage_plans()};
+                      .plans = usage_plans()};
     node_states_visit(during, add_state, &sums);
     check_properties(&sums);
 

@@ -179,14 +179,18 @@ static void walk_states(Span range, bool only_in_held_groups, NodeStateVisitor v
 
     view_lock_tables(&tables);
     vocabulary_refresh();
-    run_query(&walk, "SELECT DISTINCT node_id FROM ONLY nodegroup.allocations a"
-                     " WHERE " HELD_AFTER_SQL("$1") HOLDS_GROUP, NULL, take_node);
+    run_query(&walk,
+              "SELECT DISTINCT node_id FROM ONLY nodegroup.allocations a"
+              " WHERE " HELD_AFTER_SQL("$1") HOLDS_GROUP,
+              NULL, take_node);
     run_query(&walk, STATES_WITH_ALLOCATIONS(HOLDS_GROUP), &walk.nodes, take_held_groups);
     if (only_in_held_groups) {
         walk.nodes.count = 0;
-        run_query(&walk, "SELECT node_id, properties FROM nodegroup._node_states($1)", NULL, take_group_member);
+        run_query(&walk, "SELECT node_id, properties FROM nodegroup._node_states($1)", NULL,
+                  take_group_member);
     }
-    run_query(&walk, STATES_WITH_ALLOCATIONS(""), only_in_held_groups ? &walk.nodes : NULL, take_state);
+    run_query(&walk, STATES_WITH_ALLOCATIONS(""), only_in_held_groups ? &walk.nodes : NULL,
+              take_state);
     MemoryContextDelete(walk.per_state);
 }
 

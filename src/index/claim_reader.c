@@ -247,7 +247,8 @@ static void read_visible_holders(ClaimReader *reader, bool is_secured) {
     read_overruns(reader, is_secured);
     query_each_row(
         (SqlQuery){ENDING_AFTER_QUERY " AND exclusive_groups IS NOT NULL", {TIMESTAMPTZOID}},
-        (QueryRun){.values = (Datum[]){TimestampTzGetDatum(reader->range.start)}, .read_only = true},
+        (QueryRun){.values = (Datum[]){TimestampTzGetDatum(reader->range.start)},
+                   .read_only = true},
         take_group_holder, reader);
 }
 
