@@ -73,10 +73,10 @@ BEGIN
     SELECT max(what) INTO found FROM (
         SELECT CASE WHEN is_pool THEN 'pool' ELSE 'limit' END FROM sums WHERE after > greatest(most, before)
         UNION ALL SELECT 'limit' FROM counted c WHERE is_new AND length > longest
-                  AND NOT coalesce(c.during <@ (SELECT range_agg(during) FROM booked WHERE is_released), false)
+                  AND NOT coalesce(c.during <@ (SELECT range_agg(during) FROM booked WHERE is_released AND owner = who), false)
         -- A limit of no nodes at all spares only those that the reservation has.
         UNION ALL SELECT 'limit' FROM counted c WHERE is_new AND term = 'nodes' AND most = 0 AND NOT coalesce(
-                      c.during <@ (SELECT range_agg(during) FROM uses u WHERE u.is_released AND u.node = c.node), false)) refusals (what);
+                      c.during <@ (SELECT range_agg(during) FROM uses u WHERE u.is_released AND u.owner = who AND u.node = c.node), false)) refusals (what);
     RETURN found;
 END
 $$;
@@ -245,31 +245,100 @@ EXCEPTION WHEN SQLSTATE 'NG002' OR SQLSTATE 'NG004' THEN
 END
 $$;
 
--- A change passes if it is within the caps, or leaves no more in use than before.
-CREATE PROCEDURE try_change(q jsonb) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE try_most(q jsonb, start timestamptz) LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT q ?| '{tasks,total,parts}' THEN
+        PERFORM expect((SELECT count(DISTINCT node) FROM pick(q || jsonb_build_object('start', start, 'nodes', '[1,5]', 'prefer', 'most')))
+                       = (SELECT coalesce(max(n), 0) FROM generate_series(1, 5) n WHERE fits(q || jsonb_build_object('nodes', n), start)),
+                       'prefer stops at the caps', q || jsonb_build_object('start', start));
+    END IF;
+END
+$$;
+
+-- Takes some reservation out of the model, and returns the request that describes it now.
+CREATE FUNCTION lift_one() RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     r reservations := (SELECT r FROM reservations r WHERE request IS NOT NULL AND NOT request ? 'every' AND id IN (SELECT id FROM booked)
                        AND request ? 'nodes' AND NOT request ? 'tasks' ORDER BY random() LIMIT 1);
-    patch jsonb := jsonb_build_object('start', at(dice(9)), 'nodes', 1 + dice(3));
 BEGIN
-    IF r.id IS NULL THEN
-        RETURN;
-    END IF;
-    q := r.request || patch || jsonb_build_object('id', r.id);
-    UPDATE booked SET is_released = id = r.id;
-    BEGIN
-        PERFORM amend(r.id, patch);
-        PERFORM expect(refusal(r.owner, pieces_of(q, r.id), windows(q, (q ->> 'start')::timestamptz), seats(q)) IS NULL, 'what is amended is allowed', q);
-    EXCEPTION WHEN SQLSTATE 'NG001' OR SQLSTATE 'NG002' OR SQLSTATE 'NG004' THEN
-        PERFORM expect(NOT fits(q, (q ->> 'start')::timestamptz) AND (SQLSTATE = 'NG004') = fits(q, (q ->> 'start')::timestamptz, 'limit'),
-                       'an amendment that is refused does not fit', q);
-    END;
+    UPDATE booked SET is_released = true WHERE id = r.id;
+    RETURN r.request || jsonb_build_object('id', r.id, 'owner', r.owner, 'start', lower(r.during), 'duration', upper(r.during) - lower(r.during));
+END
+$$;
+
+-- A change passes if it is within the caps, or leaves no more in use than before.
+CREATE PROCEDURE try_amend(q jsonb) LANGUAGE plpgsql AS $$
+DECLARE
+    id bigint := q ->> 'id';
+    start timestamptz := at(dice(9));
+    patch jsonb := jsonb_build_object('start', start, 'nodes', 1 + dice(3));
+BEGIN
+    q := q || patch;
+    PERFORM amend(id, patch);
+    PERFORM expect(refusal(q ->> 'owner', pieces_of(q, id), windows(q, start), seats(q)) IS NULL, 'what is amended is allowed', q);
+EXCEPTION WHEN SQLSTATE 'NG001' OR SQLSTATE 'NG002' OR SQLSTATE 'NG004' THEN
+    PERFORM expect(NOT fits(q, start) AND (SQLSTATE = 'NG004') = fits(q, start, 'limit'), 'an amendment that is refused does not fit', q);
+END
+$$;
+
+CREATE PROCEDURE try_replace(q jsonb) LANGUAGE plpgsql AS $$
+DECLARE
+    id bigint := q ->> 'id';
+    windows tstzrange[] := windows(q, (q ->> 'start')::timestamptz);
+    nodes text[] := ARRAY(SELECT node FROM booked WHERE is_released ORDER BY random());
+    refusals text[] := ARRAY(SELECT coalesce(refusal(q ->> 'owner', p, windows, seats(q)), 'none')
+                             FROM placements(q) p, LATERAL (SELECT array_agg(node) FROM unnest(p)) n (names)
+                             WHERE names @> nodes[2:] AND NOT names @> nodes[:1]);
+BEGIN
+    q := q || jsonb_build_object('lost', nodes[1]);
+    PERFORM replace_nodes(id, nodes[1]);
+    PERFORM expect(refusal(q ->> 'owner', pieces_of(q, id), windows, seats(q)) IS NULL, 'what is repaired is allowed', q);
+EXCEPTION WHEN SQLSTATE 'NG001' OR SQLSTATE 'NG002' OR SQLSTATE 'NG004' THEN
+    PERFORM expect('none' <> ALL (refusals) AND (SQLSTATE = 'NG004') = ('limit' = ANY (refusals)), 'a repair that is refused does not fit', q);
+END
+$$;
+
+-- These two keep the nodes, so there is only one placement to judge.
+CREATE PROCEDURE try_in_place(q jsonb, what text) LANGUAGE plpgsql AS $$
+DECLARE
+    id bigint := q ->> 'id';
+    wanted jsonb := q || CASE what WHEN 'transfer' THEN jsonb_build_object('owner', one_of('ada', 'bob', 'cy'))
+                                   ELSE jsonb_build_object('duration', (q ->> 'duration')::interval + '6 hours') END;
+    windows tstzrange[] := windows(wanted, (q ->> 'start')::timestamptz);
+    refusal text := refusal(wanted ->> 'owner', pieces_of(q, id), windows, seats(q));
+BEGIN
+    PERFORM CASE what WHEN 'transfer' THEN transfer(id, wanted ->> 'owner')::text ELSE extend(id, upper(windows[1]))::text END;
+    PERFORM expect(refusal IS NULL, what || ' passes', wanted);
+EXCEPTION WHEN SQLSTATE 'NG002' OR SQLSTATE 'NG004' THEN
+    PERFORM expect((SQLSTATE = 'NG004') = (refusal = 'limit'), what || ' is refused', wanted);
+END
+$$;
+
+-- Each plan of a cycle is allowed beside all the others.
+CREATE PROCEDURE try_cycle() LANGUAGE plpgsql AS $$
+DECLARE
+    q jsonb;
+    plan reservations;
+BEGIN
+    FOR i IN 1 .. 3 LOOP
+        q := random_request() - '{every,until}'::text[];
+        PERFORM add_dag('d' || i, owner => q ->> 'owner'), add_job('d' || i, 'j', 0, q - 'owner' || jsonb_build_object('not_before', at(0)));
+    END LOOP;
+    PERFORM schedule();
+    FOR plan IN SELECT r.* FROM reservations r JOIN jobs ON reservation = r.id LOOP
+        CALL read_bookings();
+        DELETE FROM booked WHERE id = plan.id;
+        PERFORM expect(refusal(plan.owner, pieces_of(plan.request, plan.id), ARRAY[plan.during], seats(plan.request)) IS NULL,
+                       'what is planned is allowed', to_jsonb(plan));
+    END LOOP;
+    DELETE FROM dags;
 END
 $$;
 
 CREATE PROCEDURE play(seed int) LANGUAGE plpgsql AS $$
 DECLARE
     q jsonb;
+    action int;
 BEGIN
     PERFORM setseed(seed / 1e6);
     DELETE FROM reservations;
@@ -282,13 +351,21 @@ BEGIN
     INSERT INTO pools VALUES ('seats', 'seats=3');
     INSERT INTO rules VALUES ('seats', true, '{ada,bob,cy}', false, NULL, false, '(,)', 'seats', 3);
     CALL add_rule('first');
-    FOR step IN 1 .. 14 LOOP
+    FOR step IN 1 .. 18 LOOP
         IF step IN (2, 8) THEN
             CALL add_rule('rule ' || step);
         END IF;
         q := random_request();
-        CASE dice(12)
-            WHEN 10, 11 THEN CALL try_change(q);
+        action := dice(18);
+        q := CASE WHEN action > 11 THEN lift_one() ELSE q END;
+        CONTINUE WHEN q IS NULL;
+        CASE action
+            WHEN 12, 13 THEN CALL try_amend(q);
+            WHEN 14, 15 THEN CALL try_replace(q);
+            WHEN 16 THEN CALL try_in_place(q, 'transfer');
+            WHEN 17 THEN CALL try_in_place(q, 'extend');
+            WHEN 10 THEN CALL try_most(q, at(dice(9)));
+            WHEN 11 THEN CALL try_cycle();
             WHEN 0, 1 THEN CALL try_earliest(q);
             WHEN 2 THEN CALL try_openings(q - '{every,until}'::text[] - 'total' || CASE WHEN q ? 'total' THEN '{"nodes": 1}'::jsonb ELSE '{}' END);
             WHEN 3, 4 THEN CALL try_plain_sql(q, at(dice(9)));
