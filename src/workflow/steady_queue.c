@@ -48,14 +48,22 @@ static const char digest_of_bookings[] =
     "          WHERE reservation = ANY (array_agg(r.id))))"
     " FROM nodegroup.reservations r WHERE overruns_at <= $1)";
 
-static const char digest_of_rights_and_settings[] =
+/* A session caches these as of the latest commit, whatever its snapshot. */
+static const char digest_of_cached[] =
+    "(SELECT bit_xor(" ROW_VERSION ") FROM nodegroup.accounts),"
+    "(SELECT bit_xor(" ROW_VERSION ") FROM nodegroup.limits),"
+    "(SELECT bit_xor(" ROW_VERSION ") FROM nodegroup.pools),"
+    "(SELECT bit_xor(" ROW_VERSION ") FROM nodegroup.terms),"
+    "(SELECT bit_xor(" ROW_VERSION ") FROM nodegroup.aliases),"
     "(SELECT bit_xor(hashtextextended((oid, rolname, rolsuper, rolinherit)::text, 0)) FROM pg_roles),"
     "(SELECT bit_xor(" ROW_VERSION ") FROM pg_auth_members),"
     "(SELECT datdba FROM pg_database WHERE datname = current_database()),"
     "(SELECT xmin FROM pg_namespace WHERE nspname = 'nodegroup'),"
     "(SELECT bit_xor(" ROW_VERSION ") FROM pg_class WHERE oid IN " OWN_TABLES "),"
     "(SELECT bit_xor(" ROW_VERSION ") FROM pg_attribute WHERE attrelid IN " OWN_TABLES "),"
-    "(SELECT bit_xor(" ROW_VERSION ") FROM pg_proc WHERE proname = 'reserve'),"
+    "(SELECT bit_xor(" ROW_VERSION ") FROM pg_proc WHERE proname = 'reserve')";
+
+static const char digest_of_settings[] =
     "(SELECT md5(string_agg(setting, E'\\n' ORDER BY name)) FROM pg_settings"
     " WHERE name LIKE 'nodegroup.%' AND name <> 'nodegroup.on_behalf_of'"
     "    OR name IN ('TimeZone', 'timezone_abbreviations', 'DateStyle', 'IntervalStyle'))";
@@ -78,14 +86,19 @@ static const char defies_digest[] =
 /* Returns NULL if no digest can stand for all that the plans depend on. */
 static const char *digest(uint64 question) {
     QueryResult tables = query_run(&list_whole_tables, (QueryRun){.read_only = true});
-    SqlQuery sum = {psprintf("SELECT CASE WHEN NOT (%s) THEN (%s, %s, %s, $2)::text END",
+    SqlQuery sum = {psprintf("SELECT CASE WHEN NOT (%s) THEN (%s, %s, %s, %s, $2)::text END",
                              defies_digest, query_text(&tables, 0, 1), digest_of_bookings,
-                             digest_of_rights_and_settings),
+                             digest_of_cached, digest_of_settings),
                     {TIMESTAMPTZOID, INT8OID}};
     Datum values[] = {TimestampTzGetDatum(clock_now()), UInt64GetDatum(question)};
-    QueryResult result = query_run_once(sum, (QueryRun){.values = values, .read_only = true});
+    QueryResult seen = query_run_once(sum, (QueryRun){.values = values, .read_only = true});
 
-    return query_text(&result, 0, 1);
+    if (!query_text(&seen, 0, 1))
+        return NULL;
+
+    QueryResult latest = query_run_once((SqlQuery){psprintf("SELECT (%s)::text", digest_of_cached)},
+                                        (QueryRun){.snapshot = GetLatestSnapshot()});
+    return psprintf("%s%s", query_text(&seen, 0, 1), query_text(&latest, 0, 1));
 }
 
 bool steady_queue_holds(uint64 question) {
