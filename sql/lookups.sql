@@ -54,6 +54,11 @@ FROM (VALUES ('node_status', 'node'), ('device_status', 'node'), ('reservation_s
              ('conflicts', 'reservation'), ('conflicts', 'node')) AS lookups (view, key), pg_temp.compare(view, key);
 TABLE compared;
 
+-- The nodes that pass a filter are read one by one too. This one lets all pass that are booked.
+SELECT capacity('cpus > 0', during, 'used') = capacity(NULL, during, 'used') AS same_use,
+       ARRAY(SELECT calendar(during, 'cpus > 0')::text) = ARRAY(SELECT calendar(during)::text) AS same_calendar
+FROM (VALUES (tstzrange(statement_timestamp() + '1 minute', statement_timestamp() + '90 minutes')), (NULL), ('(,)')) AS v (during);
+
 -- The holder of rack r6 is hidden, and so are some shares on visible nodes.
 CREATE ROLE regress_viewer;
 SELECT grant_access('regress_viewer', 'viewer');

@@ -118,6 +118,6 @@ Datum nodegroup_claimed_times(PG_FUNCTION_ARGS) {
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     if (listing.filter.shape.filter_count)
         view_read(&listing.filter.view, node_filter_apply, &listing.filter);
-    past_claims_visit(listing.during, put_node, &listing);
+    past_claims_visit(listing.during, node_filter_ids(&listing.filter), put_node, &listing);
     return (Datum)0;
 }

@@ -106,7 +106,7 @@ static void visit_as_it_was(const ClaimedNode *today, void *state) {
         past->visit(&node, past->state);
 }
 
-void past_claims_visit(Span range, ClaimedNodeVisitor visit, void *state) {
+void past_claims_visit(Span range, const IdList *wanted, ClaimedNodeVisitor visit, void *state) {
     PastClaims past = {
         .range = range, .context = CurrentMemoryContext, .visit = visit, .state = state};
     ClaimReader reader;
@@ -116,7 +116,7 @@ void past_claims_visit(Span range, ClaimedNodeVisitor visit, void *state) {
                            is_any_group_held(range.start);
     if (past.replaces_groups)
         gather(&past);
-    claimed_nodes_visit(range, visit_as_it_was, &past);
+    claimed_nodes_visit_wanted(range, wanted, visit_as_it_was, &past);
 
     /* The reader passes row security by, so only the node's own row is taken from it. */
     for (size_t i = 0; i < past.nodes.count; i++) {

@@ -5,9 +5,10 @@
 #include "index/claim_reader.h"
 
 /*
- * Like claimed_nodes_visit, but a held group claims the nodes that were in it at each instant, and
- * a node that has been removed has its last name. A claim's source may lie on another node.
+ * Like claimed_nodes_visit_wanted, but a held group claims the nodes that were in it at each
+ * instant, and a node that has been removed has its last name. A claim's source may lie on another
+ * node.
  */
-void past_claims_visit(Span range, ClaimedNodeVisitor visit, void *state);
+void past_claims_visit(Span range, const IdList *wanted, ClaimedNodeVisitor visit, void *state);
 
 #endif

@@ -216,7 +216,7 @@ void usage_read(Span during, const UsageReader *reader) {
                    (QueryRun){.values = bounds, .read_only = true}, take_owner, &sums);
     /* The table of names grows during a search, and later searches run in a short-lived context. */
     name_table_find(&sums.names, "", 0);
-    past_claims_visit(during, add_node, &sums);
+    past_claims_visit(during, NULL, add_node, &sums);
 }
 
 static Span whole_claim(void *state, const Claim *claim) {

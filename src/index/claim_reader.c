@@ -17,6 +17,9 @@
 
 #define ENDING_AFTER_QUERY "SELECT * FROM ONLY nodegroup.allocations WHERE " HELD_AFTER_SQL("$1")
 
+/* Looking up so many nodes takes a few milliseconds, which is all that an idle fleet can lose. */
+#define FEW_NODES 2000
+
 /* Rows are handed over in a short-lived memory context, so this says where the node belongs. */
 typedef struct NodeInProgress {
     ClaimReader *reader;
@@ -312,4 +315,29 @@ void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state) {
                        walk_group_member, &walk);
     claim_reader_close(&reader);
     MemoryContextDelete(walk.reading.context);
+}
+
+void claimed_nodes_visit_wanted(Span range, const IdList *wanted, ClaimedNodeVisitor visit,
+                                void *state) {
+    if (!wanted || wanted->count > FEW_NODES || claimed_nodes_are_secured()) {
+        claimed_nodes_visit(range, visit, state);
+        return;
+    }
+
+    MemoryContext per_node =
+        AllocSetContextCreate(CurrentMemoryContext, "nodegroup claims", ALLOCSET_DEFAULT_SIZES);
+    ClaimReader reader;
+
+    claim_reader_open(&reader, GetActiveSnapshot(), range);
+    MemoryContextSwitchTo(per_node);
+    NG_FOREACH (id, wanted->items, wanted->count) {
+        ClaimedNode node = claim_reader_node(&reader, *id);
+
+        if (node.holder.claims.count)
+            visit(&node, state);
+        MemoryContextReset(per_node);
+    }
+    MemoryContextSwitchTo(reader.context);
+    MemoryContextDelete(per_node);
+    claim_reader_close(&reader);
 }

@@ -52,6 +52,11 @@ typedef void (*ClaimedNodeVisitor)(const ClaimedNode *node, void *state);
  */
 void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state);
 
+/* The same for a caller that ignores all but the `wanted` nodes, if that is set. Others may come.
+ */
+void claimed_nodes_visit_wanted(Span range, const IdList *wanted, ClaimedNodeVisitor visit,
+                                void *state);
+
 /* Whether row security hides anything from that visit. Raises if the user may not make it. */
 bool claimed_nodes_are_secured(void);
 

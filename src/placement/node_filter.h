@@ -18,6 +18,11 @@ NodeFilter node_filter_from_argument(FunctionCallInfo fcinfo, int argument);
 /* A FleetReader for a NodeFilter. It finds the nodes that pass, available or not. */
 void node_filter_apply(const Fleet *fleet, void *state);
 
+/* Those that pass, or NULL if all do. */
+static inline const IdList *node_filter_ids(const NodeFilter *filter) {
+    return filter->shape.filter_count ? &filter->passing : NULL;
+}
+
 static inline bool node_filter_passes(const NodeFilter *filter, int64 id) {
     return !filter->shape.filter_count || id_list_find(&filter->passing, id) >= 0;
 }

@@ -189,7 +189,8 @@ Datum nodegroup_capacity(PG_FUNCTION_ARGS) {
     } else {
         view_read(view, add_totals, &sum);
         if (sum.measure->used_sign && !is_empty)
-            claimed_nodes_visit(sum.during, add_claimed_node, &sum);
+            claimed_nodes_visit_wanted(sum.during, node_filter_ids(&sum.filter), add_claimed_node,
+                                       &sum);
     }
     return timeline_builder_datum(&sum.timeline);
 }
