@@ -77,10 +77,12 @@ my %scripts = (
     'gpu@2'      => attempt('reserve(' . request(q{'start', hour(:h)}, '"nodes": 1, "per_node": "gpus=0.6"') . ')'),
     'limited@2'  => attempt('reserve(' . request(q{'start', hour(:h)}, '"per_node": "cpus=1"') . q{, owner => 'team1')}),
     'licence@2'  => attempt('reserve(' . request(q{'start', hour(:h)}, '"per_node": "cpus=1", "pooled": "matlab=1"') . ')'),
+    'borrow@2'   => attempt('reserve(' . request(q{'start', hour(:h), 'preemptible', true}) . ')'),
+    'preempt@1'  => attempt('reserve(' . request(q{'start', hour(:h), 'preempt', true}, '"hosts": "n[1-8]"') . ')'),
     'earliest@1' => attempt('reserve(' . request(q{'start', 'earliest', 'not_before', hour(:h)}) . ')'),
     'series@1' => attempt('reserve('
           . request(q{'start', hour(:h), 'until', hour(200)}, '"every": "4 hours", "per_node": "cpus=1", "hosts": "n[1-8],spare[1-4]"') . ')'),
-    'release@20'    => attempt('release(id) FROM some_reservation(:k / 8) id'),
+    'release@22'    => attempt('release(id) FROM some_reservation(:k / 8) id'),
     'hole@1'        => attempt("release(id, $window) FROM some_reservation(:k / 4) id"),
     'extend@2'      => attempt('extend(id, hour(:h + 6)) FROM some_reservation(:k / 4) id JOIN reservations USING (id) WHERE lower(during) >= hour(0)'),
     'repair@2'      => attempt('repair(id) FROM some_reservation(:k / 4) id'),
@@ -144,9 +146,9 @@ for (my $round = 0; $count{calls} < $wanted; $round++) {    ## no critic
     diag $faults if $faults;
     $count{bookings} += $server->safe_psql('postgres', 'SELECT count(*) FROM nodegroup.reservations');
     $server->safe_psql('postgres', 'DELETE FROM nodegroup.jobs; DELETE FROM nodegroup.reservations; DELETE FROM nodegroup.events; VACUUM');
+    note join ', ', map { "$count{$_} $_" } sort keys %count;
 }
 
-note join ', ', map { "$count{$_} $_" } sort keys %count;
 is($count{deadlocks}, 0, 'no deadlock or serialization failure');
 is($count{errors},    0, 'no false refusal, and no other error');
 is($count{faults},    0, 'no overbooking, and the index agrees with a scan');
