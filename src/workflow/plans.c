@@ -105,7 +105,11 @@ bool plan_has_rows(const WholeBooking *plan, const Allocations *rows) {
     return true;
 }
 
+/* The reservations are locked before their allocations, as by every function that changes one. */
 void plans_clear(const IdList *ids) {
+    static SqlQuery lock = {"SELECT count(*) FROM (SELECT FROM nodegroup.reservations"
+                            " WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE) locked",
+                            {INT8ARRAYOID}};
     static SqlQuery clear = {"DELETE FROM nodegroup.allocations WHERE reservation = ANY ($1)",
                              {INT8ARRAYOID}};
 
@@ -114,7 +118,10 @@ void plans_clear(const IdList *ids) {
 
     RunAs before = run_as_owner();
     EventScope scope = events_begin();
-    query_run(&clear, (QueryRun){.values = (Datum[]){id_list_to_array(ids)}});
+    QueryRun all = {.values = (Datum[]){id_list_to_array(ids)}};
+
+    query_run(&lock, all);
+    query_run(&clear, all);
     events_discard(scope);
     run_as_end(before);
 }
