@@ -3,6 +3,15 @@ CREATE EXTENSION nodegroup;
 SET search_path = nodegroup, public;
 SET client_min_messages = warning;
 
+-- On tables that were never analyzed, the planner's guesses must not reach jit_above_cost.
+DO $$
+DECLARE
+    plan json;
+BEGIN
+    EXECUTE 'EXPLAIN (FORMAT JSON) TABLE attach_errors' INTO plan;
+    ASSERT (plan #>> '{0,Plan,Total Cost}')::float8 < 50000, plan #>> '{0,Plan,Total Cost}';
+END $$;
+
 -- The first hundred nodes only use up what a query may spend on single ones.
 INSERT INTO nodes (name, capacity) SELECT 'spare' || i, 'disk=1' FROM generate_series(1, 100) i;
 INSERT INTO nodes (name, properties, capacity, turnaround)
