@@ -124,6 +124,19 @@ SELECT book('{}', 'c', 'ada');
 SELECT count(*) FROM replace_nodes(id('b'), 'n2');
 CALL reset();
 
+-- No amendment gets round them: by way of other nodes, of a series, or of what was booked before the limit.
+SELECT book('{"duration": "4 hours", "hosts": "n5"}', 'old', 'ada');
+INSERT INTO limits (name, match, max_duration) VALUES ('short', '{"cluster": "a100"}', '3 hours');
+SELECT book('{"duration": "4 hours"}', 'a', 'ada');
+SELECT count(*) FROM amend(id('a'), '{"per_node": "gpus=1"}');
+UPDATE allocations SET node = 'n8' WHERE reservation = id('a');
+SELECT book('{"hosts": "n6", "every": "2 hours", "until": "2100-01-02"}', 'b', 'ada');
+SELECT count(*) FROM amend(id('b'), '{"every": null, "until": null, "duration": "1 day"}');
+SELECT count(*) FROM amend(id('old'), '{"hosts": "n[5,7]", "nodes": 2}');
+SELECT hostlist_agg(node) FROM amend(id('old'), '{"hosts": "n[4-8]", "nodes": "[1,5]", "prefer": "most"}');
+SELECT hostlist_agg(node) FROM replace_nodes(id('old'), 'n5');
+CALL reset();
+
 -- Power for each rack, and licences.
 INSERT INTO pools VALUES ('feed', 'watts=600', NULL, 'rack'), ('licences', 'matlab=3', NULL, NULL);
 SELECT book('{"nodes": 3, "pooled": "matlab=2"}', 'a', 'ada');

@@ -46,7 +46,7 @@ BEGIN
         UNION ALL SELECT DISTINCT is_new, is_released, owner, during, 'seats of ' || id, 0, 0, w.seats, false FROM written w WHERE w.seats > 0
     ), counted AS (
         SELECT r.name, r.is_pool, r.term, r.most, r.period, r.longest, CASE WHEN r.per_rack THEN f.rack END AS value,
-               u.is_new, u.is_released, u.node, u.during * r.during AS during, upper(u.during) - lower(u.during) AS length,
+               u.is_new, u.is_released, u.owner, u.node, u.during * r.during AS during, upper(u.during) - lower(u.during) AS length,
                u.alone AND NOT r.is_pool AS alone,
                CASE r.term WHEN 'cpus' THEN u.cpus WHEN 'gpus' THEN u.gpus WHEN 'seats' THEN u.seats END AS share,
                CASE r.term WHEN 'cpus' THEN f.cpus WHEN 'gpus' THEN f.gpus ELSE 0 END AS capacity
@@ -72,8 +72,9 @@ BEGIN
     )
     SELECT max(what) INTO found FROM (
         SELECT CASE WHEN is_pool THEN 'pool' ELSE 'limit' END FROM sums WHERE after > greatest(most, before)
-        UNION ALL SELECT 'limit' FROM counted c WHERE is_new AND length > longest
-                  AND NOT coalesce(c.during <@ (SELECT range_agg(during) FROM booked WHERE is_released AND owner = who), false)
+        -- What is too long may stay, on no more nodes than it had.
+        UNION ALL SELECT 'limit' FROM counted c JOIN stretches s ON c.during @> s.at WHERE length > longest AND owner = who GROUP BY name, s.at
+                  HAVING count(DISTINCT node) FILTER (WHERE is_new) > count(DISTINCT node) FILTER (WHERE is_released)
         -- A limit of no nodes at all spares only those that the reservation has.
         UNION ALL SELECT 'limit' FROM counted c WHERE is_new AND term = 'nodes' AND most = 0 AND NOT coalesce(
                       c.during <@ (SELECT range_agg(during) FROM uses u WHERE u.is_released AND u.owner = who AND u.node = c.node), false)) refusals (what);
@@ -142,7 +143,7 @@ BEGIN
         r.owners := CASE scope WHEN 'others' THEN ARRAY(SELECT unnest(r.owners) EXCEPT SELECT unnest(below)) ELSE below END;
         r.each := scope = 'each';
         r.during := CASE dice(6) WHEN 0 THEN tstzrange(at(dice(4)), at(5 + dice(6))) ELSE r.during END;
-        r.term := one_of('nodes', 'nodes', 'nodes', 'cpus', 'cpus', 'gpus', CASE WHEN r.kind IS NULL THEN 'seats' END);
+        r.term := one_of('nodes', 'nodes', 'nodes', 'cpus', 'cpus', 'gpus', CASE WHEN r.kind IS NULL THEN 'seats' END, NULL);
         r.longest := CASE WHEN r.term IS NULL THEN interval '12 hours' END;
         r.period := one_of(NULL, NULL, NULL, NULL, 'day', 'day', 'week', 'month', 'ever');
         r.most := CASE WHEN r.period IS NULL THEN dice(4) ELSE 5 + dice(50) END * CASE r.term WHEN 'cpus' THEN 2 ELSE 1 END;

@@ -155,7 +155,6 @@ const Allowance *allowance_read(const Applicant *given, const Scenario *scenario
         allowance->has_staying = applicant->staying.count > 0;
         reader.spread = (KeyTable){.width = reader.spread.width};
         allowance->held = use_reader_reservation(&reader, applicant->changed, allowance->owner);
-        allowance->held_times = node_uses_times(&allowance->held, 0);
     }
     if (supposes)
         use_reader_close(&reader);

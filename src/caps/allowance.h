@@ -34,8 +34,7 @@ typedef struct Allowance {
     Counts *counts;     /* NULL on an idle fleet, or if no cap counts anything. */
     Supposed *supposed; /* NULL if the scenario changes no count. */
     bool is_change, has_staying;
-    NodeUses held;    /* What the changed reservation has. */
-    Spans held_times; /* When it has anything. */
+    NodeUses held; /* What the changed reservation has. */
 } Allowance;
 
 /* Returns NULL if no cap binds. On an idle fleet only pools do. */

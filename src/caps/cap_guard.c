@@ -12,6 +12,7 @@
 #include "tables/later_columns.h"
 #include "index/overruns.h"
 #include "index/own_changes.h"
+#include "caps/barred_uses.h"
 #include "caps/cap_claims.h"
 #include "caps/supposed.h"
 
@@ -121,68 +122,27 @@ static CapExcess judge_quota(CapCheck *check, const CapClaim *claim) {
                        .wanted = profile_used(&profile, period) - used};
 }
 
-/* What one owner's part of one reservation holds, without the change and with it. */
-typedef struct Tenancy {
-    int64 reservation;
-    int owner;
-    bool recurs;
-    NodeUses before;
-    Spans held_before, held_after;
-} Tenancy;
-
-static NodeUses read_uses(const CapCheck *check, Snapshot snapshot, Tenancy *tenancy) {
-    UseReader reader;
-
-    use_reader_open(&reader, check->caps, snapshot, ALL_TIME);
-    NodeUses uses = use_reader_reservation(&reader, tenancy->reservation, tenancy->owner);
-    tenancy->recurs = use_reader_owned(&reader, tenancy->reservation)->recurs;
-    use_reader_close(&reader);
-    return uses;
-}
-
-/* What it had while a soft limit did not count it gives it no right to stay. */
-static Tenancy read_tenancy(CapCheck *check, const Cap *cap, const NodeUse *use) {
-    Tenancy tenancy = {use->reservation, use->owner};
-
-    tenancy.before = read_uses(check, &check->before_snapshot, &tenancy);
-    if (tenancy.before.count && !cap_counts(cap, tenancy.before.items->is_preemptible))
-        tenancy.before.count = 0;
-
-    NodeUses after = read_uses(check, &check->snapshot, &tenancy);
-    tenancy.held_before = node_uses_times(&tenancy.before, 0);
-    tenancy.held_after = node_uses_times(&after, 0);
-    return tenancy;
-}
-
-/* Rows that continue one another are one occurrence, unless they are those of a series. */
-static Span occurrence_of(const Tenancy *tenancy, const NodeUse *use) {
-    const Span *whole = spans_ending_after(&tenancy->held_after, use->during.start);
-
-    return whole && !tenancy->recurs ? span_hull(*whole, use->during) : use->during;
-}
-
-/* A bar stops only what the reservation did not have before: a node, or a stretch of time. */
+/* A bar is judged for all that one owner has in one reservation, which `of` names. */
 static CapExcess judge_bars(CapCheck *check, const CapClaim *claim) {
-    bool needs_occurrence = claim->cap->max_duration != INSTANT_MAX;
-    Tenancy tenancy = {0};
+    const NodeUse *of = NULL;
     ListCell *cell;
 
     foreach (cell, claim->uses) {
         const NodeUse *use = lfirst(cell);
-        Span ahead = span_overlap(span_overlap(use->during, claim->cap->during),
-                                  (Span){clock_now(), INSTANT_MAX});
 
-        if (ahead.start >= ahead.end ||
-            (!needs_occurrence && !cap_bars(claim->cap, use->during, clock_now())))
+        if ((of && of->reservation == use->reservation && of->owner == use->owner) ||
+            (claim->cap->max_duration == INSTANT_MAX &&
+             !cap_bars(claim->cap, use->during, clock_now())))
             continue;
-        if (tenancy.reservation != use->reservation || tenancy.owner != use->owner)
-            tenancy = read_tenancy(check, claim->cap, use);
+        of = use;
 
-        CapBar bar = cap_bars(claim->cap, occurrence_of(&tenancy, use), clock_now());
-        Spans held =
-            bar == BAR_NODES ? node_uses_times(&tenancy.before, use->node) : tenancy.held_before;
-        if (bar && spans_without(&(Spans){1, 1, &ahead}, &held).count)
-            return (CapExcess){claim->cap, bar};
+        BarredUses after = barred_uses(check->caps, claim->cap, &check->snapshot, of);
+        if (!after.bar)
+            continue;
+
+        BarredUses before = barred_uses(check->caps, claim->cap, &check->before_snapshot, of);
+        if (barred_uses_grow(claim->cap, &before, &after))
+            return (CapExcess){claim->cap, after.bar};
     }
     return (CapExcess){0};
 }

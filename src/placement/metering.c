@@ -99,9 +99,23 @@ static CapBar find_bar(const Metering *metering, const Cap *cap) {
         windows = (Windows){(int)metering->windows.count, metering->windows.items};
     for (int i = 0; i < windows.count && !bar && cap_may_bar(cap); i++)
         bar = cap_bars(cap, windows.spans[i], search->now);
-    return bar && bar != BAR_NODES && had_already(metering, cap, &search->allowance->held_times)
-               ? BAR_NONE
-               : bar;
+    return bar;
+}
+
+/* A repair may replace a node that is held for too long with another that the limit matches. */
+static bool spares_repair(const Metering *metering, const MeteredCap *cap) {
+    const Search *search = metering->search;
+    const NodeUses *held = &search->allowance->held;
+
+    if (!search->shape->is_repair || !cap->bar || cap->bar == BAR_NODES)
+        return false;
+    NG_FOREACH (use, held->items, held->count) {
+        Slot slot = fleet_find_id(search->fleet, use->node);
+
+        if (slot != NO_SLOT && !metering_values(metering, cap, slot).count)
+            return false;
+    }
+    return true;
 }
 
 static void add_cap(Metering *metering, const Cap *cap) {
@@ -124,6 +138,8 @@ static void add_cap(Metering *metering, const Cap *cap) {
         metered->tests[i] =
             property_test_create(search->fleet, cap->matches[i].property, &cap->matches[i]);
     metered->per = cap->per ? fleet_find_term(search->fleet, cap->per) : 0;
+    if (spares_repair(metering, metered))
+        metered->bar = BAR_NONE;
     metering->has_bars |= metered->bar != BAR_NONE;
     metering->charges_nodes |= metered->bar && metering->held.count;
     metering->caps = lappend(metering->caps, metered);

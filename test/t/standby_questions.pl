@@ -28,4 +28,16 @@ is($standby->safe_psql('postgres', <<'SQL'), 't', 'openings supposes too');
 SELECT nodegroup.openings('{"nodes": 1000, "suppose": {"released": [1]}}', NULL) = '{[2140-01-01Z,)}';
 SQL
 
+my $reader = session($standby);
+my $room = q(SELECT count(*) FROM nodegroup.pick('{"nodes": "[1,9]", "prefer": "most", "start": "2150-01-01Z", "owner": "ada"}'));
+for my $step ([ q(INSERT INTO nodegroup.limits (name, account, at_once) VALUES ('team', 'team', '{"nodes": 5}')), 9 ],
+    [ q(INSERT INTO nodegroup.accounts VALUES ('ada', 'team')), 5 ],
+    [ q(UPDATE nodegroup.reservations SET owner = 'ada' WHERE id = 1), 3 ],
+    [ q(SELECT nodegroup.release_nodes(1, 'n1')), 4 ],
+    [ q(DELETE FROM nodegroup.limits), 9 ]) {
+    $primary->safe_psql('postgres', $step->[0]);
+    $primary->wait_for_catchup($standby);
+    is(run($reader, $room), $step->[1], "a session's limits follow $step->[0]");
+}
+
 done_testing();
