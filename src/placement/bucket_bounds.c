@@ -120,7 +120,8 @@ static void choose_favourites(BucketBounds *bounds) {
 void bucket_bounds(BucketBounds *bounds, Scores *scores, const BucketHeap *heap,
                    uint32_t node_count) {
     const Fleet *fleet = scores->fleet;
-    double threshold = guess_threshold(scores, heap, node_count), values[BLOCK_SLOTS];
+    double threshold = guess_threshold(scores, heap, node_count);
+    _Alignas(CACHE_LINE) double values[BLOCK_SLOTS];
     BucketGain *gains = ng_alloc(heap->id_limit * sizeof(BucketGain));
     double additions = (double)fleet->root->nodes.count + node_count;
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/fleet/masks.h"
+#include "core/formula/formula_kernels.h"
 #include "tables/vocabulary.h"
 #include "placement/device_measures.h"
 #include "placement/fleet_terms.h"
@@ -134,8 +135,8 @@ static const double *metric_of(const Source *source, const Metric *metric, uint3
     return metric->adjustment ? adjusted(source, metric, block, values, scratch) : values;
 }
 
-static NG_VECTORIZED void divide(const double *restrict loads, const double *restrict cpus,
-                                 double *restrict quotients) {
+static FORMULA_VECTORIZED void divide(const double *restrict loads, const double *restrict cpus,
+                                      double *restrict quotients) {
     FOR_BLOCK (at) {
         double quotient = loads[at] / cpus[at];
         quotients[at] = quotient + (quotient - quotient); /* Infinity becomes NaN. */

@@ -68,7 +68,7 @@ sub earliest_start {
     script('booked_ahead');
     expect_rows(16, $earliest);
     my ($ours, $floor) = race($earliest, $FLOOR);
-    costs('earliest start of 16 on one switch', $ours, 'floor', $floor, 50);
+    costs('earliest start of 16 on one switch', $ours, 'floor', $floor, 15);
 }
 
 sub replay_job_log {

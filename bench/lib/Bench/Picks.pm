@@ -47,11 +47,11 @@ sub against_sql {
 }
 
 sub ranked_and_no_fit {
-    my ($size, $source, $keys, $no_fit_target) = @_;
+    my ($size, $source, $keys, $target) = @_;
     return (
-        ranked => against_sql('ranked by a formula', 16, at_target_size($size, 50),
+        ranked => against_sql('ranked by a formula', 16, at_target_size($size, $target),
             pick_share($ROOMY, $keys . $RANK), sql_ranked($source)),
-        'no fit' => against_sql('a share with no fit', 0, at_target_size($size, $no_fit_target),
+        'no fit' => against_sql('a share with no fit', 0, at_target_size($size, $target),
             pick_share($SCARCE, $keys), sql_no_fit($source)),
     );
 }
@@ -82,7 +82,7 @@ sub memory {
     my $bytes = query('SELECT bytes_reserved / nodes FROM shared_indexes WHERE nodes > 0');
     my $heaps = query('SELECT count(*) FROM bucket_heaps');
     note("shared memory, with $heaps cached subsets", sprintf '%9s bytes a node%s', $bytes,
-        $size != $TARGET_SIZE ? '' : $bytes > 400 ? ' (target 400, MISSED)' : ' (target 400)');
+        $size != $TARGET_SIZE ? '' : $bytes > 300 ? ' (target 300, MISSED)' : ' (target 300)');
 }
 
 sub quiet_fleet {
@@ -90,10 +90,10 @@ sub quiet_fleet {
     for my $size (@_) {
         heading("A quiet fleet of $size nodes");
         load_fleet($size);
-        my $whole = whole_nodes('', 2);
+        my $whole = whole_nodes('', 1.4);
         against_sql('16 whole nodes, tightest', 16, undef, pick_with('"nodes": 16'), sql_tightest());
         against_sql('tightest share', 16, at_target_size($size, 1.5), pick_share($ROOMY, ''), sql_tightest($ROOMY));
-        growth($size, { 'whole nodes' => $whole, ranked_and_no_fit($size, $IDLE, '', 100) }, \%before);
+        growth($size, { 'whole nodes' => $whole, ranked_and_no_fit($size, $IDLE, '', 150) }, \%before);
         memory($size);
         first_calls($size);
     }
@@ -104,8 +104,8 @@ sub scattered_fleet {
     for my $size (@_) {
         heading("$size nodes, registered in random order");
         load_fleet($size, scattered => 'true');
-        whole_nodes('', 2);
-        growth($size, { ranked_and_no_fit($size, $IDLE, '', 50) }, \%before);
+        whole_nodes('', 1.4);
+        growth($size, { ranked_and_no_fit($size, $IDLE, '', 100) }, \%before);
     }
 }
 

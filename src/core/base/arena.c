@@ -60,8 +60,8 @@ bool arena_reserve(Arena *arena, size_t bytes) {
     if (next == ARENA_MAX_CHUNKS || bytes > MAX_CHUNK_SIZE)
         return false;
 
-    /* Growing by a quarter wastes little, and 64 chunks still reach past any real fleet. */
-    size_t size = NG_MAX(NG_MAX(bytes, FIRST_CHUNK_SIZE), arena_bytes_reserved(arena) / 4);
+    /* Growing by a fifth wastes little, and 64 chunks still reach past any real fleet. */
+    size_t size = NG_MAX(NG_MAX(bytes, FIRST_CHUNK_SIZE), arena_bytes_reserved(arena) / 5);
     size = NG_MIN((size + 4095) & ~(size_t)4095, MAX_CHUNK_SIZE);
     arena->chunks[next] = arena->provide(arena, (int)next, size);
     if (!arena->chunks[next])

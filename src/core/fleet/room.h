@@ -68,8 +68,7 @@ Quantity room_free(const Room *room, Slot slot, Ref term);
 const double *room_free_page(const Room *room, uint32_t number, Ref term, double *scratch);
 
 /* Writes what each device has free. Without windows, even one that is unavailable has all. */
-void room_devices(const Room *room, Slot slot, Ref term, const DeviceList *list,
-                  DeviceAmount *free);
+void room_devices(const Room *room, Slot slot, Ref ref, const DeviceList *list, DeviceAmount *free);
 
 /* The nodes of a block whose columns may not say what they have free. */
 Mask room_unsettled(const Room *room, uint32_t number);

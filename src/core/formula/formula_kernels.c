@@ -82,13 +82,15 @@ PREFETCHER void prefetch_next(const double *values, size_t line) {
              (left).values[i], (right).values[i], expression)
 
 #define DEFINE_BINARY(op, name, expression)                                                        \
-    NG_VECTORIZED static void run_##name(double *restrict out, const FormulaOperand *operands) {   \
+    FORMULA_VECTORIZED static void run_##name(double *restrict out,                                \
+                                              const FormulaOperand *operands) {                    \
         FormulaOperand left = operands[0], right = operands[1];                                    \
         LOOP_OVER_PAIR(left, right, expression)                                                    \
     }
 
 #define DEFINE_UNARY(op, name, expression)                                                         \
-    NG_VECTORIZED static void run_##name(double *restrict out, const FormulaOperand *operands) {   \
+    FORMULA_VECTORIZED static void run_##name(double *restrict out,                                \
+                                              const FormulaOperand *operands) {                    \
         const double *values = operands[0].values;                                                 \
         for (int i = 0; i < FORMULA_BLOCK; i++) {                                                  \
             double a = values[i];                                                                  \
@@ -99,13 +101,13 @@ PREFETCHER void prefetch_next(const double *values, size_t line) {
 BINARY_OPERATIONS(DEFINE_BINARY)
 UNARY_OPERATIONS(DEFINE_UNARY)
 
-NG_VECTORIZED static void run_copy(double *restrict out, const FormulaOperand *operands) {
+FORMULA_VECTORIZED static void run_copy(double *restrict out, const FormulaOperand *operands) {
     FormulaOperand source = operands[0];
     for (int i = 0; i < FORMULA_BLOCK; i++)
         out[i] = (source.values ? source.values[i] : source.scalar) + 0.0;
 }
 
-NG_VECTORIZED static void run_if(double *restrict out, const FormulaOperand *operands) {
+FORMULA_VECTORIZED static void run_if(double *restrict out, const FormulaOperand *operands) {
     const double *condition = operands[0].values;
     FormulaOperand left = operands[1], right = operands[2];
 
@@ -117,7 +119,7 @@ NG_VECTORIZED static void run_if(double *restrict out, const FormulaOperand *ope
     }
 }
 
-NG_VECTORIZED static void run_in(double *restrict out, const FormulaOperand *operands) {
+FORMULA_VECTORIZED static void run_in(double *restrict out, const FormulaOperand *operands) {
     const double *values = operands[0].values, *so_far = operands[2].values;
     double item = operands[1].scalar;
     LOOP(prefetch_next(values, line), values[i], so_far[i], a == item ? 1.0 : b)

@@ -4,6 +4,14 @@
 
 #include "core/formula/formula_tree.h"
 
+/* Like NG_VECTORIZED, but for AVX-512 too, which arithmetic on whole blocks gains from. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define FORMULA_VECTORIZED                                                                         \
+    __attribute__((target_clones("avx512f", "avx2", "default"), optimize("O3")))
+#else
+#define FORMULA_VECTORIZED
+#endif
+
 /* FORMULA_BLOCK values, or where those are NULL one scalar for all. */
 typedef struct FormulaOperand {
     const double *values;
