@@ -129,10 +129,14 @@ Eligibility *eligibility_create(const Search *search, const NodeRules *rules) {
     return eligibility;
 }
 
+/* Runs begin at multiples of their length, so that they never overlap in whatever order they come.
+ */
 void eligibility_work_out(Eligibility *eligibility, uint32_t first) {
     const Search *search = eligibility->search;
     const NodeTests *tests = eligibility->tests;
     const Fleet fleet = *search->fleet;
+    first -= first % eligibility->run;
+
     uint32_t end = Min(first + eligibility->run, fleet_block_count(&fleet));
     Mask *masks = eligibility->masks, kept[ROOM_MAX_BLOCKS];
 

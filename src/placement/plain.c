@@ -141,10 +141,13 @@ static bool probe(void *state, const Bucket *bucket) {
 
     plain->probed_most = Max(plain->probed_most, eligible);
     plain->probed_nodes += bucket->members.count;
+
+    /* While the probe looks hopeless a sweep is likely, and blocks are worked out as for that. */
+    bool looks_hopeless = 2 * plain->probed_most < plain->chooser.node_count;
+    plain->eligibility->run = looks_hopeless ? ROOM_MAX_BLOCKS : 1;
     return !fits_exactly(&plain->chooser) &&
            plain->probed_nodes <= PROBE_MIN_NODES + plain->fleet->root->nodes.count / PROBE_SHARE &&
-           (++plain->probed_buckets < PROBE_HOPELESS_BUCKETS ||
-            2 * plain->probed_most >= plain->chooser.node_count);
+           (++plain->probed_buckets < PROBE_HOPELESS_BUCKETS || !looks_hopeless);
 }
 
 /* Whether a bucket could still win. The size comes first, since an unused bucket has no key. */
