@@ -45,6 +45,7 @@ typedef struct Oracle {
     bool shares, orders_nodes;
     int leaf_count;
     Leaf leaves[MAX_LEAVES];
+    bool (*further_rule)(const struct Oracle *oracle, int placed); /* or NULL */
 
     unsigned group;
     const Option *chosen[MAX_LEAVES];
@@ -275,7 +276,8 @@ static bool is_sound(const Oracle *oracle, int placed) {
         }
     }
     unsigned nodes;
-    return keeps_rules(oracle, &oracle->request, placed, &(int){0}, &nodes);
+    return keeps_rules(oracle, &oracle->request, placed, &(int){0}, &nodes) &&
+           (!oracle->further_rule || oracle->further_rule(oracle, placed));
 }
 
 /* For an "all" that is the request or directly in it, with at most one `same` of its own. */

@@ -1,5 +1,5 @@
 /* Random small fleets and requests, against a brute force. SHAPE_ROUNDS multiplies the cases. */
-#include "shape_oracle.h"
+#include "shape_scarcity.h"
 
 #include "core/solver/shape_model.h"
 
@@ -266,12 +266,17 @@ static bool are_equal(const ShapePlacement *a, const ShapePlacement *b) {
     return equal;
 }
 
-static ShapeVerdict try_guided(Plan *plan, const NodeScope *group, Levels ceilings) {
+static ShapeVerdict try_guided_for(Plan *plan, const NodeScope *group, Levels ceilings,
+                                   Solution *solution) {
     ShapeAttempt attempt = {
         .guided = true, .greedy = true, .ranked = true, .ceilings = ceilings, .allowance = 1000000};
-    ShapeVerdict verdict = shape_attempt(plan, group, attempt, &(Solution){0});
+    ShapeVerdict verdict = shape_attempt(plan, group, attempt, solution);
     guided_verdicts[verdict]++;
     return verdict;
+}
+
+static ShapeVerdict try_guided(Plan *plan, const NodeScope *group, Levels ceilings) {
+    return try_guided_for(plan, group, ceilings, &(Solution){0});
 }
 
 /*
@@ -314,12 +319,16 @@ static bool check_guided(Oracle *oracle, ShapeAnswer every) {
     return right;
 }
 
-static bool check_case(Oracle *oracle) {
+static bool can_enumerate(Oracle *oracle) {
     list_leaves(oracle, &oracle->request, ~0U, true);
     double combinations = 1;
     for (int i = 0; i < oracle->leaf_count; i++)
         combinations *= NG_MAX(oracle->leaves[i].count, 1);
-    if (combinations > MAX_COMBINATIONS * (oracle->shares ? 1 : 20))
+    return combinations <= MAX_COMBINATIONS * (oracle->shares ? 1 : 20);
+}
+
+static bool check_case(Oracle *oracle) {
+    if (!can_enumerate(oracle))
         return true;
     oracle->orders_nodes = true;
     for (int i = 0; i < oracle->request.part_count; i++)
@@ -445,6 +454,88 @@ static void crossing_rules_agree(void) {
     CHECK(counts[SHAPE_UNDECIDED] * 10 < NG_MIN(counts[SHAPE_FITS], counts[SHAPE_NO_FIT]));
 }
 
+static void random_scarcity(void) {
+    bool has_devices = one_in(2), by_cpus = one_in(2);
+    scarcity.is_capped = !has_devices || one_in(2);
+    scarcity.room = between(2, 12);
+    for (int kind = 0; kind < CAP_KINDS; kind++) {
+        scarcity.per_node[kind] = between(0, by_cpus ? 1 : 3);
+        scarcity.per_cpu[kind] = by_cpus ? between(0, 2) : 0;
+    }
+    for (int node = 0; node < MAX_NODES; node++) {
+        scarcity.kinds[node] = between(0, CAP_KINDS - 1);
+        scarcity.has_devices[node] = has_devices && !one_in(4);
+        scarcity.devices[node] = between(1, 2);
+        scarcity.device_size[node] = between(2, 4);
+    }
+}
+
+/* The levels of the best placement that the brute force has found. */
+static Levels levels_of_best(const Oracle *oracle) {
+    const int *goal = &oracle->best.of[oracle->best.preferences];
+    Levels levels = {{NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT}};
+    if (oracle->request.compact) {
+        levels.of[GOAL_VALUES] = goal[0];
+        levels.of[GOAL_PEAK] = goal[1] ? goal[1] / MAX_NODES : NO_LIMIT;
+        goal += 2;
+    }
+    levels.of[GOAL_NODES] = *goal ? *goal : NO_LIMIT;
+    return levels;
+}
+
+/* The program knows neither caps nor devices. Yet its "no" must be true, and its "yes" sound. */
+static bool check_scarce_case(Oracle *oracle) {
+    static int nodes[MAX_NODES] = {0, 1, 2, 3, 4, 5, 6, 7};
+    ShapeFleet source = scarce_source(&oracle->fleet);
+    ShapeBudget budget = shape_budget(SHAPE_DEFAULT_STEPS);
+    Plan *plan = shape_plan(&oracle->request, &source, &budget);
+    if (!shape_can_guide(plan) || !can_enumerate(oracle))
+        return true;
+    Groups groups =
+        shape_partition(plan, &(Bump){0}, plan->root, (NodeList){oracle->fleet.count, nodes});
+    try_everything(oracle, 0);
+    if (!groups.count)
+        return CHECK(!oracle->best.count);
+
+    Solution found = {.wants_placement = true};
+    Levels ceilings = {{NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT}};
+    ShapeVerdict verdict = try_guided_for(plan, groups.groups, ceilings, &found);
+    Option options[MAX_LEAVES];
+    bool right = true;
+    for (int i = 0; i < oracle->leaf_count && verdict == SHAPE_FITS; i++) {
+        options[i] = option_of(oracle, &oracle->leaves[i], &found.placement.pieces[i]);
+        oracle->chosen[i] = &options[i];
+        right &= CHECK(is_sound(oracle, i + 1));
+    }
+    if (!oracle->best.count)
+        return right;
+    return right && CHECK(verdict != SHAPE_NO_FIT) &&
+           CHECK(try_guided(plan, groups.groups, levels_of_best(oracle)) != SHAPE_NO_FIT);
+}
+
+static void caps_and_devices_agree(void) {
+    memset(guided_verdicts, 0, sizeof(guided_verdicts));
+    for (int i = 0; i < 2000 * rounds(); i++) {
+        Oracle oracle = {.group = ~0U, .further_rule = is_within_scarcity};
+        bool may_share = one_in(3);
+        random_fleet(&oracle, may_share ? 4 : 6);
+        random_scarcity();
+        oracle.request = may_share || one_in(3)
+                             ? random_parts(&oracle, between(2, 3), may_share, false)
+                         : one_in(3) ? grouped_parts()
+                                     : random_leaf(false, false);
+        oracle.request.same.count = 0;
+        oracle.shares = true; /* Then every split of a total is listed. */
+        if (!check_scarce_case(&oracle))
+            printf("# in case %d\n", i);
+        unit_free_all();
+    }
+    const int *counts = guided_verdicts;
+    printf("# guided: %d fit, %d do not, %d undecided\n", counts[SHAPE_FITS], counts[SHAPE_NO_FIT],
+           counts[SHAPE_UNDECIDED]);
+    CHECK(NG_MIN(counts[SHAPE_FITS], counts[SHAPE_NO_FIT]) > 200 && counts[SHAPE_UNDECIDED] > 20);
+}
+
 int main(void) {
     RUN(single_parts_agree);
     RUN(disjoint_parts_agree);
@@ -452,5 +543,6 @@ int main(void) {
     RUN(compact_tasks_agree);
     RUN(plain_totals_agree);
     RUN(crossing_rules_agree);
+    RUN(caps_and_devices_agree);
     return unit_finish();
 }

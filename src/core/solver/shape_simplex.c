@@ -50,6 +50,13 @@ struct Simplex {
     Entering *candidates;
 };
 
+/* Charges the operations so far to the attempt. Returns false once that has to stop. */
+static bool pay(Simplex *simplex, int64_t steps) {
+    steps += simplex->operations / OPERATIONS_PER_STEP;
+    simplex->operations %= OPERATIONS_PER_STEP;
+    return shape_spend(simplex->program->plan, steps);
+}
+
 static double *inverse_row(const Simplex *simplex, int place) {
     return &simplex->inverse[(size_t)place * simplex->stride];
 }
@@ -289,11 +296,12 @@ static int list_candidates(Simplex *simplex, Infeasibility violation) {
 
 /*
  * The ratio test. A column that cannot end the violation within its bounds is flipped to its other
- * bound, and the next one is tried. Returns NULL if all together cannot end it.
+ * bound, and the next one is tried. Returns NULL if all together cannot end it, or if the attempt
+ * has stopped.
  */
 static const Entering *choose_entering(Simplex *simplex, int count, double violation) {
     Entering *candidates = simplex->candidates;
-    for (int flipped = 0; flipped < count; flipped++) {
+    for (int flipped = 0; flipped < count && pay(simplex, 0); flipped++) {
         int best = flipped;
         for (int i = flipped + 1; i < count; i++) {
             double gap = candidates[i].ratio - candidates[best].ratio;
@@ -427,8 +435,7 @@ static ShapeVerdict iterate(Simplex *simplex, int *pivots) {
         empty_basis(simplex);
         start(simplex);
     }
-    while (shape_spend(simplex->program->plan, 8 + simplex->operations / OPERATIONS_PER_STEP)) {
-        simplex->operations = 0;
+    while (pay(simplex, 8)) {
         settle(simplex);
         if (has_drifted(simplex))
             settle(simplex);
