@@ -7,6 +7,7 @@
 #define SHORT_TRY_FIXED_STEPS 200000
 #define IMPROVING_STEPS 32
 #define IMPROVING_FIXED_STEPS 500000
+#define FIRST_TURN_DIVISOR 32 /* Of the budget that is left. */
 
 /* A request over so few eligible nodes must be decided, so its steps count for less. */
 #define FEW_NODES 12
@@ -49,6 +50,21 @@ static ShapeVerdict try_within(const Solver *solver, ShapeAttempt attempt, int64
 }
 
 /*
+ * Neither the integer program nor the plain search is always the quicker, so each has a short turn
+ * before the program has its long one.
+ */
+static ShapeVerdict take_turns(const Solver *solver, ShapeAttempt plain) {
+    Plan *plan = solver->plan;
+    int64_t *budget = &plan->budget->deciding, turn = *budget / FIRST_TURN_DIVISOR;
+    ShapeVerdict verdict = try_within(solver, guided, budget, turn);
+    if (verdict != SHAPE_UNDECIDED || plan->spent <= turn)
+        return verdict;
+    verdict = try_within(solver, plain, budget, turn);
+    return verdict == SHAPE_UNDECIDED ? try_within(solver, guided, budget, *budget - *budget / 4)
+                                      : verdict;
+}
+
+/*
  * Restarts: short attempts with the parts in several orders come first, as one often decides at
  * once. Then the integer program has its turn, and the plain search has the last.
  */
@@ -63,12 +79,9 @@ static ShapeVerdict decide(const Solver *solver) {
         if (verdict != SHAPE_UNDECIDED)
             return verdict;
     }
-    if (shape_can_guide(plan)) {
-        ShapeVerdict verdict = try_within(solver, guided, budget, *budget - *budget / 4);
-        if (verdict != SHAPE_UNDECIDED)
-            return verdict;
-    }
-    return try_within(solver, (ShapeAttempt){.deferred = plan->coupled}, budget, INT64_MAX);
+    ShapeAttempt plain = {.deferred = plan->coupled};
+    ShapeVerdict verdict = shape_can_guide(plan) ? take_turns(solver, plain) : SHAPE_UNDECIDED;
+    return verdict == SHAPE_UNDECIDED ? try_within(solver, plain, budget, INT64_MAX) : verdict;
 }
 
 /*
