@@ -84,18 +84,36 @@ CALL fleet(400);
 SELECT count(book('v' || i, jsonb_build_object('hosts', 'n' || i, 'preemptible', true))) FROM generate_series(1, 400) i WHERE i NOT IN (41, 42, 43);
 SELECT losers('{"nodes": 4, "same": ["rack"]}'), losers('{"nodes": 5}'), losers('{"hosts": "n[7-8]"}');
 
--- A grace counts from the start. An earliest start waits for it, and for the wiping of the nodes.
+-- A grace is a notice, however long the victim has run. An earliest start waits for it.
 CALL fleet(1);
-SELECT book('guest', '{"start": "2100-01-01", "preemptible": "2 hours"}');
-SELECT start, tried(jsonb_build_object('start', start, 'preempt', true)) FROM unnest('{2100-01-01 01:59,2100-01-01 02:00}'::text[]) start;
-SELECT during FROM pick('{"start": "earliest", "not_before": "2100-01-01", "duration": "1 hour", "preempt": true}');
+SELECT book('guest', '{"preemptible": "2 hours"}');
+UPDATE allocations SET during = tstzrange(lower(during) - '1 day'::interval, upper(during));
+UPDATE reservations SET during = tstzrange(lower(during) - '1 day'::interval, upper(during));
+SELECT wait, tried(jsonb_build_object('start', now() + wait, 'preempt', true)) FROM unnest('{0,01:59,02:00}'::interval[]) wait;
+SELECT lower(during) - now() FROM pick('{"start": "earliest", "duration": "1 hour", "preempt": true}');
+-- It waits for the wiping of the nodes too.
 CALL fleet(1);
 UPDATE nodes SET turnaround = '30 minutes';
-SELECT book('guest', '{"start": "2100-01-01", "preemptible": "2 hours"}');
-SELECT tried('{"start": "2100-01-01 02:29", "preempt": true}');
-SELECT ends FROM victims('{"start": "2100-01-01 05:00", "duration": "1 hour", "preempt": true}');
-SELECT book('host', '{"start": "earliest", "not_before": "2100-01-01", "preempt": true}');
-SELECT name, during, preempted_at FROM reservations ORDER BY id;
+SELECT book('guest', '{"preemptible": "2 hours"}');
+SELECT tried(jsonb_build_object('start', now() + '02:29', 'preempt', true));
+SELECT ends - now() FROM victims(request(start => (now() + '5 hours')::text, duration => '1 hour', preempt => true));
+SELECT book('host', '{"start": "earliest", "preempt": true}');
+SELECT name, preemptible, date_trunc('minute', starts - now() + '30 seconds'), preempted_at = ends FROM reservation_status;
+-- The end that a victim was given is final, but it may still change in other ways.
+SELECT release(id('host'));
+SELECT outcome(format(change, id('guest'))) FROM unnest(ARRAY[
+    $$SELECT extend(%s, now() + '3 hours')$$, $$SELECT count(*) FROM amend(%s, '{"duration": "3 hours"}')$$,
+    $$SELECT count(*) FROM amend(%s, '{"duration": "1 hour"}')$$, $$SELECT count(*) FROM amend(%s, '{"per_node": "cpus=1"}')$$]) change;
+-- One that was given a late end can be given a sooner one, with a whole grace again.
+CALL fleet(1);
+SELECT book('guest', '{"preemptible": "2 hours"}'), book('late', jsonb_build_object('start', now() + '6 hours', 'preempt', true));
+SELECT ends - now() FROM victims('{"start": "earliest", "duration": "1 hour", "preempt": true}');
+-- One that begins within its grace runs until that is over. One that begins later is cancelled.
+CALL fleet(2);
+SELECT book(hours::text, jsonb_build_object('hosts', 'n' || hours, 'start', now() + hours * '1 hour'::interval, 'preemptible', '90 minutes'))
+FROM generate_series(1, 2) hours;
+SELECT book('host', '{"nodes": 2, "start": "earliest", "preempt": true}');
+SELECT name, date_trunc('minute', upper(during) - lower(during)) FROM reservations ORDER BY id;
 
 -- One that has not begun is cancelled, and a series loses all later occurrences.
 CALL fleet(2);
@@ -212,18 +230,25 @@ SELECT cycle();
 SELECT cycle();
 SELECT job, starts - now() BETWEEN '5 minutes' AND '10 minutes' FROM job_status ORDER BY starts;
 
--- A job runs on until its grace is over. Here plain SQL brings that time about.
-CALL fleet(1);
+-- A job runs on until its grace is over. Later cycles neither put off the job that waits for it, nor
+-- give its nodes to a higher one, whatever plan_depth is. Plain SQL then lets the hour pass.
+CALL fleet(2);
 INSERT INTO dags (name) VALUES ('d');
-INSERT INTO jobs (dag, name, request) VALUES ('d', 'guest', '{"preemptible": "1 hour"}');
+INSERT INTO jobs (dag, name, request) SELECT 'd', 'guest' || i, '{"duration": "9 hours", "preemptible": "1 hour"}' FROM generate_series(1, 2) i;
 SELECT cycle();
-INSERT INTO jobs (dag, name, request) VALUES ('d', 'host', '{"duration": "2 hours", "preempt": true}');
+INSERT INTO jobs (dag, name, priority, request)
+VALUES ('d', 'host', 0, '{"duration": "2 hours", "preempt": true}'), ('d', 'high', 9, '{"duration": "2 hours"}');
+SELECT job, outcome, lower(during) - now() FROM schedule(plan_depth => 0);
+SELECT starts AS promised FROM job_status WHERE job = 'host' \gset
 SELECT cycle();
-SELECT job, state, reason, ends - starts FROM job_status ORDER BY job;
-UPDATE allocations SET during = tstzrange(lower(during) - '1 hour'::interval, lower(during)) WHERE reservation = 1;
-UPDATE reservations SET during = tstzrange(lower(during) - '1 hour'::interval, lower(during)) WHERE id = 1;
+SELECT job, outcome FROM schedule(plan_depth => 0);
+SELECT job, state, reason, :'promised' IN (starts, ends) FROM job_status ORDER BY job;
+SELECT outcome($$SELECT extend(2, now() + '3 hours')$$);
+UPDATE allocations SET during = tstzrange(lower(during) - '1 hour'::interval, upper(during) - '1 hour'::interval);
+UPDATE reservations SET during = tstzrange(lower(during) - '1 hour'::interval, upper(during) - '1 hour'::interval);
 SELECT job, state FROM job_status ORDER BY job;
 SELECT cycle();
+SELECT count(*) FROM events WHERE action = 'preempt';
 
 -- A job that must wait for others anyway displaces nobody yet, and keeps lower jobs out of its way.
 CALL fleet(3);
@@ -236,10 +261,10 @@ SELECT release(id('firm'));
 SELECT job, outcome FROM schedule();
 SELECT name FROM reservations WHERE preempted_at IS NOT NULL;
 
--- A job that has overrun can be displaced too.
+-- A job that has overrun can be displaced too, and has no grace.
 CALL fleet(1);
 INSERT INTO dags (name) VALUES ('d');
-INSERT INTO jobs (dag, name, request) VALUES ('d', 'late', '{"duration": "1 microsecond", "preemptible": true}');
+INSERT INTO jobs (dag, name, request) VALUES ('d', 'late', '{"duration": "1 microsecond", "preemptible": "1 hour"}');
 SELECT cycle();
 SELECT state FROM job_status;
 SELECT tried('{}'), book('host', '{"preempt": true}');

@@ -6,17 +6,18 @@ SET timezone = 'UTC';
 SET jit = off;
 
 CREATE FUNCTION below(bound int) RETURNS int RETURN floor(random() * bound);
-CREATE FUNCTION at(hour int) RETURNS timestamptz RETURN '2100-01-01'::timestamptz + hour * interval '1 hour';
-CREATE FUNCTION hour_of(at timestamptz) RETURNS int RETURN extract(epoch FROM at - '2100-01-01') / 3600;
+-- All checks run in one statement, whose present is hour 0.
+CREATE FUNCTION at(hour int) RETURNS timestamptz RETURN statement_timestamp() + hour * interval '1 hour';
+CREATE FUNCTION hour_of(at timestamptz) RETURNS int RETURN extract(epoch FROM at - statement_timestamp()) / 3600;
 
 -- Each node has 4 cpus, and there are 3 licences. A grace of NULL is not preemptible.
 CREATE TABLE hosts (name text, rack int, wipe int);
 CREATE TABLE held (id bigint, hosts text[], cpus int, licences int, starts int, ends int, grace int);
 CREATE TYPE wish AS (nodes int, cpus int, licences int, in_one_rack boolean, hours int);
 
--- The end that a reservation gets when it makes way for that start. One with no grace can be cancelled.
+-- The end that a reservation gets when it makes way for that start. Its grace counts from the present.
 CREATE FUNCTION new_end(h held, start int) RETURNS int
-RETURN greatest(start - (SELECT max(wipe) FROM hosts WHERE name = ANY (h.hosts)), CASE WHEN h.grace > 0 THEN h.starts + h.grace END);
+RETURN greatest(start - (SELECT max(wipe) FROM hosts WHERE name = ANY (h.hosts)), h.grace);
 
 CREATE FUNCTION fits(w wish, start int, gone bigint[]) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN RETURN (
     WITH staying AS MATERIALIZED (

@@ -82,10 +82,11 @@ SELECT u.reservation AS id, coalesce(r.name, r.reason) AS name, r.owner,
        date_trunc('second', u.ends) AS ends,
        u.nodes,
        CASE WHEN length(u.hosts) > 24 THEN left(u.hosts, 21) || '...' ELSE u.hosts END AS hosts,
-       nodegroup._labels(r.request, r.choice) AS labels
+       nodegroup._labels(r.request, r.choice) AS labels,
+       r.preemptible, date_trunc('second', r.preempted_at) AS preempted_at
 FROM unfinished u,
      -- OFFSET keeps this a look-up by id.
-     LATERAL (SELECT name, reason, owner, kind, request, choice FROM nodegroup.reservations
+     LATERAL (SELECT name, reason, owner, kind, request, choice, preemptible, preempted_at FROM nodegroup.reservations
               WHERE id = u.reservation OFFSET 0) AS r
 ORDER BY u.starts, u.reservation;
 COMMENT ON VIEW nodegroup.reservation_status IS 'the reservations that have not finished';
@@ -95,4 +96,6 @@ COMMENT ON COLUMN nodegroup.reservation_status.starts IS 'of the current or next
 COMMENT ON COLUMN nodegroup.reservation_status.ends IS 'of the last occurrence, to the second; NULL for never';
 COMMENT ON COLUMN nodegroup.reservation_status.labels IS 'those of its request';
 COMMENT ON COLUMN nodegroup.reservation_status.hosts IS 'a hostlist, cut to 24 characters';
+COMMENT ON COLUMN nodegroup.reservation_status.preemptible IS 'its grace; NULL if it cannot be displaced';
+COMMENT ON COLUMN nodegroup.reservation_status.preempted_at IS 'the end that it was given when it was displaced, to the second';
 

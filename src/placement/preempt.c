@@ -119,6 +119,16 @@ static Victims list_candidates(const Question *question, Instant since) {
     return candidates;
 }
 
+Instant preempt_longest_wait(const Question *question) {
+    Question preempting = attached(question);
+    Instant last = question->now;
+    ListCell *cell;
+
+    foreach (cell, find_displaceable(preempting.preemption, question->now)->preemptibles)
+        last = Max(last, preemptible_soonest_free(lfirst(cell)));
+    return last;
+}
+
 Question preempt_suppose_all(const Question *question, int choice) {
     if (!question->choices.choices[choice].shape.preempts)
         return *question;

@@ -42,6 +42,9 @@ static inline Answer preempt_place(const Question *question) {
 Verdict preempt_find_victims(const Question *question, Instant since, FitTest fits, void *state,
                              Victims *victims);
 
+/* By when all that the user may displace would be out of the way, were they displaced now. */
+Instant preempt_longest_wait(const Question *question);
+
 /* The question as if all were ended that the choice may displace, each as soon as it may be. */
 Question preempt_suppose_all(const Question *question, int choice);
 

@@ -45,10 +45,10 @@ static Preemptible *preemptible_in(const TupleTableSlot *row, Instant now) {
                            .during = window_from_datum(values[PREEMPTIBLE_DURING]),
                            .soonest_end = now,
                            .has_overrun = DatumGetBool(values[PREEMPTIBLE_HAS_OVERRUN])};
-    if (grace)
-        found->soonest_end = Max(now, turnaround_add(found->during.start, grace));
     if (found->has_overrun)
         found->during.end = INSTANT_MAX;
+    else
+        found->soonest_end = turnaround_add(now, grace);
     return found;
 }
 
@@ -159,6 +159,10 @@ Instant preemptible_end(const Preemptible *preemptible, Instant start) {
     return preemptible->has_overrun
                ? preemptible->soonest_end
                : Max(preemptible->soonest_end, start - preemptible->turnaround);
+}
+
+Instant preemptible_soonest_free(const Preemptible *preemptible) {
+    return turnaround_add(preemptible->soonest_end, preemptible->turnaround);
 }
 
 PreemptibleNames preemptible_names(const Preemptible *preemptible) {

@@ -13,7 +13,7 @@ typedef struct Preemptible {
     int64 reservation;
     ItemPointerData version; /* The place of its row in reservations, which any change moves. */
     Span during;             /* It is endless for a job that has overrun. */
-    Instant soonest_end;     /* Now, or else the end of its grace. */
+    Instant soonest_end;     /* When its grace would be over, were it displaced now. */
     int64 turnaround;        /* The longest that any of its allocations has. */
     bool has_overrun;
     int64 row_count;
@@ -34,6 +34,9 @@ List *preemptibles_visible(const List *all, Instant now);
 
 /* When it must end, so that its nodes are wiped by `start` if its grace allows that. */
 Instant preemptible_end(const Preemptible *preemptible, Instant start);
+
+/* When its nodes would be wiped, were it displaced now. */
+Instant preemptible_soonest_free(const Preemptible *preemptible);
 
 /* Negative if the first has started later than the second. */
 int preemptible_compare_starts(const Preemptible *a, const Preemptible *b);

@@ -107,6 +107,16 @@ static void write_wholes(BookingRound *round) {
         guard_admit(&rows);
 }
 
+/* A victim could otherwise outstay its notice, where only a job's plan waits for its nodes. */
+static void check_not_outstaying(const Reservation *victim, const Allocations *rows) {
+    ALLOCATIONS_FOREACH (row, rows)
+        if (row->during.end > victim->during.end)
+            ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                    errmsg("reservation %lld has been displaced, and cannot end any later",
+                           (long long)victim->id),
+                    errhint("Make a new reservation."));
+}
+
 /* False if the nodes could not be locked. The steps that may have to wait come before that. */
 static bool write_rows(void *state) {
     BookingRound *round = state;
@@ -115,6 +125,8 @@ static bool write_rows(void *state) {
     Span rewritten = rewritten_span(change);
     ListCell *cell;
 
+    if (reservation && reservation->is_displaced)
+        check_not_outstaying(reservation, &round->claimed);
     if (round->creates_reservation)
         reservation->id = ledger_insert_reservation(reservation);
     if (change->new_owner)

@@ -375,6 +375,7 @@ static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) 
         OWNER,
         IS_MAINTENANCE,
         RUNS_JOB,
+        IS_DISPLACED,
         REQUEST,
         CHOICE,
         DURING,
@@ -393,6 +394,7 @@ static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) 
                                .name = nulls[NAME] ? NULL : TextDatumGetCString(values[NAME]),
                                .is_maintenance = DatumGetBool(values[IS_MAINTENANCE]),
                                .runs_job = DatumGetBool(values[RUNS_JOB]),
+                               .is_displaced = DatumGetBool(values[IS_DISPLACED]),
                                .owner = TextDatumGetCString(values[OWNER]),
                                .request =
                                    nulls[REQUEST] ? NULL : DatumGetJsonbPCopy(values[REQUEST]),
@@ -417,8 +419,8 @@ static Reservation read_reservation(int64 id, HeapTuple row, TupleDesc columns) 
 
 Reservation ledger_lock_reservation(int64 id) {
 #define SELECT_RESERVATION                                                                         \
-    "SELECT name, owner, kind = 'maintenance', overruns_at IS NOT NULL, request, choice, during, " \
-    "series_start,"                                                                                \
+    "SELECT name, owner, kind = 'maintenance', overruns_at IS NOT NULL,"                           \
+    " preempted_at IS NOT NULL, request, choice, during, series_start,"                            \
     " series_every, series_duration, series_until, series_time_zone FROM nodegroup.reservations "  \
     "WHERE id = $1"
     /* The owner is checked before the lock too, so that nobody can hold up another's booking. */

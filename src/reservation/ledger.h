@@ -20,6 +20,7 @@ typedef struct Reservation {
     Jsonb *request; /* May be NULL. */
     int choice;
     Span during;
+    bool is_displaced;  /* It has been given an end, which is final. */
     RequestTime series; /* If it recurs, this has its origin, duration, every, until and zone. */
 } Reservation;
 

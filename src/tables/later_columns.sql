@@ -17,5 +17,5 @@ COMMENT ON COLUMN nodegroup.reservations.pooled IS 'what it takes of the pools o
 ALTER TABLE nodegroup.reservations
     ADD preemptible interval CONSTRAINT grace_is_0_to_365_days CHECK (preemptible BETWEEN '0' AND '365 days'),
     ADD preempted_at timestamptz;
-COMMENT ON COLUMN nodegroup.reservations.preemptible IS 'for how long from its start it cannot be displaced; NULL for ever';
+COMMENT ON COLUMN nodegroup.reservations.preemptible IS 'its grace, the least notice that it gets when it is displaced; NULL if it cannot be';
 COMMENT ON COLUMN nodegroup.reservations.preempted_at IS 'the end that it was given when it was displaced';

@@ -29,6 +29,7 @@ static char *priority_text;
 typedef struct ScoredJob {
     QueuedJob *job;
     double score;
+    Instant promised; /* The start for which it has displaced others, or else INSTANT_MAX. */
     bool comes_last;
 } ScoredJob;
 
@@ -66,6 +67,8 @@ void job_order_define_settings(void) {
 static int compare_jobs(const void *left, const void *right) {
     const ScoredJob *a = left, *b = right;
 
+    if (a->promised != b->promised)
+        return NG_COMPARE(a->promised, b->promised);
     if (a->comes_last != b->comes_last)
         return NG_COMPARE(a->comes_last, b->comes_last);
     if (a->score != b->score)
@@ -105,7 +108,14 @@ static bool has_key(const QueuedJob *job, RequestKey key) {
     return job->stored.request && job_request_has((Jsonb *)job->stored.request, key);
 }
 
-JobOrder *job_order_create(const List *ready, const char *runner) {
+static Instant promised_start(const QueuedJob *job, const Plans *plans) {
+    const WholeBooking *plan =
+        queue_has_displaced(job) ? plans_find(plans, job->stored.reservation) : NULL;
+
+    return plan ? plan->reservation.during.start : INSTANT_MAX;
+}
+
+JobOrder *job_order_create(const List *ready, const Plans *plans, const char *runner) {
     JobOrder *order = palloc(sizeof(JobOrder));
     NameTable names = {0};
     bool some_preempt = false;
@@ -124,7 +134,8 @@ JobOrder *job_order_create(const List *ready, const char *runner) {
             NG_PUSH(order->owners, order->owner_count, order->owner_capacity, (OwnerQueue){0});
 
         OwnerQueue *owner = &order->owners[number];
-        ScoredJob scored = {job, .comes_last = some_preempt && has_key(job, KEY_PREEMPTIBLE)};
+        ScoredJob scored = {job, .promised = promised_start(job, plans),
+                            .comes_last = some_preempt && has_key(job, KEY_PREEMPTIBLE)};
         NG_PUSH(owner->jobs, owner->count, owner->capacity, scored);
     }
 

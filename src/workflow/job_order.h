@@ -2,18 +2,20 @@
  * The order in which a cycle takes the ready jobs: by the formula nodegroup.job_priority, highest
  * first, then by effective priority, then by insertion. It changes as owners are charged.
  *
- * While any of them has `preempt`, the preemptible ones come last. They would otherwise take the
- * nodes that were cleared for that job, or keep it off them with their plans.
+ * Jobs that wait for their victims come first, in the order of their plans, so that no other takes
+ * the nodes that were cleared for them. While any job has `preempt`, the preemptible ones come
+ * last, since their plans would keep it off the nodes that it could clear.
  */
 #ifndef NODEGROUP_JOB_ORDER_H
 #define NODEGROUP_JOB_ORDER_H
 
+#include "workflow/plans.h"
 #include "workflow/queue.h"
 
 typedef struct JobOrder JobOrder;
 
 /* The jobs of DAGs without an owner count as those of `runner`. */
-JobOrder *job_order_create(const List *ready, const char *runner);
+JobOrder *job_order_create(const List *ready, const Plans *plans, const char *runner);
 
 /* Returns NULL after the last job. */
 QueuedJob *job_order_next(JobOrder *order);

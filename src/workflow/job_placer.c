@@ -231,8 +231,7 @@ static bool waits_for_others(const JobAttempt *attempt, const Answer *answer) {
     Instant ready = attempt->question.choices.choices[answer->choice].time.start;
 
     NG_FOREACH (victim, answer->victims.items, answer->victims.count)
-        ready = Max(ready, turnaround_add(victim->preemptible->soonest_end,
-                                          victim->preemptible->turnaround));
+        ready = Max(ready, preemptible_soonest_free(victim->preemptible));
     return !attempt->question.choices.choices[answer->choice].time.recurs &&
            answer->windows.spans[0].start > ready;
 }
@@ -280,9 +279,15 @@ static bool choose(JobAttempt *attempt, const IdList *avoided) {
         attempt->placer->plans_last = false;
         if (avoided->count)
             return false;
+
+        /* Even past plan_depth, a job gets the plan in which it waits for its victims. */
+        if (!attempt->may_plan && attempt->answer.verdict == VERDICT_NO_FIT)
+            question =
+                narrowed(&attempt->question, least_start(attempt), preempt_longest_wait(&question));
         consider_displacing(attempt, &question);
     }
-    if (attempt->answer.verdict != VERDICT_FITS || !(attempt->may_plan || starts_now(attempt)) ||
+    if (attempt->answer.verdict != VERDICT_FITS ||
+        !(attempt->may_plan || attempt->answer.victims.count || starts_now(attempt)) ||
         (avoided->count && !reserve_is_as_good(&attempt->question, &attempt->answer, NULL)))
         return false;
     take_answer(attempt);
@@ -468,6 +473,9 @@ static JobDecision keep_booking(const JobAttempt *attempt) {
             allocations_add(&decision.booking.rows, allocation_copy(row));
     }
     MemoryContextSwitchTo(caller);
+    if (decision.state == JOB_PLANNED &&
+        (attempt->answer.victims.count || queue_has_displaced(attempt->job)))
+        decision.reason = DISPLACING_REASON;
     attempt->precedent->start = attempt->answer.start;
     placer->is_full = decision.state == JOB_PLANNED;
     if (decision.state == JOB_PLANNED && attempt->question.choices.count == 1)
@@ -489,7 +497,7 @@ static JobDecision book(JobPlacer *placer, QueuedJob *job, Jsonb *request, bool 
                           .ready_since = job->stored.has_max_wait
                                              ? ready_jobs_since(job->dag, job->name)
                                              : INSTANT_MIN,
-                          .may_plan = may_plan,
+                          .may_plan = may_plan || queue_has_displaced(job),
                           .submitter = submitter_of(placer, job),
                           .plan = job->stored.state == JOB_PLANNED
                                       ? plans_find(placer->plans, job->stored.reservation)
@@ -544,7 +552,8 @@ bool job_placer_keep_plan(JobPlacer *placer, QueuedJob *job) {
     if (job->stored.state != JOB_PLANNED || !plan ||
         job_request_has((Jsonb *)job->stored.request, KEY_OTHERWISE))
         return false;
-    job->decision = (JobDecision){JOB_PLANNED, .booking = *plan, .keeps_plan = true};
+    job->decision =
+        (JobDecision){JOB_PLANNED, job->stored.reason, .booking = *plan, .keeps_plan = true};
     add_to_scenario(placer, plan->reservation.owner, plan);
     if (job->throttle)
         job->throttle->booked++;

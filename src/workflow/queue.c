@@ -226,6 +226,11 @@ Queue queue_read(void) {
     return queue;
 }
 
+bool queue_has_displaced(const QueuedJob *job) {
+    return job->stored.state == JOB_PLANNED &&
+           have_same_text(job->stored.reason, DISPLACING_REASON);
+}
+
 /* The snapshot that read the rows is still active, so no other row can have taken their places. */
 bool queue_lock(const List *jobs) {
     static SqlQuery lock = {"SELECT FROM (SELECT ctid FROM nodegroup.jobs WHERE ctid = ANY ($1)"

@@ -44,6 +44,11 @@ typedef struct Queue {
  */
 Queue queue_read(void);
 
+/* A planned job has this reason from when it displaces until it starts or loses its plan. */
+#define DISPLACING_REASON "it waits for the reservations that it has displaced"
+
+bool queue_has_displaced(const QueuedJob *job);
+
 /* Locks the rows of the jobs, and is false if any has changed since it was read. */
 bool queue_lock(const List *jobs);
 

@@ -185,7 +185,7 @@ static bool run_at_once(Cycle *cycle) {
     begin_attempt(cycle);
     read_plans(cycle);
 
-    JobOrder *order = job_order_create(cycle->queue.ready, cycle->runner);
+    JobOrder *order = job_order_create(cycle->queue.ready, &cycle->plans, cycle->runner);
     uint64 question = hash_question(cycle, order);
     bool is_steady =
         cycle->plans.ids.count >= STEADY_QUEUE_LEAST_PLANS && steady_queue_holds(question);
@@ -207,7 +207,7 @@ static void run_job_by_job(Cycle *cycle) {
         PopActiveSnapshot();
     read_plans(cycle);
 
-    JobOrder *order = job_order_create(cycle->queue.ready, cycle->runner);
+    JobOrder *order = job_order_create(cycle->queue.ready, &cycle->plans, cycle->runner);
     plans_clear(&cycle->plans.ids);
     decide_all(cycle, order, true, false);
 
