@@ -250,6 +250,17 @@ SELECT job, state FROM job_status ORDER BY job;
 SELECT cycle();
 SELECT count(*) FROM events WHERE action = 'preempt';
 
+-- In a late cycle, each job takes the node that was cleared for it.
+CALL fleet(2);
+SELECT book('one', '{"preemptible": "1 hour"}'), book('two', '{"preemptible": "1 hour"}');
+INSERT INTO dags (name) VALUES ('d');
+INSERT INTO jobs (dag, name, request)
+VALUES ('d', 'any', '{"duration": "2 hours", "preempt": true}'), ('d', 'choosy', '{"hosts": "n1", "duration": "2 hours", "preempt": true}');
+SELECT cycle();
+UPDATE allocations SET during = tstzrange(lower(during) - '61 minutes'::interval, upper(during) - '61 minutes'::interval);
+UPDATE reservations SET during = tstzrange(lower(during) - '61 minutes'::interval, upper(during) - '61 minutes'::interval);
+SELECT cycle();
+
 -- A job that must wait for others anyway displaces nobody yet, and keeps lower jobs out of its way.
 CALL fleet(3);
 SELECT book('firm', '{"hosts": "n1", "duration": "1 hour"}'), book('guest', '{"hosts": "n2", "preemptible": true}');

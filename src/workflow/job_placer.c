@@ -205,13 +205,18 @@ static void take_answer(JobAttempt *attempt) {
 
 /*
  * Lower jobs have since been started and planned around the plan. So while it can start no earlier,
- * it keeps its nodes, although others may now fit better.
+ * it keeps its nodes, although others may now fit better. A job that has displaced also keeps them
+ * when the cycle is late, since the others may have been cleared for another job.
  */
 static void prefer_planned_nodes(JobAttempt *attempt, const Question *question) {
     const WholeBooking *plan = attempt->plan;
 
-    if (!plan || attempt->answer.victims.count || attempt->has_plans_rows || !plan->rows.count ||
-        plan->reservation.during.start != attempt->booking.reservation.during.start)
+    if (!plan || attempt->answer.victims.count || attempt->has_plans_rows || !plan->rows.count)
+        return;
+
+    Instant planned = plan->reservation.during.start;
+    if (attempt->booking.reservation.during.start !=
+        (queue_has_displaced(attempt->job) ? Max(planned, question->now) : planned))
         return;
 
     Question within = attempt->answer.choice
