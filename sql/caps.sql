@@ -103,6 +103,15 @@ SELECT count(*) FROM pick('{"per_node": "gpus=4", "duration": "27 hours", "start
 SELECT book('{"per_node": "gpus=4", "start": "2100-01-02", "every": "1 day", "until": "2100-01-09"}', 'c', 'cy');
 CALL reset();
 
+-- A node counts with what it had when it was booked, however old the reservation is.
+SELECT book('{"hosts": "n1"}', 'a', 'ada');
+UPDATE nodes SET capacity = capacity + 'gpus=2' WHERE name IN ('n1', 'n2');
+INSERT INTO limits (name, at_once) VALUES ('few', '{"gpus": 1}');
+SELECT count(*) FROM conflicts;
+SELECT count(*) FROM amend(id('a'), '{"hosts": "n2"}');
+UPDATE nodes SET capacity = capacity - 'gpus=2' WHERE name IN ('n1', 'n2');
+CALL reset();
+
 -- The past counts, and stays with its owner.
 INSERT INTO reservations (name, owner, during) VALUES ('old', 'ada', '[2020-01-01,2020-01-02)');
 INSERT INTO allocations (reservation, node, during, exclusive) VALUES (id('old'), 'n5', '[2020-01-01,2020-01-02)', true);

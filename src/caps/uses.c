@@ -146,6 +146,7 @@ static bool own_use(UseReader *reader, const Allocation *row, const Owned *owned
                      .owner =
                          row->past_owner ? caps_owner(reader->caps, row->past_owner) : owned->owner,
                      .is_alone = row->exclusive || row->exclusive_groups.count,
+                     .holds_groups = row->exclusive_groups.count > 0,
                      .is_preemptible = owned->is_preemptible,
                      .during = row->during,
                      .share = row->share};
@@ -247,8 +248,8 @@ static const Resources *capacity_for(UseReader *reader, UsedNode *node, const No
         return &use->share;
     read_row(reader, node);
 
-    const Resources *former =
-        node_past_capacity(past_of(reader, node), use->reservation, use->during.start);
+    const Resources *former = node_past_capacity(past_of(reader, node), use->reservation,
+                                                 use->during.start, use->holds_groups);
     return former ? former : &node->capacity;
 }
 

@@ -27,7 +27,7 @@ typedef struct NodeUse {
     int64 source; /* The allocation's own node. It differs for a held group, and for `pooled`. */
     int64 reservation;
     int owner;
-    bool is_alone, is_preemptible;
+    bool is_alone, holds_groups, is_preemptible;
     Span during;
     Resources share;
 } NodeUse;

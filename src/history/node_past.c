@@ -3,6 +3,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
@@ -15,9 +16,26 @@ enum PastNodesColumn {
     PAST_COLUMN_UNTIL,
     PAST_COLUMN_IS_REMOVED = 4,
     PAST_COLUMN_LAST_RESERVATION,
-    PAST_COLUMN_PROPERTIES = 7,
+    PAST_COLUMN_RESERVATIONS,
+    PAST_COLUMN_PROPERTIES = 8,
     PAST_COLUMN_CAPACITY,
 };
+
+static IdList read_reservations(HeapTuple row, TupleDesc columns) {
+    bool is_null;
+    Datum array = heap_getattr(row, PAST_COLUMN_RESERVATIONS, columns, &is_null);
+    IdList ids = {0};
+
+    if (is_null)
+        return ids;
+
+    ArrayIterator items = array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
+    for (Datum id; array_iterate(items, &id, &is_null);)
+        id_list_add(&ids, DatumGetInt64(id));
+    array_free_iterator(items);
+    id_list_sort(&ids);
+    return ids;
+}
 
 /* A removed node's last state ends in no change of capacity, so all of its states count. */
 static void take_state(NodePast *past, HeapTuple row, TupleDesc columns, bool is_removed) {
@@ -30,7 +48,8 @@ static void take_state(NodePast *past, HeapTuple row, TupleDesc columns, bool is
 
     FormerCapacity former = {
         .until = DatumGetTimestampTz(heap_getattr(row, PAST_COLUMN_UNTIL, columns, &is_null)),
-        .last_reservation = keeps_capacity ? 0 : DatumGetInt64(last)};
+        .last_reservation = keeps_capacity ? 0 : DatumGetInt64(last),
+        .reservations = read_reservations(row, columns)};
     Datum value = heap_getattr(row, PAST_COLUMN_CAPACITY, columns, &is_null);
     if (is_null)
         return;
@@ -58,9 +77,12 @@ NodePast node_past_read(Snapshot snapshot, int64 node_id, bool is_removed) {
     return past;
 }
 
-const Resources *node_past_capacity(const NodePast *past, int64 reservation, Instant start) {
+const Resources *node_past_capacity(const NodePast *past, int64 reservation, Instant start,
+                                    bool holds_groups) {
     NG_FOREACH (former, past->items, reservation > 0 ? past->count : 0)
-        if (former->last_reservation >= reservation || former->until > start)
+        if (former->until > start ||
+            (holds_groups ? former->last_reservation >= reservation
+                          : id_list_find(&former->reservations, reservation) >= 0))
             return &former->capacity;
     return NULL;
 }

@@ -7,12 +7,14 @@
 #include "utils/jsonb.h"
 #include "utils/snapshot.h"
 
+#include "core/base/id_list.h"
 #include "core/values/resources.h"
 
 /* A capacity that a node has lost. */
 typedef struct FormerCapacity {
     Instant until;
     int64 last_reservation;
+    IdList reservations; /* Those that had an allocation on the node, sorted. */
     Resources capacity;
 } FormerCapacity;
 
@@ -26,9 +28,11 @@ typedef struct NodePast {
 NodePast node_past_read(Snapshot snapshot, int64 node_id, bool is_removed);
 
 /*
- * What the node had when the reservation was booked or, for one that was loaded later, at `start`.
+ * What the node had when the reservation booked it or, for one that was loaded later, at `start`.
  * NULL stands for what it has now. So it does for a reservation that has no id yet.
+ * Who held a node through its group is not recorded, so such a hold goes by the reservation's age.
  */
-const Resources *node_past_capacity(const NodePast *past, int64 reservation, Instant start);
+const Resources *node_past_capacity(const NodePast *past, int64 reservation, Instant start,
+                                    bool holds_groups);
 
 #endif

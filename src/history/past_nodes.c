@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
@@ -21,6 +22,7 @@
 #include "pg/restore.h"
 #include "pg/run_as.h"
 #include "pg/trigger_call.h"
+#include "tables/booking_tables.h"
 #include "index/direct_write.h"
 #include "index/rows.h"
 #include "index/view.h"
@@ -32,6 +34,7 @@ enum PastColumn {
     PAST_SINCE,
     PAST_IS_REMOVED,
     PAST_LAST_RESERVATION,
+    PAST_RESERVATIONS,
     PAST_NAME, /* This one and the rest are the state. */
 };
 
@@ -44,6 +47,7 @@ typedef struct PastWriter {
     TupleTableSlot *last; /* The row that find_last has found. */
     Instant now;
     int64 last_reservation; /* Zero if it is not to be recorded. */
+    Datum reservations;     /* Likewise. */
 } PastWriter;
 
 /* Unlike an MVCC snapshot, SnapshotSelf takes no predicate locks, which would tie writers together.
@@ -91,6 +95,24 @@ static int64 last_reservation_id(void) {
     return call->isnull ? 0 : DatumGetInt64(last);
 }
 
+static void take_reservation(void *ids, TupleTableSlot *row) {
+    accumArrayResult(ids, row->tts_values[ALLOCATIONS_COLUMN_RESERVATION - 1], false, INT8OID,
+                     CurrentMemoryContext);
+}
+
+/* Those that have the node now or later. Its row is locked, so all its bookers have committed. */
+static Datum reservations_on(const Tables *tables, const TupleTableSlot *node, Instant now) {
+    Rows unfinished = {tables, RegisterSnapshot(GetLatestSnapshot()), now};
+    ArrayBuildState *ids = initArrayResult(INT8OID, CurrentMemoryContext, false);
+
+    rows_read_node(&unfinished, TABLE_ALLOCATIONS,
+                   DatumGetInt64(node->tts_values[NODES_COLUMN_ID - 1]), take_reservation, ids);
+    rows_close(&unfinished);
+    UnregisterSnapshot(unfinished.snapshot);
+    return makeMdArrayResult(ids, ids->nelems > 0, &ids->nelems, &(int){1}, CurrentMemoryContext,
+                             false);
+}
+
 /* Adds a row that ends now. Without a node's row, it is a mark. */
 static void append(PastWriter *writer, Datum id, Instant since, const TupleTableSlot *node) {
     Datum *values = writer->write.row->tts_values;
@@ -105,6 +127,8 @@ static void append(PastWriter *writer, Datum id, Instant since, const TupleTable
     nulls[PAST_SINCE] = since == INSTANT_MIN;
     values[PAST_LAST_RESERVATION] = Int64GetDatum(writer->last_reservation);
     nulls[PAST_LAST_RESERVATION] = !writer->last_reservation;
+    values[PAST_RESERVATIONS] = writer->reservations;
+    nulls[PAST_RESERVATIONS] = !writer->reservations;
     for (size_t i = 0; node && i < lengthof(state_columns); i++) {
         values[PAST_NAME + i] = node->tts_values[state_columns[i] - 1];
         nulls[PAST_NAME + i] = node->tts_isnull[state_columns[i] - 1];
@@ -218,8 +242,10 @@ Datum past_nodes_keep(PG_FUNCTION_ARGS) {
     } else if (changes_state(trigger->tg_trigslot, trigger->tg_newslot)) {
         PastWriter writer = begin_writing();
 
-        if (differs_in(NODES_COLUMN_CAPACITY, trigger->tg_trigslot, trigger->tg_newslot))
+        if (differs_in(NODES_COLUMN_CAPACITY, trigger->tg_trigslot, trigger->tg_newslot)) {
             writer.last_reservation = last_reservation_id();
+            writer.reservations = reservations_on(&tables, trigger->tg_trigslot, writer.now);
+        }
         end_state(&writer, trigger->tg_trigslot);
         end_writing(&writer);
     }

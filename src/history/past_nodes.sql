@@ -8,6 +8,7 @@ CREATE TABLE nodegroup._past_nodes (
     since timestamptz,
     is_removed boolean NOT NULL,
     last_reservation bigint,
+    reservations bigint[],
     name text COLLATE "C",
     properties jsonb,
     capacity nodegroup.resources,
@@ -19,6 +20,7 @@ COMMENT ON TABLE nodegroup._past_nodes IS 'internal: the states of nodes that ha
 COMMENT ON COLUMN nodegroup._past_nodes.since IS 'NULL if the node is older than its history';
 COMMENT ON COLUMN nodegroup._past_nodes.is_removed IS 'the node is gone, and another may have its id';
 COMMENT ON COLUMN nodegroup._past_nodes.last_reservation IS 'the highest id that had been given out when the state ended, if the capacity changed then';
+COMMENT ON COLUMN nodegroup._past_nodes.reservations IS 'those of them that had an unfinished allocation on the node';
 SELECT pg_catalog.pg_extension_config_dump('nodegroup._past_nodes', '');
 
 CREATE FUNCTION nodegroup._keep_past() RETURNS trigger

@@ -103,7 +103,8 @@ static const Resources *capacity_when_booked(NodeCapacities *capacities, const C
     capacities->has_been_read = true;
 
     const Resources *former =
-        node_past_capacity(&capacities->past, claim->reservation, claim->during.start);
+        node_past_capacity(&capacities->past, claim->reservation, claim->during.start,
+                           ((const Allocation *)claim->source)->exclusive_groups.count > 0);
     return former ? former : &node->holder.capacity;
 }
 
