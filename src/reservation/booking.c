@@ -69,6 +69,18 @@ static void claim_all(BookingRound *round, Allocations rows) {
         allocations_add(&round->claimed, *row);
 }
 
+/* A victim could otherwise outstay its notice, where only a job's plan waits for its nodes. */
+static void check_not_outstaying(const Reservation *reservation, const Allocations *rows) {
+    if (!reservation || !reservation->is_displaced)
+        return;
+    ALLOCATIONS_FOREACH (row, rows)
+        if (row->during.end > reservation->during.end)
+            ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                    errmsg("reservation %lld has been displaced, and cannot end any later",
+                           (long long)reservation->id),
+                    errhint("Make a new reservation."));
+}
+
 static void list_claimed(BookingRound *round) {
     BookingChange *change = &round->change;
     int64 reservation = round->booker->reservation ? round->booker->reservation->id : 0;
@@ -87,6 +99,7 @@ static void list_claimed(BookingRound *round) {
     claim_all(round, change->added);
     foreach (cell, change->wholes)
         claim_all(round, ((WholeBooking *)lfirst(cell))->rows);
+    check_not_outstaying(round->booker->reservation, &round->claimed);
 }
 
 static void write_wholes(BookingRound *round) {
@@ -107,16 +120,6 @@ static void write_wholes(BookingRound *round) {
         guard_admit(&rows);
 }
 
-/* A victim could otherwise outstay its notice, where only a job's plan waits for its nodes. */
-static void check_not_outstaying(const Reservation *victim, const Allocations *rows) {
-    ALLOCATIONS_FOREACH (row, rows)
-        if (row->during.end > victim->during.end)
-            ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                    errmsg("reservation %lld has been displaced, and cannot end any later",
-                           (long long)victim->id),
-                    errhint("Make a new reservation."));
-}
-
 /* False if the nodes could not be locked. The steps that may have to wait come before that. */
 static bool write_rows(void *state) {
     BookingRound *round = state;
@@ -125,8 +128,6 @@ static bool write_rows(void *state) {
     Span rewritten = rewritten_span(change);
     ListCell *cell;
 
-    if (reservation && reservation->is_displaced)
-        check_not_outstaying(reservation, &round->claimed);
     if (round->creates_reservation)
         reservation->id = ledger_insert_reservation(reservation);
     if (change->new_owner)
