@@ -127,8 +127,8 @@ static const MeterPart *metered_part(const void *metering, const RequestPart *pa
 
     foreach (cell, ((const Metering *)metering)->leaves)
         if (((const MeteredLeaf *)lfirst(cell))->part == part)
-            break;
-    return &((const MeteredLeaf *)lfirst(cell))->metered;
+            return &((const MeteredLeaf *)lfirst(cell))->metered;
+    elog(ERROR, "a part of the request has no meter");
 }
 
 static ShapeAnswer ask(const ShapedNodes *nodes) {

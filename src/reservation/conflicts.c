@@ -312,7 +312,7 @@ static void add_cap_conflict(void *state, int64 reservation, int64 node, Span du
                 conflicts->rows = lappend(conflicts->rows, row);
 
     uint32 number = key_table_find(&conflicts->places, PLACE(reservation, node));
-    if (number != NO_KEY)
+    if (conflicts->rows && number != NO_KEY)
         add_conflict(conflicts->search, list_nth(conflicts->rows, (int)number),
                      cap->is_pool ? "pool" : "limit", during, 0);
 }

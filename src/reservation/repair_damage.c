@@ -11,7 +11,7 @@ static bool mend(Damage *damage, int64 node) {
     ALLOCATIONS_FOREACH (row, &damage->rows)
         if (row->node_id == node)
             allocations_add(&own, *row);
-    if (!devices_mend(own))
+    if (!own.count || !devices_mend(own))
         return false;
     ALLOCATIONS_FOREACH (row, &damage->rows)
         if (row->node_id == node)

@@ -52,7 +52,7 @@ static void take_node(void *state, TupleTableSlot *row) {
     LabelReading *reading = state;
     MemoryContext caller = MemoryContextSwitchTo(reading->per_node);
     JsonMembers members = json_members(&DatumGetJsonbP(row->tts_values[0])->root);
-    JsonbValue key, value;
+    JsonbValue key = {0}, value;
 
     while (json_members_next(&members, &key, &value)) {
         if (!reading->splits_arrays || !json_is_array(&value)) {
