@@ -54,7 +54,7 @@ static void take_node(void *state, TupleTableSlot *row) {
     JsonMembers members = json_members(&DatumGetJsonbP(row->tts_values[0])->root);
     JsonbValue key = {0}, value;
 
-    while (json_members_next(&members, &key, &value)) {
+    while (members.has_keys && json_members_next(&members, &key, &value)) {
         if (!reading->splits_arrays || !json_is_array(&value)) {
             add_label(reading, &key, &value);
             continue;
@@ -77,8 +77,9 @@ FleetLabels fleet_labels_read(bool splits_arrays) {
 
     initStringInfo(&reading.name);
     id_list_add(&reading.fleet.firsts, 0);
-    query_each_row((SqlQuery){"SELECT properties FROM nodegroup.nodes"},
-                   (QueryRun){.read_only = true}, take_node, &reading);
+    query_each_row(
+        (SqlQuery){"SELECT properties FROM nodegroup.nodes WHERE properties IS NOT NULL"},
+        (QueryRun){.read_only = true}, take_node, &reading);
     MemoryContextDelete(reading.per_node);
     return reading.fleet;
 }
