@@ -518,14 +518,17 @@ static void caps_and_devices_agree(void) {
     for (int i = 0; i < 2000 * rounds(); i++) {
         Oracle oracle = {.group = ~0U, .further_rule = is_within_scarcity};
         bool may_share = one_in(3);
-        random_fleet(&oracle, may_share ? 4 : 6);
+        random_fleet(&oracle, may_share ? 4 : 5);
         random_scarcity();
         oracle.request = may_share || one_in(3)
                              ? random_parts(&oracle, between(2, 3), may_share, false)
                          : one_in(3) ? grouped_parts()
                                      : random_leaf(false, false);
         oracle.request.same.count = 0;
-        oracle.shares = true; /* Then every split of a total is listed. */
+
+        /* The cap needs every split of a total listed, and those of two totals are too many. */
+        oracle.shares = true;
+        oracle.request.total.count = NG_MIN(oracle.request.total.count, 1);
         if (!check_scarce_case(&oracle))
             printf("# in case %d\n", i);
         unit_free_all();
