@@ -6,9 +6,9 @@
 #include "tables/turnarounds.h"
 #include "index/view.h"
 #include "request/request.h"
-#include "placement/shaped.h"
+#include "placement/choice/shaped.h"
 #include "events/event.h"
-#include "workflow/job_order.h"
+#include "workflow/cycle/job_order.h"
 
 PG_MODULE_MAGIC;
 

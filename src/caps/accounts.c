@@ -10,7 +10,7 @@
 #include "pg/extension.h"
 #include "pg/restore.h"
 #include "pg/trigger_call.h"
-#include "tables/latest_rows.h"
+#include "tables/nodes/latest_rows.h"
 
 enum AccountsColumn {
     ACCOUNTS_COLUMN_NAME = 1,

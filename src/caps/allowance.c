@@ -7,8 +7,8 @@
 
 #include "pg/clock.h"
 #include "pg/extension.h"
-#include "index/added_bookings.h"
-#include "index/overruns.h"
+#include "index/copies/added_bookings.h"
+#include "index/scan/overruns.h"
 #include "request/request_stored.h"
 
 bool bookings_are_hidden(void) {

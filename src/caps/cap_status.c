@@ -15,7 +15,7 @@
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 #include "tables/held_groups.h"
-#include "tables/node_values.h"
+#include "tables/nodes/node_values.h"
 #include "caps/excess.h"
 
 /* These keep the user's search_path, as row security may need it, and so qualify all. */

@@ -14,7 +14,7 @@
 #include "pg/extension.h"
 #include "pg/trigger_call.h"
 #include "tables/held_groups.h"
-#include "tables/vocabulary.h"
+#include "tables/nodes/vocabulary.h"
 
 #define LIMITS_COLUMN_ACCOUNT 2
 

@@ -4,8 +4,8 @@
 #include "utils/memutils.h"
 
 #include "pg/clock.h"
-#include "index/intents.h"
-#include "index/own_changes.h"
+#include "index/copies/intents.h"
+#include "index/log/own_changes.h"
 #include "index/view.h"
 
 /* What has ended stays in memory until the counts are begun anew. No period outlasts its day. */

@@ -9,8 +9,8 @@
 #include "caps/uses.h"
 
 #include "core/caps/node_use.h"
-#include "index/changes.h"
-#include "index/frontier.h"
+#include "index/log/changes.h"
+#include "index/log/frontier.h"
 
 /* The tallies of one quota, for one owner if its scope is `each`. */
 typedef struct Counter {

@@ -3,7 +3,7 @@
 #include "utils/memutils.h"
 
 #include "pg/clock.h"
-#include "index/overruns.h"
+#include "index/scan/overruns.h"
 
 #define KEY_OF(number) ((Ref[]){(Ref)(uint64)(number), (Ref)((uint64)(number) >> 32)})
 

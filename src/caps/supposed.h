@@ -4,7 +4,7 @@
 
 #include "caps/counts.h"
 
-#include "index/endings.h"
+#include "index/copies/endings.h"
 
 typedef struct SupposedNode {
     UsedNode node;

@@ -14,8 +14,8 @@
 #include "pg/run_as.h"
 #include "types/resources_datum.h"
 #include "tables/later_columns.h"
-#include "tables/node_tables.h"
-#include "tables/vocabulary.h"
+#include "tables/nodes/node_tables.h"
+#include "tables/nodes/vocabulary.h"
 
 /* The last three columns are the reservation's. */
 #define USES_QUERY(condition)                                                                      \

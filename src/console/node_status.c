@@ -7,7 +7,7 @@
 #include "pg/clock.h"
 #include "types/resources_datum.h"
 #include "tables/device_json.h"
-#include "index/keyed_rows.h"
+#include "index/scan/keyed_rows.h"
 
 static const char *state_of(const OccupancyStep *step) {
     if (step->maintenance)

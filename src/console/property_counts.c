@@ -1,5 +1,5 @@
 /* How each property divides the fleet, from which the report chooses its grouping. */
-#include "tables/fleet_labels.h"
+#include "tables/nodes/fleet_labels.h"
 
 #include "utils/builtins.h"
 

@@ -19,7 +19,7 @@
 #include "pg/trigger_call.h"
 #include "types/window_datum.h"
 #include "tables/booking_tables.h"
-#include "index/direct_write.h"
+#include "index/scan/direct_write.h"
 
 enum EventColumn {
     EVENT_ID,

@@ -12,7 +12,7 @@
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 #include "tables/device_json.h"
-#include "tables/latest_rows.h"
+#include "tables/nodes/latest_rows.h"
 #include "index/view.h"
 #include "request/request_stored.h"
 #include "events/event.h"

@@ -6,8 +6,8 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "placement/earliest.h"
-#include "placement/search_run.h"
+#include "placement/earliest/earliest.h"
+#include "placement/choice/search_run.h"
 
 #define MAX_TRIES 24
 #define MAX_TRIES_BRIEF 8

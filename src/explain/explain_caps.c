@@ -1,7 +1,7 @@
 /* Whether a limit or a pool is what refuses a request, and which. */
 #include "explain/explain_report.h"
 
-#include "placement/metering.h"
+#include "placement/choice/metering.h"
 
 typedef struct ExcessSearch {
     const Answer *answer;

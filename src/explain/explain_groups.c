@@ -1,11 +1,11 @@
 /* The groups that come nearest to serving a request, and the nodes that keep them from it. */
 #include "explain/explain_report.h"
 
-#include "placement/device_need.h"
-#include "placement/least_demand.h"
-#include "placement/plain.h"
-#include "placement/property_test.h"
-#include "tables/vocabulary.h"
+#include "placement/eligibility/device_need.h"
+#include "placement/search/least_demand.h"
+#include "placement/choice/plain.h"
+#include "placement/search/property_test.h"
+#include "tables/nodes/vocabulary.h"
 
 #define MAX_GROUPS_SHOWN 3
 #define MAX_SUSPECTS 1000

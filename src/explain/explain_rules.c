@@ -3,11 +3,11 @@
 
 #include <math.h>
 
-#include "placement/eligibility.h"
-#include "placement/forced_terms.h"
-#include "placement/formula_columns.h"
-#include "placement/least_demand.h"
-#include "tables/vocabulary.h"
+#include "placement/eligibility/eligibility.h"
+#include "placement/search/forced_terms.h"
+#include "placement/eligibility/formula_columns.h"
+#include "placement/search/least_demand.h"
+#include "tables/nodes/vocabulary.h"
 
 #define MAX_PARTS_SHOWN 16
 #define MAX_VALUES_SHOWN 5

@@ -12,7 +12,7 @@
 #include "pg/result_row.h"
 #include "types/window_datum.h"
 #include "tables/held_groups.h"
-#include "tables/vocabulary.h"
+#include "tables/nodes/vocabulary.h"
 #include "history/resource_hours.h"
 #include "history/usage.h"
 

@@ -12,11 +12,11 @@
 #include "types/window_datum.h"
 #include "tables/device_json.h"
 #include "tables/held_groups.h"
-#include "tables/node_values.h"
+#include "tables/nodes/node_values.h"
 #include "tables/turnarounds.h"
-#include "tables/vocabulary.h"
-#include "index/index_copy.h"
-#include "index/load.h"
+#include "tables/nodes/vocabulary.h"
+#include "index/copies/index_copy.h"
+#include "index/copies/load.h"
 #include "index/view.h"
 
 /* These queries keep the user's search_path, as row security may need it, and so qualify all. */

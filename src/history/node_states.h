@@ -5,7 +5,7 @@
 #ifndef NODEGROUP_NODE_STATES_H
 #define NODEGROUP_NODE_STATES_H
 
-#include "index/fleet_reader.h"
+#include "index/copies/fleet_reader.h"
 
 #include "utils/jsonb.h"
 

@@ -3,7 +3,7 @@
  * row, so nobody else adds to that node's past meanwhile. Rows are added without SQL, which would
  * cost as much as the write to the node itself.
  */
-#include "tables/node_tables.h"
+#include "tables/nodes/node_tables.h"
 
 #include "access/relscan.h"
 #include "access/tableam.h"
@@ -23,8 +23,8 @@
 #include "pg/run_as.h"
 #include "pg/trigger_call.h"
 #include "tables/booking_tables.h"
-#include "index/direct_write.h"
-#include "index/rows.h"
+#include "index/scan/direct_write.h"
+#include "index/scan/rows.h"
 #include "index/view.h"
 
 /* The places of the columns in a row. */

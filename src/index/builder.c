@@ -4,7 +4,7 @@
 #include "postmaster/bgworker.h"
 
 #include "index/reading.h"
-#include "index/shared.h"
+#include "index/copies/shared.h"
 
 StaticAssertDecl(sizeof(BuildOrder) <= BGW_EXTRALEN, "an order fits into a worker's entry");
 

@@ -6,7 +6,7 @@
 #ifndef NODEGROUP_BUILDER_H
 #define NODEGROUP_BUILDER_H
 
-#include "index/fleet_reader.h"
+#include "index/copies/fleet_reader.h"
 
 #define BUILDER_NAME "nodegroup index builder"
 

@@ -10,7 +10,7 @@
 
 #include "pg/clock.h"
 #include "index/reading.h"
-#include "index/shared.h"
+#include "index/copies/shared.h"
 #include "index/view.h"
 
 PGDLLEXPORT void nodegroup_build_index(Datum database);

@@ -10,9 +10,9 @@
 #include "types/resources_datum.h"
 #include "types/window_datum.h"
 #include "tables/device_json.h"
-#include "tables/node_tables.h"
+#include "tables/nodes/node_tables.h"
 #include "tables/turnarounds.h"
-#include "index/overruns.h"
+#include "index/scan/overruns.h"
 #include "index/view.h"
 
 #define ENDING_AFTER_QUERY "SELECT * FROM ONLY nodegroup.allocations WHERE " HELD_AFTER_SQL("$1")

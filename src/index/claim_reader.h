@@ -5,7 +5,7 @@
 #ifndef NODEGROUP_CLAIM_READER_H
 #define NODEGROUP_CLAIM_READER_H
 
-#include "index/group_reader.h"
+#include "index/scan/group_reader.h"
 
 #include "pg/query.h"
 

@@ -3,7 +3,7 @@
 #include "utils/memutils.h"
 
 #include "core/fleet/heap_cache.h"
-#include "index/own_changes.h"
+#include "index/log/own_changes.h"
 
 static IndexCopy *own_copy;
 

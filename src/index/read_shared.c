@@ -4,11 +4,11 @@
 
 #include "core/fleet/heap_cache.h"
 #include "index/builder.h"
-#include "index/intents.h"
-#include "index/locks.h"
-#include "index/own_changes.h"
+#include "index/copies/intents.h"
+#include "index/log/locks.h"
+#include "index/log/own_changes.h"
 #include "index/read_private.h"
-#include "index/shared.h"
+#include "index/copies/shared.h"
 
 /* Overlaying one node costs about as much as copying this many. */
 #define NODES_COPIED_PER_OVERLAY 32

@@ -3,9 +3,9 @@
 #include "datatype/timestamp.h"
 
 #include "core/fleet/heap_cache.h"
-#include "index/endings.h"
-#include "index/shared.h"
-#include "index/time_slice.h"
+#include "index/copies/endings.h"
+#include "index/copies/shared.h"
+#include "index/copies/time_slice.h"
 
 /* Statements that began a little before this one share the index, and their "now" is earlier. */
 #define CUTOFF_GRACE USECS_PER_MINUTE

@@ -2,10 +2,10 @@
 #ifndef NODEGROUP_READING_H
 #define NODEGROUP_READING_H
 
-#include "index/added_bookings.h"
-#include "index/load.h"
-#include "index/index_copy.h"
-#include "index/fleet_reader.h"
+#include "index/copies/added_bookings.h"
+#include "index/copies/load.h"
+#include "index/copies/index_copy.h"
+#include "index/copies/fleet_reader.h"
 
 typedef struct IndexReading {
     const View *view;

@@ -4,13 +4,13 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
-#include "index/endings.h"
-#include "index/intents.h"
-#include "index/overruns.h"
-#include "index/own_changes.h"
+#include "index/copies/endings.h"
+#include "index/copies/intents.h"
+#include "index/scan/overruns.h"
+#include "index/log/own_changes.h"
 #include "index/read_private.h"
 #include "index/read_shared.h"
-#include "index/shared.h"
+#include "index/copies/shared.h"
 
 /* These are reset when a transaction ends. */
 static bool declared_read[STREAM_COUNT], warned_of_triggers;

@@ -2,8 +2,8 @@
 #ifndef NODEGROUP_VIEW_H
 #define NODEGROUP_VIEW_H
 
-#include "index/fleet_reader.h"
-#include "index/tables.h"
+#include "index/copies/fleet_reader.h"
+#include "index/scan/tables.h"
 
 /* Checks the user's privileges, and honours row security. */
 void view_read(const View *view, FleetReader read, void *state);

@@ -5,9 +5,9 @@
 #include "utils/snapmgr.h"
 
 #include "pg/clock.h"
-#include "tables/vocabulary.h"
-#include "placement/fleet_terms.h"
-#include "placement/scores.h"
+#include "tables/nodes/vocabulary.h"
+#include "placement/search/fleet_terms.h"
+#include "placement/eligibility/scores.h"
 
 NodeFilter node_filter_from_argument(FunctionCallInfo fcinfo, int argument) {
     NodeFilter filter = {.view = {.snapshot = GetActiveSnapshot(), .now = clock_now()}};

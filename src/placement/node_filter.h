@@ -4,7 +4,7 @@
 
 #include "placement/place.h"
 
-#include "index/fleet_reader.h"
+#include "index/copies/fleet_reader.h"
 
 typedef struct NodeFilter {
     View view;         /* What node_filter_apply needs of the fleet. */

@@ -12,9 +12,9 @@
 #include "utils/multirangetypes.h"
 
 #include "types/window_datum.h"
-#include "placement/capped_starts.h"
-#include "placement/fleet_terms.h"
-#include "placement/plain.h"
+#include "placement/earliest/capped_starts.h"
+#include "placement/search/fleet_terms.h"
+#include "placement/choice/plain.h"
 #include "placement/preempt.h"
 
 /* A limit for each period can open and close for ever. */

@@ -7,11 +7,11 @@
 #include "core/fleet/partition.h"
 #include "pg/clock.h"
 #include "index/view.h"
-#include "tables/vocabulary.h"
-#include "placement/earliest.h"
-#include "placement/fleet_terms.h"
-#include "placement/forced_terms.h"
-#include "placement/search_run.h"
+#include "tables/nodes/vocabulary.h"
+#include "placement/earliest/earliest.h"
+#include "placement/search/fleet_terms.h"
+#include "placement/search/forced_terms.h"
+#include "placement/choice/search_run.h"
 
 StaticAssertDecl(REQUEST_MAX_PROPERTIES <= SUBSET_MAX_PROPERTIES, "any `same` is a subset");
 

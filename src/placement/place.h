@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_PLACE_H
 #define NODEGROUP_PLACE_H
 
-#include "placement/search.h"
+#include "placement/search/search.h"
 
 #include "caps/allowance.h"
 #include "placement/victim_choice.h"

@@ -2,8 +2,8 @@
 
 #include "miscadmin.h"
 
-#include "index/added_bookings.h"
-#include "index/intents.h"
+#include "index/copies/added_bookings.h"
+#include "index/copies/intents.h"
 #include "placement/victim_guide.h"
 
 /* What one role may displace. All roles from which nothing is hidden share one. */

@@ -1,4 +1,5 @@
-/* Placing a request that has the key `preempt`. Nothing here writes: see reservation/displace.h. */
+/* Placing a request that has the key `preempt`. Nothing here writes: see
+ * reservation/write/displace.h. */
 #ifndef NODEGROUP_PREEMPT_H
 #define NODEGROUP_PREEMPT_H
 

@@ -8,7 +8,7 @@
 #include "utils/builtins.h"
 
 #include "core/fleet/lowest.h"
-#include "placement/formula_columns.h"
+#include "placement/eligibility/formula_columns.h"
 #include "pg/result_row.h"
 
 typedef struct Ranking {

@@ -7,7 +7,7 @@
 #include "pg/query.h"
 #include "tables/booking_tables.h"
 #include "index/view.h"
-#include "placement/fleet_terms.h"
+#include "placement/search/fleet_terms.h"
 
 /* Both queries keep the user's search_path, as row security may need it, and so qualify all. */
 #define KNOWN_QUERY "SELECT id FROM nodegroup.reservations WHERE id OPERATOR(pg_catalog.=) ANY ($1)"

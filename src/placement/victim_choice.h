@@ -8,9 +8,9 @@
 #define NODEGROUP_VICTIM_CHOICE_H
 
 #include "placement/preemptibles.h"
-#include "placement/search.h"
+#include "placement/search/search.h"
 
-#include "index/endings.h"
+#include "index/copies/endings.h"
 
 typedef struct Victim {
     const Preemptible *preemptible;

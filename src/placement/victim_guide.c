@@ -2,9 +2,9 @@
 
 #include "core/fleet/partition.h"
 #include "core/model/request_rules.h"
-#include "placement/least_demand.h"
-#include "placement/plain.h"
-#include "placement/shaped_nodes.h"
+#include "placement/search/least_demand.h"
+#include "placement/choice/plain.h"
+#include "placement/choice/shaped_nodes.h"
 
 /* The nodes that share the request's `same` properties, and would serve if they were idle. */
 typedef struct VictimGroup {

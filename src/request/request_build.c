@@ -18,7 +18,7 @@
 #include "core/model/request_rules.h"
 #include "pg/extension.h"
 #include "pg/json_value.h"
-#include "tables/vocabulary.h"
+#include "tables/nodes/vocabulary.h"
 #include "types/list_text.h"
 #include "types/resources_datum.h"
 

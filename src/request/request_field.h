@@ -3,7 +3,7 @@
 #define NODEGROUP_REQUEST_FIELD_H
 
 #include "pg/json_value.h"
-#include "tables/vocabulary.h"
+#include "tables/nodes/vocabulary.h"
 
 /* A value with its place in the request. The path is spelt out only for an error. */
 typedef struct Field {

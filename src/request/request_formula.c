@@ -4,7 +4,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "tables/vocabulary.h"
+#include "tables/nodes/vocabulary.h"
 
 #define DEFAULT_RANK "nodegroup.default_rank"
 

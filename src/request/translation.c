@@ -14,7 +14,7 @@
 #include "pg/extension.h"
 #include "pg/query.h"
 #include "pg/user_text.h"
-#include "tables/vocabulary.h"
+#include "tables/nodes/vocabulary.h"
 #include "index/view.h"
 #include "request/request.h"
 

@@ -11,13 +11,13 @@
 #include "pg/clock.h"
 #include "types/window_datum.h"
 #include "tables/turnarounds.h"
-#include "tables/vocabulary.h"
+#include "tables/nodes/vocabulary.h"
 #include "index/claim_reader.h"
-#include "index/keyed_rows.h"
+#include "index/scan/keyed_rows.h"
 #include "index/view.h"
 #include "request/request_stored.h"
 #include "caps/cap_conflicts.h"
-#include "placement/broken_rules.h"
+#include "placement/eligibility/broken_rules.h"
 
 const char CONFLICT_CAPACITY[] = "capacity";
 const char CONFLICT_DEVICES[] = "devices";

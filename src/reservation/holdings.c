@@ -16,7 +16,7 @@
 #include "types/window_datum.h"
 #include "tables/device_json.h"
 #include "request/request_stored.h"
-#include "placement/scores.h"
+#include "placement/eligibility/scores.h"
 #include "events/noted_rows.h"
 
 typedef struct ScoredRow {

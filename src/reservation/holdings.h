@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_HOLDINGS_H
 #define NODEGROUP_HOLDINGS_H
 
-#include "reservation/ledger.h"
+#include "reservation/write/ledger.h"
 
 #include "placement/place.h"
 

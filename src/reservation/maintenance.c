@@ -26,14 +26,14 @@
 #include "types/window_datum.h"
 #include "tables/cycle_lock.h"
 #include "tables/held_groups.h"
-#include "tables/node_tables.h"
-#include "tables/node_values.h"
-#include "tables/vocabulary.h"
-#include "index/rows.h"
+#include "tables/nodes/node_tables.h"
+#include "tables/nodes/node_values.h"
+#include "tables/nodes/vocabulary.h"
+#include "index/scan/rows.h"
 #include "index/view.h"
 #include "events/record.h"
-#include "reservation/ledger.h"
-#include "reservation/row_security.h"
+#include "reservation/write/ledger.h"
+#include "reservation/write/row_security.h"
 
 /* A row of _group_maintenance. */
 typedef struct GroupMaintenance {

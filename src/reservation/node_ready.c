@@ -1,12 +1,12 @@
 /* node_ready: an early end to the turnaround that is under way. */
-#include "reservation/ledger.h"
+#include "reservation/write/ledger.h"
 
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "pg/clock.h"
 #include "pg/run_as.h"
-#include "index/intents.h"
+#include "index/copies/intents.h"
 #include "events/record.h"
 
 /* The nodes are looked up as the caller, so that one that row security hides does not exist. */

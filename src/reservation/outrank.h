@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_OUTRANK_H
 #define NODEGROUP_OUTRANK_H
 
-#include "reservation/booking.h"
+#include "reservation/write/booking.h"
 
 /*
  * Like booking_run. But if the reservation is a running job's and the change is refused, plans that

@@ -1,5 +1,5 @@
 /* release, release_nodes and extend: changes to a reservation's time. */
-#include "reservation/booking.h"
+#include "reservation/write/booking.h"
 
 #include "miscadmin.h"
 #include "utils/timestamp.h"
@@ -12,7 +12,7 @@
 #include "reservation/holdings.h"
 #include "reservation/maintenance.h"
 #include "reservation/outrank.h"
-#include "reservation/row_security.h"
+#include "reservation/write/row_security.h"
 
 /* The windows that a reservation gains on the nodes that it holds at its end. */
 typedef struct Extension {

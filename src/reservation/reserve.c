@@ -7,11 +7,11 @@
 
 #include "pg/clock.h"
 #include "explain/explain.h"
-#include "placement/plain.h"
+#include "placement/choice/plain.h"
 #include "placement/preempt.h"
 #include "events/record.h"
 #include "reservation/holdings.h"
-#include "reservation/row_security.h"
+#include "reservation/write/row_security.h"
 
 typedef struct NewBooking {
     MemoryContext context;

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_RESERVE_H
 #define NODEGROUP_RESERVE_H
 
-#include "reservation/booking.h"
+#include "reservation/write/booking.h"
 
 #include "placement/place.h"
 

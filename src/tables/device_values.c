@@ -4,8 +4,8 @@
 
 #include "core/base/name_table.h"
 #include "pg/restore.h"
-#include "tables/node_values.h"
-#include "tables/vocabulary.h"
+#include "tables/nodes/node_values.h"
+#include "tables/nodes/vocabulary.h"
 
 #define LIST_HINT                                                                                  \
     "Write a list such as [{\"name\": \"0\", \"gpu_type\": \"a100\"}, {\"name\": \"1\"}]."

@@ -14,7 +14,7 @@
 #include "pg/restore.h"
 #include "pg/run_as.h"
 #include "pg/trigger_call.h"
-#include "tables/latest_rows.h"
+#include "tables/nodes/latest_rows.h"
 
 enum ForeignKeyArgument {
     ARGUMENT_TABLE,

@@ -1,5 +1,5 @@
 /* Keeps plain SQL on nodes and metrics to the rules that the functions follow. */
-#include "tables/node_tables.h"
+#include "tables/nodes/node_tables.h"
 
 #include "access/htup_details.h"
 #include "catalog/pg_type.h"
@@ -10,10 +10,10 @@
 #include "pg/trigger_call.h"
 #include "tables/device_values.h"
 #include "tables/later_columns.h"
-#include "tables/node_ids.h"
-#include "tables/node_values.h"
+#include "tables/nodes/node_ids.h"
+#include "tables/nodes/node_values.h"
 #include "tables/turnarounds.h"
-#include "tables/vocabulary.h"
+#include "tables/nodes/vocabulary.h"
 
 typedef struct RowChange {
     TupleTableSlot *before; /* NULL for an INSERT */

@@ -15,13 +15,13 @@
 #include "pg/subtransaction.h"
 #include "pg/trigger_call.h"
 #include "events/record.h"
-#include "reservation/row_security.h"
+#include "reservation/write/row_security.h"
 #include "tables/foreign_key.h"
-#include "tables/latest_rows.h"
-#include "workflow/job_placer.h"
-#include "workflow/job_request.h"
-#include "workflow/job_tables.h"
-#include "workflow/plans.h"
+#include "tables/nodes/latest_rows.h"
+#include "workflow/cycle/job_placer.h"
+#include "workflow/dags/job_request.h"
+#include "workflow/dags/job_tables.h"
+#include "workflow/cycle/plans.h"
 
 /*
  * Finds a deleted job that held up an unfinished one which is still there. A job holds up its own

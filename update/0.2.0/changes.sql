@@ -24,4 +24,4 @@ BEGIN
 END
 $$;
 \i src/tables/later_columns.sql
-\i src/reservation/changes.sql
+\i src/reservation/change/changes.sql

@@ -38,9 +38,9 @@ DROP SCHEMA nodegroup_updating;
 ALTER SEQUENCE nodegroup.nodes_id_seq OWNED BY nodegroup.nodes.id;
 COMMENT ON SEQUENCE nodegroup.nodes_id_seq IS 'numbers nodes in the order of their registration';
 SELECT pg_catalog.pg_extension_config_dump('nodegroup.nodes_id_seq', '');
-\i src/tables/node_sequence.sql
+\i src/tables/nodes/node_sequence.sql
 
-\i src/tables/availability.sql
+\i src/tables/nodes/availability.sql
 \i src/connect/import/closures.sql
 \i src/connect/attach/source_type.sql
 

@@ -1,6 +1,6 @@
 -- Reservations and the views on them.
 DROP TRIGGER guard_updated ON nodegroup.allocations;
-\i src/reservation/triggers.sql
+\i src/reservation/write/triggers.sql
 \i src/reservation/reserve.sql
 \i src/tables/foreign_keys.sql
 \i src/reservation/maintenance.sql

@@ -19,14 +19,14 @@ DROP TRIGGER check_updated ON nodegroup.dependencies;
 DROP FUNCTION nodegroup._forget_metrics(), nodegroup._follow_reservation(), nodegroup._unlink_jobs(),
     nodegroup._follow_dags(), nodegroup._follow_jobs();
 ALTER TABLE nodegroup.jobs DROP CONSTRAINT state_is_known;
-\i src/workflow/queue_columns.sql
+\i src/workflow/dags/queue_columns.sql
 \i src/workflow/triggers.sql
-\i src/workflow/ready_jobs.sql
+\i src/workflow/cycle/ready_jobs.sql
 \i src/workflow/functions.sql
 \i src/workflow/job_control.sql
 \i src/workflow/job_status.sql
-\i src/workflow/fair_share.sql
-\i src/workflow/steady_queue.sql
+\i src/workflow/cycle/fair_share.sql
+\i src/workflow/cycle/steady_queue.sql
 
 -- A job that has run out or been released before the update has given its nodes up for good.
 UPDATE nodegroup.jobs SET attempt = 1 WHERE state = 'running';

@@ -24,7 +24,7 @@
 #include "connect/attach/attach_capture.h"
 #include "connect/attach/attach_follow.h"
 #include "connect/attach/attach_source.h"
-#include "tables/node_tables.h"
+#include "tables/nodes/node_tables.h"
 
 /* These tables have rows about a source, in a column of that name. */
 static const char *const source_tables[] = {

@@ -8,7 +8,7 @@
 #include "utils/memutils.h"
 
 #include "connect/attach/attach_source.h"
-#include "tables/node_sequence.h"
+#include "tables/nodes/node_sequence.h"
 
 #define RENAMING_ROUNDS 4
 

@@ -8,7 +8,7 @@
 #include "utils/memutils.h"
 
 #include "pg/subtransaction.h"
-#include "tables/vocabulary.h"
+#include "tables/nodes/vocabulary.h"
 
 #define ATTEMPTS 3
 #define CHUNK_ENTRIES 2000

@@ -19,7 +19,7 @@
 
 #include "pg/extension.h"
 #include "pg/subtransaction.h"
-#include "tables/node_tables.h"
+#include "tables/nodes/node_tables.h"
 
 #define SKIPPED_REASON "its row is listed in attach_errors"
 

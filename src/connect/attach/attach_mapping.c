@@ -2,8 +2,8 @@
 
 #include "utils/rel.h"
 
-#include "tables/node_values.h"
-#include "tables/vocabulary.h"
+#include "tables/nodes/node_values.h"
+#include "tables/nodes/vocabulary.h"
 #include "pg/json_value.h"
 #include "pg/query.h"
 

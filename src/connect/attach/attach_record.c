@@ -12,8 +12,8 @@
 
 #include "connect/import/credentials.h"
 #include "core/formats/text/measure.h"
-#include "tables/node_values.h"
-#include "tables/vocabulary.h"
+#include "tables/nodes/node_values.h"
+#include "tables/nodes/vocabulary.h"
 #include "pg/json_value.h"
 
 #define QUANTITY_DECIMALS 3

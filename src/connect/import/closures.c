@@ -5,7 +5,7 @@
  * mirror writes these columns through _state_availability, which then corrects the record. Both
  * hold the node's row lock, so the latest snapshot always shows a record that matches the node.
  */
-#include "tables/node_tables.h"
+#include "tables/nodes/node_tables.h"
 
 #include "access/xact.h"
 #include "miscadmin.h"

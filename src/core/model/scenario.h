@@ -17,9 +17,9 @@ typedef struct Scenario {
     Span released_during;  /* All that they hold lies within this. Empty if that is not known. */
     IdList only;           /* Unless this is empty, all other nodes are as if drained. */
     struct AddedBookings
-        *added;              /* These hold nodes too. See index/added_bookings.h. May be NULL. */
+        *added; /* These hold nodes too. See index/copies/added_bookings.h. May be NULL. */
     bool leaves_turnaround;  /* The released ones end now, and leave their turnaround. */
-    struct Endings *endings; /* These end early. See index/endings.h. May be NULL. */
+    struct Endings *endings; /* These end early. See index/copies/endings.h. May be NULL. */
 } Scenario;
 
 #endif

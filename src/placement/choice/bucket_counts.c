@@ -1,0 +1,76 @@
+#include "placement/choice/bucket_counts.h"
+
+#include "core/fleet/masks.h"
+
+#define BUCKETS_PAGE (BLOCK_SLOTS * sizeof(BucketId))
+
+/* The buckets of so many blocks' nodes are listed before they are counted, which spares branches.
+ */
+#define LISTED_BLOCKS 4
+
+/* Returns whether some count has just come to be enough. */
+static bool count_listed(uint32_t *tally, const BucketId *listed, uint32_t count, uint32_t enough) {
+    bool reached = false;
+
+    NG_FOREACH (id, listed, count)
+        reached |= ++tally[*id] == enough;
+    return reached;
+}
+
+/* Flags each word of the masks that, with the fuller of its neighbours, has enough bits set. */
+static NG_VECTORIZED const uint8_t *rich_words(const Mask *masks, size_t blocks, uint32_t enough) {
+    size_t words = blocks * BLOCK_WORDS;
+    uint8_t *restrict counts = NG_NEW(uint8_t, words + 2), *restrict rich = ng_alloc(words);
+    uint8_t least = (uint8_t)Min(enough, UINT8_MAX);
+
+    for (size_t block = 0; block < blocks; block++)
+        for (size_t word = 0; word < BLOCK_WORDS; word++)
+            counts[1 + block * BLOCK_WORDS + word] =
+                (uint8_t)__builtin_popcountll(masks[block].words[word]);
+    for (size_t word = 0; word < words; word++)
+        rich[word] = (uint8_t)(counts[word + 1] + Max(counts[word], counts[word + 2])) >= least;
+    return rich;
+}
+
+/*
+ * The members of most buckets lie within two neighbouring words of the masks. Where two words have
+ * too few eligible nodes, only the members of buckets that are spread wider need to be counted.
+ */
+bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t enough,
+                   uint32_t **counts) {
+    const Arena *arena = eligibility->search->fleet->arena;
+    uint32_t blocks = fleet_block_count(eligibility->search->fleet), *tally = NULL;
+    const Mask *eligible = eligibility_all(eligibility);
+    const uint8_t *rich = rich_words(eligible, blocks, enough);
+    BucketId listed[(LISTED_BLOCKS + 1) * BLOCK_SLOTS];
+    uint32_t listed_count = 0;
+    bool reached = false;
+
+    for (uint32_t block = 0; block < blocks; block++, rich += BLOCK_WORDS) {
+        const Mask *spread = column_page(arena, &heap->spread, block);
+        if (!spread && memcmp(rich, (uint8_t[BLOCK_WORDS]){0}, BLOCK_WORDS) == 0)
+            continue;
+        const BucketId *buckets = column_page(arena, &heap->bucket_of, block);
+        if (!buckets)
+            continue;
+
+        Mask counted;
+        for (int word = 0; word < BLOCK_WORDS; word++)
+            counted.words[word] = eligible[block].words[word] &
+                                  ((spread ? spread->words[word] : 0) | -(uint64_t)rich[word]);
+        if (!tally) {
+            tally = NG_NEW(uint32_t, heap->id_limit);
+            tally[0] = enough; /* Nodes in no bucket count here, and must not reach `enough`. */
+        }
+        prefetch_lines(buckets, 2 * BUCKETS_PAGE, BUCKETS_PAGE);
+        listed_count += masks_pack(&counted, buckets, listed + listed_count);
+        if (listed_count > LISTED_BLOCKS * BLOCK_SLOTS) {
+            reached |= count_listed(tally, listed, listed_count, enough);
+            listed_count = 0;
+        }
+    }
+    if (tally)
+        reached |= count_listed(tally, listed, listed_count, enough);
+    *counts = tally;
+    return reached;
+}

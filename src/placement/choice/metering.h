@@ -1,0 +1,78 @@
+/*
+ * Reduces the caps that bind one search to the budgets of a Meter, for the nodes at hand.
+ * src/caps/README.md explains the reduction.
+ */
+#ifndef NODEGROUP_METERING_H
+#define NODEGROUP_METERING_H
+
+#include "placement/search/property_test.h"
+#include "placement/search/search.h"
+
+#include "core/caps/meter.h"
+#include "core/caps/tally.h"
+#include "caps/excess.h"
+
+/* A cap that bears on the search. */
+typedef struct MeteredCap {
+    const Cap *cap;
+    PropertyTest *tests; /* One for each rule of its `match`. */
+    Ref per;
+    CapBar bar;
+    List *quotas; /* Those that the request could add to. */
+} MeteredCap;
+
+typedef struct MeteredLeaf {
+    const RequestPart *part;
+    MeterPart metered;
+} MeteredLeaf;
+
+typedef struct Metering {
+    const Search *search;
+    List *leaves;     /* In the order of a placement's parts. Copies repeat theirs. */
+    List *timetables; /* Each is the Spans of some leaves. */
+    Spans windows;    /* Their union. */
+    TermList held;    /* The properties whose groups some leaf holds. */
+    bool shares_nodes, has_shared_leaf;
+    List *caps;
+    bool has_bars;      /* Some cap keeps the request off its nodes. */
+    bool charges_nodes; /* It can matter to some quota which nodes are taken. */
+} Metering;
+
+/* The search must have an allowance. */
+Metering *metering_begin(const Search *search);
+
+/* Whether a node's own use of the quota can make it cheaper. */
+bool metering_minds_runs(const Metering *metering, const Quota *quota);
+
+/* The values of `per` under which the cap counts the node: none, or zero for a cap without `per`.
+ */
+Codes metering_values(const Metering *metering, const MeteredCap *cap, Slot slot);
+
+/* A quota's use under one such value. It lasts as long as the search's memo. */
+typedef struct Gauge {
+    int number;
+    const char *key;
+    const Tally *tally;
+    UseProfile profile;
+} Gauge;
+
+const Gauge *metering_gauge(const Metering *metering, const Quota *quota, Ref value);
+
+/* The first cap that keeps the request off the node, or NULL. */
+const MeteredCap *metering_bar(const Metering *metering, Slot slot);
+
+/* The nodes that the search allows, without those that are barred. */
+const Mask *metering_open_nodes(const Metering *metering);
+
+/* The rest is in meter_build.c. */
+
+/* Whether a cap on all nodes refuses even the least that the request could take. */
+bool metering_refuses(const Metering *metering);
+
+/* A meter whose first nodes are these. */
+Meter *metering_meter(const Metering *metering, const Slot *slots, int count);
+
+/* The first cap that the placement is past, if there is one. */
+CapExcess metering_check(const Metering *metering, const Placement *placement);
+
+#endif
