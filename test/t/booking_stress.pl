@@ -20,6 +20,11 @@ CREATE FUNCTION some_reservation(n int) RETURNS SETOF bigint LANGUAGE sql AS $$
     SELECT id FROM nodegroup.reservations WHERE upper(during) > statement_timestamp() ORDER BY id OFFSET n LIMIT 1
 $$;
 
+-- An earliest start may lie after the given end, which extend would refuse.
+CREATE FUNCTION prolong(reservation bigint, until timestamptz) RETURNS void LANGUAGE sql AS $$
+    SELECT nodegroup.extend(id, greatest(until, upper(during))) FROM nodegroup.reservations WHERE id = reservation
+$$;
+
 CREATE PROCEDURE unless_busy(command text) LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE command;
@@ -53,7 +58,7 @@ my %read_committed = (
     'rollback@1' => "BEGIN;\n$whole${pause}ROLLBACK;\n",
     'prepared@1' => "BEGIN;\n${share}PREPARE TRANSACTION 'p:client_id';\n${pause}COMMIT PREPARED 'p:client_id';\n",
     'release@8'  => $release,
-    'extend@2'   => "CALL unless_busy('SELECT nodegroup.extend(some_reservation(:k), hour(:h + 6))');\n",
+    'extend@2'   => "CALL unless_busy('SELECT prolong(some_reservation(:k), hour(:h + 6))');\n",
     'insert@2'   => <<'SQL',
 CALL unless_busy($$
     WITH made AS (INSERT INTO nodegroup.reservations (name, during)
