@@ -13,11 +13,19 @@ my $server = PostgreSQL::Test::Cluster->new('docs');
 $server->init;
 $server->start;
 
+sub leads_somewhere {
+    my ($page, $link) = @_;
+    my ($path, $anchor) = split /#/, $link;
+    my $target = length $path ? dirname($page) . "/$path" : $page;
+    return -e $target if !-e $target || !defined $anchor;
+    return grep { lc(s/[^\w -]//gr =~ tr/ /-/r) eq $anchor } slurp_file($target) =~ /^#+ (.*)/mg;
+}
+
 foreach my $page (glob("'$top'/*.md '$top'/docs/*.md '$top'/docs/guides/*.md '$top'/examples/*.md")) {
     my $name = substr($page, length "$top/");
     my $text = slurp_file($page);
-    my @links = ($text =~ s/^```.*?^```//msgr) =~ /\]\(([^):#]+)(?:#[^)]*)?\)/g;
-    is(join(' ', grep { !-e dirname($page) . "/$_" } @links), '', "$name: links") if @links;
+    my @links = ($text =~ s/^```.*?^```//msgr) =~ /\]\(([^):]+)\)/g;
+    is(join(' ', grep { !leads_somewhere($page, $_) } @links), '', "$name: links") if @links;
 
     next if $name =~ m{^docs/guides/};    # guides.pl runs these.
     my @blocks = $text =~ /^```sql\n(.*?)^```/msg or next;
