@@ -168,6 +168,7 @@ SELECT report() ~ '<h2>Devices';
 SELECT measure, capacity_at(capacity(NULL, NULL, measure), instant)
 FROM unnest('{total,free,used}'::text[]) measure, unnest('{2100-01-01 11:00,2100-01-05}'::timestamptz[]) instant;
 SELECT capacity_at(capacity(NULL, '(,)'), '2100-01-01 11:00');
+SELECT used, offered FROM group_usage('[2100-01-01 11:00, 2100-01-01 12:00)', '{}');
 
 \echo -- A free device is no help while others that have lost theirs fill the node.
 CALL fleet('n[1-2]', 3);

@@ -24,12 +24,9 @@ static DeviceShares free_devices(const Occupancy *occupancy, const OccupancyStep
     DeviceShares free = {0};
 
     NG_FOREACH (of, devices->items, occupancy_is_closed(step) ? 0 : devices->count) {
-        const Quantity *used = occupancy_of_devices(occupancy, step, of->list);
-        DeviceAmount room[DEVICES_MAX] = {0};
+        DeviceAmount room[DEVICES_MAX];
 
-        for (int device = 0; device < of->list->count; device++)
-            if (!device_set_has(&of->list->unavailable, device))
-                room[device] = (DeviceAmount)(DEVICE_WHOLE - Min(used[device], DEVICE_WHOLE));
+        device_list_room(of->list, occupancy_of_devices(occupancy, step, of->list), room);
 
         DeviceShares of_term = device_list_shares(of->list, of->term, room);
         free = device_shares_join(&free, &of_term);

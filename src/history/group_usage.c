@@ -9,6 +9,7 @@
 
 #include "core/base/name_table.h"
 #include "core/base/sort.h"
+#include "pg/clock.h"
 #include "pg/result_row.h"
 #include "types/window_datum.h"
 #include "tables/held_groups.h"
@@ -47,8 +48,22 @@ static void add_node(ResourceHours *sum, const Resources *capacity, const Quanti
     }
 }
 
+static void add_step(GroupHours *group, const NodeState *node, const Resources *capacity,
+                     const OccupancyStep *step, Span within) {
+    Span span = span_overlap(step->during, span_overlap(node->during, within));
+
+    if (span.start >= span.end)
+        return;
+    if (step->uses || step->excluders.count)
+        add_node(&group->used, capacity, step->excluders.count ? NULL : step->used, span);
+    if (node->holder.available && !step->maintenance)
+        add_node(&group->offered, capacity, NULL, span);
+}
+
+/* Devices have no history, so those that are not available are missing only from now on. */
 static void add_to_group(GroupSums *sums, const NodeState *node, const Occupancy *occupancy,
                          const char *key) {
+    Resources ahead = node_devices_available(&node->holder.devices, &node->holder.capacity);
     MemoryContext caller = MemoryContextSwitchTo(sums->context);
     size_t at = (size_t)name_table_intern(&sums->keys, key, strlen(key));
 
@@ -58,16 +73,9 @@ static void add_to_group(GroupSums *sums, const NodeState *node, const Occupancy
 
     GroupHours *group = &sums->groups[at];
     for (size_t i = 0; i < occupancy->count && group->last_state != node->number; i++) {
-        const OccupancyStep *step = &occupancy->steps[i];
-        Span span = span_overlap(step->during, node->during);
-
-        if (span.start >= span.end)
-            continue;
-        if (step->uses || step->excluders.count)
-            add_node(&group->used, &node->holder.capacity,
-                     step->excluders.count ? NULL : step->used, span);
-        if (node->holder.available && !step->maintenance)
-            add_node(&group->offered, &node->holder.capacity, NULL, span);
+        add_step(group, node, &node->holder.capacity, &occupancy->steps[i],
+                 (Span){INSTANT_MIN, clock_now()});
+        add_step(group, node, &ahead, &occupancy->steps[i], (Span){clock_now(), INSTANT_MAX});
     }
     group->last_state = node->number;
     MemoryContextSwitchTo(caller);

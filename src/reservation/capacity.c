@@ -135,14 +135,7 @@ static void add_holder(CapacitySum *sum, const Holder *holder, Span during, bool
     add_span(sum, holder, span_overlap(during, (Span){INSTANT_MIN, since}), with_total);
     if (since >= during.end)
         return;
-    ahead.capacity.items = NG_NEW(ResourceAmount, holder->capacity.count);
-    for (int i = 0; i < holder->capacity.count; i++) {
-        ResourceAmount item = holder->capacity.items[i];
-        const DeviceList *list = node_devices_find(&holder->devices, item.term);
-
-        item.amount -= list ? QUANTITY_ONE * device_set_count(&list->unavailable) : 0;
-        ahead.capacity.items[i] = item;
-    }
+    ahead.capacity = node_devices_available(&holder->devices, &holder->capacity);
     add_span(sum, &ahead, span_overlap(during, (Span){since, INSTANT_MAX}), with_total);
 }
 

@@ -224,8 +224,8 @@ static const char *groups_of(const DeviceList *list, DeviceRule rule, PropertyVa
     CHECK(device_groups(list, &rule, of_node, &groups, &(NgError){0}));
     NG_FOREACH (group, groups.items, groups.count) {
         ng_text_printf(&text, "|");
-        DEVICE_SET_FOREACH(device, *group)
-        ng_text_printf(&text, "%s", list ? device_list_name(list, device) : "node");
+        DEVICE_SET_FOREACH (device, *group)
+            ng_text_printf(&text, "%s", list ? device_list_name(list, device) : "node");
     }
     return text.data ? text.data : "";
 }

@@ -2,4 +2,5 @@
 ALTER TYPE nodegroup.placement ADD ATTRIBUTE devices jsonb;
 ALTER TYPE nodegroup.booked_placement ADD ATTRIBUTE devices jsonb;
 \i src/tables/devices.sql
+\i src/tables/set_devices.sql
 \i src/console/report_devices.sql

@@ -22,44 +22,6 @@ CREATE FUNCTION nodegroup._digest(value text) RETURNS uuid
 RETURN encode(substr(sha256(convert_to(value, 'UTF8')), 1, 16), 'hex')::uuid;
 COMMENT ON FUNCTION nodegroup._digest(text) IS 'internal: a short stand-in for a text';
 
--- A list that already says all that the text does stays, with the names and links that an admin gave it.
--- One of the same length learns the text's properties in order. Any other is replaced. A text that
--- lists no devices leaves the lists, but not the types that the node had several of and has no more.
-CREATE FUNCTION nodegroup._imported_devices(node nodegroup.nodes, listed jsonb, properties jsonb, capacity jsonb) RETURNS jsonb
-    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    devices jsonb := coalesce(node.devices, '{}');
-    stale constant text[] := ARRAY(SELECT key FROM jsonb_each(node.properties)
-                                   WHERE key LIKE '%\_type' AND jsonb_typeof(value) = 'array' AND value IS DISTINCT FROM properties -> key);
-    term text;
-    stated jsonb;
-    kept jsonb;
-    keys text[];
-BEGIN
-    FOR term, kept IN SELECT key, devices -> key FROM jsonb_object_keys(devices || coalesce(listed, '{}')) key LOOP
-        stated := listed -> term;
-        IF stated IS NULL THEN
-            CONTINUE WHEN NOT EXISTS (SELECT FROM jsonb_array_elements(kept) device WHERE device ?| stale);
-            stated := to_jsonb(array_fill('{}'::jsonb, ARRAY[least(coalesce((capacity ->> term)::numeric, 0), 257)::integer]));
-        END IF;
-        IF jsonb_array_length(kept) = jsonb_array_length(stated) THEN
-            keys := ARRAY(SELECT jsonb_object_keys(device - 'name') FROM jsonb_array_elements(stated) device) || stale;
-            CONTINUE WHEN NOT EXISTS (
-                SELECT device - 'name' FROM jsonb_array_elements(stated) device
-                EXCEPT ALL
-                SELECT device - ARRAY(SELECT key FROM jsonb_object_keys(device) key WHERE key <> ALL (keys))
-                FROM jsonb_array_elements(kept) device);
-            stated := (SELECT jsonb_agg((kept -> at) - keys || (stated -> at) - 'name' ORDER BY at)
-                       FROM generate_series(0, jsonb_array_length(kept) - 1) at);
-        END IF;
-        devices := devices || jsonb_build_object(term, stated);
-    END LOOP;
-    RETURN devices;
-END
-$$;
-COMMENT ON FUNCTION nodegroup._imported_devices(nodegroup.nodes, jsonb, jsonb, jsonb) IS
-    'internal: a node''s devices after an import that gives it these devices, properties and capacity';
-
 -- The planner cannot know how many nodes a text holds. Without nested loops, any number is linear.
 CREATE FUNCTION nodegroup.import_nodes(body text, format text, files jsonb) RETURNS integer
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off AS $$
@@ -96,7 +58,8 @@ BEGIN
         SELECT c.* FROM (SELECT *, (SELECT w.restated FROM whole w) FROM changes) c JOIN nodegroup.nodes n ON n.id = c.id
         WHERE (n.properties, n.capacity::jsonb) IS DISTINCT FROM
               (n.properties - c.restated || c.properties, n.capacity::jsonb - c.restated - c.zeros || c.capacity)
-           OR c.devices IS NOT NULL AND n.devices IS DISTINCT FROM nodegroup._imported_devices(n, c.devices, n.properties, c.capacity)
+           OR c.devices IS NOT NULL AND n.devices IS DISTINCT FROM nodegroup._imported_devices(
+                  n, c.devices, n.properties - c.restated || c.properties, c.capacity)
     ), locked AS MATERIALIZED (
         -- Every write waits for this, so that imports do not deadlock with other writers.
         SELECT nodegroup._lock_nodes(ARRAY(
@@ -116,7 +79,8 @@ BEGIN
         ON CONFLICT (name) DO UPDATE SET
             properties = n.properties || excluded.properties,
             capacity = (n.capacity::jsonb || excluded.capacity::jsonb)::nodegroup.resources,
-            devices = coalesce(n.devices, '{}') || coalesce(excluded.devices, '{}')
+            devices = nodegroup._imported_devices(
+                n, excluded.devices, n.properties || excluded.properties, n.capacity::jsonb || excluded.capacity::jsonb)
         RETURNING n.id, n.name, n.xmax = 0 AS is_new, n.available AND n.reason IS NULL AS was_open
     ), written AS (
         SELECT coalesce(l.id, a.id) AS id, l.metrics, l.available, l.reason, l.is_partial, a.is_new,

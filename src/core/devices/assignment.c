@@ -93,8 +93,8 @@ static void take_fingerprints(Assignment *search) {
         NG_FOREACH (group, search->asks[i]->groups.items, search->asks[i]->groups.count) {
             uint64_t mark = scramble(serial++);
 
-            DEVICE_SET_FOREACH(device, *group)
-            search->fingerprints[device] += mark;
+            DEVICE_SET_FOREACH (device, *group)
+                search->fingerprints[device] += mark;
         }
     }
 }
@@ -132,7 +132,7 @@ static void list_groups(Assignment *search, Decision *decision) {
 
         if (!device_demand_fits(room, &(DeviceGroups){1, group}, &ask->demand))
             continue;
-        DEVICE_SET_FOREACH(device, *group) {
+        DEVICE_SET_FOREACH (device, *group) {
             candidate.group_room += room[device];
             if (room[device] < smallest)
                 continue;
@@ -153,12 +153,12 @@ static void list_devices(Assignment *search, Decision *decision) {
     DeviceAmount room[DEVICES_MAX];
 
     room_for(search, ask, room);
-    DEVICE_SET_FOREACH(device, ask->groups.items[choice->candidates[choice->at].index])
-    if (room[device] >= decision->run.size)
-        candidates[decision->count++] = (Candidate){.index = device,
-                                                    .held = held_of(ask, device),
-                                                    .room = room[device],
-                                                    .position = device};
+    DEVICE_SET_FOREACH (device, ask->groups.items[choice->candidates[choice->at].index])
+        if (room[device] >= decision->run.size)
+            candidates[decision->count++] = (Candidate){.index = device,
+                                                        .held = held_of(ask, device),
+                                                        .room = room[device],
+                                                        .position = device};
     ng_sort(candidates, (size_t)decision->count, sizeof(Candidate), compare_candidates);
     for (int i = decision->count - 1, slots = 0; i >= 0; i--) {
         int twin = i - 1;
@@ -248,8 +248,8 @@ static int64_t weight_of(const DeviceAsk *ask, int size) {
 static int64_t slots_in(const DeviceAmount *room, const DeviceSet *devices, int size) {
     int64_t slots = 0;
 
-    DEVICE_SET_FOREACH(device, *devices)
-    slots += room[device] / size;
+    DEVICE_SET_FOREACH (device, *devices)
+        slots += room[device] / size;
     return slots;
 }
 

@@ -23,7 +23,7 @@ static bool fits_in_group(const DeviceAmount *room, const DeviceSet *group, cons
     int wholes = runs[0].count, lone = runs[1].size, size = runs[2].count ? runs[2].size : 0;
     int slots = 0, least_loss = lone ? TOO_MANY_PIECES : 0;
 
-    DEVICE_SET_FOREACH(device, *group) {
+    DEVICE_SET_FOREACH (device, *group) {
         if (wholes && room[device] == DEVICE_WHOLE) {
             wholes--;
             continue;

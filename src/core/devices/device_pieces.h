@@ -31,7 +31,7 @@ static inline int device_largest_share(const DeviceAmount *room, const DeviceGro
     NG_FOREACH (group, groups->items, groups->count) {
         int whole = 0, fraction = 0;
 
-        DEVICE_SET_FOREACH(device, *group) {
+        DEVICE_SET_FOREACH (device, *group) {
             whole += room[device] == DEVICE_WHOLE ? DEVICE_WHOLE : 0;
             fraction = NG_MAX(fraction, room[device] == DEVICE_WHOLE ? 0 : room[device]);
         }

@@ -31,8 +31,8 @@ void device_pages_count(const DevicePages *pages, const DeviceSet *group, int16_
                         DeviceAmount *fractions) {
     memset(wholes, 0, BLOCK_SLOTS * sizeof(int16_t));
     memset(fractions, 0, BLOCK_SLOTS * sizeof(DeviceAmount));
-    DEVICE_SET_FOREACH(device, *group)
-    count_page(pages->pages[device], wholes, fractions);
+    DEVICE_SET_FOREACH (device, *group)
+        count_page(pages->pages[device], wholes, fractions);
 }
 
 static NG_VECTORIZED void fit_page(const DeviceAmount *restrict page, DeviceAmount size,

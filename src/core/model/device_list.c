@@ -104,9 +104,29 @@ DeviceShares device_list_shares(const DeviceList *list, const char *term,
     return shares;
 }
 
+void device_list_room(const DeviceList *list, const Quantity *used, DeviceAmount *room) {
+    for (int device = 0; device < list->count; device++)
+        room[device] = device_set_has(&list->unavailable, device)
+                           ? 0
+                           : (DeviceAmount)(DEVICE_WHOLE - NG_MIN(used[device], DEVICE_WHOLE));
+}
+
 const DeviceList *node_devices_find(const NodeDevices *devices, const char *term) {
     NG_FOREACH (item, devices->items, devices->count)
         if (strcmp(item->term, term) == 0)
             return item->list;
     return NULL;
+}
+
+Resources node_devices_available(const NodeDevices *devices, const Resources *capacity) {
+    Resources left = {0, NG_NEW(ResourceAmount, capacity->count)};
+
+    NG_FOREACH (item, capacity->items, capacity->count) {
+        const DeviceList *list = node_devices_find(devices, item->term);
+        int missing = list ? device_set_count(&list->unavailable) : 0;
+
+        left.items[left.count++] =
+            (ResourceAmount){item->term, item->amount - QUANTITY_ONE * missing};
+    }
+    return left;
 }

@@ -118,6 +118,9 @@ bool device_list_amounts(const DeviceList *list, const DeviceShares *of_term,
 DeviceShares device_list_shares(const DeviceList *list, const char *term,
                                 const DeviceAmount *amounts);
 
+/* Writes what each device has free, given what is used of it. An unavailable one has nothing. */
+void device_list_room(const DeviceList *list, const Quantity *used, DeviceAmount *room);
+
 typedef struct TermDevices {
     const char *term;
     const DeviceList *list;
@@ -131,5 +134,8 @@ typedef struct NodeDevices {
 
 /* NULL if the node only counts that resource. */
 const DeviceList *node_devices_find(const NodeDevices *devices, const char *term);
+
+/* The node's capacity without its unavailable devices. A term keeps its place even at zero. */
+Resources node_devices_available(const NodeDevices *devices, const Resources *capacity);
 
 #endif

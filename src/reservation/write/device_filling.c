@@ -127,15 +127,10 @@ static DeviceRooms rooms_of(DeviceFilling *filling) {
     const Occupancy *occupancy = read_occupancy(filling);
     DeviceRooms rooms = {list->count, (int)occupancy->count,
                          NG_NEW(DeviceAmount, occupancy->count * list->count)};
-    DeviceAmount *free = rooms.free;
 
-    NG_FOREACH (step, occupancy->steps, occupancy->count) {
-        const Quantity *used = occupancy_of_devices(occupancy, step, list);
-
-        for (int device = 0; device < list->count; device++, free++)
-            if (!device_set_has(&list->unavailable, device))
-                *free = (DeviceAmount)(DEVICE_WHOLE - Min(used[device], DEVICE_WHOLE));
-    }
+    for (size_t i = 0; i < occupancy->count; i++)
+        device_list_room(list, occupancy_of_devices(occupancy, &occupancy->steps[i], list),
+                         rooms.free + i * list->count);
     return rooms;
 }
 

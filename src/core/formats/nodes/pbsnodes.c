@@ -160,6 +160,12 @@ static bool read_status(NodeReader *reader, Chars status) {
     return true;
 }
 
+static NodeField gpu_field(Chars gpu, const char *key, const char *term) {
+    Chars rest = chars_from(gpu, chars_find(gpu, key) + strlen(key));
+
+    return (NodeField){.term = term, .text = chars_take_item(&rest, ";")};
+}
+
 /* Torque reports each GPU as gpu[1]=gpu_id=00:82.0;gpu_product_name=Tesla K80, in any order. */
 static void read_gpu_status(NodeReader *reader, Chars status, Chars gpus) {
     DeviceRuns *runs = &reader->record.devices;
@@ -171,15 +177,17 @@ static void read_gpu_status(NodeReader *reader, Chars status, Chars gpus) {
         snprintf(start, sizeof(start), "gpu[%d]=", count);
 
         Chars gpu = chars_from(status, chars_find(status, start));
-        DeviceRun run = {"gpus", QUANTITY_ONE, {.term = "gpu_type"}, .has_identity = true};
 
         ng_check_interrupts();
         if (!gpu.length)
             break;
         gpu = chars_take_item(&gpu, ",");
-        gpu = chars_from(gpu, chars_find(gpu, "gpu_product_name=") + strlen("gpu_product_name="));
-        run.type.text = chars_take_item(&gpu, ";");
-        NG_PUSH(runs->items, runs->count, runs->capacity, run);
+        NG_PUSH(runs->items, runs->count, runs->capacity,
+                (DeviceRun){.term = "gpus",
+                            .count = QUANTITY_ONE,
+                            .type = gpu_field(gpu, "gpu_product_name=", "gpu_type"),
+                            .place = gpu_field(gpu, "gpu_id=", "gpu_id"),
+                            .has_identity = true});
     }
 
     /* Where a node offers only some of its GPUs, the text does not say which. */
