@@ -67,8 +67,7 @@ static int sqlstate(NgErrorCode code) {
     return ERRCODE_INTERNAL_ERROR;
 }
 
-/* Server-free code knows no encodings, and may have cut a character in two. */
-static char *valid_text(const char *text) {
+char *ng_valid_text(const char *text) {
     char *copy = pstrdup(text);
     int length = (int)strlen(copy);
     for (int at = 0; at < length;) {
@@ -82,13 +81,13 @@ static char *valid_text(const char *text) {
 static int describe(const NgError *error) {
     errcode(sqlstate(error->code));
     if (error->line)
-        errmsg("line %d: %s", error->line, valid_text(error->message));
+        errmsg("line %d: %s", error->line, ng_valid_text(error->message));
     else
-        errmsg("%s", valid_text(error->message));
+        errmsg("%s", ng_valid_text(error->message));
     if (error->detail)
-        errdetail("%s", valid_text(error->detail));
+        errdetail("%s", ng_valid_text(error->detail));
     if (error->hint)
-        errhint("%s", valid_text(error->hint));
+        errhint("%s", ng_valid_text(error->hint));
     return 0;
 }
 

@@ -22,6 +22,12 @@ extern void (*ng_interrupt_hook)(void);
 
 __attribute__((noreturn)) void ng_raise(const NgError *error);
 
+/*
+ * Server-free code knows no encodings, and may have cut a character of a message in two. Returns a
+ * copy with a question mark for each byte that is not valid.
+ */
+char *ng_valid_text(const char *text);
+
 /* For input functions: a soft error where the server and the caller take one. */
 Datum ng_raise_input(FunctionCallInfo fcinfo, const NgError *error);
 

@@ -1,7 +1,6 @@
 #include "request/translation.h"
 
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -28,8 +27,8 @@ static const char *site_timestamp(int64_t seconds, bool local) {
 }
 
 static void site_warn(int line, const char *message) {
-    int valid = pg_encoding_verifymbstr(GetDatabaseEncoding(), message, (int)strlen(message));
-    ereport(WARNING, errmsg("%s%.*s", line ? psprintf("line %d: ", line) : "", valid, message));
+    ereport(WARNING,
+            errmsg("%s%s", line ? psprintf("line %d: ", line) : "", ng_valid_text(message)));
 }
 
 typedef struct SurveyCall {

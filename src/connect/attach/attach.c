@@ -1,5 +1,5 @@
 /* The functions attach, refresh and detach. */
-#include "connect/attach/attach_links.h"
+#include "postgres.h"
 
 #include "access/relation.h"
 #include "catalog/catalog.h"
@@ -18,12 +18,16 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
+#include "connect/attach/attach_capture.h"
+#include "connect/attach/attach_compare.h"
+#include "connect/attach/attach_follow.h"
+#include "connect/attach/attach_lookup.h"
+#include "connect/attach/attach_run.h"
+#include "connect/attach/attach_source.h"
+#include "connect/attach/attach_triggers.h"
 #include "pg/extension.h"
 #include "pg/subtransaction.h"
 #include "pg/trigger_call.h"
-#include "connect/attach/attach_capture.h"
-#include "connect/attach/attach_follow.h"
-#include "connect/attach/attach_source.h"
 #include "tables/nodes/node_tables.h"
 
 /* These tables have rows about a source, in a column of that name. */

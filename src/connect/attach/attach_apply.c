@@ -3,10 +3,14 @@
  * under another key takes over its node. Rows whose names are taken wait until vanished nodes
  * are removed and the others renamed.
  */
-#include "connect/attach/attach_links.h"
+#include "connect/attach/attach_apply.h"
 
 #include "utils/memutils.h"
 
+#include "connect/attach/attach_attempt.h"
+#include "connect/attach/attach_closures.h"
+#include "connect/attach/attach_entries.h"
+#include "connect/attach/attach_lookup.h"
 #include "connect/attach/attach_source.h"
 #include "tables/nodes/node_sequence.h"
 

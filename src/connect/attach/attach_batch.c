@@ -7,10 +7,9 @@
 #include "utils/formatting.h"
 #include "utils/memutils.h"
 
-#include "pg/subtransaction.h"
+#include "connect/attach/attach_attempt.h"
 #include "tables/nodes/vocabulary.h"
 
-#define ATTEMPTS 3
 #define CHUNK_ENTRIES 2000
 #define TAG_VALUE_BYTES 200
 
@@ -188,18 +187,4 @@ void attach_in_chunks(AttachBatch *batch, List *entries, AttachAction action) {
         MemoryContextSwitchTo(before);
         MemoryContextReset(batch->scratch);
     }
-}
-
-const char *attach_attempt(void (*action)(void *), void *argument) {
-    ErrorData *error = subtransaction_catch(action, argument);
-
-    /* Above READ COMMITTED, waiting for another writer ends so, and the next try sees its work. */
-    for (int i = 1; i < ATTEMPTS && error && error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE;
-         i++)
-        error = subtransaction_catch(action, argument);
-    if (error && (error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE ||
-                  error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
-                  error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE))
-        ReThrowError(error);
-    return error ? error->message : NULL;
 }

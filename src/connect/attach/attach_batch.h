@@ -5,7 +5,7 @@
 #ifndef NODEGROUP_ATTACH_BATCH_H
 #define NODEGROUP_ATTACH_BATCH_H
 
-#include "connect/attach/attach_mapping.h"
+#include "connect/attach/attach_record.h"
 
 #include "utils/array.h"
 #include "utils/snapshot.h"
@@ -86,24 +86,5 @@ char *attach_tag(const char *column, const char *value);
 /* Calls the action on a few thousand entries at a time, and frees what each call has allocated. */
 typedef void (*AttachAction)(AttachBatch *batch, List *entries);
 void attach_in_chunks(AttachBatch *batch, List *entries, AttachAction action);
-
-/*
- * Like subtransaction_catch, but returns only the message. A conflict with another transaction is
- * no fault of a row. It is raised, for the writer to try again, unless a few more tries succeed.
- */
-const char *attach_attempt(void (*action)(void *), void *argument);
-
-/* Compares settled entries with their nodes. Needs attach_as_owner. */
-void attach_compare(AttachBatch *batch, List *entries);
-
-/* These take an array of ids. The first waits for none, and may keep some locks when it fails. */
-bool attach_try_lock_nodes(void *ids);
-void attach_lock_nodes(void *ids);
-
-/* Writes settled entries to nodes, metrics and the links. Needs attach_as_owner. */
-void attach_apply(AttachBatch *batch, List *entries);
-
-/* The same, after waiting for the nodes in the order that other writers keep to. */
-void attach_lock_and_apply(AttachBatch *batch, List *entries);
 
 #endif

@@ -1,9 +1,9 @@
-/* The mirror's part in closing and opening nodes. See connect/import/closures.c for the rules. */
-#include "connect/attach/attach_links.h"
+#include "connect/attach/attach_closures.h"
 
 #include "access/table.h"
 #include "storage/bufmgr.h"
 
+#include "connect/attach/attach_entries.h"
 #include "pg/extension.h"
 
 ATTACH_COMMAND(

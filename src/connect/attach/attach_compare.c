@@ -1,8 +1,10 @@
-/* Finds the rows of a batch that differ from their nodes, and locks those nodes. */
-#include "connect/attach/attach_links.h"
+#include "connect/attach/attach_compare.h"
 
 #include "utils/builtins.h"
 
+#include "connect/attach/attach_apply.h"
+#include "connect/attach/attach_attempt.h"
+#include "connect/attach/attach_entries.h"
 #include "pg/subtransaction.h"
 #include "tables/cycle_lock.h"
 

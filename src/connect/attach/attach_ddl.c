@@ -10,8 +10,10 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "connect/attach/attach_links.h"
+#include "connect/attach/attach_lookup.h"
+#include "connect/attach/attach_run.h"
 #include "connect/attach/attach_source.h"
+#include "connect/attach/attach_triggers.h"
 
 static SqlQuery rename_column = {.text = "SELECT nodegroup._rename_mapped_column($1, $2, $3)",
                                  .types = {JSONBOID, TEXTOID, TEXTOID}};

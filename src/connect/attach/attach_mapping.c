@@ -2,10 +2,10 @@
 
 #include "utils/rel.h"
 
-#include "tables/nodes/node_values.h"
-#include "tables/nodes/vocabulary.h"
 #include "pg/json_value.h"
 #include "pg/query.h"
+#include "tables/nodes/node_values.h"
+#include "tables/nodes/vocabulary.h"
 
 #define FIELD_HINT                                                                                 \
     "Write a column's name, or an object such as {\"column\": \"ram\", \"unit\": \"MiB\"}."

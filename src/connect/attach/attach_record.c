@@ -1,5 +1,4 @@
-/* Turns a row of a source into the fields of a node. */
-#include "connect/attach/attach_mapping.h"
+#include "connect/attach/attach_record.h"
 
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -12,9 +11,9 @@
 
 #include "connect/import/credentials.h"
 #include "core/formats/text/measure.h"
+#include "pg/json_value.h"
 #include "tables/nodes/node_values.h"
 #include "tables/nodes/vocabulary.h"
-#include "pg/json_value.h"
 
 #define QUANTITY_DECIMALS 3
 

@@ -1,5 +1,5 @@
 /* Loads attachments from a dump, which may lack some of their sources. */
-#include "connect/attach/attach_links.h"
+#include "postgres.h"
 
 #include "catalog/namespace.h"
 #include "common/hashfn.h"
@@ -7,6 +7,7 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "connect/attach/attach_run.h"
 #include "pg/extension.h"
 #include "pg/restore.h"
 

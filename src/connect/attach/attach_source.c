@@ -19,7 +19,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "connect/attach/attach_links.h"
+#include "connect/attach/attach_entries.h"
 
 typedef struct QueriedRows {
     AttachBatch *batch;

@@ -5,7 +5,7 @@
  *
  * `view` is always the number of a followed view, or zero for an attached table.
  */
-#include "connect/attach/attach_watch.h"
+#include "connect/attach/attach_triggers.h"
 
 #include "access/genam.h"
 #include "access/htup_details.h"
@@ -31,7 +31,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "connect/attach/attach_links.h"
+#include "connect/attach/attach_run.h"
 #include "connect/attach/attach_source.h"
 #include "pg/extension.h"
 #include "pg/restore.h"

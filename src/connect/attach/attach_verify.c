@@ -13,8 +13,12 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "connect/attach/attach_links.h"
+#include "connect/attach/attach_attempt.h"
+#include "connect/attach/attach_compare.h"
+#include "connect/attach/attach_lookup.h"
+#include "connect/attach/attach_run.h"
 #include "connect/attach/attach_source.h"
+#include "connect/attach/attach_triggers.h"
 #include "pg/subtransaction.h"
 
 typedef struct SourceComparison {

@@ -16,7 +16,7 @@
 #include "utils/rel.h"
 #include "utils/rls.h"
 
-#include "connect/attach/attach_links.h"
+#include "connect/attach/attach_run.h"
 #include "connect/attach/attach_source.h"
 #include "pg/extension.h"
 
