@@ -3,7 +3,6 @@
 
 #include "access/xact.h"
 #include "utils/builtins.h"
-#include "utils/datum.h"
 #include "utils/snapmgr.h"
 
 #include "core/base/sort.h"
@@ -44,12 +43,7 @@ static TriggerData *trigger_on_indexed(FunctionCallInfo fcinfo, IndexTable table
 }
 
 static bool column_differs(const TupleTableSlot *old, const TupleTableSlot *new, int column) {
-    int at = column - 1;
-    Form_pg_attribute type = TupleDescAttr(old->tts_tupleDescriptor, at);
-
-    if (old->tts_isnull[at] || new->tts_isnull[at])
-        return old->tts_isnull[at] != new->tts_isnull[at];
-    return !datum_image_eq(old->tts_values[at], new->tts_values[at], type->attbyval, type->attlen);
+    return !row_has_value(old, column, new->tts_values[column - 1], new->tts_isnull[column - 1]);
 }
 
 static bool differs_beyond(TupleTableSlot *old, TupleTableSlot *new, int ignored_column) {

@@ -2,6 +2,7 @@
 
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 
@@ -38,4 +39,13 @@ bool trigger_call_next_row(TransitionRows *rows) {
     }
     slot_getallattrs(rows->row);
     return true;
+}
+
+bool row_has_value(const TupleTableSlot *row, int column, Datum value, bool is_null) {
+    Form_pg_attribute type = TupleDescAttr(row->tts_tupleDescriptor, column - 1);
+
+    Assert(column >= 1 && column <= row->tts_nvalid);
+    if (is_null || row->tts_isnull[column - 1])
+        return is_null == row->tts_isnull[column - 1];
+    return datum_image_eq(row->tts_values[column - 1], value, type->attbyval, type->attlen);
 }

@@ -26,4 +26,7 @@ TransitionRows trigger_call_rows(const TriggerData *trigger, Tuplestorestate *st
 /* Frees the slot as it returns false. */
 bool trigger_call_next_row(TransitionRows *rows);
 
+/* Whether a column of a deformed row, counted from 1, holds the very same bytes. */
+bool row_has_value(const TupleTableSlot *row, int column, Datum value, bool is_null);
+
 #endif

@@ -35,7 +35,7 @@ sub writes {
         UPDATE plain_load SET load_avg = load_avg + 1 WHERE id BETWEEN :i AND :i::int + 15;
         COMMIT;
         SQL
-    costs('reserving 16 nodes', $reserve, '16 + 16 rows', $plain, 3);
+    costs('reserving 16 nodes', $reserve, '16 + 16 rows', $plain, 1.3);
 }
 
 # Each call amends another booking, so that each really changes. No two bookings meet in time.

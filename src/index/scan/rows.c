@@ -1,8 +1,10 @@
 #include "index/scan/rows.h"
 
+#include "access/htup_details.h"
 #include "access/relscan.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
@@ -138,6 +140,42 @@ Datum nodegroup_is_long(PG_FUNCTION_ARGS) {
     PG_RETURN_BOOL((uint64)held.end - (uint64)held.start > SHORT_ALLOCATION);
 }
 
+/*
+ * Nodes that are booked together were mostly registered together, so their rows lie on one page in
+ * the order of their ids. Looking there costs a tenth of a search of the index. A serializable
+ * transaction does not guess, since a wrong guess would count as a read of another node.
+ */
+static bool find_near_last(Rows *rows, IndexTable source, int64 id) {
+    const RowPlace *last = &rows->last_found[source];
+    TupleTableSlot *row = rows->slots[source];
+    uint64 distance = (uint64)id - (uint64)last->id;
+    ItemPointerData guess = last->place;
+    bool is_null;
+
+    if (!ItemPointerIsValid(&guess) || distance > MaxHeapTuplesPerPage ||
+        !TTS_IS_BUFFERTUPLE(row) || IsolationIsSerializable())
+        return false;
+    ItemPointerSetOffsetNumber(&guess, ItemPointerGetOffsetNumber(&guess) + distance);
+    return table_index_fetch_tuple(rows->scans[source]->xs_heapfetch, &guess, rows->snapshot, row,
+                                   &(bool){false}, NULL) &&
+           DatumGetInt64(slot_getattr(row, 1, &is_null)) == id;
+}
+
+/* For a table whose first column is its key, and a snapshot that sees one version of a row. */
+static bool find_only_row(Rows *rows, IndexTable source, int64 id, ScanKey key) {
+    IndexScanDesc scan = rows->scans[source];
+
+    if (find_near_last(rows, source, id))
+        return true;
+    index_rescan(scan, key, 1, NULL, 0);
+    while (index_getnext_tid(scan, ForwardScanDirection)) {
+        rows->last_found[source] = (RowPlace){id, scan->xs_heaptid};
+        if (index_fetch_heap(scan, rows->slots[source]))
+            return true;
+    }
+    return false;
+}
+
 bool rows_read_node(Rows *rows, IndexTable source, int64 id, RowReader read, void *state) {
     RowDelivery reader = reader_for(rows, read, state);
     ScanKeyData keys[2];
@@ -158,6 +196,12 @@ bool rows_read_node(Rows *rows, IndexTable source, int64 id, RowReader read, voi
                       rows->horizon < INSTANT_MAX - SHORT_ALLOCATION;
     bool found = false;
 
+    if (source != TABLE_ALLOCATIONS && IsMVCCSnapshot(rows->snapshot)) {
+        found = find_only_row(rows, source, id, keys);
+        if (found)
+            hand_over(&reader, row);
+        return found;
+    }
     index_rescan(scan, keys, scan->numberOfKeys, NULL, 0);
     for (; index_getnext_slot(scan, ForwardScanDirection, row); found = true) {
         /* They come by their ends. From here on, only a long one can start before the horizon. */
@@ -171,8 +215,6 @@ bool rows_read_node(Rows *rows, IndexTable source, int64 id, RowReader read, voi
             return true;
         }
         hand_over(&reader, row);
-        if (source != TABLE_ALLOCATIONS && IsMVCCSnapshot(rows->snapshot))
-            return true; /* The key is unique. */
     }
     return found;
 }
@@ -186,6 +228,7 @@ void rows_close(Rows *rows) {
         tables_end_scan(rows->scans[source]);
         table_close(table, NoLock);
         rows->scans[source] = NULL;
+        rows->last_found[source] = (RowPlace){0};
     }
     if (rows->row_context)
         MemoryContextDelete(rows->row_context);

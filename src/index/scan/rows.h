@@ -11,6 +11,12 @@
 /* Gets a deformed row, in a memory context that is reset afterwards. */
 typedef void (*RowReader)(void *state, TupleTableSlot *row);
 
+/* Where an index says that a node's row lies. */
+typedef struct RowPlace {
+    int64 id;
+    ItemPointerData place;
+} RowPlace;
+
 /* The caller sets the members before `scans`. Scans are opened as needed, and ended by rows_close.
  */
 typedef struct Rows {
@@ -27,6 +33,7 @@ typedef struct Rows {
 
     IndexScanDesc scans[SOURCE_COUNT];
     TupleTableSlot *slots[SOURCE_COUNT];
+    RowPlace last_found[SOURCE_COUNT];
     MemoryContext row_context;
 } Rows;
 

@@ -83,6 +83,26 @@ static Jsonb *devices_of(const TriggerData *trigger, TupleTableSlot *slot, const
                : device_shares_to_json(&devices);
 }
 
+/* Returns the tuple itself if it is in normal form already, as a function's rows are. */
+static HeapTuple with_normal_columns(HeapTuple tuple, const TupleTableSlot *slot,
+                                     const Allocation *row, Jsonb *devices) {
+    TupleDesc layout = slot->tts_tupleDescriptor;
+    int columns[] = {ALLOCATIONS_COLUMN_NODE_ID, ALLOCATIONS_COLUMN_DURING,
+                     ALLOCATIONS_COLUMN_EXCLUSIVE, later_column(layout, LATER_TURNAROUND) + 1,
+                     later_column(layout, LATER_DEVICES) + 1};
+    Datum values[] = {
+        Int64GetDatum(row->node_id), window_to_datum(row->during),
+        BoolGetDatum(row->exclusive || row->maintenance || row->exclusive_groups.count),
+        turnaround_to_datum(row->turnaround), PointerGetDatum(devices)};
+    bool nulls[lengthof(columns)] = {[lengthof(columns) - 1] = !devices};
+
+    for (size_t i = 0; i < lengthof(columns); i++)
+        if (!columns[i] || !row_has_value(slot, columns[i], values[i], nulls[i]))
+            return heap_modify_tuple_by_cols(tuple, layout, lengthof(columns), columns, values,
+                                             nulls);
+    return tuple;
+}
+
 PG_FUNCTION_INFO_V1(nodegroup_normalize_allocation);
 Datum nodegroup_normalize_allocation(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_ALLOCATIONS);
@@ -107,18 +127,9 @@ Datum nodegroup_normalize_allocation(PG_FUNCTION_ARGS) {
     }
     check_sense(&row);
 
-    Jsonb *devices = devices_of(trigger, slot, &row);
-    int columns[] = {ALLOCATIONS_COLUMN_NODE_ID, ALLOCATIONS_COLUMN_DURING,
-                     ALLOCATIONS_COLUMN_EXCLUSIVE,
-                     later_column(slot->tts_tupleDescriptor, LATER_TURNAROUND) + 1,
-                     later_column(slot->tts_tupleDescriptor, LATER_DEVICES) + 1};
-    Datum values[] = {Int64GetDatum(row.node_id), window_to_datum(row.during),
-                      BoolGetDatum(row.exclusive || row.maintenance || row.exclusive_groups.count),
-                      turnaround_to_datum(row.turnaround), PointerGetDatum(devices)};
-    bool nulls[lengthof(columns)] = {[lengthof(columns) - 1] = !devices};
-    return PointerGetDatum(heap_modify_tuple_by_cols(
-        updates ? trigger->tg_newtuple : trigger->tg_trigtuple,
-        RelationGetDescr(trigger->tg_relation), lengthof(columns), columns, values, nulls));
+    return PointerGetDatum(
+        with_normal_columns(updates ? trigger->tg_newtuple : trigger->tg_trigtuple, slot, &row,
+                            devices_of(trigger, slot, &row)));
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_guard_inserted);
