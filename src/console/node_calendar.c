@@ -1,5 +1,4 @@
-/* The part of the function calendar that comes from the claims on a node. */
-#include "placement/node_filter.h"
+#include "console/node_calendar.h"
 
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -9,9 +8,12 @@
 #include "types/timeline_datum.h"
 #include "index/view.h"
 #include "history/past_claims.h"
+#include "placement/node_filter.h"
 
-static const char *const state_names[] = {
-    [CLAIM_SHARE] = "shared", [CLAIM_EXCLUSIVE] = "exclusive", [CLAIM_MAINTENANCE] = "maintenance"};
+const char *const entry_state_names[] = {[ENTRY_MAINTENANCE] = "maintenance",
+                                         [ENTRY_EXCLUSIVE] = "exclusive",
+                                         [ENTRY_SHARED] = "shared",
+                                         [ENTRY_CLEANING] = "cleaning"};
 
 typedef struct CalendarListing {
     NodeFilter filter;
@@ -20,42 +22,36 @@ typedef struct CalendarListing {
 } CalendarListing;
 
 /* A held group keeps others off a node just as an exclusive claim on the node itself does. */
-static ClaimKind shown_kind(const Claim *claim) {
-    return claim->kind == CLAIM_GROUP ? CLAIM_EXCLUSIVE : claim->kind;
+static EntryState state_of(const Claim *claim) {
+    if (claim->kind == CLAIM_MAINTENANCE)
+        return ENTRY_MAINTENANCE;
+    return claim->kind == CLAIM_SHARE ? ENTRY_SHARED : ENTRY_EXCLUSIVE;
 }
 
 static const char *past_owner_of(const Claim *claim) {
     return ((const Allocation *)claim->source)->past_owner;
 }
 
-static int compare_entries(const void *left, const void *right) {
+static int compare_claims(const void *left, const void *right) {
     const Claim *a = left, *b = right;
 
     if (a->reservation != b->reservation)
         return NG_COMPARE(a->reservation, b->reservation);
-    if (shown_kind(a) != shown_kind(b))
-        return NG_COMPARE(shown_kind(a), shown_kind(b));
+    if (state_of(a) != state_of(b))
+        return NG_COMPARE(state_of(a), state_of(b));
     if (!past_owner_of(a) || !past_owner_of(b))
         return !past_owner_of(a) - !past_owner_of(b);
     return strcmp(past_owner_of(a), past_owner_of(b));
 }
 
-/* `past_owner` may be NULL. */
-static void put_entries(const CalendarListing *listing, const ClaimedNode *node, int64 reservation,
-                        const char *state, const char *past_owner, Spans spans) {
+static void add_entries(CalendarEntries *entries, Span range, const Claim *claim, EntryState state,
+                        Spans spans) {
     NG_FOREACH (span, spans.items, spans.count) {
-        Span within = span_overlap(*span, listing->during);
-        Datum values[] = {Int64GetDatum(node->id),
-                          CStringGetTextDatum(node->name),
-                          TimestampTzGetDatum(span->start),
-                          TimestampTzGetDatum(span->end),
-                          CStringGetTextDatum(state),
-                          Int64GetDatum(reservation),
-                          CStringGetTextDatum(past_owner ? past_owner : "")};
-        bool nulls[] = {false, false, false, span->end == INSTANT_MAX, false, false, !past_owner};
+        Span within = span_overlap(*span, range);
+        CalendarEntry entry = {claim->reservation, state, *span, past_owner_of(claim)};
 
         if (within.start < within.end)
-            result_row_put(listing->result, values, nulls, lengthof(values));
+            NG_PUSH(entries->items, entries->count, entries->capacity, entry);
     }
 }
 
@@ -63,8 +59,8 @@ static void put_entries(const CalendarListing *listing, const ClaimedNode *node,
  * Lists the claims of one reservation. Those of one kind and owner are joined where they overlap or
  * touch. The node is being cleaned where the reservation holds it by turnaround alone.
  */
-static void put_reservation(const CalendarListing *listing, const ClaimedNode *node,
-                            const Claim *claims, size_t count) {
+static void add_reservation(CalendarEntries *entries, Span range, const Claim *claims,
+                            size_t count) {
     Spans spans = {0}, used = {0}, turnarounds = {0};
     const Claim *last = claims;
 
@@ -78,33 +74,57 @@ static void put_reservation(const CalendarListing *listing, const ClaimedNode *n
         if (turnaround.start < turnaround.end)
             spans_add(&turnarounds, turnaround);
         last = claim->during.end > last->during.end ? claim : last;
-        if (claim + 1 < claims + count && compare_entries(claim, claim + 1) == 0)
+        if (claim + 1 < claims + count && compare_claims(claim, claim + 1) == 0)
             continue;
         spans_merge(&spans);
-        put_entries(listing, node, claim->reservation, state_names[shown_kind(claim)],
-                    past_owner_of(claim), spans);
+        add_entries(entries, range, claim, state_of(claim), spans);
         spans.count = 0;
     }
     if (!turnarounds.count)
         return;
     spans_merge(&used);
     spans_merge(&turnarounds);
-    put_entries(listing, node, last->reservation, "cleaning", past_owner_of(last),
-                spans_without(&turnarounds, &used));
+    add_entries(entries, range, last, ENTRY_CLEANING, spans_without(&turnarounds, &used));
 }
 
-static void put_node(const ClaimedNode *node, void *state) {
-    const CalendarListing *listing = state;
+CalendarEntries node_calendar_entries(const ClaimedNode *node, Span range) {
     const Claims *claims = &node->holder.claims;
+    CalendarEntries entries = {0};
 
-    if (!node_filter_passes(&listing->filter, node->id))
-        return;
-    ng_sort(claims->items, claims->count, sizeof(Claim), compare_entries);
+    ng_sort(claims->items, claims->count, sizeof(Claim), compare_claims);
     for (size_t first = 0, end = 0; first < claims->count; first = end) {
         while (end < claims->count &&
                claims->items[end].reservation == claims->items[first].reservation)
             end++;
-        put_reservation(listing, node, &claims->items[first], end - first);
+        add_reservation(&entries, range, &claims->items[first], end - first);
+    }
+    return entries;
+}
+
+static void put_node(const ClaimedNode *node, void *state) {
+    const CalendarListing *listing = state;
+
+    if (!node_filter_passes(&listing->filter, node->id))
+        return;
+
+    CalendarEntries entries = node_calendar_entries(node, listing->during);
+    NG_FOREACH (entry, entries.items, entries.count) {
+        Datum values[] = {Int64GetDatum(node->id),
+                          CStringGetTextDatum(node->name),
+                          TimestampTzGetDatum(entry->during.start),
+                          TimestampTzGetDatum(entry->during.end),
+                          CStringGetTextDatum(entry_state_names[entry->state]),
+                          Int64GetDatum(entry->reservation),
+                          CStringGetTextDatum(entry->past_owner ? entry->past_owner : "")};
+        bool nulls[] = {false,
+                        false,
+                        false,
+                        entry->during.end == INSTANT_MAX,
+                        false,
+                        false,
+                        !entry->past_owner};
+
+        result_row_put(listing->result, values, nulls, lengthof(values));
     }
 }
 

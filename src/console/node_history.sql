@@ -45,9 +45,11 @@ BEGIN ATOMIC
            CASE WHEN upper_inf(h.during) THEN h.properties ELSE nodegroup._apply_aliases(h.properties) END,
            h.capacity, h.available, h.node_id,
            CASE WHEN lower(h.during) > since AND lag(h.node_id) OVER in_order IS DISTINCT FROM h.node_id THEN (
-                    SELECT CASE WHEN min(lower(a.during)) < lower(h.during) AND NOT EXISTS (
-                                    SELECT FROM nodegroup.node_history earlier
-                                    WHERE earlier.node_id = h.node_id AND earlier.during << h.during)
+                    SELECT CASE WHEN min(lower(a.during)) < lower(h.during) AND NOT h.node_id <@ (
+                                    -- This set of the nodes that have an earlier state is made once, if at all.
+                                    SELECT coalesce(range_agg(int8range(earlier.node_id, earlier.node_id, '[]')), '{}')
+                                    FROM nodegroup.node_history earlier
+                                    WHERE upper(earlier.during) <= since AND (node_ids IS NULL OR earlier.node_id = ANY (node_ids)))
                                 THEN tstzrange(min(lower(a.during)), upper(h.during)) ELSE h.during END
                     FROM nodegroup.allocations a WHERE a.node_id = h.node_id)
                 ELSE h.during END

@@ -113,7 +113,8 @@ static void put_status(const ClaimedNode *node, void *rows) {
 }
 
 static size_t read_node(KeyedRows *rows, int64 id) {
-    claimed_node_visit((Span){clock_now(), INSTANT_MAX}, id, put_status, rows);
+    claimed_nodes_visit_wanted((Span){clock_now(), INSTANT_MAX}, &(IdList){1, 1, &id}, put_status,
+                               rows);
     return claimed_nodes_are_secured() ? 50 : 6;
 }
 

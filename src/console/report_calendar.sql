@@ -1,14 +1,8 @@
--- The calendar has 240 columns. An entry takes those nearest to its times, and at least one.
+-- The calendar has 240 columns.
 CREATE FUNCTION nodegroup._report_entries(shown tstzrange)
-    RETURNS TABLE (node_id bigint, reservation bigint, state text, starts timestamptz, ends timestamptz, columns int4range)
-    LANGUAGE sql STABLE PARALLEL RESTRICTED
-BEGIN ATOMIC
-    SELECT node_id, reservation, state, starts, ends, int4range(first, greatest(last, first + 1))
-    FROM (SELECT c.*, least(round(date_part('epoch', greatest(starts, lower(shown)) - lower(shown)) / width)::integer, 239) AS first,
-                 round(date_part('epoch', least(ends, upper(shown)) - lower(shown)) / width)::integer AS last
-          FROM nodegroup._claimed_times(shown, NULL) c,
-               (SELECT date_part('epoch', upper(shown) - lower(shown)) / 240) AS scale (width) OFFSET 0) AS placed;
-END;
+    RETURNS TABLE (node_id bigint, reservation bigint, state text, starts timestamptz, ends timestamptz,
+                   first_column integer, end_column integer)
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'nodegroup_report_entries';
 COMMENT ON FUNCTION nodegroup._report_entries(tstzrange) IS 'internal: the entries of the report''s calendar';
 
 -- The states in the order in which one hides the next.
@@ -20,7 +14,7 @@ COMMENT ON FUNCTION nodegroup._report_states() IS 'internal: the states that the
 CREATE FUNCTION nodegroup._report_node_rows(group_by text, shown tstzrange) RETURNS text
     LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH entries AS MATERIALIZED (
-        SELECT node_id, columns, layer, label, row_number() OVER (ORDER BY layer, starts, reservation) AS number,
+        SELECT node_id, first_column, end_column, layer, label, row_number() OVER (ORDER BY layer, starts, reservation) AS number,
                concat_ws('&#10;', concat_ws(', ', label, nodegroup._html(r.owner), state),
                          to_char(starts, 'Dy FMDD Mon HH24:MI') || coalesce(to_char(ends, '" to "Dy FMDD Mon HH24:MI'), ' on'),
                          nodegroup._html(nodegroup._labels(r.request, r.choice)::text)) AS title
@@ -30,7 +24,7 @@ CREATE FUNCTION nodegroup._report_node_rows(group_by text, shown tstzrange) RETU
     ), stretches AS (
         SELECT node_id, numbers, unnest(range_agg(int4range(x, x + 1))) AS columns
         FROM (SELECT node_id, x, array_agg(number ORDER BY number) AS numbers
-              FROM entries, generate_series(lower(columns), upper(columns) - 1) AS x GROUP BY node_id, x) AS cells
+              FROM entries, generate_series(first_column, end_column - 1) AS x GROUP BY node_id, x) AS cells
         GROUP BY node_id, numbers
     ), bars AS (
         SELECT s.node_id, s.columns,
@@ -63,25 +57,20 @@ CREATE FUNCTION nodegroup._report_group_rows(group_by text, shown tstzrange) RET
     ), members AS (
         SELECT *, (place - 1) / ((max(place) OVER () + 39) / 40) AS band FROM units
     ), bands AS (
-        SELECT band, count(*) AS nodes, min(place) < max(place) AS has_several,
+        SELECT band, count(*) AS nodes, count(*) FILTER (WHERE NOT available) AS unavailable, min(place) < max(place) AS has_several,
                coalesce(nodegroup._html((array_agg(label ORDER BY place))[1]), 'none') AS first,
                coalesce(nodegroup._html((array_agg(label ORDER BY place DESC))[1]), 'none') AS last
         FROM members GROUP BY band
-    ), entries AS (
-        SELECT node_id AS id, array_position(nodegroup._report_states(), state) AS layer, columns FROM nodegroup._report_entries(shown)
+    ), changes AS (
+        SELECT c.* FROM (SELECT array_agg(id), array_agg(band) FROM (SELECT id, band FROM members WHERE available ORDER BY id) AS m) AS a (ids, bands),
+                        nodegroup._report_changes(shown, ids, bands) AS c
         UNION ALL
-        SELECT id, 1, '[0,240)' FROM members WHERE NOT available
-    ), taken AS (
-        SELECT band, drawn AS layer, unnest(range_agg(columns)) AS columns
-        FROM (SELECT id, columns, layer, unnest(ARRAY(SELECT DISTINCT layer FROM entries)) AS drawn FROM entries) AS e
-             JOIN members USING (id)
-        WHERE drawn >= layer
-        GROUP BY id, drawn, band
+        SELECT band, 'unavailable', x, sign * unavailable FROM bands, (VALUES (0, 1), (240, -1)) AS edges (x, sign) WHERE unavailable > 0
     ), heights AS (
         -- One node among thousands still shows.
         SELECT band, layer, x, 20 - ceil(20.0 * sum(sum(change)) OVER (PARTITION BY band, layer ORDER BY x) / nodes) AS y
-        FROM (SELECT band, layer, unnest(ARRAY[lower(columns), upper(columns)]) AS x, unnest('{1,-1}'::integer[]) AS change FROM taken) AS t
-             JOIN bands USING (band)
+        FROM changes JOIN bands USING (band),
+             generate_series(array_position(nodegroup._report_states(), state), cardinality(nodegroup._report_states())) AS layer
         GROUP BY band, nodes, layer, x
     ), outlines AS (
         SELECT band, layer, string_agg(format('H%sV%s', x, y), '' ORDER BY x) AS outline

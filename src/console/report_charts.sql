@@ -20,15 +20,17 @@ COMMENT ON FUNCTION nodegroup._report_axis(tstzrange) IS 'internal: the report''
 
 CREATE FUNCTION nodegroup._report_reservations(shown tstzrange) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-    WITH visible AS (
-        SELECT a.reservation, count(DISTINCT n.id) AS nodes, bool_or(a.exclusive) AS exclusive,
-               range_agg(a.during * shown) AS times,
-               sum(upper(a.during * shown) - lower(a.during * shown)) AS node_time
+    WITH shown_allocations AS NOT MATERIALIZED (
+        SELECT a.reservation, a.node_id, a.exclusive, a.during * shown AS during
         FROM nodegroup.allocations a JOIN nodegroup.nodes n ON n.id = a.node_id
         WHERE coalesce(upper(a.during), 'infinity') > lower(shown) AND a.during && shown
-        GROUP BY a.reservation
+    ), visible AS (
+        SELECT reservation, sum(upper(during) - lower(during)) AS node_time FROM shown_allocations GROUP BY reservation
     ), largest AS (
-        SELECT * FROM visible ORDER BY node_time DESC, reservation LIMIT 24
+        SELECT reservation, count(DISTINCT node_id) AS nodes, bool_or(exclusive) AS exclusive, range_agg(during) AS times
+        FROM shown_allocations
+        WHERE reservation = ANY (ARRAY(SELECT reservation FROM visible ORDER BY node_time DESC, reservation LIMIT 24))
+        GROUP BY reservation
     )
     SELECT coalesce(string_agg(format(
                '<div class="row"><span title="%1$s, %2$s"><b>%1$s</b> %2$s</span><p>%3$s</p><small>%4$s</small></div>',

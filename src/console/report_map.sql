@@ -36,16 +36,37 @@ CREATE FUNCTION nodegroup._report_groups(group_by text)
 $$;
 COMMENT ON FUNCTION nodegroup._report_groups(text) IS 'internal: each node with its group in the report, and the group''s place';
 
+-- The nodes must be in ascending order, and each is counted in its band. In each of the calendar's
+-- columns, a node is in the one state that hides its others.
+CREATE FUNCTION nodegroup._report_changes(shown tstzrange, node_ids bigint[], bands bigint[])
+    RETURNS TABLE (band bigint, state text, x integer, change bigint)
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'nodegroup_report_changes';
+COMMENT ON FUNCTION nodegroup._report_changes(tstzrange, bigint[], bigint[]) IS
+    'internal: how many more nodes of each band are in each state than in the column before';
+
 -- A small fleet gets a cell for each node, and a large one a bar for each group.
 CREATE FUNCTION nodegroup._report_map(group_by text) RETURNS text
-    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
     SET jit = off SET enable_nestloop = off AS $$
     WITH states (state, place) AS (
         SELECT * FROM unnest('{exclusive,shared,cleaning,idle,maintenance,unavailable}'::text[]) WITH ORDINALITY
     ), tiles AS (
-        SELECT id, node COLLATE "C" AS node, value COLLATE "C" AS value, least(place, 401) AS tile FROM nodegroup._report_groups(group_by)
+        SELECT id, node COLLATE "C" AS node, available, value COLLATE "C" AS value, least(place, 401) AS tile
+        FROM nodegroup._report_groups(group_by)
+    ), sizes AS (
+        SELECT tile, count(*) AS nodes, count(*) FILTER (WHERE available) AS available, min(value) AS value FROM tiles GROUP BY tile
+    ), claimed AS (
+        SELECT band AS tile, state, change AS nodes
+        FROM (SELECT array_agg(id), array_agg(tile) FROM (SELECT id, tile FROM tiles WHERE available ORDER BY id) AS t) AS a (ids, tiles),
+             nodegroup._report_changes(tstzrange(nodegroup._now(), nodegroup._now() + '1 microsecond'), ids, tiles)
+        WHERE x = 0
     ), counted AS (
-        SELECT tile, state, count(*) AS nodes, min(value) AS value FROM nodegroup.node_status JOIN tiles USING (node) GROUP BY tile, state
+        SELECT tile, state, sum(parts.nodes) AS nodes, value
+        FROM (TABLE claimed
+              UNION ALL SELECT tile, 'idle', -nodes FROM claimed
+              UNION ALL SELECT tile, 'idle', available FROM sizes
+              UNION ALL SELECT tile, 'unavailable', nodes - available FROM sizes) AS parts JOIN sizes USING (tile)
+        GROUP BY tile, state, value HAVING sum(parts.nodes) > 0
     ), bars AS (
         SELECT tile, sum(nodes) AS nodes, coalesce(sum(nodes) FILTER (WHERE state = 'idle'), 0) AS idle,
                CASE WHEN tile = 401 AND count(value) > 0 THEN '<em>all others</em>'

@@ -12,6 +12,16 @@ RETURN capacity OPERATOR(nodegroup.-) (
 COMMENT ON FUNCTION nodegroup._available_capacity(nodegroup.resources, jsonb) IS
     'internal: a node''s capacity without the devices that are not available';
 
+-- As subqueries, these two would be charged to every node, and the server would compile the plan.
+CREATE FUNCTION nodegroup._reason_of(reservation bigint) RETURNS text LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED
+RETURN (SELECT reason FROM nodegroup.reservations WHERE id = reservation);
+COMMENT ON FUNCTION nodegroup._reason_of(bigint) IS 'internal: the reason for a maintenance';
+
+CREATE FUNCTION nodegroup._owners_of(ids bigint[]) RETURNS text LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED
+RETURN array_to_string(nullif(ARRAY(
+    SELECT DISTINCT owner COLLATE "C" FROM nodegroup.reservations WHERE id = ANY (ids) AND kind = 'booking' ORDER BY 1), '{}'), ', ');
+COMMENT ON FUNCTION nodegroup._owners_of(bigint[]) IS 'internal: the owners of the bookings among some reservations';
+
 CREATE VIEW nodegroup.node_status WITH (security_invoker) AS
 SELECT n.name AS node,
        CASE WHEN n.available THEN coalesce(c.state, 'idle') ELSE 'unavailable' END AS state,
@@ -19,13 +29,8 @@ SELECT n.name AS node,
             WHEN n.devices IS NULL THEN n.capacity ELSE nodegroup._available_capacity(n.capacity, n.devices) END AS free,
        c.reservations,
        date_trunc('second', c.until) AS until,
-       CASE WHEN n.available AND c.maintenance IS NOT NULL
-            THEN (SELECT r.reason FROM nodegroup.reservations r WHERE r.id = c.maintenance)
-            ELSE n.reason END AS reason,
-       CASE WHEN c.reservations IS NOT NULL
-            THEN (SELECT string_agg(DISTINCT r.owner COLLATE "C", ', ' ORDER BY r.owner COLLATE "C")
-                  FROM nodegroup.reservations r WHERE r.id = ANY (c.reservations) AND r.kind = 'booking')
-                 COLLATE "default" END AS owner
+       CASE WHEN n.available AND c.maintenance IS NOT NULL THEN nodegroup._reason_of(c.maintenance) ELSE n.reason END AS reason,
+       nodegroup._owners_of(c.reservations) AS owner
 FROM nodegroup.nodes n LEFT JOIN nodegroup._claimed_node(n.id) c ON true
 ORDER BY n.id;
 COMMENT ON VIEW nodegroup.node_status IS 'what each node is doing now';
@@ -84,10 +89,8 @@ SELECT u.reservation AS id, coalesce(r.name, r.reason) AS name, r.owner,
        CASE WHEN length(u.hosts) > 24 THEN left(u.hosts, 21) || '...' ELSE u.hosts END AS hosts,
        nodegroup._labels(r.request, r.choice) AS labels,
        r.preemptible, date_trunc('second', r.preempted_at) AS preempted_at
-FROM unfinished u,
-     -- OFFSET keeps this a look-up by id.
-     LATERAL (SELECT name, reason, owner, kind, request, choice, preemptible, preempted_at FROM nodegroup.reservations
-              WHERE id = u.reservation OFFSET 0) AS r
+-- ANY keeps this a look-up by id. A lateral subquery would too, but at a cost that has the plan compiled.
+FROM unfinished u JOIN nodegroup.reservations r ON r.id = ANY (ARRAY[u.reservation])
 ORDER BY u.starts, u.reservation;
 COMMENT ON VIEW nodegroup.reservation_status IS 'the reservations that have not finished';
 COMMENT ON COLUMN nodegroup.reservation_status.name IS 'for maintenance, its reason';

@@ -17,6 +17,17 @@
 
 #define ENDING_AFTER_QUERY "SELECT * FROM ONLY nodegroup.allocations WHERE " HELD_AFTER_SQL("$1")
 
+/* Adding zero keeps the planner from an index that would lead through all history. */
+#define ALL_ALLOCATIONS_QUERY ENDING_AFTER_QUERY " ORDER BY node_id OPERATOR(pg_catalog.+) 0"
+
+#define WANTED_ALLOCATIONS_QUERY                                                                   \
+    "SELECT * FROM ONLY nodegroup.allocations WHERE node_id OPERATOR(pg_catalog.=) ANY ($2)"       \
+    " AND " HELD_UNTIL_SQL " OPERATOR(pg_catalog.>) $1 ORDER BY node_id"
+
+#define NODES_QUERY                                                                                \
+    "SELECT id, properties FROM ONLY nodegroup.nodes"                                              \
+    " WHERE $2 IS NULL OR id OPERATOR(pg_catalog.=) ANY ($2)"
+
 /* Looking up so many nodes takes a few milliseconds, which is all that an idle fleet can lose. */
 #define FEW_NODES 2000
 
@@ -255,38 +266,10 @@ static void read_visible_holders(ClaimReader *reader, bool is_secured) {
         take_group_holder, reader);
 }
 
-void claimed_node_visit(Span range, int64 id, ClaimedNodeVisitor visit, void *state) {
-    ClaimReader reader;
-    NodeInProgress reading = {.reader = &reader, .context = CurrentMemoryContext, .node.id = id};
-    Datum values[] = {TimestampTzGetDatum(range.start), Int64GetDatum(id)};
-    QueryRun run = {.values = values, .read_only = true};
-    bool is_visible = true;
-
-    claim_reader_open(&reader, GetActiveSnapshot(), range);
-    if (claimed_nodes_are_secured()) {
-        is_visible = query_run_once((SqlQuery){"SELECT FROM ONLY nodegroup.nodes"
-                                               " WHERE id OPERATOR(pg_catalog.=) $2",
-                                               {TIMESTAMPTZOID, INT8OID}},
-                                    run)
-                         .count;
-        read_visible_holders(&reader, true);
-        query_each_row((SqlQuery){"SELECT * FROM ONLY nodegroup.allocations"
-                                  " WHERE node_id OPERATOR(pg_catalog.=) $2"
-                                  " AND " HELD_UNTIL_SQL " OPERATOR(pg_catalog.>) $1",
-                                  {TIMESTAMPTZOID, INT8OID}},
-                       run, take_allocation, &reading);
-        read_rows(&reading, TABLE_NODES, take_node);
-        list_claims(&reading);
-    } else {
-        reading.node = claim_reader_node(&reader, id);
-    }
-    if (is_visible && reading.node.holder.claims.count)
-        visit(&reading.node, state);
-    claim_reader_close(&reader);
-}
-
-void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state) {
-    QueryRun run = {.values = (Datum[]){TimestampTzGetDatum(range.start)}, .read_only = true};
+/* Reads by queries, which honour row security. `wanted` is NULL for all nodes. */
+static void walk_nodes(Span range, const IdList *wanted, ClaimedNodeVisitor visit, void *state) {
+    Datum values[] = {TimestampTzGetDatum(range.start), wanted ? id_list_to_array(wanted) : 0};
+    QueryRun run = {values, wanted ? NULL : " n", .read_only = true};
     ClaimReader reader;
     FleetWalk walk = {
         .reading = {.reader = &reader,
@@ -299,9 +282,8 @@ void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state) {
     claim_reader_open(&reader, GetActiveSnapshot(), range);
     read_visible_holders(&reader, claimed_nodes_are_secured());
 
-    /* Adding zero keeps the planner from an index that would lead through all history. */
-    query_each_row((SqlQuery){ENDING_AFTER_QUERY " ORDER BY node_id OPERATOR(pg_catalog.+) 0",
-                              {TIMESTAMPTZOID}},
+    query_each_row((SqlQuery){wanted ? WANTED_ALLOCATIONS_QUERY : ALL_ALLOCATIONS_QUERY,
+                              {TIMESTAMPTZOID, INT8ARRAYOID}},
                    run, walk_allocation, &walk);
     IdList overrun = allocations_nodes(reader.overruns);
     NG_FOREACH (id, overrun.items, overrun.count)
@@ -311,16 +293,22 @@ void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state) {
     id_list_add_all(&walk.visited, &overrun);
     id_list_sort(&walk.visited);
     if (reader.groups)
-        query_each_row((SqlQuery){"SELECT id, properties FROM ONLY nodegroup.nodes"}, run,
+        query_each_row((SqlQuery){NODES_QUERY, {TIMESTAMPTZOID, INT8ARRAYOID}}, run,
                        walk_group_member, &walk);
     claim_reader_close(&reader);
     MemoryContextDelete(walk.reading.context);
 }
 
+void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state) {
+    walk_nodes(range, NULL, visit, state);
+}
+
 void claimed_nodes_visit_wanted(Span range, const IdList *wanted, ClaimedNodeVisitor visit,
                                 void *state) {
-    if (!wanted || wanted->count > FEW_NODES || claimed_nodes_are_secured()) {
-        claimed_nodes_visit(range, visit, state);
+    bool are_few = wanted && wanted->count <= FEW_NODES;
+
+    if (!are_few || claimed_nodes_are_secured()) {
+        walk_nodes(range, are_few ? wanted : NULL, visit, state);
         return;
     }
 

@@ -60,7 +60,4 @@ void claimed_nodes_visit_wanted(Span range, const IdList *wanted, ClaimedNodeVis
 /* Whether row security hides anything from that visit. Raises if the user may not make it. */
 bool claimed_nodes_are_secured(void);
 
-/* The same visit, of one node. The memory context is the caller's, and is not reset. */
-void claimed_node_visit(Span range, int64 id, ClaimedNodeVisitor visit, void *state);
-
 #endif

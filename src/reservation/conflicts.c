@@ -3,17 +3,21 @@
 
 #include "access/htup_details.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "core/base/sort.h"
 #include "pg/clock.h"
+#include "pg/run_as.h"
 #include "types/window_datum.h"
 #include "tables/turnarounds.h"
 #include "tables/nodes/vocabulary.h"
 #include "index/claim_reader.h"
 #include "index/scan/keyed_rows.h"
+#include "index/copies/index_copy.h"
+#include "index/copies/load.h"
 #include "index/view.h"
 #include "request/request_stored.h"
 #include "caps/cap_conflicts.h"
@@ -36,6 +40,7 @@ typedef struct ConflictSearch {
     size_t violated_claims; /* So many of those were found before the rules are tested. */
     Allocations booked;     /* The rows whose rules are still to be tested. They have no shares. */
     QueryResult requests;   /* Of their reservations, in the order of ids. */
+    bool has_scanned_fleet; /* Row security has made the test of one reservation read all nodes. */
 } ConflictSearch;
 
 /* One reservation's nodes while their rules are tested. */
@@ -229,6 +234,25 @@ static int compare_bookings(const void *left, const void *right) {
     return (a->node_id > b->node_id) - (a->node_id < b->node_id);
 }
 
+/* Under row security, the index would copy every node that the user sees. This copies the booked.
+ */
+static void check_on_booked_nodes(ConflictSearch *search) {
+    IdList nodes = allocations_nodes(&search->booked);
+    const char *queries[SOURCE_COUNT] = {
+        [TABLE_NODES] = psprintf(
+            "SELECT * FROM ONLY nodegroup.nodes WHERE id OPERATOR(pg_catalog.=) ANY ('%s')",
+            OidOutputFunctionCall(F_ARRAY_OUT, id_list_to_array(&nodes))),
+        [TABLE_ALLOCATIONS] = "SELECT WHERE false"};
+    IndexCopy *copy = index_copy_create(search->now);
+    Tables tables;
+
+    view_lock_tables(&tables);
+    load_all_nodes(&copy->fleet, &(Rows){&tables, GetActiveSnapshot(), .cutoff = search->now,
+                                         .queried = ~0U, .queries = queries});
+    check_placements(&copy->fleet, search);
+    index_copy_free(copy);
+}
+
 static void check_rules(ConflictSearch *search) {
     View view = {.snapshot = GetActiveSnapshot(), .now = search->now};
     IdList reservations = {0};
@@ -238,22 +262,37 @@ static void check_rules(ConflictSearch *search) {
         id_list_add(&reservations, row->reservation);
     id_list_sort(&reservations);
     search->requests = query_run_once(
-        (SqlQuery){"SELECT id, request, choice, request OPERATOR(pg_catalog.@?) '$.**.filter'"
+        (SqlQuery){"SELECT id, request, choice, request OPERATOR(pg_catalog.@?) '$.**.filter',"
+                   " request OPERATOR(pg_catalog.@?) '$.**.hosts'"
                    " FROM nodegroup.reservations"
                    " WHERE id OPERATOR(pg_catalog.=) ANY ($1) AND request IS NOT NULL ORDER BY id",
                    {INT8ARRAYOID}},
         (QueryRun){.values = (Datum[]){id_list_to_array(&reservations)}, .read_only = true});
 
-    /* Only a fleet with metrics can tell which of a filter's terms are load. */
-    for (uint64 i = 0; i < search->requests.count && !view.metrics; i++)
-        view.metrics = DatumGetBool(query_value(&search->requests, i, 4, NULL));
+    /*
+     * Only the whole fleet can tell which listed hosts no longer exist, and only with metrics can
+     * it tell which of a filter's terms are load.
+     */
+    bool lists_hosts = false;
+    for (uint64 i = 0; i < search->requests.count; i++) {
+        view.metrics |= DatumGetBool(query_value(&search->requests, i, 4, NULL));
+        lists_hosts |= DatumGetBool(query_value(&search->requests, i, 5, NULL));
+    }
     vocabulary_refresh();
     search->violated_claims = search->found.count;
-    if (search->booked.count)
+    if (!search->booked.count)
+        return;
+
+    bool is_secured = claimed_nodes_are_secured();
+    if (is_secured && search->only && !view.metrics && !lists_hosts) {
+        check_on_booked_nodes(search);
+    } else {
         view_read(&view, check_placements, search);
+        search->has_scanned_fleet = is_secured;
+    }
 }
 
-static ConflictSearch search_reservation(const Allocations *rows) {
+Conflicts conflicts_of(const Allocations *rows) {
     ConflictSearch search = {
         .context = CurrentMemoryContext, .now = clock_now(), .only = rows->items};
     MemoryContext per_node =
@@ -273,11 +312,7 @@ static ConflictSearch search_reservation(const Allocations *rows) {
     MemoryContextDelete(per_node);
     claim_reader_close(&reader);
     check_rules(&search);
-    return search;
-}
-
-Conflicts conflicts_of(const Allocations *rows) {
-    return search_reservation(rows).found;
+    return search.found;
 }
 
 Conflicts conflicts_with_rules(const Allocations *rows) {
@@ -332,15 +367,18 @@ static void put_conflicts(KeyedRows *result, ConflictSearch *search, const Alloc
     }
 }
 
-static size_t read_reservation(KeyedRows *result, int64 reservation) {
+/* Limits and pools count the rows that row security hides too. */
+static Allocations unfinished_rows(int64 reservation) {
     static SqlQuery query = {"SELECT * FROM ONLY nodegroup.allocations"
                              " WHERE reservation OPERATOR(pg_catalog.=) $1 AND NOT maintenance"
                              " AND " HELD_UNTIL_SQL " OPERATOR(pg_catalog.>) $2 ORDER BY node_id",
                              {INT8OID, TIMESTAMPTZOID}};
     Datum values[] = {Int64GetDatum(reservation), TimestampTzGetDatum(clock_now())};
+    RunAs before = run_as_owner();
     QueryResult found = query_run(&query, (QueryRun){.values = values, .read_only = true});
     Allocations rows = {0};
 
+    run_as_end(before);
     for (uint64 i = 0; i < found.count; i++) {
         Datum columns[MaxHeapAttributeNumber];
         bool nulls[MaxHeapAttributeNumber];
@@ -348,11 +386,26 @@ static size_t read_reservation(KeyedRows *result, int64 reservation) {
         heap_deform_tuple(found.rows[i], found.columns, columns, nulls);
         allocations_add(&rows, allocation_from_columns(found.columns, columns, nulls));
     }
-    if (rows.count && allocations_range(&rows).end > clock_now()) {
-        ConflictSearch search = search_reservation(&rows);
+    return rows;
+}
+
+static size_t read_reservation(KeyedRows *result, int64 reservation) {
+    bool is_secured = claimed_nodes_are_secured();
+    Allocations rows = unfinished_rows(reservation);
+    ConflictSearch search = {
+        .context = CurrentMemoryContext, .now = clock_now(), .only = rows.items};
+    Span ahead = {search.now, allocations_range(&rows).end};
+
+    if (ahead.start < ahead.end) {
+        IdList nodes = allocations_nodes(&rows);
+
+        claimed_nodes_visit_wanted(ahead, &nodes, check_claims, &search);
+        check_rules(&search);
         put_conflicts(result, &search, &rows);
     }
-    return 70 + 2 * rows.count;
+    if (search.has_scanned_fleet)
+        return SIZE_MAX;
+    return (is_secured ? 300 : 70) + 2 * rows.count;
 }
 
 static void read_fleet(KeyedRows *result) {
@@ -363,11 +416,9 @@ static void read_fleet(KeyedRows *result) {
     put_conflicts(result, &search, NULL);
 }
 
-/* The search of one reservation passes row security by, so it serves only those who have none. */
 PG_FUNCTION_INFO_V1(nodegroup_find_conflicts);
 Datum nodegroup_find_conflicts(PG_FUNCTION_ARGS) {
-    keyed_rows_return(
-        fcinfo, (RowKey){PG_GETARG_INT64(0), PG_GETARG_INT64(1)},
-        (KeyedSource){read_reservation, read_fleet, .needs_all = claimed_nodes_are_secured});
+    keyed_rows_return(fcinfo, (RowKey){PG_GETARG_INT64(0), PG_GETARG_INT64(1)},
+                      (KeyedSource){read_reservation, read_fleet});
     return (Datum)0;
 }

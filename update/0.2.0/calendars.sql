@@ -4,3 +4,4 @@
 \i src/console/calendar.sql
 \i src/console/report_map.sql
 \i src/console/report_calendar.sql
+\i src/console/report_charts.sql

@@ -1,139 +1,13 @@
 #include "core/fleet/fleet_check.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "core/fleet/bucket_heap.h"
 #include "core/fleet/fleet_devices.h"
 
-#define MAX_FAULTS 1000
-
-#define FAULT(faults, ...)                                                                         \
-    do {                                                                                           \
-        if ((faults)->count < MAX_FAULTS)                                                          \
-            NG_PUSH((faults)->items, (faults)->count, (faults)->capacity, ng_format(__VA_ARGS__)); \
-    } while (0)
-
-static Slot *all_slots(const Fleet *fleet) {
-    Slot *slots = NG_NEW(Slot, fleet->root->nodes.count);
-    slot_list_copy(fleet->arena, &fleet->root->nodes, slots);
-    return slots;
-}
-
-/* What is known of one node, in words that do not depend on any fleet's codes. */
-typedef FleetFaults Facts;
-
-#define FACT(facts, ...)                                                                           \
-    NG_PUSH((facts)->items, (facts)->count, (facts)->capacity, ng_format(__VA_ARGS__))
-
-static void quantity_fact(Facts *facts, const char *what, Instant at, const char *term,
-                          Quantity amount) {
-    NgText digits = {0};
-    quantity_print_plain(&digits, amount);
-    FACT(facts, "%s %s=%s at %lld", what, term, digits.data, (long long)at);
-    ng_free(digits.data);
-}
-
-static void calendar_facts(const Fleet *fleet, Slot slot, Instant now, Facts *facts) {
-    Calendar calendar = fleet_calendar(fleet, slot);
-    int first = calendar_step_at(&calendar, now);
-
-    for (int step = NG_MAX(first, 0); step < calendar.step_count; step++) {
-        Instant at = NG_MAX(calendar.at[step], now);
-        if (calendar.flags[step] || step > first)
-            FACT(facts, "state %d at %lld", calendar.flags[step], (long long)at);
-        for (int term = 0; term < calendar.term_count; term++)
-            if (calendar_used(&calendar, step, term))
-                quantity_fact(facts, "used", at,
-                              fleet_calendar_term_name(fleet, calendar.terms[term]),
-                              calendar_used(&calendar, step, term));
-    }
-    for (int i = 0; i < calendar.load_count; i++) {
-        const CalendarLoad *load = &calendar.loads[i];
-        if (load->during.end > now)
-            FACT(facts, "%g cpus from %lld to %lld", load->cpus, (long long)load->during.start,
-                 (long long)load->during.end);
-    }
-    for (int i = 0; i < calendar.hold_count; i++) {
-        const CalendarHold *hold = &calendar.holds[i];
-        if (hold->during.end > now)
-            FACT(facts, "exclusive %s from %lld to %lld",
-                 fleet_term_name(fleet, (Ref)hold->property), (long long)hold->during.start,
-                 (long long)hold->during.end);
-    }
-}
-
-static void number_fact(const Fleet *fleet, const Column *column, Slot slot, const char *what,
-                        const char *name, Facts *facts) {
-    double number = column_number(fleet->arena, column, slot);
-    if (!isnan(number))
-        FACT(facts, "%s %s=%.17g", what, name, number);
-}
-
-static void device_facts(const DeviceList *list, const char *term, Facts *facts) {
-    for (int device = 0; device < list->count; device++)
-        FACT(facts, "device %s[%d] %s, available %d", term, device, device_list_name(list, device),
-             !device_set_has(&list->unavailable, device));
-    for (DeviceValue own = {0}; device_list_next_value(list, &own);)
-        FACT(facts, "device %s[%d] %s=%s (%d)", term, own.device, own.property, own.value.text,
-             own.value.kind);
-}
-
-static int compare_facts(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static char *describe(const Fleet *fleet, Slot slot, Instant now) {
-    Capacity capacity = fleet_capacity(fleet, slot);
-    Facts facts = {0};
-    NgText text = {0};
-
-    FACT(&facts, "name %s, available %d", fleet_name(fleet, slot)->bytes,
-         mask_has(&fleet_block(fleet, slot / BLOCK_SLOTS)->available, slot));
-    for (Ref term = fleet->root->terms; term; term = fleet_term(fleet, term)->next) {
-        const char *name = fleet_term_name(fleet, term);
-        Codes values = fleet_values(fleet, term, slot);
-        for (int i = 0; i < values.count; i++)
-            FACT(&facts, "property %s=%s (%d)", name, fleet_entry(fleet, values.items[i])->bytes,
-                 fleet_entry(fleet, values.items[i])->kind);
-        number_fact(fleet, &fleet_term(fleet, term)->metric, slot, "metric", name, &facts);
-        number_fact(fleet, &fleet_term(fleet, term)->scale, slot, "scale", name, &facts);
-        if (fleet_devices(fleet, slot, term))
-            device_facts(fleet_devices(fleet, slot, term), name, &facts);
-    }
-    number_fact(fleet, &fleet->root->turnarounds, slot, "own", "turnaround", &facts);
-    number_fact(fleet, &fleet->root->reported_at, slot, "reported", "at", &facts);
-    for (int i = 0; i < capacity.count; i++)
-        quantity_fact(&facts, "capacity", 0, fleet_term_name(fleet, capacity.items[i].term),
-                      capacity.items[i].amount);
-    calendar_facts(fleet, slot, now, &facts);
-
-    qsort((void *)facts.items, (size_t)facts.count, sizeof(char *), compare_facts);
-    for (int i = 0; i < facts.count; i++) {
-        ng_text_printf(&text, "%s%s", i ? "; " : "", facts.items[i]);
-        ng_free((void *)facts.items[i]);
-    }
-    ng_free((void *)facts.items);
-    return text.data;
-}
-
-void fleet_compare(const Fleet *indexed, const Fleet *scanned, Instant now, FleetFaults *faults) {
-    const Slot *slots = all_slots(scanned);
-
-    if (indexed->root->nodes.count != scanned->root->nodes.count)
-        FAULT(faults, "the index has %u nodes, the table %u", indexed->root->nodes.count,
-              scanned->root->nodes.count);
-    for (uint32_t i = 0; i < scanned->root->nodes.count; i++) {
-        Slot slot = fleet_find_id(indexed, fleet_id(scanned, slots[i]));
-        char *expected = describe(scanned, slots[i], now);
-        char *found = slot == NO_SLOT ? ng_format("nothing") : describe(indexed, slot, now);
-
-        if (strcmp(expected, found) != 0)
-            FAULT(faults, "the tables have [%s] where the index has [%s]", expected, found);
-        ng_free(expected);
-        ng_free(found);
-        ng_check_interrupts();
-    }
+void fleet_faults_add(FleetFaults *faults, const char *fault) {
+    if (faults->count < FLEET_MAX_FAULTS)
+        NG_PUSH(faults->items, faults->count, faults->capacity, fault);
 }
 
 static bool amounts_are_settled(const Fleet *fleet, Slot slot, Ref ref) {
@@ -210,7 +84,8 @@ static void check_counts(const Fleet *fleet, Ref ref, const Slot *slots, FleetFa
     }
     if (properties != term->property_nodes || resources != term->resource_nodes ||
         metrics != term->metric_nodes)
-        FAULT(faults, "the nodes with \"%s\" are miscounted", fleet_term_name(fleet, ref));
+        fleet_faults_add(
+            faults, ng_format("the nodes with \"%s\" are miscounted", fleet_term_name(fleet, ref)));
 }
 
 typedef struct HeapCheck {
@@ -279,13 +154,14 @@ static bool heap_is_right(const Fleet *fleet, const BucketHeap *heap, const Slot
 }
 
 void fleet_check(const Fleet *fleet, FleetFaults *faults) {
-    const Slot *slots = all_slots(fleet);
+    Slot *slots = NG_NEW(Slot, fleet->root->nodes.count);
 
+    slot_list_copy(fleet->arena, &fleet->root->nodes, slots);
     for (uint32_t i = 0; i < fleet->root->nodes.count; i++) {
         if (!is_settled(fleet, slots[i]) ||
             (i && fleet_id(fleet, slots[i - 1]) >= fleet_id(fleet, slots[i])))
-            FAULT(faults, "the columns of node \"%s\" are wrong",
-                  fleet_name(fleet, slots[i])->bytes);
+            fleet_faults_add(faults, ng_format("the columns of node \"%s\" are wrong",
+                                               fleet_name(fleet, slots[i])->bytes));
         ng_check_interrupts();
     }
     for (Ref term = fleet->root->terms; term; term = fleet_term(fleet, term)->next) {
@@ -294,6 +170,8 @@ void fleet_check(const Fleet *fleet, FleetFaults *faults) {
     }
     BUCKET_HEAP_FOREACH (heap, fleet)
         if (!heap_is_right(fleet, heap, slots))
-            FAULT(faults, "the bucket-heap on \"%s\" and %d more properties is wrong",
-                  fleet_term_name(fleet, heap->subset.terms[0]), heap->subset.width - 1);
+            fleet_faults_add(faults,
+                             ng_format("the bucket-heap on \"%s\" and %d more properties is wrong",
+                                       fleet_term_name(fleet, heap->subset.terms[0]),
+                                       heap->subset.width - 1));
 }

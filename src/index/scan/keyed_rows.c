@@ -66,7 +66,7 @@ void keyed_rows_put(KeyedRows *rows, RowKey key, Datum *values, bool *nulls, int
 static void read_anew(KeyedRows *rows, int64 subject, KeyedSource source) {
     MemoryContextReset(rows->context);
     *rows = (KeyedRows){rows->context, rows->columns, rows->budget, .subject = subject};
-    if (rows->budget > 0 && !(source.needs_all && source.needs_all())) {
+    if (rows->budget > 0) {
         rows->budget -= (double)source.read_one(rows, subject);
         rows->has_subject = true;
     } else {

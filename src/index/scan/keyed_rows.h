@@ -19,7 +19,6 @@ typedef struct KeyedSource {
     /* Returns its cost, as the number of nodes that read_all gets through in the same time. */
     size_t (*read_one)(KeyedRows *rows, int64 subject);
     void (*read_all)(KeyedRows *rows);
-    bool (*needs_all)(void); /* If this is set and true, read_one is not used. */
 } KeyedSource;
 
 /* For the readers. It copies the values. */
