@@ -50,17 +50,21 @@ COMMENT ON FUNCTION nodegroup._report_node_rows(text, tstzrange) IS 'internal: t
 CREATE FUNCTION nodegroup._report_group_rows(group_by text, shown tstzrange) RETURNS text
     LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
     SET jit = off SET enable_nestloop = off AS $$
-    WITH units AS (
-        SELECT id, available, CASE WHEN max(place) OVER () > 1 THEN value ELSE node END AS label,
-               CASE WHEN max(place) OVER () > 1 THEN place ELSE row_number() OVER (ORDER BY id) END AS place
-        FROM nodegroup._report_groups(group_by)
+    WITH grouped AS (
+        SELECT * FROM nodegroup._report_groups(group_by)
+    ), units AS (
+        SELECT id, available, value AS label, place FROM grouped WHERE (SELECT max(place) FROM grouped) > 1
+        UNION ALL
+        SELECT id, available, node, row_number() OVER (ORDER BY id) FROM grouped WHERE (SELECT max(place) FROM grouped) = 1
     ), members AS (
-        SELECT *, (place - 1) / ((max(place) OVER () + 39) / 40) AS band FROM units
+        SELECT *, (place - 1) / (SELECT (max(place) + 39) / 40 FROM units) AS band FROM units
     ), bands AS (
-        SELECT band, count(*) AS nodes, count(*) FILTER (WHERE NOT available) AS unavailable, min(place) < max(place) AS has_several,
+        SELECT band, sum(nodes)::bigint AS nodes, sum(unavailable)::bigint AS unavailable, min(place) < max(place) AS has_several,
                coalesce(nodegroup._html((array_agg(label ORDER BY place))[1]), 'none') AS first,
                coalesce(nodegroup._html((array_agg(label ORDER BY place DESC))[1]), 'none') AS last
-        FROM members GROUP BY band
+        FROM (SELECT band, place, label, count(*) AS nodes, count(*) FILTER (WHERE NOT available) AS unavailable
+              FROM members GROUP BY band, place, label) AS places
+        GROUP BY band
     ), changes AS (
         SELECT c.* FROM (SELECT array_agg(id), array_agg(band) FROM (SELECT id, band FROM members WHERE available ORDER BY id) AS m) AS a (ids, bands),
                         nodegroup._report_changes(shown, ids, bands) AS c

@@ -21,13 +21,14 @@ COMMENT ON FUNCTION nodegroup._report_axis(tstzrange) IS 'internal: the report''
 CREATE FUNCTION nodegroup._report_reservations(shown tstzrange) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH shown_allocations AS NOT MATERIALIZED (
-        SELECT a.reservation, a.node_id, a.exclusive, a.during * shown AS during
+        SELECT a.reservation, a.node_id, a.exclusive, a.during
         FROM nodegroup.allocations a JOIN nodegroup.nodes n ON n.id = a.node_id
         WHERE coalesce(upper(a.during), 'infinity') > lower(shown) AND a.during && shown
     ), visible AS (
-        SELECT reservation, sum(upper(during) - lower(during)) AS node_time FROM shown_allocations GROUP BY reservation
+        SELECT reservation, sum(least(upper(during), upper(shown)) - greatest(lower(during), lower(shown))) AS node_time
+        FROM shown_allocations GROUP BY reservation
     ), largest AS (
-        SELECT reservation, count(DISTINCT node_id) AS nodes, bool_or(exclusive) AS exclusive, range_agg(during) AS times
+        SELECT reservation, count(DISTINCT node_id) AS nodes, bool_or(exclusive) AS exclusive, range_agg(during * shown) AS times
         FROM shown_allocations
         WHERE reservation = ANY (ARRAY(SELECT reservation FROM visible ORDER BY node_time DESC, reservation LIMIT 24))
         GROUP BY reservation

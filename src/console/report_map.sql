@@ -31,7 +31,8 @@ CREATE FUNCTION nodegroup._report_groups(group_by text)
                       THEN (SELECT string_agg(e, ', ' ORDER BY e COLLATE "C")
                             FROM jsonb_array_elements_text(properties -> group_by) AS e)
                       ELSE properties ->> group_by END COLLATE "C" AS value
-          FROM nodegroup.nodes) AS labelled
+          -- OFFSET keeps the other properties out of the sort.
+          FROM nodegroup.nodes OFFSET 0) AS labelled
     GROUP BY value
 $$;
 COMMENT ON FUNCTION nodegroup._report_groups(text) IS 'internal: each node with its group in the report, and the group''s place';
