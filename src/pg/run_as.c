@@ -23,3 +23,11 @@ void run_as_end(RunAs before) {
     AtEOXact_GUC(false, before.guc_level);
     SetUserIdAndSecContext(before.user, before.security_context);
 }
+
+QueryResult query_run_as_owner(SqlQuery *query, QueryRun run) {
+    RunAs before = run_as_owner();
+    QueryResult result = query_run(query, run);
+
+    run_as_end(before);
+    return result;
+}

@@ -18,4 +18,7 @@ RunAs run_as_begin(Oid user, int flags);
 RunAs run_as_owner(void);
 void run_as_end(RunAs before);
 
+/* One query_run as that owner. */
+QueryResult query_run_as_owner(SqlQuery *query, QueryRun run);
+
 #endif
