@@ -112,6 +112,20 @@ SELECT count(*) FROM amend(id('a'), '{"hosts": "n2"}');
 UPDATE nodes SET capacity = capacity - 'gpus=2' WHERE name IN ('n1', 'n2');
 CALL reset();
 
+-- So does the node of a held group. The search knows that too, and passes over the rack that would count in full.
+SELECT book('{"nodes": 2, "hosts": "n[1,3,5,7]", "exclusive": ["rack"]}', 'a', 'ada');
+UPDATE nodes SET capacity = capacity + 'cpus=8' WHERE name IN ('n2', 'n6');
+INSERT INTO limits (name, at_once) VALUES ('few', '{"cpus": 32}');
+SELECT count(*) FROM conflicts;
+SELECT count(*) FROM amend(id('a'), '{"hosts": "n[1,5]"}');
+SELECT hostlist_agg(node) FROM amend(id('a'), '{"hosts": "n[1,5,7]"}');
+DELETE FROM limits;
+SELECT amount(hours, 'cpus') FROM usage('(,)');
+SELECT hostlist_agg(node) FROM replace_nodes(id('a'), 'n7');
+SELECT amount(hours, 'cpus') FROM usage('(,)');
+UPDATE nodes SET capacity = capacity - 'cpus=8' WHERE name IN ('n2', 'n6');
+CALL reset();
+
 -- The past counts, and stays with its owner.
 INSERT INTO reservations (name, owner, during) VALUES ('old', 'ada', '[2020-01-01,2020-01-02)');
 INSERT INTO allocations (reservation, node, during, exclusive) VALUES (id('old'), 'n5', '[2020-01-01,2020-01-02)', true);
@@ -146,6 +160,13 @@ SELECT hostlist_agg(node) FROM amend(id('old'), '{"hosts": "n[4-8]", "nodes": "[
 SELECT hostlist_agg(node) FROM replace_nodes(id('old'), 'n5');
 CALL reset();
 
+-- The time that has passed belongs to the length. So a second node comes from outside the limit, though little time is left.
+INSERT INTO reservations (name, during, request) VALUES ('old', tstzrange(now() - interval '9 hours', now() + interval '2 hours'), '{"nodes": 1}');
+INSERT INTO allocations (reservation, node, during, share, exclusive) SELECT id, 'n1', during, 'cpus=8,watts=500', true FROM reservations;
+INSERT INTO limits (name, match, max_duration) VALUES ('short', '{"cluster": "cpu"}', '3 hours');
+SELECT hostlist_agg(node) FROM amend(id('old'), '{"nodes": 2}');
+CALL reset();
+
 -- Power for each rack, and licences.
 INSERT INTO pools VALUES ('feed', 'watts=600', NULL, 'rack'), ('licences', 'matlab=3', NULL, NULL);
 SELECT book('{"nodes": 3, "pooled": "matlab=2"}', 'a', 'ada');
@@ -174,6 +195,14 @@ INSERT INTO aliases (name, term, unit) VALUES ('pair', 'matlab', '2');
 INSERT INTO aliases (name, term) VALUES ('seat', 'matlab');
 SELECT hours_used FROM limit_status;
 UPDATE reservations SET pooled = 'pair=2' WHERE name = 'new';
+
+-- Nothing negative is pooled, and no unit takes a limit past the largest amount.
+UPDATE reservations SET pooled = 'matlab=-1' WHERE name = 'new';
+WITH r AS (INSERT INTO reservations (during, pooled) VALUES ('empty', 'matlab=-1') RETURNING id)
+INSERT INTO allocations (reservation, node, during) SELECT id, 'n2', '[2100-01-01,2100-01-02)' FROM r;
+DELETE FROM reservations;
+INSERT INTO limits (name, hours) VALUES ('vast', '{"pair": 1e17}');
+UPDATE aliases SET unit = '1000' WHERE name = 'pair';
 CALL reset();
 DELETE FROM aliases WHERE NOT core;
 

@@ -13,7 +13,8 @@ CREATE FUNCTION one_of(VARIADIC items text[]) RETURNS text LANGUAGE sql RETURN i
 CREATE FUNCTION at(step int) RETURNS timestamptz LANGUAGE sql IMMUTABLE
     RETURN timestamptz '2100-01-30 00:00+00' + step * interval '6 hours';
 
-CREATE TYPE piece AS (node text, cpus numeric, gpus numeric, alone boolean, holds_rack boolean);
+-- A piece lasts through those parts of a request's windows that lie within its own `during`.
+CREATE TYPE piece AS (node text, cpus numeric, gpus numeric, alone boolean, holds_rack boolean, during tstzrange);
 CREATE TABLE fleet (node text, rack text, kind text, cpus numeric, gpus numeric);
 CREATE TABLE booked (id bigint, owner text, during tstzrange, seats numeric, node text, cpus numeric, gpus numeric,
                      alone boolean, holds_rack boolean, is_released boolean DEFAULT false);
@@ -26,27 +27,32 @@ CREATE FUNCTION refusal(who text, pieces piece[], windows tstzrange[], seats num
 DECLARE
     found text;
 BEGIN
-    IF EXISTS (SELECT FROM unnest(pieces) p JOIN fleet f USING (node), unnest(windows) w
+    IF EXISTS (SELECT FROM unnest(pieces) p JOIN fleet f USING (node), unnest(windows) whole, LATERAL (SELECT whole * p.during) cut (w)
                WHERE EXISTS (SELECT FROM standing b JOIN fleet g USING (node) WHERE b.during && w
                              AND (b.node = p.node AND (b.alone OR p.alone) OR g.rack = f.rack AND (b.holds_rack OR p.holds_rack)))
                   OR EXISTS (SELECT FROM (SELECT lower(w) UNION SELECT lower(during) FROM standing WHERE w @> lower(during)) t (at),
-                                         LATERAL (SELECT sum(cpus) AS cpus, sum(gpus) AS gpus FROM standing b
+                                         LATERAL (SELECT sum(cpus) AS cpus, sum(gpus) AS gpus
+                                                  FROM (SELECT node, cpus, gpus, during FROM standing
+                                                        UNION ALL SELECT node, cpus, gpus, during FROM unnest(pieces)) b
                                                   WHERE b.node = p.node AND b.during @> t.at) u
-                             WHERE coalesce(u.cpus, 0) + p.cpus > f.cpus OR coalesce(u.gpus, 0) + p.gpus > f.gpus)) THEN
+                             WHERE u.cpus > f.cpus OR u.gpus > f.gpus)) THEN
         RETURN 'busy';
     END IF;
 
     WITH written AS (
         SELECT false AS is_new, * FROM booked
-        UNION ALL SELECT true, 0, who, w, refusal.seats, p.*, false FROM unnest(pieces) p, unnest(windows) w
+        UNION ALL SELECT true, 0, who, w * p.during, refusal.seats, p.node, p.cpus, p.gpus, p.alone, p.holds_rack, false
+                  FROM unnest(pieces) p, unnest(windows) w
     ), uses AS (
         SELECT is_new, is_released, owner, during, node, cpus, gpus, 0 AS seats, alone FROM written
         UNION ALL SELECT is_new, is_released, owner, during, g.node, 0, 0, 0, true
                   FROM written w JOIN fleet f USING (node) JOIN fleet g USING (rack) WHERE holds_rack
-        UNION ALL SELECT DISTINCT is_new, is_released, owner, during, 'seats of ' || id, 0, 0, w.seats, false FROM written w WHERE w.seats > 0
+        UNION ALL SELECT is_new, is_released, owner, unnest(range_agg(during)), 'seats of ' || id, 0, 0, w.seats, false
+                  FROM written w WHERE w.seats > 0 GROUP BY is_new, is_released, owner, id, w.seats
     ), counted AS (
         SELECT r.name, r.is_pool, r.term, r.most, r.period, r.longest, CASE WHEN r.per_rack THEN f.rack END AS value,
-               u.is_new, u.is_released, u.owner, u.node, u.during * r.during AS during, upper(u.during) - lower(u.during) AS length,
+               u.is_new, u.is_released, u.owner, u.node, u.during * r.during AS during,
+               range_agg(u.during) OVER (PARTITION BY r.name, u.is_new, u.is_released) AS occurrences,
                u.alone AND NOT r.is_pool AS alone,
                CASE r.term WHEN 'cpus' THEN u.cpus WHEN 'gpus' THEN u.gpus WHEN 'seats' THEN u.seats END AS share,
                CASE r.term WHEN 'cpus' THEN f.cpus WHEN 'gpus' THEN f.gpus ELSE 0 END AS capacity
@@ -73,7 +79,8 @@ BEGIN
     SELECT max(what) INTO found FROM (
         SELECT CASE WHEN is_pool THEN 'pool' ELSE 'limit' END FROM sums WHERE after > greatest(most, before)
         -- What is too long may stay, on no more nodes than it had.
-        UNION ALL SELECT 'limit' FROM counted c JOIN stretches s ON c.during @> s.at WHERE length > longest AND owner = who GROUP BY name, s.at
+        UNION ALL SELECT 'limit' FROM counted c JOIN stretches s ON c.during @> s.at JOIN unnest(occurrences) o ON o @> s.at
+                  WHERE upper(o) - lower(o) > longest AND owner = who GROUP BY name, s.at
                   HAVING count(DISTINCT node) FILTER (WHERE is_new) > count(DISTINCT node) FILTER (WHERE is_released)
         -- A limit of no nodes at all spares only those that the reservation has.
         UNION ALL SELECT 'limit' FROM counted c WHERE is_new AND term = 'nodes' AND most = 0 AND NOT coalesce(
@@ -82,12 +89,14 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION holds_rack(q jsonb) RETURNS boolean LANGUAGE sql RETURN coalesce(q -> 'exclusive' = '["rack"]', false);
+
 -- Every placement of a request. A total is split in whole cpus, which is a subset of what is allowed.
 CREATE FUNCTION placements(q jsonb) RETURNS SETOF piece[] LANGUAGE sql AS $$
     WITH RECURSIVE choice (n, pieces, units, count, rack) AS (
         SELECT 0, '{}'::piece[], 0, 0, NULL::text
         UNION ALL
-        SELECT n + 1, CASE WHEN k = 0 THEN pieces ELSE pieces || (f.node, share.cpus, share.gpus, share.alone, coalesce(q -> 'exclusive' = '["rack"]', false))::piece END,
+        SELECT n + 1, CASE WHEN k = 0 THEN pieces ELSE pieces || (f.node, share.cpus, share.gpus, share.alone, holds_rack(q), '(,)')::piece END,
                units + k, count + (k > 0)::int, CASE WHEN k = 0 THEN c.rack ELSE f.rack END
         FROM choice c JOIN fleet f ON f.node = 'n' || n + 1,
              generate_series(0, CASE WHEN q ?| '{tasks,total}' THEN f.cpus::int WHEN q ? 'parts' THEN 2 ELSE 1 END) k,
@@ -96,6 +105,7 @@ CREATE FUNCTION placements(q jsonb) RETURNS SETOF piece[] LANGUAGE sql AS $$
                              CASE WHEN whole THEN f.gpus ELSE coalesce((q #>> '{per_node,gpus}')::int, 0) END,
                              whole OR q ? 'exclusive') share (cpus, gpus, alone)
         WHERE k = 0 OR (NOT q ? 'same' OR coalesce(c.rack, f.rack) = f.rack) AND coalesce(q #>> '{match,kind}', f.kind) = f.kind
+                       AND coalesce(q ->> 'hosts', f.node) ~ f.node
     )
     SELECT pieces FROM choice WHERE n = 5 AND CASE
         WHEN q ? 'share_nodes' THEN units = 3
@@ -126,9 +136,9 @@ CREATE FUNCTION random_request() RETURNS jsonb LANGUAGE sql RETURN
     || one_of('{}', '{}', '{}', '{"pooled": {"seats": 1}}', '{"pooled": {"seats": 2}}')::jsonb
     || CASE dice(6) WHEN 0 THEN jsonb_build_object('every', '1 day', 'until', at(17), 'duration', '6 hours') ELSE '{}' END;
 
-CREATE PROCEDURE add_rule(name text) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE add_rule(name text, is_about_length boolean DEFAULT false) LANGUAGE plpgsql AS $$
 DECLARE
-    r rules := ROW(name, dice(4) = 0, '{ada,bob,cy}', false, one_of(NULL, NULL, 'a', 'b'), false, '(,)');
+    r rules := ROW(name, dice(4) = 0 AND NOT is_about_length, '{ada,bob,cy}', false, one_of(NULL, NULL, 'a', 'b'), false, '(,)');
     account text := one_of(NULL, 'team', 'team', 'ada');
     scope text := CASE WHEN account IS NULL THEN one_of('together', 'each') ELSE one_of('together', 'together', 'each', 'others') END;
     below text[] := CASE account WHEN 'team' THEN '{ada,bob}' WHEN 'ada' THEN '{ada}' ELSE r.owners END;
@@ -144,6 +154,7 @@ BEGIN
         r.each := scope = 'each';
         r.during := CASE dice(6) WHEN 0 THEN tstzrange(at(dice(4)), at(5 + dice(6))) ELSE r.during END;
         r.term := one_of('nodes', 'nodes', 'nodes', 'cpus', 'cpus', 'gpus', CASE WHEN r.kind IS NULL THEN 'seats' END, NULL);
+        r.term := CASE WHEN NOT is_about_length THEN r.term END;
         r.longest := CASE WHEN r.term IS NULL THEN interval '12 hours' END;
         r.period := one_of(NULL, NULL, NULL, NULL, 'day', 'day', 'week', 'month', 'ever');
         r.most := CASE WHEN r.period IS NULL THEN dice(4) ELSE 5 + dice(50) END * CASE r.term WHEN 'cpus' THEN 2 ELSE 1 END;
@@ -176,8 +187,8 @@ END
 $$;
 
 CREATE FUNCTION pieces_of(q jsonb, id bigint) RETURNS piece[] LANGUAGE sql RETURN ARRAY(
-    SELECT DISTINCT (node, sum(amount(share, 'cpus')), sum(amount(share, 'gpus')), bool_or(exclusive), coalesce(q -> 'exclusive' = '["rack"]', false))::piece
-    FROM allocations WHERE reservation = id GROUP BY node, during);
+    SELECT (node, amount(share, 'cpus'), amount(share, 'gpus'), exclusive, holds_rack(q), tstzrange(min(lower(during)), NULL))::piece
+    FROM allocations WHERE reservation = id GROUP BY node, part, share, exclusive);
 
 CREATE PROCEDURE try_fixed(q jsonb, start timestamptz) LANGUAGE plpgsql AS $$
 DECLARE
@@ -260,7 +271,7 @@ $$;
 CREATE FUNCTION lift_one() RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     r reservations := (SELECT r FROM reservations r WHERE request IS NOT NULL AND NOT request ? 'every' AND id IN (SELECT id FROM booked)
-                       AND request ? 'nodes' AND NOT request ? 'tasks' ORDER BY random() LIMIT 1);
+                       AND request ?| '{nodes,parts}' AND NOT request ? 'tasks' ORDER BY random() LIMIT 1);
 BEGIN
     UPDATE booked SET is_released = true WHERE id = r.id;
     RETURN r.request || jsonb_build_object('id', r.id, 'owner', r.owner, 'start', lower(r.during), 'duration', upper(r.during) - lower(r.during));
@@ -268,12 +279,14 @@ END
 $$;
 
 -- A change passes if it is within the caps, or leaves no more in use than before.
-CREATE PROCEDURE try_amend(q jsonb) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE try_amend(q jsonb, patch jsonb) LANGUAGE plpgsql AS $$
 DECLARE
     id bigint := q ->> 'id';
-    start timestamptz := at(dice(9));
-    patch jsonb := jsonb_build_object('start', start, 'nodes', 1 + dice(3));
+    start timestamptz := (q || patch) ->> 'start';
 BEGIN
+    IF q ? 'parts' THEN
+        RETURN;
+    END IF;
     q := q || patch;
     PERFORM amend(id, patch);
     PERFORM expect(refusal(q ->> 'owner', pieces_of(q, id), windows(q, start), seats(q)) IS NULL, 'what is amended is allowed', q);
@@ -282,17 +295,33 @@ EXCEPTION WHEN SQLSTATE 'NG001' OR SQLSTATE 'NG002' OR SQLSTATE 'NG004' THEN
 END
 $$;
 
+-- Every way to give other nodes to the rows of the lost ones. Each row keeps its time, and its share unless it takes its node whole.
+CREATE FUNCTION repairs(q jsonb, lost text[]) RETURNS SETOF piece[] LANGUAGE sql AS $$
+    WITH RECURSIVE held AS (
+        SELECT row_number() OVER (ORDER BY part, node) AS n, *, exclusive AND NOT q ? 'per_node' AS whole
+        FROM allocations WHERE reservation = (q ->> 'id')::bigint
+    ), choice (n, pieces, taken, rack) AS (
+        SELECT 0::bigint, '{}'::piece[], '{}'::text[], NULL::text
+        UNION ALL
+        SELECT h.n, pieces || (f.node, CASE WHEN whole THEN f.cpus ELSE amount(share, 'cpus') END,
+                               CASE WHEN whole THEN f.gpus ELSE amount(share, 'gpus') END, exclusive, holds_rack(q), during)::piece,
+               taken || place, f.rack
+        FROM choice c JOIN held h ON h.n = c.n + 1 JOIN fleet f ON f.node <> ALL (lost) AND (f.node = h.node OR h.node = ANY (lost)),
+             LATERAL (SELECT CASE WHEN q ? 'share_nodes' THEN f.node || ' ' || part ELSE f.node END) p (place)
+        WHERE place <> ALL (taken) AND (NOT q ? 'same' OR coalesce(c.rack, f.rack) = f.rack) AND coalesce(q #>> '{match,kind}', f.kind) = f.kind
+    )
+    SELECT pieces FROM choice WHERE n = (SELECT count(*) FROM held)
+$$;
+
 CREATE PROCEDURE try_replace(q jsonb) LANGUAGE plpgsql AS $$
 DECLARE
     id bigint := q ->> 'id';
     windows tstzrange[] := windows(q, (q ->> 'start')::timestamptz);
-    nodes text[] := ARRAY(SELECT node FROM booked WHERE is_released ORDER BY random());
-    refusals text[] := ARRAY(SELECT coalesce(refusal(q ->> 'owner', p, windows, seats(q)), 'none')
-                             FROM placements(q) p, LATERAL (SELECT array_agg(node) FROM unnest(p)) n (names)
-                             WHERE names @> nodes[2:] AND NOT names @> nodes[:1]);
+    lost text[] := ARRAY(SELECT node FROM booked WHERE is_released GROUP BY node ORDER BY random() LIMIT 1 + dice(2));
+    refusals text[] := ARRAY(SELECT coalesce(refusal(q ->> 'owner', p, windows, seats(q)), 'none') FROM repairs(q, lost) p);
 BEGIN
-    q := q || jsonb_build_object('lost', nodes[1]);
-    PERFORM replace_nodes(id, nodes[1]);
+    q := q || jsonb_build_object('lost', lost);
+    PERFORM replace_nodes(id, array_to_string(lost, ','));
     PERFORM expect(refusal(q ->> 'owner', pieces_of(q, id), windows, seats(q)) IS NULL, 'what is repaired is allowed', q);
 EXCEPTION WHEN SQLSTATE 'NG001' OR SQLSTATE 'NG002' OR SQLSTATE 'NG004' THEN
     PERFORM expect('none' <> ALL (refusals) AND (SQLSTATE = 'NG004') = ('limit' = ANY (refusals)), 'a repair that is refused does not fit', q);
@@ -336,10 +365,7 @@ BEGIN
 END
 $$;
 
-CREATE PROCEDURE play(seed int) LANGUAGE plpgsql AS $$
-DECLARE
-    q jsonb;
-    action int;
+CREATE PROCEDURE create_world(seed int) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM setseed(seed / 1e6);
     DELETE FROM reservations;
@@ -351,6 +377,46 @@ BEGIN
     PERFORM register_node(node, jsonb_build_object('rack', rack, 'kind', kind), jsonb_build_object('cpus', cpus, 'gpus', gpus)::resources) FROM fleet;
     INSERT INTO pools VALUES ('seats', 'seats=3');
     INSERT INTO rules VALUES ('seats', true, '{ada,bob,cy}', false, NULL, false, '(,)', 'seats', 3);
+END
+$$;
+
+-- The limits come after the booking, which is then changed in several ways. Each change is undone.
+CREATE PROCEDURE play_changes(seed int) LANGUAGE plpgsql AS $$
+DECLARE
+    q jsonb;
+BEGIN
+    CALL create_world(seed);
+    PERFORM try_reserve(jsonb_build_object('owner', 'ada', 'start', at(6), 'duration', '18 hours') || one_of(
+        '{"nodes": 2}', '{"nodes": 3, "per_node": {"cpus": 1}}', '{"nodes": 2, "exclusive": ["rack"]}',
+        '{"nodes": 2, "per_node": {"cpus": 1}, "exclusive": ["rack"]}',
+        '{"share_nodes": true, "parts": [{"per_node": {"cpus": 1}}, {"nodes": 2, "per_node": {"cpus": 1}}]}')::jsonb);
+    FOR step IN 1 .. 12 LOOP
+        BEGIN
+            CALL add_rule('first', dice(3) = 0);
+            IF step % 3 > 0 THEN
+                UPDATE allocations SET during = tstzrange(at(6 + dice(3)), upper(during))
+                WHERE (part, node) <> (SELECT part, node FROM allocations ORDER BY 1, 2 LIMIT 1);
+            END IF;
+            CALL read_bookings();
+            q := lift_one();
+            IF step % 3 > 0 THEN
+                CALL try_replace(q);
+            ELSE
+                CALL try_amend(q, jsonb_build_object('nodes', q -> 'nodes', 'hosts', one_of('n2,n3,n4,n5', 'n1,n3,n4,n5', 'n1,n4,n5', 'n3,n4,n5')));
+            END IF;
+            RAISE SQLSTATE 'UNDO0';
+        EXCEPTION WHEN SQLSTATE 'UNDO0' THEN
+        END;
+    END LOOP;
+END
+$$;
+
+CREATE PROCEDURE play(seed int) LANGUAGE plpgsql AS $$
+DECLARE
+    q jsonb;
+    action int;
+BEGIN
+    CALL create_world(seed);
     CALL add_rule('first');
     FOR step IN 1 .. 18 LOOP
         IF step IN (2, 8) THEN
@@ -361,7 +427,7 @@ BEGIN
         q := CASE WHEN action > 11 THEN lift_one() ELSE q END;
         CONTINUE WHEN q IS NULL;
         CASE action
-            WHEN 12, 13 THEN CALL try_amend(q);
+            WHEN 12, 13 THEN CALL try_amend(q, jsonb_build_object('start', at(dice(9)), 'nodes', 1 + dice(3)));
             WHEN 14, 15 THEN CALL try_replace(q);
             WHEN 16 THEN CALL try_in_place(q, 'transfer');
             WHEN 17 THEN CALL try_in_place(q, 'extend');
@@ -387,7 +453,7 @@ INSERT INTO accounts VALUES ('ada', 'team'), ('bob', 'team');
 \getenv rounds CAPS_ROUNDS
 \if :{?rounds} \else \set rounds 30 \endif
 \set ECHO errors
-SELECT format('CALL play(%s)', seed) FROM generate_series(1, :rounds) seed \gexec
+SELECT format('CALL play(%s)', seed), format('CALL play_changes(%s)', seed) FROM generate_series(1, :rounds) seed \gexec
 \set ECHO all
 SELECT what FROM outcomes GROUP BY what ORDER BY what COLLATE "C";
 

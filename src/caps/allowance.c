@@ -119,6 +119,34 @@ static List *heeded_caps(Caps *caps, int owner, const Applicant *applicant, bool
     return heeded;
 }
 
+static void read_change(Allowance *allowance, Caps *caps, const Applicant *applicant,
+                        Snapshot snapshot, Instant now) {
+    NodeUses *held = &allowance->held;
+    UseReader reader;
+    ListCell *cell;
+
+    use_reader_open(&reader, caps, snapshot, (Span){now, INSTANT_MAX});
+    allowance->is_change = true;
+    allowance->recurs = use_reader_owned(&reader, applicant->changed)->recurs;
+    *held = use_reader_reservation(&reader, applicant->changed, allowance->owner);
+    allowance->staying =
+        use_reader_uses(&reader, &applicant->staying,
+                        &(Owned){allowance->owner, .is_preemptible = applicant->is_preemptible});
+    allowance->capacities = NG_NEW(const Resources *, held->count);
+    NG_FOREACH (use, held->items, allowance->counts ? held->count : 0)
+        if (use == held->items || use->node != use[-1].node)
+            allowance->capacities[use - held->items] = use_reader_former_capacity(
+                &reader, &(UsedNode){.id = use->node}, use->reservation, now);
+    use_reader_close(&reader);
+
+    NodeUse of = {.reservation = applicant->changed, .owner = allowance->owner};
+    foreach (cell, allowance->caps)
+        if (cap_may_bar(lfirst(cell)) && !cap_bars_nodes(lfirst(cell)))
+            allowance->kept_times =
+                lappend(allowance->kept_times,
+                        kept_time_read(caps, lfirst(cell), snapshot, &of, &allowance->staying));
+}
+
 const Allowance *allowance_read(const Applicant *given, const Scenario *scenario, Snapshot snapshot,
                                 Instant now) {
     Applicant *applicant = &(Applicant){0};
@@ -150,12 +178,8 @@ const Allowance *allowance_read(const Applicant *given, const Scenario *scenario
     if (allowance->counts)
         allowance->supposed = supposes ? suppose(allowance, applicant, scenario, &reader)
                                        : supposed_overruns(allowance->counts, snapshot);
-    if (allowance->caps && applicant->changed) {
-        allowance->is_change = true;
-        allowance->has_staying = applicant->staying.count > 0;
-        reader.spread = (KeyTable){.width = reader.spread.width};
-        allowance->held = use_reader_reservation(&reader, applicant->changed, allowance->owner);
-    }
+    if (allowance->caps && applicant->changed)
+        read_change(allowance, caps, applicant, snapshot, now);
     if (supposes)
         use_reader_close(&reader);
     return allowance->caps ? allowance : NULL;
@@ -173,4 +197,37 @@ UseProfile allowance_profile(const Allowance *allowance, const Quota *quota, con
         return (UseProfile){quota, tally_levels(&(Tally){quota, .origin = INSTANT_MIN}, NULL)};
     return (UseProfile){quota, supposed_levels(allowance->supposed, tally),
                         allowance->is_change ? tally_levels(tally, NULL) : (UseLevels){0}};
+}
+
+const Resources *allowance_capacity(const Allowance *allowance, int64 node) {
+    size_t at = node_uses_find(&allowance->held, node);
+
+    return at < allowance->held.count && allowance->held.items[at].node == node
+               ? allowance->capacities[at]
+               : NULL;
+}
+
+UseRuns allowance_runs(const Allowance *allowance, int64 node) {
+    UseRuns counted = allowance->counts
+                          ? supposed_runs(allowance->supposed, allowance->counts, node)
+                          : (UseRuns){0};
+    Spans staying = allowance->kept_times ? node_uses_times(&allowance->staying, node) : (Spans){0};
+    UseRuns runs = {0};
+
+    if (!staying.count)
+        return counted;
+    NG_FOREACH (run, counted.items, counted.count)
+        use_runs_add(&runs, *run);
+    NG_FOREACH (span, staying.items, staying.count)
+        use_runs_add(&runs, (UseRun){NULL, *span, QUANTITY_ONE});
+    return runs;
+}
+
+const KeptTime *allowance_kept_time(const Allowance *allowance, const Cap *cap) {
+    ListCell *cell;
+
+    foreach (cell, allowance->kept_times)
+        if (((const KeptTime *)lfirst(cell))->cap == cap)
+            return lfirst(cell);
+    return NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef NODEGROUP_ALLOWANCE_H
 #define NODEGROUP_ALLOWANCE_H
 
+#include "caps/barred_uses.h"
 #include "caps/supposed.h"
 
 #include "core/model/scenario.h"
@@ -33,8 +34,12 @@ typedef struct Allowance {
     int owner;
     Counts *counts;     /* NULL on an idle fleet, or if no cap counts anything. */
     Supposed *supposed; /* NULL if the scenario changes no count. */
-    bool is_change, has_staying;
-    NodeUses held; /* What the changed reservation has. */
+
+    /* The rest is about the reservation that is being changed, if there is one. */
+    bool is_change, recurs;
+    NodeUses held, staying; /* What it has, and what the search leaves alone. Both are sorted. */
+    const Resources **capacities; /* For each node's first use in `held`, its former capacity. */
+    List *kept_times;             /* A KeptTime for each of `caps` that has a bar on time. */
 } Allowance;
 
 /* Returns NULL if no cap binds. On an idle fleet only pools do. */
@@ -44,6 +49,15 @@ const Allowance *allowance_read(const Applicant *given, const Scenario *scenario
 /* These read no table. The tally is NULL on an idle fleet. */
 const Tally *allowance_tally(const Allowance *allowance, const Quota *quota, const char *key);
 UseProfile allowance_profile(const Allowance *allowance, const Quota *quota, const Tally *tally);
+
+/* What the node had when the changed reservation booked it, or NULL for what it has now. */
+const Resources *allowance_capacity(const Allowance *allowance, int64 node);
+
+/* What the node adds to the tallies. Runs without a tally say when the reservation stays on it. */
+UseRuns allowance_runs(const Allowance *allowance, int64 node);
+
+/* NULL unless a reservation is being changed, and the cap has a bar on time. */
+const KeptTime *allowance_kept_time(const Allowance *allowance, const Cap *cap);
 
 /* Raises if row security keeps what the owner has booked from the user. */
 void allowance_check_visible(const char *owner);

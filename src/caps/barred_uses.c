@@ -1,9 +1,10 @@
 #include "caps/barred_uses.h"
 
 #include "pg/clock.h"
+#include "history/node_states.h"
 
-static NodeUses counted_uses(UseReader *reader, const Cap *cap, const NodeUse *of) {
-    NodeUses all = use_reader_reservation(reader, of->reservation, of->owner), counted = {0};
+static NodeUses counted_uses(UseReader *reader, const Cap *cap, NodeUses all) {
+    NodeUses counted = {0};
     UsedNode node = {0};
 
     NG_FOREACH (use, all.items, all.count) {
@@ -16,20 +17,17 @@ static NodeUses counted_uses(UseReader *reader, const Cap *cap, const NodeUse *o
     return counted;
 }
 
-BarredUses barred_uses(Caps *caps, const Cap *cap, Snapshot snapshot, const NodeUse *of) {
+static BarredUses find_barred(UseReader *reader, const Cap *cap, const NodeUse *of) {
     Span ahead = span_overlap(cap->during, (Span){clock_now(), INSTANT_MAX});
-    BarredUses barred = {0};
-    UseReader reader;
-
-    use_reader_open(&reader, caps, snapshot, ALL_TIME);
-    NodeUses uses = counted_uses(&reader, cap, of);
-    bool recurs = use_reader_owned(&reader, of->reservation)->recurs;
-    use_reader_close(&reader);
+    NodeUses uses =
+        counted_uses(reader, cap, use_reader_reservation(reader, of->reservation, of->owner));
+    bool recurs = use_reader_owned(reader, of->reservation)->recurs;
+    BarredUses barred = {.times = node_uses_times(&uses, 0)};
 
     /* Rows that continue one another are one occurrence, unless they are those of a series. */
-    Spans times = node_uses_times(&uses, 0);
     NG_FOREACH (use, uses.items, uses.count) {
-        Span occurrence = recurs ? use->during : *spans_ending_after(&times, use->during.start);
+        Span occurrence =
+            recurs ? use->during : *spans_ending_after(&barred.times, use->during.start);
         CapBar bar = cap_bars(cap, occurrence, clock_now());
 
         use->during = span_overlap(use->during, ahead);
@@ -38,6 +36,15 @@ BarredUses barred_uses(Caps *caps, const Cap *cap, Snapshot snapshot, const Node
         barred.bar = bar;
         node_uses_add(&barred.uses, *use);
     }
+    return barred;
+}
+
+BarredUses barred_uses(Caps *caps, const Cap *cap, Snapshot snapshot, const NodeUse *of) {
+    UseReader reader;
+
+    use_reader_open(&reader, caps, snapshot, ALL_TIME);
+    BarredUses barred = find_barred(&reader, cap, of);
+    use_reader_close(&reader);
     return barred;
 }
 
@@ -81,4 +88,30 @@ bool barred_uses_grow(const Cap *cap, const BarredUses *before, const BarredUses
 
     profile_add_excess(&profile, &times, &excess);
     return excess.count > 0;
+}
+
+KeptTime *kept_time_read(Caps *caps, const Cap *cap, Snapshot snapshot, const NodeUse *of,
+                         const NodeUses *staying) {
+    KeptTime *kept = NG_NEW(KeptTime, 1);
+    UseReader reader;
+
+    use_reader_open(&reader, caps, snapshot, ALL_TIME);
+    BarredUses before = find_barred(&reader, cap, of);
+    NodeUses counted = counted_uses(&reader, cap, *staying);
+    use_reader_close(&reader);
+
+    *kept = (KeptTime){
+        .cap = cap,
+        .lasting = spans_within(&before.times, &(Spans){1, 1, &(Span){INSTANT_MIN, clock_now()}}),
+        .quota = {.cap = cap,
+                  .number = caps->quota_count + cap->number,
+                  .term = NODES_TERM,
+                  .counts_nodes = true},
+        .is_barred = before.bar != BAR_NONE};
+    NG_FOREACH (use, counted.items, counted.count)
+        spans_add(&kept->lasting, use->during);
+    spans_merge(&kept->lasting);
+    kept->profile = (UseProfile){&kept->quota, count_nodes(&kept->quota, &counted),
+                                 count_nodes(&kept->quota, &before.uses)};
+    return kept;
 }

@@ -7,6 +7,7 @@
 typedef struct BarredUses {
     CapBar bar;    /* BAR_NONE if there are none. */
     NodeUses uses; /* Sorted, and cut to the time from now on in which the cap holds. */
+    Spans times;   /* When it has any of the cap's nodes, barred or not, and past or not. */
 } BarredUses;
 
 /* Those of the reservation and the owner that `of` has. */
@@ -14,5 +15,23 @@ BarredUses barred_uses(Caps *caps, const Cap *cap, Snapshot snapshot, const Node
 
 /* Whether it has more nodes at some instant or, under a bar on all nodes, any other node. */
 bool barred_uses_grow(const Cap *cap, const BarredUses *before, const BarredUses *after);
+
+/* What a reservation that is being changed brings to one limit with a bar on time. */
+typedef struct KeptTime {
+    const Cap *cap;
+    Spans lasting; /* When it has some of the limit's nodes, whatever the search chooses. */
+
+    /*
+     * The limit's nodes, as a quota of none. So the room in the profile is what the reservation has
+     * had past the bar, less what stays.
+     */
+    Quota quota;
+    UseProfile profile;
+    bool is_barred; /* It has had any. */
+} KeptTime;
+
+/* `staying` are those of its uses that the search leaves alone, sorted. */
+KeptTime *kept_time_read(Caps *caps, const Cap *cap, Snapshot snapshot, const NodeUse *of,
+                         const NodeUses *staying);
 
 #endif

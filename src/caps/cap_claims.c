@@ -41,12 +41,11 @@ static int compare_claims(const ListCell *a, const ListCell *b) {
     return ((const CapClaim *)lfirst(a))->cap->number - ((const CapClaim *)lfirst(b))->cap->number;
 }
 
-List *cap_claims_of(UseReader *reader, NodeUses *uses) {
+List *cap_claims_of(UseReader *reader, const NodeUses *uses) {
     ClaimGathering gathering = {reader, .numbers.width = 4};
     UsedNode node = {0};
     ListCell *cell;
 
-    node_uses_sort(uses);
     NG_FOREACH (use, uses->items, uses->count) {
         const List *binding = caps_binding(reader->caps, use->owner);
 

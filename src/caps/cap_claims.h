@@ -14,16 +14,15 @@ typedef struct CapClaim {
     Spans windows; /* When they lie, merged. */
 } CapClaim;
 
-/* Returns a List of CapClaims, in the order of the caps. It reorders the uses, which must last. */
-List *cap_claims_of(UseReader *reader, NodeUses *uses);
+/* Returns a List of CapClaims, in the order of the caps. The uses are sorted, and must last. */
+List *cap_claims_of(UseReader *reader, const NodeUses *uses);
 
 /* Brings the counts to the snapshot, with a counter for each claim. */
 Counts *cap_claims_count(Caps *caps, const List *claims, Snapshot snapshot);
 
 Tally *cap_claim_tally(Counts *counts, const CapClaim *claim);
 
-/* The times within the claim's windows at which the quota is exceeded, from its present period on.
- */
+/* When the quota is exceeded within the claim's windows, from its present period on. */
 Spans cap_claim_excess(const CapClaim *claim, const UseProfile *profile, Instant now);
 
 #endif

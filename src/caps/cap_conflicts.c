@@ -42,11 +42,7 @@ void cap_conflicts_visit(const Allocations *only, CapConflictVisitor visit, void
         return;
     use_reader_open(&reader, caps, GetActiveSnapshot(), (Span){clock_now(), INSTANT_MAX});
 
-    NodeUses uses = only ? (NodeUses){0} : use_reader_owners(&reader, NULL);
-    for (size_t i = 0; only && i < only->count; i++)
-        use_reader_spread(&reader, &only->items[i],
-                          use_reader_owned(&reader, only->items[i].reservation), &uses);
-
+    NodeUses uses = only ? use_reader_uses(&reader, only, NULL) : use_reader_owners(&reader, NULL);
     List *claims = cap_claims_of(&reader, &uses);
     Counts *counts = cap_claims_count(caps, claims, GetActiveSnapshot());
     Supposed *overruns = supposed_overruns(counts, GetActiveSnapshot());

@@ -34,14 +34,24 @@ static struct GainedRows {
     Allocations rows;
 } * gathered;
 
+/* A constraint would be compiled for every booking, though few of them pool anything. */
+static void refuse_negative_pooled(const NodeUse *use) {
+    NG_FOREACH (item, use->share.items, is_pooled_node(use->node) ? use->share.count : 0)
+        if (item->amount < 0)
+            ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
+                    errmsg("reservation %lld has a negative amount of \"%s\" in pooled",
+                           (long long)use->reservation, item->term),
+                    errhint("Amounts are zero or more."));
+}
+
 static void find_claims(CapCheck *check) {
     Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
-    NodeUses uses = {0};
     UseReader reader;
 
     use_reader_open(&reader, check->caps, latest, allocations_range(check->gained));
-    ALLOCATIONS_FOREACH (row, check->gained)
-        use_reader_spread(&reader, row, use_reader_owned(&reader, row->reservation), &uses);
+    NodeUses uses = use_reader_uses(&reader, check->gained, NULL);
+    NG_FOREACH (use, uses.items, uses.count)
+        refuse_negative_pooled(use);
     check->claims = cap_claims_of(&reader, &uses);
     use_reader_close(&reader);
     UnregisterSnapshot(latest);

@@ -47,6 +47,12 @@ CREATE TRIGGER check_cap AFTER INSERT OR UPDATE ON nodegroup.limits
 CREATE TRIGGER check_cap AFTER INSERT OR UPDATE ON nodegroup.pools
     FOR EACH ROW EXECUTE FUNCTION nodegroup._check_cap();
 
+-- The unit of an alias can take a stored amount past the largest. A term that goes can uncover an alias.
+CREATE TRIGGER check_caps AFTER INSERT OR UPDATE OR DELETE ON nodegroup.aliases
+    FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._check_cap();
+CREATE TRIGGER check_caps AFTER UPDATE OR DELETE ON nodegroup.terms
+    FOR EACH STATEMENT EXECUTE FUNCTION nodegroup._check_cap();
+
 CREATE FUNCTION nodegroup._caps_changed() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_caps_changed';
 COMMENT ON FUNCTION nodegroup._caps_changed() IS 'tells every session to read accounts, limits and pools again';

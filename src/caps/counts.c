@@ -267,17 +267,6 @@ static void forget_dependents(Counts *counts, int64 id, Span span) {
     node->dependent_count = kept;
 }
 
-void counts_add_reached(UseReader *reader, const UsedNode *node, IdList *nodes) {
-    NodeUses uses = {0};
-
-    ALLOCATIONS_FOREACH (row, &node->allocations)
-        if (!row->maintenance)
-            use_reader_spread(reader, row, use_reader_owned(reader, row->reservation), &uses);
-    NG_FOREACH (use, uses.items, uses.count)
-        if (use->node != node->id)
-            id_list_add(nodes, use->node);
-}
-
 /* Counts the nodes again within the span, and then those that depend on them. */
 static void recount_nodes(Counts *counts, Snapshot snapshot, IdList *ids, Span span) {
     IdList dependents = {0};
@@ -302,7 +291,7 @@ static void recount_nodes(Counts *counts, Snapshot snapshot, IdList *ids, Span s
         MemoryContextSwitchTo(per_node);
         UsedNode node = use_reader_node(&reader, *id);
         recount(counts, &reader, &node, span);
-        counts_add_reached(&reader, &node, &reached);
+        use_reader_add_reached(&reader, &node, &reached);
         MemoryContextSwitchTo(caller);
         id_list_add_all(&dependents, &reached);
         MemoryContextReset(per_node);
@@ -457,7 +446,6 @@ static void load_uses(Counts *counts, Snapshot snapshot, Instant since, const Id
 
     use_reader_open(&reader, counts->caps, snapshot, (Span){since, INSTANT_MAX});
     NodeUses uses = use_reader_owners(&reader, owners);
-    node_uses_sort(&uses);
     for (size_t first = 0, end = 0; first < uses.count; first = end) {
         UsedNode node = {.id = uses.items[first].node, .uses.items = &uses.items[first]};
         UseRuns runs = {0};

@@ -79,7 +79,4 @@ void counts_runs_of(Counts *counts, UseReader *reader, UsedNode *node, Span span
 /* Adds the nodes whose counts may depend on the node's allocations that overlap the span. */
 void counts_add_dependents(const Counts *counts, int64 id, Span span, IdList *nodes);
 
-/* Adds the nodes that the allocations on the node hold through groups, or pool on. */
-void counts_add_reached(UseReader *reader, const UsedNode *node, IdList *nodes);
-
 #endif

@@ -70,7 +70,7 @@ void supposed_read(Supposed *supposed, UseReader *reader, int64 id, const IdList
     MemoryContext caller = MemoryContextSwitchTo(supposed->context);
     IdList others = {0};
 
-    counts_add_reached(reader, &take_node(supposed, reader, id, released)->node, &others);
+    use_reader_add_reached(reader, &take_node(supposed, reader, id, released)->node, &others);
     counts_add_dependents(supposed->counts, id, supposed->span, &others);
     NG_FOREACH (other, others.items, others.count)
         take_node(supposed, reader, *other, released);
@@ -80,10 +80,8 @@ void supposed_read(Supposed *supposed, UseReader *reader, int64 id, const IdList
 void supposed_add(Supposed *supposed, UseReader *reader, const Allocations *rows,
                   const Owned *owned, const IdList *released) {
     MemoryContext caller = MemoryContextSwitchTo(supposed->context);
-    NodeUses uses = {0};
+    NodeUses uses = use_reader_uses(reader, rows, owned);
 
-    ALLOCATIONS_FOREACH (row, rows)
-        use_reader_spread(reader, row, owned, &uses);
     NG_FOREACH (use, uses.items, uses.count)
         node_uses_add(&take_node(supposed, reader, use->node, released)->node.uses, *use);
     MemoryContextSwitchTo(caller);
@@ -92,6 +90,7 @@ void supposed_add(Supposed *supposed, UseReader *reader, const Allocations *rows
 void supposed_add_overruns(Supposed *supposed, UseReader *reader, const Allocations *overruns,
                            const IdList *released) {
     MemoryContext caller = MemoryContextSwitchTo(supposed->context);
+    Allocations rows = {0};
 
     ALLOCATIONS_FOREACH (overrun, overruns) {
         Allocation row = allocation_copy(overrun);
@@ -99,9 +98,9 @@ void supposed_add_overruns(Supposed *supposed, UseReader *reader, const Allocati
         row.is_overrun = false;
         row.during.start = Max(row.during.start, clock_now());
         if (id_list_find(released, row.reservation) < 0)
-            supposed_add(supposed, reader, &(Allocations){.count = 1, .items = &row},
-                         use_reader_owned(reader, row.reservation), released);
+            allocations_add(&rows, row);
     }
+    supposed_add(supposed, reader, &rows, NULL, released);
     MemoryContextSwitchTo(caller);
 }
 
@@ -190,12 +189,12 @@ void supposed_count(Supposed *supposed, UseReader *reader) {
     MemoryContextSwitchTo(caller);
 }
 
-const UseRuns *supposed_runs(const Supposed *supposed, const Counts *counts, int64 id) {
+UseRuns supposed_runs(const Supposed *supposed, const Counts *counts, int64 id) {
     uint32 number = supposed ? key_table_find(&supposed->node_keys, KEY_OF(id)) : NO_KEY;
 
     if (number != NO_KEY)
-        return &((const SupposedNode *)list_nth(supposed->nodes, (int)number))->runs;
+        return ((const SupposedNode *)list_nth(supposed->nodes, (int)number))->runs;
 
     const CountedNode *counted = counts_node(counts, id);
-    return counted ? &counted->runs : NULL;
+    return counted ? counted->runs : (UseRuns){0};
 }

@@ -57,7 +57,7 @@ void supposed_count(Supposed *supposed, UseReader *reader);
 /* The tally as it would be. `supposed` may be NULL, here and below. */
 UseLevels supposed_levels(const Supposed *supposed, const Tally *tally);
 
-/* What the node adds to the tallies within the span, or NULL. */
-const UseRuns *supposed_runs(const Supposed *supposed, const Counts *counts, int64 id);
+/* What the node adds to the tallies within the span. */
+UseRuns supposed_runs(const Supposed *supposed, const Counts *counts, int64 id);
 
 #endif

@@ -23,35 +23,44 @@
     " JOIN ONLY nodegroup.reservations r ON r.id = a.reservation"                                  \
     " WHERE coalesce(upper(a.during), 'infinity') > $1 AND NOT a.maintenance" condition
 
+/* The width of the keys that is_first_use makes. */
+#define SEEN_WIDTH 7
+
 #define WORDS(number) (Ref)(number), (Ref)((uint64)(number) >> 32)
 
 static int compare_nodes(const void *a, const void *b) {
     return NG_COMPARE(((const NodeUse *)a)->node, ((const NodeUse *)b)->node);
 }
 
-void node_uses_sort(NodeUses *uses) {
+static void node_uses_sort(NodeUses *uses) {
     ng_sort(uses->items, uses->count, sizeof(NodeUse), compare_nodes);
 }
 
-Spans node_uses_times(const NodeUses *uses, int64 node) {
-    Spans times = {0};
+size_t node_uses_find(const NodeUses *uses, int64 node) {
     size_t at = 0;
 
-    for (size_t end = node ? uses->count : 0; at < end;) {
+    for (size_t end = uses->count; at < end;) {
         size_t middle = (at + end) / 2;
         if (uses->items[middle].node < node)
             at = middle + 1;
         else
             end = middle;
     }
-    for (; at < uses->count && (!node || uses->items[at].node == node); at++)
+    return at;
+}
+
+Spans node_uses_times(const NodeUses *uses, int64 node) {
+    Spans times = {0};
+
+    for (size_t at = node ? node_uses_find(uses, node) : 0;
+         at < uses->count && (!node || uses->items[at].node == node); at++)
         spans_add(&times, uses->items[at].during);
     spans_merge(&times);
     return times;
 }
 
 void use_reader_open(UseReader *reader, Caps *caps, Snapshot snapshot, Span range) {
-    *reader = (UseReader){.caps = caps, .reservations.width = 2, .spread.width = 7};
+    *reader = (UseReader){.caps = caps, .reservations.width = 2, .reached.width = SEEN_WIDTH};
     claim_reader_open(&reader->claims, snapshot, range);
 }
 
@@ -146,7 +155,6 @@ static bool own_use(UseReader *reader, const Allocation *row, const Owned *owned
                      .owner =
                          row->past_owner ? caps_owner(reader->caps, row->past_owner) : owned->owner,
                      .is_alone = row->exclusive || row->exclusive_groups.count,
-                     .holds_groups = row->exclusive_groups.count > 0,
                      .is_preemptible = owned->is_preemptible,
                      .during = row->during,
                      .share = row->share};
@@ -242,19 +250,23 @@ List *use_reader_keys(UseReader *reader, UsedNode *node, const Cap *cap) {
                        node->exists ? node->properties : past_of(reader, node)->last_properties);
 }
 
+const Resources *use_reader_former_capacity(UseReader *reader, UsedNode *node, int64 reservation,
+                                            Instant start) {
+    read_row(reader, node);
+    return node_past_capacity(past_of(reader, node), reservation, start);
+}
+
 /* The capacity with which a use that is alone on the node counts. */
 static const Resources *capacity_for(UseReader *reader, UsedNode *node, const NodeUse *use) {
     if (is_pooled_node(node->id))
         return &use->share;
-    read_row(reader, node);
 
-    const Resources *former = node_past_capacity(past_of(reader, node), use->reservation,
-                                                 use->during.start, use->holds_groups);
+    const Resources *former =
+        use_reader_former_capacity(reader, node, use->reservation, use->during.start);
     return former ? former : &node->capacity;
 }
 
-/* A new alias rewrites only the nodes, so what is pooled and what is past may lie under it. */
-static Quantity amount_under_any_name(const Resources *amounts, const char *term) {
+Quantity amount_under_any_name(const Resources *amounts, const char *term) {
     Quantity sum = 0;
 
     NG_FOREACH (item, amounts->items, amounts->count) {
@@ -327,28 +339,30 @@ static int find_members(UseReader *reader, const Allocation *row) {
     return number;
 }
 
-static bool is_first_spread(UseReader *reader, const NodeUse *use, int what) {
-    uint32 known = reader->spread.count;
+/* `what` is a set of members or, if it is negative, an owner of what is pooled. */
+static bool is_first_use(KeyTable *seen, const NodeUse *use, int what) {
+    uint32 known = seen->count;
 
-    return key_table_add(&reader->spread,
-                         (Ref[]){(Ref)what, WORDS(use->reservation), WORDS(use->during.start),
-                                 WORDS(use->during.end)}) == known;
+    return key_table_add(seen, (Ref[]){(Ref)what, WORDS(use->reservation), WORDS(use->during.start),
+                                       WORDS(use->during.end)}) == known;
 }
 
-void use_reader_spread(UseReader *reader, const Allocation *row, const Owned *owned,
-                       NodeUses *uses) {
+/* Many allocations of one reservation may hold the same group, so `seen` keeps out the repeats. */
+static void add_uses(UseReader *reader, const Allocation *row, const Owned *owned, KeyTable *seen,
+                     NodeUses *uses) {
     NodeUse use;
 
     if (!own_use(reader, row, owned, &use))
         return;
+    owned = owned ? owned : use_reader_owned(reader, row->reservation);
     node_uses_add(uses, use);
     if (!owned->pooled.count && !row->exclusive_groups.count)
         return;
 
     MemoryContext caller = MemoryContextSwitchTo(reader->claims.context);
-    bool is_pooled = owned->pooled.count && is_first_spread(reader, &use, -1 - use.owner);
+    bool is_pooled = owned->pooled.count && is_first_use(seen, &use, -1 - use.owner);
     int groups = row->exclusive_groups.count ? find_members(reader, row) : -1;
-    const IdList *members = groups >= 0 && is_first_spread(reader, &use, groups)
+    const IdList *members = groups >= 0 && is_first_use(seen, &use, groups)
                                 ? list_nth(reader->members, groups)
                                 : &(IdList){0};
 
@@ -359,21 +373,39 @@ void use_reader_spread(UseReader *reader, const Allocation *row, const Owned *ow
         node_uses_add(uses, group_use(use, *member));
 }
 
+NodeUses use_reader_uses(UseReader *reader, const Allocations *rows, const Owned *owned) {
+    KeyTable seen = {.width = SEEN_WIDTH};
+    NodeUses uses = {0};
+
+    ALLOCATIONS_FOREACH (row, rows)
+        add_uses(reader, row, owned, &seen, &uses);
+    node_uses_sort(&uses);
+    return uses;
+}
+
+void use_reader_add_reached(UseReader *reader, const UsedNode *node, IdList *nodes) {
+    NodeUses uses = {0};
+
+    ALLOCATIONS_FOREACH (row, &node->allocations)
+        add_uses(reader, row, NULL, &reader->reached, &uses);
+    NG_FOREACH (use, uses.items, uses.count)
+        if (use->node != node->id)
+            id_list_add(nodes, use->node);
+}
+
 NodeUses use_reader_reservation(UseReader *reader, int64 reservation, int owner) {
     Allocations rows = use_reader_allocations(reader, reservation);
-    NodeUses all = {0}, own = {0};
+    NodeUses all = use_reader_uses(reader, &rows, NULL), own = {0};
 
-    ALLOCATIONS_FOREACH (row, &rows)
-        use_reader_spread(reader, row, use_reader_owned(reader, reservation), &all);
     NG_FOREACH (use, all.items, all.count)
         if (use->owner == owner && !is_pooled_node(use->node))
             node_uses_add(&own, *use);
-    node_uses_sort(&own);
     return own;
 }
 
 typedef struct OwnersReading {
     UseReader *reader;
+    KeyTable seen;
     NodeUses uses;
 } OwnersReading;
 
@@ -388,12 +420,12 @@ static void take_use(void *state, TupleTableSlot *slot) {
 
     if (!slot->tts_isnull[pooled])
         owned.pooled = copy_resources(slot->tts_values[pooled]);
-    use_reader_spread(reading->reader, &row, &owned, &reading->uses);
+    add_uses(reading->reader, &row, &owned, &reading->seen, &reading->uses);
     MemoryContextSwitchTo(caller);
 }
 
 NodeUses use_reader_owners(UseReader *reader, const IdList *owners) {
-    OwnersReading reading = {reader};
+    OwnersReading reading = {reader, .seen.width = SEEN_WIDTH};
     TermList names = {0, NG_NEW(const char *, owners ? owners->count : 0)};
 
     for (; owners && (size_t)names.count < owners->count; names.count++)
@@ -411,5 +443,6 @@ NodeUses use_reader_owners(UseReader *reader, const IdList *owners) {
         (QueryRun){.values = values, .read_only = true}, take_use, &reading);
     PopActiveSnapshot();
     run_as_end(before);
+    node_uses_sort(&reading.uses);
     return reading.uses;
 }

@@ -27,12 +27,12 @@ typedef struct NodeUse {
     int64 source; /* The allocation's own node. It differs for a held group, and for `pooled`. */
     int64 reservation;
     int owner;
-    bool is_alone, holds_groups, is_preemptible;
+    bool is_alone, is_preemptible;
     Span during;
     Resources share;
 } NodeUse;
 
-/* Starts zeroed. */
+/* Starts zeroed. A sorted list is in the order of the nodes. */
 typedef struct NodeUses {
     size_t count, capacity;
     NodeUse *items;
@@ -42,7 +42,8 @@ static inline void node_uses_add(NodeUses *uses, NodeUse use) {
     NG_PUSH(uses->items, uses->count, uses->capacity, use);
 }
 
-void node_uses_sort(NodeUses *uses); /* By node. */
+/* The first use of the node or, if it has none, of a later one. They must be sorted. */
+size_t node_uses_find(const NodeUses *uses, int64 node);
 
 /* When the uses of one node lie or, for zero, those of all. They must be sorted. */
 Spans node_uses_times(const NodeUses *uses, int64 node);
@@ -62,10 +63,11 @@ typedef struct UsedNode {
 typedef struct UseReader {
     Caps *caps;
     ClaimReader claims;
-    KeyTable reservations, spread;
+    KeyTable reservations;
     List *owned; /* An Owned for each of `reservations`. */
     NameTable groups;
-    List *members; /* An IdList for each of `groups`. */
+    List *members;    /* An IdList for each of `groups`. */
+    KeyTable reached; /* What use_reader_add_reached has dealt with. */
 } UseReader;
 
 void use_reader_open(UseReader *reader, Caps *caps, Snapshot snapshot, Span range);
@@ -85,20 +87,33 @@ NodeUses use_reader_reservation(UseReader *reader, int64 reservation, int owner)
 /* As cap_keys_of. A node that has been removed has its last properties. */
 List *use_reader_keys(UseReader *reader, UsedNode *node, const Cap *cap);
 
+/* As node_past_capacity. */
+const Resources *use_reader_former_capacity(UseReader *reader, UsedNode *node, int64 reservation,
+                                            Instant start);
+
+/* The amount of a term, with those under its aliases. What is pooled or past may have such names.
+ */
+Quantity amount_under_any_name(const Resources *amounts, const char *term);
+
 /* Fills in all of the claim but its tally. False if the quota counts nothing of the use. */
 bool use_reader_count(UseReader *reader, UsedNode *node, const NodeUse *use, const Quota *quota,
                       CountedClaim *claim);
 
 /*
- * Adds an allocation's uses: of its node, of the groups that it holds, and of what is pooled.
- * Those that an earlier call has added for the same reservation and time are left out.
+ * The uses of some allocations, sorted: of their nodes, of the groups that they hold, and of what
+ * is pooled. If `owned` is NULL, their reservations are looked up.
  */
-void use_reader_spread(UseReader *reader, const Allocation *row, const Owned *owned,
-                       NodeUses *uses);
+NodeUses use_reader_uses(UseReader *reader, const Allocations *rows, const Owned *owned);
 
 /*
- * The uses of these owners within the range or, if the list is NULL, those of all. In that case,
- * what several allocations have in common has the first of their nodes as its source.
+ * Adds the other nodes that the node's allocations use, through groups or by what they pool. Those
+ * that an earlier call has added may be left out.
+ */
+void use_reader_add_reached(UseReader *reader, const UsedNode *node, IdList *nodes);
+
+/*
+ * The uses of these owners within the range or, if the list is NULL, those of all, sorted.
+ * In that case, what several allocations have in common has the first of their nodes as its source.
  */
 NodeUses use_reader_owners(UseReader *reader, const IdList *owners);
 

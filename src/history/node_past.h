@@ -10,11 +10,22 @@
 #include "core/base/id_list.h"
 #include "core/values/resources.h"
 
+/* The places of the columns in a row of _past_nodes. */
+enum PastColumn {
+    PAST_NODE_ID,
+    PAST_UNTIL,
+    PAST_SINCE,
+    PAST_IS_REMOVED,
+    PAST_RESERVATIONS,
+    PAST_NAME,
+    PAST_PROPERTIES,
+    PAST_CAPACITY,
+};
+
 /* A capacity that a node has lost. */
 typedef struct FormerCapacity {
     Instant until;
-    int64 last_reservation;
-    IdList reservations; /* Those that had an allocation on the node, sorted. */
+    IdList reservations; /* Those that had booked the node for themselves alone, sorted. */
     Resources capacity;
 } FormerCapacity;
 
@@ -30,9 +41,7 @@ NodePast node_past_read(Snapshot snapshot, int64 node_id, bool is_removed);
 /*
  * What the node had when the reservation booked it or, for one that was loaded later, at `start`.
  * NULL stands for what it has now. So it does for a reservation that has no id yet.
- * Who held a node through its group is not recorded, so such a hold goes by the reservation's age.
  */
-const Resources *node_past_capacity(const NodePast *past, int64 reservation, Instant start,
-                                    bool holds_groups);
+const Resources *node_past_capacity(const NodePast *past, int64 reservation, Instant start);
 
 #endif

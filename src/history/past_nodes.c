@@ -9,11 +9,9 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
-#include "utils/array.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
-#include "utils/fmgrprotos.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -22,22 +20,12 @@
 #include "pg/restore.h"
 #include "pg/run_as.h"
 #include "pg/trigger_call.h"
-#include "tables/booking_tables.h"
+#include "index/claim_reader.h"
 #include "index/scan/direct_write.h"
-#include "index/scan/rows.h"
 #include "index/view.h"
+#include "history/node_past.h"
 
-/* The places of the columns in a row. */
-enum PastColumn {
-    PAST_NODE_ID,
-    PAST_UNTIL,
-    PAST_SINCE,
-    PAST_IS_REMOVED,
-    PAST_LAST_RESERVATION,
-    PAST_RESERVATIONS,
-    PAST_NAME, /* This one and the rest are the state. */
-};
-
+/* The columns of nodes that make up a state. _past_nodes has them from PAST_NAME on. */
 static const int state_columns[] = {NODES_COLUMN_NAME, NODES_COLUMN_PROPERTIES,
                                     NODES_COLUMN_CAPACITY, NODES_COLUMN_AVAILABLE};
 
@@ -46,12 +34,10 @@ typedef struct PastWriter {
     IndexScanDesc scan;
     TupleTableSlot *last; /* The row that find_last has found. */
     Instant now;
-    int64 last_reservation; /* Zero if it is not to be recorded. */
-    Datum reservations;     /* Likewise. */
+    Datum reservations; /* Zero unless the capacity changes. */
 } PastWriter;
 
-/* Unlike an MVCC snapshot, SnapshotSelf takes no predicate locks, which would tie writers together.
- */
+/* SnapshotSelf takes no predicate locks, which would tie serializable writers together. */
 static PastWriter begin_writing(void) {
     PastWriter writer = {.now = clock_now()};
 
@@ -80,37 +66,57 @@ static Instant find_last(PastWriter *writer, Datum id) {
     return DatumGetTimestampTz(writer->last->tts_values[PAST_UNTIL]);
 }
 
-/* Reservations do not record when they were made, but their ids tell which came before a change. */
-static int64 last_reservation_id(void) {
-    Oid sequence = extension_relation("reservations_id_seq"), user;
-    LOCAL_FCINFO(call, 1);
-    int context;
+/* One reader serves all rows of a statement, so that it looks up each held group only once. */
+typedef struct StatementReader {
+    MemoryContext context;
+    SnapshotData snapshot; /* Only its numbers are kept. */
+    ClaimReader claims;
+} StatementReader;
 
-    InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
-    call->args[0] = (NullableDatum){.value = ObjectIdGetDatum(sequence)};
-    GetUserIdAndSecContext(&user, &context);
-    SetUserIdAndSecContext(relation_owner(sequence), context | SECURITY_LOCAL_USERID_CHANGE);
-    Datum last = pg_sequence_last_value(call);
-    SetUserIdAndSecContext(user, context);
-    return call->isnull ? 0 : DatumGetInt64(last);
+/* Transactions only ever leave a snapshot's list, unless a later one has ended too. */
+static bool sees_the_same(Snapshot a, Snapshot b) {
+    return a->xmax == b->xmax && a->xcnt == b->xcnt && a->curcid == b->curcid;
 }
 
-static void take_reservation(void *ids, TupleTableSlot *row) {
-    accumArrayResult(ids, row->tts_values[ALLOCATIONS_COLUMN_RESERVATION - 1], false, INT8OID,
-                     CurrentMemoryContext);
+/* It starts afresh whenever a transaction has ended, since that one may have booked a group. */
+static ClaimReader *statement_reader(FmgrInfo *trigger, Snapshot snapshot, Instant now) {
+    StatementReader *reader = trigger->fn_extra;
+
+    if (!reader) {
+        reader = trigger->fn_extra = MemoryContextAllocZero(trigger->fn_mcxt, sizeof(*reader));
+        reader->context =
+            AllocSetContextCreate(trigger->fn_mcxt, "nodegroup holders", ALLOCSET_DEFAULT_SIZES);
+    }
+    if (!sees_the_same(&reader->snapshot, snapshot)) {
+        MemoryContext caller = MemoryContextSwitchTo(reader->context);
+
+        MemoryContextReset(reader->context);
+        claim_reader_open(&reader->claims, snapshot, (Span){now, INSTANT_MAX});
+        reader->snapshot = *snapshot;
+        MemoryContextSwitchTo(caller);
+    }
+    reader->claims.rows.snapshot = snapshot;
+    return &reader->claims;
 }
 
-/* Those that have the node now or later. Its row is locked, so all its bookers have committed. */
-static Datum reservations_on(const Tables *tables, const TupleTableSlot *node, Instant now) {
-    Rows unfinished = {tables, RegisterSnapshot(GetLatestSnapshot()), now};
-    ArrayBuildState *ids = initArrayResult(INT8OID, CurrentMemoryContext, false);
+/*
+ * The reservations that have the node to themselves now or later, alone or through its group. Its
+ * row is locked, so all its bookers have committed.
+ */
+static Datum sole_users_of(FmgrInfo *trigger, const TupleTableSlot *row, Instant now) {
+    Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+    ClaimReader *reader = statement_reader(trigger, latest, now);
+    ClaimedNode node =
+        claim_reader_node(reader, DatumGetInt64(row->tts_values[NODES_COLUMN_ID - 1]));
+    IdList ids = {0};
 
-    rows_read_node(&unfinished, TABLE_ALLOCATIONS,
-                   DatumGetInt64(node->tts_values[NODES_COLUMN_ID - 1]), take_reservation, ids);
-    rows_close(&unfinished);
-    UnregisterSnapshot(unfinished.snapshot);
-    return makeMdArrayResult(ids, ids->nelems > 0, &ids->nelems, &(int){1}, CurrentMemoryContext,
-                             false);
+    claim_reader_close(reader);
+    UnregisterSnapshot(latest);
+    NG_FOREACH (claim, node.holder.claims.items, node.holder.claims.count)
+        if (claim->kind == CLAIM_EXCLUSIVE || claim->kind == CLAIM_GROUP)
+            id_list_add(&ids, claim->reservation);
+    id_list_sort(&ids);
+    return id_list_to_array(&ids);
 }
 
 /* Adds a row that ends now. Without a node's row, it is a mark. */
@@ -125,8 +131,6 @@ static void append(PastWriter *writer, Datum id, Instant since, const TupleTable
     values[PAST_IS_REMOVED] = BoolGetDatum(false);
     nulls[PAST_NODE_ID] = nulls[PAST_UNTIL] = nulls[PAST_IS_REMOVED] = false;
     nulls[PAST_SINCE] = since == INSTANT_MIN;
-    values[PAST_LAST_RESERVATION] = Int64GetDatum(writer->last_reservation);
-    nulls[PAST_LAST_RESERVATION] = !writer->last_reservation;
     values[PAST_RESERVATIONS] = writer->reservations;
     nulls[PAST_RESERVATIONS] = !writer->reservations;
     for (size_t i = 0; node && i < lengthof(state_columns); i++) {
@@ -242,10 +246,8 @@ Datum past_nodes_keep(PG_FUNCTION_ARGS) {
     } else if (changes_state(trigger->tg_trigslot, trigger->tg_newslot)) {
         PastWriter writer = begin_writing();
 
-        if (differs_in(NODES_COLUMN_CAPACITY, trigger->tg_trigslot, trigger->tg_newslot)) {
-            writer.last_reservation = last_reservation_id();
-            writer.reservations = reservations_on(&tables, trigger->tg_trigslot, writer.now);
-        }
+        if (differs_in(NODES_COLUMN_CAPACITY, trigger->tg_trigslot, trigger->tg_newslot))
+            writer.reservations = sole_users_of(fcinfo->flinfo, trigger->tg_trigslot, writer.now);
         end_state(&writer, trigger->tg_trigslot);
         end_writing(&writer);
     }

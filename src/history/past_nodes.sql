@@ -7,7 +7,6 @@ CREATE TABLE nodegroup._past_nodes (
     until timestamptz NOT NULL,
     since timestamptz,
     is_removed boolean NOT NULL,
-    last_reservation bigint,
     reservations bigint[],
     name text COLLATE "C",
     properties jsonb,
@@ -19,8 +18,7 @@ CREATE INDEX _past_nodes_by_end ON nodegroup._past_nodes (until);
 COMMENT ON TABLE nodegroup._past_nodes IS 'internal: the states of nodes that have ended';
 COMMENT ON COLUMN nodegroup._past_nodes.since IS 'NULL if the node is older than its history';
 COMMENT ON COLUMN nodegroup._past_nodes.is_removed IS 'the node is gone, and another may have its id';
-COMMENT ON COLUMN nodegroup._past_nodes.last_reservation IS 'the highest id that had been given out when the state ended, if the capacity changed then';
-COMMENT ON COLUMN nodegroup._past_nodes.reservations IS 'those of them that had an unfinished allocation on the node';
+COMMENT ON COLUMN nodegroup._past_nodes.reservations IS 'if the capacity changed at its end, those that had the node to themselves then or later';
 SELECT pg_catalog.pg_extension_config_dump('nodegroup._past_nodes', '');
 
 CREATE FUNCTION nodegroup._keep_past() RETURNS trigger

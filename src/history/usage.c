@@ -103,8 +103,7 @@ static const Resources *capacity_when_booked(NodeCapacities *capacities, const C
     capacities->has_been_read = true;
 
     const Resources *former =
-        node_past_capacity(&capacities->past, claim->reservation, claim->during.start,
-                           ((const Allocation *)claim->source)->exclusive_groups.count > 0);
+        node_past_capacity(&capacities->past, claim->reservation, claim->during.start);
     return former ? former : &node->holder.capacity;
 }
 

@@ -38,7 +38,10 @@ static bool is_within_scarcity(const Oracle *oracle, int placed) {
 }
 
 static const MeterPart *scarce_part(const void *state, const RequestPart *leaf) {
-    static const MeterPart shared = {0}, alone = {.is_whole = true, .is_alone = true};
+    static int64_t only_slice;
+    static const MeterPart shared = {.slices = {.count = 1, .items = &only_slice}};
+    static const MeterPart alone = {
+        .slices = {.count = 1, .items = &only_slice}, .is_whole = true, .is_alone = true};
     (void)state;
     return leaf->whole ? &alone : &shared;
 }

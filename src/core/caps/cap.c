@@ -4,7 +4,7 @@
 #define DAYS_SINCE_MONDAY 5
 #define DAYS_IN_CYCLE 146097
 
-static bool bars_nodes(const Cap *cap) {
+bool cap_bars_nodes(const Cap *cap) {
     NG_FOREACH (quota, cap->quotas, cap->quota_count)
         if (quota->bars_nodes)
             return true;
@@ -12,14 +12,14 @@ static bool bars_nodes(const Cap *cap) {
 }
 
 bool cap_may_bar(const Cap *cap) {
-    return cap->max_duration != INSTANT_MAX || cap->max_ahead != INSTANT_MAX || bars_nodes(cap);
+    return cap->max_duration != INSTANT_MAX || cap->max_ahead != INSTANT_MAX || cap_bars_nodes(cap);
 }
 
 CapBar cap_bars(const Cap *cap, Span occurrence, Instant now) {
     if (NG_MAX(occurrence.start, now) >= cap->during.end ||
         occurrence.end <= NG_MAX(cap->during.start, now) || cap->during.start >= cap->during.end)
         return BAR_NONE;
-    if (bars_nodes(cap))
+    if (cap_bars_nodes(cap))
         return BAR_NODES;
     if (occurrence.end > instant_after(occurrence.start, cap->max_duration))
         return BAR_DURATION;

@@ -69,6 +69,7 @@ typedef enum CapBar {
 } CapBar;
 
 bool cap_may_bar(const Cap *cap);
+bool cap_bars_nodes(const Cap *cap);
 CapBar cap_bars(const Cap *cap, Span occurrence, Instant now);
 
 /* The period that contains the instant. */

@@ -8,6 +8,8 @@
 
 #include "core/caps/cap.h"
 
+#include "core/base/id_list.h"
+
 typedef struct Budget {
     Quantity left;
     int family; /* A node is seldom charged to more than one budget of a family. */
@@ -35,7 +37,7 @@ typedef struct MeterGroup {
     const char *property;
     int count, capacity;
     int *members;
-    int holds;
+    int *holds; /* For each slice, how many uses hold it then. */
 } MeterGroup;
 
 /* Nodes that the meter cannot tell apart. */
@@ -48,18 +50,20 @@ typedef struct MeterKind {
 typedef struct MeterNode {
     int kind;
     int last_use; /* Plus one. */
-    int holds;    /* How many of its groups are held. */
+    int holds;    /* How many of its groups are held, added up over the slices. */
 } MeterNode;
 
 #define METER_FREE (-1)
 
 /* How one part takes its nodes. */
 typedef struct MeterPart {
-    /*
-     * Which of the request's sets of windows it has, or METER_FREE if it is booked already. If
-     * parts share nodes or hold groups, a limit must charge alike in all of them.
-     */
+    /* Which of the request's sets of windows it has, or METER_FREE if it is booked already. */
     int timetable;
+    /*
+     * Timetables that add up to that one, in order. Two slices never overlap, so a limit can charge
+     * a node once in each, however many parts use it or hold its group.
+     */
+    IdList slices;
     bool is_whole, is_alone;
     TermList held_groups;
 } MeterPart;
@@ -92,8 +96,9 @@ void meter_put_back(Meter *meter);
 const Tariff *meter_tariff(const Meter *meter, int node, const MeterPart *part);
 Quantity meter_cost(const Charge *charge, const MeterPart *part, const Resources *share);
 
-/* What the charge takes for a further thousandth of its term, as the node is used now. */
-Quantity meter_rate(const Meter *meter, int node, const Charge *charge);
+/* What a charge of the part's tariff takes for a further thousandth of its term, as the node is
+ * used now. */
+Quantity meter_rate(const Meter *meter, int node, const MeterPart *part, const Charge *charge);
 
 /* The product of two amounts that are not negative, or CAP_SATURATED. */
 Quantity meter_product(Quantity amount, Quantity rate);

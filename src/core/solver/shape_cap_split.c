@@ -63,14 +63,15 @@ static bool present_shares_fit(Plan *plan) {
     for (int use = 0; use < plan->use_count; use++) {
         const Copy *leaf = plan->uses[use].leaf;
         int node = plan->uses[use].node;
-        const Tariff *tariff = meter_tariff(meter, node, shape_cap_leaf(plan, leaf)->part);
+        const MeterPart *metered = shape_cap_leaf(plan, leaf)->part;
+        const Tariff *tariff = meter_tariff(meter, node, metered);
 
         NG_FOREACH (charge, tariff->charges, leaf->part->flexible ? tariff->count : 0) {
             for (int d = 0; d < leaf->part->draw_count && charge->term; d++)
                 if (strcmp(leaf->part->draws[d].term->name, charge->term) == 0)
                     extra[charge->budget] +=
                         meter_product(shape_shares_of(plan, use)[d] - least_share(leaf, d),
-                                      meter_rate(meter, node, charge));
+                                      meter_rate(meter, node, metered, charge));
             if (extra[charge->budget] > meter->budgets[charge->budget].left)
                 return false;
         }
@@ -104,12 +105,13 @@ static void link_rows(CapSplit *split, SplitAmount *amount, const Commodity *com
     const Meter *meter = plan->caps->meter;
     const Part *part = commodity->leaf->part;
     int node = plan->uses[amount->use].node;
-    const Tariff *tariff = meter_tariff(meter, node, shape_cap_leaf(plan, commodity->leaf)->part);
+    const MeterPart *metered = shape_cap_leaf(plan, commodity->leaf)->part;
+    const Tariff *tariff = meter_tariff(meter, node, metered);
 
     amount->links = BUMP_NEW(&plan->scratch, SplitLink, tariff->count + part->draw_count);
     NG_FOREACH (charge, tariff->charges, tariff->count) {
         Quantity rate = meter_product(shape_cap_grain(part, commodity->requirement, charge->term),
-                                      meter_rate(meter, node, charge));
+                                      meter_rate(meter, node, metered, charge));
         if (rate)
             link_row(split, amount, (Ref[]){0, (Ref)charge->budget},
                      meter->budgets[charge->budget].left, rate);

@@ -7,6 +7,7 @@
 /* A budget, and what it stands for. The one for bars has no gauge. */
 typedef struct BudgetSource {
     int number;
+    const MeteredCap *cap;
     const Gauge *gauge;
     Span period;
     size_t stretch;
@@ -43,34 +44,22 @@ static Quantity time_within(const Spans *windows, Span span, WindowSlide slide) 
     return length;
 }
 
-/* What `amount` on a node adds in the source's period, beyond the node's runs. Those may be NULL.
- */
+/* What `amount` on a node adds in the source's period, beyond the node's runs. */
 static Quantity addition(const BudgetSource *source, const Spans *windows, WindowSlide slide,
-                         Quantity amount, const UseRuns *runs) {
+                         Quantity amount, UseRuns runs) {
     Quantity cost = meter_product(amount, time_within(windows, source->period, slide));
 
-    for (size_t i = 0; runs && i < runs->count && cost < CAP_SATURATED; i++) {
-        const UseRun *run = &runs->items[i];
-
-        if (run->tally == source->gauge->tally)
+    NG_FOREACH (run, runs.items, runs.count)
+        if (run->tally == source->gauge->tally && cost < CAP_SATURATED)
             cost -= Min(run->amount, amount) *
                     time_within(windows, span_overlap(run->during, source->period), slide);
-    }
     return Max(cost, 0);
-}
-
-/* A limit charges once for a node that several leaves may use, and so for all their windows. */
-static const Spans *charged_windows(const Metering *metering, const Cap *cap, int timetable) {
-    return !cap->is_pool && (metering->shares_nodes || metering->held.count)
-               ? &metering->windows
-               : list_nth(metering->timetables, timetable);
 }
 
 /* Hours change evenly while the windows slide, so they are least and most at its two ends. */
 static Quantity cost_of(const MeterBuilder *builder, const BudgetSource *source, int timetable,
-                        Quantity amount, const UseRuns *runs) {
-    const Spans *windows =
-        charged_windows(builder->metering, source->gauge->profile.quota->cap, timetable);
+                        Quantity amount, UseRuns runs) {
+    const Spans *windows = &metering_timetable(builder->metering, timetable)->windows;
     WindowSlide slide = builder->metering->search->slide;
     Quantity here = addition(source, windows, (WindowSlide){0}, amount, runs);
 
@@ -112,26 +101,29 @@ static bool merge_source(const List *sources, const BudgetSource *source, int ti
     return false;
 }
 
-static Spans swept_windows(const Metering *metering, const Quota *quota) {
+static Spans swept_windows(const Metering *metering, const MeteredCap *cap, const Quota *quota) {
     int64 further = quota->period == PERIOD_INSTANT ? 0 : metering->search->slide.end;
     Spans swept = {0};
 
+    if (quota == cap->kept_nodes)
+        return spans_within(&metering->windows, &cap->barred);
     NG_FOREACH (window, metering->windows.items, metering->windows.count)
         spans_add(&swept, (Span){window->start, instant_after(window->end, further)});
     return swept;
 }
 
-static List *list_sources(MeterBuilder *builder, const Gauge *gauge) {
+static List *list_sources(MeterBuilder *builder, const MeteredCap *cap, const Gauge *gauge) {
     const Quota *quota = gauge->profile.quota;
     int timetables = list_length(builder->metering->timetables);
     bool may_merge = !metering_minds_runs(builder->metering, quota);
-    Spans windows = swept_windows(builder->metering, quota);
+    Spans windows = swept_windows(builder->metering, cap, quota);
     Quantity *rates = NG_NEW(Quantity, timetables);
     List *sources = NIL;
 
     for (PeriodWalk walk = {&gauge->profile, windows.items, windows.count, &builder->cuts};
          period_walk_next(&walk);) {
-        BudgetSource source = {.gauge = gauge,
+        BudgetSource source = {.cap = cap,
+                               .gauge = gauge,
                                .period = walk.period,
                                .stretch = walk.stretch,
                                .room = profile_room(&gauge->profile, walk.period),
@@ -140,7 +132,7 @@ static List *list_sources(MeterBuilder *builder, const Gauge *gauge) {
 
         ng_check_interrupts();
         for (int i = 0; i < timetables; i++) {
-            rates[i] = cost_of(builder, &source, i, 1, NULL);
+            rates[i] = cost_of(builder, &source, i, 1, (UseRuns){0});
             longest += rates[i];
         }
         if (!longest || (quota->counts_nodes &&
@@ -153,12 +145,13 @@ static List *list_sources(MeterBuilder *builder, const Gauge *gauge) {
     return sources;
 }
 
-static const List *sources_of(MeterBuilder *builder, const Quota *quota, Ref value, int family) {
+static const List *sources_of(MeterBuilder *builder, const MeteredCap *cap, const Quota *quota,
+                              Ref value, int family) {
     const Gauge *gauge = metering_gauge(builder->metering, quota, value);
     int number = (int)key_table_add(&builder->gauge_numbers, &(Ref){(Ref)gauge->number});
 
     if (number == list_length(builder->of_gauges)) {
-        List *sources = list_sources(builder, gauge);
+        List *sources = list_sources(builder, cap, gauge);
         ListCell *cell;
 
         foreach (cell, sources)
@@ -168,24 +161,43 @@ static const List *sources_of(MeterBuilder *builder, const Quota *quota, Ref val
     return list_nth(builder->of_gauges, number);
 }
 
+/* What the charges for a node depend on, beside its properties and its present capacity. */
+typedef struct NodeFacts {
+    Slot slot;
+    UseRuns runs;
+    const Resources *former_capacity; /* May be NULL. */
+} NodeFacts;
+
+/* Where the reservation stays on the whole of a node, a further share costs nothing. */
+static Quantity share_rate(const MeterBuilder *builder, const BudgetSource *source, int timetable,
+                           Quantity whole, UseRuns runs) {
+    if (!builder->metering->search->allowance->staying.count || !runs.count || !whole)
+        return source->rates[timetable];
+    return cost_of(builder, source, timetable, whole, runs) -
+           cost_of(builder, source, timetable, whole - 1, runs);
+}
+
 static void add_charges(const MeterBuilder *builder, MeterKind *kind, const BudgetSource *source,
-                        Slot slot, const UseRuns *runs) {
+                        const NodeFacts *node) {
     const Quota *quota = source->gauge->profile.quota;
     Ref term = quota->counts_nodes ? 0 : fleet_find_term(builder->fleet, quota->term);
-    Quantity capacity = term ? fleet_total(builder->fleet, slot, term) : 0;
+    Quantity capacity = term ? fleet_total(builder->fleet, node->slot, term) : 0;
+    Quantity whole = node->former_capacity
+                         ? amount_under_any_name(node->former_capacity, quota->term)
+                         : capacity;
+    UseRuns runs = metering_minds_runs(builder->metering, quota) ? node->runs : (UseRuns){0};
 
-    runs = metering_minds_runs(builder->metering, quota) ? runs : NULL;
     for (int i = 0; i < list_length(builder->metering->timetables); i++) {
         Charge charge = {.budget = source->number, .is_pool = quota->cap->is_pool};
         Tariff *tariff = &kind->tariffs[i];
 
         if (quota->counts_nodes) {
             charge.once = cost_of(builder, source, i, QUANTITY_ONE, runs);
-        } else if (capacity > 0 && source->rates[i]) {
+        } else if (Max(capacity, whole) > 0 && source->rates[i]) {
             charge.term = quota->term;
-            charge.rate = source->rates[i];
+            charge.rate = share_rate(builder, source, i, whole, runs);
             charge.capacity = capacity;
-            charge.alone = charge.is_pool ? 0 : cost_of(builder, source, i, capacity, runs);
+            charge.alone = charge.is_pool ? 0 : cost_of(builder, source, i, whole, runs);
         }
         if (charge.once || charge.term)
             NG_PUSH(tariff->charges, tariff->count, tariff->capacity, charge);
@@ -198,7 +210,8 @@ static int add_group(MeterBuilder *builder, int held, Ref value) {
 
     if (number == count)
         NG_PUSH(builder->meter->groups, count, builder->group_capacity,
-                (MeterGroup){builder->metering->held.names[held]});
+                ((MeterGroup){builder->metering->held.names[held],
+                              .holds = NG_NEW(int, list_length(builder->metering->timetables))}));
     return number;
 }
 
@@ -215,14 +228,22 @@ static bool repeats(Codes values, const Ref *value) {
     return false;
 }
 
-static MeterKind make_kind(MeterBuilder *builder, Slot slot, const UseRuns *runs, bool is_barred) {
+static MeterKind make_kind(MeterBuilder *builder, const NodeFacts *node) {
     const Metering *metering = builder->metering;
+    Slot slot = node->slot;
     MeterKind kind = {NG_NEW(Tariff, list_length(metering->timetables))};
     ListCell *of_cap, *of_quota, *of_source;
     int family = 0;
 
-    NG_FOREACH (tariff, kind.tariffs, is_barred ? list_length(metering->timetables) : 0)
-        NG_PUSH(tariff->charges, tariff->count, tariff->capacity, ((Charge){.once = 1}));
+    for (int i = 0; i < list_length(metering->timetables) && metering_charges_bars(metering); i++) {
+        const MeteredCap *barring = metering_bar(metering, slot, i);
+        Tariff *tariff = &kind.tariffs[i];
+
+        if (barring) {
+            builder->barring = barring;
+            NG_PUSH(tariff->charges, tariff->count, tariff->capacity, ((Charge){.once = 1}));
+        }
+    }
     foreach (of_cap, metering->caps) {
         const MeteredCap *cap = lfirst(of_cap);
         Codes values = cap->quotas ? metering_values(metering, cap, slot) : (Codes){0};
@@ -230,10 +251,10 @@ static MeterKind make_kind(MeterBuilder *builder, Slot slot, const UseRuns *runs
         foreach (of_quota, cap->quotas) {
             family++;
             NG_FOREACH (value, values.items, values.count) {
-                const List *sources = sources_of(builder, lfirst(of_quota), *value, family);
+                const List *sources = sources_of(builder, cap, lfirst(of_quota), *value, family);
 
                 foreach (of_source, repeats(values, value) ? NIL : sources)
-                    add_charges(builder, &kind, lfirst(of_source), slot, runs);
+                    add_charges(builder, &kind, lfirst(of_source), node);
             }
         }
     }
@@ -262,27 +283,23 @@ static void sign_codes(MeterBuilder *builder, Codes codes) {
 static int kind_of(MeterBuilder *builder, Slot slot) {
     const Metering *metering = builder->metering;
     const Allowance *allowance = metering->search->allowance;
-    const UseRuns *runs =
-        builder->needs_runs
-            ? supposed_runs(allowance->supposed, allowance->counts, fleet_id(builder->fleet, slot))
-            : NULL;
+    int64 id = fleet_id(builder->fleet, slot);
+    NodeFacts node = {slot, builder->needs_runs ? allowance_runs(allowance, id) : (UseRuns){0},
+                      builder->needs_capacity ? allowance_capacity(allowance, id) : NULL};
     const void *capacity = builder->needs_capacity ? fleet_capacity(builder->fleet, slot).items : 0;
-    const MeteredCap *barring = metering->held.count ? metering_bar(metering, slot) : NULL;
-    bool is_barred = barring != NULL;
     Meter *meter = builder->meter;
     ListCell *cell;
 
-    builder->barring = barring ? barring : builder->barring;
     builder->signature.length = 0;
-    sign(builder, (uintptr_t[]){(uintptr_t)capacity, is_barred}, 2 * sizeof(uintptr_t));
+    sign(builder, (const void *[]){capacity, node.former_capacity}, 2 * sizeof(void *));
+    for (int i = 0; i < list_length(metering->timetables) && metering_charges_bars(metering); i++)
+        sign(builder, &(bool){metering_bar(metering, slot, i) != NULL}, sizeof(bool));
     foreach (cell, metering->caps)
         if (((const MeteredCap *)lfirst(cell))->quotas)
             sign_codes(builder, metering_values(metering, lfirst(cell), slot));
     for (int held = 0; held < metering->held.count; held++)
         sign_codes(builder, held_values(builder, held, slot));
-    for (size_t i = 0; runs && i < runs->count; i++) {
-        const UseRun *run = &runs->items[i];
-
+    NG_FOREACH (run, node.runs.items, node.runs.count) {
         if (run->during.end <= metering->windows.items->start)
             continue;
         sign(builder, (int64[]){(int64)(intptr_t)run->tally, run->during.start, run->during.end},
@@ -293,7 +310,7 @@ static int kind_of(MeterBuilder *builder, Slot slot) {
     int number =
         name_table_intern(&builder->kinds, builder->signature.data, builder->signature.length);
     if (number == meter->kind_count) {
-        MeterKind kind = make_kind(builder, slot, runs, is_barred);
+        MeterKind kind = make_kind(builder, &node);
         NG_PUSH(meter->kinds, meter->kind_count, builder->kind_capacity, kind);
     }
     return number;
@@ -341,7 +358,7 @@ static void add_cuts(MeterBuilder *builder) {
     ListCell *cell;
 
     foreach (cell, builder->metering->timetables) {
-        const Spans *windows = lfirst(cell);
+        const Spans *windows = &((const Timetable *)lfirst(cell))->windows;
 
         NG_FOREACH (window, windows->items, windows->count) {
             id_list_add(&builder->cuts, window->start);
@@ -375,7 +392,7 @@ static MeterBuilder begin_meter(const Metering *metering, int most_nodes) {
             builder.needs_runs |= metering_minds_runs(metering, quota);
             builder.needs_capacity |= !quota->counts_nodes;
             if (cap_has_all_nodes(cap->cap))
-                sources_of(&builder, quota, 0, family);
+                sources_of(&builder, cap, quota, 0, family);
         }
     }
     return builder;
@@ -448,6 +465,8 @@ bool metering_refuses(const Metering *metering) {
 static CapExcess excess_of(const MeterBuilder *builder, const BudgetSource *source) {
     const Quota *quota = source->gauge->profile.quota;
 
+    if (quota == source->cap->kept_nodes)
+        return (CapExcess){quota->cap, source->cap->bar};
     return (CapExcess){.cap = quota->cap,
                        .quota = quota,
                        .key = source->gauge->key,
@@ -461,11 +480,14 @@ CapExcess metering_check(const Metering *metering, const Placement *placement) {
     const Fleet *fleet = metering->search->fleet;
     int *numbers = NG_NEW(int, placement->count);
     KeyTable slots = {.width = 1};
-    ListCell *cell;
 
     for (int i = 0; i < placement->count; i++) {
         Slot slot = fleet_find_id(fleet, placement->nodes[i].id);
-        const MeteredCap *barring = slot == NO_SLOT ? NULL : metering_bar(metering, slot);
+        const MeteredLeaf *leaf = list_nth(metering->leaves, placement->nodes[i].part - 1);
+        int timetable = leaf->metered.timetable;
+        const MeteredCap *barring = slot == NO_SLOT || timetable == METER_FREE
+                                        ? NULL
+                                        : metering_bar(metering, slot, timetable);
 
         if (barring)
             return (CapExcess){barring->cap, barring->bar};
@@ -480,9 +502,9 @@ CapExcess metering_check(const Metering *metering, const Placement *placement) {
         if (numbers[i] >= 0)
             meter_take(builder.meter, numbers[i], &leaf->metered, &node->share);
     }
-    for_each_from(cell, builder.sources,
-                  1) if (builder.meter->budgets[((const BudgetSource *)lfirst(cell))->number].left <
-                         0) return excess_of(&builder, lfirst(cell));
+    for (int i = 1; i < builder.meter->budget_count; i++)
+        if (builder.meter->budgets[i].left < 0)
+            return excess_of(&builder, list_nth(builder.sources, i));
 
     /* What is left is a barred node in a group that the placement holds. */
     return builder.meter->overdrawn ? (CapExcess){builder.barring->cap, builder.barring->bar}

@@ -8,25 +8,67 @@ typedef struct Gauges {
     List *items;
 } Gauges;
 
+static int append_timetable(Metering *metering, Timetable timetable) {
+    metering->timetables = lappend(
+        metering->timetables, memcpy(palloc(sizeof(Timetable)), &timetable, sizeof(Timetable)));
+    return list_length(metering->timetables) - 1;
+}
+
 static int add_timetable(Metering *metering, const RequestPart *leaf) {
     const Windows *all = &metering->search->windows;
     Spans own = leaf->windows ? *leaf->windows : (Spans){all->count, all->count, all->spans};
-    Spans *windows = NG_NEW(Spans, 1);
+    Spans windows = {0};
 
-    NG_FOREACH (window, own.items, own.count)
-        spans_add(windows, *window);
-    spans_merge(windows);
     for (int i = 0; i < list_length(metering->timetables); i++) {
-        const Spans *known = list_nth(metering->timetables, i);
+        const Spans *known = &metering_timetable(metering, i)->occurrences;
 
-        if (known->count == windows->count &&
-            memcmp(known->items, windows->items, known->count * sizeof(Span)) == 0)
+        if (known->count == own.count &&
+            memcmp(known->items, own.items, own.count * sizeof(Span)) == 0)
             return i;
     }
-    NG_FOREACH (window, windows->items, windows->count)
+    NG_FOREACH (window, own.items, own.count) {
+        spans_add(&windows, *window);
         spans_add(&metering->windows, *window);
-    metering->timetables = lappend(metering->timetables, windows);
-    return list_length(metering->timetables) - 1;
+    }
+    spans_merge(&windows);
+    return append_timetable(metering, (Timetable){windows, own});
+}
+
+/*
+ * Cuts the windows into slices, each of which lies within a timetable or outside it. Each timetable
+ * also gets a slice of its own, which has no time and is charged only for its bars.
+ */
+static void add_slices(Metering *metering) {
+    int count = list_length(metering->timetables);
+
+    if (count == 1) {
+        id_list_add(&metering_timetable(metering, 0)->slices, 0);
+        return;
+    }
+    append_timetable(metering, (Timetable){metering->windows});
+    for (int i = 0; i < count; i++) {
+        const Spans *own = &metering_timetable(metering, i)->windows;
+
+        for (int k = list_length(metering->timetables) - 1; k >= count; k--) {
+            Spans *slice = &metering_timetable(metering, k)->windows;
+            Spans within = spans_within(slice, own), outside = spans_without(slice, own);
+
+            ng_check_interrupts();
+            if (!within.count || !outside.count)
+                continue;
+            *slice = within;
+            append_timetable(metering, (Timetable){outside});
+        }
+    }
+    for (int i = 0, end = list_length(metering->timetables); i < count; i++) {
+        Timetable *whole = metering_timetable(metering, i);
+
+        for (int k = count; k < end; k++)
+            if (spans_within(&metering_timetable(metering, k)->windows, &whole->windows).count)
+                id_list_add(&whole->slices, k);
+        id_list_add(&whole->slices,
+                    append_timetable(metering, (Timetable){.occurrences = whole->occurrences}));
+    }
 }
 
 static TermList joined(TermList a, TermList b) {
@@ -82,47 +124,59 @@ static bool charges_nodes(const Metering *metering, const Quota *quota) {
     return false;
 }
 
-/* Whether the reservation that is being changed has had all the time at which the cap binds it. */
-static bool had_already(const Metering *metering, const Cap *cap, const Spans *held) {
-    Span during = cap->during;
-    Spans wanted = spans_within(&metering->windows, &(Spans){1, 1, &during});
+/* Unless it is part of a series, a window and what it continues are one occurrence. */
+static Spans whole_occurrences(const Metering *metering, const Cap *cap, const Spans *windows) {
+    const Allowance *allowance = metering->search->allowance;
+    const KeptTime *kept = allowance_kept_time(allowance, cap);
+    Spans joined = {0}, whole = {0};
 
-    return !spans_without(&wanted, held).count;
+    if (!kept || allowance->recurs)
+        return *windows;
+    NG_FOREACH (span, kept->lasting.items, kept->lasting.count)
+        spans_add(&joined, *span);
+    NG_FOREACH (window, windows->items, windows->count)
+        spans_add(&joined, *window);
+    spans_merge(&joined);
+    NG_FOREACH (window, windows->items, windows->count)
+        spans_add(&whole, *spans_ending_after(&joined, window->start));
+    return whole;
 }
 
-static CapBar find_bar(const Metering *metering, const Cap *cap) {
-    const Search *search = metering->search;
-    Windows windows = search->windows;
-    CapBar bar = BAR_NONE;
+static void find_bars(const Metering *metering, MeteredCap *metered) {
+    const KeptTime *kept = allowance_kept_time(metering->search->allowance, metered->cap);
+    bool keeps_nodes = kept && kept->is_barred;
 
-    if (search->shape->is_repair)
-        windows = (Windows){(int)metering->windows.count, metering->windows.items};
-    for (int i = 0; i < windows.count && !bar && cap_may_bar(cap); i++)
-        bar = cap_bars(cap, windows.spans[i], search->now);
-    return bar;
-}
+    metered->bars_all = !keeps_nodes;
+    for (int i = 0; i < list_length(metering->timetables); i++) {
+        Spans whole = whole_occurrences(metering, metered->cap,
+                                        &metering_timetable(metering, i)->occurrences);
 
-/* A repair may replace a node that is held for too long with another that the limit matches. */
-static bool spares_repair(const Metering *metering, const MeteredCap *cap) {
-    const Search *search = metering->search;
-    const NodeUses *held = &search->allowance->held;
+        NG_FOREACH (occurrence, whole.items, whole.count) {
+            CapBar bar = cap_bars(metered->cap, *occurrence, metering->search->now);
 
-    if (!search->shape->is_repair || !cap->bar || cap->bar == BAR_NODES)
-        return false;
-    NG_FOREACH (use, held->items, held->count) {
-        Slot slot = fleet_find_id(search->fleet, use->node);
-
-        if (slot != NO_SLOT && !metering_values(metering, cap, slot).count)
-            return false;
+            metered->bar = metered->bar ? metered->bar : bar;
+            if (bar && keeps_nodes)
+                spans_add(&metered->barred, *occurrence);
+            else if (bar)
+                metered->bars[i] = bar;
+        }
+        metered->bars_all &= metered->bars[i] || !whole.count;
     }
-    return true;
+    metered->bars_all &= metered->bar != BAR_NONE;
+    spans_merge(&metered->barred);
+    if (metered->barred.count) {
+        metered->kept_nodes = &kept->quota;
+        metered->quotas = lappend(metered->quotas, unconstify(Quota *, &kept->quota));
+    }
 }
 
 static void add_cap(Metering *metering, const Cap *cap) {
     const Search *search = metering->search;
     MeteredCap *metered = NG_NEW(MeteredCap, 1);
 
-    *metered = (MeteredCap){cap, .bar = find_bar(metering, cap)};
+    *metered = (MeteredCap){cap, .bars = NG_NEW(CapBar, list_length(metering->timetables))};
+    if (cap_may_bar(cap))
+        find_bars(metering, metered);
     NG_FOREACH (quota, cap->quotas, cap->quota_count) {
         bool on_nodes = !quota->bars_nodes && charges_nodes(metering, quota);
 
@@ -138,10 +192,8 @@ static void add_cap(Metering *metering, const Cap *cap) {
         metered->tests[i] =
             property_test_create(search->fleet, cap->matches[i].property, &cap->matches[i]);
     metered->per = cap->per ? fleet_find_term(search->fleet, cap->per) : 0;
-    if (spares_repair(metering, metered))
-        metered->bar = BAR_NONE;
-    metering->has_bars |= metered->bar != BAR_NONE;
-    metering->charges_nodes |= metered->bar && metering->held.count;
+    metering->has_bars |= metered->bar && !metered->kept_nodes;
+    metering->charges_nodes |= metered->kept_nodes || metering_charges_bars(metering);
     metering->caps = lappend(metering->caps, metered);
 }
 
@@ -153,7 +205,14 @@ Metering *metering_begin(const Search *search) {
     add_leaves(metering, search->shape, (MeterPart){0});
     spans_merge(&metering->windows);
     if (!metering->timetables)
-        metering->timetables = list_make1(&metering->windows);
+        append_timetable(metering, (Timetable){0});
+    add_slices(metering);
+    foreach (cell, metering->leaves) {
+        MeterPart *part = &((MeteredLeaf *)lfirst(cell))->metered;
+
+        if (part->timetable != METER_FREE)
+            part->slices = metering_timetable(metering, part->timetable)->slices;
+    }
     foreach (cell, search->allowance->caps) {
         const Cap *cap = lfirst(cell);
 
@@ -166,9 +225,8 @@ Metering *metering_begin(const Search *search) {
 bool metering_minds_runs(const Metering *metering, const Quota *quota) {
     const Allowance *allowance = metering->search->allowance;
 
-    return allowance->counts && !quota->cap->is_pool &&
-           (allowance->has_staying || metering->held.count ||
-            (quota->counts_nodes && metering->has_shared_leaf));
+    return !quota->cap->is_pool && (allowance->staying.count || metering->held.count ||
+                                    (quota->counts_nodes && metering->has_shared_leaf));
 }
 
 Codes metering_values(const Metering *metering, const MeteredCap *cap, Slot slot) {
@@ -201,31 +259,40 @@ const Gauge *metering_gauge(const Metering *metering, const Quota *quota, Ref va
                                             &(PropertyValue){(PropertyKind)entry->kind,
                                                              (int)entry->length, entry->bytes})
                            : "";
-        gauge->tally = allowance_tally(search->allowance, quota, gauge->key);
-        gauge->profile = allowance_profile(search->allowance, quota, gauge->tally);
+
+        const KeptTime *kept = allowance_kept_time(search->allowance, quota->cap);
+        bool is_counted = !kept || quota != &kept->quota;
+        gauge->tally = is_counted ? allowance_tally(search->allowance, quota, gauge->key) : NULL;
+        gauge->profile =
+            is_counted ? allowance_profile(search->allowance, quota, gauge->tally) : kept->profile;
         gauges->items = lappend(gauges->items, gauge);
     }
     MemoryContextSwitchTo(caller);
     return list_nth(gauges->items, number);
 }
 
-/* A repair keeps nodes that end at different times, and the guard judges those that it takes anew.
- */
-static bool may_keep(const Metering *metering, const Cap *cap, Slot slot) {
+/* A limit of no nodes spares one that the changed reservation has had for all that time. */
+static bool may_keep(const Metering *metering, const MeteredCap *cap, Slot slot, int timetable) {
     const Search *search = metering->search;
     Spans held = node_uses_times(&search->allowance->held, fleet_id(search->fleet, slot));
+    Span during = cap->cap->during;
 
-    return held.count && (search->shape->is_repair || had_already(metering, cap, &held));
+    if (cap->bar != BAR_NODES || !held.count)
+        return false;
+
+    Spans wanted = spans_within(&metering_timetable(metering, timetable)->occurrences,
+                                &(Spans){1, 1, &during});
+    return !spans_without(&wanted, &held).count;
 }
 
-const MeteredCap *metering_bar(const Metering *metering, Slot slot) {
+const MeteredCap *metering_bar(const Metering *metering, Slot slot, int timetable) {
     ListCell *cell;
 
     foreach (cell, metering->has_bars ? metering->caps : NIL) {
         const MeteredCap *cap = lfirst(cell);
 
-        if (cap->bar && metering_values(metering, cap, slot).count &&
-            !may_keep(metering, cap->cap, slot))
+        if (cap->bars[timetable] && metering_values(metering, cap, slot).count &&
+            !may_keep(metering, cap, slot, timetable))
             return cap;
     }
     return NULL;
@@ -248,9 +315,9 @@ const Mask *metering_open_nodes(const Metering *metering) {
             open[block] = mask_and(open[block], search->allowed[block]);
         foreach (cell, mask_any(open[block]) ? metering->caps : NIL) {
             const MeteredCap *cap = lfirst(cell);
-            Mask barred = cap->bar ? open[block] : (Mask){0};
+            Mask barred = cap->bars_all ? open[block] : (Mask){0};
 
-            NG_FOREACH (test, cap->tests, cap->bar ? cap->cap->match_count : 0)
+            NG_FOREACH (test, cap->tests, cap->bars_all ? cap->cap->match_count : 0)
                 barred = property_test_block(search->fleet, test, block, barred);
             open[block] = mask_without(open[block], barred);
         }
@@ -260,7 +327,8 @@ const Mask *metering_open_nodes(const Metering *metering) {
 
         if (slot != NO_SLOT && (use == held->items || use->node != use[-1].node) &&
             (!search->allowed || mask_has(&search->allowed[slot / BLOCK_SLOTS], slot)))
-            mask_set(&open[slot / BLOCK_SLOTS], slot, !metering_bar(metering, slot));
+            mask_set(&open[slot / BLOCK_SLOTS], slot,
+                     search->shape->is_repair || !metering_bar(metering, slot, 0));
     }
     return open;
 }

@@ -17,9 +17,26 @@ typedef struct MeteredCap {
     const Cap *cap;
     PropertyTest *tests; /* One for each rule of its `match`. */
     Ref per;
-    CapBar bar;
     List *quotas; /* Those that the request could add to. */
+
+    CapBar bar;    /* Why it refuses some of the request's windows, if it does. */
+    CapBar *bars;  /* For each timetable, why it keeps that off its nodes. */
+    bool bars_all; /* It keeps all leaves off them. */
+
+    /*
+     * A reservation that is past a bar on time may keep as many nodes as it has. Then `bars` are
+     * all BAR_NONE, and this quota counts its nodes within `barred`.
+     */
+    const Quota *kept_nodes;
+    Spans barred;
 } MeteredCap;
+
+/* The windows of some leaves, or a slice of those. */
+typedef struct Timetable {
+    Spans windows;     /* Merged. Quotas charge for these. */
+    Spans occurrences; /* As the request has them. Bars judge these. */
+    IdList slices;     /* As in MeterPart. */
+} Timetable;
 
 typedef struct MeteredLeaf {
     const RequestPart *part;
@@ -29,7 +46,7 @@ typedef struct MeteredLeaf {
 typedef struct Metering {
     const Search *search;
     List *leaves;     /* In the order of a placement's parts. Copies repeat theirs. */
-    List *timetables; /* Each is the Spans of some leaves. */
+    List *timetables; /* Each is a Timetable. The slices come last. */
     Spans windows;    /* Their union. */
     TermList held;    /* The properties whose groups some leaf holds. */
     bool shares_nodes, has_shared_leaf;
@@ -40,6 +57,10 @@ typedef struct Metering {
 
 /* The search must have an allowance. */
 Metering *metering_begin(const Search *search);
+
+static inline Timetable *metering_timetable(const Metering *metering, int number) {
+    return list_nth(metering->timetables, number);
+}
 
 /* Whether a node's own use of the quota can make it cheaper. */
 bool metering_minds_runs(const Metering *metering, const Quota *quota);
@@ -58,8 +79,13 @@ typedef struct Gauge {
 
 const Gauge *metering_gauge(const Metering *metering, const Quota *quota, Ref value);
 
-/* The first cap that keeps the request off the node, or NULL. */
-const MeteredCap *metering_bar(const Metering *metering, Slot slot);
+/* The first cap that keeps a timetable off the node, or NULL. */
+const MeteredCap *metering_bar(const Metering *metering, Slot slot, int timetable);
+
+/* Whether the meter must charge for bars, since closing the barred nodes is not enough. */
+static inline bool metering_charges_bars(const Metering *metering) {
+    return metering->has_bars && (metering->held.count || metering->search->shape->is_repair);
+}
 
 /* The nodes that the search allows, without those that are barred. */
 const Mask *metering_open_nodes(const Metering *metering);

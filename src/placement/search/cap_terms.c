@@ -1,6 +1,7 @@
 /* Refuses a limit or a pool that makes no sense, or names a term that the fleet does not know. */
 #include "caps/caps.h"
 
+#include "access/xact.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -35,6 +36,14 @@ PG_FUNCTION_INFO_V1(nodegroup_check_cap);
 Datum nodegroup_check_cap(PG_FUNCTION_ARGS) {
     if (!CALLED_AS_TRIGGER(fcinfo))
         trigger_call_refuse();
+
+    /* The vocabulary has changed. Reading the caps under it raises if one no longer makes sense. */
+    if (TRIGGER_FIRED_FOR_STATEMENT(((TriggerData *)fcinfo->context)->tg_event)) {
+        CommandCounterIncrement();
+        if (!restore_is_loading())
+            caps_read();
+        return PointerGetDatum(NULL);
+    }
 
     Oid table = RelationGetRelid(((TriggerData *)fcinfo->context)->tg_relation);
     bool is_pool = table == extension_relation("pools");
