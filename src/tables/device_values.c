@@ -7,6 +7,8 @@
 #include "tables/nodes/node_values.h"
 #include "tables/nodes/vocabulary.h"
 
+#define DEVICE_NAME_MAX_BYTES 255
+
 #define LIST_HINT                                                                                  \
     "Write a list such as [{\"name\": \"0\", \"gpu_type\": \"a100\"}, {\"name\": \"1\"}]."
 
@@ -153,6 +155,7 @@ static bool are_equal(JsonbValue *a, JsonbValue *b) {
     return compareJsonbContainers(&JsonbValueToJsonb(a)->root, &JsonbValueToJsonb(b)->root) == 0;
 }
 
+/* A list that was written sets the capacity. Any other is cut or lengthened to it. */
 static bool settle_length(WrittenList *list, bool is_written, Resources *capacity) {
     Quantity amount = resources_amount(capacity, list->term);
     ResourceAmount change = {list->term, list->count * QUANTITY_ONE - amount};

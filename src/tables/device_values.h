@@ -4,8 +4,6 @@
 
 #include "tables/device_json.h"
 
-#define DEVICE_NAME_MAX_BYTES 255
-
 /*
  * Also keeps each list as long as the capacity of its term. A list that was written sets the
  * capacity. Any other follows it: it loses its unavailable devices and then its last ones, or gains

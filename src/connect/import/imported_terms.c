@@ -8,8 +8,7 @@
 
 #include "pg/run_as.h"
 
-/* In these commands $1 is the source, $2 the statements, and $3 what the step before has returned.
- */
+/* In these commands $1 is the source, $2 the statements, and $3 the result of the step before. */
 #define STATED                                                                                     \
     " jsonb_to_recordset($2) AS s (ids bigint[], terms text[], available boolean, is_partial "     \
     "boolean)"                                                                                     \
@@ -87,8 +86,7 @@ Datum imported_terms_replace(PG_FUNCTION_ARGS) {
     return vanished;
 }
 
-/* Finds the record that most of the nodes have, and then all that have it and that the caller sees.
- */
+/* Finds the record that most of the nodes have, and then all visible nodes that have it. */
 PG_FUNCTION_INFO_V1(imported_terms_find_alike);
 Datum imported_terms_find_alike(PG_FUNCTION_ARGS) {
     Datum source = PG_GETARG_DATUM(0);

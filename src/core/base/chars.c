@@ -10,6 +10,19 @@ Chars chars_trim(Chars chars) {
     return chars;
 }
 
+Chars chars_unquote(Chars chars) {
+    if (chars_take_prefix(&chars, "\""))
+        chars_take_suffix(&chars, "\"");
+    return chars;
+}
+
+bool chars_has_only(Chars chars, const char *bytes) {
+    for (size_t at = 0; at < chars.length; at++)
+        if (!strchr(bytes, chars.text[at]))
+            return false;
+    return true;
+}
+
 size_t chars_find_any(Chars chars, const char *bytes) {
     for (size_t at = 0; at < chars.length; at++) {
         ng_check_interrupts_at(at);
@@ -78,6 +91,14 @@ Chars chars_take_item(Chars *rest, const char *separators) {
 Chars chars_take_word(Chars *rest) {
     *rest = chars_trim(*rest);
     return chars_take_item(rest, " \t");
+}
+
+int chars_count_words(Chars chars) {
+    int count = 0;
+
+    for (; chars.length; count++)
+        chars_take_word(&chars);
+    return count;
 }
 
 bool chars_take_line(LineScan *scan, Chars *line) {

@@ -30,7 +30,22 @@ static inline const char *chars_excerpt(Chars chars) {
     return ng_excerpt(chars.text, chars.length);
 }
 
+/* These two copy the text, and end it with a NUL. */
+static inline char *chars_copy(Chars chars) {
+    return ng_copy_text(chars.text, chars.length);
+}
+
+static inline char *chars_lower(Chars chars) {
+    return ng_copy_lower(chars.text, chars.length);
+}
+
 Chars chars_trim(Chars chars);
+
+/* Drops an opening double quote, and then a closing one. */
+Chars chars_unquote(Chars chars);
+
+/* Whether the text has no bytes but the given ones. An empty text has none. */
+bool chars_has_only(Chars chars, const char *bytes);
 
 /* The offset of the first of the given bytes, or the length. */
 size_t chars_find_any(Chars chars, const char *bytes);
@@ -49,6 +64,7 @@ bool chars_take_suffix(Chars *chars, const char *word);
 /* Cuts off what comes before the next of the separators, and returns it trimmed. */
 Chars chars_take_item(Chars *rest, const char *separators);
 Chars chars_take_word(Chars *rest);
+int chars_count_words(Chars chars);
 
 typedef struct LineScan {
     Chars rest;

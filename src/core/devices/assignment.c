@@ -27,8 +27,7 @@ typedef struct Assignment {
     DeviceRooms *rooms;
     DeviceAsk **asks;
     int ask_count;
-    /* Devices with equal fingerprints have the same room at all times, and lie in the same groups.
-     */
+    /* Equal fingerprints mean the same room at all times, and the same groups. */
     uint64_t fingerprints[DEVICES_MAX];
     int64_t steps, limit;
 } Assignment;
@@ -234,7 +233,7 @@ static bool decide_next(Assignment *search, Decision *decision) {
     return ++decision->at < decision->count && search->steps <= search->limit;
 }
 
-/* How many pieces of that size the ask's own pieces leave no room for. */
+/* How many pieces of `size` the ask's own pieces displace, at the least. */
 static int64_t weight_of(const DeviceAsk *ask, int size) {
     PieceRun runs[PIECE_RUNS];
     int64_t weight = 0;

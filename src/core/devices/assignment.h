@@ -18,6 +18,7 @@ typedef struct StepRange {
     int first, end;
 } StepRange;
 
+/* One share that needs devices, with the groups and the times in which it may have them. */
 typedef struct DeviceAsk {
     DeviceDemand demand;
     DeviceGroups groups;

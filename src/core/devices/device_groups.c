@@ -43,20 +43,21 @@ static DeviceSet *devices_with(DevicesByValue *table, const PropertyValue *value
     return &table->sets[number];
 }
 
+/* A device with no value of its own inherits its node's. */
 static DevicesByValue sort_by_value(const DeviceList *list, const char *property,
                                     const PropertyValues *of_node) {
     DevicesByValue table = {0};
-    DeviceSet heirs = device_set_first(list ? list->count : 1);
+    DeviceSet inheriting = device_set_first(list ? list->count : 1);
 
     for (DeviceValue own = {0}; list && device_list_next_value(list, &own);) {
         if (strcmp(own.property, property) != 0)
             continue;
         device_set_add(devices_with(&table, &own.value), own.device);
-        heirs.words[own.device / 64] &= ~((uint64_t)1 << (own.device % 64));
+        inheriting.words[own.device / 64] &= ~((uint64_t)1 << (own.device % 64));
     }
     NG_FOREACH (value, of_node->items, of_node->count) {
         DeviceSet *set = devices_with(&table, value);
-        *set = device_set_or(*set, heirs);
+        *set = device_set_or(*set, inheriting);
     }
     return table;
 }

@@ -1,17 +1,17 @@
 #include "core/fleet/device_pages.h"
 
-void device_pages_open(DevicePages *pages, const Room *room, Ref ref, uint32_t block) {
+void device_pages_open(DevicePages *pages, const Room *room, Ref term, uint32_t block) {
     const Fleet *fleet = room->fleet;
-    const FleetTerm *term = fleet_has_devices(fleet, ref) ? fleet_term(fleet, ref) : NULL;
+    const FleetTerm *stored = fleet_has_devices(fleet, term) ? fleet_term(fleet, term) : NULL;
 
     pages->room = room;
-    pages->term = ref;
+    pages->term = term;
     pages->block = block;
-    pages->lists = term ? column_page(fleet->arena, &term->device_lists, block) : NULL;
+    pages->lists = stored ? column_page(fleet->arena, &stored->device_lists, block) : NULL;
     pages->unsettled = pages->lists ? room_unsettled(room, block) : (Mask){0};
     for (pages->count = 0; pages->lists && pages->count < DEVICES_MAX; pages->count++) {
         pages->pages[pages->count] =
-            column_page(fleet->arena, fleet_device_column(fleet, term, pages->count), block);
+            column_page(fleet->arena, fleet_device_column(fleet, stored, pages->count), block);
         if (!pages->pages[pages->count])
             break;
     }

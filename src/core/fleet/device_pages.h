@@ -15,7 +15,7 @@ typedef struct DevicePages {
 } DevicePages;
 
 /* `term` may be zero. */
-void device_pages_open(DevicePages *pages, const Room *room, Ref ref, uint32_t block);
+void device_pages_open(DevicePages *pages, const Room *room, Ref term, uint32_t block);
 
 /* The same as room_devices, but a settled node's calendar is not read. */
 static inline void device_pages_read(const DevicePages *pages, Slot slot, const DeviceList *list,

@@ -25,8 +25,7 @@ static inline Column *fleet_device_column(const Fleet *fleet, const FleetTerm *t
     return (Column *)arena_at(fleet->arena, term->device_columns) + device;
 }
 
-/* Returns the share, followed by the calendar's terms for those of the devices that the node has.
- */
+/* Returns the share, followed by a calendar term for each of the devices that the node has. */
 const TermAmount *fleet_share_with_devices(const Fleet *fleet, Slot slot, const TermAmount *share,
                                            int *count, const DeviceShares *devices);
 

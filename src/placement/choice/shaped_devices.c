@@ -19,6 +19,7 @@ static const bool *nodes_with_devices(void *state, const char *name) {
     return flags;
 }
 
+/* Lowers what each node has free to what the leaf could take of its devices. */
 static void lower(void *state, const RequestPart *leaf, const char *term, Quantity *amounts) {
     const ShapedNodes *nodes = state;
     DeviceNeed *need = need_of(nodes, leaf, term);
@@ -56,6 +57,7 @@ static uint64 mix_bytes(uint64 hash, const void *bytes, size_t size) {
     return hash_bytes_extended(bytes, (int)size, hash + 1);
 }
 
+/* Nodes with the same hash have devices that are interchangeable for every leaf. */
 static uint64_t kind(void *state, int node) {
     const ShapedNodes *nodes = state;
     Slot slot = nodes->slots[node];

@@ -2,7 +2,7 @@
 
 #include "core/base/sort.h"
 
-/* A part's groups last only until its next look-up, which for one node changes nothing. */
+/* The groups point into the need's cache. They stay valid while only this node is looked up. */
 static DeviceAsk ask_for(DeviceUse *use, Slot slot, const DeviceList *list) {
     DeviceNeed *need = use->need;
     const DeviceShares *held = devices_held_on(need->leaf, fleet_id(need->search->fleet, slot));

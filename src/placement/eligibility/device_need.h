@@ -1,4 +1,4 @@
-/* What one part without parts asks of the devices of single nodes. */
+/* What a leaf of a request asks of the devices of each node, and whether a node can give it. */
 #ifndef NODEGROUP_DEVICE_NEED_H
 #define NODEGROUP_DEVICE_NEED_H
 

@@ -11,6 +11,7 @@
 #include "tables/nodes/vocabulary.h"
 #include "index/claim_reader.h"
 #include "request/request_stored.h"
+#include "reservation/write/allocation_devices.h"
 #include "reservation/write/ledger.h"
 
 typedef struct DeviceFilling {
@@ -155,16 +156,6 @@ static DeviceGroups groups_by(const DeviceFilling *filling, const DeviceRule *ru
     return groups;
 }
 
-/* Without a request that says otherwise, a row's tasks have equal parts of its share. */
-static DeviceDemand demand_of(const Allocation *row, const char *term, const RequestPart *leaf) {
-    Quantity amount = resources_amount(&row->share, term);
-
-    if (leaf && leaf->tasks)
-        return (DeviceDemand){amount, row->tasks, resources_amount(&leaf->per_task, term)};
-    return (DeviceDemand){amount, row->tasks,
-                          row->tasks > 0 && amount % row->tasks == 0 ? amount / row->tasks : 0};
-}
-
 static void set_ranges(const DeviceFilling *filling, const RowRun *run, DeviceAsk *ask) {
     const Occupancy *occupancy = &filling->occupancy;
     StepRange *ranges = NG_NEW(StepRange, run->count);
@@ -188,9 +179,10 @@ static DeviceAsk ask_for(const DeviceFilling *filling, const RowRun *run) {
     const RequestPart *path[REQUEST_MAX_DEPTH + 1];
     int depth = shape ? request_leaf_path(shape, row->part, path) : 0;
     DeviceRule rule = device_rule_of(path, filling->heeds_rules ? depth : 0, filling->term);
-    DeviceAsk ask = {.demand = demand_of(row, filling->term, depth ? path[depth - 1] : NULL),
-                     .groups = groups_by(filling, &rule),
-                     .taken = NG_NEW(DeviceAmount, filling->list->count)};
+    DeviceAsk ask = {
+        .demand = allocation_device_demand(row, filling->term, depth ? path[depth - 1] : NULL),
+        .groups = groups_by(filling, &rule),
+        .taken = NG_NEW(DeviceAmount, filling->list->count)};
 
     if (run->held.count) {
         DeviceAmount *held = NG_NEW(DeviceAmount, filling->list->count);
@@ -325,68 +317,4 @@ bool devices_mend(Allocations rows) {
         row->devices = mended->devices;
     }
     return !exceeds_capacity(&filling, &rows);
-}
-
-/* What a smaller share keeps of the devices that it had. It is nothing if they cannot serve. */
-static DeviceShares trimmed(const Allocation *row, DeviceShares held) {
-    DeviceAmount room[DEVICES_MAX], taken[DEVICES_MAX];
-    DeviceSet all = device_set_first(held.count);
-    DeviceAsk ask = {
-        .demand = demand_of(row, held.items->term, NULL), .groups = {1, &all}, .taken = taken};
-    DeviceShares kept = {0, NG_NEW(DeviceShare, held.count)};
-
-    for (int i = 0; i < held.count; i++)
-        room[i] = held.items[i].amount;
-    devices_assign(&(DeviceRooms){held.count, 1, room}, &ask, 1, &(int64_t){0});
-    for (int i = 0; i < held.count; i++)
-        if (taken[i])
-            kept.items[kept.count++] =
-                (DeviceShare){held.items[i].term, held.items[i].device, taken[i]};
-    return kept;
-}
-
-static void check_written(const Allocation *row, DeviceShares held) {
-    const char *term = held.items->term;
-    int fractions = 0;
-
-    NG_FOREACH (share, held.items, held.count)
-        fractions += share->amount < DEVICE_WHOLE;
-    if (device_shares_sum(&held, term) != resources_amount(&row->share, term) ||
-        fractions - 1 > Max(row->tasks, 0))
-        ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
-                errmsg("allocation on node \"%s\" is invalid: its devices of %s do not make up its "
-                       "share",
-                       row->node, ng_excerpt(term, strlen(term))),
-                errdetail("A share takes a whole device for each whole unit, and its fraction from "
-                          "one more."),
-                errhint("Leave devices out, and they are chosen."));
-}
-
-/* A share that has grown keeps its devices, and the guard adds more. */
-DeviceShares devices_normalized(const Allocation *row, const Allocation *before) {
-    bool is_written = !before || !device_shares_equal(&row->devices, &before->devices);
-    DeviceShares result = {0};
-
-    if (!is_written && row->node_id != before->node_id)
-        return result;
-    for (int at = 0; at < row->devices.count;) {
-        const char *term = row->devices.items[at].term;
-        DeviceShares held = device_shares_of(&row->devices, term);
-
-        at += held.count;
-        if (is_written)
-            check_written(row, held);
-        else if (device_shares_sum(&held, term) > resources_amount(&row->share, term))
-            held = trimmed(row, held);
-        result = device_shares_join(&result, &held);
-    }
-    return result;
-}
-
-bool devices_are_gained(const Allocation *row, const Allocation *before) {
-    NG_FOREACH (item, row->share.items, before->devices.count ? row->share.count : 0)
-        if (device_shares_of(&before->devices, item->term).count &&
-            device_shares_sum(&row->devices, item->term) < item->amount)
-            return true;
-    return !device_shares_within(&row->devices, &before->devices);
 }

@@ -19,10 +19,4 @@ void devices_fill_node(int64 node_id, bool heeds_rules);
  */
 bool devices_mend(Allocations rows);
 
-/* The devices of a row that is being written. `before` is the row that it replaces, or NULL. */
-DeviceShares devices_normalized(const Allocation *row, const Allocation *before);
-
-/* Whether the row has a device that it had not before, or has lost one that its share needs. */
-bool devices_are_gained(const Allocation *row, const Allocation *before);
-
 #endif

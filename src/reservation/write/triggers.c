@@ -17,6 +17,7 @@
 #include "index/claim_reader.h"
 #include "index/view.h"
 #include "caps/cap_guard.h"
+#include "reservation/write/allocation_devices.h"
 #include "reservation/write/device_filling.h"
 #include "reservation/write/ledger.h"
 

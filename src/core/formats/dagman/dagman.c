@@ -14,7 +14,7 @@ static bool read_file(DagmanReader *reader, DagmanScope *scope, const char *path
         return false;
     if (source->is_open)
         return ng_fail(error, NG_INVALID, "file \"%s\" includes itself, which forms a cycle",
-                       ng_excerpt(path, strlen(path)));
+                       job_excerpt(path));
     if (reader->depth == DAGMAN_MAX_DEPTH)
         return ng_fail(error, NG_LIMIT, "DAG files are nested more than %d deep", DAGMAN_MAX_DEPTH);
     if (++reader->file_uses > DAGMAN_MAX_FILE_USES)
@@ -44,7 +44,7 @@ static bool read_options(DagmanReader *reader, const DagmanScope *scope, JobDecl
             declared->done = true;
         else {
             ng_fail(reader->error, NG_SYNTAX, "unexpected \"%s\" after the file name",
-                    ng_excerpt(word, strlen(word)));
+                    job_excerpt(word));
             return ng_hint(reader->error, "Only %s may follow. Comments take a line of their own.",
                            is_job ? "DIR directory, NOOP and DONE" : "DIR directory");
         }
@@ -106,7 +106,7 @@ static bool declare_job(DagmanReader *reader, DagmanScope *scope, const DagmanCo
                           (DagJob){.within = scope->within, .kind = kind});
     NG_PUSH(reader->declarations, reader->declaration_count, reader->declaration_capacity,
             declared);
-    NG_PUSH(scope->own_jobs.items, scope->own_jobs.count, scope->own_jobs.capacity, job);
+    number_list_add(&scope->own_jobs, job);
     if (is_provisioner)
         scope->settings->provisioner = job;
     if (command->keyword != DAGMAN_SUBDAG || declared.noop)
@@ -134,9 +134,9 @@ static bool declare_splice(DagmanReader *reader, const DagmanScope *scope,
         if (reader->dag->jobs[job].within != inner.within || reader->dag->jobs[job].kind != DAG_JOB)
             continue;
         if (!reader->declarations[job].has_parent)
-            NG_PUSH(initial->items, initial->count, initial->capacity, job);
+            number_list_add(initial, job);
         if (!reader->declarations[job].has_child)
-            NG_PUSH(terminal->items, terminal->count, terminal->capacity, job);
+            number_list_add(terminal, job);
     }
     reader->splices[number] = inner.outside;
     return true;

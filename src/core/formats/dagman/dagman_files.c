@@ -1,8 +1,6 @@
 /* Finds the files and the submit descriptions that a DAG names. */
 #include "core/formats/dagman/dagman_reader.h"
 
-#include "core/formats/jobs/job_text.h"
-
 bool dagman_spend_bytes(DagmanReader *reader, size_t bytes) {
     reader->bytes += bytes;
     return reader->bytes <= DAGMAN_MAX_BYTES ||
@@ -49,7 +47,7 @@ bool dagman_list_sources(DagmanReader *reader, const DagmanFile *files, int file
         if (source->file.path && (source->file.length != file->length ||
                                   memcmp(source->file.text, file->text, file->length) != 0))
             return ng_fail(reader->error, NG_INVALID, "file \"%s\" is given with two texts",
-                           ng_excerpt(path, strlen(path)));
+                           job_excerpt(path));
         *source = (DagmanSource){.file = *file, .description = -1};
     }
     return true;
@@ -84,7 +82,7 @@ DagmanSource *dagman_find_source(DagmanReader *reader, const char *directory, co
     if (!missing)
         return source;
     ng_fail(reader->error, NG_INVALID, "file \"%s\" is not among the files given",
-            ng_excerpt(missing, strlen(missing)));
+            job_excerpt(missing));
     ng_hint(reader->error, "Pass its text under that path in the argument \"files\".");
     return NULL;
 }
@@ -118,8 +116,7 @@ static int inline_description(DagmanReader *reader, const char *text) {
     size_t length = strlen(text);
     int known = name_table_intern(&reader->inline_texts, text, length);
     if (known == numbers->count)
-        NG_PUSH(numbers->items, numbers->count, numbers->capacity,
-                add_description(reader, (DagmanFile){NULL, text, length}));
+        number_list_add(numbers, add_description(reader, (DagmanFile){NULL, text, length}));
     return numbers->items[known];
 }
 

@@ -6,8 +6,6 @@
 
 #include "core/base/sort.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 void dagman_qualify(DagmanReader *reader, const DagmanScope *scope, const char *word) {
     reader->name.length = 0;
     ng_text_append(&reader->name, scope->prefix, strlen(scope->prefix));
@@ -20,12 +18,8 @@ bool dagman_locate(NgError *error, const DagmanSource *source, int line) {
         return false;
     error->line = line;
     if (path)
-        error->detail = ng_format("The line is in file \"%s\".", ng_excerpt(path, strlen(path)));
+        error->detail = ng_format("The line is in file \"%s\".", job_excerpt(path));
     return false;
-}
-
-static const char *shown(const char *word) {
-    return ng_excerpt(word, strlen(word));
 }
 
 static const Splice *find_splice(DagmanReader *reader, const DagmanScope *scope, const char *word) {
@@ -40,8 +34,9 @@ static bool find_job(DagmanReader *reader, const DagmanScope *scope, const char 
     if (*job >= scope->first_job && reader->dag->jobs[*job].within == scope->within)
         return true;
     if (find_splice(reader, scope, word))
-        return ng_fail(reader->error, NG_INVALID, "\"%s\" is a splice, not a job", shown(word));
-    ng_fail(reader->error, NG_INVALID, "job \"%s\" is not declared", shown(word));
+        return ng_fail(reader->error, NG_INVALID, "\"%s\" is a splice, not a job",
+                       job_excerpt(word));
+    ng_fail(reader->error, NG_INVALID, "job \"%s\" is not declared", job_excerpt(word));
     return ng_hint(reader->error, "Letter case matters in the names of jobs.");
 }
 
@@ -50,8 +45,8 @@ static bool read_number(const char *word, int64_t *number, NgError *error) {
     errno = 0;
     *number = strtoll(word, &end, 10);
     if (end == word || *end)
-        return ng_fail(error, NG_SYNTAX, "\"%s\" is not a whole number", shown(word));
-    return !errno || ng_fail(error, NG_OUT_OF_RANGE, "%s is out of range", shown(word));
+        return ng_fail(error, NG_SYNTAX, "\"%s\" is not a whole number", job_excerpt(word));
+    return !errno || ng_fail(error, NG_OUT_OF_RANGE, "%s is out of range", job_excerpt(word));
 }
 
 static bool has_room_for_edges(DagmanReader *reader, int64_t more) {
@@ -87,11 +82,11 @@ static bool add_side(DagmanReader *reader, const DagmanScope *scope, const char 
         return false;
     if (!jobs.count)
         return ng_fail(reader->error, NG_INVALID, "splice \"%s\" has no job to %s with",
-                       shown(word), as_child ? "begin" : "end");
+                       job_excerpt(word), as_child ? "begin" : "end");
     if (!has_room_for_edges(reader, (int64_t)side->count + jobs.count))
         return false;
     for (int i = 0; i < jobs.count; i++)
-        NG_PUSH(side->items, side->count, side->capacity, jobs.items[i]);
+        number_list_add(side, jobs.items[i]);
     return true;
 }
 
@@ -119,7 +114,7 @@ static bool link_family(DagmanReader *reader, const DagmanScope *scope,
 static NumberList take_pin(const PinList *pins, int *at, int64_t number) {
     NumberList jobs = {0};
     for (; *at < pins->count && pins->items[*at].number == number; (*at)++)
-        NG_PUSH(jobs.items, jobs.count, jobs.capacity, pins->items[*at].job);
+        number_list_add(&jobs, pins->items[*at].job);
     return jobs;
 }
 
@@ -128,7 +123,7 @@ static bool connect_splices(DagmanReader *reader, const DagmanScope *scope, char
     const Splice *to = find_splice(reader, scope, words[1]);
     if (!from || !to)
         return ng_fail(reader->error, NG_INVALID, "splice \"%s\" is not declared",
-                       shown(words[from ? 1 : 0]));
+                       job_excerpt(words[from ? 1 : 0]));
 
     const PinList *outs = &from->pins_out, *ins = &to->pins_in;
     int out = 0, in = 0;
@@ -139,7 +134,7 @@ static bool connect_splices(DagmanReader *reader, const DagmanScope *scope, char
         NumberList parents = take_pin(outs, &out, number), children = take_pin(ins, &in, number);
         if (!parents.count || !children.count)
             return ng_fail(reader->error, NG_INVALID, "splice \"%s\" has no %s %lld",
-                           shown(words[parents.count ? 1 : 0]),
+                           job_excerpt(words[parents.count ? 1 : 0]),
                            parents.count ? "PIN_IN" : "PIN_OUT", (long long)number);
         if (!link_all(reader, parents, children, false))
             return false;
@@ -170,7 +165,7 @@ static bool find_targets(DagmanReader *reader, const DagmanScope *scope,
     if (!dagman_is_keyword(command->words[0], "ALL_NODES")) {
         if (!find_job(reader, scope, command->words[0], &job))
             return false;
-        NG_PUSH(jobs->items, jobs->count, jobs->capacity, job);
+        number_list_add(jobs, job);
         return true;
     }
     if (!dagman_spend_bytes(reader,
@@ -179,14 +174,14 @@ static bool find_targets(DagmanReader *reader, const DagmanScope *scope,
         return false;
     NG_FOREACH (own, scope->own_jobs.items, scope->own_jobs.count)
         if (is_among_all_nodes(&reader->declarations[*own]))
-            NG_PUSH(jobs->items, jobs->count, jobs->capacity, *own);
+            number_list_add(jobs, *own);
     return true;
 }
 
 static bool read_count(const char *word, int64_t *count, NgError *error) {
     return read_number(word, count, error) &&
            ((*count >= 0 && *count <= DAGMAN_MAX_COUNT) ||
-            ng_fail(error, NG_OUT_OF_RANGE, "%s is not between 0 and %d", shown(word),
+            ng_fail(error, NG_OUT_OF_RANGE, "%s is not between 0 and %d", job_excerpt(word),
                     DAGMAN_MAX_COUNT));
 }
 
@@ -198,8 +193,8 @@ static const char *category_name(DagmanReader *reader, const DagmanScope *scope,
                            : ng_format("%s/%s", reader->dag->names.items[scope->within].text, word);
 
     if (strlen(name) > DAG_JOB_NAME_MAX_BYTES) {
-        ng_fail(reader->error, NG_LIMIT, "category \"%s\" is longer than %d bytes", shown(name),
-                DAG_JOB_NAME_MAX_BYTES);
+        ng_fail(reader->error, NG_LIMIT, "category \"%s\" is longer than %d bytes",
+                job_excerpt(name), DAG_JOB_NAME_MAX_BYTES);
         return NULL;
     }
     return dagman_spend_bytes(reader, strlen(name)) ? name : NULL;
@@ -286,7 +281,7 @@ static bool carry_out(DagmanReader *reader, DagmanScope *scope, const DagmanComm
 }
 
 static int compare_pins(const void *left, const void *right) {
-    return COMPARE(((const Pin *)left)->number, ((const Pin *)right)->number);
+    return NG_COMPARE(((const Pin *)left)->number, ((const Pin *)right)->number);
 }
 
 static void sort_pins(PinList *pins) {
@@ -322,8 +317,8 @@ bool dagman_link_provisioners(DagmanReader *reader) {
 static int compare_edges(const void *left, const void *right) {
     const DagEdge *a = left, *b = right;
     if (a->child != b->child)
-        return COMPARE(a->child, b->child);
-    return a->parent != b->parent ? COMPARE(a->parent, b->parent) : COMPARE(a->weak, b->weak);
+        return NG_COMPARE(a->child, b->child);
+    return a->parent != b->parent ? NG_COMPARE(a->parent, b->parent) : NG_COMPARE(a->weak, b->weak);
 }
 
 void dagman_merge_edges(Dag *dag) {

@@ -10,6 +10,10 @@ typedef struct NumberList {
     int *items;
 } NumberList;
 
+static inline void number_list_add(NumberList *list, int number) {
+    NG_PUSH(list->items, list->count, list->capacity, number);
+}
+
 typedef struct Pin {
     int64_t number;
     int job;
@@ -34,7 +38,7 @@ typedef struct DagmanSource {
 
     /* Some command names it by its whole path, or a file of its name under a directory. */
     bool is_named;
-    const char *stands_for;
+    const char *stands_for; /* It was read in place of the file at this path, which is not given. */
 
     bool is_config, appends_by_default; /* It was read as a CONFIG file, and says so of VARS. */
 } DagmanSource;
@@ -75,8 +79,8 @@ typedef struct PendingCommand {
 typedef struct DagmanScope {
     const char *prefix; /* of its jobs' names */
     const char *directory;
-    int within;
-    int depth; /* So many files lie around it. */
+    int within; /* This is the job that stands for its sub-DAG, or -1. */
+    int depth;  /* So many files lie around it. */
     int first_job;
     NumberList own_jobs;
     int pending_count, pending_capacity;

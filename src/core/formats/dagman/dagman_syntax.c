@@ -185,7 +185,7 @@ static const CommandSyntax *read_keyword(TextScan *line, NgError *error) {
             ng_free(word);
             return &syntaxes[i];
         }
-    ng_fail(error, NG_SYNTAX, "unknown DAG command \"%s\"", ng_excerpt(word, strlen(word)));
+    ng_fail(error, NG_SYNTAX, "unknown DAG command \"%s\"", job_excerpt(word));
     ng_hint(error, "A line starts with a command such as JOB, PARENT or PRIORITY, or with #.");
     return NULL;
 }
@@ -206,8 +206,7 @@ static bool read_description(DagmanSplitter *splitter, DagmanCommand *command) {
             return add_words(line, command, splitter->error);
         }
     ng_fail(splitter->error, NG_SYNTAX, "submit description is not closed");
-    return ng_hint(splitter->error, "End it with a line \"%s\".",
-                   ng_excerpt(closing, strlen(closing)));
+    return ng_hint(splitter->error, "End it with a line \"%s\".", job_excerpt(closing));
 }
 
 static bool fail_on_form(const CommandSyntax *syntax, NgError *error) {

@@ -52,9 +52,9 @@ typedef struct JobSite {
 typedef struct JobReader {
     const JobSite *site;
     NgError error;
-    bool impossible; /* the error is that no amount at all would do */
+    bool impossible; /* The error is that no amount at all would do. */
     int line;
-    const char *rule; /* what is being read, as the user wrote it */
+    const char *rule; /* This is what is being read, as the user wrote it. */
 
     /* The surveys that were made so far, numbered like their terms. */
     NameTable surveyed;
@@ -80,7 +80,7 @@ typedef struct JobDialect {
 #define JOB_DIALECT_COUNT 5
 extern const JobDialect JOB_DIALECTS[JOB_DIALECT_COUNT];
 
-/* The form that the rest take: within the limit, and ended by a NUL. */
+/* Copies a job's text and ends it with a NUL, as the readers need it. Fails if it is too long. */
 const char *job_text(JobReader *reader, const char *text, size_t length);
 
 /* These return NULL with reader->error set. The request is JSON. */

@@ -1,10 +1,12 @@
-/* What does not depend on the machine, such as 2 * 1024, is worked out here. */
+/* A recursive-descent parser that folds constants, such as 2 * 1024, and writes the rest out. */
 #include "core/formats/jobs/job_classad.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "core/base/text_scan.h"
+#include "core/formats/jobs/job_numbers.h"
+#include "core/formats/jobs/job_terms.h"
 
 /* Each operator copies its operands, so the work is counted in bytes of formula made. */
 #define MAX_WORK (64 << 20)
@@ -248,8 +250,7 @@ static ClassAdValue extreme(const char *name, ClassAdArguments arguments) {
     return best;
 }
 
-/* One alternative of a regular expression as a pattern for `like`, or NULL if none matches alike.
- */
+/* The pattern for `like` that matches as a regular expression without | does, or NULL. */
 static const char *like_pattern(const char *at) {
     NgText like = {0};
 

@@ -1,4 +1,5 @@
 /* Tells the dialects apart, and runs a script's reader. */
+#include "core/formats/jobs/job_request.h"
 #include "core/formats/jobs/job_script.h"
 
 const JobDialect JOB_DIALECTS[JOB_DIALECT_COUNT] = {

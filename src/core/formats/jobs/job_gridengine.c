@@ -1,5 +1,7 @@
 /* Grid Engine's #$ directives. */
+#include "core/formats/jobs/job_pattern.h"
 #include "core/formats/jobs/job_script.h"
+#include "core/formats/jobs/job_time.h"
 
 typedef enum GridEngineOption {
     GRIDENGINE_ALLOCATION,
@@ -99,19 +101,20 @@ static const char *const SHORTCUTS[][2] = {{"a", "arch"},
 #define PROCESS_LIMITS "h_core s_core h_cpu s_cpu h_fsize s_fsize h_stack s_stack"
 
 /* What -l and -q ask for: the last of each name. The queues are one setting, named -q. */
-typedef struct Wishes {
+typedef struct ResourceRequests {
     JobSettings settings;
     NgText queues;
-} Wishes;
+} ResourceRequests;
 
 typedef struct GridEngine {
     JobReader *reader;
-    Wishes hard, soft;
-    int soft_line; /* -soft lasts until -hard or the end of its line */
+    JobWords *words;
+    ResourceRequests hard, soft;
+    int soft_line; /* A -soft lasts until -hard, or to the end of its line. */
     JobSetting environment, allocation, start;
 } GridEngine;
 
-static Wishes *current_wishes(GridEngine *job) {
+static ResourceRequests *current_requests(GridEngine *job) {
     return job->soft_line == job->reader->line ? &job->soft : &job->hard;
 }
 
@@ -129,32 +132,28 @@ static void read_resource_list(GridEngine *job, const char *text) {
         const char *value, *name = job_cut(items.items[i], '=', &value);
         if (!job_all_of(name, JOB_NAME_BYTES ".-/") || (value && !*value))
             job_bad_value(job->reader, items.items[i], "name=value, with no blank in it");
-        job_put_setting(job->reader, &current_wishes(job)->settings, full_name(name),
+        job_put_setting(job->reader, &current_requests(job)->settings, full_name(name),
                         value ? value : "true");
     }
 }
 
-static void read_option(GridEngine *job, JobWords *words, const char *name) {
+static void honour(void *state, const JobOption *option, const char *value) {
+    GridEngine *job = state;
     JobReader *reader = job->reader;
-    const JobOption *option = job_find_option(OPTIONS, name);
-    NgText *queues = &current_wishes(job)->queues;
+    JobWords *words = job->words;
+    const char *name = reader->rule;
+    NgText *queues = &current_requests(job)->queues;
 
-    if (!option) {
-        job_unknown_option(reader);
-        return;
-    }
-    int meaning = job_accept_option(reader, option);
-    const char *value = option->takes_value ? job_argument(reader, words) : NULL;
-    switch (meaning) {
+    switch ((GridEngineOption)option->meaning) {
     case GRIDENGINE_ALLOCATION:
         job->allocation = (JobSetting){name, value, reader->line};
         break;
     case GRIDENGINE_BINDING:
-        if (value && job_among(value, "env pe set"))
+        if (job_among(value, "env pe set"))
             job_argument(reader, words);
         break;
     case GRIDENGINE_CLEAR:
-        *job = (GridEngine){.reader = reader};
+        *job = (GridEngine){.reader = reader, .words = words};
         break;
     case GRIDENGINE_ENVIRONMENT:
         job->environment = (JobSetting){value, job_argument(reader, words), reader->line};
@@ -164,7 +163,7 @@ static void read_option(GridEngine *job, JobWords *words, const char *name) {
         break;
     case GRIDENGINE_QUEUES:
         ng_text_printf(queues, "%s%s", queues->data ? "," : "", value);
-        job_put_setting(reader, &current_wishes(job)->settings, name, queues->data);
+        job_put_setting(reader, &current_requests(job)->settings, name, queues->data);
         break;
     case GRIDENGINE_RESOURCES:
         read_resource_list(job, value);
@@ -176,8 +175,6 @@ static void read_option(GridEngine *job, JobWords *words, const char *name) {
         break;
     case GRIDENGINE_START:
         job->start = (JobSetting){name, value, reader->line};
-        break;
-    default:
         break;
     }
 }
@@ -328,9 +325,9 @@ static SlotRange read_slot_range(JobReader *reader, const char *text) {
     return range;
 }
 
+/* An allocation rule is a number of slots for each node, or one of these. */
 #define ON_ONE_NODE 0
 #define ON_ANY_NODES (-1)
-
 #define UNKNOWN_RULE (-2)
 
 /* The slots per node, from -par or else from the site's aliases of the values of "pe". */
@@ -369,11 +366,11 @@ static JobRequest *with_slots(JobReader *reader, const JobRequest *rules,
         job_add_amounts(reader, &share, &amounts->per_host, 1);
     else if (amounts->per_host.count)
         job_set_amounts(request, "per_node", &amounts->per_host);
-    job_set_count(request, as_tasks ? "tasks" : "nodes",
-                  as_tasks       ? slots
-                  : per_node > 0 ? slots / per_node
-                                 : 1);
-    job_set_amounts(request, as_tasks ? "per_task" : "per_node", &share);
+    job_set_shares(request, as_tasks,
+                   as_tasks       ? slots
+                   : per_node > 0 ? slots / per_node
+                                  : 1,
+                   &share);
     job_add_amounts(reader, &pooled, &amounts->pooled_per_slot, slots);
     job_add_amounts(reader, &pooled, &amounts->pooled, 1);
     job_set_pooled(request, &pooled);
@@ -437,12 +434,12 @@ static JobRequest *with_environment(GridEngine *job, JobRequest *rules,
 JobRequest *job_read_gridengine(JobReader *reader, const char *text) {
     JobWords words =
         job_directive_words(reader, text, (JobSyntax){.prefix = "#$", .anywhere = true});
-    GridEngine job = {.reader = reader};
+    GridEngine job = {.reader = reader, .words = &words};
     JobRequest *request = job_request();
     SlotAmounts amounts = {0};
 
     for (const char *option; (option = job_next_option(reader, &words));)
-        read_option(&job, &words, option);
+        job_read_option(reader, &words, job_find_option(OPTIONS, option), NULL, honour, &job);
     *job_amount(reader, &amounts.per_slot, "cpus") = QUANTITY_ONE;
 
     /* Queues may have fewer slots on a host than it has cpus. */

@@ -92,7 +92,7 @@ typedef struct SubmitJob {
 } SubmitJob;
 
 typedef struct Submit {
-    ClassAdScope scope; /* first, to find the rest from it */
+    ClassAdScope scope; /* It comes first, so that own_attribute can find the rest. */
     JobReader *reader;
     SubmitFile file;
     const SubmitNode *node; /* NULL outside a DAG */
@@ -403,8 +403,7 @@ static JobRequest *request_of(const SubmitJob *job) {
     bool as_tasks = job->processes > 1 && job->machines == 1 && !job->is_parallel &&
                     !job_has(request, "exclusive");
 
-    job_set_count(request, as_tasks ? "tasks" : "nodes", job->processes * job->machines);
-    job_set_amounts(request, as_tasks ? "per_task" : "per_node", &job->share);
+    job_set_shares(request, as_tasks, job->processes * job->machines, &job->share);
     return request;
 }
 

@@ -5,8 +5,8 @@
 #include "core/formats/jobs/job_submit.h"
 
 typedef struct SubmitResult {
-    const char
-        *request; /* This is for all the node's processes, or NULL if they need no machine. */
+    /* This is for all the node's processes, or NULL if they need no machine. */
+    const char *request;
     int64_t priority;
 
     /* No variable has changed the result unless its key is here, or submit_is_command holds. */

@@ -1,6 +1,7 @@
 #include "core/formats/jobs/job_jsdl.h"
 
-#include "core/formats/jobs/job_script.h"
+#include "core/formats/jobs/job_options.h"
+#include "core/formats/jobs/job_pattern.h"
 
 #define POSIX_NAMESPACE "http://schemas.ggf.org/jsdl/2005/11/jsdl-posix"
 #define SPMD_NAMESPACE "http://schemas.ogf.org/jsdl/2007/02/jsdl-spmd"
@@ -311,9 +312,7 @@ static void write_default_nodes(Jsdl *job) {
         job_set_count(job->request, "nodes", job_divide_up(job->processes, per_host));
 }
 
-/*
- * The file systems' needs are a minimum for each node, which leaves room for its share of a total.
- */
+/* What the file systems need is a minimum, so that a node can also give its share of a total. */
 static RangeSet disk_of_each(Jsdl *job) {
     if (job->disk)
         return jsdl_range(job->reader, job->disk, QUANTITY_ONE, job->file_system_bytes, true);

@@ -27,4 +27,24 @@ const JobOption *job_find_abbreviated(const JobOption *table, const char *name);
 /* Returns the option's meaning. If that is JOB_REFUSED, it has refused reader->rule. */
 int job_accept_option(JobReader *reader, const JobOption *option);
 
+/* An option, a resource or a command, kept until the whole job has been read. */
+typedef struct JobSetting {
+    const char *name;
+    const char *value; /* This is NULL if it was not given. */
+    int line;
+} JobSetting;
+
+/* Starts zeroed. It keeps the last setting of each name, in whatever letter case. */
+typedef struct JobSettings {
+    int count, capacity;
+    JobSetting *items;
+} JobSettings;
+
+/* NULL if there is none. */
+JobSetting *job_find_setting(const JobSettings *settings, const char *name);
+void job_put_setting(JobReader *reader, JobSettings *settings, const char *name, const char *value);
+
+/* Its value. If it has one, later failures name the setting and its line. */
+const char *job_use(JobReader *reader, const JobSetting *setting);
+
 #endif

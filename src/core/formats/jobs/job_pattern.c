@@ -1,5 +1,4 @@
-/* Conditions on a node's terms: feature expressions, patterns and name=value rules. */
-#include "core/formats/jobs/job_script.h"
+#include "core/formats/jobs/job_pattern.h"
 
 #include <fnmatch.h>
 
@@ -11,7 +10,8 @@ typedef struct JobPattern {
     JobReader *reader;
     const char *property;
     const char *text, *at;
-    bool slurm; /* a comma means "and", operators bind left to right, and there are no wildcards */
+    /* A comma means "and", operators bind from left to right, and there are no wildcards. */
+    bool slurm;
     size_t bytes; /* The formulas of its words so far have so many. */
 } JobPattern;
 

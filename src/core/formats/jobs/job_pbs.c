@@ -28,7 +28,7 @@ static bool add_rule(JobReader *reader, JobList *filters, const char *name, cons
         return true;
     }
     if (job_is(term.name, "arch") && job_among(value, "linux windows"))
-        term.name = "os"; /* what PBS itself reports as the architecture */
+        term.name = "os"; /* PBS reports the operating system as the architecture. */
     const char *condition = job_condition(reader, term, value, JOB_PBS_UNITS);
     if (condition)
         job_push(filters, condition);
@@ -88,7 +88,7 @@ static void read_node_kind(Pbs *pbs, const char *text) {
             processes = job_count(reader, value, 1);
         } else if (value) {
             add_resource(reader, chunk, job_is(name, "cpp") ? "ncpus" : name, value);
-        } else if (i == 0) { /* only the server knows which it is */
+        } else if (i == 0) { /* Only the server knows whether this is a host or a feature. */
             job_push(&chunk->filters,
                      ng_format("%s or %s", job_one_of(reader, "name", job_list_of(name)),
                                has_feature(reader, name)));
@@ -220,8 +220,7 @@ static void read_job_wide_term(Pbs *pbs, const char *name, const char *value, bo
     }
 }
 
-/* Torque takes `file` from each node's disk, where nodes count theirs. In PBS it is only a limit.
- */
+/* Torque takes `file` from each node's disk, if nodes count it. In PBS it is only a limit. */
 static void read_file_size(Pbs *pbs, const char *value, bool selected) {
     JobReader *reader = pbs->reader;
 

@@ -2,7 +2,9 @@
 #ifndef NODEGROUP_JOB_PBS_H
 #define NODEGROUP_JOB_PBS_H
 
+#include "core/formats/jobs/job_pattern.h"
 #include "core/formats/jobs/job_script.h"
+#include "core/formats/jobs/job_time.h"
 
 /* So many equal pieces, each on one node. */
 typedef struct PbsChunk {

@@ -92,8 +92,7 @@ static void add_setting(Pbs *pbs, const char *item, char separator) {
         job_bad_value(pbs->reader, item, "resource=value");
 }
 
-/* A quoted list has lost its quotes, so a word after one of its members is another if nodes have
- * it. */
+/* The quotes of name="a,b" are gone by now. So b belongs to it if some node has that value. */
 static void read_resource_list(Pbs *pbs, const char *text) {
     JobReader *reader = pbs->reader;
     JobList items = job_words(reader, text, ",");
@@ -134,7 +133,9 @@ static void read_attributes(Pbs *pbs, const char *text) {
     }
 }
 
-static void honour(Pbs *pbs, int meaning, const char *value) {
+static void honour(void *state, const JobOption *option, const char *value) {
+    Pbs *pbs = state;
+    int meaning = option->meaning;
     const char *server;
 
     if (meaning == PBS_OPTION_ATTRIBUTES)
@@ -153,24 +154,6 @@ static void honour(Pbs *pbs, int meaning, const char *value) {
 }
 
 void pbs_read_options(Pbs *pbs, JobWords *words) {
-    JobReader *reader = pbs->reader;
-
-    for (const char *word; (word = job_next_option(reader, words));) {
-        if (word[0] != '-' || !word[1])
-            job_unknown_option(reader);
-        while (job_ok(reader) && *++word) {
-            const JobOption *option = job_find_option(OPTIONS, (char[]){'-', *word, '\0'});
-            if (!option) {
-                job_unknown_option(reader);
-                break;
-            }
-            int meaning = job_accept_option(reader, option);
-            honour(pbs, meaning,
-                   !option->takes_value ? ""
-                   : word[1]            ? word + 1
-                                        : job_argument(reader, words));
-            if (option->takes_value)
-                break;
-        }
-    }
+    for (const char *word; (word = job_next_option(pbs->reader, words));)
+        job_read_letters(pbs->reader, words, OPTIONS, word, honour, pbs);
 }

@@ -17,9 +17,8 @@ static bool takes_something(const PbsChunk *chunk) {
 static void write_chunk(const Pbs *pbs, const PbsChunk *chunk, JobRequest *part) {
     bool as_tasks = pbs->arrangement == PBS_FREE && chunk->count > 1 && takes_something(chunk);
 
-    job_set_count(part, as_tasks ? "tasks" : "nodes",
-                  pbs->arrangement == PBS_FREE && !as_tasks ? 1 : chunk->count);
-    job_set_amounts(part, as_tasks ? "per_task" : "per_node", &chunk->share);
+    job_set_shares(part, as_tasks, pbs->arrangement == PBS_FREE && !as_tasks ? 1 : chunk->count,
+                   &chunk->share);
     job_add_filters(part, chunk->filters);
 }
 

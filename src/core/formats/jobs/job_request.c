@@ -142,6 +142,11 @@ void job_set_amounts(JobRequest *request, const char *key, const JobAmounts *amo
             job_set_amount(object, amounts->items[i]);
 }
 
+void job_set_shares(JobRequest *request, bool as_tasks, int64_t count, const JobAmounts *share) {
+    job_set_count(request, as_tasks ? "tasks" : "nodes", count);
+    job_set_amounts(request, as_tasks ? "per_task" : "per_node", share);
+}
+
 void job_set_interval(JobRequest *request, const char *key, int64_t seconds) {
     job_set_text(request, key,
                  seconds < 0 ? "infinity"

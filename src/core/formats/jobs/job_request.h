@@ -2,7 +2,8 @@
 #ifndef NODEGROUP_JOB_REQUEST_H
 #define NODEGROUP_JOB_REQUEST_H
 
-#include "core/formats/jobs/job_text.h"
+#include "core/formats/jobs/job_numbers.h"
+#include "core/formats/jobs/job_terms.h"
 
 typedef struct JobAmount {
     TermMeaning term;
@@ -37,6 +38,9 @@ void job_set_text(JobRequest *request, const char *key, const char *text);
 void job_set_count(JobRequest *request, const char *key, int64_t count);
 void job_set_amount(JobRequest *request, JobAmount item);
 void job_set_amounts(JobRequest *request, const char *key, const JobAmounts *amounts);
+
+/* Asks for so many tasks, or so many nodes, of which each takes the share. */
+void job_set_shares(JobRequest *request, bool as_tasks, int64_t count, const JobAmounts *share);
 
 /* This leaves the key `pooled` out if there are none. */
 void job_set_pooled(JobRequest *request, const JobAmounts *pooled);

@@ -145,3 +145,30 @@ void job_unknown_option(JobReader *reader) {
     else if (*reader->rule != '-')
         ng_hint(&reader->error, "Quote a value that holds spaces, and begin a comment with #.");
 }
+
+void job_read_option(JobReader *reader, JobWords *words, const JobOption *option,
+                     const char *attached, JobOptionHandler honour, void *job) {
+    if (!option) {
+        job_unknown_option(reader);
+        return;
+    }
+
+    int meaning = job_accept_option(reader, option);
+    const char *value = attached              ? attached
+                        : option->takes_value ? job_argument(reader, words)
+                                              : "";
+    if (meaning >= 0)
+        honour(job, option, value);
+}
+
+void job_read_letters(JobReader *reader, JobWords *words, const JobOption *table, const char *word,
+                      JobOptionHandler honour, void *job) {
+    if (word[0] != '-' || !word[1])
+        job_unknown_option(reader);
+    for (bool has_value = false; !has_value && job_ok(reader) && *++word;) {
+        const JobOption *option = job_find_option(table, (char[]){'-', *word, '\0'});
+
+        has_value = option && option->takes_value;
+        job_read_option(reader, words, option, has_value && word[1] ? word + 1 : NULL, honour, job);
+    }
+}

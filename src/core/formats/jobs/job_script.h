@@ -1,9 +1,8 @@
-/* What the shell-script dialects share: directives, times, and rules about a node's terms. */
+/* The directives of a shell script, as words and as options. */
 #ifndef NODEGROUP_JOB_SCRIPT_H
 #define NODEGROUP_JOB_SCRIPT_H
 
 #include "core/formats/jobs/job_options.h"
-#include "core/formats/jobs/job_request.h"
 
 typedef struct JobWord {
     const char *text;
@@ -21,10 +20,10 @@ const char *job_directive(const char *line, const char *prefix);
 
 typedef struct JobSyntax {
     const char *prefix;
-    bool anywhere;      /* else directives end at the first command */
-    bool continues;     /* a final backslash joins the next line */
-    bool may_indent;    /* else the scheduler takes an indented directive for a comment */
-    bool hash_in_words; /* else a # begins a comment even there */
+    bool anywhere;      /* Directives count after the first command too. */
+    bool continues;     /* A final backslash joins the next line. */
+    bool may_indent;    /* An indented directive is not taken for a comment. */
+    bool hash_in_words; /* A # within a word does not begin a comment. */
 } JobSyntax;
 
 /* The words of the directives, unquoted. */
@@ -38,30 +37,18 @@ bool job_has_argument(const JobReader *reader, const JobWords *words);
 const char *job_argument(JobReader *reader, JobWords *words);
 void job_unknown_option(JobReader *reader);
 
-/* Each dialect's durations, in seconds. Negative means no limit. */
-int64_t job_slurm_duration(JobReader *reader, const char *text);
-int64_t job_pbs_duration(JobReader *reader, const char *text);
-int64_t job_gridengine_duration(JobReader *reader, const char *text);
-
-/* Each dialect's points in time, as timestamps. */
-const char *job_slurm_time(JobReader *reader, const char *text);
-const char *job_pbs_time(JobReader *reader, const char *text);
-const char *job_gridengine_time(JobReader *reader, const char *text);
-
-/* The seconds from now until such a time, or 0 if it is past. */
-int64_t job_slurm_delay(JobReader *reader, const char *text);
-
-/* The formula for Slurm's a&(b|c), or for Grid Engine's patterns, which also have ! and *. */
-const char *job_features_formula(JobReader *reader, const char *text);
-const char *job_pattern_formula(JobReader *reader, const char *property, const char *text);
-
-/* For a pattern whose only operators are * and ?. */
-const char *job_wildcard_formula(JobReader *reader, const char *property, const char *pattern);
+/* Carries out an option that is honoured. One that takes no value has an empty one. */
+typedef void (*JobOptionHandler)(void *job, const JobOption *option, const char *value);
 
 /*
- * A formula for name=value about a property or a metric. NULL if it is an amount to take instead,
- * which is so for resources, and for undeclared terms whose value is a number.
+ * Accepts an option that has been looked up, or fails if it is NULL. Unless a value is `attached`
+ * to it, one that needs a value takes the next word.
  */
-const char *job_condition(JobReader *reader, TermMeaning term, const char *value, JobUnits units);
+void job_read_option(JobReader *reader, JobWords *words, const JobOption *option,
+                     const char *attached, JobOptionHandler honour, void *job);
+
+/* The same for each option in a word such as -Vq or -qshort, as getopt would read it. */
+void job_read_letters(JobReader *reader, JobWords *words, const JobOption *table, const char *word,
+                      JobOptionHandler honour, void *job);
 
 #endif

@@ -31,17 +31,13 @@ JobList slurm_job_hosts(JobReader *reader, const char *hostlist) {
 }
 
 static void require_levels(const SlurmJob *job, JobRequest *request) {
-    static const struct {
-        SlurmOption option;
-        const char *property;
-    } levels[] = {{SLURM_SOCKETS_PER_NODE, "sockets"},
-                  {SLURM_CORES_PER_SOCKET, "cores_per_socket"},
-                  {SLURM_THREADS_PER_CORE, "threads_per_core"}};
+    static const char *const properties[SLURM_LEVEL_COUNT] = {"sockets", "cores_per_socket",
+                                                              "threads_per_core"};
 
-    for (size_t i = 0; i < NG_LENGTH(levels); i++) {
-        int64_t least = slurm_job_count(job, levels[i].option);
+    for (int i = 0; i < SLURM_LEVEL_COUNT; i++) {
+        int64_t least = slurm_job_count(job, SLURM_LEVELS[i]);
         if (least > 1)
-            job_add_text(request, "filter", ng_format("%s >= %d", levels[i].property, (int)least));
+            job_add_text(request, "filter", ng_format("%s >= %d", properties[i], (int)least));
     }
 }
 
@@ -219,8 +215,7 @@ typedef struct PartitionGroups {
     PartitionGroup *items;
 } PartitionGroups;
 
-/* All of a job's nodes are in one partition. For one node, those where it is the same are as one.
- */
+/* A job stays in one partition. If it takes one node, partitions with equal requests are joined. */
 static void add_to_group(PartitionGroups *groups, JobRequest *request, bool may_join,
                          const char *name) {
     const char *text = may_join ? job_print(request) : NULL;
@@ -337,16 +332,12 @@ static JobRequest *component_request(const SlurmJob *job) {
 
 /* Of the rules about nodes and their time, these carry over from one component to the next. */
 static void inherit(SlurmJob *job, const SlurmJob *before) {
+    static const SlurmOption inherited[] = {SLURM_EXCLUDE, SLURM_ACCOUNT, SLURM_QOS, SLURM_TIME};
     JobSetting *settings = job->settings;
 
-    if (!settings[SLURM_EXCLUDE].value)
-        settings[SLURM_EXCLUDE] = before->settings[SLURM_EXCLUDE];
-    if (!settings[SLURM_ACCOUNT].value)
-        settings[SLURM_ACCOUNT] = before->settings[SLURM_ACCOUNT];
-    if (!settings[SLURM_QOS].value)
-        settings[SLURM_QOS] = before->settings[SLURM_QOS];
-    if (!settings[SLURM_TIME].value)
-        settings[SLURM_TIME] = before->settings[SLURM_TIME];
+    NG_FOREACH (option, inherited, NG_LENGTH(inherited))
+        if (!settings[*option].value)
+            settings[*option] = before->settings[*option];
     if (!settings[SLURM_MEM].value && !settings[SLURM_MEM_PER_CPU].value &&
         !settings[SLURM_MEM_PER_GPU].value)
         settings[SLURM_MEM] = before->settings[SLURM_MEM];

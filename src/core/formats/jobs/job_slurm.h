@@ -2,7 +2,9 @@
 #ifndef NODEGROUP_JOB_SLURM_H
 #define NODEGROUP_JOB_SLURM_H
 
+#include "core/formats/jobs/job_pattern.h"
 #include "core/formats/jobs/job_script.h"
+#include "core/formats/jobs/job_time.h"
 
 typedef enum SlurmOption {
     SLURM_ACCOUNT,
@@ -49,6 +51,10 @@ typedef enum SlurmOption {
     SLURM_USE_MIN_NODES,
     SLURM_OPTION_COUNT,
 } SlurmOption;
+
+/* The options that count a node's sockets, the cores of a socket and the threads of a core. */
+#define SLURM_LEVEL_COUNT 3
+extern const SlurmOption SLURM_LEVELS[SLURM_LEVEL_COUNT];
 
 typedef struct SlurmJob {
     JobReader *reader;
@@ -99,7 +105,9 @@ typedef struct SlurmCoreKinds {
 /* One for each size of core in the fleet, smallest first, if that can matter. At least one. */
 SlurmCoreKinds slurm_job_core_kinds(const SlurmJob *job, const PartitionRules *partition);
 
-/* How many cpus are held by so many tasks that use so many in all: a node's, or one among others.
+/*
+ * How many cpus are held by `tasks` tasks that use `cpus` in all. With `on_node` they are all that
+ * the job has on a node, and otherwise they may share a core with its other tasks.
  */
 int64_t slurm_cpus_held(const SlurmCores *cores, int64_t tasks, int64_t cpus, bool on_node);
 
@@ -115,7 +123,7 @@ typedef struct SlurmSubset {
 typedef struct SlurmSubsets {
     int count, capacity;
     SlurmSubset *items;
-    SlurmOption option; /* that asks for them */
+    SlurmOption option; /* This option asks for them. */
 } SlurmSubsets;
 
 /* One way to meet a constraint. */

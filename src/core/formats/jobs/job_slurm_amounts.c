@@ -17,6 +17,10 @@ void slurm_shape_refuse(const SlurmShape *shape, SlurmOption option, const char 
     job_refuse(shape->reader, why, advice);
 }
 
+static void refuse_second_type(JobReader *reader) {
+    job_refuse(reader, "A share takes devices of one type.", "Ask for one type of each resource.");
+}
+
 static void match_type(SlurmShape *shape, const char *name, const char *type) {
     JobReader *reader = shape->reader;
     JobRequest *rule =
@@ -28,16 +32,14 @@ static void match_type(SlurmShape *shape, const char *name, const char *type) {
     if (!job_has(rule, "match"))
         job_match(reader, rule, property, job_list_of(type));
     else if (strcmp(job_print(rule), job_print(asked)) != 0)
-        job_refuse(reader, "A share takes devices of one type.",
-                   "Ask for one type of each resource.");
+        refuse_second_type(reader);
 }
 
 static void take_gres(JobReader *reader, JobAmounts *amounts, const char *term, Quantity count) {
     Quantity *amount = job_amount(reader, amounts, term);
 
     if (*amount)
-        job_refuse(reader, "A share takes devices of one type.",
-                   "Ask for one type of each resource.");
+        refuse_second_type(reader);
     *amount = job_ok(reader) ? count : 0;
 }
 
@@ -126,11 +128,8 @@ static int64_t node_count(JobReader *reader, const char *text, int64_t least) {
     return job_count(reader, is_size ? job_number(count) : text, (int)least);
 }
 
-/* With a fixed count of nodes and none of tasks, sbatch puts one on each socket, core or thread
- * named. */
+/* Given a count of nodes but none of tasks, sbatch puts a task on each socket, core or thread. */
 static int64_t implied_tasks_per_node(const SlurmShape *shape) {
-    static const SlurmOption levels[] = {SLURM_SOCKETS_PER_NODE, SLURM_CORES_PER_SOCKET,
-                                         SLURM_THREADS_PER_CORE};
     const JobSetting *settings = shape->job->settings;
     int64_t tasks = 1;
 
@@ -138,8 +137,8 @@ static int64_t implied_tasks_per_node(const SlurmShape *shape) {
         !(shape->least_nodes || settings[SLURM_EXTRA_NODE_INFO].value ||
           settings[SLURM_NODELIST].value))
         return 0;
-    for (size_t i = 0; i < NG_LENGTH(levels); i++) {
-        int64_t count = slurm_job_count(shape->job, levels[i]);
+    NG_FOREACH (level, SLURM_LEVELS, SLURM_LEVEL_COUNT) {
+        int64_t count = slurm_job_count(shape->job, *level);
         tasks = NG_MIN(tasks * NG_MAX(count, 1), JOB_MAX_COUNT);
     }
     return tasks > 1 ? tasks : 0;

@@ -15,10 +15,10 @@ typedef struct SlurmShape {
     int64_t least_nodes, most_nodes;
     int64_t tasks, tasks_per_node;
     int64_t cpus_per_task, cpus_per_gpu, least_cpus;
-    int64_t job_gpus; /* those of --gpus that are not yet shared out */
+    int64_t job_gpus; /* These are those of --gpus that no node or task has yet. */
     Quantity memory_per_cpu, memory_per_gpu;
     bool all_memory, overcommits, takes_fewest_nodes;
-    JobAmounts per_node, per_task; /* as written: cpus and what they imply are added later */
+    JobAmounts per_node, per_task; /* These lack the cpus, and the memory that they bring. */
 } SlurmShape;
 
 static inline Quantity slurm_mebibytes(int64_t count) {

@@ -103,52 +103,38 @@ static const JobOption OPTIONS[] = {
     {0},
 };
 
-static void set_option(SlurmJob *job, JobWords *words, const JobOption *option, const char *value) {
-    JobReader *reader = job->reader;
+const SlurmOption SLURM_LEVELS[SLURM_LEVEL_COUNT] = {SLURM_SOCKETS_PER_NODE, SLURM_CORES_PER_SOCKET,
+                                                     SLURM_THREADS_PER_CORE};
 
-    if (!option) {
-        job_unknown_option(reader);
-        return;
-    }
-    int meaning = job_accept_option(reader, option);
-    if (!value)
-        value = option->takes_value ? job_argument(reader, words) : "";
-    if (meaning >= 0)
-        job->settings[meaning] = (JobSetting){
-            ng_copy_text(option->names, strcspn(option->names, " ")), value, reader->line};
+static void set_option(void *state, const JobOption *option, const char *value) {
+    SlurmJob *job = state;
+
+    job->settings[option->meaning] = (JobSetting){
+        ng_copy_text(option->names, strcspn(option->names, " ")), value, job->reader->line};
 }
 
 static void read_option(SlurmJob *job, JobWords *words, const char *word) {
-    if (job_starts(word, "--")) {
-        const char *value, *name = job_cut(word, '=', &value);
-        set_option(job, words, job_find_abbreviated(OPTIONS, name), value);
-        return;
-    }
-    if (word[0] != '-' || !word[1])
-        job_unknown_option(job->reader);
-    while (job_ok(job->reader) && *++word) {
-        const JobOption *option = job_find_option(OPTIONS, (char[]){'-', *word, '\0'});
-        bool rest_is_value = option && option->takes_value && word[1];
-        set_option(job, words, option, rest_is_value ? word + 1 : NULL);
-        if (rest_is_value)
-            break;
-    }
+    const char *value, *name = job_cut(word, '=', &value);
+
+    if (job_starts(word, "--"))
+        job_read_option(job->reader, words, job_find_abbreviated(OPTIONS, name), value, set_option,
+                        job);
+    else
+        job_read_letters(job->reader, words, OPTIONS, word, set_option, job);
 }
 
 /* -B sockets[:cores[:threads]] sets three options at once. */
 static void spell_out_levels(SlurmJob *job) {
-    static const SlurmOption levels[] = {SLURM_SOCKETS_PER_NODE, SLURM_CORES_PER_SOCKET,
-                                         SLURM_THREADS_PER_CORE};
     const char *all = slurm_job_option(job, SLURM_EXTRA_NODE_INFO);
     JobList counts = all ? job_split(job->reader, all, ":") : (JobList){0};
     JobSetting setting = job->settings[SLURM_EXTRA_NODE_INFO];
 
-    if (counts.count > (int)NG_LENGTH(levels))
+    if (counts.count > SLURM_LEVEL_COUNT)
         job_bad_value(job->reader, all, "sockets[:cores[:threads]]");
     for (int i = 0; i < counts.count && job_ok(job->reader); i++) {
         setting.value = counts.items[i];
-        if (job->settings[levels[i]].line <= setting.line && !job_is(setting.value, "*"))
-            job->settings[levels[i]] = setting;
+        if (job->settings[SLURM_LEVELS[i]].line <= setting.line && !job_is(setting.value, "*"))
+            job->settings[SLURM_LEVELS[i]] = setting;
     }
 }
 

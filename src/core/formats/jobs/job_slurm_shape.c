@@ -5,6 +5,10 @@ static void set_nodes(SlurmShape *shape, int64_t nodes) {
     shape->least_nodes = shape->most_nodes = nodes;
 }
 
+static bool has_fixed_nodes(const SlurmShape *shape) {
+    return shape->least_nodes && shape->least_nodes == shape->most_nodes;
+}
+
 /* The job takes every listed host, unless it is too small for that. */
 static void settle_nodelist(SlurmShape *shape, SlurmSubsets *subsets) {
     const char *hostlist = slurm_job_option(shape->job, SLURM_NODELIST);
@@ -92,7 +96,7 @@ static void settle_sockets(SlurmShape *shape) {
         job_add_text(shape->request, "filter", ng_format("sockets >= %d", (int)needed));
 }
 
-/* Tasks may be spread in any way, unless a node's share hangs on how many it has. */
+/* Tasks may be spread in any way, unless a node's share depends on how many it has. */
 static void settle_tasks(SlurmShape *shape) {
     int64_t cpus = NG_MAX(shape->cpus_per_task, 1), most_cpus = shape->partition->max_cpus_per_node;
     bool has_task_amounts = shape->per_task.count > 1 || slurm_shape_gpus(shape, &shape->per_task);
@@ -161,7 +165,7 @@ static JobAmounts share_of(SlurmShape *shape, int64_t tasks, bool on_node) {
 
     job_add_amounts(reader, &share, &shape->per_task, tasks);
     if (on_node && slurm_shape_gpus(shape, &shape->per_node))
-        *job_amount(reader, &share, "gpus") = 0; /* the node's count is the same GPUs */
+        *job_amount(reader, &share, "gpus") = 0; /* The node's count includes its tasks'. */
     job_add_amounts(reader, &share, &shape->per_node, on_node);
 
     int64_t gpus = slurm_shape_gpus(shape, &share);
@@ -209,7 +213,7 @@ static void write_node_share(SlurmShape *shape, JobRequest *part, int64_t tasks)
 
     if (!shape->all_memory || shape->job_gpus || job_has(shape->request, "devices")) {
         job_set_amounts(part, "per_node", &share);
-        if (shape->job_gpus) /* at least one of the total */
+        if (shape->job_gpus) /* Each node gives at least one GPU of the total. */
             job_set_text(job_object(part, "per_node"), "gpus", "[1,)");
         return;
     }
@@ -269,8 +273,7 @@ static void write_tasks(SlurmShape *shape) {
     }
     JobAmounts per_task = share_of(shape, 1, false);
     write_node_count(shape);
-    job_set_count(shape->request, "tasks", shape->tasks);
-    job_set_amounts(shape->request, "per_task", &per_task);
+    job_set_shares(shape->request, true, shape->tasks, &per_task);
     for (int i = 0; i < per_node.count; i++)
         if (per_node.items[i].amount)
             job_set_amount(job_object(shape->request, "per_node"), per_node.items[i]);
@@ -301,10 +304,10 @@ static void require_memory_for_all(const SlurmShape *shape) {
                                : ""));
 }
 
-/* --gpus over several nodes: a total where nothing hangs on how it is shared, else equal shares. */
+/* --gpus becomes a total if nothing depends on how it is divided, and otherwise equal shares. */
 static void share_out_gpus(SlurmShape *shape, bool in_parts) {
     bool coupled = shape->cpus_per_gpu || shape->memory_per_gpu;
-    bool fixed = shape->least_nodes && shape->least_nodes == shape->most_nodes;
+    bool fixed = has_fixed_nodes(shape);
 
     if (shape->job_gpus < shape->least_nodes)
         slurm_shape_conflict(shape, SLURM_GPUS, "is less than one GPU for each node");
@@ -356,7 +359,7 @@ SlurmFit slurm_job_shape(const SlurmJob *job, const PartitionRules *partition,
     if (shape.all_memory && !job_has(request, "exclusive"))
         job_set_json(request, "exclusive", "true");
 
-    bool fixed = shape.least_nodes && shape.least_nodes == shape.most_nodes;
+    bool fixed = has_fixed_nodes(&shape);
     bool laid_out = fixed && (shape.tasks_per_node || shape.least_nodes == 1 ||
                               shape.least_nodes == shape.tasks);
     if (subsets.count && !fixed) {

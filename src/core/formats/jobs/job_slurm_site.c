@@ -10,8 +10,7 @@ static int64_t count_in(const char *value) {
     return job_all_of(value, JOB_DIGITS) && strlen(value) < 10 ? strtoll(value, NULL, 10) : 0;
 }
 
-/* Importing slurm.conf leaves "partition=value" in a property for each setting. NULL if it has
- * none. */
+/* An import leaves "partition=value" in a property for each setting. NULL if there is none. */
 static const char *setting_of(JobReader *reader, const char *partition, const char *key) {
     JobList items = job_survey(reader, ng_format("partition_%s", key)).values;
     size_t length = strlen(partition);

@@ -1,7 +1,8 @@
 #include "core/formats/jobs/job_submit.h"
 
 #define MAX_COMMANDS 1000
-#define EXPANSION_OVERHEAD 16 /* bytes: empty macros must not be free */
+/* Each expansion counts for so many bytes more, so that empty macros reach the limit too. */
+#define EXPANSION_OVERHEAD 16
 
 static const char *attribute_form(const char *name) {
     return job_starts(name, "my.") ? ng_format("+%s", name + strlen("my.")) : name;
@@ -121,7 +122,8 @@ static void assign(SubmitFile *file, const char *name, const char *value, int li
     }
 }
 
-void submit_assign(SubmitFile *file, const char *name, const char *value) {
+/* Sets a command that no line of the description has. */
+static void preset(SubmitFile *file, const char *name, const char *value) {
     assign(file, name, value, 0, false);
 }
 
@@ -145,16 +147,16 @@ void submit_set_variables(SubmitFile *file, const SubmitNode *node, bool appende
     }
     NG_FOREACH (variable, merged, keys.count)
         if (submit_is_appended(node, variable) == appended)
-            submit_assign(file, variable->key, variable->value);
+            preset(file, variable->key, variable->value);
 }
 
 /* DAGMan's own macros are as they are before a node's first run. */
 void submit_begin_node(SubmitFile *file, const SubmitNode *node) {
-    submit_assign(file, "job", node->name);
-    submit_assign(file, "dag_node_name", node->name);
-    submit_assign(file, "retry", "0");
-    submit_assign(file, "dag_status", "0");
-    submit_assign(file, "failed_count", "0");
+    preset(file, "job", node->name);
+    preset(file, "dag_node_name", node->name);
+    preset(file, "retry", "0");
+    preset(file, "dag_status", "0");
+    preset(file, "failed_count", "0");
     submit_set_variables(file, node, false);
 }
 

@@ -78,8 +78,7 @@ bool submit_read_to_queue(SubmitFile *file);
 const char *submit_key(const char *name);
 const char *submit_bare_name(const char *name);
 
-/* Sets a command as a line of the description would. */
-void submit_assign(SubmitFile *file, const char *name, const char *value);
+/* The command of that name, or NULL. The name is noted in `keys_read` either way. */
 const SubmitCommand *submit_find(SubmitFile *file, const char *name);
 
 /* Sets what DAGMan sets before the description is read: its own macros, and some variables. */

@@ -1,9 +1,9 @@
-/* Durations and points in time, as the batch systems write them. */
+#include "core/formats/jobs/job_time.h"
+
 #include <stdlib.h>
 #include <time.h>
 
 #include "core/base/text_scan.h"
-#include "core/formats/jobs/job_script.h"
 
 #define MINUTE ((int64_t)60)
 #define HOUR (60 * MINUTE)

@@ -36,12 +36,10 @@ static bool read_amount(NodeReader *reader, const char *term, Chars text, Quanti
 }
 
 static bool read_allocatable(NodeReader *reader, Attribute resource) {
-    const char *term = ng_copy_lower(resource.key.text, resource.key.length);
-    TermMeaning meaning = reader->look_up(term);
+    const char *term = chars_lower(resource.key);
+    TermMeaning meaning = reader_resource(reader, term);
     Quantity amount = 0;
 
-    if (meaning.kind != TERM_RESOURCE)
-        meaning = (TermMeaning){.name = term, .unit = QUANTITY_ONE};
     return read_amount(reader, term, resource.value, &amount) &&
            quantity_multiply(amount, meaning.unit, &amount, &reader->error) &&
            reader_add_amount(reader, meaning.name, amount);
@@ -55,7 +53,7 @@ static NodeField field_of(const char *term, Chars value) {
 }
 
 static void read_label(NodeReader *reader, const Attributes *attributes, Attribute label) {
-    NodeField field = field_of(ng_copy_lower(label.key.text, label.key.length), label.value);
+    NodeField field = field_of(chars_lower(label.key), label.value);
     TermMeaning meaning = reader->look_up(field.term);
 
     /* A site's own label "os" stands in place of kubernetes.io/os. */
@@ -65,7 +63,7 @@ static void read_label(NodeReader *reader, const Attributes *attributes, Attribu
 }
 
 static void read_taint(NodeReader *reader, Attribute taint, bool repels) {
-    const char *key = ng_copy_lower(taint.key.text, taint.key.length);
+    const char *key = chars_lower(taint.key);
     NodeField field = field_of(ng_format(repels ? "taint.%s" : "avoid.%s", key), taint.value);
 
     (repels ? reader_force_property : reader_add_property)(reader, field.term, field.kind,

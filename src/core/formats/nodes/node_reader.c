@@ -98,21 +98,33 @@ void reader_add_count(NodeReader *reader, const char *term, int64_t count) {
     reader_add_property(reader, term, FIELD_NUMBER, chars_of(ng_format("%lld", (long long)count)));
 }
 
-bool reader_has_amount(const NodeReader *reader, const char *term) {
+const NodeField *reader_find_field(const NodeFields *fields, const char *term) {
+    NG_FOREACH (field, fields->items, fields->count)
+        if (strcmp(field->term, term) == 0)
+            return field;
+    return NULL;
+}
+
+Quantity *reader_find_amount(const NodeReader *reader, const char *term) {
     NG_FOREACH (item, reader->record.capacity.items, reader->record.capacity.count)
         if (strcmp(item->term, term) == 0)
-            return true;
-    return false;
+            return &item->amount;
+    return NULL;
+}
+
+TermMeaning reader_resource(const NodeReader *reader, const char *name) {
+    TermMeaning meaning = reader->look_up(name);
+
+    return meaning.kind == TERM_RESOURCE ? meaning
+                                         : (TermMeaning){.name = name, .unit = QUANTITY_ONE};
 }
 
 bool reader_add_amount(NodeReader *reader, const char *term, Quantity amount) {
     Resources *capacity = &reader->record.capacity;
+    Quantity *before = reader_find_amount(reader, term);
 
-    for (int i = 0; i < capacity->count; i++) {
-        ResourceAmount *item = &capacity->items[i];
-        if (strcmp(item->term, term) == 0)
-            return quantity_add(item->amount, amount, &item->amount, &reader->error);
-    }
+    if (before)
+        return quantity_add(*before, amount, before, &reader->error);
     NG_PUSH(capacity->items, capacity->count, reader->record.capacity_room,
             (ResourceAmount){term, amount});
     return resources_check_count(capacity->count, &reader->error);

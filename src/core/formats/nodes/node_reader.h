@@ -38,7 +38,8 @@ typedef struct NodeFields {
 typedef struct DeviceRun {
     const char *term;
     Quantity count;
-    NodeField type, place;
+    NodeField type;
+    NodeField place;   /* This is their socket, their file or their address. */
     bool has_identity; /* If one run of a resource has this, all its units are devices. */
 } DeviceRun;
 
@@ -55,7 +56,7 @@ typedef enum Availability {
 
 typedef struct NodeRecord {
     NodeFields properties, metrics;
-    Resources capacity; /* in no order, and with the zeros that the file states */
+    Resources capacity; /* It is in no order, and keeps the zeros that the text states. */
     int capacity_room;
     DeviceRuns devices;
     bool is_partial; /* The source may have left out terms that the node still has. */
@@ -80,13 +81,13 @@ typedef struct NodeReader {
      */
     const char *source;
     NgText restated;
-    Resources licences; /* What the text says that the whole cluster has. It is set as early. */
+    Resources licences; /* The whole cluster has these. They too are set before the first node. */
 
     NodeRecord record;
     const char *file; /* the included file that is being read, or NULL */
     int line;         /* being read, or 0 in a format without lines */
     int node_count;
-    NgError error; /* once a function has returned false; its line is `line` */
+    NgError error; /* This is set once a function has returned false, and lies at `line`. */
 } NodeReader;
 
 void reader_start_node(NodeReader *reader);
@@ -110,7 +111,14 @@ void reader_add_count(NodeReader *reader, const char *term, int64_t count);
 /* The kind of a value in a format that has no types. */
 FieldKind reader_kind_of(Chars text);
 
-bool reader_has_amount(const NodeReader *reader, const char *term);
+/* The first value of the term, or NULL. */
+const NodeField *reader_find_field(const NodeFields *fields, const char *term);
+
+/* The record's amount of the term, or NULL if the text has not stated one. */
+Quantity *reader_find_amount(const NodeReader *reader, const char *term);
+
+/* The resource that a name stands for. Any other name is taken for a resource of its own. */
+TermMeaning reader_resource(const NodeReader *reader, const char *name);
 
 /* Adds to what the record has of the term. */
 bool reader_add_amount(NodeReader *reader, const char *term, Quantity amount);

@@ -105,7 +105,7 @@ static void observe_resource(PbsResources *all, Attribute attribute) {
 }
 
 static bool read_resource(NodeReader *reader, PbsResources *all, Attribute attribute) {
-    const char *name = ng_copy_lower(attribute.key.text, attribute.key.length);
+    const char *name = chars_lower(attribute.key);
     const PbsResource *resource = find_resource(all, attribute.key);
     TermMeaning meaning = reader->look_up(name);
     Chars value = attribute.value;
@@ -147,11 +147,11 @@ static bool read_status(NodeReader *reader, Chars status) {
                                : chars_is(key, "totmem") ? "virtual_memory"
                                                          : NULL;
 
-        if (value.length && value.text[0] == '?') /* what the node could not find out */
+        if (value.length && value.text[0] == '?') /* The node could not find it out. */
             continue;
         if (metric && !reader_add_metric(reader, metric, value, QUANTITY_ONE))
             return false;
-        if (resource && !reader_has_amount(reader, resource) &&
+        if (resource && !reader_find_amount(reader, resource) &&
             !add_resource(reader, resource, value, QUANTITY_ONE))
             return false;
         if (chars_is(key, "opsys|arch"))
@@ -242,8 +242,7 @@ static bool read_use(NodeReader *reader, const Attributes *attributes) {
             "|default_shared|default_excl|default_exclhost|ignore_excl|force_excl|force_exclhost"))
         return attribute_fail(reader, "sharing", sharing, "a way of sharing that PBS has");
     if (!chars_is(sharing, "default_shared"))
-        reader_add_property(reader, "sharing", FIELD_STRING,
-                            chars_of(ng_copy_lower(sharing.text, sharing.length)));
+        reader_add_property(reader, "sharing", FIELD_STRING, chars_of(chars_lower(sharing)));
     if (reader_is_plain_number(priority))
         reader_add_property(reader, "priority", FIELD_NUMBER, priority);
     if (has_own_value(partition))
@@ -253,7 +252,7 @@ static bool read_use(NodeReader *reader, const Attributes *attributes) {
 }
 
 static bool add_unless_known(NodeReader *reader, const char *term, Chars text) {
-    return reader_has_amount(reader, term) || chars_is(text, VARIOUS) ||
+    return reader_find_amount(reader, term) || chars_is(text, VARIOUS) ||
            reader_add_resource(reader, term, text, QUANTITY_ONE);
 }
 
@@ -330,7 +329,7 @@ static Chars with_continuations(LineScan *lines, size_t name_indent, Chars value
 typedef struct PbsText {
     LineScan lines;
     NodeListing nodes;
-    ListedNode *node; /* that is being read; NULL between a name and its first attribute */
+    ListedNode *node; /* This is NULL between a name and its first attribute. */
     Chars name;
     int name_line;
     size_t name_indent;

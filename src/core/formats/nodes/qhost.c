@@ -7,8 +7,7 @@
 
 #define UNKNOWN_SIZE (-1)
 
-/* The columns, under their names in the text and in XML. qhost -F shows them among the complexes
- * too. */
+/* The columns, under their names in the text and in XML. qhost -F repeats them as complexes. */
 #define COLUMNS                                                                                    \
     "ARCH|arch_string|NCPU|NPROC|num_proc|NSOC|m_socket|NCOR|m_core|NTHR|m_thread|LOAD|load_avg|"  \
     "NLOAD|np_load_avg|MEMTOT|mem_total|MEMUSE|mem_used|SWAPTO|swap_total|SWAPUS|swap_used"
@@ -71,10 +70,7 @@ static bool read_size(NodeReader *reader, const char *term, Chars text, Quantity
 static void add_size(NodeReader *reader, const char *term, Quantity size) {
     NodeField field = {.term = term, .kind = FIELD_NUMBER, .text = chars_of("1"), .unit = size};
 
-    NG_FOREACH (stated, reader->record.metrics.items, reader->record.metrics.count)
-        if (strcmp(stated->term, term) == 0)
-            return;
-    if (size >= 0)
+    if (size >= 0 && !reader_find_field(&reader->record.metrics, term))
         reader_add_field(&reader->record.metrics, field);
 }
 
@@ -92,7 +88,7 @@ static bool read_memory(NodeReader *reader, const Attributes *attributes) {
     add_size(reader, "swap_total", swap);
     add_size(reader, "swap_used", swap_used);
     add_size(reader, "swap_free", swap_used >= 0 ? swap - swap_used : UNKNOWN_SIZE);
-    return total < 0 || reader_has_amount(reader, "memory") ||
+    return total < 0 || reader_find_amount(reader, "memory") ||
            reader_add_amount(reader, "memory", total);
 }
 
@@ -104,12 +100,12 @@ static bool read_consumable(NodeReader *reader, TermMeaning term, Chars value, b
         !(is_size ? read_size(reader, term.name, value, &amount)
                   : reader_quantity(reader, term.name, value, term.unit, &amount)))
         return false;
-    return reader_has_amount(reader, term.name) || reader_add_amount(reader, term.name, amount);
+    return reader_find_amount(reader, term.name) || reader_add_amount(reader, term.name, amount);
 }
 
 /* `origin` is the second letter before the name. */
 static bool read_complex(NodeReader *reader, char origin, Chars name, Chars value) {
-    const char *lower = ng_copy_lower(name.text, name.length);
+    const char *lower = chars_lower(name);
     TermMeaning term = reader->look_up(lower);
 
     /* A map of resources shows their ids after their number: 2(0 1). */
@@ -179,10 +175,11 @@ static bool read_queues(NodeReader *reader, const Attributes *attributes) {
         record->availability = NODE_UNAVAILABLE;
         record->reason = chars_of("has no open queue");
     }
-    NG_FOREACH (amount, record->capacity.items, record->capacity.count)
-        if (strcmp(amount->term, "slots") == 0)
-            amount->amount = NG_MIN(amount->amount, total);
-    return reader_has_amount(reader, "slots") || reader_add_amount(reader, "slots", total);
+
+    Quantity *stated = reader_find_amount(reader, "slots");
+    if (stated)
+        *stated = NG_MIN(*stated, total);
+    return stated || reader_add_amount(reader, "slots", total);
 }
 
 static void read_properties(NodeReader *reader, const Attributes *attributes) {
@@ -252,8 +249,7 @@ static bool read_row(NodeReader *reader, Chars header, Chars row, Attributes *at
                    row.length ? "more" : "fewer");
 }
 
-/* Reads a line such as "hc:gpu=2" from -F, or "all.q BIP 0/2/16 d" from -q. False if it is neither.
- */
+/* Reads a line such as "hc:gpu=2" from -F, or "all.q BIP 0/2/16 d" from -q, if it is one. */
 static bool parse_detail(Chars line, Attribute *detail) {
     if (chars_take_prefix(&line, "Host Resource(s):"))
         line = chars_trim(line);
@@ -282,13 +278,6 @@ static bool is_rule(Chars line) {
     return line.length == 0;
 }
 
-static int count_words(Chars line) {
-    int count = 0;
-    for (; line.length; count++)
-        chars_take_word(&line);
-    return count;
-}
-
 static bool read_text(NodeReader *reader, Chars body) {
     LineScan lines = {.rest = body};
     NodeListing nodes = {0};
@@ -301,7 +290,7 @@ static bool read_text(NodeReader *reader, Chars body) {
     } while (!recognizes(header));
 
     size_t indent = lines.indent;
-    int columns = count_words(header);
+    int columns = chars_count_words(header);
     Attributes *host = &global;
     while (chars_take_line(&lines, &line)) {
         Chars rest = line, name = chars_take_word(&rest);
@@ -315,8 +304,9 @@ static bool read_text(NodeReader *reader, Chars body) {
         }
 
         /* The option -j lists jobs under a host, indented by three or more. */
-        if (lines.indent > indent + 2 || (lines.indent > indent && count_words(line) != columns) ||
-            is_rule(line) || recognizes(line) || strchr("#$", line.text[0]))
+        if (lines.indent > indent + 2 ||
+            (lines.indent > indent && chars_count_words(line) != columns) || is_rule(line) ||
+            recognizes(line) || strchr("#$", line.text[0]))
             continue;
 
         ListedNode *node = chars_is(name, "global") ? NULL : node_listing_add(reader, &nodes, name);

@@ -19,9 +19,7 @@ typedef struct CsvTable {
 
 static bool recognizes(Chars line) {
     while (line.length) {
-        Chars cell = chars_take_item(&line, ",;\t|");
-        if (chars_take_prefix(&cell, "\""))
-            chars_take_suffix(&cell, "\"");
+        Chars cell = chars_unquote(chars_take_item(&line, ",;\t|"));
         if (csv_name_column(&(CsvRow){.cells = &cell, .width = 1}) == 0)
             return line.length && !chars_has_any(line, "=");
     }

@@ -135,8 +135,7 @@ static bool looks_like_data(const CsvSample *sample, int header) {
     return row->filled == 1 && !chars_is(row->cells[0], "nodes|hosts|names|server|machine");
 }
 
-/* What the text is if its first row has this cell, which heads no column of an inventory; or NULL.
- */
+/* If no inventory could have this heading, it says what the text may be instead. Otherwise NULL. */
 static const char *foreign_text(Chars cell, bool has_name_heading) {
     if (chars_is(cell, "jobid|job id|job-id|job_id|jobidraw"))
         return "a list of jobs";
@@ -153,8 +152,7 @@ static const char *foreign_text(Chars cell, bool has_name_heading) {
     return NULL;
 }
 
-/* A text is read as CSV if nothing else recognizes it, so it may be in a format that nothing reads.
- */
+/* Whatever no format recognizes is read as CSV, so the text may be no inventory at all. */
 static bool check_not_foreign(NodeReader *reader, const CsvRow *header) {
     bool has_name_heading = csv_name_column(header) >= 0;
 

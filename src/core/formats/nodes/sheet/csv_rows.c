@@ -90,9 +90,8 @@ static bool is_rule(const CsvRow *row) {
     size_t length = 0;
 
     NG_FOREACH (cell, row->cells, row->width) {
-        for (size_t i = 0; i < cell->length; i++)
-            if (!strchr("-=+:", cell->text[i]))
-                return false;
+        if (!chars_has_only(*cell, "-=+:"))
+            return false;
         length = NG_MAX(length, cell->length);
     }
     return length > 1;

@@ -1,7 +1,6 @@
 #include "core/formats/nodes/sheet/sheet_column.h"
 
-#include <stdlib.h>
-
+#include "core/base/sort.h"
 #include "core/base/text_scan.h"
 #include "core/formats/text/measure.h"
 #include "core/formats/text/sheet_number.h"
@@ -73,7 +72,7 @@ static TermMeaning look_up_with_unit(const NodeReader *reader, const char *simpl
 
     Chars stem = {simple, (size_t)(last - simple)};
     chars_take_suffix(&stem, "_in");
-    TermMeaning meaning = reader->look_up(ng_copy_text(stem.text, stem.length));
+    TermMeaning meaning = reader->look_up(chars_copy(stem));
     meaning.unit = multiplier * QUANTITY_ONE;
     return meaning;
 }
@@ -168,10 +167,7 @@ static void observe_fraction(SheetColumn *column, Chars cell) {
 
 /* Such as 007 or 1,234. Its column holds labels, whose other numbers are no amounts either. */
 static bool is_label_number(Chars cell) {
-    for (size_t i = 0; i < cell.length; i++)
-        if (!text_is_digit(cell.text[i]) && !strchr(".,+-", cell.text[i]))
-            return false;
-    return chars_has_any(cell, "0123456789");
+    return chars_has_only(cell, "0123456789.,+-") && chars_has_any(cell, "0123456789");
 }
 
 void sheet_observe(const NodeReader *reader, SheetColumn *column, Chars cell, bool is_label) {
@@ -375,7 +371,7 @@ const char *sheet_source(const char *format, const SheetColumn *columns, int cou
     NG_FOREACH (column, columns, count)
         if (column->use < COLUMN_NAME)
             terms[term_count++] = column->term;
-    qsort((void *)terms, term_count, sizeof(*terms), compare_terms);
+    ng_sort((void *)terms, term_count, sizeof(*terms), compare_terms);
     ng_text_printf(&source, "%s", format);
     NG_FOREACH (term, terms, term_count)
         ng_text_printf(&source, " %s", *term);
@@ -445,7 +441,7 @@ bool sheet_finish_node(NodeReader *reader) {
     Chars sockets, cores, threads = chars_of("1");
     Quantity cpus;
 
-    if (reader_has_amount(reader, "cpus") || !find_count(&reader->record, "sockets", &sockets) ||
+    if (reader_find_amount(reader, "cpus") || !find_count(&reader->record, "sockets", &sockets) ||
         !find_count(&reader->record, "cores_per_socket", &cores))
         return true;
     find_count(&reader->record, "threads_per_core", &threads);

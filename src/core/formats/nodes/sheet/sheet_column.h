@@ -35,12 +35,12 @@ typedef struct SheetColumn {
     bool is_known;   /* to the vocabulary, or as a column of nodes */
 
     /* What has been observed. */
-    int number_count, stray_count; /* a stray is any other cell */
-    int boolean_count, word_count; /* strays that are true or false, and others with no digit */
+    int number_count, stray_count; /* A stray is a cell that is no number. */
+    int boolean_count, word_count; /* These strays are true or false, or else have no digit. */
     bool has_label;                /* a cell in quotes, or a number that must keep its form */
     bool has_padded_fraction, has_mixed_fractions;
     size_t fraction_digits;
-    int ruled_out;          /* marks */
+    int ruled_out;          /* Some cell cannot be read with these decimal marks. */
     Chars stray, ambiguous; /* the first of each */
     int stray_line, ambiguous_line;
 
@@ -70,8 +70,7 @@ const char *sheet_source(const char *format, const SheetColumn *columns, int cou
 /* `is_repeat` if the record may have the column's term already. */
 bool sheet_store(NodeReader *reader, SheetColumn *column, Chars cell, bool is_repeat);
 
-/* Call this after a node's cells. It works out the cpus from the sockets, if no cell has given
- * them. */
+/* Call this after a node's cells. If none has given the cpus, they follow from the sockets. */
 bool sheet_finish_node(NodeReader *reader);
 
 /* Whether a cell holds the sum of its resource so far, or since the latest row of totals. */

@@ -1,5 +1,4 @@
-/* Turns "this line lists those hosts" around: for each name, the numbers of the lines that list it.
- */
+/* An inverted index of hostlists: for each name, the numbers of the lines that list it. */
 #ifndef NODEGROUP_NAME_LINKS_H
 #define NODEGROUP_NAME_LINKS_H
 

@@ -89,9 +89,7 @@ static Chars take_cell(const SinfoHeader *header, Chars *rest) {
 
     Chars cell = chars_trim(chars_before(*rest, end));
     *rest = chars_from(*rest, end + 1);
-    if (chars_take_prefix(&cell, "\""))
-        chars_take_suffix(&cell, "\"");
-    return cell;
+    return chars_unquote(cell);
 }
 
 int sinfo_column_of(const SinfoHeader *header, const char *headings) {
@@ -134,10 +132,7 @@ bool sinfo_is_header(Chars line) {
 
 /* Whether the text is no more than a rule or empty cells. */
 static bool is_blank(Chars text) {
-    for (size_t i = 0; i < text.length; i++)
-        if (!strchr("-=+\" " DELIMITERS, text.text[i]))
-            return false;
-    return true;
+    return chars_has_only(text, "-=+\" " DELIMITERS);
 }
 
 static bool fail_row(NodeReader *reader, const char *comparison) {
@@ -151,11 +146,9 @@ static bool fail_row(NodeReader *reader, const char *comparison) {
  * A row lacks words where it has no reservation, or no nodes.
  */
 static bool split_aligned(NodeReader *reader, const SinfoHeader *header, Chars line, Chars *cells) {
-    int surplus = -header->count;
+    int surplus = chars_count_words(line) - header->count;
     int free_text = sinfo_column_of(header, "REASON|COMMENT|EXTRA");
 
-    for (Chars rest = line; rest.length; surplus++)
-        chars_take_word(&rest);
     if (surplus > 0 && free_text < 0)
         return fail_row(reader, "more");
     for (int i = 0; i < header->count; i++) {

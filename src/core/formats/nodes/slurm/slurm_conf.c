@@ -24,8 +24,7 @@ static bool recognizes(Chars line) {
     return slurm_line_starts(line, "NodeName");
 }
 
-/* Keeps only the last value of each key, so that the settings stay few however many lines set them.
- */
+/* Keeps only the last value of each key, so that many lines still leave few settings. */
 static void merge(Attributes *settings, const Attributes *later) {
     NG_FOREACH (attribute, later->items, later->count) {
         int kept = 0;
@@ -125,7 +124,7 @@ static bool read_licences(NodeReader *reader, Chars list) {
     reader->licences = (Resources){0};
     while (list.length) {
         Chars count = chars_take_item(&list, ",;"), name = chars_take_item(&count, ":*");
-        ResourceAmount licence = {ng_copy_text(name.text, name.length), QUANTITY_ONE};
+        ResourceAmount licence = {chars_copy(name), QUANTITY_ONE};
 
         if (count.length &&
             !quantity_parse(count.text, count.length, &licence.amount, &reader->error))

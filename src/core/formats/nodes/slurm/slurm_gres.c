@@ -13,24 +13,14 @@ static const AttributeRule gres_conf_rules[] = {
     {ATTRIBUTE_INERT, .keys = "Count|Cores|CPUs|Flags|Link|Links|UUID"},
     {0}};
 
-static TermMeaning resource_named(NodeReader *reader, const char *name) {
-    TermMeaning meaning = reader->look_up(name);
-
-    return meaning.kind == TERM_RESOURCE ? meaning
-                                         : (TermMeaning){.name = name, .unit = QUANTITY_ONE};
-}
-
 static Quantity amount_of(NodeReader *reader, const char *name) {
-    const char *term = resource_named(reader, name).name;
+    const Quantity *amount = reader_find_amount(reader, reader_resource(reader, name).name);
 
-    NG_FOREACH (item, reader->record.capacity.items, reader->record.capacity.count)
-        if (strcmp(item->term, term) == 0)
-            return item->amount;
-    return 0;
+    return amount ? *amount : 0;
 }
 
 static DeviceRun run_of(NodeReader *reader, const char *name, Chars type, Quantity count) {
-    return (DeviceRun){.term = resource_named(reader, name).name,
+    return (DeviceRun){.term = reader_resource(reader, name).name,
                        .count = count,
                        .type = {.term = ng_format("%s_type", name), .text = type}};
 }
@@ -78,12 +68,12 @@ static bool read_one_gres(NodeReader *reader, Chars gres, Chars sockets) {
                            chars_excerpt(part), chars_excerpt(written));
     }
 
-    const char *name = ng_copy_lower(written.text, written.length);
+    const char *name = chars_lower(written);
     reader_add_property(reader, ng_format("%s_type", name), FIELD_STRING, type);
     if (!is_consumed)
         return add_property_count(reader, name, count);
 
-    TermMeaning resource = resource_named(reader, name);
+    TermMeaning resource = reader_resource(reader, name);
     Quantity before = amount_of(reader, name);
     if (!reader_add_resource(reader, resource.name, count, resource.unit))
         return false;
@@ -186,7 +176,7 @@ static bool apply_line(NodeReader *reader, const Attributes *line) {
     Chars written = attributes_get(line, "Name"), type = attributes_get(line, "Type");
     Chars files = attributes_get(line, "File|Files"),
           of_one = attributes_get(line, "MultipleFiles");
-    const char *name = ng_copy_lower(written.text, written.length);
+    const char *name = chars_lower(written);
     Hostlist paths;
 
     if (!chars_is(attributes_get(line, "AutoDetect"), "|off"))

@@ -55,13 +55,6 @@ static Chars value_of(const struct PartitionSetting *setting, const Attributes *
     return attributes_get(from, setting->key);
 }
 
-static bool is_time(Chars text) {
-    for (size_t i = 0; i < text.length; i++)
-        if (!strchr("0123456789:-", text.text[i]))
-            return false;
-    return true;
-}
-
 static bool read_setting(NodeReader *reader, const struct PartitionSetting *setting, Chars value,
                          SlurmPartition *partition) {
     int64_t count;
@@ -69,7 +62,7 @@ static bool read_setting(NodeReader *reader, const struct PartitionSetting *sett
     if (chars_is(value, setting->kind == SETTING_NAMES ? "" : "|infinite|unlimited|-1|n/a") ||
         chars_is(value, setting->unset))
         return true;
-    if (setting->kind == SETTING_TIME && !is_time(value))
+    if (setting->kind == SETTING_TIME && !chars_has_only(value, "0123456789:-"))
         return attribute_fail(reader, setting->key, value, "a time such as 1-12:00:00");
     if (setting->kind == SETTING_COUNT && !slurm_read_count(reader, setting->key, value, &count))
         return false;
@@ -177,11 +170,7 @@ void slurm_partition_join(NodeReader *reader, const SlurmPartition *partition) {
 }
 
 void slurm_partition_finish(NodeReader *reader, Chars default_name) {
-    bool has_partition = false;
-
-    NG_FOREACH (field, reader->record.properties.items, reader->record.properties.count)
-        has_partition |= strcmp(field->term, "partitions") == 0;
-    if (!has_partition)
+    if (!reader_find_field(&reader->record.properties, "partitions"))
         reader_force_property(reader, "no_partition", FIELD_BOOLEAN, chars_of("true"));
     reader_add_property(reader, "default_partition", FIELD_STRING, default_name);
 }

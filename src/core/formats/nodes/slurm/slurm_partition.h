@@ -21,8 +21,7 @@ void slurm_partition_restate(NodeReader *reader, const Attributes *keys);
 /* Puts the record's node into a partition. */
 void slurm_partition_join(NodeReader *reader, const SlurmPartition *partition);
 
-/* Call this after the node has joined all its partitions. It keeps jobs off a node that has none.
- */
+/* Call this once the node has joined all its partitions. It keeps jobs off one that has none. */
 void slurm_partition_finish(NodeReader *reader, Chars default_name);
 
 #endif

@@ -2,7 +2,7 @@
 
 typedef struct SlurmSet {
     Chars name;
-    int last_search; /* that has found it */
+    int last_search; /* This is the number of the last search that has found it. */
 } SlurmSet;
 
 static char *feature_member(Chars feature) {

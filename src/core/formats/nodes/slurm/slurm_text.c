@@ -86,9 +86,7 @@ static bool include(SlurmScan *scan, Chars path, int depth) {
     const char *outer = reader->file;
     Chars text;
 
-    if (chars_take_prefix(&path, "\""))
-        chars_take_suffix(&path, "\"");
-    path = with_cluster_name(scan, path);
+    path = with_cluster_name(scan, chars_unquote(path));
     if (path.length > MAX_PATH_BYTES || !find_file(reader, path, &text)) {
         ng_fail(&reader->error, NG_INVALID, "included file \"%s\" is missing", chars_excerpt(path));
         return ng_hint(&reader->error,

@@ -1,5 +1,4 @@
-/* topology.conf, or scontrol show topology. Each node gets its switches, level by level, or its
- * block. */
+/* topology.conf, or scontrol show topology. Each node gets its block, or a switch at each level. */
 #include "core/formats/nodes/node_formats.h"
 
 #include "core/formats/nodes/slurm/name_links.h"
@@ -44,7 +43,7 @@ static bool recognizes(Chars line) {
 static bool read_switch(Topology *topology, const Attributes *attributes) {
     NgError *error = &topology->reader->error;
     Attribute first = attributes->items[0];
-    Switch added = {.name = ng_copy_text(first.value.text, first.value.length),
+    Switch added = {.name = chars_copy(first.value),
                     .term = chars_is(first.key, "BlockName")  ? "block"
                             : chars_is(first.key, "RingName") ? "ring"
                                                               : NULL,
