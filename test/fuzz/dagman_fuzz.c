@@ -3,7 +3,7 @@
 
 #include "../unit/unit.h"
 #include "core/formats/dagman/dagman.h"
-#include "core/formats/jobs/job_launch.h"
+#include "core/formats/jobs/htcondor/job_launch.h"
 
 #include "job_site.h"
 

@@ -1,6 +1,6 @@
 /*
  * The format is detected, unless the first line names it. Its reader gets the input as text, and
- * as lines of key=value attributes in place of JSON or XML.
+ * as lines of key=value attributes in place of JSON or XML. What follows a form feed is gres.conf.
  */
 #include "../unit/unit.h"
 
@@ -8,6 +8,13 @@
 
 #include "../unit/node_transcript.h"
 #include "core/formats/text/measure.h"
+
+static Chars gres_conf;
+
+static bool find_file(NodeReader *reader, Chars path, Chars *text) {
+    *text = gres_conf;
+    return chars_is(path, "gres.conf") || transcript_file(reader, path, text);
+}
 
 /* What the server relies on when it makes a JSON object of them. */
 static void check_fields(const NodeFields *fields) {
@@ -28,6 +35,9 @@ static bool check_node(NodeReader *reader, Chars name) {
     check_fields(&reader->record.metrics);
     for (int i = 0; i < capacity->count; i++)
         if (capacity->items[i].amount < 0)
+            abort();
+    NG_FOREACH (run, reader->record.devices.items, reader->record.devices.count)
+        if (run->count < 0)
             abort();
     return transcript_node(reader, name) &&
            (reader->node_count < 20 || ng_fail(&reader->error, NG_LIMIT, "enough nodes"));
@@ -55,6 +65,7 @@ static void read_with(const NodeFormat *format, Chars body, bool as_text) {
     NodeReader reader = transcript_reader();
 
     reader.take_node = check_node;
+    reader.find_file = find_file;
     if (!(as_text ? format->read_text(&reader, body) : read_as_attributes(&reader, body, format)) &&
         !reader.error.message)
         abort();
@@ -65,12 +76,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!size || memchr(data, '\0', size))
         return 0;
 
-    Chars body = pasted_text_clean((Chars){(const char *)data, size});
+    Chars input = pasted_text_clean((Chars){(const char *)data, size});
+    Chars body = chars_before(input, chars_find_any(input, "\f"));
     Chars rest = body, name = chars_take_item(&rest, "\n");
     const NodeFormat *named =
         node_format_named(ng_copy_text(name.text, name.length), &(NgError){0});
     const NodeFormat *format = named ? named : node_format_detect(body);
 
+    gres_conf = chars_from(input, body.length + 1);
     read_with(format, named ? rest : body, true);
     if (format->read_list)
         read_with(format, named ? rest : body, false);

@@ -5,7 +5,7 @@
 #include "../unit/unit.h"
 
 #include "core/base/chars.h"
-#include "core/formats/jobs/job_jsdl.h"
+#include "core/formats/jobs/jsdl/job_jsdl.h"
 #include "job_site.h"
 
 #define MAX_DEPTH 6

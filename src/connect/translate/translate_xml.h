@@ -4,7 +4,7 @@
 
 #include "pg/host.h"
 
-#include "core/formats/jobs/job_jsdl.h"
+#include "core/formats/jobs/jsdl/job_jsdl.h"
 
 /* The document's one JobDescription, with its Application and Resources. Raises on a bad one. */
 const JsdlElement *translate_xml_description(const char *document);

@@ -1,6 +1,6 @@
 #include "workflow/dags/import_labels.h"
 
-#include "core/formats/jobs/job_launch.h"
+#include "core/formats/jobs/htcondor/job_launch.h"
 #include "pg/json_value.h"
 #include "request/translation.h"
 

@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "core/formats/jobs/job_submit.h"
+#include "core/formats/jobs/htcondor/job_submit.h"
 #include "request/translation.h"
 
 typedef struct RequestImport {

@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "core/base/text_scan.h"
-#include "core/formats/jobs/job_submit.h"
+#include "core/formats/jobs/htcondor/job_submit.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_DAGMAN_SYNTAX_H
 #define NODEGROUP_DAGMAN_SYNTAX_H
 
-#include "core/formats/jobs/job_htcondor.h"
+#include "core/formats/jobs/htcondor/job_htcondor.h"
 
 typedef enum DagmanKeyword {
     DAGMAN_JOB,

@@ -3,7 +3,7 @@
 #define NODEGROUP_DAGMAN_WORKFLOW_H
 
 #include "core/dag/dag.h"
-#include "core/formats/jobs/job_htcondor.h"
+#include "core/formats/jobs/htcondor/job_htcondor.h"
 
 #define DAGMAN_MAX_DEPTH 64
 #define DAGMAN_MAX_JOBS 2000000

@@ -1,5 +1,5 @@
 /* The options of qsub in OpenPBS and Torque, with the names that -W and -l take. */
-#include "core/formats/jobs/job_pbs.h"
+#include "core/formats/jobs/pbs/job_pbs.h"
 
 typedef enum PbsOption {
     PBS_OPTION_ATTRIBUTES,

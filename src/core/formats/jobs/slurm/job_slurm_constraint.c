@@ -1,5 +1,5 @@
 /* The brackets and counts of Slurm's feature expressions. */
-#include "core/formats/jobs/job_slurm.h"
+#include "core/formats/jobs/slurm/job_slurm.h"
 
 /* At the separators that no parenthesis or bracket encloses. */
 static JobList split_outer(const char *text, const char *separators) {

@@ -1,5 +1,5 @@
 /* Reads the counts and amounts of a Slurm job, with the defaults of its partition. */
-#include "core/formats/jobs/job_slurm_amounts.h"
+#include "core/formats/jobs/slurm/job_slurm_amounts.h"
 
 static Quantity megabytes_of(const SlurmShape *shape, SlurmOption option) {
     const char *value = slurm_job_option(shape->job, option);

@@ -1,5 +1,5 @@
 /* A Slurm job's rules about nodes and time, and its alternatives. */
-#include "core/formats/jobs/job_slurm.h"
+#include "core/formats/jobs/slurm/job_slurm.h"
 
 #include "core/values/hostlist.h"
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/formats/jobs/job_jsdl.h"
+#include "core/formats/jobs/jsdl/job_jsdl.h"
 
 /* In thousandths. */
 typedef struct Bound {

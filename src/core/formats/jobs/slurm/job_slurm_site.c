@@ -1,5 +1,5 @@
 /* What a Slurm job takes from its site: its partition's rules and the size of the nodes' cores. */
-#include "core/formats/jobs/job_slurm.h"
+#include "core/formats/jobs/slurm/job_slurm.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* Places a PBS job's chunks on vnodes and hosts. A vnode is a node, and `host` a property of it. */
-#include "core/formats/jobs/job_pbs.h"
+#include "core/formats/jobs/pbs/job_pbs.h"
 
 bool pbs_has_vnodes(JobReader *reader) {
     JobSurvey hosts = job_survey(reader, "host");

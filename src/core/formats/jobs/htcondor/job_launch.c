@@ -1,4 +1,4 @@
-#include "core/formats/jobs/job_launch.h"
+#include "core/formats/jobs/htcondor/job_launch.h"
 
 /* Of two values for one macro, the one from the later layer wins. */
 typedef enum MacroLayer {

@@ -1,4 +1,4 @@
-#include "core/formats/jobs/job_submit.h"
+#include "core/formats/jobs/htcondor/job_submit.h"
 
 #define MAX_COMMANDS 1000
 /* Each expansion counts for so many bytes more, so that empty macros reach the limit too. */

@@ -1,4 +1,4 @@
-#include "core/formats/jobs/job_jsdl.h"
+#include "core/formats/jobs/jsdl/job_jsdl.h"
 
 #include "core/formats/jobs/job_options.h"
 #include "core/formats/jobs/job_pattern.h"

@@ -1,5 +1,5 @@
 /* A recursive-descent parser that folds constants, such as 2 * 1024, and writes the rest out. */
-#include "core/formats/jobs/job_classad.h"
+#include "core/formats/jobs/htcondor/job_classad.h"
 
 #include <math.h>
 #include <stdlib.h>

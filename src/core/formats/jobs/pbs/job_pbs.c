@@ -1,5 +1,5 @@
 /* Reads the chunks of a PBS job: OpenPBS's select and place, and Torque's nodes and ppn. */
-#include "core/formats/jobs/job_pbs.h"
+#include "core/formats/jobs/pbs/job_pbs.h"
 
 #define MAX_CHUNKS 1000
 #define GPU_MODES "default exclusive exclusive_process exclusive_thread prohibited reseterr shared"

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_JOB_LAUNCH_H
 #define NODEGROUP_JOB_LAUNCH_H
 
-#include "core/formats/jobs/job_submit.h"
+#include "core/formats/jobs/htcondor/job_submit.h"
 
 /*
  * The commands of a description up to its first queue statement. `node` may be NULL, and the result

@@ -1,12 +1,12 @@
 /* The request in the commands of an HTCondor submit description. */
-#include "core/formats/jobs/job_htcondor.h"
+#include "core/formats/jobs/htcondor/job_htcondor.h"
 
 #include <math.h>
 
-#include "core/formats/jobs/job_classad.h"
+#include "core/formats/jobs/htcondor/job_classad.h"
 #include "core/formats/jobs/job_options.h"
 #include "core/formats/jobs/job_request.h"
-#include "core/formats/jobs/job_submit.h"
+#include "core/formats/jobs/htcondor/job_submit.h"
 
 typedef enum SubmitMeaning {
     SUBMIT_CONTAINER,

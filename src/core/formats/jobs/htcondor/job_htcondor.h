@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_JOB_HTCONDOR_H
 #define NODEGROUP_JOB_HTCONDOR_H
 
-#include "core/formats/jobs/job_submit.h"
+#include "core/formats/jobs/htcondor/job_submit.h"
 
 typedef struct SubmitResult {
     /* This is for all the node's processes, or NULL if they need no machine. */

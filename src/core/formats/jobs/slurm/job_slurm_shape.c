@@ -1,5 +1,5 @@
 /* How Slurm's counts of nodes, tasks, cpus and GPUs settle each other. */
-#include "core/formats/jobs/job_slurm_amounts.h"
+#include "core/formats/jobs/slurm/job_slurm_amounts.h"
 
 static void set_nodes(SlurmShape *shape, int64_t nodes) {
     shape->least_nodes = shape->most_nodes = nodes;

@@ -1,5 +1,5 @@
 /* The options of sbatch, read as getopt reads them. */
-#include "core/formats/jobs/job_slurm.h"
+#include "core/formats/jobs/slurm/job_slurm.h"
 
 /* Every option of sbatch. The first name of an honoured one is the one that errors use. */
 static const JobOption OPTIONS[] = {

@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_JOB_SLURM_AMOUNTS_H
 #define NODEGROUP_JOB_SLURM_AMOUNTS_H
 
-#include "core/formats/jobs/job_slurm.h"
+#include "core/formats/jobs/slurm/job_slurm.h"
 
 /* A count of zero was not given. */
 typedef struct SlurmShape {
