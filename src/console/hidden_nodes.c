@@ -68,14 +68,6 @@ static bool sees_node(FmgrInfo *call, int64 id) {
                    compare_node_ids) != NULL;
 }
 
-static QueryResult read_as_owner(SqlQuery *query, Datum *values) {
-    RunAs before = run_as_owner();
-    QueryResult result = query_run(query, (QueryRun){.values = values, .read_only = true});
-
-    run_as_end(before);
-    return result;
-}
-
 static bool sees_all(FmgrInfo *call, QueryResult nodes) {
     for (uint64 i = 0; i < nodes.count; i++)
         if (!sees_node(call, DatumGetInt64(query_value(&nodes, i, 1, NULL))))
@@ -94,7 +86,8 @@ static bool sees_hosts(FmgrInfo *call, const char *hostlist) {
         return false;
 
     Datum names = term_list_to_array(&(TermList){hosts.count, (const char **)hosts.names});
-    return sees_all(call, read_as_owner(&named, &names));
+    return sees_all(call,
+                    query_run_as_owner(&named, (QueryRun){.values = &names, .read_only = true}));
 }
 
 PG_FUNCTION_INFO_V1(hidden_nodes_sees_node);
@@ -127,7 +120,7 @@ Datum hidden_nodes_sees_nodes_of(PG_FUNCTION_ARGS) {
     if (!fcinfo->flinfo->fn_extra)
         sees_node(fcinfo->flinfo, 0);
 
-    QueryResult nodes = read_as_owner(&held, values);
+    QueryResult nodes = query_run_as_owner(&held, (QueryRun){.values = values, .read_only = true});
     if (nodes.count == 0)
         PG_RETURN_NULL();
     if (!sees_all(fcinfo->flinfo, nodes))
@@ -135,6 +128,7 @@ Datum hidden_nodes_sees_nodes_of(PG_FUNCTION_ARGS) {
     if (PG_ARGISNULL(1))
         PG_RETURN_BOOL(true);
 
-    QueryResult hosts = read_as_owner(&listed, values);
+    QueryResult hosts =
+        query_run_as_owner(&listed, (QueryRun){.values = values, .read_only = true});
     PG_RETURN_BOOL(hosts.count == 1 && sees_hosts(fcinfo->flinfo, query_text(&hosts, 0, 1)));
 }

@@ -42,6 +42,22 @@ static bool is_limited(const Explanation *explanation) {
     return explanation->excess.cap && !explanation->excess.cap->is_pool;
 }
 
+/* How each kind of refusal reads in explain, and in an error. */
+typedef struct RefusalKind {
+    const char *verdict, *headline;
+    int code;
+} RefusalKind;
+
+static RefusalKind kind_of(const Explanation *explanation) {
+    if (explanation->impossible)
+        return (RefusalKind){"impossible", "the request can never fit", ERRCODE_NG_IMPOSSIBLE};
+    if (is_limited(explanation))
+        return (RefusalKind){"limited", "the request is past a limit", ERRCODE_NG_LIMITED};
+    if (explanation->excess.cap)
+        return (RefusalKind){"busy", "a pool has too little left for the request", ERRCODE_NG_BUSY};
+    return (RefusalKind){"busy", "the nodes for the request are busy", ERRCODE_NG_BUSY};
+}
+
 /* Returns a phrase that says why the request does not fit. */
 static const char *cause(const Explanation *explanation) {
     const ExplainRow *row = explanation->shortage;
@@ -114,16 +130,8 @@ void explain_raise_refusal(const Question *question) {
     initStringInfo(&hint);
     if (found)
         add_sentence(&hint, "", advice);
-    ereport(ERROR,
-            errcode(explanation.impossible     ? ERRCODE_NG_IMPOSSIBLE
-                    : is_limited(&explanation) ? ERRCODE_NG_LIMITED
-                                               : ERRCODE_NG_BUSY),
-            errmsg("%s: %s",
-                   explanation.impossible     ? "the request can never fit"
-                   : is_limited(&explanation) ? "the request is past a limit"
-                   : explanation.excess.cap   ? "a pool has too little left for the request"
-                                              : "the nodes for the request are busy",
-                   cause(&explanation)),
+    ereport(ERROR, errcode(kind_of(&explanation).code),
+            errmsg("%s: %s", kind_of(&explanation).headline, cause(&explanation)),
             detail.len ? errdetail("%s", detail.data) : 0,
             errhint("%s%s%s", hint.data, found ? " " : "", next_step(&explanation)));
 }
@@ -180,25 +188,25 @@ static void put_placement(FunctionCallInfo fcinfo, const Explanation *explanatio
                           const Answer *answer) {
     const Placement *placement = &answer->found.placement;
     Hostlist names = {placement->count, NG_NEW(char *, placement->count)};
-    KeyTable distinct = {.width = 2};
+    IdList distinct = {0};
     NgText hosts = {0};
 
     for (int i = 0; i < placement->count; i++) {
-        uint64 id = (uint64)placement->nodes[i].id;
         names.names[i] = unconstify(char *, placement->nodes[i].name);
-        key_table_add(&distinct, (Ref[]){(Ref)id, (Ref)(id >> 32)});
+        id_list_add(&distinct, placement->nodes[i].id);
     }
+    id_list_sort(&distinct);
     hostlist_fold(&hosts, &names);
 
     Instant start = answer->windows.spans[0].start;
-    ExplainRow *row = explain_row("placement", distinct.count,
+    ExplainRow *row = explain_row("placement", (int64)distinct.count,
                                   psprintf("it would take %s %s", explain_excerpt(hosts.data),
                                            start == explanation->question->now
                                                ? "now"
                                                : psprintf("from %s", explain_time(start))));
     explain_put_text(row, "hosts", hosts.data);
     explain_put_time(row, "start", start);
-    put_verdict(fcinfo, explanation, "fits", distinct.count);
+    put_verdict(fcinfo, explanation, "fits", (int64)distinct.count);
     put_row(fcinfo, row);
 }
 
@@ -224,11 +232,7 @@ static void put_refusal(FunctionCallInfo fcinfo, const Question *question) {
     Explanation explanation = explain_refusal(question, false);
     bool found;
 
-    put_verdict(fcinfo, &explanation,
-                explanation.impossible     ? "impossible"
-                : is_limited(&explanation) ? "limited"
-                                           : "busy",
-                NO_COUNT);
+    put_verdict(fcinfo, &explanation, kind_of(&explanation).verdict, NO_COUNT);
     put_row(fcinfo,
             explain_row("cause", explanation.shortage ? explanation.shortage->nodes : NO_COUNT,
                         cause(&explanation)));
@@ -264,18 +268,17 @@ static Datum explain(FunctionCallInfo fcinfo, Jsonb *document) {
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     if (answer.verdict == VERDICT_NO_FIT) {
         put_refusal(fcinfo, &question);
-        put_rows(fcinfo, explain_stale_sources());
-        return (Datum)0;
-    }
+    } else {
+        Explanation explanation = {&question, answer.choice, answer.windows,
+                                   .fits = answer.verdict == VERDICT_FITS};
 
-    Explanation explanation = {&question, answer.choice, answer.windows,
-                               .fits = answer.verdict == VERDICT_FITS};
-    explain_count_nodes(&explanation);
-    if (explanation.fits)
-        put_placement(fcinfo, &explanation, &answer);
-    else
-        put_undecided(fcinfo, &explanation);
-    put_victims(fcinfo, &answer.victims);
+        explain_count_nodes(&explanation);
+        if (explanation.fits)
+            put_placement(fcinfo, &explanation, &answer);
+        else
+            put_undecided(fcinfo, &explanation);
+        put_victims(fcinfo, &answer.victims);
+    }
     put_rows(fcinfo, explain_stale_sources());
     return (Datum)0;
 }

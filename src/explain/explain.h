@@ -7,7 +7,7 @@
 #define AMEND_HINT                                                                                 \
     "The reservation is as it was. Book what it lacks beside it, with nodegroup.reserve."
 
-/* Raises NG001 or NG002 for a request that did not fit under the active snapshot. */
+/* Raises the error for a request that did not fit under the active snapshot. */
 __attribute__((noreturn)) void explain_raise_refusal(const Question *question);
 
 /* Sentences about what is in the way on the suspects, as far as the user may see it. */

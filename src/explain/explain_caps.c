@@ -16,7 +16,7 @@ static void check_answer(Search *search, void *state) {
         found->excess = metering_check(metering_begin(search), &found->answer->found.placement);
 }
 
-/* What the question refuses of the placement that it would give if it heeded fewer caps. */
+/* Finds a placement that heeds fewer caps, and returns how it exceeds those of the question. */
 static CapExcess excess_without(Question question, CapsHeeded heeds, int *choice) {
     Question freer = question;
 
@@ -32,6 +32,7 @@ static CapExcess excess_without(Question question, CapsHeeded heeds, int *choice
     return found.excess;
 }
 
+/* The list of caps has the pools first, and then the limits. */
 void explain_find_cap(Explanation *explanation) {
     Question question = *explanation->question;
     const Caps *caps = caps_read();

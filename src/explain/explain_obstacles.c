@@ -20,11 +20,14 @@
 #define MAX_RESERVATIONS_SHOWN 10
 #define MAX_RESERVATIONS_BRIEF 3
 
-/* Both queries return the columns of the enum below, the first of them only up to REASON. */
+/*
+ * Both queries return the columns of the enum below, the first of them only up to REASON. $1 has
+ * the suspected nodes, $2 and $3 the pairs of Obstacles, $4 the windows, $5 the most rows that are
+ * wanted, and $6 the nodes that the scenario closes.
+ */
 #define DRAINED_QUERY                                                                              \
-    "SELECT count, hosts, jsonb_strip_nulls(jsonb_build_object('hosts', hosts, 'reason', "         \
-    "reason)),"                                                                                    \
-    "  reason"                                                                                     \
+    "SELECT count, hosts,"                                                                         \
+    "  jsonb_strip_nulls(jsonb_build_object('hosts', hosts, 'reason', reason)), reason"            \
     " FROM (SELECT reason, count(*), nodegroup.hostlist_agg(name) AS hosts FROM nodegroup.nodes"   \
     "  WHERE id = ANY ($1) AND (NOT available OR id = ANY ($6)) GROUP BY reason) drained"          \
     " ORDER BY count DESC, hosts COLLATE \"C\" LIMIT $5"
@@ -155,8 +158,7 @@ static bool has_devices_of(const Claim *claim, const Resources *wanted) {
     return false;
 }
 
-/* A claim is in the way if the wanted one would violate it, or if it closes a node that is wanted.
- */
+/* A claim is in the way if the wanted one would violate it, or if it closes a wanted node. */
 static void find_on_nodes(Obstacles *found, ClaimReader *reader, const IdList *ids, Claim wanted) {
     int64 longest = wanted.turnaround;
     MemoryContext caller = CurrentMemoryContext;

@@ -1,5 +1,4 @@
-/* Names the attached sources that are out of step, since the nodes may then not be what they say.
- */
+/* Names the attached sources that are out of step, since their nodes may be out of date. */
 #include "explain/explain_report.h"
 
 #include "access/xact.h"
@@ -13,8 +12,8 @@ static SqlQuery find_sources = {
             "WHERE EXISTS (SELECT FROM nodegroup._attach_faults f WHERE f.source = a.source) "
             "OR nodegroup._source_fault(a.source, compares => NOT EXISTS ("
             "SELECT FROM nodegroup._attached_rows OFFSET 10000)) IS NOT NULL "
-            "UNION SELECT source::text FROM (SELECT source FROM nodegroup._attached_rows LIMIT "
-            "10000) l "
+            "UNION SELECT source::text "
+            "FROM (SELECT source FROM nodegroup._attached_rows LIMIT 10000) l "
             "WHERE source NOT IN (SELECT source FROM nodegroup.attachments) ORDER BY name"};
 
 /* The check takes a new snapshot, which a parallel plan forbids. */
@@ -23,10 +22,8 @@ List *explain_stale_sources(void) {
 
     if (IsInParallelMode())
         return NIL;
-    RunAs before = run_as_owner();
-    QueryResult found = query_run(&find_sources, (QueryRun){.read_only = true});
-    run_as_end(before);
 
+    QueryResult found = query_run_as_owner(&find_sources, (QueryRun){.read_only = true});
     for (uint64 i = 0; i < found.count; i++) {
         const char *name = query_text(&found, i, 1);
         ExplainRow *row = explain_row(

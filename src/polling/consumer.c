@@ -160,24 +160,16 @@ static SqlQuery disown_restored = {
 
 /* clang-format on */
 
-static QueryResult run_with(SqlQuery *query, QueryRun run) {
-    RunAs before = run_as_owner();
-    QueryResult result = query_run(query, run);
-
-    run_as_end(before);
-    return result;
-}
-
 ConsumerState consumer_peek(Datum name) {
     static SqlQuery peek = {"SELECT role, due <= $2 OR " HAS_MISSED_PRUNING
                             " OR EXISTS (SELECT FROM nodegroup.events e WHERE " IS_UNREAD ")"
                             " FROM nodegroup.event_consumers c WHERE name = $1",
                             {TEXTOID, TIMESTAMPTZOID}};
-    QueryResult found = run_with(
+    QueryResult found = query_run_as_owner(
         &peek, (QueryRun){.values = (Datum[]){name, TimestampTzGetDatum(GetCurrentTimestamp())}});
 
     if (!found.count)
-        return (ConsumerState){.has_news = true};
+        return (ConsumerState){.has_unread = true};
     return (ConsumerState){query_text(&found, 0, 1), DatumGetBool(query_value(&found, 0, 2, NULL))};
 }
 
@@ -189,7 +181,8 @@ const char *consumer_lock(Datum name) {
     static SqlQuery lock = {"INSERT INTO nodegroup.event_consumers AS c VALUES ($1, $2)"
                             " ON CONFLICT (name) DO UPDATE SET role = c.role RETURNING role",
                             {TEXTOID, TEXTOID}};
-    QueryResult locked = run_with(&lock, (QueryRun){.values = (Datum[]){name, user_name()}});
+    QueryResult locked =
+        query_run_as_owner(&lock, (QueryRun){.values = (Datum[]){name, user_name()}});
 
     return query_text(&locked, 0, 1);
 }
@@ -253,7 +246,7 @@ QueryResult consumer_dequeue(Datum name, int count) {
         " FROM (TABLE taken ORDER BY place) ordered HAVING count(*) > 0",
         {TEXTOID, INT4OID}};
 
-    return run_with(&take, (QueryRun){.values = (Datum[]){name, Int32GetDatum(count)}});
+    return query_run_as_owner(&take, (QueryRun){.values = (Datum[]){name, Int32GetDatum(count)}});
 }
 
 void consumer_finish(Datum name) {
@@ -264,7 +257,7 @@ void consumer_finish(Datum name) {
         "       WHERE consumer = $1) END WHERE name = $1",
         {TEXTOID}};
 
-    run_with(&store_due, (QueryRun){.values = &name});
+    query_run_as_owner(&store_due, (QueryRun){.values = &name});
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_note_pruning);
@@ -273,7 +266,7 @@ Datum nodegroup_note_pruning(PG_FUNCTION_ARGS) {
                                     " VALUES (pg_current_xact_id()) ON CONFLICT DO NOTHING"};
 
     trigger_call_on(fcinfo, extension_relation("events"));
-    run_with(&note, (QueryRun){0});
+    query_run_as_owner(&note, (QueryRun){0});
     return PointerGetDatum(NULL);
 }
 

@@ -6,7 +6,7 @@
 
 typedef struct ConsumerState {
     const char *role; /* NULL if there is no such consumer. */
-    bool has_news;
+    bool has_unread;
 } ConsumerState;
 
 /* Writes and locks nothing. The name is a text. */

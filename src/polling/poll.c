@@ -107,7 +107,7 @@ Datum nodegroup_poll_events(PG_FUNCTION_ARGS) {
 
     ConsumerState state = consumer_peek(consumer);
     check_role(consumer, state.role);
-    if (!state.has_news)
+    if (!state.has_unread)
         return (Datum)0;
     check_role(consumer, consumer_lock(consumer));
     consumer_advance(consumer);

@@ -10,19 +10,6 @@
 #define SUPPOSE_HINT                                                                               \
     "Write {\"released\": [17, 18], \"unavailable\": \"n[1-4]\"}, or one of the two."
 
-static bool next_is_of_job;
-static Instant job_ready_since;
-
-void request_run_for_job(Instant ready_since, void (*action)(void *), void *argument) {
-    next_is_of_job = true;
-    job_ready_since = ready_since;
-    PG_TRY();
-    action(argument);
-    PG_FINALLY();
-    next_is_of_job = false;
-    PG_END_TRY();
-}
-
 static void read_choice(const RequestKeys *keys, RequestReading *reading, Request *choice) {
     request_read_shape(keys, reading, &choice->shape);
     request_read_time(keys, reading, &choice->time);
@@ -86,12 +73,8 @@ static void read_supposition(const Field *field, RequestReading *reading, Suppos
     id_list_sort(&supposed->released);
 }
 
-RequestChoices request_parse(Jsonb *document, Instant now) {
-    return request_parse_supposing(document, now, false, NULL);
-}
-
-RequestChoices request_parse_supposing(Jsonb *document, Instant now, bool any_start,
-                                       Supposition *supposed) {
+/* `supposed` is NULL for a request that is to be booked. */
+static RequestChoices parse(Jsonb *document, RequestReading reading, Supposition *supposed) {
     if (!JB_ROOT_IS_OBJECT(document))
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("a request must be a JSON object"),
@@ -114,11 +97,6 @@ RequestChoices request_parse_supposing(Jsonb *document, Instant now, bool any_st
                 errdetail("The limit is %d bytes, counting the request once more for each patch.",
                           REQUEST_MAX_BYTES));
 
-    RequestReading reading = {.allows_bare_sizes = next_is_of_job,
-                              .any_start = any_start,
-                              .now = now,
-                              .waiting_since = next_is_of_job ? job_ready_since : now};
-    next_is_of_job = false;
     if (keys.given[KEY_SUPPOSE])
         read_supposition(&keys.fields[KEY_SUPPOSE], &reading, supposed);
     if (keys.given[KEY_OWNER])
@@ -128,6 +106,24 @@ RequestChoices request_parse_supposing(Jsonb *document, Instant now, bool any_st
     for (Field patch; field_next(&patches, &patch);)
         read_patched(&keys, &patch, &reading, &result.choices[patches.next]);
     return result;
+}
+
+RequestChoices request_parse(Jsonb *document, Instant now) {
+    return request_parse_supposing(document, now, false, NULL);
+}
+
+RequestChoices request_parse_supposing(Jsonb *document, Instant now, bool any_start,
+                                       Supposition *supposed) {
+    return parse(document,
+                 (RequestReading){.any_start = any_start, .now = now, .waiting_since = now},
+                 supposed);
+}
+
+RequestChoices request_parse_job(Jsonb *document, Instant now, Instant ready_since) {
+    return parse(
+        document,
+        (RequestReading){.allows_bare_sizes = true, .now = now, .waiting_since = ready_since},
+        NULL);
 }
 
 static TermList read_same_array(Datum same_array) {

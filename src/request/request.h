@@ -43,12 +43,10 @@ RequestChoices request_parse_supposing(Jsonb *document, Instant now, bool any_st
                                        Supposition *supposed);
 
 /*
- * Runs `action`, in which the first request that is parsed is a job's. Its `max_wait` counts from
- * `ready_since`, and its sizes may lack their unit, since 0.1.0 stored such requests. These cannot
- * be arguments of request_parse, because the cycle books through the SQL function reserve, whose
- * privileges bind it.
+ * Like request_parse, for a job. Its `max_wait` counts from `ready_since`, and its sizes may lack
+ * their unit, since 0.1.0 stored such requests.
  */
-void request_run_for_job(Instant ready_since, void (*action)(void *), void *argument);
+RequestChoices request_parse_job(Jsonb *document, Instant now, Instant ready_since);
 
 /* Builds the request that pick(nodes, same) stands for. */
 RequestChoices request_simple(int nodes, Datum same_array, Instant now);

@@ -1,11 +1,11 @@
-/* request(...), which builds the JSON document for typed arguments, and their type request_value.
- */
+/* The function request, which builds the JSON for typed arguments, and the type request_value. */
 #include "pg/host.h"
 
 #include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "common/jsonapi.h"
+#include "funcapi.h"
 #include "miscadmin.h"
 #include "parser/parse_coerce.h"
 #include "utils/array.h"
@@ -214,16 +214,33 @@ static void push_literal(JsonbParseState **state, const RequestRule *rule, const
         json_push_string(state, WJB_VALUE, text);
 }
 
+static char **argument_names(Oid function) {
+    HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+    Oid *types;
+    char **names, *modes;
+
+    if (!HeapTupleIsValid(row))
+        elog(ERROR, "cache lookup failed for function %u", function);
+    get_func_arg_info(row, &types, &names, &modes);
+    ReleaseSysCache(row);
+    return names;
+}
+
 PG_FUNCTION_INFO_V1(ng_request);
 Datum ng_request(PG_FUNCTION_ARGS) {
     JsonbParseState *state = NULL;
 
     extension_check_version();
+
+    char **names = argument_names(fcinfo->flinfo->fn_oid);
     pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-    RULES_FOREACH (rule) {
-        int at = rule->argument - 1;
-        if (at < 0 || PG_ARGISNULL(at))
+    for (int at = 0; at < PG_NARGS(); at++) {
+        if (PG_ARGISNULL(at))
             continue;
+
+        const RequestRule *rule = names ? rule_named(names[at], strlen(names[at])) : NULL;
+        if (!rule)
+            elog(ERROR, "argument %d of request() is not named after a key", at + 1);
 
         Datum value = PG_GETARG_DATUM(at);
         Oid type = argument_type(fcinfo, at);

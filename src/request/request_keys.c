@@ -15,11 +15,10 @@ static const char *suggest_key(const Field *field) {
 }
 
 static RequestKey find_key(const Field *field) {
-    RULES_FOREACH (rule)
-        if (field->name_length > 0 && rule->name[0] == field->name[0] &&
-            strncmp(rule->name, field->name, field->name_length) == 0 &&
-            rule->name[field->name_length] == '\0')
-            return rule_key(rule);
+    const RequestRule *rule = rule_named(field->name, (size_t)field->name_length);
+
+    if (rule)
+        return rule_key(rule);
 
     NgError error = {.hint = suggest_key(field)};
     ng_fail(&error, NG_INVALID, "unknown request key \"%s\"", field_path(field));

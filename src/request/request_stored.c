@@ -25,35 +25,37 @@ void request_stored_keys(RequestKeys *keys, Jsonb *document, int choice) {
         request_keys_patch(keys, find_patch(keys, choice), NULL);
 }
 
-uint8 request_stored_days(Jsonb *document, int choice) {
-    RequestKeys keys;
-
-    if (!document)
-        return 0;
-    request_stored_keys(&keys, document, choice);
-    return keys.given[KEY_DAYS] ? request_read_days(&keys.fields[KEY_DAYS]) : 0;
+/* One key of the choice that served, or NULL. Most requests lack it, and are not read further. */
+static const Field *find_key(RequestKeys *keys, Jsonb *document, int choice, RequestKey key) {
+    if (!document || (!choice && !json_find(&document->root, request_rules[key].name)))
+        return NULL;
+    request_stored_keys(keys, document, choice);
+    return request_key(keys, key);
 }
 
 Resources request_stored_pooled(Jsonb *document, int choice) {
-    RequestPart shape = {0};
     RequestKeys keys;
+    const Field *pooled = find_key(&keys, document, choice, KEY_POOLED);
+    RequestPart shape = {0};
 
-    if (!document || (!choice && !json_find(&document->root, request_rules[KEY_POOLED].name)))
-        return shape.pooled;
-    request_stored_keys(&keys, document, choice);
-    if (keys.given[KEY_POOLED])
-        request_read_value(&request_rules[KEY_POOLED], &keys.fields[KEY_POOLED],
+    if (pooled)
+        request_read_value(&request_rules[KEY_POOLED], pooled,
                            &(RequestReading){.allows_bare_sizes = true}, &shape);
     return shape.pooled;
 }
 
 const int64 *request_stored_grace(Jsonb *document, int choice) {
     RequestKeys keys;
+    const Field *grace = find_key(&keys, document, choice, KEY_PREEMPTIBLE);
 
-    if (!document || (!choice && !json_find(&document->root, request_rules[KEY_PREEMPTIBLE].name)))
-        return NULL;
-    request_stored_keys(&keys, document, choice);
-    return keys.given[KEY_PREEMPTIBLE] ? request_read_grace(&keys.fields[KEY_PREEMPTIBLE]) : NULL;
+    return grace ? request_read_grace(grace) : NULL;
+}
+
+uint8 request_stored_days(Jsonb *document, int choice) {
+    RequestKeys keys;
+    const Field *days = find_key(&keys, document, choice, KEY_DAYS);
+
+    return days ? request_read_days(days) : 0;
 }
 
 RequestPart request_stored_shape(Jsonb *document, int choice) {
@@ -105,26 +107,4 @@ Datum nodegroup_labels(PG_FUNCTION_ARGS) {
 
     fcinfo->isnull = !labels;
     return PointerGetDatum(labels);
-}
-
-/* Recursion ends at REQUEST_MAX_DEPTH. */
-int request_leaf_count(const RequestPart *part) {
-    int count = !part->part_count;
-
-    for (int i = 0; i < part->part_count; i++)
-        count += part->parts[i].copies * request_leaf_count(&part->parts[i]);
-    return count;
-}
-
-int request_leaf_path(const RequestPart *part, int number, const RequestPart **path) {
-    int depth = 0, before = number - 1; /* The leaves of this copy that come before it. */
-
-    if (number < 1 || number > request_leaf_count(part))
-        return 0;
-    for (path[depth++] = part; part->part_count; path[depth++] = part) {
-        for (part = part->parts; before >= part->copies * request_leaf_count(part); part++)
-            before -= part->copies * request_leaf_count(part);
-        before %= request_leaf_count(part);
-    }
-    return depth;
 }

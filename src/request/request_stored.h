@@ -15,21 +15,13 @@ RequestPart request_stored_shape(Jsonb *document, int choice);
 /* The same, but NULL for a request that no longer parses. */
 const RequestPart *request_stored_try_shape(Jsonb *document, int choice);
 
-/* RequestTime.days of that choice, which the columns of a series lack. `document` may be NULL. */
+/* RequestPart.pooled, RequestPart.grace and RequestTime.days of that choice. `document` may be
+ * NULL. */
 Resources request_stored_pooled(Jsonb *document, int choice);
-uint8 request_stored_days(Jsonb *document, int choice);
-
-/* RequestPart.grace of that choice. `document` may be NULL. */
 const int64 *request_stored_grace(Jsonb *document, int choice);
+uint8 request_stored_days(Jsonb *document, int choice);
 
 /* The labels of that choice, or NULL. It never raises, whatever the document is. */
 Jsonb *request_stored_labels(Jsonb *document, int choice);
-
-/* Parts without parts in one copy of this one, copies expanded. A placement numbers these. */
-int request_leaf_count(const RequestPart *part);
-
-/* Writes the parts from the outermost to the leaf of that number. Returns how many, or 0 for none.
- */
-int request_leaf_path(const RequestPart *part, int number, const RequestPart **path);
 
 #endif

@@ -25,8 +25,7 @@ typedef struct RequestTime {
     bool recurs;
     Interval every;
     Instant until;
-    uint8
-        days; /* A bit for each day on which an occurrence may start, from Sunday. Zero for all. */
+    uint8 days; /* A bit for each day that an occurrence may start on, from Sunday. Zero for all. */
     pg_tz *zone;
 
     /* It will likely have to wait. This changes no answer, only the way in which that is found. */

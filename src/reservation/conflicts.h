@@ -1,5 +1,4 @@
-/* The unfinished stretches of bookings that are broken, as the view conflicts and repair see them.
- */
+/* The broken stretches of unfinished bookings, for the view conflicts and for repair. */
 #ifndef NODEGROUP_CONFLICTS_H
 #define NODEGROUP_CONFLICTS_H
 

@@ -138,8 +138,7 @@ typedef struct Violations {
  */
 Violations claims_check(const Occupancy *occupancy, const Claims *examined);
 
-/* Only maintenance and exclusion are caused by particular claims. In an overbooking, all are alike.
- */
+/* Only maintenance and exclusion have particular claims as their cause. Overbooking has none. */
 Claims claims_that_may_cause(const Holder *holder, ViolationCause cause);
 
 /* The part of the violation's stretch in which one of those claims causes it. It may be empty. */

@@ -40,3 +40,25 @@ TermList request_held_groups(const RequestPart *const *path, int depth) {
             NG_PUSH(held.names, held.count, capacity, *name);
     return term_list_of(held.names, held.count);
 }
+
+/* Recursion ends at REQUEST_MAX_DEPTH. */
+int request_leaf_count(const RequestPart *part) {
+    int count = !part->part_count;
+
+    for (int i = 0; i < part->part_count; i++)
+        count += part->parts[i].copies * request_leaf_count(&part->parts[i]);
+    return count;
+}
+
+int request_leaf_path(const RequestPart *part, int number, const RequestPart **path) {
+    int depth = 0, before = number - 1; /* The leaves of this copy that come before it. */
+
+    if (number < 1 || number > request_leaf_count(part))
+        return 0;
+    for (path[depth++] = part; part->part_count; path[depth++] = part) {
+        for (part = part->parts; before >= part->copies * request_leaf_count(part); part++)
+            before -= part->copies * request_leaf_count(part);
+        before %= request_leaf_count(part);
+    }
+    return depth;
+}

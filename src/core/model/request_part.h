@@ -170,4 +170,13 @@ typedef struct RequestPart {
 /* Returns the properties whose groups a part holds. `path` is the part and those around it. */
 TermList request_held_groups(const RequestPart *const *path, int depth);
 
+/*
+ * A leaf is a part without parts, and a placement numbers the leaves from 1. This counts those in
+ * one copy of the part, with each inner copy on its own.
+ */
+int request_leaf_count(const RequestPart *part);
+
+/* Writes the parts from the outermost to the leaf of that number, and counts them. 0 for none. */
+int request_leaf_path(const RequestPart *part, int number, const RequestPart **path);
+
 #endif

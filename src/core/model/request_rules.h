@@ -99,8 +99,7 @@ typedef struct RuleStorage {
 } RuleStorage;
 
 typedef struct RequestRule {
-    const char *name;
-    int argument; /* Its position in the SQL function request(), from 1. Zero if it has none. */
+    const char *name; /* It is also that of its argument of the SQL function request(). */
     RuleScope scope;
     RuleKind kind;
     RuleStorage storage;
@@ -134,6 +133,9 @@ extern const RequestRule request_rules[KEY_COUNT];
     for (int rule##_turn = 1; rule##_turn <= RULE_LAST_ORDER; rule##_turn++)                       \
         RULES_FOREACH (rule)                                                                       \
             if ((rule)->order == rule##_turn)
+
+/* The name need not end with a NUL. Returns NULL if there is no such key. */
+const RequestRule *rule_named(const char *name, size_t length);
 
 static inline RequestKey rule_key(const RequestRule *rule) {
     return (RequestKey)(rule - request_rules);

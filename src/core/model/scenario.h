@@ -10,16 +10,17 @@
 
 /* Zeroed, it is the fleet as it is. */
 typedef struct Scenario {
-    bool idle;             /* There is no reservation, maintenance, load or drained node at all. */
-    IdList closed;         /* These nodes are as if drained. */
-    IdList released;       /* These reservations hold nothing. The ids are in ascending order. */
-    IdList released_nodes; /* The nodes that the released reservations have allocations on. */
-    Span released_during;  /* All that they hold lies within this. Empty if that is not known. */
-    IdList only;           /* Unless this is empty, all other nodes are as if drained. */
-    struct AddedBookings
-        *added; /* These hold nodes too. See index/copies/added_bookings.h. May be NULL. */
-    bool leaves_turnaround;  /* The released ones end now, and leave their turnaround. */
-    struct Endings *endings; /* These end early. See index/copies/endings.h. May be NULL. */
+    bool idle;              /* There is no reservation, maintenance, load or drained node at all. */
+    IdList closed;          /* These nodes are as if drained. */
+    IdList released;        /* These reservations hold nothing. The ids are in ascending order. */
+    IdList released_nodes;  /* The nodes that the released reservations have allocations on. */
+    Span released_during;   /* All that they hold lies within this. Empty if that is not known. */
+    IdList only;            /* Unless this is empty, all other nodes are as if drained. */
+    bool leaves_turnaround; /* The released ones end now, and leave their turnaround. */
+
+    /* The index defines these two. Either may be NULL. */
+    struct AddedBookings *added; /* Bookings that hold nodes although no table has them. */
+    struct Endings *endings;     /* Reservations that end early. */
 } Scenario;
 
 #endif

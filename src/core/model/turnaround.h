@@ -21,8 +21,7 @@ static inline Span turnaround_span(Span during, int64_t turnaround) {
 /* Keeps what lies within a span. If that is only turnaround, the window becomes empty before it. */
 void turnaround_cut(Span *during, int64_t *turnaround, Span within);
 
-/* Ends a window as a release at that instant would. False if it then holds nothing from there on.
- */
+/* Ends a window as a release at that instant would. False if it holds nothing after that. */
 bool turnaround_release(Span *during, int64_t turnaround, Instant at);
 
 /* What one allocation takes of one term on its node. */

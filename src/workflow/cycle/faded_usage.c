@@ -40,8 +40,7 @@ struct FadedUsage {
     int64 half_life;
     Instant now;
 
-    /* Each owner has a number for each term. `settled` is the part of `hours` before `settled_at`.
-     */
+    /* These have a number for each owner and term. `settled` counts only up to `settled_at`. */
     int owner_capacity;
     double *hours, *settled;
     Instant settled_at;
@@ -176,14 +175,12 @@ static Instant read_settled(FadedUsage *usage, Instant otherwise) {
                             "  unnest(s.hours) WITH ORDINALITY h (hours, term)"
                             " WHERE settings = $1 AND until <= $2",
                             {TEXTOID, TIMESTAMPTZOID}};
-    RunAs before = run_as_owner();
-    QueryResult rows =
-        query_run(&read, (QueryRun){.values = (Datum[]){CStringGetTextDatum(settings_text(usage)),
-                                                        TimestampTzGetDatum(usage->settled_at)},
-                                    .read_only = true});
+    QueryResult rows = query_run_as_owner(
+        &read, (QueryRun){.values = (Datum[]){CStringGetTextDatum(settings_text(usage)),
+                                              TimestampTzGetDatum(usage->settled_at)},
+                          .read_only = true});
     Instant until = otherwise;
 
-    run_as_end(before);
     for (uint64 i = 0; i < rows.count; i++) {
         int term = DatumGetInt32(query_value(&rows, i, 3, NULL)) - 1;
         size_t at = place_of_owner(usage, number_of_owner(usage, query_text(&rows, i, 1))) + term;

@@ -15,8 +15,8 @@ typedef struct NamedAccount {
     int parent; /* The number of a name, or -1. */
     double shares;
     bool has_children, is_on_path;
-    int branch,
-        leaf; /* Its places in the tree as an account with children and as an owner, or -1. */
+    int branch; /* Its place in the tree as an account with children, or -1. */
+    int leaf;   /* Its place there as an owner, or -1. */
 } NamedAccount;
 
 struct FairShares {
@@ -71,8 +71,7 @@ static int add_to_tree(FairShares *shares, FairAccount account) {
     return shares->count - 1;
 }
 
-/* Adds the account and those above it. A cycle, which a restore may bring, is cut where it closes.
- */
+/* Adds the account and those above it. A cycle, which a restore may bring, is cut open. */
 static int branch_of(FairShares *shares, int name) {
     IdList path = {0};
 

@@ -1,5 +1,4 @@
-/* Decides what becomes of one ready job after another, each with all that came before in its way.
- */
+/* Decides on one ready job after another. Each finds the earlier decisions in its way. */
 #ifndef NODEGROUP_JOB_PLACER_H
 #define NODEGROUP_JOB_PLACER_H
 
@@ -21,8 +20,7 @@ JobPlacer *job_placer_create(const Plans *plans, const char *runner, bool writes
  */
 void job_placer_decide(JobPlacer *placer, QueuedJob *job, bool may_plan);
 
-/* For a steady queue: decides on the job's plan, unless it has none, or has a choice of requests.
- */
+/* For a steady queue: keeps the job's plan. False if it has none, or has the key `otherwise`. */
 bool job_placer_keep_plan(JobPlacer *placer, QueuedJob *job);
 
 /* False if the clock or a load report could change a plan that the above would keep. */

@@ -132,17 +132,16 @@ void plans_clear(const IdList *ids) {
  */
 static SqlQuery build_unreferenced = {
     .text = "SELECT coalesce(string_agg(CASE"
-            "  WHEN has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(conrelid, "
-            "'SELECT')"
-            "   AND NOT row_security_active(conrelid)"
+            "  WHEN has_schema_privilege(relnamespace, 'USAGE')"
+            "   AND has_table_privilege(conrelid, 'SELECT') AND NOT row_security_active(conrelid)"
             "  THEN format('NOT EXISTS (SELECT FROM %s s WHERE %s)', conrelid::regclass, ("
             "   SELECT string_agg(format('s.%I = r.%I', s.attname, r.attname), ' AND ')"
             "   FROM unnest(conkey, confkey) AS k (s, r)"
             "   JOIN pg_attribute s ON (s.attrelid, s.attnum) = (conrelid, k.s)"
             "   JOIN pg_attribute r ON (r.attrelid, r.attnum) = (confrelid, k.r)))"
             "  ELSE 'false' END, ' AND '), 'true')"
-            " FROM pg_depend d JOIN pg_constraint k ON k.oid = d.objid JOIN pg_class c ON c.oid = "
-            "conrelid"
+            " FROM pg_depend d JOIN pg_constraint k ON k.oid = d.objid"
+            " JOIN pg_class c ON c.oid = conrelid"
             " WHERE (d.refclassid, d.classid) = ('pg_class'::regclass, 'pg_constraint'::regclass)"
             "  AND d.refobjid = 'nodegroup.reservations'::regclass AND confrelid = d.refobjid"
             "  AND conparentid = 0"};

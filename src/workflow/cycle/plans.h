@@ -19,8 +19,10 @@ const WholeBooking *plans_find(const Plans *plans, int64 id);
 /* Whether the booking has exactly the plan's rows. */
 bool plan_has_rows(const WholeBooking *plan, const Allocations *rows);
 
-/* The first takes all rows from the reservations. The second deletes them too, if it can. */
+/* Deletes the allocations of these reservations. */
 void plans_clear(const IdList *ids);
+
+/* Deletes the reservations too. One that a site's table may refer to is only emptied. */
 void plans_drop(const IdList *ids);
 
 #endif

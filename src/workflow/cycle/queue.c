@@ -137,8 +137,8 @@ static QueuedJob *copy_job(DagQueuer *queuer, int job, QueuedJob queued) {
 static bool retry_subdags(const char *dag, const OpenDag *open) {
     static SqlQuery retry = {
         "SELECT nodegroup._requeue_job(dag, name) FROM (SELECT dag, name FROM nodegroup.jobs"
-        " WHERE (dag, name) = ($1, $2) AND state = 'running' AND greatest(attempt, 1) < "
-        "max_attempts"
+        " WHERE (dag, name) = ($1, $2) AND state = 'running'"
+        " AND greatest(attempt, 1) < max_attempts"
         " AND labels ->> 'unless_exit' IS DISTINCT FROM '1' FOR NO KEY UPDATE) AS failed",
         {TEXTOID, TEXTOID}};
     const Dag *graph = &open->loaded.dag;

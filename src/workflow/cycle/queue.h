@@ -52,8 +52,10 @@ bool queue_has_displaced(const QueuedJob *job);
 /* Locks the rows of the jobs, and is false if any has changed since it was read. */
 bool queue_lock(const List *jobs);
 
-/* Whether the job's row does not say what has been decided, and those of a list for which so. */
+/* Whether the job's row differs from what has been decided. */
 bool queue_is_changed(const QueuedJob *job);
+
+/* The jobs for which that is so. */
 List *queue_changed(const List *jobs);
 
 /* Writes the decisions into the rows, which must be locked. */

@@ -8,14 +8,6 @@
 #include "pg/run_as.h"
 #include "tables/booking_tables.h"
 
-static QueryResult run_for_owner(SqlQuery *query, Datum *values) {
-    RunAs before = run_as_owner();
-    QueryResult result = query_run(query, (QueryRun){.values = values});
-
-    run_as_end(before);
-    return result;
-}
-
 static Datum name_array(const List *names) {
     TermList array = {list_length(names), NG_NEW(const char *, list_length(names))};
 
@@ -39,16 +31,17 @@ void ready_jobs_note(const char *dag, const List *ready_names, const List *other
         .nested_loops = true};
 
     if (ready_names || other_names)
-        run_for_owner(&note, (Datum[]){CStringGetTextDatum(dag), name_array(ready_names),
-                                       name_array(other_names)});
+        query_run_as_owner(
+            &note, (QueryRun){.values = (Datum[]){CStringGetTextDatum(dag), name_array(ready_names),
+                                                  name_array(other_names)}});
 }
 
 Instant ready_jobs_since(const char *dag, const char *job) {
     static SqlQuery find = {
         .text = "SELECT since FROM nodegroup._ready_jobs WHERE (dag, job) = ($1, $2)",
         .types = {TEXTOID, TEXTOID}};
-    QueryResult found =
-        run_for_owner(&find, (Datum[]){CStringGetTextDatum(dag), CStringGetTextDatum(job)});
+    QueryResult found = query_run_as_owner(
+        &find, (QueryRun){.values = (Datum[]){CStringGetTextDatum(dag), CStringGetTextDatum(job)}});
 
     return found.count ? DatumGetTimestampTz(query_value(&found, 0, 1, NULL)) : clock_now();
 }

@@ -73,14 +73,14 @@ static void begin_scenario(StandingClaims *claims, const Question *question) {
 }
 
 /* The claims of earlier jobs have no owner, and stay endless. */
-static void mirror_decisions(StandingClaims *claims, const AddedBookings *decided) {
-    AddedBookings *mirror = claims->ending.added;
+static void copy_decisions(StandingClaims *claims, const AddedBookings *decided) {
+    AddedBookings *copies = claims->ending.added;
 
-    for (; claims->mirrored < decided->count; claims->mirrored++) {
-        const AddedBooking *booking = &decided->items[claims->mirrored];
+    for (; claims->copied < decided->count; claims->copied++) {
+        const AddedBooking *booking = &decided->items[claims->copied];
 
-        added_bookings_append(mirror, (AddedBooking){.rows = booking->rows});
-        ALLOCATIONS_FOREACH (row, &mirror->items[mirror->count - 1].rows)
+        added_bookings_append(copies, (AddedBooking){.rows = booking->rows});
+        ALLOCATIONS_FOREACH (row, &copies->items[copies->count - 1].rows)
             if (booking->owner)
                 give_end(claims, row, FAR_FUTURE);
     }
@@ -92,7 +92,7 @@ void standing_claims_add(StandingClaims *claims, const Question *question) {
 
     if (!claims->ending.added)
         begin_scenario(claims, question);
-    mirror_decisions(claims, question->scenario.added);
+    copy_decisions(claims, question->scenario.added);
     if (!claims->has_endless)
         return;
 

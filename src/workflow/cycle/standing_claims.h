@@ -13,12 +13,11 @@
 typedef struct StandingClaims {
     MemoryContext context;
     Scenario ending; /* Like the cycle's scenario, but every booking in it has an end. */
-    size_t mirrored; /* So many of the cycle's added bookings are in it. */
+    size_t copied;   /* So many of the cycle's added bookings are in it. */
     bool has_endless;
 } StandingClaims;
 
-/* Adds a claim to the scenario of a question that did not fit, if endless bookings are the cause.
- */
+/* Adds a claim to the scenario of a question that did not fit because of endless bookings. */
 void standing_claims_add(StandingClaims *claims, const Question *question);
 
 /* Call this when the tables have changed. */

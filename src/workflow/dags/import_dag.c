@@ -40,13 +40,10 @@ static DagmanFile *list_files(Jsonb *files, int *count) {
                 errhint("Map each path to the text of that file."));
 
     DagmanFile *list = NG_NEW(DagmanFile, JB_ROOT_COUNT(files));
-    JsonbIterator *iterator = JsonbIteratorInit(&files->root);
-    JsonbValue item;
-    for (JsonbIteratorToken token; (token = JsonbIteratorNext(&iterator, &item, true));) {
-        if (token != WJB_KEY)
-            continue;
-        const char *path = pnstrdup(item.val.string.val, item.val.string.len);
-        JsonbIteratorNext(&iterator, &item, true);
+    JsonMembers members = json_members(&files->root);
+    for (JsonbValue key, item; json_members_next(&members, &key, &item);) {
+        const char *path = pnstrdup(key.val.string.val, key.val.string.len);
+
         if (item.type != jbvString)
             ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                     errmsg("text of file \"%s\" must be a JSON string", path));

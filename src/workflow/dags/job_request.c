@@ -150,8 +150,9 @@ static void parse_as_new(void *stored) {
         request_parse(request, clock_now());
 }
 
+/* The request must be one that needs nodes. */
 static void parse_as_stored(void *stored) {
-    request_run_for_job(clock_now(), parse_as_new, stored);
+    request_parse_job(job_request_to_book(stored), clock_now(), clock_now());
 }
 
 void job_request_check_units(Jsonb *stored) {

@@ -2,6 +2,11 @@
 #ifndef NODEGROUP_JOB_TABLES_H
 #define NODEGROUP_JOB_TABLES_H
 
+#include "postgres.h"
+
+#include "executor/tuptable.h"
+#include "utils/builtins.h"
+
 /* The condition of the index jobs_unfinished. */
 #define JOB_IS_UNFINISHED "state NOT IN ('succeeded', 'failed', 'cancelled')"
 
@@ -18,5 +23,11 @@ enum DependenciesColumn {
     DEPENDENCIES_COLUMN_PARENT,
     DEPENDENCIES_COLUMN_CHILD,
 };
+
+static inline char *job_name_in(TupleTableSlot *job) {
+    bool is_null;
+
+    return TextDatumGetCString(slot_getattr(job, JOBS_COLUMN_NAME, &is_null));
+}
 
 #endif

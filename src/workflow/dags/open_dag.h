@@ -1,4 +1,4 @@
-/* A DAG that has unfinished jobs, as far as they can be affected by it, and how far it has got. */
+/* The unfinished jobs of a DAG, the finished ones that bear on them, and how far each has got. */
 #ifndef NODEGROUP_OPEN_DAG_H
 #define NODEGROUP_OPEN_DAG_H
 
@@ -23,7 +23,7 @@ typedef enum JobState {
 
 extern const char *const job_state_names[JOB_CANCELLED + 1];
 
-/* A row of jobs. Its pointers may be NULL, and are for a finished job. */
+/* A row of jobs. Its pointers may be NULL. For a finished job, all of them are. */
 typedef struct StoredJob {
     ItemPointerData place;
     JobState state;
