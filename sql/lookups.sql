@@ -25,13 +25,15 @@ SELECT count(*) FROM unnest('{n20,n24,n28}'::text[]) host,
     reserve(jsonb_build_object('hosts', host, 'exclusive', '["rack"]'::jsonb, 'duration', '1 day'), owner => 'racks');
 SELECT count(*) FROM reserve('{"hosts": "n36", "duration": "1 day"}', 'cleaned');
 SELECT release(id) FROM reservations WHERE name = 'cleaned';
+SELECT reservation AS unlisted FROM reserve('{"nodes": 3, "match": {"rack": "r8"}, "same": ["os"], "duration": "1 day"}') LIMIT 1 \gset
 
 SELECT FROM maintenance('n[2-3],n21', tstzrange(now(), now() + '2 hours'), 'fans');
 SELECT FROM group_maintenance('{"rack": "none"}', tstzrange(now(), now() + '2 hours'), 'empty');
 SELECT set_available('n5', false);
 UPDATE nodes SET capacity = 'cpus=3,gpus=2' WHERE name = 'n7';
-UPDATE nodes SET properties = properties || '{"os": "bsd"}' WHERE name = 'n9';
+UPDATE nodes SET properties = properties || '{"os": "bsd"}' WHERE name IN ('n9', 'n33');
 UPDATE nodes SET properties = properties || '{"rack": "r6"}' WHERE name = 'n13';
+UPDATE nodes SET properties = properties || '{"rack": "r9"}' WHERE name = 'n34';
 UPDATE devices SET available = false WHERE node = 'n10' AND position = 1;
 INSERT INTO limits (name, account, at_once) VALUES ('few', 'user1', '{"nodes": 3}');
 UPDATE pools SET capacity = 'matlab=1';
@@ -78,6 +80,8 @@ CREATE POLICY some_shares ON allocations AS RESTRICTIVE USING (reservation % 4 <
 SET ROLE regress_viewer;
 TABLE compared;
 SELECT node, state FROM node_status WHERE node IN ('n24', 'n25', 'n29');
+-- Its request lists no hosts, so its rules are tested on its own nodes alone.
+SELECT node, cause FROM conflicts WHERE reservation = :unlisted ORDER BY node;
 SELECT count(*) FROM _claimed_node(100 + 4);
 SELECT count(*) FROM generate_series(1, 40) r, _find_conflicts(r, 100 + 4);
 RESET ROLE;

@@ -32,7 +32,6 @@ static CapExcess excess_without(Question question, CapsHeeded heeds, int *choice
     return found.excess;
 }
 
-/* The list of caps has the pools first, and then the limits. */
 void explain_find_cap(Explanation *explanation) {
     Question question = *explanation->question;
     const Caps *caps = caps_read();

@@ -125,6 +125,9 @@ static void check_rules(ConflictSearch *search) {
 }
 
 Conflicts conflicts_of(const Allocations *rows) {
+    if (!rows->count)
+        return (Conflicts){0};
+
     ConflictSearch search = {
         .context = CurrentMemoryContext, .now = clock_now(), .only = rows->items->reservation};
     MemoryContext per_node =

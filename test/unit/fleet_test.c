@@ -345,9 +345,69 @@ static void a_heap_takes_no_more_than_was_reserved(void) {
     }
 }
 
+/* The order in which the nodes come decides the fleet's slots and codes. */
+static World *two_nodes(int first_id) {
+    World *world = new_world(2);
+
+    world->nodes[1] = (ModelNode){true, true, .name = 1, .rack = 1, .tags = 3, .cpus = 2};
+    world->nodes[2] = (ModelNode){true, true, .name = 2, .rack = 2, .tags = 6, .cpus = 3};
+    put_node(world, first_id);
+    put_node(world, 3 - first_id);
+    return world;
+}
+
+static void put_booking(World *world, Span during, Quantity cpus) {
+    Booking booking = {during, .share_count = 1, .share = &(TermAmount){cpus, world->cpus, 0}};
+
+    fleet_put_calendar(&world->fleet, fleet_find_id(&world->fleet, 1),
+                       fleet_acquire_calendar(&world->fleet, &booking, 1));
+}
+
+static int differences(const World *a, const World *b, Instant now) {
+    FleetFaults faults = {0};
+
+    fleet_compare(&a->fleet, &b->fleet, now, &faults);
+    return faults.count;
+}
+
+static void a_comparison_finds_each_difference(void) {
+    const ModelNode others[] = {{true, false, .name = 1, .rack = 1, .tags = 3, .cpus = 2},
+                                {true, true, .name = 3, .rack = 1, .tags = 3, .cpus = 2},
+                                {true, true, .name = 1, .rack = 2, .tags = 3, .cpus = 2},
+                                {true, true, .name = 1, .rack = 1, .tags = 1, .cpus = 2},
+                                {true, true, .name = 1, .rack = 1, .tags = 3, .cpus = 1}};
+    World *a = two_nodes(1), *b = two_nodes(2);
+
+    CHECK(differences(a, b, 0) == 0);
+    for (size_t i = 0; i < NG_LENGTH(others); i++) {
+        World *other = two_nodes(2);
+
+        other->nodes[1] = others[i];
+        put_node(other, 1);
+        CHECK(differences(a, other, 0) == 1);
+    }
+
+    put_booking(a, (Span){1, 9}, QUANTITY_ONE);
+    put_booking(b, (Span){2, 9}, QUANTITY_ONE);
+    CHECK(differences(a, b, 0) == 1);
+    CHECK(differences(a, b, 2) == 0);
+    put_booking(b, (Span){1, 8}, QUANTITY_ONE);
+    CHECK(differences(a, b, 2) == 1);
+    put_booking(b, (Span){1, 9}, 2 * QUANTITY_ONE);
+    CHECK(differences(a, b, 2) == 1);
+    CHECK(differences(a, b, 9) == 0);
+
+    fleet_put_metrics(&a->fleet, fleet_find_id(&a->fleet, 2), 0, &(TermNumber){a->load, 1}, 1);
+    fleet_put_metrics(&b->fleet, fleet_find_id(&b->fleet, 2), 0, &(TermNumber){b->load, 2}, 1);
+    CHECK(differences(a, b, 9) == 1);
+    remove_node(a, 2);
+    CHECK(differences(a, b, 9) == 2);
+}
+
 int main(void) {
     RUN(small_fleets);
     RUN(a_fleet_of_several_blocks);
     RUN(a_heap_takes_no_more_than_was_reserved);
+    RUN(a_comparison_finds_each_difference);
     return unit_finish();
 }
