@@ -12,8 +12,10 @@ COMMENT ON FUNCTION nodegroup._refuse_booked_numbers(bigint, text, text[]) IS
 -- become fewer, it has lost its unavailable devices and then its last ones.
 CREATE FUNCTION nodegroup._match_devices(node nodegroup.nodes, term text, list jsonb, properties jsonb)
     RETURNS TABLE (place integer, device jsonb, former jsonb, former_place integer)
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 4 SET search_path = pg_catalog, pg_temp AS $$
-    WITH listed AS (
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE ROWS 4 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY WITH listed AS (
         SELECT is_new, place::integer, device, (inherited || device) - '{name,available}'::text[] AS known
         FROM (VALUES (false, node.devices -> term, node.properties), (true, list, properties)) side (is_new, items, inherited),
              jsonb_array_elements(items) WITH ORDINALITY item (device, place)
@@ -29,7 +31,8 @@ CREATE FUNCTION nodegroup._match_devices(node nodegroup.nodes, term text, list j
     )
     SELECT new.place, new.device, old.device, old.place
     FROM staying new LEFT JOIN staying old ON NOT old.is_new AND old.nth = new.nth AND old.kind IS NOT DISTINCT FROM new.kind
-    WHERE new.is_new
+    WHERE new.is_new;
+END
 $$;
 COMMENT ON FUNCTION nodegroup._match_devices(nodegroup.nodes, text, jsonb, jsonb) IS
     'internal: for each device of a new list, the one of the node''s that it is';
@@ -37,13 +40,15 @@ COMMENT ON FUNCTION nodegroup._match_devices(nodegroup.nodes, text, jsonb, jsonb
 -- A launcher may have been told a booked device's number, so that must neither change nor go to another device.
 CREATE FUNCTION nodegroup._renumber_devices(node nodegroup.nodes, term text, list jsonb, properties jsonb)
     RETURNS TABLE (place integer, device jsonb, former jsonb, available boolean)
-    LANGUAGE sql ROWS 4 SET search_path = pg_catalog, pg_temp AS $$
-    SELECT nodegroup._refuse_booked_numbers(node.id, term, array_agg(number))
+    LANGUAGE plpgsql ROWS 4 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+BEGIN
+    PERFORM nodegroup._refuse_booked_numbers(node.id, term, array_agg(number))
     FROM nodegroup._match_devices(node, term, list, properties) m, unnest(ARRAY[(m.place - 1)::text, m.former ->> 'name']) number
     WHERE m.former ->> 'name' IS DISTINCT FROM (m.place - 1)::text AND number ~ '^[0-9]+$';
 
     -- In a list as long as before, the devices that seem new are taken for those that seem gone, in order.
-    WITH matched AS (
+    RETURN QUERY WITH matched AS (
         SELECT *, count(*) FILTER (WHERE m.former IS NULL) OVER (ORDER BY m.place) AS nth
         FROM nodegroup._match_devices(node, term, list, properties) m
     ), gone AS (
@@ -53,7 +58,8 @@ CREATE FUNCTION nodegroup._renumber_devices(node nodegroup.nodes, term text, lis
           AND NOT EXISTS (SELECT FROM matched m WHERE m.former_place = item.place)
     )
     SELECT m.place, m.device, f.former, NOT f.former @> '{"available": false}'
-    FROM matched m LEFT JOIN gone USING (nth), coalesce(m.former, gone.device, '{}') AS f (former)
+    FROM matched m LEFT JOIN gone USING (nth), coalesce(m.former, gone.device, '{}') AS f (former);
+END
 $$;
 COMMENT ON FUNCTION nodegroup._renumber_devices(nodegroup.nodes, text, jsonb, jsonb) IS
     'internal: _match_devices for a list that is numbered from 0, which must leave booked devices their numbers';

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "core/formats/jobs/job_text.h"
+#include "core/formats/jobs/job_numbers.h"
 
 static TermMeaning term(const char *name) {
     if (job_among(name, "mem totalmemory"))

@@ -19,15 +19,17 @@ BEGIN
             devices := devices || jsonb_build_object(term, stated);
             CONTINUE;
         END IF;
-        CONTINUE WHEN (stated IS NULL OR jsonb_array_length(kept) = jsonb_array_length(stated) AND kept @> stated)
-                      AND NOT EXISTS (SELECT FROM jsonb_array_elements(kept) device WHERE device ?| stale);
+        -- Most lists already say, device by device, all that the text does.
+        CONTINUE WHEN jsonb_array_length(kept) = jsonb_array_length(coalesce(stated, kept)) AND NOT EXISTS (
+            SELECT FROM jsonb_array_elements(kept) WITH ORDINALITY item (device, place)
+            WHERE device ?| stale OR NOT device @> (stated -> place::integer - 1) - 'name');
 
         -- One more than a node may have is enough to be refused.
         stated := coalesce(stated, to_jsonb(array_fill('{}'::jsonb, ARRAY[least(coalesce((capacity ->> term)::numeric, 0), 257)::integer])));
         keys := ARRAY(SELECT jsonb_object_keys(device - 'name') FROM jsonb_array_elements(stated) device) || stale;
-        SELECT count(*) = jsonb_array_length(kept) AND count(m.former) = count(*),
-               jsonb_agg(m.former - keys || m.device - 'name' ORDER BY m.former_place)
-        INTO is_recognized, merged FROM nodegroup._match_devices(node, term, stated, properties) m;
+        SELECT bool_and(m.former IS NOT NULL) IS TRUE, jsonb_agg(m.former - keys || m.device - 'name' ORDER BY m.former_place)
+        INTO is_recognized, merged FROM nodegroup._match_devices(node, term, stated, properties) m
+        WHERE jsonb_array_length(kept) = jsonb_array_length(stated);
 
         -- The same devices keep their order, unless the text is the first to give their files, which decide it.
         IF NOT is_recognized OR stated @? '$[*].file' AND NOT kept @? '$[*].file' THEN
