@@ -141,12 +141,10 @@ static void insert_by_sql(Datum *values, const bool *nulls) {
         {INT8OID, TIMESTAMPTZOID, TEXTOID, TEXTOID, INT8OID, TEXTOID, TEXTARRAYOID, TSTZRANGEOID,
          JSONBOID, JSONBOID, INT8ARRAYOID, XID8OID}};
     char marks[EVENT_COLUMNS];
-    RunAs before = run_as_owner();
 
     for (int i = 0; i < EVENT_COLUMNS; i++)
         marks[i] = nulls[i] ? 'n' : ' ';
-    query_run(&insert, (QueryRun){.values = values, .nulls = marks});
-    run_as_end(before);
+    query_run_as_owner(&insert, (QueryRun){.values = values, .nulls = marks});
 }
 
 void event_write(Event *event) {

@@ -124,18 +124,21 @@ static void write_events(void) {
     MemoryContextDelete(changes.context);
 }
 
+static bool belongs_to(const NotedRow *change, int64 reservation) {
+    return change->reservation == reservation || reservation == EVERY_RESERVATION;
+}
+
 void events_end(EventScope scope, const char *action, int64 reservation) {
     Assert(noted.opener && scope.first <= noted.count);
     for (size_t i = scope.first; action && i < noted.count; i++)
-        if (noted.items[i].reservation == reservation || reservation == EVERY_RESERVATION)
+        if (belongs_to(&noted.items[i], reservation))
             noted.items[i].action = action;
     if (scope.is_outermost)
         write_events();
 }
 
 void events_discard(EventScope scope) {
-    noted.count = scope.first;
-    events_end(scope, NULL, 0);
+    events_discard_of(scope, EVERY_RESERVATION);
 }
 
 void events_discard_of(EventScope scope, int64 reservation) {
@@ -143,7 +146,7 @@ void events_discard_of(EventScope scope, int64 reservation) {
 
     for (size_t i = scope.first; i < noted.count; i++) {
         noted.items[i].number = kept;
-        if (noted.items[i].reservation != reservation)
+        if (!belongs_to(&noted.items[i], reservation))
             noted.items[kept++] = noted.items[i];
     }
     noted.count = kept;

@@ -26,7 +26,9 @@ EventScope events_begin(void);
 
 #define EVERY_RESERVATION PG_INT64_MIN
 
-/* Names the changes of that reservation, over the name that an inner scope gave. NULL names none.
+/*
+ * Ends a scope, and gives the action to that reservation's changes within it, in place of the one
+ * that an inner scope gave. An action of NULL leaves them all as they are.
  */
 void events_end(EventScope scope, const char *action, int64 reservation);
 

@@ -97,8 +97,7 @@ Allocations holdings_left(const Reservation *reservation) {
     return rows;
 }
 
-/* Plain SQL does not keep reservations.during up to date, so it speaks only for a start that has
- * passed. */
+/* Plain SQL leaves reservations.during stale, so that counts only if its start has passed. */
 bool holdings_have_begun(const Reservation *reservation, const Allocations *rows) {
     const Span *during = &reservation->during;
 

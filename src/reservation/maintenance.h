@@ -1,11 +1,4 @@
-/*
- * Maintenance of a group. Each node in the group has ordinary maintenance allocations, which follow
- * the nodes as they join and leave, so nothing that reads allocations knows of groups.
- *
- * There is one lock on all groups. The writers of nodes share it, and whoever makes or changes a
- * group's maintenance has it alone. Both keep it until they commit, so of a node that joins and a
- * change of its group's maintenance, the later one sees the earlier.
- */
+/* What release and extend need to change the maintenance of a group. */
 #ifndef NODEGROUP_MAINTENANCE_H
 #define NODEGROUP_MAINTENANCE_H
 

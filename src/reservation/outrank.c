@@ -7,21 +7,21 @@
 #include "tables/cycle_lock.h"
 
 /* Plans on other nodes can be in the way too: through a group, a pool or a limit. */
-typedef enum Displaced {
-    DISPLACES_NONE,
-    DISPLACES_ON_OWN_NODES,
-    DISPLACES_ANYWHERE,
-} Displaced;
+typedef enum DroppedPlans {
+    DROPS_NONE,
+    DROPS_ON_OWN_NODES,
+    DROPS_ANYWHERE,
+} DroppedPlans;
 
 typedef struct Outranking {
     const Booker *booker;
     Instant until;
-    Displaced displaced;
+    DroppedPlans dropped;
     bool is_booked;
 } Outranking;
 
 /* A trigger on jobs deletes the plans. */
-static void displace(const Outranking *attempt) {
+static void drop_plans(const Outranking *attempt) {
     static SqlQuery give_way = {
         "WITH own AS (SELECT node_id, turnaround FROM nodegroup.allocations WHERE reservation = $1)"
         " UPDATE nodegroup.jobs j SET state = 'waiting', reservation = NULL"
@@ -32,25 +32,22 @@ static void displace(const Outranking *attempt) {
         {INT8OID, TIMESTAMPTZOID, BOOLOID}};
     Datum values[] = {Int64GetDatum(attempt->booker->reservation->id),
                       TimestampTzGetDatum(attempt->until),
-                      BoolGetDatum(attempt->displaced == DISPLACES_ANYWHERE)};
+                      BoolGetDatum(attempt->dropped == DROPS_ANYWHERE)};
 
     cycle_lock(ShareLock);
-
-    RunAs before = run_as_owner();
-    query_run(&give_way, (QueryRun){.values = values});
-    run_as_end(before);
+    query_run_as_owner(&give_way, (QueryRun){.values = values});
 }
 
-static bool displace_and_book(void *state) {
+static bool drop_plans_and_book(void *state) {
     Outranking *attempt = state;
 
-    if (attempt->displaced != DISPLACES_NONE)
-        displace(attempt);
+    if (attempt->dropped != DROPS_NONE)
+        drop_plans(attempt);
     return attempt->is_booked = booking_run(attempt->booker);
 }
 
 static void attempt_booking(void *attempt) {
-    subtransaction_try(displace_and_book, attempt);
+    subtransaction_try(drop_plans_and_book, attempt);
 }
 
 bool outrank_booking_run(const Booker *booker, Instant until) {
@@ -58,9 +55,9 @@ bool outrank_booking_run(const Booker *booker, Instant until) {
 
     if (!booker->reservation->runs_job)
         return booking_run(booker);
-    for (;; attempt.displaced++) {
+    for (;; attempt.dropped++) {
         ErrorData *error = subtransaction_catch(attempt_booking, &attempt);
-        bool is_last = attempt.displaced == DISPLACES_ANYWHERE;
+        bool is_last = attempt.dropped == DROPS_ANYWHERE;
 
         if (error && (is_last || ERRCODE_TO_CATEGORY(error->sqlerrcode) !=
                                      ERRCODE_TO_CATEGORY(ERRCODE_NG_BUSY)))

@@ -3,6 +3,9 @@
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "pg/interval_setting.h"
 
 TermList term_list_from_array(Datum array) {
     Datum *elements;
@@ -36,4 +39,11 @@ Datum id_list_to_array(const IdList *ids) {
         elements[i] = Int64GetDatum(ids->items[i]);
     return PointerGetDatum(construct_array(elements, (int)ids->count, INT8OID, sizeof(int64),
                                            FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+}
+
+PG_FUNCTION_INFO_V1(nodegroup_is_grace);
+Datum nodegroup_is_grace(PG_FUNCTION_ARGS) {
+    int128 length = interval_length(PG_GETARG_INTERVAL_P(0));
+
+    PG_RETURN_BOOL(length >= 0 && length <= 365 * USECS_PER_DAY);
 }

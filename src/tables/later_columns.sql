@@ -14,8 +14,12 @@ ALTER TABLE nodegroup.allocations ADD devices jsonb;
 COMMENT ON COLUMN nodegroup.allocations.devices IS 'how much it holds of each device; by default, they are chosen';
 ALTER TABLE nodegroup.reservations ADD pooled nodegroup.resources;
 COMMENT ON COLUMN nodegroup.reservations.pooled IS 'what it takes of the pools once, whenever it holds any node';
+-- Every write to a table parses its constraints anew, and a call is far shorter than two comparisons.
+CREATE FUNCTION nodegroup._is_grace(grace interval) RETURNS boolean
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'nodegroup_is_grace';
+COMMENT ON FUNCTION nodegroup._is_grace(interval) IS 'internal: whether it is from 0 to 365 days';
 ALTER TABLE nodegroup.reservations
-    ADD preemptible interval CONSTRAINT grace_is_0_to_365_days CHECK (preemptible BETWEEN '0' AND '365 days'),
+    ADD preemptible interval CONSTRAINT grace_is_0_to_365_days CHECK (nodegroup._is_grace(preemptible)),
     ADD preempted_at timestamptz;
 COMMENT ON COLUMN nodegroup.reservations.preemptible IS 'its grace, the least notice that it gets when it is displaced; NULL if it cannot be';
 COMMENT ON COLUMN nodegroup.reservations.preempted_at IS 'the end that it was given when it was displaced';

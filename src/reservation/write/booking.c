@@ -16,11 +16,11 @@
 #include "reservation/write/guard.h"
 #include "reservation/write/node_locks.h"
 
-/* Past so many ways round locked nodes, waiting is the better bet. */
-#define MAX_DETOURS 200
+/* After so many decisions that avoid locked nodes, a booker waits for them instead. */
+#define MAX_RETRIES 200
 
 /* After so many, it is quicker to look through the table for all nodes that are locked. */
-#define DETOURS_BEFORE_SCAN 4
+#define RETRIES_BEFORE_SCAN 4
 
 /* The tries that are made under one snapshot. */
 typedef struct BookingRound {
@@ -32,8 +32,8 @@ typedef struct BookingRound {
     Allocations claimed; /* The rows whose nodes must be locked. */
     bool splits;         /* Some are the far ends of rows that are cut in two. */
     LockAttempt locks;
-    ItemPointerData busy_row; /* If valid, an allocation of ours that another has locked. */
-    int64 busy_victim;        /* If not zero, one that another has locked. */
+    ItemPointerData busy_row; /* If valid, an allocation of ours that is locked. */
+    int64 busy_victim;        /* If not zero, a victim that is locked. */
     LockOutcome outcome;
     CapAttempt caps;
     CapLocks *awaited; /* Those that were waited for, which are held until the round ends. */
@@ -69,7 +69,7 @@ static void claim_all(BookingRound *round, Allocations rows) {
         allocations_add(&round->claimed, *row);
 }
 
-/* A victim could otherwise outstay its notice, where only a job's plan waits for its nodes. */
+/* The guard would let a victim stay past its notice, if only a job's plan awaits its nodes. */
 static void check_not_outstaying(const Reservation *reservation, const Allocations *rows) {
     if (!reservation || !reservation->is_displaced)
         return;
@@ -271,7 +271,7 @@ static void await_caps(BookingRound *round) {
 static void finish_round(BookingRound *round) {
     Rival first_rival = {0};
 
-    for (int detours = 0;; detours++) {
+    for (int retries = 0;; retries++) {
         list_claimed(round);
         subtransaction_try(write_change, round);
         if (round->caps.outcome == CAPS_CONTESTED)
@@ -280,12 +280,12 @@ static void finish_round(BookingRound *round) {
             round->outcome = LOCKS_OUTDATED;
         if (round->outcome != LOCKS_CONTESTED)
             return;
-        first_rival = detours ? first_rival : round->locks.rival;
+        first_rival = retries ? first_rival : round->locks.rival;
         if (!round->booker->chooses_nodes || ItemPointerIsValid(&round->busy_row) ||
-            round->change.victims.count || detours == MAX_DETOURS)
+            round->change.victims.count || retries == MAX_RETRIES)
             break;
         id_list_add_all(&round->locked, &round->locks.contested_nodes);
-        if (detours == DETOURS_BEFORE_SCAN)
+        if (retries == RETRIES_BEFORE_SCAN)
             node_locks_list_all(&round->locked);
         if (!decide(round))
             break;

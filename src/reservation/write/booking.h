@@ -14,11 +14,11 @@
 /* The difference that a decision makes to one reservation. Each member is optional. */
 typedef struct BookingChange {
     List *cuts; /* Each is a Cut that is given back. No node is in two. */
-    /* Each is what a row that ends at its start gains. All are alike in time. */
+    /* Each is the time that is added to the row which ends at its start. It is the same for all. */
     Allocations prolonged;
     Allocations added; /* They get the turnaround of their nodes. */
-    const char
-        *past_owner; /* What has passed is parted from the rest, and noted as this owner's. */
+    /* The rows are cut at the present, and what has passed is noted as this owner's. */
+    const char *past_owner;
     const char *new_owner;
     const Resources *pooled; /* What it takes of the pools from now on. */
     bool sets_grace;
@@ -31,7 +31,7 @@ typedef struct BookingChange {
 void booking_give_up_node(BookingChange *change, int64 node, Instant since);
 
 typedef struct Booker {
-    Reservation *reservation; /* It is locked, or has no id and is inserted, or is NULL. */
+    Reservation *reservation; /* It is locked, or new and without an id. It may be NULL. */
     /*
      * Decides under the active snapshot and at clock_now(), without the avoided nodes. False if
      * there is no way, or if it would be worth waiting for the avoided nodes.

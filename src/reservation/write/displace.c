@@ -13,13 +13,10 @@
 #define RESERVATION_OF "nodegroup.reservations WHERE id = $1"
 
 static QueryResult run(SqlQuery *query, int64 reservation, Instant ends) {
-    RunAs before = run_as_owner();
-    QueryResult result = query_run(
-        query, (QueryRun){.values = (Datum[]){Int64GetDatum(reservation), TimestampTzGetDatum(ends),
-                                              TimestampTzGetDatum(clock_now())}});
+    Datum values[] = {Int64GetDatum(reservation), TimestampTzGetDatum(ends),
+                      TimestampTzGetDatum(clock_now())};
 
-    run_as_end(before);
-    return result;
+    return query_run_as_owner(query, (QueryRun){.values = values});
 }
 
 static LockOutcome try_lock(const Victim *victim) {

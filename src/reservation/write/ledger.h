@@ -37,7 +37,12 @@ typedef struct Cut {
     IdList nodes;
 } Cut;
 
-/* Locks them for writing before any read, as REINDEX keeps writers out and then awaits readers. */
+/* These are in ledger_checks.c. */
+
+/*
+ * Locks the tables for writing. Call it before any read, since REINDEX keeps writers out and then
+ * waits for readers.
+ */
 void ledger_lock_tables(void);
 
 /* Whether `owner` names the user, or a role that the user may SET ROLE to. */
@@ -47,18 +52,49 @@ bool ledger_is_own(const char *owner);
 bool ledger_may_act_for(const char *owner);
 void ledger_check_owner(const char *owner);
 
+/* Raises unless the user may act for its owner. Only an admin may change maintenance. */
+void ledger_check_may_change(const Reservation *reservation);
+
 /* Raises if the text, which may be NULL, is too long for the column of that name. */
 void ledger_check_length(const char *text, const char *column);
 
 /* Raises unless the request says how long it lasts. */
 void ledger_check_duration(const RequestTime *time);
 
+/* These are in ledger_reservations.c. */
+
 /* Raises 23505 if an unfinished reservation has the name. A finished one gives it up. */
 void ledger_take_name(const char *owner, const char *name);
 
-/* Locks it against other changes, and raises if it is missing, hidden or not the user's.
- * Maintenance is an admin's. */
+/* Locks it against other changes. Raises if it is missing or hidden, or the user may not change it.
+ */
 Reservation ledger_lock_reservation(int64 id);
+
+/* The shape that a booking asked for, by the latest commits. NULL if it has none that parses. */
+const RequestPart *ledger_stored_shape(int64 reservation);
+
+/* Returns its id. If a concurrent transaction has used the name, it waits for that one. */
+int64 ledger_insert_reservation(const Reservation *reservation);
+
+/* Writes the reservations of a list of WholeBookings, which have no names, and sets their ids. */
+void ledger_put_reservations(const List *wholes);
+
+/* The error for an INSERT into reservations that has returned no row. */
+__attribute__((noreturn)) void ledger_raise_skipped(void);
+
+/* Stores its request, choice and series. */
+void ledger_update_request(const Reservation *reservation);
+void ledger_update_owner(int64 reservation, const char *owner);
+void ledger_update_pooled(int64 reservation, const Resources *pooled);
+void ledger_update_until(int64 reservation, Instant until);
+
+/* `grace` is NULL if it is not preemptible. */
+void ledger_update_grace(int64 reservation, const int64 *grace);
+
+/* Brings reservations.during up to date with the allocations, except for a group's maintenance. */
+void ledger_update_during(int64 reservation);
+
+/* These are in ledger_allocations.c. */
 
 /* Those that end after `instant`, ordered by part, node and start. */
 Allocations ledger_allocations(int64 reservation, Instant instant);
@@ -75,32 +111,15 @@ IdList ledger_nodes_named(int64 reservation, Datum hostlist);
 /* The id of the node of that name, or zero if there is none. */
 int64 ledger_find_node(const char *name);
 
-/* Stores its request, choice and series. */
-void ledger_update_request(const Reservation *reservation);
-void ledger_update_owner(int64 reservation, const char *owner);
-void ledger_update_pooled(int64 reservation, const Resources *pooled);
-void ledger_update_grace(int64 reservation,
-                         const int64 *grace); /* NULL if it is not preemptible. */
-void ledger_update_until(int64 reservation, Instant until);
 void ledger_rename_node(int64 id, Datum old_name, Datum new_name);
 
 /* Ends the turnaround that is under way on the nodes. Returns each row's reservation and node. */
 QueryResult ledger_end_turnaround(const IdList *nodes, Instant instant);
 
-/* These two see the latest commits. The first stores the devices of rows that exist. */
+/* Stores the devices of rows that exist by the latest commits. */
 void ledger_update_devices(const Allocations *allocations);
-const RequestPart *ledger_stored_shape(int64 reservation); /* NULL if it has none that parses. */
 
-/* The error for an INSERT into reservations that has returned no row. */
-__attribute__((noreturn)) void ledger_raise_skipped(void);
-
-/* The rest are the steps of booking_run. */
-
-/* Returns its id. If a concurrent transaction has used the name, it waits for that one. */
-int64 ledger_insert_reservation(const Reservation *reservation);
-
-/* Writes the reservations of a list of WholeBookings, which have no names, and sets their ids. */
-void ledger_put_reservations(const List *wholes);
+/* The rest are steps of booking_run. */
 
 /* If `reservation` is zero, each row says whose it is. */
 void ledger_insert_allocations(int64 reservation, const Allocations *allocations);
@@ -124,8 +143,5 @@ void ledger_split(int64 reservation, const Cut *cut);
 
 /* Ends the running rows at the instant, continues them in new ones, and notes whose the past is. */
 void ledger_close_past(int64 reservation, Instant instant, const char *owner);
-
-/* Brings reservations.during up to date with the allocations, except for a group's maintenance. */
-void ledger_update_during(int64 reservation);
 
 #endif

@@ -54,8 +54,7 @@ static Allocation allocation_in_slot(TupleTableSlot *row) {
     return allocation_in(row);
 }
 
-/* A row takes its node's turnaround when it comes to the node, unless it is given one or restored.
- */
+/* A row that comes to a node takes the node's turnaround, unless it is given one or restored. */
 static bool lacks_turnaround(const TriggerData *trigger, const Allocation *row) {
     if (!TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
         return !turnaround_in_row(trigger->tg_trigslot, &(int64){0}) && !restore_is_loading();
@@ -138,8 +137,7 @@ Datum nodegroup_guard_inserted(PG_FUNCTION_ARGS) {
     TriggerData *trigger = trigger_on(fcinfo, TABLE_ALLOCATIONS);
     Allocations added = {0};
 
-    /* A dump may hold bookings in conflict, and its nodes may come later. This is the one way by.
-     */
+    /* Only a restore skips the guard. Its bookings may clash, and its nodes may come later. */
     if (restore_target() == RelationGetRelid(trigger->tg_relation))
         return PointerGetDatum(NULL);
     for (TransitionRows rows = trigger_call_rows(trigger, trigger->tg_newtable);

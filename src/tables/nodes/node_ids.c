@@ -32,10 +32,9 @@ bool node_id_prepare(int64 id, Datum name) {
          !has_ids_from("metrics", "metrics_pkey", id)))
         return true;
 
-    RunAs before = run_as_owner();
-    QueryResult history = query_run(&clear, (QueryRun){.values = (Datum[]){Int64GetDatum(id), name},
-                                                       .snapshot = GetLatestSnapshot()});
-    run_as_end(before);
+    QueryResult history =
+        query_run_as_owner(&clear, (QueryRun){.values = (Datum[]){Int64GetDatum(id), name},
+                                              .snapshot = GetLatestSnapshot()});
     if (history.count)
         ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
                 errmsg("id %lld belongs to a removed node whose history is kept", (long long)id),

@@ -5,7 +5,6 @@
 #include "utils/syscache.h"
 
 #include "pg/extension.h"
-#include "pg/run_as.h"
 
 Oid node_tables_nodes(void) {
     return extension_relation("nodes");
