@@ -37,9 +37,10 @@ CREATE FUNCTION nodegroup._report_node_rows(group_by text, shown tstzrange) RETU
         GROUP BY s.node_id, s.columns, more
     )
     SELECT string_agg(format('<div class="row"><span title="%1$s"><b>%1$s</b> %2$s</span><p%3$s>%4$s</p><small>%5$s</small></div>',
-                             nodegroup._html(node), nodegroup._html(value), CASE WHEN NOT available THEN ' class="unavailable"' END,
+                             nodegroup._html(name), nodegroup._html(value), CASE WHEN NOT available THEN ' class="unavailable"' END,
                              drawn, CASE WHEN NOT available THEN 'unavailable' END), E'\n' ORDER BY place, id)
-    FROM nodegroup._report_groups(group_by)
+    FROM (SELECT unnest(ids) AS id, value, place FROM nodegroup._report_groups(group_by)) AS members
+         JOIN (SELECT id, name, available FROM nodegroup.nodes) AS n USING (id)
          LEFT JOIN (SELECT node_id AS id, string_agg(bar, '' ORDER BY columns) AS drawn FROM bars GROUP BY node_id) AS b USING (id)
 $$;
 COMMENT ON FUNCTION nodegroup._report_node_rows(text, tstzrange) IS 'internal: the report''s calendar, with a row for each node';
@@ -53,28 +54,27 @@ CREATE FUNCTION nodegroup._report_group_rows(group_by text, shown tstzrange) RET
     WITH grouped AS (
         SELECT * FROM nodegroup._report_groups(group_by)
     ), units AS (
-        SELECT id, available, value AS label, place FROM grouped WHERE (SELECT max(place) FROM grouped) > 1
+        SELECT value AS label, place, cardinality(ids) AS nodes, available_ids FROM grouped WHERE (SELECT count(*) FROM grouped) > 1
         UNION ALL
-        SELECT id, available, node, row_number() OVER (ORDER BY id) FROM grouped WHERE (SELECT max(place) FROM grouped) = 1
-    ), members AS (
+        SELECT name, row_number() OVER (ORDER BY id), 1, CASE WHEN available THEN ARRAY[id] ELSE '{}' END
+        FROM nodegroup.nodes WHERE (SELECT count(*) FROM grouped) = 1
+    ), banded AS (
         SELECT *, (place - 1) / (SELECT (max(place) + 39) / 40 FROM units) AS band FROM units
     ), bands AS (
-        SELECT band, sum(nodes)::bigint AS nodes, sum(unavailable)::bigint AS unavailable, min(place) < max(place) AS has_several,
+        SELECT band, sum(nodes) AS nodes, sum(nodes - cardinality(available_ids)) AS unavailable, min(place) < max(place) AS has_several,
                coalesce(nodegroup._html((array_agg(label ORDER BY place))[1]), 'none') AS first,
                coalesce(nodegroup._html((array_agg(label ORDER BY place DESC))[1]), 'none') AS last
-        FROM (SELECT band, place, label, count(*) AS nodes, count(*) FILTER (WHERE NOT available) AS unavailable
-              FROM members GROUP BY band, place, label) AS places
-        GROUP BY band
+        FROM banded GROUP BY band
     ), changes AS (
-        SELECT c.* FROM (SELECT array_agg(id), array_agg(band) FROM (SELECT id, band FROM members WHERE available ORDER BY id) AS m) AS a (ids, bands),
-                        nodegroup._report_changes(shown, ids, bands) AS c
+        SELECT band, array_position(nodegroup._report_states(), state) AS own_layer, x, change
+        FROM (SELECT array_agg(id), array_agg(band) FROM banded, unnest(available_ids) AS id) AS a (ids, bands),
+             nodegroup._report_changes(shown, ids, bands)
         UNION ALL
-        SELECT band, 'unavailable', x, sign * unavailable FROM bands, (VALUES (0, 1), (240, -1)) AS edges (x, sign) WHERE unavailable > 0
+        SELECT band, 1, x, sign * unavailable FROM bands, (VALUES (0, 1), (240, -1)) AS edges (x, sign) WHERE unavailable > 0
     ), heights AS (
-        -- One node among thousands still shows.
-        SELECT band, layer, x, 20 - ceil(20.0 * sum(sum(change)) OVER (PARTITION BY band, layer ORDER BY x) / nodes) AS y
-        FROM changes JOIN bands USING (band),
-             generate_series(array_position(nodegroup._report_states(), state), cardinality(nodegroup._report_states())) AS layer
+        -- The division rounds up, so one node among thousands still shows.
+        SELECT band, layer, x, 20 - (20 * sum(sum(change)::integer) OVER (PARTITION BY band, layer ORDER BY x) + nodes - 1) / nodes AS y
+        FROM changes JOIN bands USING (band), generate_series(own_layer, (SELECT max(own_layer) FROM changes)) AS layer
         GROUP BY band, nodes, layer, x
     ), outlines AS (
         SELECT band, layer, string_agg(format('H%sV%s', x, y), '' ORDER BY x) AS outline

@@ -8,12 +8,16 @@
 #include "utils/timestamp.h"
 
 #include "core/base/key_table.h"
+#include "core/base/sort.h"
 #include "pg/result_row.h"
 #include "types/timeline_datum.h"
 #include "history/past_claims.h"
 
 /* The SQL of the report draws as many. */
 #define COLUMNS 240
+
+/* The state of a column that has no entry. */
+#define IDLE ENTRY_STATE_COUNT
 
 /* From the first column up to, but without, the end. */
 typedef struct ColumnRange {
@@ -25,10 +29,15 @@ typedef struct EntryListing {
     ReturnSetInfo *result;
 } EntryListing;
 
+typedef struct BandMember {
+    int64 node_id, band;
+} BandMember;
+
 typedef struct StateTally {
     Span shown;
     MemoryContext context;
-    IdList nodes, bands; /* The nodes in ascending order, and the band of each. */
+    size_t member_count;
+    BandMember *members; /* In the order of their nodes. */
     KeyTable cells;      /* Each is a band, a state and a column. */
     IdList changes;      /* One for each cell. */
 } StateTally;
@@ -75,6 +84,9 @@ Datum nodegroup_report_entries(PG_FUNCTION_ARGS) {
 }
 
 static void add_change(StateTally *tally, int64 band, EntryState state, int column, int change) {
+    if (state == IDLE)
+        return;
+
     MemoryContext caller = MemoryContextSwitchTo(tally->context);
     uint32 cell = key_table_add(&tally->cells, (Ref[]){(Ref)band, (Ref)state, (Ref)column});
 
@@ -84,65 +96,82 @@ static void add_change(StateTally *tally, int64 band, EntryState state, int colu
     MemoryContextSwitchTo(caller);
 }
 
+static int compare_members(const void *left, const void *right) {
+    return NG_COMPARE(((const BandMember *)left)->node_id, ((const BandMember *)right)->node_id);
+}
+
 static void tally_node(const ClaimedNode *node, void *state) {
     StateTally *tally = state;
-    ptrdiff_t at = id_list_find(&tally->nodes, node->id);
-    uint8 states[COLUMNS +
-                 1]; /* An idle column has ENTRY_STATE_COUNT, as has the one after the last. */
+    const BandMember *member = bsearch(&(BandMember){node->id}, tally->members, tally->member_count,
+                                       sizeof(BandMember), compare_members);
+    uint8 states[COLUMNS + 1];
+    IdList edges = {0};
 
-    if (at < 0)
+    if (!member)
         return;
 
+    /* The states that hide others are painted last. */
     CalendarEntries entries = node_calendar_entries(node, tally->shown);
-    memset(states, ENTRY_STATE_COUNT, sizeof(states));
-    NG_FOREACH (entry, entries.items, entries.count) {
-        ColumnRange columns = columns_of(entry, tally->shown);
+    memset(states, IDLE, sizeof(states));
+    for (int painted = ENTRY_STATE_COUNT - 1; painted >= 0; painted--) {
+        NG_FOREACH (entry, entries.items, entries.count) {
+            if ((int)entry->state != painted)
+                continue;
 
-        Assert(columns.first >= 0 && columns.end <= COLUMNS);
-        for (int column = columns.first; column < columns.end; column++)
-            states[column] = Min(states[column], entry->state);
+            ColumnRange columns = columns_of(entry, tally->shown);
+            Assert(columns.first >= 0 && columns.end <= COLUMNS);
+            memset(states + columns.first, painted, (size_t)(columns.end - columns.first));
+            id_list_add(&edges, columns.first);
+            id_list_add(&edges, columns.end);
+        }
     }
+    id_list_sort(&edges);
+    NG_FOREACH (edge, edges.items, edges.count) {
+        EntryState before = *edge ? states[*edge - 1] : IDLE;
 
-    EntryState previous = ENTRY_STATE_COUNT;
-    for (int column = 0; column <= COLUMNS; previous = states[column++]) {
-        if (states[column] == previous)
+        if (states[*edge] == before)
             continue;
-        if (previous != ENTRY_STATE_COUNT)
-            add_change(tally, tally->bands.items[at], previous, column, -1);
-        if (states[column] != ENTRY_STATE_COUNT)
-            add_change(tally, tally->bands.items[at], states[column], column, 1);
+        add_change(tally, member->band, before, (int)*edge, -1);
+        add_change(tally, member->band, states[*edge], (int)*edge, 1);
     }
 }
 
-static IdList read_bigints(ArrayType *array) {
-    IdList list = {0};
+static Datum *read_bigints(ArrayType *array, int *count) {
     Datum *elements;
-    int count;
 
     deconstruct_array(array, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &elements,
-                      NULL, &count);
-    NG_FOREACH (element, elements, count)
-        id_list_add(&list, DatumGetInt64(*element));
-    return list;
+                      NULL, count);
+    return elements;
+}
+
+static void read_members(StateTally *tally, ArrayType *node_array, ArrayType *band_array) {
+    int count, band_count;
+    const Datum *nodes = read_bigints(node_array, &count);
+    const Datum *bands = read_bigints(band_array, &band_count);
+
+    if (count != band_count)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("there must be one band for each node"));
+    tally->member_count = (size_t)count;
+    tally->members = NG_NEW(BandMember, count);
+    for (int i = 0; i < count; i++)
+        tally->members[i] = (BandMember){DatumGetInt64(nodes[i]), DatumGetInt64(bands[i])};
+    ng_sort(tally->members, tally->member_count, sizeof(BandMember), compare_members);
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_report_changes);
 Datum nodegroup_report_changes(PG_FUNCTION_ARGS) {
-    StateTally tally = {.shown = PG_GETARG_TIMELINE_SPAN(0),
-                        .context = CurrentMemoryContext,
-                        .nodes = read_bigints(PG_GETARG_ARRAYTYPE_P(1)),
-                        .bands = read_bigints(PG_GETARG_ARRAYTYPE_P(2)),
-                        .cells.width = 3};
+    StateTally tally = {
+        .shown = PG_GETARG_TIMELINE_SPAN(0), .context = CurrentMemoryContext, .cells.width = 3};
 
-    if (tally.nodes.count != tally.bands.count)
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("there must be one band for each node"));
+    read_members(&tally, PG_GETARG_ARRAYTYPE_P(1), PG_GETARG_ARRAYTYPE_P(2));
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     past_claims_visit(tally.shown, NULL, tally_node, &tally);
     for (uint32 cell = 0; cell < tally.cells.count; cell++) {
         const Ref *key = key_table_key(&tally.cells, cell);
         Datum values[] = {Int64GetDatum(key[0]), CStringGetTextDatum(entry_state_names[key[1]]),
-                          Int32GetDatum((int32)key[2]), Int64GetDatum(tally.changes.items[cell])};
+                          Int32GetDatum((int32)key[2]),
+                          Int32GetDatum((int32)tally.changes.items[cell])};
         bool nulls[lengthof(values)] = {false};
 
         result_row_put((ReturnSetInfo *)fcinfo->resultinfo, values, nulls, lengthof(values));

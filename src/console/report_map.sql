@@ -22,11 +22,11 @@ COMMENT ON FUNCTION nodegroup._report_grouping() IS 'internal: the property that
 
 -- Values are in the order of their text before any number, and then of that number.
 CREATE FUNCTION nodegroup._report_groups(group_by text)
-    RETURNS TABLE (id bigint, node text, available boolean, value text, place bigint)
+    RETURNS TABLE (ids bigint[], available_ids bigint[], value text, place bigint)
     LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-    SELECT unnest(array_agg(id)), unnest(array_agg(name)), unnest(array_agg(available)), value,
+    SELECT array_agg(id), coalesce(array_agg(id) FILTER (WHERE available), '{}'), value,
            rank() OVER (ORDER BY value IS NULL, substring(value FROM '^[^0-9]*'), substring(value FROM '[0-9]{1,18}')::bigint, value)
-    FROM (SELECT id, name, available,
+    FROM (SELECT id, available,
                  CASE jsonb_typeof(properties -> group_by) WHEN 'array'
                       THEN (SELECT string_agg(e, ', ' ORDER BY e COLLATE "C")
                             FROM jsonb_array_elements_text(properties -> group_by) AS e)
@@ -35,12 +35,12 @@ CREATE FUNCTION nodegroup._report_groups(group_by text)
           FROM nodegroup.nodes OFFSET 0) AS labelled
     GROUP BY value
 $$;
-COMMENT ON FUNCTION nodegroup._report_groups(text) IS 'internal: each node with its group in the report, and the group''s place';
+COMMENT ON FUNCTION nodegroup._report_groups(text) IS 'internal: the report''s groups, each with its nodes and its place';
 
--- The nodes must be in ascending order, and each is counted in its band. In each of the calendar's
--- columns, a node is in the one state that hides its others.
+-- Each node is counted in its band, which is a row of the calendar or a tile of the map. In each of
+-- the calendar's columns, a node is in the one state that hides its others.
 CREATE FUNCTION nodegroup._report_changes(shown tstzrange, node_ids bigint[], bands bigint[])
-    RETURNS TABLE (band bigint, state text, x integer, change bigint)
+    RETURNS TABLE (band bigint, state text, x integer, change integer)
     LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'nodegroup_report_changes';
 COMMENT ON FUNCTION nodegroup._report_changes(tstzrange, bigint[], bigint[]) IS
     'internal: how many more nodes of each band are in each state than in the column before';
@@ -52,13 +52,13 @@ CREATE FUNCTION nodegroup._report_map(group_by text) RETURNS text
     WITH states (state, place) AS (
         SELECT * FROM unnest('{exclusive,shared,cleaning,idle,maintenance,unavailable}'::text[]) WITH ORDINALITY
     ), tiles AS (
-        SELECT id, node COLLATE "C" AS node, available, value COLLATE "C" AS value, least(place, 401) AS tile
-        FROM nodegroup._report_groups(group_by)
+        SELECT ids, available_ids, value COLLATE "C" AS value, least(place, 401) AS tile FROM nodegroup._report_groups(group_by)
     ), sizes AS (
-        SELECT tile, count(*) AS nodes, count(*) FILTER (WHERE available) AS available, min(value) AS value FROM tiles GROUP BY tile
+        SELECT tile, sum(cardinality(ids)) AS nodes, sum(cardinality(available_ids)) AS available, min(value) AS value
+        FROM tiles GROUP BY tile
     ), claimed AS (
         SELECT band AS tile, state, change AS nodes
-        FROM (SELECT array_agg(id), array_agg(tile) FROM (SELECT id, tile FROM tiles WHERE available ORDER BY id) AS t) AS a (ids, tiles),
+        FROM (SELECT array_agg(id), array_agg(tile) FROM tiles, unnest(available_ids) AS id) AS a (ids, tiles),
              nodegroup._report_changes(tstzrange(nodegroup._now(), nodegroup._now() + '1 microsecond'), ids, tiles)
         WHERE x = 0
     ), counted AS (
@@ -81,7 +81,9 @@ CREATE FUNCTION nodegroup._report_map(group_by text) RETURNS text
                                        concat_ws('&#10;', nodegroup._html(node) || ': ' || state,
                                                  'free: ' || nodegroup._html(nullif(free::text, '')),
                                                  'owner: ' || nodegroup._html(owner), nodegroup._html(reason))), '' ORDER BY id) AS cells
-        FROM nodegroup.node_status JOIN tiles USING (node) WHERE (SELECT sum(nodes) FROM counted) <= 1500 GROUP BY tile
+        FROM (SELECT tile, unnest(ids) AS id FROM tiles) AS members JOIN (SELECT id, name AS node FROM nodegroup.nodes) AS n USING (id)
+             JOIN nodegroup.node_status USING (node)
+        WHERE (SELECT sum(nodes) FROM sizes) <= 1500 GROUP BY tile
     )
     SELECT format(E'<p class="legend">%s</p>\n<div class="map %s">\n%s\n</div>',
         (SELECT string_agg(format('<span><i class="%s"></i>%s <b>%s</b></span>', state, state,
