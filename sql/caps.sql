@@ -160,6 +160,14 @@ SELECT hostlist_agg(node) FROM amend(id('old'), '{"hosts": "n[4-8]", "nodes": "[
 SELECT hostlist_agg(node) FROM replace_nodes(id('old'), 'n5');
 CALL reset();
 
+-- A repair may take such nodes for vacancies that are short enough, however many those are.
+SELECT book('{"nodes": 3, "hosts": "n[1,5-6]", "duration": "4 hours"}', 'a', 'ada');
+UPDATE reservations SET request = request || '{"hosts": "n[1-3,5-7]"}';
+UPDATE allocations SET during = '[2100-01-01 02:00,2100-01-01 04:00)' WHERE node <> 'n1';
+INSERT INTO limits (name, match, max_duration) VALUES ('short', '{"cluster": "cpu"}', '3 hours');
+SELECT node, lower(during) FROM replace_nodes(id('a'), 'n[1,5-6]') ORDER BY 1;
+CALL reset();
+
 -- The time that has passed belongs to the length. So a second node comes from outside the limit, though little time is left.
 INSERT INTO reservations (name, during, request) VALUES ('old', tstzrange(now() - interval '9 hours', now() + interval '2 hours'), '{"nodes": 1}');
 INSERT INTO allocations (reservation, node, during, share, exclusive) SELECT id, 'n1', during, 'cpus=8,watts=500', true FROM reservations;

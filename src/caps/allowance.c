@@ -127,6 +127,7 @@ static void read_change(Allowance *allowance, Caps *caps, const Applicant *appli
 
     use_reader_open(&reader, caps, snapshot, (Span){now, INSTANT_MAX});
     allowance->is_change = true;
+    allowance->forgoes_barred_nodes = applicant->forgoes_barred_nodes;
     allowance->recurs = use_reader_owned(&reader, applicant->changed)->recurs;
     *held = use_reader_reservation(&reader, applicant->changed, allowance->owner);
     allowance->staying =
@@ -139,12 +140,12 @@ static void read_change(Allowance *allowance, Caps *caps, const Applicant *appli
                 &reader, &(UsedNode){.id = use->node}, use->reservation, now);
     use_reader_close(&reader);
 
-    NodeUse of = {.reservation = applicant->changed, .owner = allowance->owner};
     foreach (cell, allowance->caps)
         if (cap_may_bar(lfirst(cell)) && !cap_bars_nodes(lfirst(cell)))
             allowance->kept_times =
                 lappend(allowance->kept_times,
-                        kept_time_read(caps, lfirst(cell), snapshot, &of, &allowance->staying));
+                        kept_time_read(caps, lfirst(cell), snapshot, applicant->changed,
+                                       allowance->owner, &allowance->staying));
 }
 
 const Allowance *allowance_read(const Applicant *given, const Scenario *scenario, Snapshot snapshot,

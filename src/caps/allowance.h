@@ -27,6 +27,8 @@ typedef struct Applicant {
      */
     int64 changed;
     Allocations staying;
+    /* It does not use again what it had past a bar on time, and is judged like a new booking. */
+    bool forgoes_barred_nodes;
 } Applicant;
 
 typedef struct Allowance {
@@ -36,7 +38,7 @@ typedef struct Allowance {
     Supposed *supposed; /* NULL if the scenario changes no count. */
 
     /* The rest is about the reservation that is being changed, if there is one. */
-    bool is_change, recurs;
+    bool is_change, recurs, forgoes_barred_nodes;
     NodeUses held, staying; /* What it has, and what the search leaves alone. Both are sorted. */
     const Resources **capacities; /* For each node's first use in `held`, its former capacity. */
     List *kept_times;             /* A KeptTime for each of `caps` that has a bar on time. */

@@ -17,11 +17,10 @@ static NodeUses counted_uses(UseReader *reader, const Cap *cap, NodeUses all) {
     return counted;
 }
 
-static BarredUses find_barred(UseReader *reader, const Cap *cap, const NodeUse *of) {
+static BarredUses find_barred(UseReader *reader, const Cap *cap, int64 reservation, int owner) {
     Span ahead = span_overlap(cap->during, (Span){clock_now(), INSTANT_MAX});
-    NodeUses uses =
-        counted_uses(reader, cap, use_reader_reservation(reader, of->reservation, of->owner));
-    bool recurs = use_reader_owned(reader, of->reservation)->recurs;
+    NodeUses uses = counted_uses(reader, cap, use_reader_reservation(reader, reservation, owner));
+    bool recurs = use_reader_owned(reader, reservation)->recurs;
     BarredUses barred = {.times = node_uses_times(&uses, 0)};
 
     /* Rows that continue one another are one occurrence, unless they are those of a series. */
@@ -31,7 +30,7 @@ static BarredUses find_barred(UseReader *reader, const Cap *cap, const NodeUse *
         CapBar bar = cap_bars(cap, occurrence, clock_now());
 
         use->during = span_overlap(use->during, ahead);
-        if (!bar || use->during.start >= use->during.end)
+        if (!bar || span_is_empty(use->during))
             continue;
         barred.bar = bar;
         node_uses_add(&barred.uses, *use);
@@ -39,11 +38,12 @@ static BarredUses find_barred(UseReader *reader, const Cap *cap, const NodeUse *
     return barred;
 }
 
-BarredUses barred_uses(Caps *caps, const Cap *cap, Snapshot snapshot, const NodeUse *of) {
+BarredUses barred_uses(Caps *caps, const Cap *cap, Snapshot snapshot, int64 reservation,
+                       int owner) {
     UseReader reader;
 
     use_reader_open(&reader, caps, snapshot, ALL_TIME);
-    BarredUses barred = find_barred(&reader, cap, of);
+    BarredUses barred = find_barred(&reader, cap, reservation, owner);
     use_reader_close(&reader);
     return barred;
 }
@@ -90,24 +90,23 @@ bool barred_uses_grow(const Cap *cap, const BarredUses *before, const BarredUses
     return excess.count > 0;
 }
 
-KeptTime *kept_time_read(Caps *caps, const Cap *cap, Snapshot snapshot, const NodeUse *of,
-                         const NodeUses *staying) {
+KeptTime *kept_time_read(Caps *caps, const Cap *cap, Snapshot snapshot, int64 reservation,
+                         int owner, const NodeUses *staying) {
     KeptTime *kept = NG_NEW(KeptTime, 1);
     UseReader reader;
 
     use_reader_open(&reader, caps, snapshot, ALL_TIME);
-    BarredUses before = find_barred(&reader, cap, of);
+    BarredUses before = find_barred(&reader, cap, reservation, owner);
     NodeUses counted = counted_uses(&reader, cap, *staying);
     use_reader_close(&reader);
 
-    *kept = (KeptTime){
-        .cap = cap,
-        .lasting = spans_within(&before.times, &(Spans){1, 1, &(Span){INSTANT_MIN, clock_now()}}),
-        .quota = {.cap = cap,
-                  .number = caps->quota_count + cap->number,
-                  .term = NODES_TERM,
-                  .counts_nodes = true},
-        .is_barred = before.bar != BAR_NONE};
+    *kept = (KeptTime){.cap = cap,
+                       .lasting = spans_cut_to(&before.times, (Span){INSTANT_MIN, clock_now()}),
+                       .quota = {.cap = cap,
+                                 .number = caps->quota_count + cap->number,
+                                 .term = NODES_TERM,
+                                 .counts_nodes = true},
+                       .is_barred = before.bar != BAR_NONE};
     NG_FOREACH (use, counted.items, counted.count)
         spans_add(&kept->lasting, use->during);
     spans_merge(&kept->lasting);

@@ -10,8 +10,8 @@ typedef struct BarredUses {
     Spans times;   /* When it has any of the cap's nodes, barred or not, and past or not. */
 } BarredUses;
 
-/* Those of the reservation and the owner that `of` has. */
-BarredUses barred_uses(Caps *caps, const Cap *cap, Snapshot snapshot, const NodeUse *of);
+/* Those that one owner has in one reservation. */
+BarredUses barred_uses(Caps *caps, const Cap *cap, Snapshot snapshot, int64 reservation, int owner);
 
 /* Whether it has more nodes at some instant or, under a bar on all nodes, any other node. */
 bool barred_uses_grow(const Cap *cap, const BarredUses *before, const BarredUses *after);
@@ -31,7 +31,7 @@ typedef struct KeptTime {
 } KeptTime;
 
 /* `staying` are those of its uses that the search leaves alone, sorted. */
-KeptTime *kept_time_read(Caps *caps, const Cap *cap, Snapshot snapshot, const NodeUse *of,
-                         const NodeUses *staying);
+KeptTime *kept_time_read(Caps *caps, const Cap *cap, Snapshot snapshot, int64 reservation,
+                         int owner, const NodeUses *staying);
 
 #endif

@@ -81,12 +81,8 @@ Tally *cap_claim_tally(Counts *counts, const CapClaim *claim) {
 }
 
 Spans cap_claim_excess(const CapClaim *claim, const UseProfile *profile, Instant now) {
-    Span range = tally_range(claim->quota, now);
-    Spans excess = {0};
+    Spans windows = spans_cut_to(&claim->windows, tally_range(claim->quota, now)), excess = {0};
 
-    if (range.start < range.end) {
-        Spans windows = spans_within(&claim->windows, &(Spans){1, 1, &range});
-        profile_add_excess(profile, &windows, &excess);
-    }
+    profile_add_excess(profile, &windows, &excess);
     return excess;
 }

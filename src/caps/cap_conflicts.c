@@ -21,13 +21,11 @@ static void visit_claim(Counts *counts, const Supposed *overruns, const CapClaim
     }
     foreach (cell, excess.count ? claim->uses : NIL) {
         const NodeUse *use = lfirst(cell);
-        Span during = span_overlap(use->during, ahead);
 
-        if (during.start >= during.end ||
-            !(claim->quota || cap_bars(claim->cap, use->during, clock_now())))
+        if (!claim->quota && !cap_bars(claim->cap, use->during, clock_now()))
             continue;
 
-        Spans broken = spans_within(&excess, &(Spans){1, 1, &during});
+        Spans broken = spans_cut_to(&excess, span_overlap(use->during, ahead));
         NG_FOREACH (stretch, broken.items, broken.count)
             visit(state, use->reservation, use->source, *stretch, claim->cap);
     }

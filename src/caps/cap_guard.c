@@ -1,17 +1,10 @@
 #include "caps/cap_guard.h"
 
-#include "access/htup_details.h"
 #include "access/xact.h"
-#include "utils/datum.h"
 #include "utils/snapmgr.h"
 
 #include "pg/clock.h"
-#include "pg/extension.h"
-#include "pg/run_as.h"
-#include "pg/trigger_call.h"
-#include "tables/later_columns.h"
 #include "index/scan/overruns.h"
-#include "index/log/own_changes.h"
 #include "caps/barred_uses.h"
 #include "caps/cap_claims.h"
 #include "caps/supposed.h"
@@ -132,25 +125,27 @@ static CapExcess judge_quota(CapCheck *check, const CapClaim *claim) {
                        .wanted = profile_used(&profile, period) - used};
 }
 
-/* A bar is judged for all that one owner has in one reservation, which `of` names. */
+/* A bar is judged once for all that one owner has in one reservation. */
 static CapExcess judge_bars(CapCheck *check, const CapClaim *claim) {
-    const NodeUse *of = NULL;
+    const NodeUse *judged = NULL;
     ListCell *cell;
 
     foreach (cell, claim->uses) {
         const NodeUse *use = lfirst(cell);
 
-        if ((of && of->reservation == use->reservation && of->owner == use->owner) ||
+        if ((judged && judged->reservation == use->reservation && judged->owner == use->owner) ||
             (claim->cap->max_duration == INSTANT_MAX &&
              !cap_bars(claim->cap, use->during, clock_now())))
             continue;
-        of = use;
+        judged = use;
 
-        BarredUses after = barred_uses(check->caps, claim->cap, &check->snapshot, of);
+        BarredUses after =
+            barred_uses(check->caps, claim->cap, &check->snapshot, use->reservation, use->owner);
         if (!after.bar)
             continue;
 
-        BarredUses before = barred_uses(check->caps, claim->cap, &check->before_snapshot, of);
+        BarredUses before = barred_uses(check->caps, claim->cap, &check->before_snapshot,
+                                        use->reservation, use->owner);
         if (barred_uses_grow(claim->cap, &before, &after))
             return (CapExcess){claim->cap, after.bar};
     }
@@ -244,76 +239,6 @@ bool cap_guard_try(bool (*write)(void *), void *state, CapAttempt *attempt) {
     return is_written && attempt->outcome == CAPS_PASSED;
 }
 
-static bool has_changed(const TriggerData *trigger, int column) {
-    bool was_null, is_null;
-    Datum before = slot_getattr(trigger->tg_trigslot, column, &was_null);
-    Datum after = slot_getattr(trigger->tg_newslot, column, &is_null);
-
-    return was_null || is_null ? was_null != is_null : !datum_image_eq(before, after, false, -1);
-}
-
-/* Whether the column has become NULL, or has ceased to be. */
-static bool has_flipped(const TriggerData *trigger, LaterColumn later) {
-    int column = later_column(RelationGetDescr(trigger->tg_relation), later) + 1;
-
-    return slot_attisnull(trigger->tg_trigslot, column) !=
-           slot_attisnull(trigger->tg_newslot, column);
-}
-
-static Allocations latest_allocations(int64 reservation) {
-    Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
-    UseReader reader;
-
-    use_reader_open(&reader, NULL, latest, ALL_TIME);
-    Allocations rows = use_reader_allocations(&reader, reservation);
-    use_reader_close(&reader);
-    UnregisterSnapshot(latest);
-    return rows;
-}
-
-/*
- * Plain SQL adds and changes allocations without locking their reservation. Its guard would go by
- * the old owner while ours missed its rows, so one must wait for the other. The first lock here
- * conflicts with the one that a new row's foreign key takes.
- */
-static void exclude_writers(Datum reservation) {
-    static SqlQuery locks[] = {
-        {"SELECT FROM nodegroup.reservations WHERE id = $1 FOR UPDATE", {INT8OID}},
-        {"SELECT FROM nodegroup.allocations WHERE reservation = $1 FOR SHARE", {INT8OID}}};
-    RunAs caller = run_as_owner();
-
-    NG_FOREACH (lock, locks, lengthof(locks))
-        query_run(lock, (QueryRun){.values = &reservation, .snapshot = GetLatestSnapshot()});
-    run_as_end(caller);
-}
-
-/*
- * A WHEN clause would be compiled for every update, so the trigger itself looks at what has
- * changed. No row of allocations has, so the index's log must be told of their nodes here.
- */
-PG_FUNCTION_INFO_V1(nodegroup_recount_reservation);
-Datum nodegroup_recount_reservation(PG_FUNCTION_ARGS) {
-    TriggerData *trigger = trigger_call_on(fcinfo, extension_relation("reservations"));
-    TupleDesc columns = trigger->tg_newslot->tts_tupleDescriptor;
-
-    if (!has_flipped(trigger, LATER_PREEMPTIBLE) &&
-        !has_changed(trigger, RESERVATIONS_COLUMN_OWNER) &&
-        !has_changed(trigger, later_column(columns, LATER_POOLED) + 1))
-        return PointerGetDatum(NULL);
-
-    bool is_null;
-    Datum id = slot_getattr(trigger->tg_newslot, RESERVATIONS_COLUMN_ID, &is_null);
-    bool is_judged = gathered || SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA;
-    Allocations rows = latest_allocations(DatumGetInt64(id));
-
-    /* A function that finds no rows is making the reservation, which nobody else can see. */
-    if (is_judged && (rows.count || !gathered) && caps_read()) {
-        exclude_writers(id);
-        rows = latest_allocations(DatumGetInt64(id));
-    }
-    ALLOCATIONS_FOREACH (row, &rows)
-        own_changes_add_allocation(row->node_id, row->during);
-    if (is_judged)
-        cap_guard_admit(&rows);
-    return PointerGetDatum(NULL);
+bool cap_guard_is_trying(void) {
+    return gathered != NULL;
 }

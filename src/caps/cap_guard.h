@@ -38,4 +38,7 @@ typedef struct CapAttempt {
  */
 bool cap_guard_try(bool (*write)(void *), void *state, CapAttempt *attempt);
 
+/* Whether such a `write` is running. */
+bool cap_guard_is_trying(void);
+
 #endif

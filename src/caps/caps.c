@@ -18,7 +18,7 @@
 
 #define LIMITS_COLUMN_ACCOUNT 2
 
-/* The table reservations is among them, since its trigger may have been off. */
+/* Altering reservations also has the counts begun anew, since its trigger may have been off. */
 static const char *const watched_names[] = {"limits", "pools",   "accounts",
                                             "terms",  "aliases", "reservations"};
 static Oid watched[lengthof(watched_names)];
@@ -137,7 +137,7 @@ uint64 caps_version(void) {
 int caps_owner(Caps *caps, const char *owner) {
     MemoryContext caller = MemoryContextSwitchTo(caps->context);
 
-    /* The table of names may grow in any search. If that fails, it is read anew. */
+    /* Even a look-up may grow the table of names. If that fails halfway, all is read anew. */
     changes_heard++;
     int number = accounts_intern(&caps->accounts, owner);
     changes_heard--;
@@ -183,20 +183,14 @@ static bool has_value(const MatchRule *rule, Jsonb *properties) {
     return false;
 }
 
-bool cap_matches(const Cap *cap, Jsonb *properties) {
-    NG_FOREACH (rule, cap->matches, cap->match_count)
-        if (!has_value(rule, properties))
-            return false;
-    return true;
-}
-
 static int compare_keys(const ListCell *a, const ListCell *b) {
     return strcmp(lfirst(a), lfirst(b));
 }
 
 List *cap_keys_of(const Cap *cap, Jsonb *properties) {
-    if (!cap_matches(cap, properties))
-        return NIL;
+    NG_FOREACH (rule, cap->matches, cap->match_count)
+        if (!has_value(rule, properties))
+            return NIL;
     if (!cap->per)
         return list_make1("");
 

@@ -44,10 +44,10 @@ static inline bool cap_counts(const Cap *cap, bool is_preemptible) {
     return !(cap->soft && is_preemptible);
 }
 
-/* Whether a node with these properties, which may be NULL, meets the cap's `match`. */
-bool cap_matches(const Cap *cap, Jsonb *properties);
-
-/* The keys of the tallies that such a node counts in: "" or, with `per`, those of its groups. */
+/*
+ * The keys of the tallies that a node with these properties counts in: none if it does not meet the
+ * cap's `match`, and otherwise "" or, with `per`, those of its groups. The properties may be NULL.
+ */
 List *cap_keys_of(const Cap *cap, Jsonb *properties);
 
 /* Whether a pool offers the term to the request key `pooled`. `caps` may be NULL. */

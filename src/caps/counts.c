@@ -8,7 +8,10 @@
 #include "index/log/own_changes.h"
 #include "index/view.h"
 
-/* What has ended stays in memory until the counts are begun anew. No period outlasts its day. */
+/*
+ * What has ended stays in memory, so the counts are begun anew after this long. They are at
+ * midnight too, when a period may end.
+ */
 #define MAX_AGE CAP_HOUR
 
 /* Past so many changed nodes, and as many as are counted, it is quicker to count anew. */
@@ -23,7 +26,7 @@ static void on_transaction(XactEvent event, void *unused) {
 }
 
 static uint32 find_node(const Counts *counts, int64 id) {
-    return key_table_find(&counts->node_keys, (Ref[]){(Ref)id, (Ref)((uint64)id >> 32)});
+    return key_table_find(&counts->node_keys, (Ref[]){KEY_WORDS(id)});
 }
 
 const CountedNode *counts_node(const Counts *counts, int64 id) {
@@ -35,7 +38,7 @@ const CountedNode *counts_node(const Counts *counts, int64 id) {
 /* The result is valid until the next call. */
 static CountedNode *add_node(Counts *counts, int64 id) {
     size_t count = counts->node_keys.count;
-    uint32 number = key_table_add(&counts->node_keys, (Ref[]){(Ref)id, (Ref)((uint64)id >> 32)});
+    uint32 number = key_table_add(&counts->node_keys, (Ref[]){KEY_WORDS(id)});
 
     if (number == count)
         NG_PUSH(counts->nodes, count, counts->node_capacity, (CountedNode){0});
@@ -50,7 +53,7 @@ static Counter *find_counter(const Counts *counts, const Quota *quota, int owner
     return number == NO_KEY ? NULL : list_nth(counts->counters, (int)number);
 }
 
-/* What lies between these two leaves the counts invalid if it fails. */
+/* An error between begin_change and end_change leaves the counts marked as invalid. */
 typedef struct CountsChange {
     MemoryContext caller;
     bool was_valid;
@@ -139,7 +142,7 @@ static void count_use(UseCounting *counting, const NodeUse *use, const Cap *cap)
 
         Span during = span_overlap(span_overlap(use->during, counting->span),
                                    tally_range(quota, counting->counts->origin));
-        if (during.start >= during.end)
+        if (span_is_empty(during))
             continue;
         keys = keys ? keys : use_reader_keys(counting->reader, counting->node, cap);
         if (!keys)
@@ -243,26 +246,22 @@ static void recount(Counts *counts, UseReader *reader, UsedNode *node, Span span
     MemoryContextSwitchTo(caller);
 }
 
-static bool overlaps(Span a, Span b) {
-    return a.start < b.end && b.start < a.end;
-}
-
 void counts_add_dependents(const Counts *counts, int64 id, Span span, IdList *nodes) {
     const CountedNode *node = counts_node(counts, id);
 
     for (int i = 0; node && i < node->dependent_count; i++)
-        if (overlaps(node->dependents[i].during, span))
+        if (!span_is_empty(span_overlap(node->dependents[i].during, span)))
             id_list_add(nodes, node->dependents[i].node);
 }
 
-/* They are about to be counted again, and each then notes what it still depends on. */
+/* The dependents are about to be counted again, and each then notes what it still depends on. */
 static void forget_dependents(Counts *counts, int64 id, Span span) {
     uint32 number = find_node(counts, id);
     CountedNode *node = number == NO_KEY ? &(CountedNode){0} : &counts->nodes[number];
     int kept = 0;
 
     NG_FOREACH (dependent, node->dependents, node->dependent_count)
-        if (!overlaps(dependent->during, span))
+        if (span_is_empty(span_overlap(dependent->during, span)))
             node->dependents[kept++] = *dependent;
     node->dependent_count = kept;
 }
@@ -273,7 +272,7 @@ static void recount_nodes(Counts *counts, Snapshot snapshot, IdList *ids, Span s
     UseReader reader;
 
     span.start = Max(span.start, counts->since);
-    if (!ids->count || span.start >= span.end)
+    if (!ids->count || span_is_empty(span))
         return;
     counts->version = ++last_version;
     id_list_sort(ids);

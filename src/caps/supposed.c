@@ -5,8 +5,6 @@
 #include "pg/clock.h"
 #include "index/scan/overruns.h"
 
-#define KEY_OF(number) ((Ref[]){(Ref)(uint64)(number), (Ref)((uint64)(number) >> 32)})
-
 Supposed *supposed_create(Counts *counts, Span span) {
     MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup supposed", ALLOCSET_DEFAULT_SIZES);
@@ -44,7 +42,7 @@ static void copy_runs(const Supposed *supposed, SupposedNode *node, int first_co
 
 static SupposedNode *take_node(Supposed *supposed, UseReader *reader, int64 id,
                                const IdList *released) {
-    int number = (int)key_table_add(&supposed->node_keys, KEY_OF(id));
+    int number = (int)key_table_add(&supposed->node_keys, (Ref[]){KEY_WORDS(id)});
 
     if (number < list_length(supposed->nodes)) {
         mark_stale(supposed, list_nth(supposed->nodes, number));
@@ -121,7 +119,8 @@ Supposed *supposed_overruns(Counts *counts, Snapshot snapshot) {
 
 UseLevels supposed_levels(const Supposed *supposed, const Tally *tally) {
     uint32 number =
-        supposed ? key_table_find(&supposed->tally_keys, KEY_OF((uintptr_t)tally)) : NO_KEY;
+        supposed ? key_table_find(&supposed->tally_keys, (Ref[]){KEY_WORDS((uintptr_t)tally)})
+                 : NO_KEY;
 
     return tally_levels(tally,
                         number == NO_KEY ? NULL : list_nth(supposed->differences, (int)number));
@@ -129,7 +128,8 @@ UseLevels supposed_levels(const Supposed *supposed, const Tally *tally) {
 
 static void add_runs(Supposed *supposed, const UseRun *runs, size_t count, int sign) {
     NG_FOREACH (run, runs, count) {
-        int number = (int)key_table_add(&supposed->tally_keys, KEY_OF((uintptr_t)run->tally));
+        int number =
+            (int)key_table_add(&supposed->tally_keys, (Ref[]){KEY_WORDS((uintptr_t)run->tally)});
 
         if (number == list_length(supposed->differences)) {
             Tally *added = palloc(sizeof(Tally));
@@ -190,7 +190,8 @@ void supposed_count(Supposed *supposed, UseReader *reader) {
 }
 
 UseRuns supposed_runs(const Supposed *supposed, const Counts *counts, int64 id) {
-    uint32 number = supposed ? key_table_find(&supposed->node_keys, KEY_OF(id)) : NO_KEY;
+    uint32 number =
+        supposed ? key_table_find(&supposed->node_keys, (Ref[]){KEY_WORDS(id)}) : NO_KEY;
 
     if (number != NO_KEY)
         return ((const SupposedNode *)list_nth(supposed->nodes, (int)number))->runs;

@@ -26,8 +26,6 @@
 /* The width of the keys that is_first_use makes. */
 #define SEEN_WIDTH 7
 
-#define WORDS(number) (Ref)(number), (Ref)((uint64)(number) >> 32)
-
 static int compare_nodes(const void *a, const void *b) {
     return NG_COMPARE(((const NodeUse *)a)->node, ((const NodeUse *)b)->node);
 }
@@ -86,10 +84,6 @@ static void end_scan(SysScanDesc scan) {
     table_close(table, NoLock);
 }
 
-static Resources copy_resources(Datum value) {
-    return resources_from_datum(PointerGetDatum(PG_DETOAST_DATUM_COPY(value)));
-}
-
 static Owned read_owned(UseReader *reader, int64 reservation) {
     SysScanDesc scan = scan_by_key(reader, "reservations", "reservations_pkey", reservation);
     TupleDesc columns = RelationGetDescr(scan->heap_rel);
@@ -103,7 +97,7 @@ static Owned read_owned(UseReader *reader, int64 reservation) {
             heap_getattr(row, later_column(columns, LATER_POOLED) + 1, columns, &is_null);
 
         owned.owner = caps_owner(reader->caps, TextDatumGetCString(owner));
-        owned.pooled = is_null ? owned.pooled : copy_resources(pooled);
+        owned.pooled = is_null ? owned.pooled : resources_copy_from_datum(pooled);
         owned.is_preemptible =
             !heap_attisnull(row, later_column(columns, LATER_PREEMPTIBLE) + 1, columns);
         owned.recurs = !heap_attisnull(row, RESERVATIONS_COLUMN_SERIES_START, columns);
@@ -114,7 +108,7 @@ static Owned read_owned(UseReader *reader, int64 reservation) {
 
 const Owned *use_reader_owned(UseReader *reader, int64 reservation) {
     MemoryContext caller = MemoryContextSwitchTo(reader->claims.context);
-    int number = (int)key_table_add(&reader->reservations, (Ref[]){WORDS(reservation)});
+    int number = (int)key_table_add(&reader->reservations, (Ref[]){KEY_WORDS(reservation)});
 
     if (number == list_length(reader->owned)) {
         Owned *owned = palloc(sizeof(Owned));
@@ -146,7 +140,7 @@ Allocations use_reader_allocations(UseReader *reader, int64 reservation) {
 static bool own_use(UseReader *reader, const Allocation *row, const Owned *owned, NodeUse *use) {
     Span within = span_overlap(row->during, reader->claims.range);
 
-    if (row->maintenance || row->is_overrun || row->node_id <= 0 || within.start >= within.end)
+    if (row->maintenance || row->is_overrun || row->node_id <= 0 || span_is_empty(within))
         return false;
     owned = owned ? owned : use_reader_owned(reader, row->reservation);
     *use = (NodeUse){.node = row->node_id,
@@ -221,7 +215,8 @@ static void take_node(void *state, TupleTableSlot *row) {
     if (!row->tts_isnull[NODES_COLUMN_PROPERTIES - 1])
         into->node->properties = DatumGetJsonbPCopy(row->tts_values[NODES_COLUMN_PROPERTIES - 1]);
     if (!row->tts_isnull[NODES_COLUMN_CAPACITY - 1])
-        into->node->capacity = copy_resources(row->tts_values[NODES_COLUMN_CAPACITY - 1]);
+        into->node->capacity =
+            resources_copy_from_datum(row->tts_values[NODES_COLUMN_CAPACITY - 1]);
     MemoryContextSwitchTo(caller);
 }
 
@@ -343,8 +338,9 @@ static int find_members(UseReader *reader, const Allocation *row) {
 static bool is_first_use(KeyTable *seen, const NodeUse *use, int what) {
     uint32 known = seen->count;
 
-    return key_table_add(seen, (Ref[]){(Ref)what, WORDS(use->reservation), WORDS(use->during.start),
-                                       WORDS(use->during.end)}) == known;
+    return key_table_add(seen, (Ref[]){(Ref)what, KEY_WORDS(use->reservation),
+                                       KEY_WORDS(use->during.start), KEY_WORDS(use->during.end)}) ==
+           known;
 }
 
 /* Many allocations of one reservation may hold the same group, so `seen` keeps out the repeats. */
@@ -419,7 +415,7 @@ static void take_use(void *state, TupleTableSlot *slot) {
                    .is_preemptible = !slot->tts_isnull[pooled - 2]};
 
     if (!slot->tts_isnull[pooled])
-        owned.pooled = copy_resources(slot->tts_values[pooled]);
+        owned.pooled = resources_copy_from_datum(slot->tts_values[pooled]);
     add_uses(reading->reader, &row, &owned, &reading->seen, &reading->uses);
     MemoryContextSwitchTo(caller);
 }

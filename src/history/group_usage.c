@@ -52,7 +52,7 @@ static void add_step(GroupHours *group, const NodeState *node, const Resources *
                      const OccupancyStep *step, Span within) {
     Span span = span_overlap(step->during, span_overlap(node->during, within));
 
-    if (span.start >= span.end)
+    if (span_is_empty(span))
         return;
     if (step->uses || step->excluders.count)
         add_node(&group->used, capacity, step->excluders.count ? NULL : step->used, span);

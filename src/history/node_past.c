@@ -35,8 +35,7 @@ static void take_state(NodePast *past, TupleTableSlot *row, bool is_removed) {
     FormerCapacity former = {
         .until = DatumGetTimestampTz(values[PAST_UNTIL]),
         .reservations = nulls[PAST_RESERVATIONS] ? (IdList){0} : ids_in(values[PAST_RESERVATIONS]),
-        .capacity =
-            resources_from_datum(PointerGetDatum(PG_DETOAST_DATUM_COPY(values[PAST_CAPACITY])))};
+        .capacity = resources_copy_from_datum(values[PAST_CAPACITY])};
     NG_PUSH(past->items, past->count, past->capacity, former);
     if (is_removed && !nulls[PAST_PROPERTIES])
         past->last_properties = DatumGetJsonbPCopy(values[PAST_PROPERTIES]);

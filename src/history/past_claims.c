@@ -52,7 +52,7 @@ static void gather_group_claims(const NodeState *node, void *state) {
     NG_FOREACH (claim, node->holder.claims.items, node->holder.claims.count) {
         Span within = span_overlap(claim_held_span(claim), node->during);
 
-        if (claim->kind != CLAIM_GROUP || within.start >= within.end)
+        if (claim->kind != CLAIM_GROUP || span_is_empty(within))
             continue;
         NG_PUSH(past->items, past->count, past->capacity,
                 ((GroupClaim){node->node_id, pstrdup(node->name), *claim}));

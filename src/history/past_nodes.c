@@ -9,7 +9,6 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "executor/executor.h"
-#include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -73,7 +72,7 @@ typedef struct StatementReader {
     ClaimReader claims;
 } StatementReader;
 
-/* Transactions only ever leave a snapshot's list, unless a later one has ended too. */
+/* While xmax stands still, a snapshot's list of running transactions can only get shorter. */
 static bool sees_the_same(Snapshot a, Snapshot b) {
     return a->xmax == b->xmax && a->xcnt == b->xcnt && a->curcid == b->curcid;
 }
@@ -175,12 +174,8 @@ static void mark_registration(PastWriter *writer, TupleTableSlot *node) {
 }
 
 static bool differs_in(int column, const TupleTableSlot *before, const TupleTableSlot *after) {
-    int at = column - 1;
-    Form_pg_attribute type = TupleDescAttr(before->tts_tupleDescriptor, at);
-
-    return before->tts_isnull[at] || after->tts_isnull[at] ||
-           !datum_image_eq(before->tts_values[at], after->tts_values[at], type->attbyval,
-                           type->attlen);
+    return !row_has_value(after, column, before->tts_values[column - 1],
+                          before->tts_isnull[column - 1]);
 }
 
 static bool changes_state(TupleTableSlot *before, TupleTableSlot *after) {
@@ -254,7 +249,10 @@ Datum past_nodes_keep(PG_FUNCTION_ARGS) {
     return PointerGetDatum(trigger->tg_newtuple);
 }
 
-/* The row becomes a mark. Marks then go, its own and the one before, unless they are the last. */
+/*
+ * A pruned state becomes a mark, which is a row without a name. Only a node's last row is needed as
+ * a mark, so this one and the one before it are then deleted unless they are the last.
+ */
 PG_FUNCTION_INFO_V1(past_nodes_prune);
 Datum past_nodes_prune(PG_FUNCTION_ARGS) {
     static SqlQuery blank = {

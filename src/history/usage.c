@@ -115,7 +115,7 @@ static void add_hours(const UsageSums *sums, int64 owner, const char *term, Quan
 /* Adds what each of the amounts has more than `counted`. */
 static void add_amounts(const UsageSums *sums, int64 owner, const Resources *amounts,
                         const Resources *counted, Span span) {
-    for (int i = 0; i < amounts->count && span.start < span.end; i++) {
+    for (int i = 0; i < amounts->count && !span_is_empty(span); i++) {
         const ResourceAmount *item = &amounts->items[i];
         Quantity more = item->amount - resources_amount(counted, item->term);
 
@@ -145,12 +145,12 @@ static void add_owner_on_node(const UsageSums *sums, NodeCapacities *capacities,
         if (alone.count)
             further.start = Max(further.start, alone.items[alone.count - 1].end);
         add_amounts(sums, owned->owner, capacity, &nothing, further);
-        if (further.start < further.end)
+        if (!span_is_empty(further))
             spans_add(&alone, further);
     }
     NG_FOREACH (owned, claims, count) {
         for (Span left = owned->within;
-             owned->claim->kind == CLAIM_SHARE && left.start < left.end;) {
+             owned->claim->kind == CLAIM_SHARE && !span_is_empty(left);) {
             const Span *next = spans_ending_after(&alone, left.start);
 
             add_amounts(sums, owned->owner, &owned->claim->amount, &nothing,
@@ -188,7 +188,7 @@ static void add_node(const ClaimedNode *node, void *state) {
             continue;
 
         Span within = span_overlap(sums->reader->counted(sums->reader->state, claim), sums->during);
-        if (within.start >= within.end)
+        if (span_is_empty(within))
             continue;
 
         const char *past_owner = ((const Allocation *)claim->source)->past_owner;
@@ -225,7 +225,7 @@ static Span whole_claim(void *state, const Claim *claim) {
 
     if (((const Allocation *)claim->source)->is_overrun)
         return (Span){0};
-    if (within.start < within.end && within.end == INSTANT_MAX)
+    if (!span_is_empty(within) && within.end == INSTANT_MAX)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("during must have an end, since reservation %lld has none",
                        (long long)claim->reservation),

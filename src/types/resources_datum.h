@@ -14,6 +14,11 @@ Datum resources_to_datum(const Resources *resources);
 /* The names point into the datum, or into its detoasted copy. */
 Resources resources_from_datum(Datum datum);
 
+/* The names point into a copy, which outlasts the row that the datum came from. */
+static inline Resources resources_copy_from_datum(Datum datum) {
+    return resources_from_datum(PointerGetDatum(PG_DETOAST_DATUM_COPY(datum)));
+}
+
 Numeric quantity_to_numeric(Quantity quantity);
 bool quantity_from_numeric(Numeric number, Quantity *result, NgError *error);
 

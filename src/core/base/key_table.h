@@ -6,6 +6,9 @@
 
 #define NO_KEY UINT32_MAX
 
+/* The two codes that stand for a 64-bit number in a key. */
+#define KEY_WORDS(number) (Ref)(uint64_t)(number), (Ref)((uint64_t)(number) >> 32)
+
 /* Starts zeroed but for its width. */
 typedef struct KeyTable {
     int width;

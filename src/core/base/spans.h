@@ -4,6 +4,10 @@
 
 #include "core/base/base.h"
 
+static inline bool span_is_empty(Span span) {
+    return span.start >= span.end;
+}
+
 /* If they do not overlap, its start is not before its end. */
 static inline Span span_overlap(Span a, Span b) {
     return (Span){NG_MAX(a.start, b.start), NG_MIN(a.end, b.end)};
@@ -28,6 +32,11 @@ static inline void spans_add(Spans *spans, Span span) {
     NG_PUSH(spans->items, spans->count, spans->capacity, span);
 }
 
+static inline void spans_add_all(Spans *spans, const Spans *more) {
+    NG_FOREACH (span, more->items, more->count)
+        spans_add(spans, *span);
+}
+
 /* Where so many more can be written. */
 static inline Span *spans_reserve(Spans *spans, size_t more) {
     if (spans->count + more > spans->capacity) {
@@ -45,6 +54,10 @@ Spans spans_without(const Spans *spans, const Spans *removed);
 
 /* What the spans have in common with the others, under the same conditions. */
 Spans spans_within(const Spans *spans, const Spans *others);
+
+static inline Spans spans_cut_to(const Spans *spans, Span range) {
+    return spans_within(spans, &(Spans){!span_is_empty(range), 1, &range});
+}
 
 /* Of merged spans, the first that ends after the instant, or NULL. */
 const Span *spans_ending_after(const Spans *spans, Instant instant);

@@ -17,7 +17,7 @@ bool cap_may_bar(const Cap *cap) {
 
 CapBar cap_bars(const Cap *cap, Span occurrence, Instant now) {
     if (NG_MAX(occurrence.start, now) >= cap->during.end ||
-        occurrence.end <= NG_MAX(cap->during.start, now) || cap->during.start >= cap->during.end)
+        occurrence.end <= NG_MAX(cap->during.start, now) || span_is_empty(cap->during))
         return BAR_NONE;
     if (cap_bars_nodes(cap))
         return BAR_NODES;
@@ -64,7 +64,7 @@ Span period_at(CapPeriod period, Instant instant) {
 }
 
 Quantity amount_over(Quantity amount, Span span) {
-    if (span.start >= span.end || amount <= 0)
+    if (span_is_empty(span) || amount <= 0)
         return 0;
 
     Quantity length = (Quantity)span.end - span.start;

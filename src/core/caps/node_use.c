@@ -55,7 +55,7 @@ static void sweep(const CountedClaim *claims, size_t count, UseEdge *edges, UseR
         apply(&state, edges[i].claim, edges[i].sign);
 
         Span during = {edges[i].at, edges[i + 1].at};
-        Quantity amount = during.start < during.end ? amount_of(&state, claims->tally->quota) : 0;
+        Quantity amount = !span_is_empty(during) ? amount_of(&state, claims->tally->quota) : 0;
         if (amount)
             use_runs_add(runs, (UseRun){claims->tally, during, amount});
     }

@@ -33,8 +33,7 @@ static bool is_void(const TallyStep *step) {
     return !step->edges && !step->change;
 }
 
-/* Moves a step in among the first `count`, which are sorted, and returns how many those are then.
- */
+/* Merges a step into the first `count`, which are sorted, and returns their new number. */
 static size_t insert_step(TallyStep *steps, size_t count, TallyStep step) {
     size_t low = 0;
 
@@ -75,7 +74,7 @@ void tally_add(Tally *tally, Span span, Quantity amount, int sign) {
         tally->past += (Magnitude)(sign * amount) * length;
         span.start = tally->origin;
     }
-    if (span.start >= span.end)
+    if (span_is_empty(span))
         return;
     add_step(tally, (TallyStep){span.start, sign, sign * amount});
     if (span.end != INSTANT_MAX)
@@ -202,7 +201,7 @@ bool period_walk_next(PeriodWalk *walk) {
         during.start = walk->until;
     for (; walk->window < walk->window_count; walk->window++) {
         rest = span_overlap(walk->windows[walk->window], during);
-        if (rest.start < rest.end)
+        if (!span_is_empty(rest))
             break;
     }
     if (walk->window == walk->window_count)
@@ -220,7 +219,6 @@ bool period_walk_next(PeriodWalk *walk) {
         whole.start == rest.start && whole.end < change && whole.start >= walk->profile->used.at[0];
 
     walk->has_begun = true;
-    walk->has_cut = cut < walk->period.end;
     walk->until = walk->period.end;
     if (quota->period == PERIOD_INSTANT)
         walk->until = change;

@@ -72,7 +72,6 @@ typedef struct PeriodWalk {
     Span period;    /* It is cut to the cap's `during`. */
     Instant until;  /* What the period stands for ends here. */
     size_t stretch; /* How many cuts lie at or before its start. */
-    bool has_cut;   /* A cut lies within it. */
 
     size_t window;
     bool has_begun, was_even;

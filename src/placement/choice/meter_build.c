@@ -4,7 +4,7 @@
 #include "core/base/name_table.h"
 #include "caps/allowance.h"
 
-/* A budget, and what it stands for. The one for bars has no gauge. */
+/* What a budget stands for. The first is for barred nodes, and has no gauge and no room. */
 typedef struct BudgetSource {
     int number;
     const MeteredCap *cap;
@@ -279,7 +279,7 @@ static void sign_codes(MeterBuilder *builder, Codes codes) {
     sign(builder, codes.items, codes.count * sizeof(Ref));
 }
 
-/* The signature has all of a node that make_kind reads. */
+/* Nodes are of one kind if their signatures are equal, which hold all that make_kind reads. */
 static int kind_of(MeterBuilder *builder, Slot slot) {
     const Metering *metering = builder->metering;
     const Allowance *allowance = metering->search->allowance;

@@ -8,103 +8,6 @@ typedef struct Gauges {
     List *items;
 } Gauges;
 
-static int append_timetable(Metering *metering, Timetable timetable) {
-    metering->timetables = lappend(
-        metering->timetables, memcpy(palloc(sizeof(Timetable)), &timetable, sizeof(Timetable)));
-    return list_length(metering->timetables) - 1;
-}
-
-static int add_timetable(Metering *metering, const RequestPart *leaf) {
-    const Windows *all = &metering->search->windows;
-    Spans own = leaf->windows ? *leaf->windows : (Spans){all->count, all->count, all->spans};
-    Spans windows = {0};
-
-    for (int i = 0; i < list_length(metering->timetables); i++) {
-        const Spans *known = &metering_timetable(metering, i)->occurrences;
-
-        if (known->count == own.count &&
-            memcmp(known->items, own.items, own.count * sizeof(Span)) == 0)
-            return i;
-    }
-    NG_FOREACH (window, own.items, own.count) {
-        spans_add(&windows, *window);
-        spans_add(&metering->windows, *window);
-    }
-    spans_merge(&windows);
-    return append_timetable(metering, (Timetable){windows, own});
-}
-
-/*
- * Cuts the windows into slices, each of which lies within a timetable or outside it. Each timetable
- * also gets a slice of its own, which has no time and is charged only for its bars.
- */
-static void add_slices(Metering *metering) {
-    int count = list_length(metering->timetables);
-
-    if (count == 1) {
-        id_list_add(&metering_timetable(metering, 0)->slices, 0);
-        return;
-    }
-    append_timetable(metering, (Timetable){metering->windows});
-    for (int i = 0; i < count; i++) {
-        const Spans *own = &metering_timetable(metering, i)->windows;
-
-        for (int k = list_length(metering->timetables) - 1; k >= count; k--) {
-            Spans *slice = &metering_timetable(metering, k)->windows;
-            Spans within = spans_within(slice, own), outside = spans_without(slice, own);
-
-            ng_check_interrupts();
-            if (!within.count || !outside.count)
-                continue;
-            *slice = within;
-            append_timetable(metering, (Timetable){outside});
-        }
-    }
-    for (int i = 0, end = list_length(metering->timetables); i < count; i++) {
-        Timetable *whole = metering_timetable(metering, i);
-
-        for (int k = count; k < end; k++)
-            if (spans_within(&metering_timetable(metering, k)->windows, &whole->windows).count)
-                id_list_add(&whole->slices, k);
-        id_list_add(&whole->slices,
-                    append_timetable(metering, (Timetable){.occurrences = whole->occurrences}));
-    }
-}
-
-static TermList joined(TermList a, TermList b) {
-    const char **names = NG_NEW(const char *, a.count + b.count);
-
-    for (int i = 0; i < a.count + b.count; i++)
-        names[i] = i < a.count ? a.names[i] : b.names[i - a.count];
-    return term_list_of(names, a.count + b.count);
-}
-
-/* `outer` is what the parts around this one say. Recursion ends with the request's depth. */
-static void add_leaves(Metering *metering, const RequestPart *part, MeterPart outer) {
-    int first = list_length(metering->leaves);
-
-    outer.is_alone |= part->exclusive;
-    if (part->exclusive_groups.count) {
-        outer.held_groups = joined(outer.held_groups, part->exclusive_groups);
-        metering->held = joined(metering->held, part->exclusive_groups);
-    }
-    metering->shares_nodes |= part->share_nodes;
-    NG_FOREACH (inner, part->parts, part->part_count)
-        add_leaves(metering, inner, outer);
-    if (!part->part_count) {
-        MeteredLeaf *leaf = palloc(sizeof(MeteredLeaf));
-
-        outer.is_whole = part->whole;
-        outer.timetable = part->is_booked ? METER_FREE : add_timetable(metering, part);
-        metering->has_shared_leaf |= !part->is_booked && !outer.is_alone;
-        *leaf = (MeteredLeaf){part, outer};
-        metering->leaves = lappend(metering->leaves, leaf);
-    }
-    for (int i = first, more = (list_length(metering->leaves) - first) * (part->copies - 1);
-         i < first + more; i++)
-        metering->leaves = lappend(metering->leaves, list_nth(metering->leaves, i));
-}
-
 static bool charges_nodes(const Metering *metering, const Quota *quota) {
     ListCell *cell;
 
@@ -124,59 +27,13 @@ static bool charges_nodes(const Metering *metering, const Quota *quota) {
     return false;
 }
 
-/* Unless it is part of a series, a window and what it continues are one occurrence. */
-static Spans whole_occurrences(const Metering *metering, const Cap *cap, const Spans *windows) {
-    const Allowance *allowance = metering->search->allowance;
-    const KeptTime *kept = allowance_kept_time(allowance, cap);
-    Spans joined = {0}, whole = {0};
-
-    if (!kept || allowance->recurs)
-        return *windows;
-    NG_FOREACH (span, kept->lasting.items, kept->lasting.count)
-        spans_add(&joined, *span);
-    NG_FOREACH (window, windows->items, windows->count)
-        spans_add(&joined, *window);
-    spans_merge(&joined);
-    NG_FOREACH (window, windows->items, windows->count)
-        spans_add(&whole, *spans_ending_after(&joined, window->start));
-    return whole;
-}
-
-static void find_bars(const Metering *metering, MeteredCap *metered) {
-    const KeptTime *kept = allowance_kept_time(metering->search->allowance, metered->cap);
-    bool keeps_nodes = kept && kept->is_barred;
-
-    metered->bars_all = !keeps_nodes;
-    for (int i = 0; i < list_length(metering->timetables); i++) {
-        Spans whole = whole_occurrences(metering, metered->cap,
-                                        &metering_timetable(metering, i)->occurrences);
-
-        NG_FOREACH (occurrence, whole.items, whole.count) {
-            CapBar bar = cap_bars(metered->cap, *occurrence, metering->search->now);
-
-            metered->bar = metered->bar ? metered->bar : bar;
-            if (bar && keeps_nodes)
-                spans_add(&metered->barred, *occurrence);
-            else if (bar)
-                metered->bars[i] = bar;
-        }
-        metered->bars_all &= metered->bars[i] || !whole.count;
-    }
-    metered->bars_all &= metered->bar != BAR_NONE;
-    spans_merge(&metered->barred);
-    if (metered->barred.count) {
-        metered->kept_nodes = &kept->quota;
-        metered->quotas = lappend(metered->quotas, unconstify(Quota *, &kept->quota));
-    }
-}
-
 static void add_cap(Metering *metering, const Cap *cap) {
     const Search *search = metering->search;
     MeteredCap *metered = NG_NEW(MeteredCap, 1);
 
     *metered = (MeteredCap){cap, .bars = NG_NEW(CapBar, list_length(metering->timetables))};
     if (cap_may_bar(cap))
-        find_bars(metering, metered);
+        metering_find_bars(metering, metered);
     NG_FOREACH (quota, cap->quotas, cap->quota_count) {
         bool on_nodes = !quota->bars_nodes && charges_nodes(metering, quota);
 
@@ -202,21 +59,11 @@ Metering *metering_begin(const Search *search) {
     ListCell *cell;
 
     metering->search = search;
-    add_leaves(metering, search->shape, (MeterPart){0});
-    spans_merge(&metering->windows);
-    if (!metering->timetables)
-        append_timetable(metering, (Timetable){0});
-    add_slices(metering);
-    foreach (cell, metering->leaves) {
-        MeterPart *part = &((MeteredLeaf *)lfirst(cell))->metered;
-
-        if (part->timetable != METER_FREE)
-            part->slices = metering_timetable(metering, part->timetable)->slices;
-    }
+    metering_list_leaves(metering);
     foreach (cell, search->allowance->caps) {
         const Cap *cap = lfirst(cell);
 
-        if (cap->during.start < cap->during.end && cap->during.end > search->now)
+        if (!span_is_empty(cap->during) && cap->during.end > search->now)
             add_cap(metering, cap);
     }
     return metering;
@@ -269,66 +116,4 @@ const Gauge *metering_gauge(const Metering *metering, const Quota *quota, Ref va
     }
     MemoryContextSwitchTo(caller);
     return list_nth(gauges->items, number);
-}
-
-/* A limit of no nodes spares one that the changed reservation has had for all that time. */
-static bool may_keep(const Metering *metering, const MeteredCap *cap, Slot slot, int timetable) {
-    const Search *search = metering->search;
-    Spans held = node_uses_times(&search->allowance->held, fleet_id(search->fleet, slot));
-    Span during = cap->cap->during;
-
-    if (cap->bar != BAR_NODES || !held.count)
-        return false;
-
-    Spans wanted = spans_within(&metering_timetable(metering, timetable)->occurrences,
-                                &(Spans){1, 1, &during});
-    return !spans_without(&wanted, &held).count;
-}
-
-const MeteredCap *metering_bar(const Metering *metering, Slot slot, int timetable) {
-    ListCell *cell;
-
-    foreach (cell, metering->has_bars ? metering->caps : NIL) {
-        const MeteredCap *cap = lfirst(cell);
-
-        if (cap->bars[timetable] && metering_values(metering, cap, slot).count &&
-            !may_keep(metering, cap, slot, timetable))
-            return cap;
-    }
-    return NULL;
-}
-
-const Mask *metering_open_nodes(const Metering *metering) {
-    const Search *search = metering->search;
-    const NodeUses *held = &search->allowance->held;
-
-    if (!metering->has_bars)
-        return search->allowed;
-
-    Mask *open = NG_NEW(Mask, fleet_block_count(search->fleet));
-    for (uint32_t block = 0; block < fleet_block_count(search->fleet); block++) {
-        ListCell *cell;
-
-        ng_check_interrupts();
-        open[block] = fleet_block(search->fleet, block)->live;
-        if (search->allowed)
-            open[block] = mask_and(open[block], search->allowed[block]);
-        foreach (cell, mask_any(open[block]) ? metering->caps : NIL) {
-            const MeteredCap *cap = lfirst(cell);
-            Mask barred = cap->bars_all ? open[block] : (Mask){0};
-
-            NG_FOREACH (test, cap->tests, cap->bars_all ? cap->cap->match_count : 0)
-                barred = property_test_block(search->fleet, test, block, barred);
-            open[block] = mask_without(open[block], barred);
-        }
-    }
-    NG_FOREACH (use, held->items, held->count) {
-        Slot slot = fleet_find_id(search->fleet, use->node);
-
-        if (slot != NO_SLOT && (use == held->items || use->node != use[-1].node) &&
-            (!search->allowed || mask_has(&search->allowed[slot / BLOCK_SLOTS], slot)))
-            mask_set(&open[slot / BLOCK_SLOTS], slot,
-                     search->shape->is_repair || !metering_bar(metering, slot, 0));
-    }
-    return open;
 }

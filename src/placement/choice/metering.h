@@ -62,10 +62,12 @@ static inline Timetable *metering_timetable(const Metering *metering, int number
     return list_nth(metering->timetables, number);
 }
 
-/* Whether a node's own use of the quota can make it cheaper. */
+/* Whether a node can cost less because the quota already counts it at the same time. */
 bool metering_minds_runs(const Metering *metering, const Quota *quota);
 
-/* The values of `per` under which the cap counts the node: none, or zero for a cap without `per`.
+/*
+ * The values of `per` under which the cap counts the node. A cap without `per` has the one value
+ * zero. There are none if the node does not meet the cap's `match`.
  */
 Codes metering_values(const Metering *metering, const MeteredCap *cap, Slot slot);
 
@@ -78,6 +80,14 @@ typedef struct Gauge {
 } Gauge;
 
 const Gauge *metering_gauge(const Metering *metering, const Quota *quota, Ref value);
+
+/* This is in meter_leaves.c. It sets the members from `leaves` to `has_shared_leaf`. */
+void metering_list_leaves(Metering *metering);
+
+/* These are in meter_bars.c. */
+
+/* Sets the members about bars. */
+void metering_find_bars(const Metering *metering, MeteredCap *metered);
 
 /* The first cap that keeps a timetable off the node, or NULL. */
 const MeteredCap *metering_bar(const Metering *metering, Slot slot, int timetable);

@@ -4,7 +4,7 @@
 #include "placement/choice/search_run.h"
 #include "placement/choice/shaped.h"
 
-/* What a step through time costs of the search budget, so that an endless calendar ends. */
+/* Each move of the start costs so much of the search budget, so that no walk is endless. */
 #define STEPS_PER_MOVE 200
 
 /* The least delays at which an edge of a window passes something that a cap depends on. */
@@ -22,7 +22,7 @@ static void approach(int64 *delay, Instant edge, Instant change) {
         *delay = Min(*delay, change - edge);
 }
 
-/* A window takes in an instant when its last instant reaches that. */
+/* A window contains an instant from when its end passes that until its start does. */
 static void pass_instant(Moves *moves, Span window, Instant instant) {
     approach(&moves->to_change, window.start, instant);
     if (!moves->start->has_fixed_end && window.end != INSTANT_MAX)
@@ -41,8 +41,10 @@ static void pass_cap(Moves *moves, const Cap *cap, Instant now) {
     }
 }
 
-/* Use at an instant can stop a fit only as the end reaches it, and allow one as the start leaves
- * it. */
+/*
+ * A quota on use at one instant can come to refuse only as the window's end reaches a step, and
+ * come to allow only as its start passes one.
+ */
 static void pass_gauge(Moves *moves, const UseProfile *profile, bool minds_runs) {
     const CappedStart *start = moves->start;
     CapPeriod period = profile->quota->period;

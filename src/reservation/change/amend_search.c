@@ -108,8 +108,7 @@ static bool fits_on(AmendSearch *attempt, const Mask *nodes) {
     return answer->verdict == VERDICT_FITS;
 }
 
-/* Whether the last placement takes from a leaf a node that the patch has not asked it to give up.
- */
+/* Whether the last placement drops a node of the leaf that the patch lets it keep. */
 static bool drops_node(const AmendSearch *attempt, int index) {
     const AmendLeaf *leaf = &attempt->answer.shape.leaves[index];
     const RangeSet *counts = &leaf->part->nodes;
@@ -171,8 +170,10 @@ static bool drop_goals(RequestPart *part) {
     return had_goals;
 }
 
-/* The search takes the fewest nodes, so a part must ask for more to keep small ones. False if none
- * can. */
+/*
+ * The search takes the fewest nodes that serve, so a part must ask for more in order to keep small
+ * ones. False if no part can ask for more.
+ */
 static bool raise_counts(AmendSearch *attempt) {
     bool raised = false;
 
@@ -240,7 +241,9 @@ static void search_everywhere(AmendSearch *attempt) {
     fits_on(attempt, attempt->open);
 }
 
-/* The suspects are the kept nodes that lack room or, if none does, the others that could join them.
+/*
+ * Lists the nodes whose bookings a refusal should name: the kept nodes that lack room or, if none
+ * does, the others that could join them.
  */
 static void find_suspects(AmendSearch *attempt, const Mask *nearby) {
     const Fleet *fleet = attempt->search.fleet;

@@ -36,8 +36,10 @@ static inline bool amendment_is_leaving(const Amendment *amendment, const Holdin
     return holding_last_end(holding) < amendment->end;
 }
 
-/* The new windows of a node that has had these. What was given back stays so, unless the start
- * moves. */
+/*
+ * The new windows of a node that has had those in `held`. What was given back stays so, unless the
+ * start moves.
+ */
 Spans amendment_windows(const Amendment *amendment, const Spans *held);
 
 #endif

@@ -20,6 +20,7 @@ typedef struct Repair {
     const RequestPart *shape; /* NULL if the reservation has no request. */
     Unwanted unwanted;
     CapsHeeded heeds;
+    bool forgoes_barred_nodes;
 
     /* The rest describes the last decision. */
     Damage damage;
@@ -30,7 +31,7 @@ typedef struct Repair {
 typedef struct RepairTactic {
     /* Each node stays until it is lost. Otherwise all that are lost go when the first does. */
     bool staggers;
-    /* The rules need not hold with the nodes that leave early anyway, so that is checked later. */
+    /* The search leaves out the nodes that end early anyway. keeps_rules then checks with them. */
     bool ignores_leaving;
     /*
      * A strict search moves each lost share as it is, and not onto a shrunken node, which would
@@ -73,7 +74,7 @@ static void mark_lost(RepairSearch *attempt) {
         holding->lost = gone.start < holding_last_end(holding);
         if (!holding->lost)
             continue;
-        holding->windows = spans_within(&holding->windows, &(Spans){1, 1, &gone});
+        holding->windows = spans_cut_to(&holding->windows, gone);
         attempt->all = count ? spans_within(&attempt->all, &holding->windows) : holding->windows;
         lost[count++] = *holding;
     }
@@ -173,6 +174,7 @@ static RepairSearch search_repair(const Repair *repair, RepairTactic tactic,
     question.scenario.closed = attempt.closed;
     question.scenario.idle = tactic.idle;
     question.applicant.heeds = repair->heeds;
+    question.applicant.forgoes_barred_nodes = repair->forgoes_barred_nodes;
     question.applicant.staying = staying_rows(&attempt);
     question.wanted = tactic.idle ? WANT_VERDICT : WANT_PLACEMENT;
     place_with_search(&question, 0, search_fleet, &attempt);
@@ -205,7 +207,27 @@ static RepairSearch find_replacements(const Repair *repair, const IdList *avoide
     return attempt;
 }
 
-/* False if it must wait for one of those nodes. */
+/*
+ * What is past a bar on time either keeps no more of the limit's nodes than it has, or takes them
+ * only for vacancies that are short enough. If limits are in the way of both, the last search
+ * ignores them, so that the guard says which.
+ */
+static RepairSearch find_within_caps(Repair *repair, const IdList *avoided) {
+    repair->heeds = HEED_ALL_CAPS;
+    repair->forgoes_barred_nodes = false;
+
+    RepairSearch attempt = find_replacements(repair, avoided);
+    if (attempt.verdict != VERDICT_NO_FIT || avoided->count || !caps_read())
+        return attempt;
+    repair->forgoes_barred_nodes = true;
+    attempt = find_replacements(repair, avoided);
+    if (attempt.verdict != VERDICT_NO_FIT)
+        return attempt;
+    repair->heeds = HEED_POOLS;
+    return find_replacements(repair, avoided);
+}
+
+/* Adds the nodes that only change devices. False if it must wait for one that is avoided. */
 static bool list_mended(const Damage *damage, const IdList *avoided, BookingChange *change) {
     NG_FOREACH (node, avoided->items, avoided->count)
         if (id_list_find(&damage->mended, *node) >= 0)
@@ -232,14 +254,7 @@ static bool decide(void *state, const IdList *avoided, BookingChange *change) {
         return repair->damage.mended.count && list_mended(&repair->damage, avoided, change);
     holdings_check_shape(&repair->damage.rows, repair->shape);
 
-    repair->heeds = HEED_ALL_CAPS;
-    RepairSearch attempt = find_replacements(repair, avoided);
-
-    /* If only limits are in the way, the guard says which. */
-    if (attempt.verdict == VERDICT_NO_FIT && !avoided->count && caps_read()) {
-        repair->heeds = HEED_POOLS;
-        attempt = find_replacements(repair, avoided);
-    }
+    RepairSearch attempt = find_within_caps(repair, avoided);
     repair->verdict = attempt.verdict;
     if (attempt.verdict == VERDICT_NO_FIT && !avoided->count)
         repair->impossible = search_repair(repair, if_idle, avoided).verdict == VERDICT_NO_FIT;

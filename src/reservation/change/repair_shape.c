@@ -44,6 +44,7 @@ static void take_whole(RequestPart *leaf) {
     leaf->whole = leaf->exclusive = true;
 }
 
+/* Adds a leaf that can take only these kept nodes. */
 static RequestPart *add_pinned(ShapeBuilder *builder, RequestPart *outer, const Holding *kept,
                                int count, const Resources *share) {
     static const Spans never;
@@ -60,7 +61,10 @@ static RequestPart *add_pinned(ShapeBuilder *builder, RequestPart *outer, const 
     return add_part(outer, leaf);
 }
 
-/* Rules about single nodes bind the new ones only, so they are wrapped round each vacancy. */
+/*
+ * A vacancy is a leaf that asks for nodes in place of lost ones. Rules about single nodes bind the
+ * new ones only, so they are wrapped round it.
+ */
 static void add_vacancy(ShapeBuilder *builder, RequestPart *outer, int depth, RequestPart leaf,
                         HoldingRun lost) {
     Holding *joint = NG_NEW(Holding, 1);
