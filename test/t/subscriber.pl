@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 use Fleet;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $publisher = fleet_server('publisher', init => [ allows_streaming => 'logical' ]);
@@ -74,5 +75,22 @@ sends(q{SELECT nodegroup.reserve('{"duration": "1 day"}'); SELECT nodegroup.poll
 my $count = 'SELECT count(*) FROM nodegroup.events';
 is($subscriber->safe_psql('postgres', "$count; TABLE nodegroup.event_consumers"), $publisher->safe_psql('postgres', $count),
     'it takes events, but no consumer');
+
+# The manual's publication carries all that is not about the vocabulary, attached sources or sequences.
+my ($publication) = slurp_file('docs/operations.md') =~ /(CREATE PUBLICATION .*?;)/s;
+for my $server ($publisher, $subscriber) {
+    $server->safe_psql('postgres', 'CREATE DATABASE whole');
+    fill_database($server, 'whole', $server == $publisher ? 12 : 0);
+}
+$connection = $publisher->connstr('whole');
+$publisher->safe_psql('whole', $publication);
+$subscriber->safe_psql('whole', "CREATE SUBSCRIPTION whole CONNECTION \$\$$connection\$\$ PUBLICATION fleet");
+$subscriber->poll_query_until('whole', q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel});
+my $everything = slurp_file('test/lib/everything.sql');
+$publisher->safe_psql('whole', $everything);
+$subscriber->safe_psql('whole', $everything =~ /(CREATE FUNCTION plain\.contents.*)/s);
+$publisher->wait_for_catchup('whole');
+my $contents = q{SELECT * FROM plain.contents() WHERE name !~ 'aliases|attach|_followed_views|_removed_closures|_seq'};
+is($subscriber->safe_psql('whole', $contents), $publisher->safe_psql('whole', $contents), 'a subscriber could take over');
 
 done_testing();
