@@ -41,10 +41,10 @@ CREATE FUNCTION nodegroup._node_states(since timestamptz, node_ids bigint[] DEFA
                    node_id bigint, during tstzrange)
     LANGUAGE sql STABLE PARALLEL RESTRICTED
 BEGIN ATOMIC
-    SELECT row_number() OVER in_order, h.node,
+    SELECT h.number, h.node,
            CASE WHEN upper_inf(h.during) THEN h.properties ELSE nodegroup._apply_aliases(h.properties) END,
            h.capacity, h.available, h.node_id,
-           CASE WHEN lower(h.during) > since AND lag(h.node_id) OVER in_order IS DISTINCT FROM h.node_id THEN (
+           CASE WHEN lower(h.during) > since AND h.is_first THEN (
                     SELECT CASE WHEN min(lower(a.during)) < lower(h.during) AND NOT h.node_id <@ (
                                     -- This set of the nodes that have an earlier state is made once, if at all.
                                     SELECT coalesce(range_agg(int8range(earlier.node_id, earlier.node_id, '[]')), '{}')
@@ -53,8 +53,11 @@ BEGIN ATOMIC
                                 THEN tstzrange(min(lower(a.during)), upper(h.during)) ELSE h.during END
                     FROM nodegroup.allocations a WHERE a.node_id = h.node_id)
                 ELSE h.during END
-    FROM nodegroup.node_history h WHERE coalesce(upper(h.during), 'infinity') > since AND (node_ids IS NULL OR h.node_id = ANY (node_ids))
-    WINDOW in_order AS (ORDER BY h.node_id, h.during ROWS CURRENT ROW);
+    -- The columns above are worked out only for the numbers that a caller keeps.
+    FROM (SELECT node, properties, capacity, available, node_id, during,
+                 row_number() OVER in_order AS number, lag(node_id) OVER in_order IS DISTINCT FROM node_id AS is_first
+          FROM nodegroup.node_history WHERE coalesce(upper(during), 'infinity') > since AND (node_ids IS NULL OR node_id = ANY (node_ids))
+          WINDOW in_order AS (ORDER BY node_id, during ROWS CURRENT ROW)) AS h;
 END;
 COMMENT ON FUNCTION nodegroup._node_states(timestamptz, bigint[]) IS
     'internal: numbers the states of all or some nodes that last beyond an instant';

@@ -180,7 +180,7 @@ Datum nodegroup_group_usage(PG_FUNCTION_ARGS) {
     GroupSums sums = {.context = CurrentMemoryContext,
                       .properties = read_properties(PG_GETARG_DATUM(1)),
                       .plans = usage_plans()};
-    node_states_visit(during, add_state, &sums);
+    node_states_visit(during, NULL, add_state, &sums);
     check_properties(&sums);
 
     ng_sort(sums.groups, sums.count, sizeof(GroupHours), compare_groups);

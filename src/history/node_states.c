@@ -21,7 +21,7 @@
 
 /* These queries keep the user's search_path, as row security may need it, and so qualify all. */
 /* clang-format off */
-/* $1 and $2 are the range's start and end, and $3 the nodes, or NULL for all. */
+/* $1 and $2 are the range's start and end. $3 has the nodes and $4 the states, or NULL for all. */
 #define STATES_WITH_ALLOCATIONS(condition)                                                         \
     "SELECT number, node_id, node, during, properties, capacity, available, ARRAY("                \
     "  SELECT a FROM ONLY nodegroup.allocations a"                                                 \
@@ -30,7 +30,8 @@
     "  AND a.node_id OPERATOR(pg_catalog.=) s.node_id" condition "),"  \
     " CASE WHEN least($2, pg_catalog.upper(s.during)) OPERATOR(pg_catalog.>) nodegroup._now() THEN" \
     "  (SELECT devices FROM ONLY nodegroup.nodes WHERE id OPERATOR(pg_catalog.=) s.node_id) END"   \
-    " FROM nodegroup._node_states($1, $3) s"
+    " FROM (SELECT * FROM nodegroup._node_states($1, $3)"                                          \
+    "  WHERE $4 IS NULL OR number OPERATOR(pg_catalog.=) ANY ($4) OFFSET 0) s"
 
 #define HOLDS_GROUP " AND a.exclusive_groups IS NOT NULL"
 /* clang-format on */
@@ -51,7 +52,8 @@ typedef struct StateWalk {
     Span range;
     MemoryContext context, per_state;
     HeldGroups groups;
-    IdList nodes; /* Those whose states are read next. */
+    IdList nodes;          /* Those whose states are read next. */
+    const IdList *numbers; /* If set, only the states of these numbers are read. */
     NodeStateVisitor visit;
     void *state;
 } StateWalk;
@@ -160,15 +162,19 @@ static void take_group_member(void *state, TupleTableSlot *row) {
 
 /* `nodes` is NULL for all. */
 static void run_query(StateWalk *walk, const char *text, const IdList *nodes, RowHandler handler) {
+    const IdList *numbers = walk->numbers;
+    char nulls[] = {' ', ' ', nodes ? ' ' : 'n', numbers ? ' ' : 'n'};
     Datum values[] = {TimestampTzGetDatum(walk->range.start), TimestampTzGetDatum(walk->range.end),
-                      nodes ? id_list_to_array(nodes) : 0};
+                      nodes ? id_list_to_array(nodes) : 0, numbers ? id_list_to_array(numbers) : 0};
 
     if (!nodes || nodes->count)
-        query_each_row((SqlQuery){text, {TIMESTAMPTZOID, TIMESTAMPTZOID, INT8ARRAYOID}},
-                       (QueryRun){values, nodes ? NULL : "  n", .read_only = true}, handler, walk);
+        query_each_row(
+            (SqlQuery){text, {TIMESTAMPTZOID, TIMESTAMPTZOID, INT8ARRAYOID, INT8ARRAYOID}},
+            (QueryRun){values, nulls, .read_only = true}, handler, walk);
 }
 
-static void walk_states(Span range, bool only_in_held_groups, NodeStateVisitor visit, void *state) {
+static void walk_states(Span range, const IdList *numbers, bool only_in_held_groups,
+                        NodeStateVisitor visit, void *state) {
     StateWalk walk = {.range = range,
                       .context = CurrentMemoryContext,
                       .per_state = AllocSetContextCreate(CurrentMemoryContext, "nodegroup state",
@@ -189,17 +195,18 @@ static void walk_states(Span range, bool only_in_held_groups, NodeStateVisitor v
         run_query(&walk, "SELECT node_id, properties FROM nodegroup._node_states($1)", NULL,
                   take_group_member);
     }
+    walk.numbers = numbers;
     run_query(&walk, STATES_WITH_ALLOCATIONS(""), only_in_held_groups ? &walk.nodes : NULL,
               take_state);
     MemoryContextDelete(walk.per_state);
 }
 
-void node_states_visit(Span range, NodeStateVisitor visit, void *state) {
-    walk_states(range, false, visit, state);
+void node_states_visit(Span range, const IdList *numbers, NodeStateVisitor visit, void *state) {
+    walk_states(range, numbers, false, visit, state);
 }
 
 void node_states_visit_held(Span range, NodeStateVisitor visit, void *state) {
-    walk_states(range, true, visit, state);
+    walk_states(range, NULL, true, visit, state);
 }
 
 void node_states_read_fleet(const View *view, Instant since, FleetReader read, void *state) {

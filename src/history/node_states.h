@@ -29,8 +29,8 @@ bool node_states_differ_since(Instant instant);
 /* The state lies in a memory context that is current during the call, and reset afterwards. */
 typedef void (*NodeStateVisitor)(const NodeState *node, void *state);
 
-/* Visits each state that overlaps the range, whether it has claims or not. */
-void node_states_visit(Span range, NodeStateVisitor visit, void *state);
+/* Visits each state in the range, with claims or without. `numbers` is NULL for all. */
+void node_states_visit(Span range, const IdList *numbers, NodeStateVisitor visit, void *state);
 
 /* The same, of only the nodes that have been in a held group. The states are numbered anew. */
 void node_states_visit_held(Span range, NodeStateVisitor visit, void *state);

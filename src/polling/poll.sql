@@ -20,8 +20,8 @@ BEGIN
 
     SELECT starts INTO next_start FROM (
         SELECT a.reservation, a.node_id, lower(a.during) AS starts FROM nodegroup.allocations a
-        WHERE coalesce(upper(a.during), 'infinity') > present
-          AND lower(a.during) > present AND lower(a.during) < coalesce(next_end, 'infinity')
+        WHERE lower(a.during) > present AND lower(a.during) < coalesce(next_end, 'infinity')
+          AND coalesce(upper(a.during), 'infinity') > present
         ORDER BY starts OFFSET 0
     ) AS coming WHERE nodegroup._is_boundary(reservation, node_id, starts) ORDER BY starts LIMIT 1;
     RETURN least(next_start, next_end);

@@ -149,7 +149,7 @@ static void add_claimed_node(const ClaimedNode *node, void *state) {
 static void add_state(const NodeState *node, void *state) {
     CapacitySum *sum = state;
 
-    if (node->holder.available && node_filter_passes(&sum->filter, node->number))
+    if (node->holder.available)
         add_holder(sum, &node->holder, node->during, sum->measure->has_total);
 }
 
@@ -178,7 +178,7 @@ Datum nodegroup_capacity(PG_FUNCTION_ARGS) {
     if (!is_empty && sum.during.start < view->now && node_states_differ_since(sum.during.start)) {
         if (sum.filter.shape.filter_count)
             node_states_read_fleet(view, sum.during.start, node_filter_apply, &sum.filter);
-        node_states_visit(sum.during, add_state, &sum);
+        node_states_visit(sum.during, node_filter_ids(&sum.filter), add_state, &sum);
     } else {
         view_read(view, add_totals, &sum);
         if (sum.measure->used_sign && !is_empty)
