@@ -1,4 +1,4 @@
--- Sweeps pass over buckets by counts and floors, which only a fleet of many blocks puts to the
+-- Sweeps pass over buckets by counts and lower bounds, which only a fleet of many blocks puts to the
 -- test. Each answer is compared with a plain query over a table of its own.
 CREATE EXTENSION nodegroup;
 SET search_path = nodegroup, public;
@@ -21,6 +21,7 @@ SELECT id, 'n' || id AS name, 1 + floor(random() * 16) AS cpus, random() < 0.9 A
            'two', (id / 100 % 3 > 0)::int,
            'tenths', floor(random() * 3) / 10,
            'flat', 0.1,
+           'spike', CASE WHEN id % 997 = 0 THEN -1e12 ELSE id * 7919 % 1009 END,
            'huge', 1e300 * (random() - 0.5),
            'close', 1e15 + floor(random() * 8) / 8,
            'rare', CASE WHEN random() < 0.2 THEN random() END)) AS metrics,
@@ -70,7 +71,7 @@ $$;
 SELECT metric, count(*) AS asked, count(*) FILTER (WHERE picked = '{}') > 0 AS some_refused,
        count(*) FILTER (WHERE picked <> '{}') > 10 AS most_fitted,
        count(*) FILTER (WHERE picked <> coalesce(expected(property, wanted, least_cpus, metric), '{}')) AS wrong
-FROM unnest('{even,negative,rising,falling,two,tenths,flat,huge,close,rare,NULL}'::text[]) AS metric,
+FROM unnest('{even,negative,rising,falling,two,tenths,flat,spike,huge,close,rare,NULL}'::text[]) AS metric,
      unnest('{rack,scattered,uneven,site,none}'::text[]) AS property,
      (VALUES (1, 1), (3, 12), (8, 3), (13, 7), (17, 2), (9, 16)) AS sizes (wanted, least_cpus),
      LATERAL (SELECT ARRAY(SELECT node FROM pick(jsonb_strip_nulls(jsonb_build_object(
@@ -85,6 +86,21 @@ SELECT count(*) = (SELECT count(*) FROM machine WHERE available) AS all_ranked,
        count(*) FILTER (WHERE score <> 3 * amount(capacity, 'disk')) AS wrong
 FROM rank_nodes('disk + 2 * total(disk) + used(disk)') JOIN nodes ON name = node;
 SELECT * FROM verify_index();
+
+-- Without "same", most nodes are ruled out before they are copied for the solver. A property that
+-- all nodes share prevents that, and must not change the answer. Some amounts are too fine for doubles.
+UPDATE nodes SET capacity = capacity + ('memory=' || id * 7919 % 1009 * 2 || 'GiB,gpus=' || id % 37 / 10.0)::resources;
+SELECT keys, count(picked) AS fitted, count(*) FILTER (WHERE picked IS DISTINCT FROM grouped) AS wrong
+FROM unnest(ARRAY[
+         '{"total": "cpus=%1$s,memory=%1$s00GiB"}', '{"total": "cpus=%1$s,gpus=%1$s.1,memory=3TiB"}',
+         '{"tasks": %s, "per_task": "cpus=2,memory=300GiB", "compact": "rack"}',
+         '{"tasks": %s, "per_task": "cpus=1,gpus=0.3", "compact": "scattered", "rank": "even"}',
+         '{"tasks": %s, "per_task": "cpus=3", "compact": "rack", "max_groups": {"rack": 2}}']) AS keys,
+     unnest('{7,60,250}'::int[]) AS size,
+     LATERAL (SELECT format(keys, size)::jsonb || '{"duration": "150 minutes"}') AS made (asked),
+     LATERAL (SELECT array_agg((node, share)::text) FROM pick(asked)) AS alone (picked),
+     LATERAL (SELECT array_agg((node, share)::text) FROM pick(asked || '{"same": ["none"]}')) AS shared (grouped)
+GROUP BY keys ORDER BY keys COLLATE "C";
 
 -- An earliest start in a large group begins from a sample. Every node is held until its own time.
 DELETE FROM allocations;

@@ -27,17 +27,23 @@ enum {
     COLUMNS
 };
 
+/* Shares that differ mostly take a byte or two more or less, so rows come in a few sizes. */
+#define ROW_SIZES 4
+
+/* Forming a row costs more than choosing its node, so later rows are written over this one. */
+typedef struct FormedRow {
+    const PlacedNode *of;
+    HeapTuple row;
+    struct varlena *node, *share; /* Where these lie in the row. NULL until that is needed. */
+} FormedRow;
+
 typedef struct PlacementWriter {
     ReturnSetInfo *result;
     int first_column;
     Datum values[COLUMNS];
-
-    /* The row last formed, and where its node and share lie in it. */
-    HeapTuple row;
-    struct varlena *node, *share;
 } PlacementWriter;
 
-static void form_row(PlacementWriter *writer, const PlacedNode *node) {
+static void form_row(PlacementWriter *writer, FormedRow *formed, const PlacedNode *node) {
     TupleDesc columns = writer->result->setDesc;
     Datum *values = writer->values;
     bool nulls[COLUMNS] = {
@@ -50,51 +56,60 @@ static void form_row(PlacementWriter *writer, const PlacedNode *node) {
     values[PART] = Int32GetDatum(node->part);
     values[TASKS] = Int32GetDatum(node->tasks);
     values[DEVICES] = PointerGetDatum(device_shares_to_json(&node->devices));
-    ng_free(writer->row);
-    writer->row = result_row_form(columns, values + first, nulls + first, COLUMNS - first);
-    writer->node = NULL;
+    ng_free(formed->row);
+    *formed =
+        (FormedRow){node, result_row_form(columns, values + first, nulls + first, COLUMNS - first)};
     pfree(DatumGetPointer(values[NODE]));
 }
 
-static struct varlena *stored_value(const PlacementWriter *writer, int column) {
+static struct varlena *stored_value(const PlacementWriter *writer, HeapTuple row, int column) {
     bool is_null;
-    return (struct varlena *)DatumGetPointer(heap_getattr(
-        writer->row, column - writer->first_column + 1, writer->result->setDesc, &is_null));
+    return (struct varlena *)DatumGetPointer(
+        heap_getattr(row, column - writer->first_column + 1, writer->result->setDesc, &is_null));
 }
 
-/* Forming a row costs more than choosing its node, and most differ only in a few bytes. */
-static bool rewrite_row(PlacementWriter *writer, const PlacedNode *node, const PlacedNode *before) {
+/* Succeeds if the node's row differs from the formed one only in the bytes of its name and share.
+ */
+static bool rewrite_row(const PlacementWriter *writer, FormedRow *formed, const PlacedNode *node) {
     const struct varlena *share = (struct varlena *)DatumGetPointer(writer->values[SHARE]);
-    size_t length = strlen(node->name);
+    const PlacedNode *before = formed->of;
 
-    if (node->group_key != before->group_key || node->tasks != before->tasks ||
+    if (!before || node->group_key != before->group_key || node->tasks != before->tasks ||
         !device_shares_equal(&node->devices, &before->devices) ||
         !(node->score == before->score || (isnan(node->score) && isnan(before->score))))
         return false;
-    if (!writer->node) {
-        writer->node = stored_value(writer, NODE);
-        writer->share = stored_value(writer, SHARE);
+    if (!formed->node) {
+        formed->node = stored_value(writer, formed->row, NODE);
+        formed->share = stored_value(writer, formed->row, SHARE);
     }
-    if (VARSIZE_ANY_EXHDR(writer->node) != length ||
-        VARSIZE_ANY_EXHDR(writer->share) != VARSIZE_ANY_EXHDR(share))
+
+    size_t length = strlen(node->name);
+    if (VARSIZE_ANY_EXHDR(formed->node) != length ||
+        VARSIZE_ANY_EXHDR(formed->share) != VARSIZE_ANY_EXHDR(share))
         return false;
-    memcpy(VARDATA_ANY(writer->node), node->name,
-           length); /* NOLINT(bugprone-not-null-terminated-result) */
-    memcpy(VARDATA_ANY(writer->share), VARDATA_ANY(share), VARSIZE_ANY_EXHDR(share));
+    /* NOLINTNEXTLINE(bugprone-not-null-terminated-result) */
+    memcpy(VARDATA_ANY(formed->node), node->name, length);
+    memcpy(VARDATA_ANY(formed->share), VARDATA_ANY(share), VARSIZE_ANY_EXHDR(share));
     return true;
 }
 
 /* Writes one part's rows for one window. Neighbouring nodes mostly have the very same share. */
 static void put_nodes(PlacementWriter *writer, const PlacedNode *nodes, int count) {
-    for (const PlacedNode *node = nodes; node < nodes + count; node++) {
+    FormedRow rows[ROW_SIZES] = {0};
+
+    NG_FOREACH (node, nodes, count) {
         if (node == nodes || node->share.items != node[-1].share.items ||
             node->share.count != node[-1].share.count)
             writer->values[SHARE] = resources_to_datum(&node->share);
-        if (node == nodes || !rewrite_row(writer, node, node - 1))
-            form_row(writer, node);
-        tuplestore_puttuple(writer->result->setResult, writer->row);
+
+        FormedRow *formed = &rows[VARSIZE(DatumGetPointer(writer->values[SHARE])) % ROW_SIZES];
+        if (!rewrite_row(writer, formed, node))
+            form_row(writer, formed, node);
+        tuplestore_puttuple(writer->result->setResult, formed->row);
         CHECK_FOR_INTERRUPTS();
     }
+    NG_FOREACH (formed, rows, ROW_SIZES)
+        ng_free(formed->row);
 }
 
 void place_put_rows(FunctionCallInfo fcinfo, const Answer *answer, int64 reservation) {

@@ -43,30 +43,33 @@ static void check_one_block(void) {
 }
 
 static void check_packing(void) {
-    uint32_t words[BLOCK_SLOTS], packed[BLOCK_SLOTS], next = 0, next_below = 0;
+    uint32_t words[BLOCK_SLOTS], packed[BLOCK_SLOTS], next = 0, next_below = 3;
     uint64_t sparseness = 1 + unit_random(4) * unit_random(4), kinds = 1 + unit_random(4);
     double values[BLOCK_SLOTS];
-    PackedBlock below;
+    Shortfalls below = {.bound = 0, .scale = 1.5, .word_bits = 24, .count = 3};
+    double lowest = 0;
     Mask given = {0};
 
     for (uint32_t at = 0; at < BLOCK_SLOTS; at++) {
-        words[at] = (uint32_t)unit_random(UINT32_MAX);
-        values[at] = (double[]){-1.0 - at, 0, NAN, at}[unit_random(kinds)];
+        words[at] = (uint32_t)unit_random(1 << 24);
+        values[at] = (double[]){at == 200 ? -1e300 : -0.5 - at, 0, NAN, at}[unit_random(kinds)];
         mask_set(&given, at, !unit_random(sparseness));
     }
 
     uint32_t count = masks_pack(&given, words, packed);
-    uint32_t count_below = masks_pack_below(&given, values, 0, words, &below);
+    masks_pack_below(&given, values, words, &below);
     for (uint32_t at = 0; at < BLOCK_SLOTS; at++) {
         if (!mask_has(&given, at))
             continue;
         CHECK(packed[next++] == words[at]);
         if (values[at] < 0) {
-            CHECK(below.words[next_below] == words[at] && below.values[next_below] == values[at]);
-            next_below++;
+            uint32_t amount = NG_MIN((6 * at + 3) / 4, 255);
+
+            CHECK(below.entries[next_below++] == (amount << 24 | words[at]));
+            lowest = fmin(lowest, values[at]);
         }
     }
-    CHECK(count == next && count_below == next_below);
+    CHECK(count == next && below.count == next_below && below.lowest == lowest);
 }
 
 static void wide_and_portable_loops_are_right(void) {

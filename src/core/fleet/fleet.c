@@ -27,15 +27,38 @@ Slot fleet_find_name(const Fleet *fleet, const char *name) {
     return column_word(fleet->arena, &fleet->root->names, slot) == code ? slot : NO_SLOT;
 }
 
+/* Returns a bit for each of up to 64 slots, which is set if the masks have it. */
+static inline uint64_t bits_of(const Mask *masks, const Slot *slots, uint32_t count) {
+    Slot first = slots[0], last = first + 63, strays = count < 64;
+    uint64_t bits = 0;
+
+    /* Most nodes lie in the order of their ids, and their bits can be taken all at once. */
+    for (uint32_t i = 0; i < 64 && count == 64; i++)
+        strays |= slots[i] ^ (first + i);
+    if (!strays)
+        return masks[first / BLOCK_SLOTS].words[first % BLOCK_SLOTS / 64] >> first % 64 |
+               masks[last / BLOCK_SLOTS].words[last % BLOCK_SLOTS / 64] << (63 - last % 64);
+    for (uint32_t i = 0; i < count; i++)
+        bits |= (uint64_t)mask_has(&masks[slots[i] / BLOCK_SLOTS], slots[i]) << i;
+    return bits;
+}
+
 NG_VECTORIZED uint32_t fleet_list_slots(const Fleet *fleet, const Mask *masks, Slot *slots) {
     const SlotRun *runs = slot_list_runs(fleet->arena, &fleet->root->nodes);
+    uint32_t run_count = fleet->root->nodes.run_count;
     Slot *next = slots;
 
-    for (uint32_t r = 0; r < fleet->root->nodes.run_count; r++) {
-        const Slot *run = arena_at(fleet->arena, runs[r].slots), *end = run + runs[r].count;
-        for (; run < end; run++) {
-            Slot slot = *next = *run;
-            next += mask_has(&masks[slot / BLOCK_SLOTS], slot);
+    for (uint32_t number = 0; number < run_count; number++) {
+        const SlotRun *run = &runs[number];
+        const Slot *ahead = arena_at(fleet->arena, runs[NG_MIN(number + 2, run_count - 1)].slots);
+
+        for (uint32_t done = 0; done < run->count; done += 64) {
+            const Slot *some = (const Slot *)arena_at(fleet->arena, run->slots) + done;
+
+            prefetch_lines(ahead, done * sizeof(Slot), 64 * sizeof(Slot));
+            for (uint64_t kept = bits_of(masks, some, NG_MIN(run->count - done, 64)); kept;
+                 kept &= kept - 1)
+                *next++ = some[__builtin_ctzll(kept)];
         }
     }
     return (uint32_t)(next - slots);
@@ -65,19 +88,26 @@ int fleet_compare_keys(const Fleet *fleet, const Ref *a, const Ref *b, int width
     return by_kind;
 }
 
-Resources fleet_capacity_resources(const Fleet *fleet, Slot slot, const Resources *like) {
+Resources fleet_capacity_resources(const Fleet *fleet, Slot slot, CapacityCopy *latest) {
     Capacity capacity = fleet_capacity(fleet, slot);
-    Resources resources = {capacity.count,
-                           ng_alloc((size_t)capacity.count * sizeof(ResourceAmount))};
 
+    if (capacity.items == latest->capacity.items)
+        return latest->resources;
+
+    ResourceAmount *items = ng_alloc((size_t)capacity.count * sizeof(ResourceAmount));
     for (int i = 0; i < capacity.count; i++) {
-        const char *name = fleet_term_name(fleet, capacity.items[i].term);
-        bool is_known = like && i < like->count && strcmp(like->items[i].term, name) == 0;
-        resources.items[i] =
-            (ResourceAmount){is_known ? like->items[i].term : ng_copy_text(name, strlen(name)),
-                             capacity.items[i].amount};
+        Ref term = capacity.items[i].term;
+
+        items[i].amount = capacity.items[i].amount;
+        if (i < latest->capacity.count && latest->capacity.items[i].term == term) {
+            items[i].term = latest->resources.items[i].term;
+        } else {
+            const char *name = fleet_term_name(fleet, term);
+            items[i].term = ng_copy_text(name, strlen(name));
+        }
     }
-    return resources;
+    *latest = (CapacityCopy){capacity, {capacity.count, items}};
+    return latest->resources;
 }
 
 int16_t fleet_sketch(double amount, bool *exact) {

@@ -238,8 +238,14 @@ uint32_t fleet_list_slots(const Fleet *fleet, const Mask *masks, Slot *slots);
 int fleet_compare_values(const Fleet *fleet, Ref a, Ref b);
 int fleet_compare_keys(const Fleet *fleet, const Ref *a, const Ref *b, int width);
 
-/* The capacity by name, in local memory. It borrows names from `like`, which may be NULL. */
-Resources fleet_capacity_resources(const Fleet *fleet, Slot slot, const Resources *like);
+/* The capacity that was last copied. It starts zeroed. */
+typedef struct CapacityCopy {
+    Capacity capacity;
+    Resources resources;
+} CapacityCopy;
+
+/* The capacity by name, in local memory. It shares what it can with the latest copy. */
+Resources fleet_capacity_resources(const Fleet *fleet, Slot slot, CapacityCopy *latest);
 
 /*
  * An amount rounded down to nine significant bits, in a form that keeps its order. Scanning these

@@ -74,45 +74,64 @@ static AVX512 void widest_above(Mask *masks, const int16_t *const *pages, uint32
     }
 }
 
-/* The 16 bits of the slots from `at` on. */
-static inline __mmask16 lanes_at(const Mask *mask, size_t at) {
-    __mmask16 lanes;
-
-    memcpy(&lanes, (const char *)mask->words + at / 8, sizeof(lanes));
-    return lanes;
-}
-
-static inline AVX512 uint32_t pack_words(uint32_t *packed, __mmask16 lanes, const uint32_t *words) {
-    _mm512_storeu_si512(packed, _mm512_maskz_compress_epi32(lanes, _mm512_loadu_si512(words)));
+/* Writes the lanes' words to the front of `packed`, and returns how many. */
+static inline AVX512 uint32_t pack_lanes(uint32_t *packed, __mmask16 lanes, __m512i words) {
+    /* On AMD's processors, the form that zeroes the rest would wait for the one before it. */
+    _mm512_storeu_si512(packed, _mm512_mask_compress_epi32(words, lanes, words));
     return (uint32_t)__builtin_popcount(lanes);
 }
 
-static AVX512 uint32_t widest_pack(const Mask *mask, const uint32_t *words, uint32_t *packed) {
+static AVX512 uint32_t widest_pack(const Mask *given, const uint32_t *words, uint32_t *packed) {
+    const Mask mask = *given;
     uint32_t count = 0;
 
 #pragma GCC unroll 16
     for (size_t at = 0; at < BLOCK_SLOTS; at += 16)
-        count += pack_words(packed + count, lanes_at(mask, at), words + at);
+        count += pack_lanes(packed + count, (__mmask16)(mask.words[at / 64] >> at % 64),
+                            _mm512_loadu_si512(words + at));
     return count;
 }
 
-static AVX512 uint32_t widest_pack_below(const Mask *mask, const double *values, double bound,
-                                         const uint32_t *words, PackedBlock *packed) {
-    __m512d bounds = _mm512_set1_pd(bound);
-    uint32_t count = 0;
+static AVX512 void widest_pack_below(const Mask *mask, const double *values, const uint32_t *words,
+                                     Shortfalls *below) {
+    const __m512d bound = _mm512_set1_pd(below->bound), scale = _mm512_set1_pd(below->scale);
+    const __m512i most = _mm512_set1_epi32((int)(UINT32_MAX >> below->word_bits));
+    const __m512i shift = _mm512_set1_epi32(below->word_bits);
+    __m512d lowest[] = {bound, bound};
+    __m512i entries[BLOCK_SLOTS / 16];
+    __mmask16 kept[BLOCK_SLOTS / 16];
 
-    for (size_t at = 0; at < BLOCK_SLOTS; at += 16) {
-        __mmask16 lanes = lanes_at(mask, at);
-        __m512d low = _mm512_loadu_pd(values + at), high = _mm512_loadu_pd(values + at + 8);
-        __mmask8 lows = _mm512_mask_cmp_pd_mask((__mmask8)lanes, low, bounds, _CMP_LT_OQ);
-        __mmask8 highs = _mm512_mask_cmp_pd_mask((__mmask8)(lanes >> 8), high, bounds, _CMP_LT_OQ);
-        double *into = packed->values + count;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < BLOCK_SLOTS / 16; i++) {
+        __m256i amounts[2];
+        __mmask8 lanes[2];
 
-        _mm512_storeu_pd(into, _mm512_maskz_compress_pd(lows, low));
-        _mm512_storeu_pd(into + __builtin_popcount(lows), _mm512_maskz_compress_pd(highs, high));
-        count += pack_words(packed->words + count, _mm512_kunpackb(highs, lows), words + at);
+#pragma GCC unroll 2
+        for (size_t half = 0; half < 2; half++) {
+            __m512d value = _mm512_loadu_pd(values + 16 * i + 8 * half);
+
+            lanes[half] = _mm512_mask_cmp_pd_mask(((const uint8_t *)mask->words)[2 * i + half],
+                                                  value, bound, _CMP_LT_OQ);
+            lowest[half] = _mm512_mask_min_pd(lowest[half], lanes[half], lowest[half], value);
+
+            /* A number that is too large for the conversion comes out as UINT32_MAX. */
+            amounts[half] = _mm512_cvttpd_epu32(_mm512_mul_pd(_mm512_sub_pd(bound, value), scale));
+        }
+        __m512i both = _mm512_inserti64x4(_mm512_castsi256_si512(amounts[0]), amounts[1], 1);
+        entries[i] = _mm512_or_si512(_mm512_sllv_epi32(_mm512_min_epu32(both, most), shift),
+                                     _mm512_loadu_si512(words + 16 * i));
+        kept[i] = _mm512_kunpackb(lanes[1], lanes[0]);
     }
-    return count;
+
+    /* This is a loop of its own, so that no load above waits for the address of a store. */
+    uint32_t count = below->count;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < BLOCK_SLOTS / 16; i++)
+        count += pack_lanes(below->entries + count, kept[i], entries[i]);
+    below->count = count;
+
+    double least = _mm512_reduce_min_pd(_mm512_min_pd(lowest[0], lowest[1]));
+    below->lowest = NG_MIN(below->lowest, least);
 }
 #endif
 
@@ -162,16 +181,23 @@ uint32_t masks_pack(const Mask *mask, const uint32_t *words, uint32_t *packed) {
     return count;
 }
 
-uint32_t masks_pack_below(const Mask *mask, const double *values, double bound,
-                          const uint32_t *words, PackedBlock *packed) {
-    WITH_VECTORS(VECTORS_AVX512, return widest_pack_below(mask, values, bound, words, packed));
+void masks_pack_below(const Mask *mask, const double *values, const uint32_t *words,
+                          Shortfalls *below) {
+    NG_ASSERT(below->count + BLOCK_SLOTS <= SHORTFALL_CAPACITY);
+    WITH_VECTORS(VECTORS_AVX512, widest_pack_below(mask, values, words, below); return );
 
-    Mask below = *mask;
-    uint32_t count = 0;
-    masks_keep_below(&below, values, bound);
-    MASK_FOREACH (at, below) {
-        packed->values[count] = values[at];
-        packed->words[count++] = words[at];
+    Mask kept = *mask;
+    double bound = below->bound, scale = below->scale, lowest = below->lowest;
+    int word_bits = below->word_bits;
+    uint32_t count = below->count;
+
+    masks_keep_below(&kept, values, bound);
+    MASK_FOREACH (at, kept) {
+        double amount = NG_MIN((bound - values[at]) * scale, UINT32_MAX >> word_bits);
+
+        lowest = NG_MIN(lowest, values[at]);
+        below->entries[count++] = (uint32_t)amount << word_bits | words[at];
     }
-    return count;
+    below->lowest = lowest;
+    below->count = count;
 }

@@ -21,13 +21,21 @@ void masks_keep_true(Mask *mask, const double *values);
  */
 uint32_t masks_pack(const Mask *mask, const uint32_t *words, uint32_t *packed);
 
-typedef struct PackedBlock {
-    double values[BLOCK_SLOTS];
-    uint32_t words[BLOCK_SLOTS];
-} PackedBlock;
+#define SHORTFALL_CAPACITY (4 * BLOCK_SLOTS)
 
-/* The same for the slots whose value is below the bound, with those values beside the words. */
-uint32_t masks_pack_below(const Mask *mask, const double *values, double bound,
-                          const uint32_t *words, PackedBlock *packed);
+/*
+ * How far some values lie below a bound. Each entry has its slot's word in the low `word_bits`
+ * bits. The others have the distance times the scale, rounded down, or as much as they can hold.
+ */
+typedef struct Shortfalls {
+    double bound, scale; /* Both are finite, and the scale is positive. */
+    int word_bits;       /* From 1 to 31. */
+    double lowest;       /* It starts at the bound, and falls to the lowest value that is added. */
+    uint32_t count, entries[SHORTFALL_CAPACITY];
+} Shortfalls;
+
+/* Adds the mask's slots whose value is below the bound. There must be room for a whole block. */
+void masks_pack_below(const Mask *mask, const double *values, const uint32_t *words,
+                      Shortfalls *below);
 
 #endif

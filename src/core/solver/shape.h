@@ -149,4 +149,31 @@ typedef struct ShapeAnswer {
 ShapeAnswer shape_search(const RequestPart *request, const ShapeFleet *fleet,
                          ShapeQuestion question, ShapeBudget *budget);
 
+/*
+ * The search drops nodes that the best placement cannot use. A caller may find those out first, and
+ * so spare itself their copies, if the request has no `same` and no cap or device binds it.
+ */
+
+/* Whether a part has tasks with `compact`, and no other rule on its nodes together. */
+bool shape_is_compact_tasks(const RequestPart *part);
+
+/*
+ * For such a request, lists the nodes that are worth keeping, and returns how many. The property
+ * must be an array on no node. `weights` says how many tasks fit on each, and is overwritten.
+ */
+int shape_narrow_compact_tasks(const RequestPart *request, const ShapeFleet *fleet, int *weights,
+                               const int **kept);
+
+/* Whether a part has a total of several terms, and no other rule on its nodes together. */
+bool shape_is_bare_total(const RequestPart *part);
+
+/* How many nodes, the first in the request's order, make a good sample of so many. */
+int shape_dominance_sample(int node_count);
+
+/*
+ * For such a request, returns an amount for each term of the total, or NULL. A node after the
+ * sample is worth keeping only if it has more than that of some term.
+ */
+const Quantity *shape_dominance_floors(const RequestPart *request, const ShapeFleet *sample);
+
 #endif

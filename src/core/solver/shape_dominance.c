@@ -10,10 +10,19 @@
 /* Of n nodes, the k are sought among the first so many times the square root of n. */
 #define SAMPLE_FACTOR 12
 
+bool shape_is_bare_total(const RequestPart *part) {
+    return part->node_count == NODES_OPEN && part->total.count > 1 && !part->tasks &&
+           !part->per_node.count && !part->part_count && !part->compact && !part->max_per.count &&
+           !part->max_groups.count;
+}
+
+int shape_dominance_sample(int node_count) {
+    return NG_MIN(node_count / 2, SAMPLE_FACTOR * (int)sqrt(node_count));
+}
+
 static bool applies(const Plan *plan) {
     const Part *part = plan->root;
-    bool applies = part->open_count && part->draw_count > 1 && !part->limit_count &&
-                   !part->source->tasks && !part->source->per_node.count;
+    bool applies = shape_is_bare_total(part->source);
     for (int d = 0; d < part->draw_count; d++)
         applies &= !part->draws[d].term->has_devices;
     return applies;
@@ -59,6 +68,20 @@ static const Quantity *cover(Bump *memory, const Copy *leaf, NodeList sample) {
     return NULL;
 }
 
+const Quantity *shape_dominance_floors(const RequestPart *request, const ShapeFleet *sample) {
+    NG_ASSERT(shape_is_bare_total(request) && !request->same.count);
+    NG_FOREACH (demand, request->total.items, request->total.count)
+        if (!rangeset_is_single(&demand->amounts))
+            return NULL;
+
+    Plan *plan = shape_plan(request, sample, NULL);
+    if (!shape_derive_demands(plan))
+        return NULL;
+
+    NodeList all = shape_all_nodes(&plan->lasting, sample);
+    return cover(&plan->lasting, plan->copies, all);
+}
+
 NodeList shape_drop_dominated(Plan *plan, Bump *memory, NodeList group) {
     const Part *part = plan->root;
     if (!applies(plan) || !shape_derive_demands(plan))
@@ -69,7 +92,7 @@ NodeList shape_drop_dominated(Plan *plan, Bump *memory, NodeList group) {
         sample.nodes = memcpy(ranked, group.nodes, sizeof(int) * group.count);
         shape_sort_by(memory, ranked, group.count, part->scores);
     }
-    sample.count = NG_MIN(group.count / 2, SAMPLE_FACTOR * (int)sqrt(group.count));
+    sample.count = shape_dominance_sample(group.count);
     const Quantity *floors = cover(memory, plan->copies, sample);
     if (!floors)
         return group;
@@ -84,9 +107,8 @@ NodeList shape_drop_dominated(Plan *plan, Bump *memory, NodeList group) {
     const double *scores = part->scores;
     int last = sample.nodes[sample.count - 1], count = 0;
     int *nodes = BUMP_NEW(memory, int, group.count);
-    for (int i = 0; i < group.count; i++) {
-        nodes[count] = group.nodes[i];
-        count += is_kept[i] | !shape_precedes(scores, last, group.nodes[i]);
-    }
+    for (int i = 0; i < group.count; i++)
+        if (is_kept[i] || !shape_precedes(scores, last, group.nodes[i]))
+            nodes[count++] = group.nodes[i];
     return (NodeList){count, nodes};
 }

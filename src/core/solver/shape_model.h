@@ -215,6 +215,7 @@ typedef struct Plan {
     bool inexact; /* Something was left untried, so a failure proves nothing. */
     Bump memory;  /* Lasts for one attempt. */
     Bump scratch;
+    Bump lasting; /* Nothing in it is given back. */
 
     /* The stack of the nodes taken so far. */
     int use_count, use_capacity, pooled_uses;
@@ -237,6 +238,10 @@ typedef struct Solution {
     Levels levels;
     Quantity *values; /* If not NULL, receives the value that each copy took from each domain. */
 } Solution;
+
+/* An array with an element for each node, which lasts as long as the plan. It is not zeroed. */
+#define PER_NODE_NEW(plan, type) BUMP_NEW(&(plan)->lasting, type, (plan)->fleet->node_count)
+#define PER_NODE_ZERO(plan, type) BUMP_ZERO(&(plan)->lasting, type, (plan)->fleet->node_count)
 
 static inline int shape_domain_count(const Plan *plan) {
     return plan->share_width + 1;
@@ -326,6 +331,7 @@ bool shape_total_at_least(const Copy *leaf, int draw, Quantity bound, Quantity *
 void shape_tune_surrogate(Plan *plan, Copy *leaf, NodeList list);
 
 /* shape_scope.c: groups, and the order of nodes. */
+NodeList shape_all_nodes(Bump *memory, const ShapeFleet *fleet);
 Groups shape_split(Bump *memory, Property *property, NodeList list);
 Groups shape_partition(const Plan *plan, Bump *memory, const Part *part, NodeList list);
 const Groups *shape_subgroups(Plan *plan, NodeScope *scope, const Copy *copy);

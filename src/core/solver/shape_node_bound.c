@@ -45,9 +45,9 @@ static void offer(NodeBound *node_bound, int node, Quantity weight) {
     node_bound->slack += weight;
 }
 
-static void prepare(const Plan *plan, NodeBound *node_bound) {
+static void prepare(Plan *plan, NodeBound *node_bound) {
     if (!node_bound->member_of)
-        node_bound->member_of = NG_NEW(int, plan->fleet->node_count);
+        node_bound->member_of = PER_NODE_ZERO(plan, int);
     uint32_t codes = node_bound->limit ? node_bound->limit->property->column.code_limit : 0;
     if (codes > node_bound->value_capacity) {
         node_bound->values = NG_NEW(BoundValue, codes);

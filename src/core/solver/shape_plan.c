@@ -122,7 +122,7 @@ static Quantity common_unit(const RangeSet *set) {
 /* The most tasks that fit beside a per_node share depend on its size, which is settled later. */
 static void lower_to_devices(Plan *plan, const Part *part, Draw *draw) {
     size_t size = sizeof(Quantity) * plan->fleet->node_count;
-    Quantity *free = ng_alloc(size);
+    Quantity *free = PER_NODE_NEW(plan, Quantity);
 
     if (size)
         memcpy(free, draw->free, size);
@@ -336,7 +336,7 @@ static int build_part(Plan *plan, Part *part, Part *parent, const RequestPart *s
                    .parent = parent,
                    .child_count = source->part_count,
                    .children = NG_NEW(Part, source->part_count),
-                   .eligible = ng_alloc_zero(sizeof(uint64_t) * flag_words(plan))};
+                   .eligible = (bool *)BUMP_ZERO(&plan->lasting, uint64_t, flag_words(plan))};
     add_same(plan, part);
     add_limits(plan, part);
     add_aparts(plan, part);
@@ -416,7 +416,8 @@ Plan *shape_plan(const RequestPart *request, const ShapeFleet *fleet, ShapeBudge
                    .root = NG_NEW(Part, 1),
                    .shares_are_fixed = has_fixed_shares(request),
                    .memory.alloc = fleet->alloc,
-                   .scratch.alloc = fleet->alloc};
+                   .scratch.alloc = fleet->alloc,
+ .lasting.alloc = fleet->alloc};
     int copies = build_part(plan, plan->root, NULL, request);
     plan->copies = NG_NEW(Copy, copies);
     expand(plan, plan->root, NULL);
@@ -425,11 +426,11 @@ Plan *shape_plan(const RequestPart *request, const ShapeFleet *fleet, ShapeBudge
     if (fleet->caps.meter)
         shape_caps_plan(plan);
     if (request->part_count) {
-        plan->last_use = NG_NEW(int, fleet->node_count);
-        plan->barred = NG_NEW(int, fleet->node_count);
+        plan->last_use = PER_NODE_ZERO(plan, int);
+        plan->barred = PER_NODE_ZERO(plan, int);
     }
     for (int i = 0; i < plan->term_count && plan->root->overlaps; i++) {
-        plan->terms[i]->taken = NG_NEW(Quantity, fleet->node_count);
+        plan->terms[i]->taken = PER_NODE_ZERO(plan, Quantity);
         plan->checks_devices |= plan->terms[i]->has_devices != NULL;
     }
     return plan;

@@ -22,34 +22,13 @@ typedef struct Packing {
     int64_t rest; /* the tasks that the others leave to it */
 } Packing;
 
-/*
- * Whether the request is tasks with `compact` and no other rule, so that any nodes with room will
- * do.
- */
-static bool applies(const Plan *plan) {
-    const Part *part = plan->root;
-    if (part->child_count || !part->source->tasks || !part->open_count || !part->source->compact ||
-        part->source->balance || part->source->total.count || part->limit_count != 1)
-        return false;
-    return !plan->copies->raised && part->limits[0]->per_value == NO_LIMIT &&
-           !part->limits[0]->property->column.first;
-}
+bool shape_is_compact_tasks(const RequestPart *part) {
+    bool is_alone = !part->part_count && part->tasks && part->node_count == NODES_OPEN &&
+                    part->compact && !part->balance && !part->total.count && !part->max_per.count;
 
-/* Applies shape_capacity to all nodes, one term at a time for speed. They all have room for a task.
- */
-static void weigh(const Presolve *list, const Copy *leaf, NodeList group) {
-    int *weights = list->weights;
-    for (int i = 0; i < group.count; i++)
-        weights[group.nodes[i]] = (int)list->tasks;
-    for (int d = 0; d < leaf->part->draw_count; d++) {
-        const Quantity *free = leaf->part->draws[d].free;
-        Quantity per_task = leaf->part->draws[d].per_task, base = leaf->bases[d];
-        for (int i = 0; i < group.count && per_task; i++) {
-            int node = group.nodes[i];
-            Quantity fitting = shape_divide(free[node] - base, per_task);
-            weights[node] = (int)NG_MIN(fitting, weights[node]);
-        }
-    }
+    NG_FOREACH (limit, part->max_groups.items, part->max_groups.count)
+        is_alone = is_alone && strcmp(limit->property, part->compact) == 0;
+    return is_alone;
 }
 
 static Packing pack(const Presolve *list, const Weighted *buckets, int bucket_count) {
@@ -173,22 +152,18 @@ static NodeList survivors(const Presolve *list, NodeList group) {
     return (NodeList){count, nodes};
 }
 
-NodeList shape_presolve(Plan *plan, Bump *memory, NodeList group) {
-    const Part *part = plan->root;
-    if (plan->caps)
-        return group;
-    if (!applies(plan))
-        return shape_drop_dominated(plan, memory, group);
+/* Returns the nodes of the group that its best placement may use. It overwrites the weights. */
+static NodeList narrow(Bump *memory, const RequestPart *part, Property *property, int *weights,
+                       const double *scores, NodeList group) {
     Presolve list = {.memory = memory,
-                     .tasks = part->source->tasks,
-                     .weights = BUMP_NEW(memory, int, plan->fleet->node_count),
-                     .buckets = shape_split(memory, part->limits[0]->property, group)};
-    weigh(&list, plan->copies, group);
-
+                     .tasks = part->tasks,
+                     .weights = weights,
+                     .buckets = shape_split(memory, property, group)};
+    int most_values = part->max_groups.count ? part->max_groups.items->limit : NO_LIMIT;
     Weighted *heap = heap_of_supplies(&list, 0);
     int left = list.buckets.count;
     for (int64_t missing = list.tasks; missing > 0; list.values++) {
-        if (!left || list.values == part->limits[0]->values)
+        if (!left || list.values == most_values)
             return (NodeList){0, group.nodes};
         missing -= take_richest(heap, &left);
     }
@@ -200,5 +175,35 @@ NodeList shape_presolve(Plan *plan, Bump *memory, NodeList group) {
         best = packing.nodes < best.nodes ? packing : best;
         penalty = packing.nodes == NO_LIMIT ? penalty / 2 : packing.lightest;
     }
-    return list.values == 1 ? best_bucket(&list, part->scores) : survivors(&list, group);
+    return list.values == 1 ? best_bucket(&list, scores) : survivors(&list, group);
+}
+
+NodeList shape_presolve(Plan *plan, Bump *memory, NodeList group) {
+    const Part *part = plan->root;
+    if (plan->caps)
+        return group;
+    if (!shape_is_compact_tasks(part->source))
+        return shape_drop_dominated(plan, memory, group);
+    if (plan->copies->raised || part->limits[0]->property->column.first)
+        return group;
+
+    int *weights = BUMP_NEW(memory, int, plan->fleet->node_count);
+    NG_FOREACH (node, group.nodes, group.count)
+        weights[*node] = (int)shape_capacity(part, plan->copies->bases, part->requirements, *node);
+    return narrow(memory, part->source, part->limits[0]->property, weights, part->scores, group);
+}
+
+int shape_narrow_compact_tasks(const RequestPart *request, const ShapeFleet *fleet, int *weights,
+                               const int **kept) {
+    Bump memory = {.alloc = fleet->alloc};
+    Property property = {.column = fleet->property(fleet->state, request->compact)};
+
+    NG_ASSERT(shape_is_compact_tasks(request) && !request->same.count && !property.column.first);
+    property.tally = BUMP_ZERO(&memory, int, property.column.code_limit);
+
+    NodeList nodes = narrow(&memory, request, &property, weights,
+                            fleet->candidates(fleet->state, &request, 1, false).scores,
+                            shape_all_nodes(&memory, fleet));
+    *kept = nodes.nodes;
+    return nodes.count;
 }

@@ -13,6 +13,13 @@ typedef struct Derived {
     Groups partition;
 } Derived;
 
+NodeList shape_all_nodes(Bump *memory, const ShapeFleet *fleet) {
+    int count = fleet->node_count, *nodes = BUMP_NEW(memory, int, count);
+    for (int node = 0; node < count; node++)
+        nodes[node] = node;
+    return (NodeList){count, nodes};
+}
+
 /* Neighbours mostly share a value, and counting a whole run at once is faster than one by one. */
 static inline int end_of_run(const uint32_t *column, NodeList list, int start) {
     uint32_t code = column[list.nodes[start]];
@@ -335,7 +342,7 @@ static void sort_by_richest_value(Plan *plan, const Copy *leaf, Property *proper
  */
 static NodeList most_promising_first(Plan *plan, const Copy *leaf, NodeList list) {
     if (!plan->sort_keys)
-        plan->sort_keys = NG_NEW(double, plan->fleet->node_count);
+        plan->sort_keys = PER_NODE_NEW(plan, double);
     int *nodes = BUMP_NEW(&plan->memory, int, list.count);
     memcpy(nodes, list.nodes, sizeof(int) * list.count);
     sort_by_rivals(plan, leaf->part, nodes, list.count);

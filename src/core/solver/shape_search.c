@@ -169,10 +169,8 @@ static ShapeAnswer list_every(GroupSearch *search) {
 
 static Groups groups_large_enough(GroupSearch *search) {
     Plan *plan = search->plan;
-    int count = plan->fleet->node_count, *nodes = BUMP_NEW(&search->memory, int, count);
-    for (int node = 0; node < count; node++)
-        nodes[node] = node;
-    Groups all = shape_partition(plan, &search->memory, plan->root, (NodeList){count, nodes});
+    Groups all = shape_partition(plan, &search->memory, plan->root,
+                                 shape_all_nodes(&search->memory, plan->fleet));
     Groups kept = {0, all.groups};
     for (int g = 0; g < all.count; g++)
         if (all.groups[g].members.count >= plan->copies->least)

@@ -44,7 +44,7 @@ static void mix_leaf(Fingerprint *kinds, NodeList nodes, const Copy *leaf) {
 void shape_symmetry_start(Plan *plan, NodeList nodes) {
     if (!plan->symmetry) {
         plan->symmetry = NG_NEW(Symmetry, 1);
-        plan->symmetry->kinds = NG_NEW(Fingerprint, plan->fleet->node_count);
+        plan->symmetry->kinds = PER_NODE_NEW(plan, Fingerprint);
     }
     Fingerprint *kinds = plan->symmetry->kinds;
     shape_table_clear(&plan->symmetry->table);

@@ -3,32 +3,42 @@
 /* Returns the end of what it wrote. */
 static uint8_t *pack_amount(uint8_t *out, Quantity amount) {
     Magnitude magnitude = quantity_magnitude(amount);
-    int zeros = (uint64_t)magnitude ? __builtin_ctzll((uint64_t)magnitude)
-                : magnitude         ? 64 + __builtin_ctzll((uint64_t)(magnitude >> 64))
-                                    : 128;
-    int scale = NG_MIN(zeros / PACKED_SCALE_BITS, PACKED_MAX_SCALE), length = 0;
+    unsigned zeros = (uint64_t)magnitude ? __builtin_ctzll((uint64_t)magnitude)
+                     : magnitude         ? 64 + __builtin_ctzll((uint64_t)(magnitude >> 64))
+                                         : 128;
+    unsigned scale = NG_MIN(zeros / PACKED_SCALE_BITS, PACKED_MAX_SCALE);
+    uint8_t *end = out + 1;
 
     magnitude >>= scale * PACKED_SCALE_BITS;
-    for (Magnitude rest = magnitude; rest; rest >>= 8)
-        length++;
+
+    uint64_t high = (uint64_t)(magnitude >> 64), low = (uint64_t)magnitude;
+    int bits = high ? 128 - __builtin_clzll(high) : low ? 64 - __builtin_clzll(low) : 0;
+    int length = (bits + 7) / 8;
+
     out[0] = (uint8_t)((amount < 0 ? PACKED_NEGATIVE : 0) | scale << 4 | length);
-    for (int at = length; at > 0; at--, magnitude >>= 8)
-        out[at] = (uint8_t)magnitude;
-    return out + 1 + length;
+    for (; length > 8; length--)
+        *end++ = (uint8_t)(high >> (8 * length - 72));
+    for (; length > 0; length--)
+        *end++ = (uint8_t)(low >> (8 * length - 8));
+    return end;
 }
 
 void resources_pack(NgText *out, const Resources *resources) {
-    char header[PACKED_HEADER_BYTES] = {PACKED_VERSION, (char)(resources->count >> 8),
-                                        (char)resources->count};
-    ng_text_append(out, header, sizeof(header));
-    for (int i = 0; i < resources->count; i++) {
-        size_t name_size = strlen(resources->items[i].term) + 1;
+    uint8_t *next = (uint8_t *)ng_text_reserve(out, PACKED_HEADER_BYTES);
+
+    *next++ = PACKED_VERSION;
+    *next++ = (uint8_t)(resources->count >> 8);
+    *next++ = (uint8_t)resources->count;
+    out->length += PACKED_HEADER_BYTES;
+    NG_FOREACH (item, resources->items, resources->count) {
+        size_t name_size = strlen(item->term) + 1;
         uint8_t *name = (uint8_t *)ng_text_reserve(out, name_size + 1 + sizeof(Magnitude));
 
-        memcpy(name, resources->items[i].term, name_size);
-        out->length += (size_t)(pack_amount(name + name_size, resources->items[i].amount) - name);
+        memcpy(name, item->term, name_size);
+        next = pack_amount(name + name_size, item->amount);
+        out->length += (size_t)(next - name);
     }
-    out->data[out->length] = '\0';
+    *next = 0;
 }
 
 static bool fail_framing(NgError *error) {

@@ -2,13 +2,19 @@
 
 #include <math.h>
 
+#include "port/pg_bitutils.h"
+
 #include "core/fleet/masks.h"
 #include "core/base/prefetch.h"
 
 #define MAX_SAMPLED_BLOCKS 8
 #define BLOCKS_PER_SAMPLED 24
-#define QUANTILE_PLACE                                                                             \
-    32 /* The sample is thinned until the quantile is among its lowest so many. */
+
+/* The sample is thinned until the quantile is among its lowest so many. */
+#define QUANTILE_PLACE 32
+
+/* From the threshold down to the sample's lowest score there are so many units of gain. */
+#define UNITS_IN_SAMPLE 1024
 
 typedef struct ScoreSample {
     uint32_t count;
@@ -37,8 +43,12 @@ static void sample_block(ScoreSample *sample, Scores *scores, const BucketHeap *
     }
 }
 
-/* The score that about this share of the sample does not exceed. */
-static double quantile(const ScoreSample *sample, double share) {
+typedef struct ScoreRange {
+    double low, high;
+} ScoreRange;
+
+/* The scores among which about this share of the sample lies, from the lowest up. */
+static ScoreRange lowest_share(const ScoreSample *sample, double share) {
     uint32_t stride = (uint32_t)ceil(share * sample->count / QUANTILE_PLACE), kept = 0;
     uint32_t place = (uint32_t)Min(ceil(share * sample->count / stride), QUANTILE_PLACE);
     double lowest[QUANTILE_PLACE] = {0};
@@ -51,7 +61,7 @@ static double quantile(const ScoreSample *sample, double share) {
             lowest[at] = lowest[at - 1];
         lowest[at] = sample->scores[i];
     }
-    return lowest[kept - 1];
+    return (ScoreRange){lowest[0], lowest[kept - 1]};
 }
 
 /*
@@ -66,7 +76,7 @@ static double best_to_average(uint32_t node_count, uint32_t bucket_count) {
 }
 
 /* Cuts the fleet into stretches, and samples the first block with eligible nodes in each. */
-static double guess_threshold(Scores *scores, const BucketHeap *heap, uint32_t node_count) {
+static ScoreRange guess_winning_scores(Scores *scores, const BucketHeap *heap, uint32_t node_count) {
     uint32_t blocks = fleet_block_count(scores->fleet);
     uint32_t stretches = Min(1 + blocks / BLOCKS_PER_SAMPLED, MAX_SAMPLED_BLOCKS);
     ScoreSample sample;
@@ -81,53 +91,46 @@ static double guess_threshold(Scores *scores, const BucketHeap *heap, uint32_t n
             sample_block(&sample, scores, heap, block);
     }
     if (!sample.count)
-        return 0;
+        return (ScoreRange){0, 0};
     double share_taken = (double)node_count * sample.count / sample.rivals;
-    return quantile(&sample, Min(1, best_to_average(node_count, heap->bucket_count) * share_taken));
+    return lowest_share(&sample, Min(1, best_to_average(node_count, heap->bucket_count) * share_taken));
 }
 
-static void add_gains(BucketGain *gains, const BucketId *buckets, const double *scores,
-                      const Mask *eligible, double threshold) {
-    PackedBlock below;
-    uint32_t count = masks_pack_below(eligible, scores, threshold, buckets, &below);
+/* Each amount was rounded down, which the extra unit makes up for. */
+static void add_gains(uint64_t *gains, Shortfalls *below) {
+    const int shift = below->word_bits;
+    const uint32_t id_mask = (1U << shift) - 1;
+    const uint32_t *next = below->entries, *end = next + below->count;
 
-    for (uint32_t i = 0; i < count; i++) {
-        BucketGain *bucket = &gains[below.words[i]];
-        double score = below.values[i];
-        bucket->gain += threshold - score;
-        bucket->lowest = bucket->lowest < score ? bucket->lowest : score;
+    /* Reading several ahead spares each load the wait for the address of the store before it. */
+    for (; end - next >= 8; next += 8) {
+        uint32_t entries[8];
+
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++)
+            entries[i] = next[i];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++)
+            gains[entries[i] & id_mask] += (entries[i] >> shift) + 1;
     }
+    for (; next < end; next++)
+        gains[*next & id_mask] += (*next >> shift) + 1;
+    below->count = 0;
 }
 
-static void choose_favourites(BucketBounds *bounds) {
-    const BucketGain *gains = bounds->gains;
-    BucketId *favourites = bounds->favourites;
-    double least = -1;
-    int count = 0;
-
-    for (BucketId id = 1, limit = bounds->id_limit; id < limit; id++) {
-        if (likely(gains[id].gain <= least))
-            continue;
-        int at = count < MAX_FAVOURITES ? count++ : count - 1;
-        for (; at > 0 && gains[favourites[at - 1]].gain < gains[id].gain; at--)
-            favourites[at] = favourites[at - 1];
-        favourites[at] = id;
-        least = count < MAX_FAVOURITES ? least : gains[favourites[count - 1]].gain;
-    }
-    bounds->favourite_count = count;
-}
-
-void bucket_bounds(BucketBounds *bounds, Scores *scores, const BucketHeap *heap,
-                   uint32_t node_count) {
+/*
+ * Adds up the gains, in units of about `unit`. Returns false if some score lay so far below the
+ * threshold that its units were cut short.
+ */
+static bool sweep_gains(BucketBounds *bounds, Scores *scores, const BucketHeap *heap, double unit) {
     const Fleet *fleet = scores->fleet;
-    double threshold = guess_threshold(scores, heap, node_count);
     _Alignas(CACHE_LINE) double values[BLOCK_SLOTS];
-    BucketGain *gains = ng_alloc(heap->id_limit * sizeof(BucketGain));
-    double additions = (double)fleet->root->nodes.count + node_count;
+    Shortfalls below = {.bound = bounds->threshold,
+                        .scale = 1 / Min(Max(unit, 1e-300), 1e300),
+                        .word_bits = bounds->id_bits,
+                        .lowest = bounds->threshold};
 
-    for (BucketId id = 0, limit = heap->id_limit; id < limit; id++)
-        gains[id] = (BucketGain){0, threshold};
-    eligibility_expect_sweep(scores->of);
+    memset(bounds->gains, 0, heap->id_limit * sizeof(uint64_t));
     for (uint32_t block = 0; block < fleet_block_count(fleet); block++) {
         const BucketId *buckets = column_page(fleet->arena, &heap->bucket_of, block);
         const Mask *eligible = buckets ? eligibility_block(scores->of, block) : NULL;
@@ -135,25 +138,69 @@ void bucket_bounds(BucketBounds *bounds, Scores *scores, const BucketHeap *heap,
             continue;
         prefetch_lines(buckets, 0, BLOCK_SLOTS * sizeof(BucketId));
         formula_evaluate(scores->binding, block, eligible->words, values);
-        add_gains(gains, buckets, values, eligible, threshold);
+        masks_pack_below(eligible, values, buckets, &below);
+        if (below.count + BLOCK_SLOTS > SHORTFALL_CAPACITY)
+            add_gains(bounds->gains, &below);
     }
-    *bounds = (BucketBounds){threshold, node_count, 1e-15 * additions * node_count, heap->id_limit,
-                             gains};
+    add_gains(bounds->gains, &below);
+    bounds->lowest = below.lowest;
+    bounds->unit = 1 / below.scale;
+    return (below.bound - below.lowest) * below.scale <= UINT32_MAX >> below.word_bits;
+}
+
+static void choose_favourites(BucketBounds *bounds) {
+    const uint64_t *gains = bounds->gains;
+    BucketId *favourites = bounds->favourites;
+    uint64_t enough = 0;
+    int count = 0;
+
+    for (BucketId id = 1, limit = bounds->id_limit; id < limit; id++) {
+        if (likely(gains[id] < enough))
+            continue;
+        int at = count < MAX_FAVOURITES ? count++ : count - 1;
+        for (; at > 0 && gains[favourites[at - 1]] < gains[id]; at--)
+            favourites[at] = favourites[at - 1];
+        favourites[at] = id;
+        enough = count < MAX_FAVOURITES ? 0 : gains[favourites[count - 1]] + 1;
+    }
+    bounds->favourite_count = count;
+}
+
+void bucket_bounds(BucketBounds *bounds, Scores *scores, const BucketHeap *heap,
+                   uint32_t node_count) {
+    eligibility_expect_sweep(scores->of);
+
+    ScoreRange range = guess_winning_scores(scores, heap, node_count);
+    *bounds = (BucketBounds){.threshold = range.high,
+                             .node_count = node_count,
+                             .id_limit = heap->id_limit,
+                             .id_bits = pg_leftmost_one_pos32(heap->id_limit | 1) + 1,
+                             .gains = ng_alloc(heap->id_limit * sizeof(uint64_t))};
+
+    /* Any unit gives true bounds. If the guess is too fine, the lowest score tells what will do. */
+    double width = range.high > range.low ? range.high - range.low : Max(fabs(range.high), 1);
+    double most = (UINT32_MAX >> bounds->id_bits) / 2.0;
+    if (!sweep_gains(bounds, scores, heap, width / Min(UNITS_IN_SAMPLE, most)) &&
+        !sweep_gains(bounds, scores, heap, (bounds->threshold - bounds->lowest) / most))
+        bounds->unit = INFINITY;
     choose_favourites(bounds);
 }
 
-/* A bucket's lower bound. If a sum could overflow it is NaN or -infinity, which rules out nothing.
+/*
+ * The bound falls as the gain rises. It allows for the rounding of a sum of so many scores. Where
+ * that sum could overflow it is NaN or -infinity, which rules out nothing.
  */
-static inline double least_sum(const BucketBounds *bounds, BucketGain bucket) {
-    double by_gain = bounds->node_count * bounds->threshold - bucket.gain;
-    double by_lowest = bounds->node_count * bucket.lowest;
-    double slack = bounds->rounding * (fabs(bounds->threshold) + bucket.gain);
-    double bound = by_gain > by_lowest ? by_gain : by_lowest;
-    return bound - (slack + (by_gain + by_lowest) * 0);
+static double least_sum(const BucketBounds *bounds, uint64_t units) {
+    double count = bounds->node_count, gain = (double)units * bounds->unit;
+    double magnitude = count * fabs(bounds->threshold) + gain;
+
+    return count * bounds->threshold - gain - 2 * magnitude * (1e-15 * (count + 2));
 }
 
 ScoreBound bucket_bound(const BucketBounds *bounds, BucketId id) {
-    return (ScoreBound){bounds->gains[id].lowest, least_sum(bounds, bounds->gains[id])};
+    uint64_t gain = bounds->gains[id];
+
+    return (ScoreBound){gain ? bounds->lowest : bounds->threshold, least_sum(bounds, gain)};
 }
 
 static bool is_favourite(const BucketBounds *bounds, BucketId id) {
@@ -163,9 +210,16 @@ static bool is_favourite(const BucketBounds *bounds, BucketId id) {
     return found;
 }
 
-BucketId bucket_bounds_next(const BucketBounds *bounds, BucketId after, double sum) {
-    for (BucketId id = after + 1; id < bounds->id_limit; id++)
-        if (unlikely(!(least_sum(bounds, bounds->gains[id]) > sum)) && !is_favourite(bounds, id))
+BucketId bucket_bounds_next(BucketBounds *bounds, BucketId after, double sum) {
+    for (BucketId id = after + 1; id < bounds->id_limit; id++) {
+        uint64_t gain = bounds->gains[id];
+
+        if (likely(gain < bounds->least_gain))
+            continue;
+        if (least_sum(bounds, gain) > sum)
+            bounds->least_gain = gain + 1;
+        else if (!is_favourite(bounds, id))
             return id;
+    }
     return 0;
 }

@@ -9,11 +9,23 @@
 #define LISTED_BLOCKS 4
 
 /* Returns whether some count has just come to be enough. */
-static bool count_listed(uint32_t *tally, const BucketId *listed, uint32_t count, uint32_t enough) {
+static bool count_listed(uint32_t *tally, const BucketId *listed, size_t count, uint32_t enough) {
     bool reached = false;
+    size_t done = 0;
 
-    NG_FOREACH (id, listed, count)
-        reached |= ++tally[*id] == enough;
+    /* Reading several ahead spares each load the wait for the address of the store before it. */
+    for (; done + 8 <= count; done += 8) {
+        BucketId ids[8];
+
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++)
+            ids[i] = listed[done + i];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++)
+            reached |= ++tally[ids[i]] == enough;
+    }
+    for (; done < count; done++)
+        reached |= ++tally[listed[done]] == enough;
     return reached;
 }
 

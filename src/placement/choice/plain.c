@@ -308,14 +308,12 @@ static Placement place_choice(const Plain *plain, const Choice *choice, Resource
     int count = (int)plain->chooser.node_count;
     Placement placement = {count, ng_alloc(count * sizeof(PlacedNode))};
     Jsonb *key = search_group_key(search, &shape->same, choice->key);
-    const TermAmount *capacity = NULL;
+    CapacityCopy latest = {0};
 
     for (int i = 0; i < count; i++) {
         Slot slot = choice->nodes[i].slot;
-        if (shape->whole && fleet_capacity(plain->fleet, slot).items != capacity) {
-            capacity = fleet_capacity(plain->fleet, slot).items;
-            share = fleet_capacity_resources(plain->fleet, slot, &share);
-        }
+        if (shape->whole)
+            share = fleet_capacity_resources(plain->fleet, slot, &latest);
         placement.nodes[i] = (PlacedNode){.id = fleet_id(plain->fleet, slot),
                                           .name = search_node_name(search, slot),
                                           .part = 1,

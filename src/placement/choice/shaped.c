@@ -8,6 +8,7 @@
 #include "placement/eligibility/device_choice.h"
 #include "placement/choice/metering.h"
 #include "placement/choice/shaped_devices.h"
+#include "placement/choice/shaped_presolve.h"
 
 static int search_budget = SHAPE_DEFAULT_STEPS;
 
@@ -44,24 +45,13 @@ static PlacedNode common_fields(const ShapedNodes *nodes, const ShapePiece *piec
     return common;
 }
 
-static bool repeats_share(const ShapedNodes *nodes, const ShapePiece *piece, const ShapeRow *row) {
-    const Fleet *fleet = nodes->search->fleet;
+/* A copy of the row's share, or the very same as `before` if they are equal. */
+static Resources share_of(const ShapeRow *row, Resources before) {
     size_t size = sizeof(ResourceAmount) * row->share.count;
 
-    if (row == piece->rows)
-        return false;
-    if (piece->part->whole)
-        return fleet_capacity(fleet, nodes->slots[row->node]).items ==
-               fleet_capacity(fleet, nodes->slots[row[-1].node]).items;
-    return row->share.count == row[-1].share.count &&
-           memcmp(row->share.items, row[-1].share.items, size) == 0;
-}
-
-static Resources share_of(const ShapedNodes *nodes, const ShapePiece *piece, const ShapeRow *row) {
-    size_t size = sizeof(ResourceAmount) * row->share.count;
-
-    if (piece->part->whole)
-        return fleet_capacity_resources(nodes->search->fleet, nodes->slots[row->node], NULL);
+    if (before.items && row->share.count == before.count &&
+        memcmp(row->share.items, before.items, size) == 0)
+        return before;
     return (Resources){row->share.count, memcpy(palloc(size), row->share.items, size)};
 }
 
@@ -74,17 +64,21 @@ static int count_rows(const ShapePlacement *chosen) {
 
 static Placement place(const ShapedNodes *nodes, const ShapePlacement *chosen) {
     Placement placement = {0, ng_alloc(sizeof(PlacedNode) * count_rows(chosen))};
+    const Fleet *fleet = nodes->search->fleet;
+    CapacityCopy latest = {0};
 
     for (int i = 0; i < chosen->piece_count; i++) {
         const ShapePiece *piece = &chosen->pieces[i];
         PlacedNode node = common_fields(nodes, piece);
         node.part = i + 1;
         NG_FOREACH (row, piece->rows, piece->row_count) {
+            Slot slot = nodes->slots[row->node];
+
             ng_check_interrupts();
-            if (!repeats_share(nodes, piece, row))
-                node.share = share_of(nodes, piece, row);
-            node.id = fleet_id(nodes->search->fleet, nodes->slots[row->node]);
-            node.name = search_node_name(nodes->search, nodes->slots[row->node]);
+            node.share = piece->part->whole ? fleet_capacity_resources(fleet, slot, &latest)
+                                            : share_of(row, node.share);
+            node.id = fleet_id(fleet, slot);
+            node.name = search_node_name(nodes->search, slot);
             node.tasks = row->tasks;
             node.score = row->score;
             placement.nodes[placement.count++] = node;
@@ -154,6 +148,8 @@ Verdict shaped_search(const Search *search, Found *found) {
 
     ShapedNodes *nodes = shaped_nodes_gather(search);
     nodes->flat.devices = shaped_devices(nodes);
+    shaped_presolve(nodes);
+
     ShapeAnswer answer = ask(nodes);
 
     MemoryContextSwitchTo(caller);

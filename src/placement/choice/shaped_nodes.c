@@ -12,9 +12,6 @@
 /* If fewer than one node in so many is eligible, nodes are read one by one and not by block. */
 #define SPARSE_SHARE 16
 
-/* An amount below this can be recovered exactly from its double. */
-#define EXACT_AS_DOUBLE 1.1e12
-
 /* The search keeps a few bytes for each pair of a written part and a node. */
 #define MAX_PARTS_TIMES_NODES 100000000
 
@@ -147,7 +144,11 @@ static const Quantity *free_amounts(void *state, const char *name) {
 
     const double **pages = free_pages(nodes, &room, term);
     for (int i = 0; i < count; i++) {
-        double amount = pages[slots[i] / BLOCK_SLOTS][slots[i] % BLOCK_SLOTS];
+        const double *cell = &pages[slots[i] / BLOCK_SLOTS][slots[i] % BLOCK_SLOTS];
+        double amount = *cell;
+
+        /* A column's next page mostly follows this one. */
+        prefetch_lines(cell, BLOCK_SLOTS * sizeof(double), sizeof(double));
         /* This rounds amounts that are not negative, at a fraction of the cost of llrint. */
         double halfway = amount * (double)QUANTITY_ONE + 0.5;
         amounts[i] = likely(amount >= 0 && amount < EXACT_AS_DOUBLE)
@@ -341,6 +342,15 @@ static void check_size(const ShapedNodes *nodes) {
                 errhint("Use \"copies\" for parts that are alike."));
 }
 
+void shaped_nodes_keep(ShapedNodes *nodes, const Mask *masks) {
+    nodes->flat.node_count = 0;
+    NG_FOREACH (mask, masks, fleet_block_count(nodes->search->fleet))
+        nodes->flat.node_count += (int)mask_count(*mask);
+    nodes->masks = masks;
+    nodes->slots = list_slots(nodes);
+    nodes->properties = nodes->rankings = NIL;
+}
+
 ShapedNodes *shaped_nodes_gather(const Search *search) {
     ShapedNodes *nodes = palloc(sizeof(ShapedNodes));
     uint32_t blocks = fleet_block_count(search->fleet);
@@ -362,11 +372,9 @@ ShapedNodes *shaped_nodes_gather(const Search *search) {
         foreach (cell, nodes->leaves)
             masks[block] = mask_or(
                 masks[block], *eligibility_block(((ShapedLeaf *)lfirst(cell))->eligibility, block));
-        nodes->flat.node_count += (int)mask_count(masks[block]);
     }
+    shaped_nodes_keep(nodes, masks);
     check_size(nodes);
-    nodes->masks = masks;
-    nodes->slots = list_slots(nodes);
     check_group_counts(nodes, search->shape);
     return nodes;
 }

@@ -6,6 +6,9 @@
 
 #include "core/solver/shape.h"
 
+/* An amount below this can be recovered exactly from its double. */
+#define EXACT_AS_DOUBLE 1.1e12
+
 /* A part without parts. */
 typedef struct ShapedLeaf {
     int depth;
@@ -28,5 +31,8 @@ const ShapedLeaf *shaped_nodes_leaf(const ShapedNodes *nodes, const RequestPart 
 
 /* Translates one of the solver's codes for a property value back to the fleet's. */
 Ref shaped_nodes_value(const ShapedNodes *nodes, const ShapeValue *value);
+
+/* Keeps only these of the nodes, and numbers them anew. The masks must last. */
+void shaped_nodes_keep(ShapedNodes *nodes, const Mask *masks);
 
 #endif
