@@ -52,7 +52,8 @@ typedef void (*ClaimedNodeVisitor)(const ClaimedNode *node, void *state);
  */
 void claimed_nodes_visit(Span range, ClaimedNodeVisitor visit, void *state);
 
-/* The same for a caller that ignores all but the `wanted` nodes, if that is set. Others may come.
+/*
+ * The same for a caller that ignores all but the `wanted` nodes, if that is set. Others may come.
  */
 void claimed_nodes_visit_wanted(Span range, const IdList *wanted, ClaimedNodeVisitor visit,
                                 void *state);

@@ -89,29 +89,29 @@ typedef struct IndexComparison {
 } IndexComparison;
 
 static void compare(const Fleet *indexed, void *state) {
-    IndexComparison *verification = state;
+    IndexComparison *comparison = state;
 
-    verification->faults = (FleetFaults){0};
-    fleet_compare(indexed, verification->scanned, verification->view.now, &verification->faults);
-    fleet_check(indexed, &verification->faults);
+    comparison->faults = (FleetFaults){0};
+    fleet_compare(indexed, comparison->scanned, comparison->view.now, &comparison->faults);
+    fleet_check(indexed, &comparison->faults);
 }
 
 static void read_index(const Fleet *scanned, void *state) {
-    IndexComparison *verification = state;
-    verification->scanned = scanned;
-    view_read(&verification->view, compare, verification);
+    IndexComparison *comparison = state;
+    comparison->scanned = scanned;
+    view_read(&comparison->view, compare, comparison);
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_verify_index);
 Datum nodegroup_verify_index(PG_FUNCTION_ARGS) {
     ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
-    IndexComparison verification = {
+    IndexComparison comparison = {
         .view = {.snapshot = GetActiveSnapshot(), .now = clock_now(), .metrics = true}};
 
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-    view_scan(&verification.view, read_index, &verification);
-    for (int i = 0; i < verification.faults.count; i++) {
-        Datum fault = CStringGetTextDatum(verification.faults.items[i]);
+    view_scan(&comparison.view, read_index, &comparison);
+    for (int i = 0; i < comparison.faults.count; i++) {
+        Datum fault = CStringGetTextDatum(comparison.faults.items[i]);
         result_row_put(result, &fault, &(bool){false}, 1);
     }
     return (Datum)0;

@@ -172,8 +172,7 @@ static IndexCopy *prepare(const IndexReading *reading, Changes *overlay) {
                : copy;
 }
 
-/* A request for a bucket-heap counts once, so this says whether it has been made, and its answer.
- */
+/* Asking whether a bucket-heap is wanted counts as demand for it, so a call asks only once. */
 typedef enum HeapDemand {
     HEAP_NOT_ASKED,
     HEAP_NOT_WANTED,

@@ -3,6 +3,7 @@
 #include "datatype/timestamp.h"
 
 #include "core/fleet/heap_cache.h"
+#include "core/fleet/saved_node.h"
 #include "index/copies/endings.h"
 #include "index/copies/shared.h"
 #include "index/copies/time_slice.h"

@@ -63,7 +63,8 @@ static int64 find_node(const Tables *tables, Datum name) {
     return id;
 }
 
-/* Returns false to leave the report to SQL: if it is the node's first, is invalid, or lost a race.
+/*
+ * Returns false to leave the report to SQL: if it is the node's first, is invalid, or lost a race.
  */
 static bool merge(DirectWrite *write, Oid btree, int64 id, Jsonb *report, TupleTableSlot *row) {
     NgError error = {0};

@@ -35,8 +35,7 @@ static bool reads_adjusted_load(const Search *search, const RequestFormula *filt
         ResolvedTerm term = fleet_terms_resolve(search->fleet, filter, i);
 
         if (load_adjustments_find(&search->adjustments, term.name) ||
-            (term.meaning == MEANS_LOAD_PER_CPU &&
-             load_adjustments_find(&search->adjustments, term.name + strlen("np_"))))
+            (term.load && load_adjustments_find(&search->adjustments, term.load)))
             return true;
     }
     return false;
@@ -318,7 +317,8 @@ static Datum openings(FunctionCallInfo fcinfo, Jsonb *document) {
     Span asked = window_from_datum(during);
     List *ranges = NIL;
 
-    /* The upper bound is tried too. Cutting the result to `during` then settles whether it counts.
+    /*
+     * The upper bound is tried too. Cutting the result to `during` then settles whether it counts.
      */
     asked.end += asked.end != INSTANT_MAX;
     for (int choice = 0; choice < question.choices.count; choice++) {

@@ -48,20 +48,12 @@ typedef struct PlaceAttempt {
     void *state;
 } PlaceAttempt;
 
-static void set_nodes(const Fleet *fleet, Mask *masks, const IdList *ids, bool value) {
-    NG_FOREACH (id, ids->items, ids->count) {
-        Slot slot = fleet_find_id(fleet, *id);
-        if (slot != NO_SLOT)
-            mask_set(&masks[slot / BLOCK_SLOTS], slot, value);
-    }
-}
-
 static const Mask *open_nodes(const Fleet *fleet, const Scenario *scenario) {
     size_t size = fleet_block_count(fleet) * sizeof(Mask);
     Mask *allowed = memset(ng_alloc(size), scenario->only.count ? 0 : 0xFF, size);
 
-    set_nodes(fleet, allowed, &scenario->only, true);
-    set_nodes(fleet, allowed, &scenario->closed, false);
+    fleet_mark_ids(fleet, allowed, &scenario->only, true);
+    fleet_mark_ids(fleet, allowed, &scenario->closed, false);
     return allowed;
 }
 

@@ -68,8 +68,7 @@ static struct varlena *stored_value(const PlacementWriter *writer, HeapTuple row
         heap_getattr(row, column - writer->first_column + 1, writer->result->setDesc, &is_null));
 }
 
-/* Succeeds if the node's row differs from the formed one only in the bytes of its name and share.
- */
+/* Succeeds if the node's row differs from the formed one only in the bytes of name and share. */
 static bool rewrite_row(const PlacementWriter *writer, FormedRow *formed, const PlacedNode *node) {
     const struct varlena *share = (struct varlena *)DatumGetPointer(writer->values[SHARE]);
     const PlacedNode *before = formed->of;

@@ -1,5 +1,4 @@
-/* Placing a request that has the key `preempt`. Nothing here writes: see
- * reservation/write/displace.h. */
+/* Placing a request that has the key `preempt`. This decides, and displace.h writes. */
 #ifndef NODEGROUP_PREEMPT_H
 #define NODEGROUP_PREEMPT_H
 

@@ -9,7 +9,8 @@
 #define GROUPS_COMPARED 4
 #define GROUPS_TRIED 16
 
-/* Once a group has served, all candidates are tried together only if there are no more than this.
+/*
+ * Once a group has served, all candidates are tried together only if there are no more than this.
  */
 #define FEW_CANDIDATES 256
 
@@ -127,7 +128,8 @@ static IdList minimize(VictimSearch *search, const int64 *ended, size_t count) {
     return needed;
 }
 
-/* Ends ever more of the candidates, in their order, until the request fits. False if it does not.
+/*
+ * Ends ever more of the candidates, in their order, until the request fits. False if it does not.
  */
 static bool take_greedily(VictimSearch *search, const IdList *order) {
     for (size_t count = 0; count < order->count;) {

@@ -26,7 +26,8 @@ typedef struct Victims {
 /* Says whether the request fits as the endings now are. What it allocates is freed afterwards. */
 typedef Verdict (*FitTest)(void *state);
 
-/* Candidates are named by their places in `candidates`, and lists of them are in ascending order.
+/*
+ * Candidates are named by their places in `candidates`, and lists of them are in ascending order.
  */
 typedef struct VictimProblem {
     Victims candidates; /* In the order of preemptibles_read. */

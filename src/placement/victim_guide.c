@@ -41,7 +41,7 @@ static VictimGroup **find_groups(const Search *search, const Mask *suitable, con
             Slot slot = partition.members[i];
 
             group_of[slot] = &groups[group];
-            groups[group].free_nodes += mask_has(&eligible[slot / BLOCK_SLOTS], slot);
+            groups[group].free_nodes += masks_have(eligible, slot);
         }
     }
     return group_of;
@@ -75,7 +75,7 @@ static void guide_on_fleet(Search *search, void *state) {
         NG_FOREACH (id, nodes->items, nodes->count) {
             Slot slot = fleet_find_id(search->fleet, *id);
 
-            if (slot == NO_SLOT || !mask_has(&suitable[slot / BLOCK_SLOTS], slot))
+            if (slot == NO_SLOT || !masks_have(suitable, slot))
                 continue;
             add_once(&problem->near, i);
             if (!group_of || !group_of[slot])

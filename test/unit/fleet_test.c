@@ -7,6 +7,7 @@
 #include "core/fleet/fleet_check.h"
 #include "core/fleet/fleet_write.h"
 #include "core/fleet/heap_cache.h"
+#include "core/fleet/saved_node.h"
 
 #define MOST_NODES 1500
 #define MOST_BOOKINGS 3

@@ -30,7 +30,7 @@ static inline ShapeProperty fixture_property(void *fleet, const char *name) {
 }
 
 static inline ShapeCandidates fixture_candidates(void *state, const RequestPart *const *path,
-                                                 int length, bool with_room) {
+                                                 int length) {
     TestFleet *fleet = state;
     const Demands *share = &path[length - 1]->per_node;
     const bool *filtered = fleet->passes[path[length - 1]->filter_count];
@@ -38,11 +38,11 @@ static inline ShapeCandidates fixture_candidates(void *state, const RequestPart 
 
     for (int node = 0; node < fleet->count; node++) {
         passes[node] = !filtered || filtered[node];
-        for (int i = 0; i < share->count && with_room; i++)
+        for (int i = 0; i < share->count; i++)
             passes[node] &= fixture_free(fleet, share->items[i].term)[node] >=
                             share->items[i].amounts.ranges[0].low;
     }
-    return (ShapeCandidates){filtered || with_room ? passes : NULL, fleet->scores};
+    return (ShapeCandidates){filtered || share->count ? passes : NULL, fleet->scores};
 }
 
 static inline int fixture_compare(void *fleet, const char *property, uint32_t a, uint32_t b,

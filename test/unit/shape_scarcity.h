@@ -97,13 +97,12 @@ static uint64_t scarce_kind(void *fleet, int node) {
     return (uint64_t)scarcity.devices[node] * MAX_AMOUNT + scarcity.device_size[node];
 }
 
-static ShapeCandidates scarce_candidates(void *fleet, const RequestPart *const *path, int length,
-                                         bool with_room) {
+static ShapeCandidates scarce_candidates(void *fleet, const RequestPart *const *path, int length) {
     TestFleet lowered = *(TestFleet *)fleet;
     Quantity cpus[MAX_NODES];
     lowered.free[0] = memcpy(cpus, lowered.free[0], sizeof(Quantity) * lowered.count);
     scarce_lower(&lowered, NULL, term_names[0], cpus);
-    return fixture_candidates(&lowered, path, length, with_room);
+    return fixture_candidates(&lowered, path, length);
 }
 
 static ShapeFleet scarce_source(TestFleet *fleet) {

@@ -246,3 +246,18 @@ Instant calendar_next_drop(const Calendar *calendar, int step) {
     }
     return INSTANT_MAX;
 }
+
+int calendar_join_terms(const Calendar *a, const Calendar *b, Ref *terms) {
+    int count = a->term_count;
+
+    for (int i = 0; terms && i < a->term_count; i++)
+        terms[i] = a->terms[i];
+    for (int i = 0; i < b->term_count; i++) {
+        if (calendar_term(a, b->terms[i]) >= 0)
+            continue;
+        if (terms)
+            terms[count] = b->terms[i];
+        count++;
+    }
+    return count;
+}

@@ -53,6 +53,9 @@ void *calendar_build(const Booking *bookings, int count, size_t *size);
 /* Returns zeroed bytes for a calendar of these counts, and points its other members into them. */
 void *calendar_allocate(Calendar *calendar, size_t *size);
 
+/* Counts the terms of both calendars, and unless `terms` is NULL lists them, those of `a` first. */
+int calendar_join_terms(const Calendar *a, const Calendar *b, Ref *terms);
+
 static inline size_t calendar_padded(size_t size) {
     return (size + 7) & ~(size_t)7;
 }

@@ -115,7 +115,7 @@ void *calendar_splice(const Calendar *old, const Calendar *patch, Span stretch, 
                          old->load_count, patch->load_count};
     RecordMerge holds = {(const SpanRecord *)old->holds, (const SpanRecord *)patch->holds,
                          old->hold_count, patch->hold_count};
-    Calendar calendar = {.term_count = old->term_count,
+    Calendar calendar = {.term_count = calendar_join_terms(old, patch, NULL),
                          .load_count = count_records(loads, stretch, cutoff),
                          .hold_count = count_records(holds, stretch, cutoff)};
     StepRun runs[3];
@@ -129,16 +129,9 @@ void *calendar_splice(const Calendar *old, const Calendar *patch, Span stretch, 
         calendar.step_count += run->count;
     if (!calendar.step_count)
         return NULL;
-    for (int i = 0; i < patch->term_count; i++)
-        calendar.term_count += calendar_term(old, patch->terms[i]) < 0;
 
     void *bytes = calendar_allocate(&calendar, size);
-    Ref *term = (Ref *)calendar.terms;
-    for (int i = 0; i < old->term_count; i++)
-        *term++ = old->terms[i];
-    for (int i = 0; i < patch->term_count; i++)
-        if (calendar_term(old, patch->terms[i]) < 0)
-            *term++ = patch->terms[i];
+    calendar_join_terms(old, patch, (Ref *)calendar.terms);
     for (int i = 0, place = 0; i < run_count; place += runs[i++].count)
         write_run(&calendar, place, runs[i]);
     write_records((SpanRecord *)calendar.loads, loads, stretch, cutoff);

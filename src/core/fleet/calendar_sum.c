@@ -54,18 +54,11 @@ static void concatenate(const void *to, const void *first, size_t first_size, co
 }
 
 void *calendar_sum(const Calendar *a, const Calendar *b, size_t *size) {
-    Calendar roomy = {.step_count = a->step_count + b->step_count, .term_count = a->term_count};
-
-    for (int i = 0; i < b->term_count; i++)
-        roomy.term_count += calendar_term(a, b->terms[i]) < 0;
-
+    Calendar roomy = {.step_count = a->step_count + b->step_count,
+                      .term_count = calendar_join_terms(a, b, NULL)};
     void *scratch = calendar_allocate(&roomy, size);
-    Ref *term = (Ref *)roomy.terms;
-    for (int i = 0; i < a->term_count; i++)
-        *term++ = a->terms[i];
-    for (int i = 0; i < b->term_count; i++)
-        if (calendar_term(a, b->terms[i]) < 0)
-            *term++ = b->terms[i];
+
+    calendar_join_terms(a, b, (Ref *)roomy.terms);
     merge_steps(&roomy, a, b);
 
     Calendar sum = {.step_count = roomy.step_count,

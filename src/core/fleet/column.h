@@ -73,6 +73,15 @@ static inline void mask_set(Mask *mask, uint32_t slot, bool value) {
     *word = (*word & ~((uint64_t)1 << (slot % 64))) | (uint64_t)value << (slot % 64);
 }
 
+/* The same two for an array with a mask for each block. */
+static inline bool masks_have(const Mask *masks, uint32_t slot) {
+    return mask_has(&masks[slot / BLOCK_SLOTS], slot);
+}
+
+static inline void masks_set(Mask *masks, uint32_t slot, bool value) {
+    mask_set(&masks[slot / BLOCK_SLOTS], slot, value);
+}
+
 static inline bool mask_any(Mask mask) {
     return (mask.words[0] | mask.words[1] | mask.words[2] | mask.words[3]) != 0;
 }

@@ -27,6 +27,14 @@ Slot fleet_find_name(const Fleet *fleet, const char *name) {
     return column_word(fleet->arena, &fleet->root->names, slot) == code ? slot : NO_SLOT;
 }
 
+void fleet_mark_ids(const Fleet *fleet, Mask *masks, const IdList *ids, bool value) {
+    NG_FOREACH (id, ids->items, ids->count) {
+        Slot slot = fleet_find_id(fleet, *id);
+        if (slot != NO_SLOT)
+            masks_set(masks, slot, value);
+    }
+}
+
 /* Returns a bit for each of up to 64 slots, which is set if the masks have it. */
 static inline uint64_t bits_of(const Mask *masks, const Slot *slots, uint32_t count) {
     Slot first = slots[0], last = first + 63, strays = count < 64;
@@ -39,7 +47,7 @@ static inline uint64_t bits_of(const Mask *masks, const Slot *slots, uint32_t co
         return masks[first / BLOCK_SLOTS].words[first % BLOCK_SLOTS / 64] >> first % 64 |
                masks[last / BLOCK_SLOTS].words[last % BLOCK_SLOTS / 64] << (63 - last % 64);
     for (uint32_t i = 0; i < count; i++)
-        bits |= (uint64_t)mask_has(&masks[slots[i] / BLOCK_SLOTS], slots[i]) << i;
+        bits |= (uint64_t)masks_have(masks, slots[i]) << i;
     return bits;
 }
 

@@ -228,10 +228,10 @@ Ref fleet_find_value(const Fleet *fleet, const PropertyValue *value);
 Slot fleet_find_id(const Fleet *fleet, int64_t id);
 Slot fleet_find_name(const Fleet *fleet, const char *name);
 
-/*
- * Writes the slots of the nodes in the masks in id order, and returns how many. There is one mask
- * for each block, and `slots` needs room for one more than the masks hold.
- */
+/* Sets or clears the bits of those nodes that the fleet has. There is one mask for each block. */
+void fleet_mark_ids(const Fleet *fleet, Mask *masks, const IdList *ids, bool value);
+
+/* Writes the slots of the nodes in such masks in id order, and returns how many. */
 uint32_t fleet_list_slots(const Fleet *fleet, const Mask *masks, Slot *slots);
 
 /* As text in byte order; "1" comes before 1. */

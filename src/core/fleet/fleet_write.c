@@ -1,11 +1,8 @@
 #include "core/fleet/fleet_write.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "core/fleet/bucket_heap.h"
-#include "core/fleet/calendar_splice.h"
-#include "core/fleet/calendar_sum.h"
 
 static const Stability ALWAYS_STABLE = {INSTANT_MIN, INSTANT_MAX, INSTANT_MAX};
 
@@ -13,116 +10,6 @@ void fleet_create(Fleet *fleet, Instant clock) {
     fleet->root->free_slots = NO_SLOT;
     fleet->root->clock = clock;
     fleet->root->stability = ALWAYS_STABLE;
-}
-
-static Ref acquire(Fleet *fleet, EntryKind kind, const void *bytes, size_t length) {
-    return dictionary_acquire(fleet->arena, &fleet->root->dictionary, (int)kind, bytes, length);
-}
-
-Ref fleet_add_metric(Fleet *fleet, const char *name, size_t length) {
-    Ref code = acquire(fleet, ENTRY_TERM_NAME, name, length);
-    DictionaryEntry *entry = dictionary_entry(fleet->arena, code);
-
-    entry->uses = 1;
-    if (!entry->payload.link) {
-        Ref term = arena_alloc(fleet->arena, sizeof(FleetTerm));
-        *fleet_term(fleet, term) =
-            (FleetTerm){.name = code, .next = fleet->root->terms, .is_transient = true};
-        fleet->root->has_lost_metrics = true;
-        entry->payload.link = fleet->root->terms = term;
-    }
-    return entry->payload.link;
-}
-
-Ref fleet_add_term(Fleet *fleet, const char *name, size_t length) {
-    Ref term = fleet_add_metric(fleet, name, length);
-
-    fleet_term(fleet, term)->is_transient = false;
-    return term;
-}
-
-Ref fleet_acquire_value(Fleet *fleet, const PropertyValue *value) {
-    Ref code = acquire(fleet, (EntryKind)value->kind, value->text, (size_t)value->length);
-    DictionaryEntry *entry = dictionary_entry(fleet->arena, code);
-
-    if (entry->uses == 1 && value->kind == PROPERTY_NUMBER)
-        entry->payload.number = strtod(entry->bytes, NULL);
-    else if (value->kind == PROPERTY_BOOLEAN)
-        entry->payload.number = entry->bytes[0] == 't';
-    return code;
-}
-
-static int compare_codes(const void *a, const void *b) {
-    return NG_COMPARE(*(const Ref *)a, *(const Ref *)b);
-}
-
-Ref fleet_acquire_array(Fleet *fleet, Ref *elements, int count) {
-    int distinct = 0;
-
-    if (!count)
-        return 0;
-    qsort(elements, (size_t)count, sizeof(Ref), compare_codes);
-    for (int i = 0; i < count; i++) {
-        if (distinct && elements[distinct - 1] == elements[i])
-            fleet_release(fleet, elements[i]);
-        else
-            elements[distinct++] = elements[i];
-    }
-
-    Ref code = acquire(fleet, ENTRY_ARRAY, elements, (size_t)distinct * sizeof(Ref));
-    for (int i = 0; i < distinct && fleet_entry(fleet, code)->uses > 1; i++)
-        fleet_release(fleet, elements[i]);
-    return code;
-}
-
-Ref fleet_acquire_capacity(Fleet *fleet, const TermAmount *amounts, int count) {
-    return count ? acquire(fleet, ENTRY_CAPACITY, amounts, (size_t)count * sizeof(TermAmount)) : 0;
-}
-
-Ref fleet_acquire_name(Fleet *fleet, const char *name, size_t length) {
-    return acquire(fleet, ENTRY_NODE_NAME, name, length);
-}
-
-Ref fleet_acquire_devices(Fleet *fleet, const DeviceList *list, size_t size) {
-    return acquire(fleet, ENTRY_DEVICES, list, size);
-}
-
-Ref fleet_acquire_calendar(Fleet *fleet, const Booking *bookings, int count) {
-    size_t size;
-
-    if (!count)
-        return 0;
-    void *bytes = calendar_build(bookings, count, &size);
-    Ref code = acquire(fleet, ENTRY_CALENDAR, bytes, size);
-    ng_free(bytes);
-    return code;
-}
-
-Ref fleet_acquire_spliced(Fleet *fleet, Ref old, Ref patch, Span stretch, Instant cutoff) {
-    Calendar before = fleet_open_calendar(fleet, old), within = fleet_open_calendar(fleet, patch);
-    size_t size;
-    void *bytes = calendar_splice(&before, &within, stretch, cutoff, &size);
-    Ref code = bytes ? acquire(fleet, ENTRY_CALENDAR, bytes, size) : 0;
-
-    ng_free(bytes);
-    return code;
-}
-
-Ref fleet_retain(Fleet *fleet, Ref code) {
-    if (code)
-        dictionary_entry(fleet->arena, code)->uses++;
-    return code;
-}
-
-void fleet_release(Fleet *fleet, Ref code) {
-    if (!code)
-        return;
-    const DictionaryEntry *entry = fleet_entry(fleet, code);
-    if (entry->kind == ENTRY_ARRAY && entry->uses == 1)
-        for (size_t i = 0; i < entry->length / sizeof(Ref); i++)
-            dictionary_release(fleet->arena, &fleet->root->dictionary,
-                               ((const Ref *)entry->bytes)[i]);
-    dictionary_release(fleet->arena, &fleet->root->dictionary, code);
 }
 
 static void replace_code(Fleet *fleet, Column *column, Slot slot, Ref code) {
@@ -410,14 +297,9 @@ void fleet_put_calendar(Fleet *fleet, Slot slot, Ref calendar) {
 }
 
 void fleet_add_bookings(Fleet *fleet, Slot slot, const Booking *bookings, int count) {
-    size_t size;
-    void *built = calendar_build(bookings, count, &size);
-    Calendar before = fleet_calendar(fleet, slot), more = calendar_open(built);
-    void *sum = calendar_sum(&before, &more, &size);
+    Ref old = column_word(fleet->arena, &fleet->root->calendars, slot);
 
-    fleet_put_calendar(fleet, slot, acquire(fleet, ENTRY_CALENDAR, sum, size));
-    ng_free(sum);
-    ng_free(built);
+    fleet_put_calendar(fleet, slot, fleet_acquire_extended(fleet, old, bookings, count));
 }
 
 void fleet_put_metrics(Fleet *fleet, Slot slot, double reported_at, const TermNumber *metrics,
@@ -511,52 +393,4 @@ void fleet_advance_clock(Fleet *fleet, Instant now) {
             advance_block(fleet, number);
         narrow(&root->stability, *stability);
     }
-}
-
-SavedNode fleet_save(Fleet *fleet, int64_t id) {
-    FleetRoot *root = fleet->root;
-    Slot slot = fleet_find_id(fleet, id);
-    SavedNode saved = {.present = slot != NO_SLOT, .image.id = id};
-    NodeImage *image = &saved.image;
-    int property_room = 0, scale_room = 0, metric_room = 0, list_room = 0;
-
-    if (!saved.present)
-        return saved;
-    for (Ref ref = root->terms; ref; ref = fleet_term(fleet, ref)->next) {
-        const FleetTerm *term = fleet_term(fleet, ref);
-        TermCode property = {ref, column_word(fleet->arena, &term->codes, slot)};
-        TermNumber scale = {ref, column_number(fleet->arena, &term->scale, slot)};
-        TermNumber metric = {ref, column_number(fleet->arena, &term->metric, slot)};
-        TermCode devices = {ref, column_word(fleet->arena, &term->device_lists, slot)};
-
-        if (fleet_retain(fleet, devices.code))
-            NG_PUSH(image->device_lists, image->device_list_count, list_room, devices);
-        if (fleet_retain(fleet, property.code))
-            NG_PUSH(image->properties, image->property_count, property_room, property);
-        if (!isnan(scale.number))
-            NG_PUSH(image->scales, image->scale_count, scale_room, scale);
-        if (!isnan(metric.number))
-            NG_PUSH(saved.metrics, saved.metric_count, metric_room, metric);
-    }
-    image->name = fleet_retain(fleet, column_word(fleet->arena, &root->names, slot));
-    image->capacity = fleet_retain(fleet, column_word(fleet->arena, &root->capacities, slot));
-    image->available = mask_has(&fleet_block(fleet, slot / BLOCK_SLOTS)->available, slot);
-    double turnaround = column_number(fleet->arena, &root->turnarounds, slot);
-    image->has_turnaround = !isnan(turnaround);
-    image->turnaround = image->has_turnaround ? (int64_t)turnaround : 0;
-    saved.calendar = fleet_retain(fleet, column_word(fleet->arena, &root->calendars, slot));
-    saved.reported_at = column_number(fleet->arena, &root->reported_at, slot);
-    return saved;
-}
-
-void fleet_restore(Fleet *fleet, const SavedNode *saved) {
-    if (saved->present) {
-        Slot slot = fleet_put_node(fleet, &saved->image);
-        fleet_put_calendar(fleet, slot, saved->calendar);
-        fleet_put_metrics(fleet, slot, saved->reported_at, saved->metrics, saved->metric_count);
-        return;
-    }
-    Slot slot = fleet_find_id(fleet, saved->image.id);
-    if (slot != NO_SLOT)
-        fleet_remove(fleet, slot);
 }

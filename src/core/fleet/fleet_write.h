@@ -2,27 +2,10 @@
 #ifndef NODEGROUP_FLEET_WRITE_H
 #define NODEGROUP_FLEET_WRITE_H
 
-#include "core/fleet/fleet_devices.h"
+#include "core/fleet/fleet_codes.h"
 
 /* The root must be zeroed. */
 void fleet_create(Fleet *fleet, Instant clock);
-
-/* These find or add. The name is in lower case. The second's result may only name metrics. */
-Ref fleet_add_term(Fleet *fleet, const char *name, size_t length);
-Ref fleet_add_metric(Fleet *fleet, const char *name, size_t length);
-
-/* These give the caller a use of a code. An array takes over its elements' uses. */
-Ref fleet_acquire_value(Fleet *fleet, const PropertyValue *value);
-Ref fleet_acquire_array(Fleet *fleet, Ref *elements, int count);
-Ref fleet_acquire_capacity(Fleet *fleet, const TermAmount *amounts, int count);
-Ref fleet_acquire_name(Fleet *fleet, const char *name, size_t length);
-Ref fleet_acquire_devices(Fleet *fleet, const DeviceList *list, size_t size);
-Ref fleet_acquire_calendar(Fleet *fleet, const Booking *bookings, int count);
-Ref fleet_acquire_spliced(Fleet *fleet, Ref old, Ref patch, Span stretch, Instant cutoff);
-
-/* Both ignore zero. */
-Ref fleet_retain(Fleet *fleet, Ref code);
-void fleet_release(Fleet *fleet, Ref code);
 
 typedef struct TermCode {
     Ref term, code;
@@ -76,18 +59,5 @@ static inline bool fleet_clock_is_behind(const Fleet *fleet, Instant now) {
 
 /* Brings the columns to `now`, unless they are past it. */
 void fleet_advance_clock(Fleet *fleet, Instant now);
-
-/* A node as it is, or its absence, to be put back once. */
-typedef struct SavedNode {
-    bool present;
-    NodeImage image;
-    Ref calendar;
-    double reported_at;
-    int metric_count;
-    TermNumber *metrics;
-} SavedNode;
-
-SavedNode fleet_save(Fleet *fleet, int64_t id);
-void fleet_restore(Fleet *fleet, const SavedNode *saved);
 
 #endif

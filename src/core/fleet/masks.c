@@ -4,8 +4,7 @@
 
 #include "core/fleet/vector_set.h"
 
-/* No compiler turns the plain loops into a compare and a move of sign bits, hence the intrinsics.
- */
+/* No compiler turns the plain loops into vector compares that yield bits, hence intrinsics. */
 #ifdef __x86_64__
 #include <immintrin.h>
 
@@ -182,7 +181,7 @@ uint32_t masks_pack(const Mask *mask, const uint32_t *words, uint32_t *packed) {
 }
 
 void masks_pack_below(const Mask *mask, const double *values, const uint32_t *words,
-                          Shortfalls *below) {
+                      Shortfalls *below) {
     NG_ASSERT(below->count + BLOCK_SLOTS <= SHORTFALL_CAPACITY);
     WITH_VECTORS(VECTORS_AVX512, widest_pack_below(mask, values, words, below); return );
 

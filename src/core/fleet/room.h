@@ -23,8 +23,7 @@ typedef struct Room {
 static inline int64_t room_turnaround(const Room *room, Slot slot) {
     const Turnarounds *turnarounds = &room->turnarounds;
 
-    if (!turnarounds->longest ||
-        (turnarounds->exempt && mask_has(&turnarounds->exempt[slot / BLOCK_SLOTS], slot)))
+    if (!turnarounds->longest || (turnarounds->exempt && masks_have(turnarounds->exempt, slot)))
         return 0;
     return fleet_turnaround(room->fleet, slot, turnarounds->fallback);
 }
@@ -73,22 +72,15 @@ void room_devices(const Room *room, Slot slot, Ref ref, const DeviceList *list, 
 /* The nodes of a block whose columns may not say what they have free. */
 Mask room_unsettled(const Room *room, uint32_t number);
 
-/* Replaces `blocked` by the merged times in `range` that a window on a large enough node must
- * avoid: those without room, and a turnaround before each. */
-void room_blocked_spans(const Room *room, const Need *need, Slot slot, Span range, Spans *blocked);
+/* The flags of the steps of a calendar in which the node has no room, whatever is free. */
+static inline int room_forbidden_flags(const Need *need) {
+    return need->exclusive ? STEP_CLOSED | STEP_RESERVED : STEP_CLOSED;
+}
 
-/*
- * Adds the starts in `range` from which a large enough node has room for so long. If the need takes
- * devices, they are only candidates: at each instant some have room, but maybe not the same ones.
- */
-void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t duration, Span range,
-                     Spans *starts);
-
-/*
- * Returns a part of `range`, maybe empty, outside of which fewer than `enough` of the nodes have
- * room for so long. It costs a fraction of listing their starts.
- */
-Span room_narrow_starts(const Room *room, const Need *need, const Slot *slots, uint32_t count,
-                        uint32_t enough, int64_t duration, Span range);
+/* With a series of bookings or of windows, reading one node's calendar can take a while. */
+static inline void room_check_interrupts(const Room *room, const Calendar *calendar) {
+    if (room->window_count + calendar->step_count > 64)
+        ng_check_interrupts();
+}
 
 #endif

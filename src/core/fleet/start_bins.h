@@ -18,7 +18,8 @@ typedef struct StartBins {
     uint64_t digits[32];
 } StartBins;
 
-/* Up to `spare` nodes may lack a start in a bin. The range is not empty, and has no negative start.
+/*
+ * Up to `spare` nodes may lack a start in a bin. The range is not empty, and has no negative start.
  */
 void start_bins_begin(StartBins *bins, Span range, uint32_t spare);
 

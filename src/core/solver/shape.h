@@ -39,8 +39,7 @@ typedef struct ShapeDevices {
     /* Flags the nodes that have the term as devices. It returns NULL if none has. */
     const bool *(*nodes)(void *state, const char *term);
 
-    /* Lowers a copy of the free amounts to what the leaf could take of each node, if it were alone.
-     */
+    /* Lowers a copy of the free amounts to what the leaf, if alone, could take of each node. */
     void (*lower)(void *state, const RequestPart *leaf, const char *term, Quantity *amounts);
 
     /* Whether the node's devices can serve all these uses. It adds its work to `steps`. */
@@ -51,7 +50,8 @@ typedef struct ShapeDevices {
     uint64_t (*kind)(void *state, int node);
 } ShapeDevices;
 
-/* The limits and pools that a placement must keep within. The meter's first nodes are the fleet's.
+/*
+ * The limits and pools that a placement must keep within. The meter's first nodes are the fleet's.
  */
 typedef struct ShapeCaps {
     Meter *meter; /* NULL if there are none. */
@@ -68,11 +68,10 @@ typedef struct ShapeFleet {
     ShapeProperty (*property)(void *state, const char *name);
 
     /*
-     * Describes the nodes for a leaf, given the path from the outermost part to it. If `with_room`
-     * is set, a node passes only if it also has the leaf's one per_node share free.
+     * Describes the nodes for a leaf, given the path from the outermost part to it. A node passes
+     * only if it has the least of the leaf's per_node free.
      */
-    ShapeCandidates (*candidates)(void *state, const RequestPart *const *path, int length,
-                                  bool with_room);
+    ShapeCandidates (*candidates)(void *state, const RequestPart *const *path, int length);
 
     /* Orders two values of a property by their text, and with `kinds` also "1" before 1. */
     int (*compare)(void *state, const char *property, uint32_t a, uint32_t b, bool kinds);

@@ -274,8 +274,7 @@ static void build_leaf(Plan *plan, Part *part) {
     int at = length;
     for (const Part *outer = part; outer; outer = outer->parent)
         path[--at] = outer->source;
-    ShapeCandidates candidates =
-        plan->fleet->candidates(plan->fleet->state, path, length, plan->shares_are_fixed);
+    ShapeCandidates candidates = plan->fleet->candidates(plan->fleet->state, path, length);
 
     add_draws(plan, part);
     add_requirements(part);
@@ -417,7 +416,7 @@ Plan *shape_plan(const RequestPart *request, const ShapeFleet *fleet, ShapeBudge
                    .shares_are_fixed = has_fixed_shares(request),
                    .memory.alloc = fleet->alloc,
                    .scratch.alloc = fleet->alloc,
- .lasting.alloc = fleet->alloc};
+                   .lasting.alloc = fleet->alloc};
     int copies = build_part(plan, plan->root, NULL, request);
     plan->copies = NG_NEW(Copy, copies);
     expand(plan, plan->root, NULL);

@@ -31,42 +31,42 @@ bool shape_is_compact_tasks(const RequestPart *part) {
     return is_alone;
 }
 
-static Packing pack(const Presolve *list, const Weighted *buckets, int bucket_count) {
-    BumpMark mark = list->memory->top;
+static Packing pack(const Presolve *presolve, const Weighted *buckets, int bucket_count) {
+    BumpMark mark = presolve->memory->top;
     int count = 0;
     for (int b = 0; b < bucket_count; b++)
-        count += list->buckets.groups[buckets[b].item].members.count;
-    Weighted *heap = BUMP_NEW(list->memory, Weighted, count), *next = heap;
+        count += presolve->buckets.groups[buckets[b].item].members.count;
+    Weighted *heap = BUMP_NEW(presolve->memory, Weighted, count), *next = heap;
     for (int b = 0; b < bucket_count; b++) {
-        NodeList members = list->buckets.groups[buckets[b].item].members;
+        NodeList members = presolve->buckets.groups[buckets[b].item].members;
         for (int i = 0; i < members.count; i++)
-            *next++ = (Weighted){list->weights[members.nodes[i]], 0};
+            *next++ = (Weighted){presolve->weights[members.nodes[i]], 0};
     }
     shape_heap_build(heap, count);
-    Packing packing = {.rest = list->tasks};
+    Packing packing = {.rest = presolve->tasks};
     while (count > 0 && packing.lightest < packing.rest) {
         packing.rest -= packing.lightest;
         packing.lightest = (int)shape_heap_pop(heap, &count).weight;
         packing.nodes++;
     }
-    list->memory->top = mark;
+    presolve->memory->top = mark;
     return packing.lightest < packing.rest ? (Packing){.nodes = NO_LIMIT} : packing;
 }
 
 /* What a value supplies when each node pays a penalty. */
-static int64_t supply(const Presolve *list, NodeList members, int penalty) {
+static int64_t supply(const Presolve *presolve, NodeList members, int penalty) {
     int64_t sum = 0;
     for (int i = 0; i < members.count; i++)
-        sum += NG_MAX(list->weights[members.nodes[i]], penalty);
+        sum += NG_MAX(presolve->weights[members.nodes[i]], penalty);
     return sum - (int64_t)penalty * members.count;
 }
 
-static Weighted *heap_of_supplies(const Presolve *list, int penalty) {
-    Weighted *heap = BUMP_NEW(list->memory, Weighted, list->buckets.count);
+static Weighted *heap_of_supplies(const Presolve *presolve, int penalty) {
+    Weighted *heap = BUMP_NEW(presolve->memory, Weighted, presolve->buckets.count);
     ng_check_interrupts();
-    for (int b = 0; b < list->buckets.count; b++)
-        heap[b] = (Weighted){supply(list, list->buckets.groups[b].members, penalty), b};
-    shape_heap_build(heap, list->buckets.count);
+    for (int b = 0; b < presolve->buckets.count; b++)
+        heap[b] = (Weighted){supply(presolve, presolve->buckets.groups[b].members, penalty), b};
+    shape_heap_build(heap, presolve->buckets.count);
     return heap;
 }
 
@@ -83,28 +83,28 @@ static int64_t take_richest(Weighted *heap, int *left) {
  * value, or a node that weighs less than the penalty, costs slack, and what costs more than there
  * is can be dropped. Returns the packing of the top values.
  */
-static Packing sift(Presolve *list, int penalty, int nodes) {
-    int left = list->buckets.count, kept = 0;
-    Weighted *heap = heap_of_supplies(list, penalty);
+static Packing fix_by_costs(Presolve *presolve, int penalty, int nodes) {
+    int left = presolve->buckets.count, kept = 0;
+    Weighted *heap = heap_of_supplies(presolve, penalty);
     int64_t richest = 0, poorest = 0;
-    while (list->buckets.count - left < list->values)
+    while (presolve->buckets.count - left < presolve->values)
         richest += poorest = take_richest(heap, &left);
-    Packing packing = pack(list, heap + left, list->values);
-    int64_t slack = richest + (int64_t)penalty * NG_MIN(nodes, packing.nodes) - list->tasks;
+    Packing packing = pack(presolve, heap + left, presolve->values);
+    int64_t slack = richest + (int64_t)penalty * NG_MIN(nodes, packing.nodes) - presolve->tasks;
 
-    NodeScope *buckets = BUMP_NEW(list->memory, NodeScope, list->buckets.count);
-    for (int b = 0; b < list->buckets.count; b++) {
+    NodeScope *buckets = BUMP_NEW(presolve->memory, NodeScope, presolve->buckets.count);
+    for (int b = 0; b < presolve->buckets.count; b++) {
         int64_t spare = slack - NG_MAX(poorest - (int64_t)heap[b].weight, 0);
         if (spare < 0)
             continue;
-        NodeList all = list->buckets.groups[heap[b].item].members;
-        int *members = BUMP_NEW(list->memory, int, all.count), count = 0;
+        NodeList all = presolve->buckets.groups[heap[b].item].members;
+        int *members = BUMP_NEW(presolve->memory, int, all.count), count = 0;
         for (int i = 0; i < all.count; i++)
-            if (penalty - list->weights[all.nodes[i]] <= spare)
+            if (penalty - presolve->weights[all.nodes[i]] <= spare)
                 members[count++] = all.nodes[i];
         buckets[kept++] = (NodeScope){.members = {count, members}};
     }
-    list->buckets = (Groups){kept, buckets};
+    presolve->buckets = (Groups){kept, buckets};
     return packing;
 }
 
@@ -112,20 +112,20 @@ static Packing sift(Presolve *list, int penalty, int nodes) {
  * Where one value is enough, returns the nodes of the best: of those that need the fewest nodes,
  * the one with the best-ranked node that such a placement can use.
  */
-static NodeList best_bucket(const Presolve *list, const double *scores) {
+static NodeList best_bucket(const Presolve *presolve, const double *scores) {
     NodeList best = {0};
     int fewest = NO_LIMIT, first = 0, penalty = 0;
-    for (int b = 0; b < list->buckets.count; b++) {
-        NodeList members = list->buckets.groups[b].members;
-        if (supply(list, members, penalty) + (int64_t)penalty * fewest < list->tasks)
+    for (int b = 0; b < presolve->buckets.count; b++) {
+        NodeList members = presolve->buckets.groups[b].members;
+        if (supply(presolve, members, penalty) + (int64_t)penalty * fewest < presolve->tasks)
             continue;
-        Packing packing = pack(list, &(Weighted){.item = b}, 1);
+        Packing packing = pack(presolve, &(Weighted){.item = b}, 1);
         ng_check_interrupts();
         if (packing.nodes == NO_LIMIT || packing.nodes > fewest)
             continue;
         for (int i = 0; i < members.count; i++) {
             int node = members.nodes[i];
-            if (list->weights[node] >= packing.rest &&
+            if (presolve->weights[node] >= packing.rest &&
                 (packing.nodes < fewest || shape_precedes(scores, node, first))) {
                 best = members;
                 fewest = packing.nodes;
@@ -138,16 +138,16 @@ static NodeList best_bucket(const Presolve *list, const double *scores) {
 }
 
 /* Lists the nodes that are left, in the group's order. It overwrites their weights. */
-static NodeList survivors(const Presolve *list, NodeList group) {
+static NodeList survivors(const Presolve *presolve, NodeList group) {
     int count = 0;
-    for (int b = 0; b < list->buckets.count; b++) {
-        NodeList members = list->buckets.groups[b].members;
+    for (int b = 0; b < presolve->buckets.count; b++) {
+        NodeList members = presolve->buckets.groups[b].members;
         for (int i = 0; i < members.count; i++, count++)
-            list->weights[members.nodes[i]] = -1;
+            presolve->weights[members.nodes[i]] = -1;
     }
-    int *nodes = BUMP_NEW(list->memory, int, count), *next = nodes;
+    int *nodes = BUMP_NEW(presolve->memory, int, count), *next = nodes;
     for (int i = 0; i < group.count; i++)
-        if (list->weights[group.nodes[i]] < 0)
+        if (presolve->weights[group.nodes[i]] < 0)
             *next++ = group.nodes[i];
     return (NodeList){count, nodes};
 }
@@ -155,27 +155,27 @@ static NodeList survivors(const Presolve *list, NodeList group) {
 /* Returns the nodes of the group that its best placement may use. It overwrites the weights. */
 static NodeList narrow(Bump *memory, const RequestPart *part, Property *property, int *weights,
                        const double *scores, NodeList group) {
-    Presolve list = {.memory = memory,
-                     .tasks = part->tasks,
-                     .weights = weights,
-                     .buckets = shape_split(memory, property, group)};
+    Presolve presolve = {.memory = memory,
+                         .tasks = part->tasks,
+                         .weights = weights,
+                         .buckets = shape_split(memory, property, group)};
     int most_values = part->max_groups.count ? part->max_groups.items->limit : NO_LIMIT;
-    Weighted *heap = heap_of_supplies(&list, 0);
-    int left = list.buckets.count;
-    for (int64_t missing = list.tasks; missing > 0; list.values++) {
-        if (!left || list.values == most_values)
+    Weighted *heap = heap_of_supplies(&presolve, 0);
+    int left = presolve.buckets.count;
+    for (int64_t missing = presolve.tasks; missing > 0; presolve.values++) {
+        if (!left || presolve.values == most_values)
             return (NodeList){0, group.nodes};
         missing -= take_richest(heap, &left);
     }
 
-    Packing best = pack(&list, heap + left, list.values);
-    int rounds = list.values == 1 ? 1 : PENALTY_ROUNDS;
+    Packing best = pack(&presolve, heap + left, presolve.values);
+    int rounds = presolve.values == 1 ? 1 : PENALTY_ROUNDS;
     for (int round = 0, penalty = best.lightest; round < rounds; round++) {
-        Packing packing = sift(&list, penalty, best.nodes);
+        Packing packing = fix_by_costs(&presolve, penalty, best.nodes);
         best = packing.nodes < best.nodes ? packing : best;
         penalty = packing.nodes == NO_LIMIT ? penalty / 2 : packing.lightest;
     }
-    return list.values == 1 ? best_bucket(&list, scores) : survivors(&list, group);
+    return presolve.values == 1 ? best_bucket(&presolve, scores) : survivors(&presolve, group);
 }
 
 NodeList shape_presolve(Plan *plan, Bump *memory, NodeList group) {
@@ -202,7 +202,7 @@ int shape_narrow_compact_tasks(const RequestPart *request, const ShapeFleet *fle
     property.tally = BUMP_ZERO(&memory, int, property.column.code_limit);
 
     NodeList nodes = narrow(&memory, request, &property, weights,
-                            fleet->candidates(fleet->state, &request, 1, false).scores,
+                            fleet->candidates(fleet->state, &request, 1).scores,
                             shape_all_nodes(&memory, fleet));
     *kept = nodes.nodes;
     return nodes.count;

@@ -29,7 +29,8 @@ struct Simplex {
     const Program *program;
     int64_t operations; /* Those not yet paid for. */
 
-    /* Deep in the search most columns are fixed, so the work is kept to the others and their rows.
+    /*
+     * Deep in the search most columns are fixed, so the work is kept to the others and their rows.
      */
     int free_count, free_entries, live_count;
     int *free_columns, *live_rows;
@@ -326,7 +327,8 @@ static const Entering *choose_entering(Simplex *simplex, int count, double viola
     return NULL;
 }
 
-/* Whether the sum of rows that isolates the violation exceeds its bound, whatever the columns are.
+/*
+ * Whether the sum of rows that isolates the violation exceeds its bound, whatever the columns are.
  */
 static bool is_certificate(Simplex *simplex, Infeasibility violation) {
     const Program *program = simplex->program;

@@ -267,8 +267,7 @@ static void set_closed(ValueBounds *value_bounds, const Limit *limit, Values val
             value_bounds->states[value_bounds->bucket_of[values.codes[v]]] = BUCKET_CLOSED;
 }
 
-/* A supply counts no node as less than nothing, so one that is lighter than the penalty costs
- * slack. */
+/* A supply counts no node below zero, so a node that is lighter than the penalty costs slack. */
 static bool pay_penalties(Limit *limit, int node, bool commit) {
     NG_FOREACH (bound, limit->value_bounds->items, limit->value_bounds->count) {
         if (!bound->penalty)

@@ -37,7 +37,8 @@ static inline bool endings_cut(const Endings *endings, int64 reservation, Span *
     return during->start < at;
 }
 
-/* The nodes that were logged from place `*seen` on, in ascending order. `*seen` moves to the end.
+/*
+ * The nodes that were logged from place `*seen` on, in ascending order. `*seen` moves to the end.
  */
 IdList endings_follow(const Endings *endings, size_t *seen);
 

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -13,54 +12,17 @@
 #include "tables/device_json.h"
 #include "tables/nodes/node_tables.h"
 #include "tables/turnarounds.h"
-#include "pg/json_value.h"
-#include "types/resources_datum.h"
 #include "types/window_datum.h"
+#include "index/copies/decoder.h"
 #include "index/copies/endings.h"
 
 /* A calendar with more steps is spliced, and not read again as a whole. */
 #define SHORT_CALENDAR_STEPS 32
 
-#define MEMO_TERMS 128
-#define MEMO_BYTES 256
-#define MEMO_NUMBERS 8192
-#define MEMO_NUMBER_BYTES 16
-
-/*
- * Most rows repeat the keys of the row before, in the same places, and many of its values. A memo
- * of what was last seen in each place saves looking those up in the dictionaries.
- */
-typedef struct TermMemoEntry {
-    const DictionaryEntry *name;
-    Ref term;
-    Ref value; /* The memo holds one use of it. */
-} TermMemoEntry;
-
-typedef struct TermMemo {
-    bool names_metrics;
-    TermMemoEntry places[MEMO_TERMS];
-} TermMemo;
-
-/* The last value of the type resources, as it was stored and as the fleet takes it. */
-typedef struct AmountsMemo {
-    size_t size;
-    char stored[MEMO_BYTES];
-    int count;
-    TermAmount *items;
-    double cpus;
-} AmountsMemo;
-
 /* The nodes of one booking tend to have one calendar. The memo holds a use of each code. */
 typedef struct SpliceMemo {
     Ref old, patch, spliced;
 } SpliceMemo;
-
-/* The last value of nodes.devices, and its lists. The memo holds a use of each code. */
-typedef struct DevicesMemo {
-    Jsonb *stored;
-    int count;
-    TermCode *lists;
-} DevicesMemo;
 
 typedef struct FleetLoader {
     Fleet *fleet;
@@ -68,9 +30,7 @@ typedef struct FleetLoader {
     Rows *rows;
     bool stands_in; /* See read_stand_in. */
     IdList stand_ins;
-    TermMemo properties, metrics, scales, resources;
-    AmountsMemo amounts;
-    DevicesMemo devices;
+    Decoder decoder;
     bool is_reloading, devices_changed; /* The second is about the node that was last reloaded. */
     Span changed;                       /* As in Changes, but only from the cutoff on. */
     SpliceMemo splice;
@@ -100,184 +60,10 @@ static JsonMembers members_of(const TupleTableSlot *row, int number) {
     return JB_ROOT_IS_OBJECT(document) ? json_members(&document->root) : (JsonMembers){0};
 }
 
-/* Short texts are compared faster without a call. */
-static inline bool has_text(const DictionaryEntry *entry, const char *text, size_t length) {
-    if (entry->length != length)
-        return false;
-    if (length < 4 || length > 8)
-        return memcmp(entry->bytes, text, length) == 0;
-    return memcmp(entry->bytes, text, 4) == 0 &&
-           memcmp(entry->bytes + length - 4, text + length - 4, 4) == 0;
-}
-
-static inline TermMemoEntry *recall(Fleet *fleet, TermMemo *memo, uint32 place, const char *name,
-                                    size_t length) {
-    TermMemoEntry *entry = &memo->places[place % MEMO_TERMS];
-
-    if (!entry->name || !has_text(entry->name, name, length)) {
-        entry->term = (memo->names_metrics ? fleet_add_metric : fleet_add_term)(
-            fleet, ng_copy_lower(name, length), length);
-        entry->name = fleet_entry(fleet, fleet_term(fleet, entry->term)->name);
-    }
-    return entry;
-}
-
-static TermMemoEntry *recall_key(Fleet *fleet, TermMemo *memo, const JsonMembers *members,
-                                 const JsonbValue *key) {
-    /* Objects with different numbers of keys use different places, so as not to evict each other.
-     */
-    return recall(fleet, memo, members->count * (members->count - 1) / 2 + members->taken,
-                  key->val.string.val, (size_t)key->val.string.len);
-}
-
-/* Returns zero for a value that counts as absent, such as null or an empty string. */
-static Ref acquire_scalar(Fleet *fleet, const JsonbValue *json) {
-    PropertyValue value;
-
-    return json_property_value(json, &value) ? fleet_acquire_value(fleet, &value) : 0;
-}
-
-static Ref acquire_property(Fleet *fleet, const JsonbValue *json) {
-    if (!json_is_array(json))
-        return acquire_scalar(fleet, json);
-
-    JsonMembers members = json_members(json->val.binary.data);
-    Ref *elements = ng_alloc(members.count * sizeof(Ref));
-    JsonbValue element;
-    int count = 0;
-    while (json_members_next(&members, NULL, &element)) {
-        elements[count] = acquire_scalar(fleet, &element);
-        count += elements[count] != 0;
-    }
-    return fleet_acquire_array(fleet, elements, count);
-}
-
-static Ref acquire_memoized(Fleet *fleet, TermMemoEntry *entry, const JsonbValue *json) {
-    DictionaryEntry *last = dictionary_entry(fleet->arena, entry->value);
-
-    if (json->type != jbvString)
-        return acquire_property(fleet, json);
-    if (entry->value && has_text(last, json->val.string.val, (size_t)json->val.string.len)) {
-        last->uses++;
-        return entry->value;
-    }
-    fleet_release(fleet, entry->value);
-    entry->value = acquire_scalar(fleet, json);
-    return fleet_retain(fleet, entry->value);
-}
-
-/*
- * Converts as the cast to float8 does, but gives NaN where that fails. The cast prints and parses
- * the number, which would double the time to load metrics, so the last results are kept.
- */
-static double number_to_double(Numeric number) {
-    static struct {
-        char stored[MEMO_NUMBER_BYTES];
-        double value;
-    } memo[MEMO_NUMBERS];
-    size_t size = VARSIZE_ANY(number);
-    uint32 place = hash_bytes((const unsigned char *)number, (int)size) % MEMO_NUMBERS;
-    bool fits = size <= MEMO_NUMBER_BYTES;
-
-    /* The bytes begin with their own count, so no number is a prefix of another. */
-    if (fits && memcmp(memo[place].stored, number, size) == 0)
-        return memo[place].value;
-
-    double value =
-        DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, NumericGetDatum(number)));
-    value = isfinite(value) ? value : NAN;
-    if (fits) {
-        memcpy(memo[place].stored, number, size);
-        memo[place].value = value;
-    }
-    return value;
-}
-
-static TermNumber *read_numbers(Fleet *fleet, TermMemo *memo, JsonMembers members, int *count) {
-    TermNumber *numbers = members.count ? ng_alloc(members.count * sizeof(TermNumber)) : NULL;
-    JsonbValue key = {0}, value;
-
-    *count = 0;
-    while (json_members_next(&members, &key, &value)) {
-        if (value.type != jbvNumeric && value.type != jbvBool)
-            continue;
-        numbers[(*count)++] = (TermNumber){
-            recall_key(fleet, memo, &members, &key)->term,
-            value.type == jbvBool ? value.val.boolean : number_to_double(value.val.numeric)};
-    }
-    return numbers;
-}
-
-/* Returns the positive amounts in a column of resources. The items last as long as the loader. */
 static const AmountsMemo *read_amounts(FleetLoader *loader, const TupleTableSlot *row, int number) {
     static const AmountsMemo none;
-    AmountsMemo *memo = &loader->amounts;
 
-    if (!has_column(row, number))
-        return &none;
-    struct varlena *stored = PG_DETOAST_DATUM_PACKED(column(row, number));
-    size_t size = VARSIZE_ANY(stored);
-    if (size == memo->size && memcmp(stored, memo->stored, size) == 0)
-        return memo;
-
-    Resources resources = resources_from_datum(PointerGetDatum(stored));
-    memo->size = size <= MEMO_BYTES ? size : 0;
-    memcpy(memo->stored, stored, memo->size);
-    memo->items = MemoryContextAlloc(loader->context, resources.count * sizeof(TermAmount));
-    memo->count = 0;
-    memo->cpus = quantity_to_double(resources_amount(&resources, "cpus"));
-    for (int i = 0; i < resources.count; i++) {
-        const ResourceAmount *item = &resources.items[i];
-        if (item->amount > 0)
-            memo->items[memo->count++] = (TermAmount){item->amount,
-                                                      recall(loader->fleet, &loader->resources,
-                                                             (uint32)(resources.count * 8 + i),
-                                                             item->term, strlen(item->term))
-                                                          ->term,
-                                                      0};
-    }
-    return memo;
-}
-
-static void forget_devices(FleetLoader *loader) {
-    NG_FOREACH (list, loader->devices.lists, loader->devices.count)
-        fleet_release(loader->fleet, list->code);
-    ng_free(loader->devices.stored);
-    ng_free(loader->devices.lists);
-}
-
-static void memoize_devices(FleetLoader *loader, Jsonb *stored) {
-    JsonMembers terms = JB_ROOT_IS_OBJECT(stored) ? json_members(&stored->root) : (JsonMembers){0};
-    DevicesMemo *memo = &loader->devices;
-    JsonbValue key = {0}, value;
-
-    forget_devices(loader);
-    *memo = (DevicesMemo){
-        memcpy(MemoryContextAlloc(loader->context, VARSIZE(stored)), stored, VARSIZE(stored)), 0,
-        MemoryContextAlloc(loader->context, terms.count * sizeof(TermCode))};
-    while (json_members_next(&terms, &key, &value)) {
-        size_t size;
-        const DeviceList *list = device_list_from_json(&value, &size);
-
-        memo->lists[memo->count++] =
-            (TermCode){fleet_add_term(loader->fleet, key.val.string.val, key.val.string.len),
-                       fleet_acquire_devices(loader->fleet, list, size)};
-    }
-}
-
-static void read_devices(FleetLoader *loader, Jsonb *stored, const AmountsMemo *capacity,
-                         NodeImage *node) {
-    const DevicesMemo *memo = &loader->devices;
-
-    if (!memo->stored || VARSIZE(memo->stored) != VARSIZE(stored) ||
-        memcmp(memo->stored, stored, VARSIZE(stored)) != 0)
-        memoize_devices(loader, stored);
-    node->device_lists = ng_alloc(memo->count * sizeof(TermCode));
-    NG_FOREACH (list, memo->lists, memo->count)
-        NG_FOREACH (total, capacity->items, capacity->count)
-            if (total->term == list->term)
-                node->device_lists[node->device_list_count++] =
-                    (TermCode){list->term, fleet_retain(loader->fleet, list->code)};
+    return has_column(row, number) ? decode_amounts(&loader->decoder, column(row, number)) : &none;
 }
 
 static void read_node(void *state, TupleTableSlot *row) {
@@ -288,29 +74,21 @@ static void read_node(void *state, TupleTableSlot *row) {
         return;
     const text *name = DatumGetTextPP(column(row, NODES_COLUMN_NAME));
     const AmountsMemo *capacity = read_amounts(loader, row, NODES_COLUMN_CAPACITY);
-    JsonMembers properties = members_of(row, NODES_COLUMN_PROPERTIES);
     NodeImage node = {
         .id = DatumGetInt64(column(row, NODES_COLUMN_ID)),
         .name = fleet_acquire_name(fleet, VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name)),
         .capacity = fleet_acquire_capacity(fleet, capacity->items, capacity->count),
         .available = DatumGetBool(column(row, NODES_COLUMN_AVAILABLE)),
-        .properties = ng_alloc(properties.count * sizeof(TermCode)),
     };
-    JsonbValue key = {0}, value;
 
-    while (json_members_next(&properties, &key, &value)) {
-        TermMemoEntry *entry = recall_key(fleet, &loader->properties, &properties, &key);
-        TermCode property = {entry->term, acquire_memoized(fleet, entry, &value)};
-        if (property.code)
-            node.properties[node.property_count++] = property;
-    }
+    decode_properties(&loader->decoder, members_of(row, NODES_COLUMN_PROPERTIES), &node);
     node.has_turnaround = turnaround_in_row(row, &node.turnaround);
-    node.scales = read_numbers(fleet, &loader->scales, members_of(row, NODES_COLUMN_LOAD_SCALING),
-                               &node.scale_count);
+    node.scales = decode_numbers(fleet, &loader->decoder.scales,
+                                 members_of(row, NODES_COLUMN_LOAD_SCALING), &node.scale_count);
 
     Jsonb *devices = devices_in_row(row);
     if (devices)
-        read_devices(loader, devices, capacity, &node);
+        decode_devices(&loader->decoder, devices, capacity, &node);
     loader->devices_changed = (devices || fleet->root->device_list_count) &&
                               loader->slot != NO_SLOT && loader->is_reloading &&
                               fleet_devices_differ(fleet, loader->slot, &node);
@@ -334,7 +112,7 @@ static void read_stand_in(void *state, TupleTableSlot *row) {
     while (json_members_next(&properties, &key, &value)) {
         Ref term = fleet_find_term(fleet, ng_copy_lower(key.val.string.val, key.val.string.len));
         Ref code =
-            term && fleet_term(fleet, term)->property_nodes ? acquire_property(fleet, &value) : 0;
+            term && fleet_term(fleet, term)->property_nodes ? decode_property(fleet, &value) : 0;
         if (code)
             node.properties[node.property_count++] = (TermCode){term, code};
     }
@@ -361,8 +139,8 @@ static void read_metrics(void *state, TupleTableSlot *row) {
 
     if (slot == NO_SLOT)
         return;
-    TermNumber *metrics = read_numbers(loader->fleet, &loader->metrics,
-                                       members_of(row, METRICS_COLUMN_METRICS), &count);
+    TermNumber *metrics = decode_numbers(loader->fleet, &loader->decoder.metrics,
+                                         members_of(row, METRICS_COLUMN_METRICS), &count);
     TimestampTz reported_at = DatumGetTimestampTz(column(row, METRICS_COLUMN_REPORTED_AT));
     fleet_put_metrics(loader->fleet, slot, (double)reported_at, metrics, count);
 }
@@ -449,9 +227,13 @@ static void put_all_bookings(FleetLoader *loader) {
 }
 
 static MemoryContext begin(FleetLoader *loader, Fleet *fleet, Rows *rows) {
-    *loader = (FleetLoader){.fleet = fleet, .rows = rows, .metrics.names_metrics = true};
-    loader->context =
+    MemoryContext context =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup loader", ALLOCSET_DEFAULT_SIZES);
+
+    *loader = (FleetLoader){.fleet = fleet,
+                            .context = context,
+                            .rows = rows,
+                            .decoder = {fleet, context, .metrics.names_metrics = true}};
     return MemoryContextSwitchTo(loader->context);
 }
 
@@ -462,11 +244,8 @@ static void forget_splice(FleetLoader *loader) {
 }
 
 static void finish(FleetLoader *loader, MemoryContext caller) {
-    for (int i = 0; i < MEMO_TERMS; i++)
-        if (loader->properties.places[i].value)
-            fleet_release(loader->fleet, loader->properties.places[i].value);
+    decoder_end(&loader->decoder);
     forget_splice(loader);
-    forget_devices(loader);
     rows_close(loader->rows);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(loader->context);

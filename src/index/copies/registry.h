@@ -1,4 +1,5 @@
-/* All that lies in fixed shared memory: where each database's index is, and the bookers' intents.
+/*
+ * All that lies in fixed shared memory: where each database's index is, and the bookers' intents.
  */
 #ifndef NODEGROUP_REGISTRY_H
 #define NODEGROUP_REGISTRY_H

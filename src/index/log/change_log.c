@@ -194,7 +194,8 @@ static void add_ids(LogDifference *difference) {
     }
 }
 
-/* Adds the ids that the xids in a range logged. False if rows were pruned, or there are too many.
+/*
+ * Adds the ids that the xids in a range logged. False if rows were pruned, or there are too many.
  */
 static bool collect(LogDifference *difference, uint64 low, uint64 high) {
     uint64 oldest = Min(frontier_xmin(difference->a), frontier_xmin(difference->b));

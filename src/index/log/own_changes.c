@@ -186,7 +186,8 @@ static void on_transaction(XactEvent event, void *unused) {
         memset(&own, 0, sizeof(own));
 }
 
-/* Undone changes stay listed, for the private copy. They are not logged, as their locks are gone.
+/*
+ * Undone changes stay listed, for the private copy. They are not logged, as their locks are gone.
  */
 static void on_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
                               SubTransactionId parent, void *unused) {

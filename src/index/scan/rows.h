@@ -17,7 +17,8 @@ typedef struct RowPlace {
     ItemPointerData place;
 } RowPlace;
 
-/* The caller sets the members before `scans`. Scans are opened as needed, and ended by rows_close.
+/*
+ * The caller sets the members before `scans`. Scans are opened as needed, and ended by rows_close.
  */
 typedef struct Rows {
     const Tables *tables;
@@ -28,8 +29,7 @@ typedef struct Rows {
     const struct Endings *endings; /* If set, these reservations end early. */
     const char *const *queries; /* If set, these stand in for the queried sources. $1 is cutoff. */
     Instant horizon; /* If set, rows_read_node may leave out allocations that start from then. */
-    Instant
-        released_at; /* If set, the released allocations end then, and leave their turnaround. */
+    Instant released_at; /* If set, released allocations end then, and leave their turnaround. */
 
     IndexScanDesc scans[SOURCE_COUNT];
     TupleTableSlot *slots[SOURCE_COUNT];

@@ -221,7 +221,8 @@ static bool sees_catalog_rows(Oid catalog_id, const CatalogRow *catalog_rows, in
         HeapTupleData row = {.t_self = catalog_rows[i].place};
         Buffer buffer;
 
-        /* VACUUM FULL may have moved the row, and shortened the catalog, without an invalidation.
+        /*
+         * VACUUM FULL may have moved the row, and shortened the catalog, without an invalidation.
          */
         sees = ItemPointerGetBlockNumber(&row.t_self) < blocks &&
                heap_fetch(catalog, snapshot, &row, &buffer, false);

@@ -60,7 +60,8 @@ typedef struct Tables {
     bool altered;  /* this transaction wrote one of the catalog rows */
 } Tables;
 
-/* Locks them all for reading. False if the extension is gone; raises if it is damaged or outdated.
+/*
+ * Locks them all for reading. False if the extension is gone; raises if it is damaged or outdated.
  */
 bool tables_lock(Tables *tables);
 

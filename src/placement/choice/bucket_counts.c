@@ -4,8 +4,7 @@
 
 #define BUCKETS_PAGE (BLOCK_SLOTS * sizeof(BucketId))
 
-/* The buckets of so many blocks' nodes are listed before they are counted, which spares branches.
- */
+/* The buckets of about so many blocks' nodes are counted together, which spares branches. */
 #define LISTED_BLOCKS 4
 
 /* Returns whether some count has just come to be enough. */

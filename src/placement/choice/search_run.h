@@ -4,7 +4,8 @@
 
 #include "placement/search/search.h"
 
-/* Searches in the given windows: by the bucket-heaps if the request is plain, else by the solver.
+/*
+ * Searches in the given windows: by the bucket-heaps if the request is plain, else by the solver.
  */
 Verdict search_run(const Search *search, Found *found);
 

@@ -97,7 +97,7 @@ static int by_id(const void *a, const void *b, void *fleet) {
 
 static Slot *list_slots(const ShapedNodes *nodes) {
     const Fleet *fleet = nodes->search->fleet;
-    Slot *slots = alloc_for_search(sizeof(Slot) * (nodes->flat.node_count + 1));
+    Slot *slots = alloc_for_search(sizeof(Slot) * nodes->flat.node_count);
     uint32_t count = 0;
 
     if (!is_sparse(nodes)) {
@@ -270,7 +270,7 @@ static const bool *passing(const ShapedNodes *nodes, Eligibility *eligibility) {
     if (memcmp(masks, nodes->masks, sizeof(Mask) * blocks) != 0) {
         passes = ng_alloc(count);
         for (int i = 0; i < count; i++)
-            passes[i] = mask_has(&masks[slots[i] / BLOCK_SLOTS], slots[i]);
+            passes[i] = masks_have(masks, slots[i]);
     }
     pfree(masks);
     return passes;
@@ -294,9 +294,7 @@ static const double *favouring_kept(const ShapedNodes *nodes, const double *scor
     return favoured;
 }
 
-/* A leaf's eligibility always asks for room, so `with_room` makes no difference here. */
-static ShapeCandidates read_candidates(void *state, const RequestPart *const *path, int length,
-                                       bool with_room) {
+static ShapeCandidates read_candidates(void *state, const RequestPart *const *path, int length) {
     ShapedNodes *nodes = state;
     ShapeCandidates candidates = {0};
 

@@ -58,10 +58,6 @@ static int *count_fitting_tasks(const ShapedNodes *nodes, const Room *room) {
     return weights;
 }
 
-static void add_slot(Mask *masks, Slot slot) {
-    mask_set(&masks[slot / BLOCK_SLOTS], slot, true);
-}
-
 static void narrow_compact_tasks(ShapedNodes *nodes, const Room *room) {
     const RequestPart *shape = nodes->search->shape;
     Ref term = fleet_find_term(room->fleet, shape->compact);
@@ -75,7 +71,7 @@ static void narrow_compact_tasks(ShapedNodes *nodes, const Room *room) {
         shape_narrow_compact_tasks(shape, &nodes->flat, count_fitting_tasks(nodes, room), &kept);
 
     NG_FOREACH (node, kept, count)
-        add_slot(masks, nodes->slots[*node]);
+        masks_set(masks, nodes->slots[*node], true);
     shaped_nodes_keep(nodes, masks);
 }
 
@@ -107,7 +103,7 @@ static void drop_dominated(ShapedNodes *nodes, const Room *room) {
     for (uint32_t block = 0; block < blocks; block++)
         masks[block] = mask_without(nodes->masks[block], masks[block]);
     NG_FOREACH (slot, sample.slots, sample.flat.node_count)
-        add_slot(masks, *slot);
+        masks_set(masks, *slot, true);
     shaped_nodes_keep(nodes, masks);
 }
 

@@ -243,7 +243,7 @@ static Verdict find_start(Search *search, const RequestTime *time, Instant *star
 
     Mask *allowed = NG_NEW(Mask, fleet_block_count(search->fleet));
     NG_FOREACH (slot, earliest.winners, earliest.winner_count)
-        mask_set(&allowed[*slot / BLOCK_SLOTS], *slot, true);
+        masks_set(allowed, *slot, true);
     search->allowed = allowed;
     *start = earliest.sweep.range.end - 1;
     return VERDICT_FITS;

@@ -154,7 +154,7 @@ Instant start_sweep_next_change_at_end(const StartSweep *sweep, GroupMembers mem
 
 static void allow(const StartSweep *sweep, GroupMembers members, bool allowed) {
     NG_FOREACH (slot, members.slots, members.count)
-        mask_set(&sweep->allowed[*slot / BLOCK_SLOTS], *slot, allowed);
+        masks_set(sweep->allowed, *slot, allowed);
 }
 
 Verdict start_sweep_search(const StartSweep *sweep, GroupMembers members, Windows windows) {

@@ -9,6 +9,8 @@
 #include "placement/eligibility/eligibility.h"
 #include "placement/search/least_demand.h"
 
+#include "core/fleet/room_starts.h"
+
 /* The eligible nodes of one group, whatever is booked on them. */
 typedef struct GroupMembers {
     const Slot *slots;

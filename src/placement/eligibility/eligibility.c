@@ -27,8 +27,8 @@ static void add_hosts(NodeTests *tests, const Fleet *fleet, const Hostlist *host
 
     for (int i = 0; i < hosts->count; i++) {
         Slot slot = fleet_find_name(fleet, hosts->names[i]);
-        if (slot != NO_SLOT && (!tests->hosts || mask_has(&tests->hosts[slot / BLOCK_SLOTS], slot)))
-            mask_set(&listed[slot / BLOCK_SLOTS], slot, true);
+        if (slot != NO_SLOT && (!tests->hosts || masks_have(tests->hosts, slot)))
+            masks_set(listed, slot, true);
         ng_check_interrupts();
     }
     tests->hosts = listed;
@@ -74,19 +74,14 @@ static void add_forced(NodeTests *tests, const Search *search, const NodeRules *
         tests->forced[tests->forced_count++] = fleet_find_term(search->fleet, *name);
 }
 
-static void add_kept(NodeTests *tests, const Fleet *fleet, const IdList *kept) {
-    tests->kept = NG_NEW(Mask, fleet_block_count(fleet));
-    NG_FOREACH (id, kept->items, kept->count) {
-        Slot slot = fleet_find_id(fleet, *id);
-        if (slot != NO_SLOT)
-            mask_set(&tests->kept[slot / BLOCK_SLOTS], slot, true);
-    }
-}
-
 /* Applies what a change to a reservation has noted on the innermost part. */
 static void add_change(Eligibility *eligibility, NodeTests *tests, const RequestPart *part) {
-    if (part->kept.count && !part->part_count)
-        add_kept(tests, eligibility->search->fleet, &part->kept);
+    const Fleet *fleet = eligibility->search->fleet;
+
+    if (part->kept.count && !part->part_count) {
+        tests->kept = NG_NEW(Mask, fleet_block_count(fleet));
+        fleet_mark_ids(fleet, tests->kept, &part->kept, true);
+    }
     if (part->windows && eligibility->room.window_count) {
         eligibility->room.window_count = (int)part->windows->count;
         eligibility->room.windows = part->windows->items;
@@ -129,7 +124,8 @@ Eligibility *eligibility_create(const Search *search, const NodeRules *rules) {
     return eligibility;
 }
 
-/* Runs begin at multiples of their length, so that they never overlap in whatever order they come.
+/*
+ * Runs begin at multiples of their length, so that they never overlap in whatever order they come.
  */
 void eligibility_work_out(Eligibility *eligibility, uint32_t first) {
     const Search *search = eligibility->search;

@@ -321,8 +321,8 @@ static FormulaColumn column_for(Source *source) {
         return (FormulaColumn){source, .numbers = ages};
 
     source->metric = metric_named(source->search, resolved->name);
-    if (resolved->meaning == MEANS_LOAD_PER_CPU)
-        source->load = metric_named(source->search, resolved->name + strlen("np_"));
+    if (resolved->load)
+        source->load = metric_named(source->search, resolved->load);
     source->in_own_unit = reader_for(source);
     if (!term || !term->coded_nodes || resolved->measure != MEASURE_PLAIN)
         return (FormulaColumn){source,

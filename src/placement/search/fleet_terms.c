@@ -79,6 +79,8 @@ ResolvedTerm fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formu
         resolved.unit = quantity_to_double(alias->unit);
     }
     resolved.meaning = special_meaning(resolved.name);
+    if (resolved.meaning == MEANS_LOAD_PER_CPU)
+        resolved.load = resolved.name + strlen("np_");
     resolved.term = fleet_find_term(fleet, resolved.name);
     resolved.is_resource = is_carried(fleet, resolved.term, TERM_RESOURCE) ||
                            resolved.meaning == MEANS_SLOTS ||
@@ -90,9 +92,8 @@ ResolvedTerm fleet_terms_resolve(const Fleet *fleet, const RequestFormula *formu
 static void check_formula_term(const Fleet *fleet, const RequestFormula *formula, int number) {
     const FormulaTerm *written = formula_term(formula->compiled, number);
     ResolvedTerm resolved = fleet_terms_resolve(fleet, formula, number);
-    bool is_derived = resolved.meaning == MEANS_LOAD_PER_CPU
-                          ? is_known(fleet, resolved.name + strlen("np_"))
-                          : resolved.meaning != MEANS_TERM;
+    bool is_derived = resolved.meaning == MEANS_LOAD_PER_CPU ? is_known(fleet, resolved.load)
+                                                             : resolved.meaning != MEANS_TERM;
     NgError error = {0};
 
     if (!is_derived && !written->is_optional && !is_known(fleet, resolved.name)) {

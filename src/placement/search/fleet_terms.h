@@ -20,6 +20,7 @@ typedef struct ResolvedTerm {
     const char *name; /* An alias has been resolved. */
     Ref term;         /* Zero if the fleet never had it. */
     double unit;      /* The alias's unit, or 1. */
+    const char *load; /* For MEANS_LOAD_PER_CPU, the metric that it is computed from. */
     FormulaMeasure measure;
     bool is_resource; /* Then it is zero, and not NULL, on a node that lacks it. */
 } ResolvedTerm;
