@@ -63,16 +63,13 @@ static AVX512 uint64_t widest_bins_of(const StartBins *bins, const NodeSteps *st
 #endif
 
 /* A start in a step with room must leave the duration before the next step, if that has none. */
-uint64_t start_bins_of(const StartBins *bins, const NodeSteps *steps, int64_t duration) {
+static __attribute__((noinline)) uint64_t
+portable_bins_of(const StartBins *bins, const NodeSteps *steps, int64_t duration) {
     const Span range = bins->range;
     Instant first = range.start;
     uint64_t found = 0;
     bool has_room = true;
 
-    NG_ASSERT(duration > 0);
-    if (!steps->count)
-        return bins_between(bins, range.start, range.end - 1);
-    WITH_VECTORS(VECTORS_AVX512, return widest_bins_of(bins, steps, duration));
     for (int step = steps->first; step < steps->count && first < range.end; step++) {
         Instant end = NG_MAX(steps->at[step], range.start);
         bool next_has_room = !(steps->flags[step] & steps->forbidden);
@@ -85,6 +82,14 @@ uint64_t start_bins_of(const StartBins *bins, const NodeSteps *steps, int64_t du
         has_room = next_has_room;
     }
     return has_room && first < range.end ? found | bins_between(bins, first, range.end - 1) : found;
+}
+
+uint64_t start_bins_of(const StartBins *bins, const NodeSteps *steps, int64_t duration) {
+    NG_ASSERT(duration > 0);
+    if (!steps->count)
+        return bins_between(bins, bins->range.start, bins->range.end - 1);
+    WITH_VECTORS(VECTORS_AVX512, return widest_bins_of(bins, steps, duration));
+    return portable_bins_of(bins, steps, duration);
 }
 
 Span start_bins_hull(const StartBins *bins) {

@@ -5,17 +5,10 @@
  */
 #include "core/solver/shape_formulation.h"
 
-static bool is_kept_alone(const Part *part) {
-    for (int i = 0; part->parent && i < part->parent->own_aparts; i++)
-        if (shape_keeps_same(part, part->parent->aparts[i]->property))
-            return true;
-    return false;
-}
-
 /* Whether it only matters how many nodes the leaf gets, so that its like can be counted with it. */
 static bool is_countable(const Part *part) {
     return !part->requirement_count && !part->own_limits && !part->parent->overlaps &&
-           (!part->apart_count || is_kept_alone(part));
+           (!part->apart_count || shape_is_alone_in_group(part));
 }
 
 static bool can_join(const Formulation *model, const Copy *a, const Copy *b) {
@@ -78,7 +71,8 @@ static void add_site(Formulation *model, Party *party, const NodeScope *group) {
     }
     if (nodes < leaf->least)
         return;
-    int copies = NG_MIN(is_kept_alone(leaf->part) ? 1 : party->count, nodes / leaf->least);
+    int copies =
+        NG_MIN(shape_is_alone_in_group(leaf->part) ? 1 : party->count, nodes / leaf->least);
     int column = add_column(model, copies, BRANCH_SITE - leaf->least, 0.1);
     int64_t most = (int64_t)most_nodes(leaf) * copies;
     for (int i = 0; i < leaf->part->limit_count; i++)

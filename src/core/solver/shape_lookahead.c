@@ -118,15 +118,6 @@ static bool enough_values(const Lookahead *lookahead, Property *property) {
     return hall_holds(&hall);
 }
 
-/* Whether `apart` allows one such copy per group only. */
-static bool is_alone_in_group(const Lookahead *lookahead, const CopyRun *run) {
-    const Part *parent = lookahead->parent->part, *part = run->copy->part;
-    for (int a = 0; a < parent->own_aparts && is_child(lookahead, run); a++)
-        if (shape_keeps_same(part, parent->aparts[a]->property))
-            return true;
-    return false;
-}
-
 /* An upper bound on how many such copies fit into one group, on distinct nodes. */
 static int64_t copies_hosted(const Lookahead *lookahead, const Copy *copy, NodeList group) {
     int requirements = copy->part->requirement_count;
@@ -155,7 +146,7 @@ static bool enough_groups(const Lookahead *lookahead, const CopyRun *run) {
     }
     shape_spend(lookahead->plan, lookahead->run_count / 4);
     const Groups *groups = shape_subgroups(lookahead->plan, lookahead->parent->scope, copy);
-    int64_t most = is_alone_in_group(lookahead, run) ? 1 : NO_LIMIT;
+    int64_t most = is_child(lookahead, run) && shape_is_alone_in_group(copy->part) ? 1 : NO_LIMIT;
     for (int g = 0; g < groups->count && hosted < wanted; g++) {
         NodeList members = groups->groups[g].members;
         int64_t here = members.count < copy->least ? 0 : copies_hosted(lookahead, copy, members);

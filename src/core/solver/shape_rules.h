@@ -43,6 +43,14 @@ static inline bool shape_keeps_same(const Part *part, const Property *property) 
     return false;
 }
 
+/* Whether the parent's `apart` allows only one copy of the part in each group of its `same`. */
+static inline bool shape_is_alone_in_group(const Part *part) {
+    for (int i = 0; part->parent && i < part->parent->own_aparts; i++)
+        if (shape_keeps_same(part, part->parent->aparts[i]->property))
+            return true;
+    return false;
+}
+
 /* The most that a node can supply towards a requirement other than the surrogate. */
 static inline Quantity shape_capacity(const Part *part, const Quantity *bases,
                                       const Requirement *requirement, int node) {
