@@ -36,11 +36,14 @@ static void sample_block(ScoreSample *sample, Scores *scores, const BucketHeap *
     formula_evaluate(scores->binding, block, scored.words, values);
     masks_keep_below(&scored, values, INFINITY);
 
-    double eligible_share = (double)mask_count(scored) / Max(mask_count(grouped), 1);
+    uint32_t count = sample->count;
+    uint64_t members = 0;
     MASK_FOREACH (at, scored) {
-        sample->scores[sample->count++] = values[at];
-        sample->rivals += eligible_share * bucket_at(fleet, heap, buckets[at])->members.count;
+        sample->scores[count++] = values[at];
+        members += bucket_at(fleet, heap, buckets[at])->members.count;
     }
+    sample->count = count;
+    sample->rivals += (double)members * mask_count(scored) / Max(mask_count(grouped), 1);
 }
 
 typedef struct ScoreRange {
@@ -76,7 +79,8 @@ static double best_to_average(uint32_t node_count, uint32_t bucket_count) {
 }
 
 /* Cuts the fleet into stretches, and samples the first block with eligible nodes in each. */
-static ScoreRange guess_winning_scores(Scores *scores, const BucketHeap *heap, uint32_t node_count) {
+static ScoreRange guess_winning_scores(Scores *scores, const BucketHeap *heap,
+                                       uint32_t node_count) {
     uint32_t blocks = fleet_block_count(scores->fleet);
     uint32_t stretches = Min(1 + blocks / BLOCKS_PER_SAMPLED, MAX_SAMPLED_BLOCKS);
     ScoreSample sample;
@@ -93,7 +97,8 @@ static ScoreRange guess_winning_scores(Scores *scores, const BucketHeap *heap, u
     if (!sample.count)
         return (ScoreRange){0, 0};
     double share_taken = (double)node_count * sample.count / sample.rivals;
-    return lowest_share(&sample, Min(1, best_to_average(node_count, heap->bucket_count) * share_taken));
+    return lowest_share(&sample,
+                        Min(1, best_to_average(node_count, heap->bucket_count) * share_taken));
 }
 
 /* Each amount was rounded down, which the extra unit makes up for. */

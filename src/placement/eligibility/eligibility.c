@@ -185,16 +185,9 @@ uint32_t eligibility_gather(Eligibility *eligibility, const SlotList *members, u
 
     for (uint32_t run = 0; run < members->run_count && count < limit; run++) {
         const Slot *slots = arena_at(arena, runs[run].slots);
-
-        /* Testing 64 before any is written spares each load the wait for a store's address. */
-        for (uint32_t done = 0; done < runs[run].count && count < limit; done += 64) {
-            uint32_t batch = Min(runs[run].count - done, 64);
-            uint64_t kept = 0;
-
-            for (uint32_t i = batch; i-- > 0;)
-                kept = 2 * kept + eligibility_has(eligibility, slots[done + i]);
-            for (; kept && count < limit; kept &= kept - 1)
-                eligible[count++] = slots[done + __builtin_ctzll(kept)];
+        for (uint32_t i = 0, run_length = runs[run].count; i < run_length && count < limit; i++) {
+            eligible[count] = slots[i];
+            count += eligibility_has(eligibility, slots[i]);
         }
     }
     return count;
