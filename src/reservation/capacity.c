@@ -104,7 +104,8 @@ static void add_totals(const Fleet *fleet, void *state) {
         }
     }
     for (size_t kind = 0; kind < counts.count; kind++) {
-        Resources capacity = fleet_capacity_resources(fleet, (Slot)examples.items[kind], &(CapacityCopy){0});
+        Resources capacity =
+            fleet_capacity_resources(fleet, (Slot)examples.items[kind], &(CapacityCopy){0});
         add_nodes(sum, sum->during, &capacity, NULL, counts.items[kind]);
     }
 }

@@ -20,7 +20,7 @@ typedef struct BucketBounds {
     double lowest; /* The least of all scores and the threshold. */
     double unit;   /* That of the gains. It is infinite if they tell nothing. */
     BucketId id_limit;
-    int id_bits; /* Every id fits in so many. */
+    int id_bits;         /* Every id fits in so many. */
     uint64_t *gains;     /* One for each bucket id. */
     uint64_t least_gain; /* bucket_bounds_next has found that any less is too little. */
 
