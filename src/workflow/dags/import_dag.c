@@ -41,7 +41,7 @@ static DagmanFile *list_files(Jsonb *files, int *count) {
 
     DagmanFile *list = NG_NEW(DagmanFile, JB_ROOT_COUNT(files));
     JsonMembers members = json_members(&files->root);
-    for (JsonbValue key, item; json_members_next(&members, &key, &item);) {
+    for (JsonbValue key = {0}, item; json_members_next(&members, &key, &item);) {
         const char *path = pnstrdup(key.val.string.val, key.val.string.len);
 
         if (item.type != jbvString)
