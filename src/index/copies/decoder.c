@@ -117,10 +117,13 @@ static double number_to_double(Numeric number) {
 }
 
 TermNumber *decode_numbers(Fleet *fleet, TermMemo *memo, JsonMembers members, int *count) {
-    TermNumber *numbers = members.count ? ng_alloc(members.count * sizeof(TermNumber)) : NULL;
+    *count = 0;
+    if (!members.count)
+        return NULL;
+
+    TermNumber *numbers = ng_alloc(members.count * sizeof(TermNumber));
     JsonbValue key = {0}, value;
 
-    *count = 0;
     while (json_members_next(&members, &key, &value)) {
         if (value.type != jbvNumeric && value.type != jbvBool)
             continue;
