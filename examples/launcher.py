@@ -22,13 +22,22 @@ from typing import Any, BinaryIO
 import psycopg
 from psycopg.rows import class_row
 
+# A job that is broken only because a limit or a pool was lowered may go on.
 RUNNING_JOBS = """
     WITH running AS MATERIALIZED (
         SELECT * FROM nodegroup.job_status
         WHERE state IN ('running', 'overdue', 'broken')
           AND dag = ANY (ARRAY(SELECT DISTINCT dag FROM nodegroup.jobs WHERE state = 'running')))
-    SELECT j.id, s.dag, s.job, s.owner, s.state, s.hosts, s.reservation, s.attempt,
-           coalesce(s.labels, '{}') AS labels
+    SELECT j.id, s.dag, s.job, s.owner, s.hosts, s.reservation, s.attempt,
+           coalesce(s.labels, '{}') AS labels,
+           CASE s.state
+               WHEN 'broken' THEN (SELECT bool_and(c.cause IN ('limit', 'pool')) IS TRUE
+                                   FROM nodegroup.conflicts c WHERE c.reservation = s.reservation)
+               ELSE s.state = 'running' END AS may_run,
+           (SELECT string_agg(DISTINCT gpu, ',')
+            FROM nodegroup.allocations a, jsonb_object_keys(a.devices -> 'gpus') AS gpu
+            WHERE a.reservation = s.reservation AND a.during @> now()
+            GROUP BY a.node ORDER BY a.node LIMIT 1) AS gpus
     FROM running s JOIN nodegroup.jobs j ON (j.dag, j.name) = (s.dag, s.job)
     WHERE NOT EXISTS (SELECT FROM nodegroup.jobs m WHERE (m.dag, m.subdag) = (j.dag, j.name))
 """
@@ -52,11 +61,12 @@ class Job:
     dag: str
     job: str
     owner: str | None
-    state: str
     hosts: str | None
     reservation: int | None
     attempt: int
     labels: dict[str, Any]
+    may_run: bool
+    gpus: str | None
 
 
 def unquote(part: re.Match[str]) -> str:
@@ -88,6 +98,8 @@ def launch(job: Job, run: Path, lock: BinaryIO) -> None:
     arguments = str(job.labels.get("arguments", "")).replace("$(RETRY)", str(job.attempt - 1))
     command = [str(job.labels.get("executable", "true")), *split_arguments(arguments)]
     about = {"DAG": job.dag, "JOB": job.job, "OWNER": job.owner or "", "HOSTS": job.hosts or ""}
+    if job.gpus:
+        about["CUDA_VISIBLE_DEVICES"] = job.gpus
     subprocess.Popen(
         ["/bin/sh", "-c", SUPERVISOR, run, *command],
         cwd=str(job.labels.get("directory", ".")),
@@ -108,13 +120,13 @@ def follow(job: Job, run: Path) -> int | None:
     """Starts or stops the job's command as needed. Once it has ended, returns its exit status."""
     lock = try_lock(run)
     if not lock:
-        if job.state != "running" or (run / "status").exists():
+        if not job.may_run or (run / "status").exists():
             kill(run)
         return None
     with lock:
         if (run / "status").exists():
             return int((run / "status").read_text())
-        if (run / "pid").exists() or job.state != "running":
+        if (run / "pid").exists() or not job.may_run:
             return NO_STATUS
         try:
             launch(job, run, lock)

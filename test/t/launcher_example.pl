@@ -21,6 +21,7 @@ SQL
 append_to_file("$folder/step", <<'SH');
 #!/bin/sh
 echo "$OWNER $JOB ${HOSTS:-nowhere} $3" >> log
+echo "$CUDA_VISIBLE_DEVICES" > "$JOB.gpus"
 echo $$ > "$JOB.pid"
 while [ -e "$1" ]; do sleep 0.05; done
 exit "$2"
@@ -97,6 +98,23 @@ eventually('an overdue job fails, and so do those that cannot start',
     sub { states() eq 'cancelled=cancelled late=failed missing=failed nowhere=failed' });
 eventually('the spool is left empty', sub { !(() = glob "$folder/spool/runs/*") });
 is(run($admin, q{SELECT count(*) FROM allocations WHERE upper(during) > now()}), 0, 'and no node booked');
+
+run($admin, <<'SQL');
+DELETE FROM dags;
+SELECT set_devices('gpus', 'n1', '[{"name": "x"}, {"name": "y"}]');
+SELECT add_dag('e', owner => 'ana'),
+       add_job('e', 'train', 0, '{"per_node": "gpus=2"}', labels => '{"executable": "step", "arguments": "forever 0"}');
+SQL
+eventually('a job with devices starts', sub { pid_of('train') });
+is(slurp_file("$folder/train.gpus"), "x,y\n", 'and is told its GPUs');
+run($admin, q{INSERT INTO limits (name, at_once) VALUES ('lowered', '{"gpus": 1}')});
+
+# The second of these starts only after a whole round has seen the limit.
+run($admin, q{SELECT add_job('e', 'one'), add_job('e', 'two', parents => '{one}')});
+eventually('a lowered limit breaks it', sub { states() eq 'one=succeeded train=broken two=succeeded' });
+ok(is_alive(pid_of('train')), 'but does not kill it');
+run($admin, q{UPDATE devices SET available = false WHERE name = 'x'});
+eventually('a lost GPU does', sub { states() =~ /train=failed/ && !is_alive(pid_of('train')) });
 $launcher->kill_kill;
 
 done_testing();
