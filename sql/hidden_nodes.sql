@@ -94,6 +94,19 @@ RESET ROLE;
 SELECT count(*) FROM metrics;
 SELECT grant_access('regress_tenant', 'booker');
 
+-- The views ask about a reservation once, and not again for each of its 90 nodes.
+CREATE TEMP VIEW rows_read AS
+SELECT sum(seq_tup_read + idx_tup_fetch) AS n FROM pg_stat_xact_user_tables WHERE relname IN ('allocations', 'nodes');
+BEGIN;
+SELECT maintenance('open[10-99]', tstzrange(now(), NULL), 'wide repairs') AS repairs \gset
+SELECT n AS before FROM rows_read \gset
+SET ROLE regress_tenant;
+SELECT count(*) FROM node_status WHERE state = 'maintenance' AND reason = 'wide repairs' AND owner IS NOT NULL;
+SELECT count(*) FROM conflicts WHERE blocked_by = :repairs;
+RESET ROLE;
+SELECT n - :before BETWEEN 90 AND 30000 AS read_few FROM rows_read;
+ROLLBACK;
+
 -- A policy on nodes may read the tables that follow it.
 ALTER POLICY open_rack ON nodes USING (id IN (
     SELECT node_id FROM allocations JOIN reservations r ON r.id = reservation WHERE r.name = 'visible'));

@@ -12,8 +12,8 @@
 #include "pg/run_as.h"
 #include "tables/booking_tables.h"
 
-/* A statement that asks about more nodes than this reads all their ids at once. */
-#define MAX_SINGLE_LOOKUPS 64
+/* A statement that asks more often than this reads the ids of all nodes at once. */
+#define MAX_LOOKUPS 64
 
 /* What one call in a statement has learned. */
 typedef struct VisibleNodes {
@@ -40,39 +40,47 @@ static Datum read_nodes(SqlQuery *query, Datum argument) {
     return value;
 }
 
-static int compare_node_ids(const void *left, const void *right) {
-    return NG_COMPARE(*(const int64 *)left, *(const int64 *)right);
-}
-
-static bool sees_node(FmgrInfo *call, int64 id) {
-    static SqlQuery one = {
-        .text = "SELECT EXISTS (SELECT FROM nodegroup.nodes WHERE id OPERATOR(pg_catalog.=) $1)",
-        .types = {INT8OID}};
+/* The ids are distinct. */
+static bool sees_nodes(FmgrInfo *call, const IdList *nodes) {
+    static SqlQuery some = {.text = "SELECT pg_catalog.count(*) FROM nodegroup.nodes"
+                                    " WHERE id OPERATOR(pg_catalog.=) ANY ($1)",
+                            .types = {INT8ARRAYOID}};
     static SqlQuery all = {.text = "SELECT ARRAY(SELECT id FROM nodegroup.nodes ORDER BY id)"};
 
     if (!call->fn_extra)
         call->fn_extra = MemoryContextAllocZero(call->fn_mcxt, sizeof(VisibleNodes));
 
     VisibleNodes *visible = call->fn_extra;
+    if (visible->lookups < MAX_LOOKUPS) {
+        visible->lookups++;
+        return DatumGetInt64(read_nodes(&some, id_list_to_array(nodes))) == (int64)nodes->count;
+    }
     if (!visible->ids) {
-        if (visible->lookups++ < MAX_SINGLE_LOOKUPS)
-            return DatumGetBool(read_nodes(&one, Int64GetDatum(id)));
-
         Datum ids = read_nodes(&all, (Datum)0);
         MemoryContext before = MemoryContextSwitchTo(call->fn_mcxt);
         visible->ids = DatumGetArrayTypePCopy(ids);
         MemoryContextSwitchTo(before);
     }
-    return bsearch(&id, ARR_DATA_PTR(visible->ids),
-                   ArrayGetNItems(ARR_NDIM(visible->ids), ARR_DIMS(visible->ids)), sizeof(int64),
-                   compare_node_ids) != NULL;
-}
 
-static bool sees_all(FmgrInfo *call, QueryResult nodes) {
-    for (uint64 i = 0; i < nodes.count; i++)
-        if (!sees_node(call, DatumGetInt64(query_value(&nodes, i, 1, NULL))))
+    IdList sorted = {.count =
+                         (size_t)ArrayGetNItems(ARR_NDIM(visible->ids), ARR_DIMS(visible->ids)),
+                     .items = (int64 *)ARR_DATA_PTR(visible->ids)};
+    NG_FOREACH (id, nodes->items, nodes->count)
+        if (id_list_find(&sorted, *id) < 0)
             return false;
     return true;
+}
+
+static bool sees_node(FmgrInfo *call, int64 id) {
+    return sees_nodes(call, &(IdList){1, 1, &id});
+}
+
+static bool sees_all(FmgrInfo *call, QueryResult found) {
+    IdList nodes = {0};
+
+    for (uint64 i = 0; i < found.count; i++)
+        id_list_add(&nodes, DatumGetInt64(query_value(&found, i, 1, NULL)));
+    return sees_nodes(call, &nodes);
 }
 
 static bool sees_hosts(FmgrInfo *call, const char *hostlist) {

@@ -13,13 +13,12 @@ COMMENT ON FUNCTION nodegroup._available_capacity(nodegroup.resources, jsonb) IS
     'internal: a node''s capacity without the devices that are not available';
 
 -- As subqueries, these two would be charged to every node, and the server would compile the plan.
-CREATE FUNCTION nodegroup._reason_of(reservation bigint) RETURNS text LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED
-RETURN (SELECT reason FROM nodegroup.reservations WHERE id = reservation);
+CREATE FUNCTION nodegroup._reason_of(reservation bigint) RETURNS text
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'nodegroup_reason_of';
 COMMENT ON FUNCTION nodegroup._reason_of(bigint) IS 'internal: the reason for a maintenance';
 
-CREATE FUNCTION nodegroup._owners_of(ids bigint[]) RETURNS text LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED
-RETURN array_to_string(nullif(ARRAY(
-    SELECT DISTINCT owner COLLATE "C" FROM nodegroup.reservations WHERE id = ANY (ids) AND kind = 'booking' ORDER BY 1), '{}'), ', ');
+CREATE FUNCTION nodegroup._owners_of(ids bigint[]) RETURNS text
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'nodegroup_owners_of';
 COMMENT ON FUNCTION nodegroup._owners_of(bigint[]) IS 'internal: the owners of the bookings among some reservations';
 
 CREATE VIEW nodegroup.node_status WITH (security_invoker) AS

@@ -165,11 +165,7 @@ typedef struct CapConflicts {
     List *rows;
 } CapConflicts;
 
-#define PLACE(reservation, node)                                                                   \
-    (Ref[]) {                                                                                      \
-        (Ref)(reservation), (Ref)((uint64)(reservation) >> 32), (Ref)(node),                       \
-            (Ref)((uint64)(node) >> 32)                                                            \
-    }
+#define PLACE(reservation, node) ((Ref[]){KEY_WORDS(reservation), KEY_WORDS(node)})
 
 static void add_cap_conflict(void *state, int64 reservation, int64 node, Span during,
                              const Cap *cap) {

@@ -4,8 +4,8 @@ CREATE FUNCTION nodegroup._find_conflicts(reservation bigint, node_id bigint)
 COMMENT ON FUNCTION nodegroup._find_conflicts(bigint, bigint) IS 'internal: the broken stretches of a booking on a node, which may overlap';
 
 -- As a subquery, it would be charged to every allocation, and the server would compile the plan.
-CREATE FUNCTION nodegroup._if_visible(reservation bigint) RETURNS bigint LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED
-RETURN (SELECT id FROM nodegroup.reservations WHERE id = reservation);
+CREATE FUNCTION nodegroup._if_visible(reservation bigint) RETURNS bigint
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'nodegroup_if_visible';
 COMMENT ON FUNCTION nodegroup._if_visible(bigint) IS 'internal: the id of a reservation, unless row security hides it';
 
 CREATE VIEW nodegroup.conflicts WITH (security_invoker) AS

@@ -32,6 +32,18 @@ Datum term_list_to_array(const TermList *terms) {
         construct_array(elements, terms->count, TEXTOID, -1, false, TYPALIGN_INT));
 }
 
+IdList id_list_from_array(Datum array) {
+    Datum *elements;
+    int count;
+    IdList ids = {0};
+
+    deconstruct_array(DatumGetArrayTypeP(array), INT8OID, sizeof(int64), FLOAT8PASSBYVAL,
+                      TYPALIGN_DOUBLE, &elements, NULL, &count);
+    NG_FOREACH (element, elements, count)
+        id_list_add(&ids, DatumGetInt64(*element));
+    return ids;
+}
+
 Datum id_list_to_array(const IdList *ids) {
     Datum *elements = NG_NEW(Datum, ids->count);
 

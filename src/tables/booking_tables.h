@@ -40,7 +40,8 @@ enum AllocationsColumn {
 TermList term_list_from_array(Datum array);
 Datum term_list_to_array(const TermList *terms);
 
-/* As a bigint[]. */
+/* From and to a bigint[]. A NULL in the array raises. */
+IdList id_list_from_array(Datum array);
 Datum id_list_to_array(const IdList *ids);
 
 #endif
