@@ -30,6 +30,10 @@ FROM regexp_matches(_report_node_rows('rack', '[2099-12-31 12:00, 2100-01-01 12:
                     '<b>(\w+)</b>[^\n]*<i class="(\w+)" style="([^"]*)" title="([^&]*)[^>]*>([^<]*)', 'g') AS bar;
 SELECT row[1] AS rack, regexp_replace(row[2], '<path class=|"|/>', '', 'g') AS layers
 FROM regexp_matches(_report_group_rows('rack', '[2099-12-31 12:00, 2100-01-01 12:00)'), '<b>([^<]*)</b></span><svg[^>]*>([^\n]*)</svg>', 'g') AS row;
+-- A calendar may be very short and very far ahead.
+\set late '[294276-12-31 23:59:59.999997Z, 294276-12-31 23:59:59.999999Z)'
+SELECT DISTINCT first_column, end_column FROM _report_entries(:'late');
+SELECT * FROM _report_changes(:'late', ARRAY(SELECT id FROM nodes WHERE name IN ('b1', 'b2')), '{0,0}') ORDER BY x;
 SELECT report('rakc');
 SELECT report(ahead => '1 minute');
 

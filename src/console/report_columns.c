@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -42,9 +41,13 @@ typedef struct StateTally {
     IdList changes;      /* One for each cell. */
 } StateTally;
 
+/* The instants are subtracted as integers, since a double cannot tell two late ones apart. */
 static int nearest_column(Instant instant, Span shown) {
-    return (int)rint(((double)instant - (double)shown.start) * COLUMNS /
-                     ((double)shown.end - (double)shown.start));
+    uint64 passed = (uint64)instant - (uint64)shown.start;
+    uint64 length = (uint64)shown.end - (uint64)shown.start;
+
+    Assert(length > 0 && passed <= length);
+    return (int)rint((double)passed * COLUMNS / (double)length);
 }
 
 /* An entry takes the columns nearest to its times, and at least one. */
@@ -136,26 +139,14 @@ static void tally_node(const ClaimedNode *node, void *state) {
     }
 }
 
-static Datum *read_bigints(ArrayType *array, int *count) {
-    Datum *elements;
-
-    deconstruct_array(array, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &elements,
-                      NULL, count);
-    return elements;
-}
-
-static void read_members(StateTally *tally, ArrayType *node_array, ArrayType *band_array) {
-    int count, band_count;
-    const Datum *nodes = read_bigints(node_array, &count);
-    const Datum *bands = read_bigints(band_array, &band_count);
-
-    if (count != band_count)
+static void read_members(StateTally *tally, IdList nodes, IdList bands) {
+    if (nodes.count != bands.count)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("there must be one band for each node"));
-    tally->member_count = (size_t)count;
-    tally->members = NG_NEW(BandMember, count);
-    for (int i = 0; i < count; i++)
-        tally->members[i] = (BandMember){DatumGetInt64(nodes[i]), DatumGetInt64(bands[i])};
+    tally->member_count = nodes.count;
+    tally->members = NG_NEW(BandMember, nodes.count);
+    for (size_t i = 0; i < nodes.count; i++)
+        tally->members[i] = (BandMember){nodes.items[i], bands.items[i]};
     ng_sort(tally->members, tally->member_count, sizeof(BandMember), compare_members);
 }
 
@@ -164,7 +155,8 @@ Datum nodegroup_report_changes(PG_FUNCTION_ARGS) {
     StateTally tally = {
         .shown = PG_GETARG_TIMELINE_SPAN(0), .context = CurrentMemoryContext, .cells.width = 3};
 
-    read_members(&tally, PG_GETARG_ARRAYTYPE_P(1), PG_GETARG_ARRAYTYPE_P(2));
+    read_members(&tally, id_list_from_array(PG_GETARG_DATUM(1)),
+                 id_list_from_array(PG_GETARG_DATUM(2)));
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     past_claims_visit(tally.shown, NULL, tally_node, &tally);
     for (uint32 cell = 0; cell < tally.cells.count; cell++) {
