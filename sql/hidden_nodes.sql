@@ -106,6 +106,9 @@ SELECT count(*) FROM conflicts WHERE blocked_by = :repairs;
 RESET ROLE;
 SELECT n - :before BETWEEN 90 AND 30000 AS read_few FROM rows_read;
 ROLLBACK;
+SET ROLE regress_tenant;
+SELECT _sees_nodes('{2,1,2}'), _sees_nodes('{1,101}'), _sees_nodes('{1,1000}'), _sees_nodes('{}');
+RESET ROLE;
 
 -- A policy on nodes may read the tables that follow it.
 ALTER POLICY open_rack ON nodes USING (id IN (
@@ -138,6 +141,7 @@ TABLE secured;
 SELECT grant_access('regress_tenant', 'none');
 SET ROLE regress_tenant;
 SELECT _sees_node(1);
+SELECT _sees_nodes('{}');
 SELECT _sees_nodes_of(1000, NULL);
 RESET ROLE;
 

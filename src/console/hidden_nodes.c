@@ -103,6 +103,14 @@ Datum hidden_nodes_sees_node(PG_FUNCTION_ARGS) {
     PG_RETURN_BOOL(is_reading_nodes || sees_node(fcinfo->flinfo, PG_GETARG_INT64(0)));
 }
 
+PG_FUNCTION_INFO_V1(hidden_nodes_sees_nodes);
+Datum hidden_nodes_sees_nodes(PG_FUNCTION_ARGS) {
+    IdList nodes = id_list_from_array(PG_GETARG_DATUM(0));
+
+    id_list_sort(&nodes);
+    PG_RETURN_BOOL(is_reading_nodes || sees_nodes(fcinfo->flinfo, &nodes));
+}
+
 /*
  * Only the hosts that the reservation itself lists are looked up, and a request that lists others
  * counts as hidden. Callers could otherwise try out the names of hidden nodes.

@@ -5,6 +5,10 @@ CREATE FUNCTION nodegroup._sees_node(id bigint) RETURNS boolean
     LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 10 AS 'MODULE_PATHNAME', 'hidden_nodes_sees_node';
 COMMENT ON FUNCTION nodegroup._sees_node(bigint) IS 'internal: whether the current role can read a node';
 
+CREATE FUNCTION nodegroup._sees_nodes(ids bigint[]) RETURNS boolean
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 100 AS 'MODULE_PATHNAME', 'hidden_nodes_sees_nodes';
+COMMENT ON FUNCTION nodegroup._sees_nodes(bigint[]) IS 'internal: whether the current role can read all of some nodes';
+
 CREATE FUNCTION nodegroup._sees_nodes_of(reservation bigint, request jsonb) RETURNS boolean
     LANGUAGE c STABLE PARALLEL RESTRICTED COST 100 AS 'MODULE_PATHNAME', 'hidden_nodes_sees_nodes_of';
 COMMENT ON FUNCTION nodegroup._sees_nodes_of(bigint, jsonb) IS
@@ -30,8 +34,7 @@ COMMENT ON FUNCTION nodegroup._is_reading_priorities() IS 'internal: whether job
 CREATE FUNCTION nodegroup._sees_event(reservation bigint, node_ids bigint[], old_request jsonb) RETURNS boolean
     LANGUAGE sql STABLE PARALLEL RESTRICTED COST 1000
 RETURN node_ids IS NOT NULL
-   AND (NOT row_security_active('nodegroup.nodes'::regclass)
-        OR NOT EXISTS (SELECT FROM unnest(node_ids) AS id WHERE NOT nodegroup._sees_node(id)))
+   AND (NOT row_security_active('nodegroup.nodes'::regclass) OR nodegroup._sees_nodes(node_ids))
    AND (reservation IS NULL OR EXISTS (
         SELECT FROM nodegroup.reservations r
         WHERE r.id = _sees_event.reservation
