@@ -20,7 +20,13 @@ step commit { COMMIT; }
 
 session booker
 step release { SELECT nodegroup.release(1); }
+step snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM nodegroup.allocations; }
+step end { ROLLBACK; }
 step show { SELECT node, upper(during) <= now() AS ended FROM nodegroup.allocations ORDER BY node; }
 
 permutation rename_a release rename_b commit show
 permutation rename_b release rename_a commit show
+
+# Under an older snapshot, release fails to serialize, whether or not it has to wait.
+permutation snapshot rename_a release commit end show
+permutation snapshot rename_a commit release end show
