@@ -76,4 +76,14 @@ SELECT page ~ 'Nodes by pdu' AS by_pdu, page ~ 'The 24 largest of 30' AS cut, le
 SELECT page ~ 'all others</em></span><small>\d+/9600' AS lumped, length(page) < 100000 AS small FROM report('Serial') AS page;
 SELECT regexp_count(page, 'viewBox="0 0 240 20"') AS rows, substring(page FROM '<b>(\d+ &ndash; \d+)</b>') AS first FROM report() AS page;
 
+-- A node is booked from before it was registered, beside one with the largest id and a past.
+TRUNCATE nodes, reservations, allocations;
+INSERT INTO nodes (id, name) OVERRIDING SYSTEM VALUE VALUES (9223372036854775807, 'last');
+UPDATE nodes SET capacity = 'cpus=2';
+SELECT clock_timestamp() AS since \gset
+INSERT INTO nodes (id, name) OVERRIDING SYSTEM VALUE VALUES (1000000, 'late');
+WITH made AS (INSERT INTO reservations (during) VALUES ('[2001-01-01,)') RETURNING *)
+INSERT INTO allocations (reservation, node, during) SELECT id, 'late', during FROM made;
+SELECT node, lower(during) = '2001-01-01' AS is_backdated FROM _node_states(:'since') WHERE upper_inf(during) ORDER BY node;
+
 DROP EXTENSION nodegroup;

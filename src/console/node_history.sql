@@ -47,7 +47,8 @@ BEGIN ATOMIC
            CASE WHEN lower(h.during) > since AND h.is_first THEN (
                     SELECT CASE WHEN min(lower(a.during)) < lower(h.during) AND NOT h.node_id <@ (
                                     -- This set of the nodes that have an earlier state is made once, if at all.
-                                    SELECT coalesce(range_agg(int8range(earlier.node_id, earlier.node_id, '[]')), '{}')
+                                    -- No range can end after the largest id, so that one's is left open.
+                                    SELECT coalesce(range_agg(int8range(earlier.node_id, nullif(earlier.node_id, 9223372036854775807), '[]')), '{}')
                                     FROM nodegroup.node_history earlier
                                     WHERE upper(earlier.during) <= since AND (node_ids IS NULL OR earlier.node_id = ANY (node_ids)))
                                 THEN tstzrange(min(lower(a.during)), upper(h.during)) ELSE h.during END
