@@ -61,12 +61,9 @@ typedef struct StateWalk {
 bool node_states_differ_since(Instant instant) {
     static SqlQuery query = {"SELECT FROM nodegroup._past_nodes WHERE until > $1 LIMIT 1",
                              {TIMESTAMPTZOID}};
-    RunAs before = run_as_owner();
-    QueryResult found = query_run(
-        &query, (QueryRun){.values = (Datum[]){TimestampTzGetDatum(instant)}, .read_only = true});
+    Datum value = TimestampTzGetDatum(instant);
 
-    run_as_end(before);
-    return found.count;
+    return query_run_as_owner(&query, (QueryRun){.values = &value, .read_only = true}).count;
 }
 
 /* A new alias rewrites the nodes but not their past, and questions are put in the new words. */

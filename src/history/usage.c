@@ -70,11 +70,9 @@ IdList usage_plans(void) {
     static SqlQuery read = {"SELECT reservation FROM nodegroup.jobs"
                             " WHERE state NOT IN ('succeeded', 'failed', 'cancelled')"
                             " AND state = 'planned' AND reservation + 0 IS NOT NULL"};
-    RunAs before = run_as_owner();
-    QueryResult rows = query_run(&read, (QueryRun){.read_only = true});
+    QueryResult rows = query_run_as_owner(&read, (QueryRun){.read_only = true});
     IdList plans = {0};
 
-    run_as_end(before);
     for (uint64 i = 0; i < rows.count; i++)
         id_list_add(&plans, DatumGetInt64(query_value(&rows, i, 1, NULL)));
     id_list_sort(&plans);

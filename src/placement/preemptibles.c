@@ -172,10 +172,8 @@ PreemptibleNames preemptible_names(const Preemptible *preemptible) {
         {INT8OID, INT8ARRAYOID}};
     Datum values[] = {Int64GetDatum(preemptible->reservation),
                       id_list_to_array(&preemptible->nodes)};
-    RunAs before = run_as_owner();
-    QueryResult found = query_run(&query, (QueryRun){.values = values, .read_only = true});
+    QueryResult found = query_run_as_owner(&query, (QueryRun){.values = values, .read_only = true});
 
-    run_as_end(before);
     Assert(found.count == 1);
     return (PreemptibleNames){query_value(&found, 0, 1, NULL), query_value(&found, 0, 2, NULL)};
 }

@@ -29,11 +29,8 @@ static bool is_replicated_too(const char *table) {
 
     if (!IsLogicalWorker())
         return false;
-    RunAs before = run_as_owner();
     Datum id = ObjectIdGetDatum(extension_relation(table));
-    bool is_subscribed = query_run(&query, (QueryRun){.values = &id}).count > 0;
-    run_as_end(before);
-    return is_subscribed;
+    return query_run_as_owner(&query, (QueryRun){.values = &id}).count > 0;
 }
 
 /* Returns NULL, or why the changes were missed. */

@@ -46,10 +46,7 @@ Datum attach_restore_attachment(PG_FUNCTION_ARGS) {
         values[i] = PG_GETARG_DATUM(i);
         nulls[i] = PG_ARGISNULL(i) ? 'n' : ' ';
     }
-    if (restore_target() == extension_relation("_attached_sources")) {
-        RunAs before = run_as_owner();
-        query_run(&insert, (QueryRun){.values = values, .nulls = nulls});
-        run_as_end(before);
-    }
+    if (restore_target() == extension_relation("_attached_sources"))
+        query_run_as_owner(&insert, (QueryRun){.values = values, .nulls = nulls});
     PG_RETURN_BOOL(true);
 }

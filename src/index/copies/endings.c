@@ -1,7 +1,5 @@
 #include "index/copies/endings.h"
 
-#define KEY_OF(id) ((Ref[]){(Ref)(uint64)(id), (Ref)((uint64)(id) >> 32)})
-
 Endings *endings_create(void) {
     Endings *endings = palloc(sizeof(Endings));
 
@@ -11,7 +9,7 @@ Endings *endings_create(void) {
 
 void endings_set(Endings *endings, int64 reservation, Instant at, const IdList *nodes) {
     MemoryContext caller = MemoryContextSwitchTo(endings->context);
-    uint32 number = key_table_add(&endings->reservations, KEY_OF(reservation));
+    uint32 number = key_table_add(&endings->reservations, (Ref[]){KEY_WORDS(reservation)});
 
     if (number == endings->instants.count)
         id_list_add(&endings->instants, INSTANT_MAX);
@@ -23,7 +21,7 @@ void endings_set(Endings *endings, int64 reservation, Instant at, const IdList *
 
 Instant endings_at(const Endings *endings, int64 reservation) {
     uint32 number = endings && endings->instants.count
-                        ? key_table_find(&endings->reservations, KEY_OF(reservation))
+                        ? key_table_find(&endings->reservations, (Ref[]){KEY_WORDS(reservation)})
                         : NO_KEY;
 
     return number == NO_KEY ? INSTANT_MAX : endings->instants.items[number];

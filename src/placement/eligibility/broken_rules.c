@@ -75,9 +75,7 @@ static void list_hosts(const Fleet *fleet, const Hostlist *hosts, PreparedRule *
 
 static PreparedRule *prepare(PlacementCheck *check, const RequestRule *rule, const void *item) {
     const Fleet *fleet = check->idle.fleet;
-    uint64 address = (uintptr_t)item;
-    int number =
-        (int)key_table_add(&check->prepared_items, (Ref[]){(Ref)address, (Ref)(address >> 32)});
+    int number = (int)key_table_add(&check->prepared_items, (Ref[]){KEY_WORDS((uintptr_t)item)});
 
     if (number < list_length(check->prepared))
         return list_nth(check->prepared, number);
