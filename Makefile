@@ -4,7 +4,8 @@ MODULE_big = nodegroup
 ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 
 # A folder includes only those before it. Its file `scripts` orders its SQL.
-CORE_FOLDERS = $(addprefix core/,base values timeline formula dag model devices caps fleet solver \
+CORE_FOLDERS = $(addprefix core/,base values timeline formula dag model devices caps \
+	fleet/columns fleet/calendars fleet solver \
 	formats/text formats/nodes formats/nodes/sheet formats/nodes/slurm \
 	formats/jobs $(addprefix formats/jobs/,slurm pbs htcondor jsdl) formats/dagman)
 FOLDERS = $(CORE_FOLDERS) pg types tables/nodes tables index/scan index/log index/copies index history request caps \

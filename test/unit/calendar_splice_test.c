@@ -1,7 +1,7 @@
 /* A calendar that is spliced or added to many times still says what its bookings say, tick by tick.
  */
-#include "core/fleet/calendar_splice.h"
-#include "core/fleet/calendar_sum.h"
+#include "core/fleet/calendars/calendar_splice.h"
+#include "core/fleet/calendars/calendar_sum.h"
 
 #include "unit.h"
 

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "core/fleet/masks.h"
-#include "core/fleet/vector_set.h"
+#include "core/fleet/columns/masks.h"
+#include "core/fleet/columns/vector_set.h"
 
 static void check_one_block(void) {
     static const double doubles[] = {0, -0.0, NAN, 1, -2.5, 1e-320};

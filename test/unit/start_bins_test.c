@@ -1,8 +1,8 @@
 /* The bins of starts, against trying each tick of a short time. */
 #include "unit.h"
 
-#include "core/fleet/start_bins.h"
-#include "core/fleet/vector_set.h"
+#include "core/fleet/calendars/start_bins.h"
+#include "core/fleet/columns/vector_set.h"
 
 #define TICKS 300
 #define MOST_STEPS 40

@@ -2,11 +2,11 @@
 #ifndef NODEGROUP_FLEET_H
 #define NODEGROUP_FLEET_H
 
-#include "core/fleet/calendar.h"
-#include "core/fleet/dictionary.h"
+#include "core/fleet/calendars/calendar.h"
+#include "core/fleet/columns/dictionary.h"
 #include "core/base/prefetch.h"
 #include "core/model/request_part.h"
-#include "core/fleet/slot_list.h"
+#include "core/fleet/columns/slot_list.h"
 
 /* What a dictionary entry holds. The first three are those of PropertyKind. */
 typedef enum EntryKind {

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "core/fleet/calendar_splice.h"
-#include "core/fleet/calendar_sum.h"
+#include "core/fleet/calendars/calendar_splice.h"
+#include "core/fleet/calendars/calendar_sum.h"
 
 static Ref acquire(Fleet *fleet, EntryKind kind, const void *bytes, size_t length) {
     return dictionary_acquire(fleet->arena, &fleet->root->dictionary, (int)kind, bytes, length);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/fleet/masks.h"
+#include "core/fleet/columns/masks.h"
 
 static bool comes_after(const Chosen *a, const Chosen *b) {
     if (a->score < b->score)

@@ -1,6 +1,6 @@
 #include "core/fleet/room.h"
 
-#include "core/fleet/masks.h"
+#include "core/fleet/columns/masks.h"
 
 /* From here on, different quantities can share a double. */
 #define DISTINCT_AS_DOUBLE ((Quantity)1 << 51)

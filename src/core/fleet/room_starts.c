@@ -1,6 +1,6 @@
 #include "core/fleet/room_starts.h"
 
-#include "core/fleet/start_bins.h"
+#include "core/fleet/calendars/start_bins.h"
 
 static void add_lack_of_devices(const Fleet *fleet, const NeededAmount *needed, Slot slot,
                                 const Calendar *calendar, uint8_t *flags) {

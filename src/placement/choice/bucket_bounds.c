@@ -4,7 +4,7 @@
 
 #include "port/pg_bitutils.h"
 
-#include "core/fleet/masks.h"
+#include "core/fleet/columns/masks.h"
 #include "core/base/prefetch.h"
 
 #define MAX_SAMPLED_BLOCKS 8

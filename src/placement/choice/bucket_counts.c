@@ -1,6 +1,6 @@
 #include "placement/choice/bucket_counts.h"
 
-#include "core/fleet/masks.h"
+#include "core/fleet/columns/masks.h"
 
 #define BUCKETS_PAGE (BLOCK_SLOTS * sizeof(BucketId))
 

@@ -1,6 +1,6 @@
 #include "placement/choice/shaped_presolve.h"
 
-#include "core/fleet/masks.h"
+#include "core/fleet/columns/masks.h"
 #include "core/formula/formula_kernels.h"
 
 /* Lowers a block's tasks to those that fit, or to -1 where a double is too coarse to tell. */

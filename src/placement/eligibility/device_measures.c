@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/fleet/masks.h"
+#include "core/fleet/columns/masks.h"
 #include "placement/eligibility/device_choice.h"
 
 typedef struct DeviceMeasure {

@@ -2,7 +2,7 @@
 
 #include "utils/memutils.h"
 
-#include "core/fleet/masks.h"
+#include "core/fleet/columns/masks.h"
 
 #define CACHED_GROUPINGS 16
 

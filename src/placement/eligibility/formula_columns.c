@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/fleet/masks.h"
+#include "core/fleet/columns/masks.h"
 #include "core/formula/formula_kernels.h"
 #include "tables/nodes/vocabulary.h"
 #include "placement/eligibility/device_measures.h"

@@ -3,7 +3,7 @@
 #include "access/genam.h"
 #include "access/table.h"
 
-#include "core/fleet/masks.h"
+#include "core/fleet/columns/masks.h"
 #include "core/model/request_rules.h"
 #include "pg/extension.h"
 #include "placement/search/property_test.h"

@@ -1,6 +1,6 @@
 #include "placement/search/property_test.h"
 
-#include "core/fleet/masks.h"
+#include "core/fleet/columns/masks.h"
 
 PropertyTest property_test_create(const Fleet *fleet, const char *property, const MatchRule *rule) {
     PropertyTest test = {

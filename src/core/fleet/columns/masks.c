@@ -1,8 +1,8 @@
-#include "core/fleet/masks.h"
+#include "core/fleet/columns/masks.h"
 
 #include <math.h>
 
-#include "core/fleet/vector_set.h"
+#include "core/fleet/columns/vector_set.h"
 
 /* No compiler turns the plain loops into vector compares that yield bits, hence intrinsics. */
 #ifdef __x86_64__

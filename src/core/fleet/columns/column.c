@@ -1,4 +1,4 @@
-#include "core/fleet/column.h"
+#include "core/fleet/columns/column.h"
 
 static uint32_t directory_capacity(uint32_t page_count) {
     uint32_t capacity = 2;

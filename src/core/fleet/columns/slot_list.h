@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_SLOT_LIST_H
 #define NODEGROUP_SLOT_LIST_H
 
-#include "core/fleet/column.h"
+#include "core/fleet/columns/column.h"
 
 /* A node's place in the fleet's columns. It says nothing about order. */
 typedef uint32_t Slot;

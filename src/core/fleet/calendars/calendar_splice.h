@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_CALENDAR_SPLICE_H
 #define NODEGROUP_CALENDAR_SPLICE_H
 
-#include "core/fleet/calendar.h"
+#include "core/fleet/calendars/calendar.h"
 
 /*
  * Returns the bytes of a calendar that is `patch` within the stretch and `old` elsewhere, or NULL

@@ -1,4 +1,4 @@
-#include "core/fleet/dictionary.h"
+#include "core/fleet/columns/dictionary.h"
 
 static uint64_t mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15U;

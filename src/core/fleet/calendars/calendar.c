@@ -1,4 +1,4 @@
-#include "core/fleet/calendar.h"
+#include "core/fleet/calendars/calendar.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "core/fleet/slot_list.h"
+#include "core/fleet/columns/slot_list.h"
 
 #define RUN_SLOTS 512U
 

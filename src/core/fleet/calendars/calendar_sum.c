@@ -1,4 +1,4 @@
-#include "core/fleet/calendar_sum.h"
+#include "core/fleet/calendars/calendar_sum.h"
 
 /* Adds what one calendar has in a step to the last step of the sum. */
 static void add_step(const Calendar *sum, const Calendar *from, int step) {

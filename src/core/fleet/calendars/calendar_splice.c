@@ -1,4 +1,4 @@
-#include "core/fleet/calendar_splice.h"
+#include "core/fleet/calendars/calendar_splice.h"
 
 /* Some steps of a calendar. The first may be -1, and begins at `start` instead of its own time. */
 typedef struct StepRun {

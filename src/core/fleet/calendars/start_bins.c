@@ -1,6 +1,6 @@
-#include "core/fleet/start_bins.h"
+#include "core/fleet/calendars/start_bins.h"
 
-#include "core/fleet/vector_set.h"
+#include "core/fleet/columns/vector_set.h"
 
 #define BIN_BITS 6
 #define LAST_BIN 63

@@ -6,7 +6,7 @@
 #ifndef NODEGROUP_START_BINS_H
 #define NODEGROUP_START_BINS_H
 
-#include "core/fleet/calendar.h"
+#include "core/fleet/calendars/calendar.h"
 
 typedef struct StartBins {
     Span range;

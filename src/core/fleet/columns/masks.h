@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_MASKS_H
 #define NODEGROUP_MASKS_H
 
-#include "core/fleet/column.h"
+#include "core/fleet/columns/column.h"
 
 /* Each clears the bits of the slots that fail the test. */
 void masks_keep_before(Mask *mask, const Instant *values, Instant bound);

@@ -1,4 +1,4 @@
-#include "core/fleet/vector_set.h"
+#include "core/fleet/columns/vector_set.h"
 
 VectorSet vector_set = VECTORS_PORTABLE;
 
