@@ -69,6 +69,44 @@ CALL start(E'n1\n state = free\n gpus = 2\n gpu_status = gpu[1]=gpu_id=00:82.0,g
 SELECT import_nodes(E'n1\n state = free\n gpus = 1\n gpu_status = gpu[0]=gpu_id=00:82.0');
 SELECT import_nodes(E'n1\n state = free\n gpus = 1\n gpu_status = gpu[0]=gpu_id=00:03.0');
 
+\echo -- Under a running job, nobody guesses which of some alike devices went.
+CREATE PROCEDURE public.run(inventory text, booked text) LANGUAGE sql AS $$
+    CALL start(inventory, booked);
+    UPDATE reservations SET during = '[2000-01-01, 2100-01-02)';
+    UPDATE allocations SET during = '[2000-01-01, 2100-01-02)' $$;
+CALL run('NodeName=n1 Gres=gpu:a:4,gpu:b:2', '1');
+SELECT import_nodes('NodeName=n1 Gres=gpu:a:3,gpu:b:2');
+\echo :SQLSTATE
+SELECT set_devices('gpus', 'n1', '[{"gpu_type": "a"}, {"gpu_type": "a"}]');
+UPDATE nodes SET capacity = 'gpus=5';
+SELECT import_nodes('NodeName=n1 Gres=gpu:a:4,gpu:b:1');
+UPDATE devices SET available = name NOT IN ('0', '3');
+SELECT import_nodes('NodeName=n1 Gres=gpu:a:3,gpu:b:1');
+UPDATE devices SET available = name <> '0';
+SELECT import_nodes('NodeName=n1 Gres=gpu:a:3,gpu:b:1');
+UPDATE devices SET available = name NOT IN ('2', '3');
+SELECT import_nodes('NodeName=n1 Gres=gpu:a:3,gpu:b:1');
+TABLE state;
+CALL run('NodeName=n1 Gres=gpu:4(S:0-1)', '3');
+SELECT set_devices('gpus', 'n1', '[{}, {}, {}, {}]');
+SELECT import_nodes('NodeName=n1 Gres=gpu:3');
+UPDATE devices SET available = name <> '1';
+SELECT import_nodes('NodeName=n1 Gres=gpu:3');
+TABLE state;
+
+\echo -- A job follows its device to a name, or the list is refused. Among names, a guess shares no device.
+SELECT set_devices('gpus', 'n1', '[{"name": "x"}, {"name": "z"}]');
+SELECT set_devices('gpus', 'n1', '[{"name": "x"}, {"name": "y"}, {"name": "z"}]');
+SELECT devices FROM allocations;
+SELECT set_devices('gpus', 'n1', '[{}, {}, {}]');
+SELECT import_nodes('NodeName=n1 Gres=gpu:2');
+TABLE state;
+CALL run('NodeName=n1 Gres=gpu:3(S:0-1)', '2');
+SELECT set_devices('gpus', 'n1', '[{"name": "0"}, {"name": "2"}, {"name": "1", "available": false}]');
+SELECT set_devices('gpus', 'n1', '[{"name": "x"}, {"name": "y"}, {"name": "z"}]');
+SELECT devices FROM allocations;
+TABLE state;
+
 \echo -- A booking counts though row security hides it, but only for those who may change the node.
 CALL start('NodeName=n1 Gres=gpu:a:1,gpu:b:1', '0');
 CREATE ROLE regress_admin;
@@ -78,7 +116,7 @@ ALTER TABLE allocations ENABLE ROW LEVEL SECURITY;
 SET ROLE regress_admin;
 SELECT import_nodes('NodeName=n1 Gres=gpu:b:1');
 SET ROLE regress_viewer;
-SELECT _refuse_booked_numbers(id, 'gpus', '{0}') FROM nodes;
+SELECT _refuse_booked_numbers(id, 'gpus', '{0}', false) FROM nodes;
 RESET ROLE;
 
 \echo -- A booking that has ended holds nothing.
@@ -87,5 +125,5 @@ SELECT verify_index();
 
 SET client_min_messages = warning;
 DROP EXTENSION nodegroup CASCADE;
-DROP PROCEDURE start;
+DROP PROCEDURE start, run;
 DROP ROLE regress_admin, regress_viewer;

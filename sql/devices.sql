@@ -173,7 +173,7 @@ SELECT used, offered FROM group_usage('[2100-01-01 11:00, 2100-01-01 12:00)', '{
 \echo -- A free device is no help while others that have lost theirs fill the node.
 CALL fleet('n[1-2]', 3);
 SELECT book(:running || '{"per_node": "gpus=1"}') FROM generate_series(1, 3);
-SELECT release(1), set_devices('gpus', 'n1', '[{}]');
+SELECT release(1), set_devices('gpus', 'n1', '[{"name": "0"}]');
 SELECT node, devices FROM repair(2);
 SELECT node, devices FROM repair(3);
 

@@ -3,7 +3,9 @@
 #include "utils/builtins.h"
 
 #include "core/base/name_table.h"
+#include "pg/query.h"
 #include "pg/restore.h"
+#include "tables/booking_tables.h"
 #include "tables/nodes/node_values.h"
 #include "tables/nodes/vocabulary.h"
 
@@ -19,6 +21,7 @@ typedef struct WrittenDevice {
 } WrittenDevice;
 
 typedef struct WrittenList {
+    int64 node_id;
     const char *term;
     const DeviceList *previous; /* May be NULL. */
     int count;
@@ -111,11 +114,26 @@ static bool read_list(WrittenList *list, const JsonbValue *json) {
     return true;
 }
 
+/* A capacity does not say which devices are gone. The check belongs to the booking layer above. */
+static void refuse_cut_under_jobs(const WrittenList *list) {
+    static SqlQuery refusal = {"SELECT nodegroup._refuse_booked_numbers($1, $2, $3, true)",
+                               {INT8OID, TEXTOID, TEXTARRAYOID}};
+    TermList names = {0, NG_NEW(const char *, list->count)};
+
+    NG_FOREACH (device, list->items, list->count)
+        names.names[names.count++] = device->name;
+    query_run(&refusal, (QueryRun){.values = (Datum[]){Int64GetDatum(list->node_id),
+                                                       CStringGetTextDatum(list->term),
+                                                       term_list_to_array(&names)}});
+}
+
 static void resize(WrittenList *list, int count) {
     for (int at = list->count - 1; at >= 0 && list->count > count; at--)
         if (!list->items[at].available)
             memmove(&list->items[at], &list->items[at + 1],
                     (--list->count - at) * sizeof(WrittenDevice));
+    if (count && list->count > count)
+        refuse_cut_under_jobs(list);
     list->count = Min(list->count, count);
     for (int number = 0; list->count < count; number++) {
         const char *name = psprintf("%d", number);
@@ -170,7 +188,8 @@ static bool settle_length(WrittenList *list, bool is_written, Resources *capacit
     return true;
 }
 
-bool node_normalize_devices(Jsonb **devices, Jsonb *previous, Resources *capacity, NgError *error) {
+bool node_normalize_devices(int64 node_id, Jsonb **devices, Jsonb *previous, Resources *capacity,
+                            NgError *error) {
     JsonbValue root = json_root(*devices), key = {0}, json;
     JsonbParseState *state = NULL;
     NameTable terms = {0};
@@ -187,7 +206,8 @@ bool node_normalize_devices(Jsonb **devices, Jsonb *previous, Resources *capacit
     while (json_members_next(&members, &key, &json)) {
         const char *term = resource_named(key.val.string.val, (size_t)key.val.string.len);
         JsonbValue *before = previous ? json_find(&previous->root, term) : NULL;
-        WrittenList list = {.term = term,
+        WrittenList list = {.node_id = node_id,
+                            .term = term,
                             .previous = before ? device_list_from_json(before, &(size_t){0}) : NULL,
                             .error = error};
 

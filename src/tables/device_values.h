@@ -10,8 +10,12 @@
  * some with the lowest free numbers for names. `previous` is the value that is replaced, or NULL,
  * and a device that does not say whether it is available stays as it was there.
  *
+ * Raises NG002 if that drops available devices while a job runs on a numbered one. `node_id` is
+ * only read if there is a previous value.
+ *
  * `*devices` becomes NULL if there is no list. Call vocabulary_refresh first.
  */
-bool node_normalize_devices(Jsonb **devices, Jsonb *previous, Resources *capacity, NgError *error);
+bool node_normalize_devices(int64 node_id, Jsonb **devices, Jsonb *previous, Resources *capacity,
+                            NgError *error);
 
 #endif

@@ -136,9 +136,10 @@ static bool normalize_devices(RowChange *change, NgError *error) {
 
     Jsonb *devices = devices_in_row(change->after);
     Resources capacity = resources_from_datum(capacity_in(change));
+    int64 id = change->before ? DatumGetInt64(*value_in(change->before, NODES_COLUMN_ID)) : 0;
 
-    if (!node_normalize_devices(&devices, change->before ? devices_in_row(change->before) : NULL,
-                                &capacity, error))
+    if (!node_normalize_devices(
+            id, &devices, change->before ? devices_in_row(change->before) : NULL, &capacity, error))
         return false;
     change->nulls[change->count] = !devices;
     replace_column(change, column, PointerGetDatum(devices));

@@ -2,40 +2,16 @@ CREATE FUNCTION nodegroup._resource_named(name text) RETURNS text
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'nodegroup_resource_named';
 COMMENT ON FUNCTION nodegroup._resource_named(text) IS 'internal: the resource that a name or an alias stands for';
 
-CREATE FUNCTION nodegroup._refuse_booked_numbers(node bigint, term text, numbers text[]) RETURNS void
+CREATE FUNCTION nodegroup._refuse_booked_numbers(node bigint, term text, names text[], is_guess boolean) RETURNS void
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'nodegroup_refuse_booked_numbers';
-COMMENT ON FUNCTION nodegroup._refuse_booked_numbers(bigint, text, text[]) IS
-    'internal: raises an error if an unfinished allocation holds one of these devices, whose numbers change their meaning';
+COMMENT ON FUNCTION nodegroup._refuse_booked_numbers(bigint, text, text[], boolean) IS
+    'internal: raises an error if an unfinished allocation holds one of these devices, whose numbers change their meaning, or a running one where that is a guess';
 
--- A list without names can only be recognized by its properties. Devices are of one kind if they agree in all
--- that both lists say, where one of them may say it of the whole node. Each kind keeps its order, and if it has
--- become fewer, it has lost its unavailable devices and then its last ones.
-CREATE FUNCTION nodegroup._match_devices(node nodegroup.nodes, term text, list jsonb, properties jsonb)
-    RETURNS TABLE (place integer, device jsonb, former jsonb, former_place integer)
-    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE ROWS 4 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
-#variable_conflict use_column
-BEGIN
-    RETURN QUERY WITH listed AS (
-        SELECT is_new, place::integer, device, (inherited || device) - '{name,available}'::text[] AS known
-        FROM (VALUES (false, node.devices -> term, node.properties), (true, list, properties)) side (is_new, items, inherited),
-             jsonb_array_elements(items) WITH ORDINALITY item (device, place)
-    ), shared AS (
-        SELECT key FROM listed, jsonb_each(known) WHERE device ? key OR jsonb_typeof(value) <> 'array'
-        GROUP BY key HAVING bool_or(is_new) AND bool_or(NOT is_new) AND bool_or(device ? key)
-    ), counted AS (
-        SELECT *, count(*) FILTER (WHERE is_new) OVER (PARTITION BY kind) AS wanted,
-               row_number() OVER (PARTITION BY kind, is_new ORDER BY device @> '{"available": false}', place) AS preference
-        FROM listed, LATERAL (SELECT jsonb_agg(known -> key ORDER BY key) FROM shared) k (kind)
-    ), staying AS (
-        SELECT *, row_number() OVER (PARTITION BY kind, is_new ORDER BY place) AS nth FROM counted WHERE preference <= wanted
-    )
-    SELECT new.place, new.device, old.device, old.place
-    FROM staying new LEFT JOIN staying old ON NOT old.is_new AND old.nth = new.nth AND old.kind IS NOT DISTINCT FROM new.kind
-    WHERE new.is_new;
-END
-$$;
-COMMENT ON FUNCTION nodegroup._match_devices(nodegroup.nodes, text, jsonb, jsonb) IS
-    'internal: for each device of a new list, the one of the node''s that it is';
+CREATE FUNCTION nodegroup._match_devices(former_list jsonb, former_properties jsonb, list jsonb, properties jsonb)
+    RETURNS TABLE (place integer, device jsonb, former jsonb, former_place integer, in_doubt text[])
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 4 AS 'MODULE_PATHNAME', 'nodegroup_match_devices';
+COMMENT ON FUNCTION nodegroup._match_devices(jsonb, jsonb, jsonb, jsonb) IS
+    'internal: for each device of a new list, the former one that it is; with the first come the names for which that is a guess';
 
 -- A launcher may have been told a booked device's number, so that must neither change nor go to another device.
 CREATE FUNCTION nodegroup._renumber_devices(node nodegroup.nodes, term text, list jsonb, properties jsonb)
@@ -43,14 +19,16 @@ CREATE FUNCTION nodegroup._renumber_devices(node nodegroup.nodes, term text, lis
     LANGUAGE plpgsql ROWS 4 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_column
 BEGIN
-    PERFORM nodegroup._refuse_booked_numbers(node.id, term, array_agg(number))
-    FROM nodegroup._match_devices(node, term, list, properties) m, unnest(ARRAY[(m.place - 1)::text, m.former ->> 'name']) number
-    WHERE m.former ->> 'name' IS DISTINCT FROM (m.place - 1)::text AND number ~ '^[0-9]+$';
+    PERFORM nodegroup._refuse_booked_numbers(node.id, term, array_agg(number) FILTER (WHERE is_moved), false),
+            nodegroup._refuse_booked_numbers(node.id, term, min(m.in_doubt), true)
+    FROM nodegroup._match_devices(node.devices -> term, node.properties, list, properties) m,
+         unnest(ARRAY[(m.place - 1)::text, m.former ->> 'name']) number,
+         LATERAL (SELECT m.former ->> 'name' IS DISTINCT FROM (m.place - 1)::text AND number ~ '^[0-9]+$') moved (is_moved);
 
     -- In a list as long as before, the devices that seem new are taken for those that seem gone, in order.
     RETURN QUERY WITH matched AS (
         SELECT *, count(*) FILTER (WHERE m.former IS NULL) OVER (ORDER BY m.place) AS nth
-        FROM nodegroup._match_devices(node, term, list, properties) m
+        FROM nodegroup._match_devices(node.devices -> term, node.properties, list, properties) m
     ), gone AS (
         SELECT item.device, row_number() OVER (ORDER BY item.place) AS nth
         FROM jsonb_array_elements(node.devices -> term) WITH ORDINALITY item (device, place)
@@ -64,17 +42,16 @@ $$;
 COMMENT ON FUNCTION nodegroup._renumber_devices(nodegroup.nodes, text, jsonb, jsonb) IS
     'internal: _match_devices for a list that is numbered from 0, which must leave booked devices their numbers';
 
--- Devices that only had numbers and all get new names are still the same devices, in the same order.
+-- Devices that only had numbers and all get new names are still the same devices, in the order of their numbers.
 -- Those that are unavailable become so again last, since the guard would refuse them under a new name.
 CREATE FUNCTION nodegroup._follow_new_names(node bigint, term text, former jsonb) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
-    old_names constant jsonb := jsonb_path_query_array(former, '$[*].name');
     new_names constant jsonb := jsonb_path_query_array(n.devices -> term, '$[*].name') FROM nodegroup.nodes n WHERE n.id = node;
-    numbers constant text[] := ARRAY(SELECT generate_series(0, jsonb_array_length(new_names) - 1)::text);
+    numbers constant text[] := ARRAY(SELECT d.name FROM jsonb_to_recordset(former) d (name text) ORDER BY length(d.name), d.name);
 BEGIN
-    IF old_names <> to_jsonb(numbers) OR new_names ?| numbers THEN
+    IF former @? '$[*].name ? (!(@ like_regex "^[0-9]+$"))' OR new_names ?| numbers THEN
         RETURN;
     END IF;
     UPDATE nodegroup.allocations a SET devices = a.devices || jsonb_build_object(term, (
@@ -83,7 +60,7 @@ BEGIN
       AND (coalesce(upper(a.during) + coalesce(a.turnaround, '0'), 'infinity') > nodegroup._now()
            OR EXISTS (SELECT FROM nodegroup.reservations r WHERE r.id = a.reservation AND r.overruns_at IS NOT NULL));
     UPDATE nodegroup.devices d SET available = false
-    WHERE d.node_id = node AND d.term = term AND former -> d.position - 1 -> 'available' = 'false';
+    WHERE d.node_id = node AND d.term = term AND former @> jsonb_build_array(jsonb_build_object('name', numbers[d.position], 'available', false));
 END
 $$;
 COMMENT ON FUNCTION nodegroup._follow_new_names(bigint, text, jsonb) IS
@@ -100,6 +77,9 @@ BEGIN
     IF list = former THEN
         RETURN;
     ELSIF NOT given @? '$[*].keyvalue() ? (@.key like_regex "^name$" flag "i")' THEN
+        -- Unlike an import, such a list takes their names from the devices that stay.
+        PERFORM nodegroup._refuse_booked_numbers(node.id, term, array_agg(was ->> 'name'), false)
+        FROM jsonb_array_elements(former) was WHERE was ->> 'name' !~ '^[0-9]+$' AND NOT was ? 'available' AND list <> '[]';
         UPDATE nodegroup.devices d SET available = r.available
         FROM unnest(ARRAY(SELECT r.available FROM nodegroup._renumber_devices(node, term, list, node.properties) r ORDER BY r.place))
              WITH ORDINALITY r (available, place)
@@ -108,10 +88,12 @@ BEGIN
     ELSIF jsonb_array_length(list) = jsonb_array_length(former) THEN
         PERFORM nodegroup._follow_new_names(node.id, term, former);
     ELSE
-        -- Names are believed, but for a number whose device has other properties now that some have come or gone.
-        PERFORM nodegroup._refuse_booked_numbers(node.id, term, array_agg(was ->> 'name'))
-        FROM jsonb_array_elements(former) was JOIN jsonb_array_elements(list) device ON device -> 'name' = was -> 'name'
-        WHERE was ->> 'name' ~ '^[0-9]+$' AND EXISTS (SELECT FROM jsonb_each(was - 'available') WHERE value <> device -> key);
+        -- Names are believed, but for a number whose device has other properties now, or may be there under a new name.
+        PERFORM nodegroup._refuse_booked_numbers(node.id, term, array_agg(was ->> 'name'), false)
+        FROM jsonb_array_elements(former) was LEFT JOIN jsonb_array_elements(list) device ON device -> 'name' = was -> 'name'
+        WHERE was ->> 'name' ~ '^[0-9]+$' AND CASE
+            WHEN device IS NOT NULL THEN EXISTS (SELECT FROM jsonb_each(was - 'available') WHERE value <> device -> key)
+            ELSE NOT was ? 'available' AND NOT jsonb_path_query_array(list, '$[*].name') <@ jsonb_path_query_array(former, '$[*].name') END;
     END IF;
 END
 $$;

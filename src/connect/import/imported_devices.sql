@@ -28,7 +28,7 @@ BEGIN
         stated := coalesce(stated, to_jsonb(array_fill('{}'::jsonb, ARRAY[least(coalesce((capacity ->> term)::numeric, 0), 257)::integer])));
         keys := ARRAY(SELECT jsonb_object_keys(device - 'name') FROM jsonb_array_elements(stated) device) || stale;
         SELECT bool_and(m.former IS NOT NULL) IS TRUE, jsonb_agg(m.former - keys || m.device - 'name' ORDER BY m.former_place)
-        INTO is_recognized, merged FROM nodegroup._match_devices(node, term, stated, properties) m
+        INTO is_recognized, merged FROM nodegroup._match_devices(kept, node.properties, stated, properties) m
         WHERE jsonb_array_length(kept) = jsonb_array_length(stated);
 
         -- The same devices keep their order, unless the text is the first to give their files, which decide it.

@@ -218,7 +218,7 @@ static bool make_devices(const DeviceRuns *runs, Datum *values, NgError *error) 
 
     Jsonb *devices = JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
     Resources capacity = resources_from_datum(values[CAPACITY]);
-    bool is_valid = node_normalize_devices(&devices, NULL, &capacity, error);
+    bool is_valid = node_normalize_devices(0, &devices, NULL, &capacity, error);
 
     values[DEVICES] = PointerGetDatum(devices);
     return is_valid;
