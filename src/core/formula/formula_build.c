@@ -145,12 +145,9 @@ static void note_constant(FormulaTerm *term, const FormulaValue *constant, bool 
 
 /* Records the constants that a comparison sets directly against a term. */
 static void note_comparison(Formula *formula, const FormulaPart *part) {
-    const FormulaPart *parts = formula->parts, *right = &parts[formula->part_count - 1];
-    int first = formula->part_count - 1;
-
-    for (int i = 1; i < part->operand_count; i++)
-        first = formula_previous_operand(parts, first);
-    const FormulaPart *left = &parts[first];
+    int last = formula->part_count - 1;
+    const FormulaPart *parts = formula->parts, *right = &parts[last];
+    const FormulaPart *left = &parts[formula_first_operand(parts, last, part->operand_count)];
 
     if (left->op == FORMULA_TERM && part->op == FORMULA_IN)
         NG_FOREACH (item, part->constant.elements, part->constant.length)

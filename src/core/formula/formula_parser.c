@@ -97,6 +97,7 @@ static bool push(FormulaParser *parser, FormulaOp op, int operand_count, int at)
     return formula_push_operation(parser->formula, op, operand_count, at, parser->error);
 }
 
+/* Multiplies the latest operand by a constant. A factor of 1 only makes a number of it. */
 static bool scale(FormulaParser *parser, double factor, int at) {
     formula_push_constant(parser->formula, formula_number_value(factor), at);
     return push(parser, FORMULA_MULTIPLY, 2, at);

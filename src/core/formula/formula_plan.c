@@ -55,10 +55,8 @@ static void respell(const FormulaBinding *binding, const FormulaPart *term, Form
 
 static void respell_comparison(const FormulaBinding *binding, int index) {
     FormulaPart *parts = binding->parts, *part = &parts[index];
-    int left = index - 1;
+    int left = formula_first_operand(parts, index - 1, part->operand_count);
 
-    for (int i = 1; i < part->operand_count; i++)
-        left = formula_previous_operand(parts, left);
     if (part->op == FORMULA_IN)
         respell(binding, &parts[left], part);
     else if (parts[index - 1].op == FORMULA_CONSTANT)

@@ -1,6 +1,7 @@
 /*
- * Takes out of a filter what passes by itself. Each condition under the filter's "and", "or" and
- * "not" is kept if an idle node is its best case. Any other gets the value that favours the node.
+ * Relaxes a filter, so that it tells on an idle node whether that node could ever pass. Each
+ * condition under the filter's "and", "or" and "not" is kept if an idle node is its best case. Any
+ * other gets the value that favours the node.
  */
 #include "core/formula/formula_tree.h"
 

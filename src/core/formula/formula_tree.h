@@ -74,6 +74,15 @@ static inline int formula_previous_operand(const FormulaPart *parts, int operand
     return parts[operand].first - 1;
 }
 
+/* The first of so many operands, given the last. */
+static inline int formula_first_operand(const FormulaPart *parts, int last, int count) {
+    int operand = last;
+
+    for (int i = 1; i < count; i++)
+        operand = formula_previous_operand(parts, operand);
+    return operand;
+}
+
 /* Building, in postfix order. Operations are checked for sense, and folded where constant. */
 void formula_push_constant(Formula *formula, FormulaValue value, int position);
 bool formula_push_term(Formula *formula, FormulaTerm term, NgError *error);
