@@ -78,7 +78,7 @@ static SupplyEntry *list_entries(const Supply *supply, size_t *count) {
         int family = -1;
 
         NG_FOREACH (charge, tariff->charges, item->is_unknown ? 0 : tariff->count) {
-            bool has_rate = supply->requirement && (charge->is_pool || !supply->part->is_alone);
+            bool has_rate = supply->requirement && shape_cap_follows_share(charge, supply->part);
             Quantity grain =
                 has_rate ? shape_cap_grain(supply->leaf->part, supply->requirement, charge->term)
                          : 0;

@@ -51,10 +51,7 @@ typedef struct CapSplit {
     bool respects_gaps;
 } CapSplit;
 
-static Quantity least_share(const Copy *leaf, int draw) {
-    return leaf->bases[draw] + leaf->part->draws[draw].per_task;
-}
-
+/* Whether the shares as they are split now overdraw no budget. */
 static bool present_shares_fit(Plan *plan) {
     const Meter *meter = plan->caps->meter;
     Quantity *extra = BUMP_ZERO(&plan->scratch, Quantity, meter->budget_count);
@@ -70,7 +67,7 @@ static bool present_shares_fit(Plan *plan) {
             for (int d = 0; d < leaf->part->draw_count && charge->term; d++)
                 if (strcmp(leaf->part->draws[d].term->name, charge->term) == 0)
                     extra[charge->budget] +=
-                        meter_product(shape_shares_of(plan, use)[d] - least_share(leaf, d),
+                        meter_product(shape_shares_of(plan, use)[d] - shape_least_share(leaf, d),
                                       meter_rate(meter, node, metered, charge));
             if (extra[charge->budget] > meter->budgets[charge->budget].left)
                 return false;
@@ -95,7 +92,7 @@ static Quantity room_beside_least(const Plan *plan, const Term *term, int node) 
         const Copy *leaf = plan->uses[use].leaf;
 
         for (int d = 0; d < leaf->part->draw_count; d++)
-            room -= leaf->part->draws[d].term == term ? least_share(leaf, d) : 0;
+            room -= leaf->part->draws[d].term == term ? shape_least_share(leaf, d) : 0;
     }
     return NG_MAX(room, 0);
 }
@@ -298,7 +295,7 @@ static bool fill(CapSplit *split, int first, int end, bool backtracks) {
 }
 
 /* A node must get something, so one that has no least share gets a grain of some total. */
-static bool feed_nodes(CapSplit *split) {
+static bool give_first_grains(CapSplit *split) {
     NG_FOREACH (commodity, split->commodities, split->commodity_count) {
         const Copy *leaf = commodity->leaf;
         const Commodity *end = commodity;
@@ -358,7 +355,7 @@ static bool find_split(CapSplit *split) {
 
     start_over(split, true);
     split->respects_gaps = true;
-    if (feed_nodes(split) && fill(split, 0, split->amount_count, false))
+    if (give_first_grains(split) && fill(split, 0, split->amount_count, false))
         return true;
 
     bool has_any_gaps = false;
@@ -377,7 +374,7 @@ static bool find_split(CapSplit *split) {
     split->respects_gaps = true;
     start_over(split, false);
 
-    bool is_found = feed_nodes(split);
+    bool is_found = give_first_grains(split);
     if (is_found && !is_polymatroid)
         coarsen_grains(split, is_flow);
     is_found = is_found && fill(split, 0, split->amount_count, !is_polymatroid);
@@ -411,7 +408,8 @@ static void keep_split(const CapSplit *split) {
         for (int d = 0; d < leaf->part->draw_count; d++)
             if (leaf->part->draws[d].per_task)
                 set_share(plan, amount->use, d,
-                          least_share(leaf, d) + leaf->part->draws[d].per_task * amount->value);
+                          shape_least_share(leaf, d) +
+                              leaf->part->draws[d].per_task * amount->value);
     }
 }
 

@@ -1,6 +1,7 @@
 /* Keeps the meter in step with the search, and asks it about nodes. */
 #include "core/solver/shape_caps.h"
 
+/* Whether some budget is charged by how many tasks, or how much of a total, a node gets. */
 static bool rates_requirement(const Meter *meter, const Part *part, const MeterPart *metered) {
     for (int kind = 0; kind < meter->kind_count && metered->timetable != METER_FREE; kind++) {
         const Tariff *tariff = &meter->kinds[kind].tariffs[metered->timetable];
@@ -8,7 +9,7 @@ static bool rates_requirement(const Meter *meter, const Part *part, const MeterP
         NG_FOREACH (charge, tariff->charges, tariff->count)
             NG_FOREACH (requirement, part->requirements, part->requirement_count)
                 if (requirement->kind != REQUIRE_SURROGATE &&
-                    (charge->is_pool || !metered->is_alone) &&
+                    shape_cap_follows_share(charge, metered) &&
                     shape_cap_grain(part, requirement, charge->term))
                     return true;
     }
@@ -66,9 +67,7 @@ static Quantity least_total(const Copy *leaf, const char *term) {
                          meter_product(draw->per_task, leaf->part->source->tasks);
 
         if (strcmp(draw->term->name, term) == 0)
-            return draw->spread && shape_total_at_least(leaf, d, total, &total) ? total
-                   : draw->spread                                               ? 0
-                                                                                : total;
+            return !draw->spread || shape_total_at_least(leaf, d, total, &total) ? total : 0;
     }
     return 0;
 }
@@ -118,9 +117,9 @@ static CapLeaf *describe_leaf(Plan *plan, const Copy *leaf, NodeList group) {
                        .needs = BUMP_ZERO(&plan->memory, Quantity, budgets),
                        .shares = BUMP_ZERO(&plan->memory, Quantity, budgets)};
     for (int d = 0; d < part->draw_count; d++)
-        if (leaf->bases[d] + part->draws[d].per_task)
-            known->least.items[known->least.count++] = (ResourceAmount){
-                part->draws[d].term->name, leaf->bases[d] + part->draws[d].per_task};
+        if (shape_least_share(leaf, d))
+            known->least.items[known->least.count++] =
+                (ResourceAmount){part->draws[d].term->name, shape_least_share(leaf, d)};
     find_floors(plan, leaf, known, nodes);
     known->most = shape_caps_most(plan, known->part, &known->least, nodes);
     plan->scratch.top = mark;
@@ -228,7 +227,7 @@ bool shape_caps_allow(const Plan *plan, const Copy *leaf, int node) {
 static Quantity potential(const Plan *plan, const Copy *leaf, int node, const Charge *charge) {
     const Part *part = leaf->part;
 
-    if (!charge->is_pool && shape_cap_leaf(plan, leaf)->part->is_alone)
+    if (!shape_cap_follows_share(charge, shape_cap_leaf(plan, leaf)->part))
         return 0;
     for (int m = 0; m < part->requirement_count; m++) {
         const Requirement *requirement = &part->requirements[m];

@@ -31,6 +31,16 @@ static inline const CapLeaf *shape_cap_leaf(const Plan *plan, const Copy *leaf) 
     return plan->caps->leaves[leaf - plan->copies];
 }
 
+/* What the leaf takes of a term on each of its nodes at least: its base and one task. */
+static inline Quantity shape_least_share(const Copy *leaf, int draw) {
+    return leaf->bases[draw] + leaf->part->draws[draw].per_task;
+}
+
+/* Whether the charge grows with the share. A limit counts all of a node that is held alone. */
+static inline bool shape_cap_follows_share(const Charge *charge, const MeterPart *part) {
+    return charge->is_pool || !part->is_alone;
+}
+
 /* How much of the term each task, or each thousandth of a total, takes towards the requirement. */
 static inline Quantity shape_cap_grain(const Part *part, const Requirement *requirement,
                                        const char *term) {

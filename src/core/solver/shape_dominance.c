@@ -78,6 +78,10 @@ const Quantity *shape_dominance_floors(const RequestPart *request, const ShapeFl
     if (!shape_derive_demands(plan))
         return NULL;
 
+    /* The caller reads the floors in the order of the total's terms. */
+    for (int d = 0; d < plan->root->draw_count; d++)
+        NG_ASSERT(plan->root->draws[d].total == &request->total.items[d].amounts);
+
     NodeList all = shape_all_nodes(&plan->lasting, sample);
     return cover(&plan->lasting, plan->copies, all);
 }

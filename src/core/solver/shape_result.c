@@ -126,8 +126,7 @@ static ShapePlacement record_placement(Plan *plan) {
 }
 
 void shape_discard(ShapePlacement *placement) {
-    if (placement->pieces)
-        ng_free(placement->pieces);
+    ng_free(placement->pieces);
     *placement = (ShapePlacement){0};
 }
 

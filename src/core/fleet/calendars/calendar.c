@@ -16,7 +16,7 @@ typedef struct CalendarDraft {
     Quantity *used;
 } CalendarDraft;
 
-static int compare_events(const void *a, const void *b) {
+static int compare_edges(const void *a, const void *b) {
     return NG_COMPARE(((const BookingEdge *)a)->at, ((const BookingEdge *)b)->at);
 }
 
@@ -45,20 +45,20 @@ static void add_step(CalendarDraft *draft, Instant at, uint8_t flags, const Quan
     draft->step_count++;
 }
 
-static void sweep(CalendarDraft *draft, const Booking *bookings, const BookingEdge *events,
-                  int event_count) {
+static void sweep(CalendarDraft *draft, const Booking *bookings, const BookingEdge *edges,
+                  int edge_count) {
     Quantity *used = NG_NEW(Quantity, draft->term_count);
     int reserved = 0, closed = 0;
 
-    for (int i = 0; i < event_count && events[i].at != INSTANT_MAX; i++) {
-        const Booking *booking = &bookings[events[i].booking];
-        reserved += events[i].sign * !booking->maintenance;
-        closed += events[i].sign * closes(booking);
+    for (int i = 0; i < edge_count && edges[i].at != INSTANT_MAX; i++) {
+        const Booking *booking = &bookings[edges[i].booking];
+        reserved += edges[i].sign * !booking->maintenance;
+        closed += edges[i].sign * closes(booking);
         for (int k = 0; k < booking->share_count && !closes(booking); k++)
             used[draft_term(draft, booking->share[k].term)] +=
-                events[i].sign * booking->share[k].amount;
-        if (i + 1 == event_count || events[i + 1].at != events[i].at)
-            add_step(draft, events[i].at,
+                edges[i].sign * booking->share[k].amount;
+        if (i + 1 == edge_count || edges[i + 1].at != edges[i].at)
+            add_step(draft, edges[i].at,
                      (reserved ? STEP_RESERVED : 0) | (closed ? STEP_CLOSED : 0), used);
     }
     ng_free(used);
@@ -133,31 +133,31 @@ static void add_turnaround_amounts(Bookings *parts, const Booking *bookings, int
 
 static void *build(const Booking *bookings, int count, size_t *size) {
     size_t most_steps = 2 * (size_t)count;
-    BookingEdge *events = ng_alloc(most_steps * sizeof(BookingEdge));
+    BookingEdge *edges = ng_alloc(most_steps * sizeof(BookingEdge));
     CalendarDraft draft = {0};
     bool ordered = true;
-    int event_count = 0;
+    int edge_count = 0;
 
     for (int i = 0; i < count; i++) {
         const Booking *booking = &bookings[i];
         ordered &= !i || bookings[i - 1].during.end <= booking->during.start;
-        events[event_count++] = (BookingEdge){booking->during.start, i, 1};
-        events[event_count++] = (BookingEdge){booking->during.end, i, -1};
+        edges[edge_count++] = (BookingEdge){booking->during.start, i, 1};
+        edges[edge_count++] = (BookingEdge){booking->during.end, i, -1};
         for (int k = 0; k < booking->share_count && !closes(booking); k++)
             draft_term(&draft, booking->share[k].term);
         draft.load_count += booking->cpus > 0;
         draft.hold_count += booking->hold_count;
     }
     if (!ordered)
-        qsort(events, most_steps, sizeof(BookingEdge), compare_events);
+        qsort(edges, most_steps, sizeof(BookingEdge), compare_edges);
 
     draft.at = ng_alloc(most_steps * sizeof(Instant));
     draft.flags = ng_alloc(most_steps);
     draft.used = ng_alloc(most_steps * (size_t)draft.term_count * sizeof(Quantity));
-    sweep(&draft, bookings, events, event_count);
+    sweep(&draft, bookings, edges, edge_count);
 
     void *bytes = serialize(&draft, bookings, count, size);
-    ng_free(events);
+    ng_free(edges);
     ng_free(draft.at);
     ng_free(draft.flags);
     ng_free(draft.terms);
@@ -165,8 +165,7 @@ static void *build(const Booking *bookings, int count, size_t *size) {
     return bytes;
 }
 
-/* A turnaround takes the same steps as further bookings would: one for its flags, others for
- * amounts. */
+/* Each turnaround is added as further bookings: one for its flags, and others for its amounts. */
 static void *build_with_turnaround(const Booking *bookings, int count, size_t *size) {
     CalendarDraft shared = {0};
     Bookings parts = {0};

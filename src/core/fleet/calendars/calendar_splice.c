@@ -11,7 +11,8 @@ static int flags_of(const Calendar *calendar, int step) {
     return step < 0 ? 0 : calendar->flags[step];
 }
 
-static bool covers_amounts(const Calendar *a, int step_a, const Calendar *b, int step_b) {
+/* Whether the two steps use the same amount of each term that `a` has. */
+static bool amounts_agree(const Calendar *a, int step_a, const Calendar *b, int step_b) {
     for (int i = 0; i < a->term_count; i++)
         if (calendar_used(a, step_a, i) != calendar_used(b, step_b, calendar_term(b, a->terms[i])))
             return false;
@@ -19,8 +20,8 @@ static bool covers_amounts(const Calendar *a, int step_a, const Calendar *b, int
 }
 
 static bool steps_equal(const Calendar *a, int step_a, const Calendar *b, int step_b) {
-    return flags_of(a, step_a) == flags_of(b, step_b) && covers_amounts(a, step_a, b, step_b) &&
-           covers_amounts(b, step_b, a, step_a);
+    return flags_of(a, step_a) == flags_of(b, step_b) && amounts_agree(a, step_a, b, step_b) &&
+           amounts_agree(b, step_b, a, step_a);
 }
 
 /* Adds the steps that are in force within the span, but none that repeats the one before it. */
