@@ -231,7 +231,8 @@ bool period_walk_next(PeriodWalk *walk) {
 void profile_add_excess(const UseProfile *profile, const Spans *windows, Spans *excess) {
     bool was_exceeded = false;
 
-    for (PeriodWalk walk = {profile, windows->items, windows->count}; period_walk_next(&walk);) {
+    for (PeriodWalk walk = {profile, windows->items, .window_count = windows->count};
+         period_walk_next(&walk);) {
         bool is_exceeded = profile_room(profile, walk.period) < 0;
 
         if (is_exceeded)

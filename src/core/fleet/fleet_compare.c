@@ -112,9 +112,8 @@ static void add_term(Facts *facts, const Fleet *fleet, Slot slot, Ref ref) {
     Codes values = fleet_values(fleet, ref, slot);
 
     NG_FOREACH (value, values.items, values.count)
-        add_fact(facts, (Fact){FACT_PROPERTY,
-                               (int)fleet_entry(fleet, *value)->kind,
-                               {name, fleet_entry(fleet, *value)->bytes}});
+        add_fact(facts, (Fact){FACT_PROPERTY, (int)fleet_entry(fleet, *value)->kind,
+                               .words = {name, fleet_entry(fleet, *value)->bytes}});
     add_number(facts, FACT_METRIC, name, column_number(fleet->arena, &term->metric, slot));
     add_number(facts, FACT_SCALE, name, column_number(fleet->arena, &term->scale, slot));
     if (devices)
@@ -144,9 +143,9 @@ static void list_facts(Facts *facts, const Fleet *fleet, Slot slot, Instant now)
     const FleetRoot *root = fleet->root;
     Capacity capacity = fleet_capacity(fleet, slot);
 
-    add_fact(facts, (Fact){FACT_NAME,
-                           mask_has(&fleet_block(fleet, slot / BLOCK_SLOTS)->available, slot),
-                           {fleet_name(fleet, slot)->bytes}});
+    add_fact(facts,
+             (Fact){FACT_NAME, mask_has(&fleet_block(fleet, slot / BLOCK_SLOTS)->available, slot),
+                    .words = {fleet_name(fleet, slot)->bytes}});
     NG_FOREACH (item, capacity.items, capacity.count)
         add_fact(facts, (Fact){FACT_CAPACITY, .words = {fleet_term_name(fleet, item->term)},
                                .amount = item->amount});

@@ -175,12 +175,12 @@ static Quantity most_supply(Supply supply, NodeList pool) {
 }
 
 int shape_caps_most(Plan *plan, const MeterPart *part, const Resources *least, NodeList list) {
-    return (int)most_supply((Supply){plan, part, least}, list);
+    return (int)most_supply((Supply){.plan = plan, .part = part, .least = least}, list);
 }
 
 bool shape_caps_supply(Plan *plan, const Copy *leaf, NodeList pool) {
     const CapLeaf *known = shape_cap_leaf(plan, leaf);
-    Supply supply = {plan, known->part, &known->least, leaf};
+    Supply supply = {.plan = plan, .part = known->part, .least = &known->least, .leaf = leaf};
 
     if (most_supply(supply, pool) < leaf->least)
         return false;

@@ -172,7 +172,7 @@ static void read_gpu_status(NodeReader *reader, Chars status, Chars gpus) {
     int count = 0;
 
     for (; count < DEVICES_MAX; count++) {
-        char start[16];
+        char start[32];
 
         snprintf(start, sizeof(start), "gpu[%d]=", count);
 
