@@ -6,6 +6,3 @@ SELECT EXISTS (SELECT FROM nodegroup.pick(:'request'::jsonb)) AS fits \gset
     \pset title 'No placement fits'
     SELECT step, nodes, detail FROM nodegroup.explain(:'request'::jsonb);
 \endif
-
-\pset title 'Bucket-heaps in shared memory'
-TABLE nodegroup.bucket_heaps;

@@ -1,4 +1,5 @@
 # Each guide's statements run in psql from an empty database, and print what the guide says.
+# They share one server, as a reader's would, so the roles that one creates are there for the next.
 #
 # A `text` block right after a `sql` block is that block's output, in which "..." stands for any text
 # within a line. A block without one may print anything but an error or a warning.
@@ -50,10 +51,7 @@ foreach my $guide (@guides) {
             unlike($output, qr/\b(?:ERROR|FATAL|WARNING):|^invalid command/m, "$name runs");
         }
     }
-    $server->safe_psql('postgres', <<'SQL');
-DROP DATABASE guide WITH (FORCE);
-SELECT format('DROP ROLE %I', rolname) FROM pg_roles WHERE oid >= 16384 \gexec
-SQL
+    $server->safe_psql('postgres', 'DROP DATABASE guide WITH (FORCE)');
 }
 
 done_testing();
