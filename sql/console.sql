@@ -27,7 +27,7 @@ SELECT (regexp_matches(report(), '<h3><span>(.*?)</span><small>(.*?)</small>', '
 SELECT (regexp_matches(report(ahead => '31 days'), '<b>(\w+)</b><br>([^<]*) free now', 'g')) AS charts;
 SELECT bar[1] AS node, bar[2] AS state, bar[3] AS place, bar[4] AS title, bar[5] AS label
 FROM regexp_matches(_report_node_rows('rack', '[2099-12-31 12:00, 2100-01-01 12:00)'),
-                    '<b>(\w+)</b>[^\n]*<i class="(\w+)" style="([^"]*)" title="([^&]*)[^>]*>([^<]*)', 'g') AS bar;
+                    '<b>(\w+)</b>[^\n]*<i class="(\w+)" style="([^"]*)" title="((?:&#9888;)?[^&]*)[^>]*>([^<]*)', 'g') AS bar;
 SELECT row[1] AS rack, regexp_replace(row[2], '<path class=|"|/>', '', 'g') AS layers
 FROM regexp_matches(_report_group_rows('rack', '[2099-12-31 12:00, 2100-01-01 12:00)'), '<b>([^<]*)</b></span><svg[^>]*>([^\n]*)</svg>', 'g') AS row;
 -- A calendar may be very short and very far ahead.

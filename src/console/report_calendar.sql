@@ -10,17 +10,26 @@ CREATE FUNCTION nodegroup._report_states() RETURNS text[] LANGUAGE sql IMMUTABLE
 RETURN '{unavailable,maintenance,exclusive,shared,cleaning}'::text[];
 COMMENT ON FUNCTION nodegroup._report_states() IS 'internal: the states that the report''s calendar draws';
 
+-- A job's reservation has no name, but its labels tell the job.
+CREATE FUNCTION nodegroup._report_label(reservation bigint, name text, labels jsonb, in_conflict boolean) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE
+RETURN CASE WHEN in_conflict THEN '&#9888; ' ELSE '' END
+       || nodegroup._html(coalesce(name, (labels ->> 'job') || ' (' || (labels ->> 'dag') || ')', '#' || reservation::text));
+COMMENT ON FUNCTION nodegroup._report_label(bigint, text, jsonb, boolean) IS 'internal: what the report calls a reservation, as HTML';
+
 -- A node's row has a bar for each stretch of columns with the same entries.
 CREATE FUNCTION nodegroup._report_node_rows(group_by text, shown tstzrange) RETURNS text
     LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH entries AS MATERIALIZED (
         SELECT node_id, first_column, end_column, layer, label, row_number() OVER (ORDER BY layer, starts, reservation) AS number,
-               concat_ws('&#10;', concat_ws(', ', label, nodegroup._html(r.owner), state),
+               concat_ws('&#10;', concat_ws(', ', label, nodegroup._html(r.owner), state, 'conflicts: ' || nodegroup._html(causes)),
                          to_char(starts, 'Dy FMDD Mon HH24:MI') || coalesce(to_char(ends, '" to "Dy FMDD Mon HH24:MI'), ' on'),
                          nodegroup._html(nodegroup._labels(r.request, r.choice)::text)) AS title
-        FROM nodegroup._report_entries(shown) LEFT JOIN nodegroup.reservations r ON r.id = reservation,
+        FROM nodegroup._report_entries(shown) LEFT JOIN nodegroup.reservations r ON r.id = reservation
+             LEFT JOIN (SELECT reservation, string_agg(DISTINCT cause, ', ' ORDER BY cause) AS causes
+                        FROM nodegroup.conflicts GROUP BY reservation) AS c USING (reservation),
              array_position(nodegroup._report_states(), state) AS layer,
-             nodegroup._html(coalesce(r.name, r.reason, '#' || reservation)) AS label
+             nodegroup._report_label(reservation, coalesce(r.name, r.reason), nodegroup._labels(r.request, r.choice), causes IS NOT NULL) AS label
     ), stretches AS (
         SELECT node_id, numbers, unnest(range_agg(int4range(x, x + 1))) AS columns
         FROM (SELECT node_id, x, array_agg(number ORDER BY number) AS numbers

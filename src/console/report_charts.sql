@@ -34,13 +34,16 @@ CREATE FUNCTION nodegroup._report_reservations(shown tstzrange) RETURNS text
         GROUP BY reservation
     )
     SELECT coalesce(string_agg(format(
-               '<div class="row"><span title="%1$s, %2$s"><b>%1$s</b> %2$s</span><p>%3$s</p><small>%4$s</small></div>',
-               nodegroup._html(coalesce(r.name, r.reason, '#' || r.id)), nodegroup._html(r.owner),
-               bars, nodes || CASE nodes WHEN 1 THEN ' node' ELSE ' nodes' END), E'\n' ORDER BY lower(times), r.id)
+               '<div class="row"><span title="%1$s, %2$s%5$s"><b>%1$s</b> %2$s</span><p>%3$s</p><small>%4$s</small></div>',
+               nodegroup._report_label(r.id, coalesce(r.name, r.reason), nodegroup._labels(r.request, r.choice), causes IS NOT NULL),
+               nodegroup._html(r.owner), bars, nodes || CASE nodes WHEN 1 THEN ' node' ELSE ' nodes' END,
+               ', conflicts: ' || nodegroup._html(causes)), E'\n' ORDER BY lower(times), r.id)
            || nodegroup._report_axis(shown), '<p class="note">Nothing is reserved in this time.</p>')
            || coalesce((SELECT format('<p class="note">The 24 largest of %s, by node-hours.</p>', count(*))
                         FROM visible HAVING count(*) > 24), '')
     FROM largest JOIN nodegroup.reservations r ON r.id = reservation, LATERAL (
+        SELECT string_agg(DISTINCT cause, ', ' ORDER BY cause) FROM nodegroup.conflicts c WHERE c.reservation = r.id
+    ) AS conflicting (causes), LATERAL (
         -- Occurrences too close to tell apart are drawn as one.
         SELECT string_agg(format('<i class="%s" style="left:%s%%;width:%s%%"></i>',
                                  CASE WHEN r.kind = 'maintenance' THEN r.kind
