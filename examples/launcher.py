@@ -22,18 +22,13 @@ from typing import Any, BinaryIO
 import psycopg
 from psycopg.rows import class_row
 
-# A job that is broken only because a limit or a pool was lowered may go on.
 RUNNING_JOBS = """
     WITH running AS MATERIALIZED (
         SELECT * FROM nodegroup.job_status
         WHERE state IN ('running', 'overdue', 'broken')
           AND dag = ANY (ARRAY(SELECT DISTINCT dag FROM nodegroup.jobs WHERE state = 'running')))
     SELECT j.id, s.dag, s.job, s.owner, s.hosts, s.reservation, s.attempt,
-           coalesce(s.labels, '{}') AS labels,
-           CASE s.state
-               WHEN 'broken' THEN (SELECT bool_and(c.cause IN ('limit', 'pool')) IS TRUE
-                                   FROM nodegroup.conflicts c WHERE c.reservation = s.reservation)
-               ELSE s.state = 'running' END AS may_run,
+           coalesce(s.labels, '{}') AS labels, s.state = 'running' AS may_run,
            (SELECT string_agg(DISTINCT gpu, ',')
             FROM nodegroup.allocations a, jsonb_object_keys(a.devices -> 'gpus') AS gpu
             WHERE a.reservation = s.reservation AND a.during @> now()
@@ -177,4 +172,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except psycopg.Error as error:
+        sys.exit(str(error))

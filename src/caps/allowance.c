@@ -106,14 +106,15 @@ static void count(Allowance *allowance, Caps *caps, Snapshot snapshot) {
 
 static List *heeded_caps(Caps *caps, int owner, const Applicant *applicant, bool is_idle) {
     const List *binding = caps_binding(caps, owner);
+    bool heeds_limits =
+        applicant->heeds == HEED_ALL_CAPS && (!is_idle || applicant->is_limited_when_idle);
     List *heeded = NIL;
     ListCell *cell;
 
     foreach (cell, binding) {
         Cap *cap = lfirst(cell);
 
-        if ((cap->is_pool || (applicant->heeds == HEED_ALL_CAPS && !is_idle)) &&
-            cap_counts(cap, applicant->is_preemptible))
+        if ((cap->is_pool || heeds_limits) && cap_counts(cap, applicant->is_preemptible))
             heeded = lappend(heeded, cap);
     }
     return heeded;

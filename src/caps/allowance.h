@@ -19,6 +19,7 @@ typedef struct Applicant {
     bool is_preemptible;    /* The choice that is asked about says this. */
     bool keeps_preemptible; /* The changed reservation says it instead. */
     CapsHeeded heeds;
+    bool is_limited_when_idle; /* Limits bind on an idle fleet too, with nothing used of them. */
 
     /*
      * A reservation that the scenario releases in order to change it, or zero. Then its owner is
@@ -44,7 +45,7 @@ typedef struct Allowance {
     List *kept_times;             /* A KeptTime for each of `caps` that has a bar on time. */
 } Allowance;
 
-/* Returns NULL if no cap binds. On an idle fleet only pools do. */
+/* Returns NULL if no cap binds. On an idle fleet only pools do, by default. */
 const Allowance *allowance_read(const Applicant *given, const Scenario *scenario, Snapshot snapshot,
                                 Instant now);
 

@@ -8,6 +8,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "pg/access_level.h"
 #include "pg/clock.h"
 #include "pg/extension.h"
 #include "pg/json_value.h"
@@ -180,7 +181,7 @@ static void check_may_read_bookings(void) {
         pg_class_aclcheck(extension_relation("allocations"), GetUserId(), ACL_SELECT);
 
     if (result != ACLCHECK_OK)
-        aclcheck_error(result, OBJECT_TABLE, "allocations");
+        access_level_refuse("allocations", "viewer");
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_cap_use);

@@ -1,6 +1,7 @@
 /* Whether a limit or a pool is what refuses a request, and which. */
 #include "explain/explain_report.h"
 
+#include "explain/explain.h"
 #include "placement/choice/metering.h"
 
 typedef struct ExcessSearch {
@@ -45,6 +46,12 @@ void explain_find_cap(Explanation *explanation) {
     question.applicant.heeds = HEED_POOLS;
     question.scenario.idle = explanation->impossible;
     explanation->excess = excess_without(question, HEED_NO_CAPS, &explanation->choice);
+}
+
+CapExcess explain_limit_excess(const Question *question) {
+    int choice = 0;
+
+    return caps_read() ? excess_without(*question, HEED_POOLS, &choice) : (CapExcess){0};
 }
 
 static void put_amount(ExplainRow *row, const char *key, const Quota *quota, Quantity amount) {

@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 #include "utils/rls.h"
 
+#include "pg/access_level.h"
 #include "pg/extension.h"
 #include "pg/result_row.h"
 #include "pg/run_as.h"
@@ -78,7 +79,7 @@ static void check_role(Datum consumer, const char *role) {
     Oid events = extension_relation("events");
 
     if (pg_class_aclcheck(events, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, "events");
+        access_level_refuse("events", "launcher");
     if (role && check_enable_rls(events, InvalidOid, true) == RLS_ENABLED &&
         strcmp(role, GetUserNameFromId(GetUserId(), false)) != 0)
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

@@ -6,6 +6,7 @@
 #include "utils/multirangetypes.h"
 #include "utils/snapmgr.h"
 
+#include "pg/access_level.h"
 #include "pg/clock.h"
 #include "pg/extension.h"
 #include "pg/json_value.h"
@@ -66,7 +67,7 @@ static void check_privilege(const char *table, AclMode mode) {
     AclResult result = pg_class_aclcheck(extension_relation(table), GetUserId(), mode);
 
     if (result != ACLCHECK_OK)
-        aclcheck_error(result, OBJECT_TABLE, table);
+        access_level_refuse(table, "admin");
 }
 
 PG_FUNCTION_INFO_V1(nodegroup_maintenance);

@@ -3,6 +3,7 @@ LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 10 AS 'MODULE_PATHNAME', 'work
 COMMENT ON FUNCTION nodegroup._blocked_jobs(text) IS 'The jobs of a DAG that cannot start until somebody sees to an ancestor';
 
 -- OFFSET has each DAG worked out once, and only if the query wants it.
+-- A job that is past a lowered limit or pool still has all that it booked, so it is not broken.
 CREATE VIEW nodegroup.job_status WITH (security_invoker) AS
 SELECT d.name AS dag, j.name AS job, d.owner, coalesce(derived.state, j.state) AS state,
        CASE derived.state
@@ -24,7 +25,8 @@ FROM nodegroup.dags d
      LEFT JOIN nodegroup.reservations r ON r.id = j.reservation
      LEFT JOIN LATERAL (
          SELECT string_agg(DISTINCT cause, ', ' ORDER BY cause) || ' on ' || nodegroup.hostlist_agg(node) AS reason
-         FROM nodegroup.conflicts c WHERE j.state = 'running' AND c.reservation = j.reservation) AS damaged ON true
+         FROM nodegroup.conflicts c WHERE j.state = 'running' AND c.reservation = j.reservation
+           AND c.cause NOT IN ('limit', 'pool')) AS damaged ON true
      CROSS JOIN LATERAL (SELECT CASE
          WHEN j.ancestor IS NOT NULL THEN 'blocked'
          WHEN j.state <> 'running' THEN NULL

@@ -28,6 +28,11 @@ run($admin, q{SELECT reserve('{"nodes": 2, "duration": "1 hour", "labels": {"ima
 start_loop('exit 1')->finish;
 is($errors, "The start of reservation 1 has failed.\n", 'a command that fails stops the loop');
 
+run($admin, q{SELECT grant_access('imager', 'booker')});
+start_loop('exit 0')->finish;
+like($errors, qr/\Apermission denied for function poll_events\n\z/, 'a level that is too low gets one line');
+run($admin, q{SELECT grant_access('imager', 'launcher')});
+
 my $loop = start_loop('print "@ARGV $ENV{OWNER} $ENV{LABELS}\n"');
 is(next_lines($loop, 1), qq{start 1 n1 n2 ana {"image": "\$(id); x"}\n}, 'the next run repeats it, and labels stay text');
 

@@ -111,8 +111,8 @@ run($admin, q{INSERT INTO limits (name, at_once) VALUES ('lowered', '{"gpus": 1}
 
 # The second of these starts only after a whole round has seen the limit.
 run($admin, q{SELECT add_job('e', 'one'), add_job('e', 'two', parents => '{one}')});
-eventually('a lowered limit breaks it', sub { states() eq 'one=succeeded train=broken two=succeeded' });
-ok(is_alive(pid_of('train')), 'but does not kill it');
+eventually('a lowered limit leaves it running', sub { states() eq 'one=succeeded train=running two=succeeded' });
+ok(is_alive(pid_of('train')), 'and it is not killed');
 run($admin, q{UPDATE devices SET available = false WHERE name = 'x'});
 eventually('a lost GPU does', sub { states() =~ /train=failed/ && !is_alive(pid_of('train')) });
 $launcher->kill_kill;

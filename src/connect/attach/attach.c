@@ -25,6 +25,7 @@
 #include "connect/attach/attach_run.h"
 #include "connect/attach/attach_source.h"
 #include "connect/attach/attach_triggers.h"
+#include "pg/access_level.h"
 #include "pg/extension.h"
 #include "pg/subtransaction.h"
 #include "pg/trigger_call.h"
@@ -72,7 +73,7 @@ static void check_may_write_nodes(void) {
 
     for (size_t i = 0; i < lengthof(modes); i++)
         if (pg_class_aclcheck(nodes, GetUserId(), modes[i]) != ACLCHECK_OK)
-            aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, "nodes");
+            access_level_refuse("nodes", "admin");
     if (check_enable_rls(nodes, InvalidOid, true) == RLS_ENABLED)
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("row security limits what you may write to \"nodes\""));

@@ -22,6 +22,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "pg/access_level.h"
 #include "pg/extension.h"
 #include "tables/nodes/node_tables.h"
 
@@ -207,7 +208,7 @@ bool tables_check_access(const Tables *tables, IndexTable source) {
     AclResult result = pg_class_aclcheck(table, GetUserId(), ACL_SELECT);
 
     if (result != ACLCHECK_OK)
-        aclcheck_error(result, OBJECT_TABLE, layouts[source].name);
+        access_level_refuse(layouts[source].name, "viewer");
     return check_enable_rls(table, InvalidOid, false) == RLS_ENABLED;
 }
 

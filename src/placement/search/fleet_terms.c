@@ -36,6 +36,10 @@ static NgError unknown_term(const Fleet *fleet, const char *name, TermKind kind,
         if (is_carried(fleet, term, kind))
             known = lappend(known, unconstify(char *, fleet_term_name(fleet, term)));
 
+    /* Without a key, a resource is named in a cap, and a limit may count nodes there too. */
+    if (kind == TERM_RESOURCE && !key)
+        known = lappend(known, "nodes");
+
     const char *closest = ng_closest_word(name, known);
     ng_fail(&error, NG_INVALID, "unknown %s \"%s\"%s", kind_nouns[kind],
             ng_excerpt(name, strlen(name)), key ? psprintf(" in request key \"%s\"", key) : "");

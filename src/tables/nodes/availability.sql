@@ -30,10 +30,15 @@ CREATE FUNCTION nodegroup._lock_hosts(nodes text) RETURNS bigint[]
     LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
-    wanted text[] COLLATE "C" := ARRAY(SELECT DISTINCT nodegroup._named_nodes(nodes));
+    wanted text[] COLLATE "C";
     ids bigint[];
     missing text;
 BEGIN
+    IF NOT has_any_column_privilege('nodegroup.nodes', 'UPDATE') THEN
+        RAISE insufficient_privilege USING MESSAGE = 'permission denied for table nodes',
+            HINT = 'That takes the access level "admin", which nodegroup.grant_access gives.';
+    END IF;
+    wanted := ARRAY(SELECT DISTINCT nodegroup._named_nodes(nodes));
     ids := nodegroup._lock_nodes(ARRAY(SELECT n.id FROM nodegroup.nodes n WHERE n.name = ANY (wanted)));
     IF cardinality(ids) < cardinality(wanted) THEN
         SELECT min(w.host) INTO missing FROM (

@@ -1,10 +1,10 @@
 #include "tables/nodes/node_sequence.h"
 
-#include "catalog/objectaddress.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 
+#include "pg/access_level.h"
 #include "tables/nodes/node_tables.h"
 
 static IdSequence node_ids = ID_SEQUENCE("nodes_id_seq");
@@ -24,6 +24,6 @@ Datum nodegroup_next_node_id(PG_FUNCTION_ARGS) {
 
     if (pg_class_aclcheck(nodes, GetUserId(), ACL_INSERT) != ACLCHECK_OK &&
         pg_attribute_aclcheck_all(nodes, GetUserId(), ACL_INSERT, ACLMASK_ANY) != ACLCHECK_OK)
-        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, "nodes");
+        access_level_refuse("nodes", "admin");
     PG_RETURN_INT64(sequence_next(&node_ids));
 }

@@ -172,6 +172,26 @@ bool job_search_run(JobSearch *search, const IdList *avoided) {
     return true;
 }
 
+/* Time alone brings a later start within `max_ahead`, and shortens a job that has an `end`. */
+static bool time_may_help(const Question *question, const Cap *cap) {
+    NG_FOREACH (choice, question->choices.choices, question->choices.count)
+        if (!choice->time.earliest || choice->time.start > question->now)
+            return true;
+    return cap->during.end != INSTANT_MAX;
+}
+
+/* Raises if a limit is what refuses the job on an idle fleet. Such a job waits for no nodes. */
+static void check_limits_alone(const Question *idle) {
+    CapExcess excess = explain_limit_excess(idle);
+
+    if (excess.cap)
+        ereport(
+            ERROR,
+            errcode(time_may_help(idle, excess.cap) ? ERRCODE_NG_LIMITED : ERRCODE_NG_IMPOSSIBLE),
+            errmsg("the request is past a limit, even if nothing else is booked: %s",
+                   cap_excess_text(&excess)));
+}
+
 void job_search_raise_refusal(JobSearch *search) {
     job_search_ask(search);
     if (search->answer.verdict == VERDICT_UNDECIDED)
@@ -180,7 +200,10 @@ void job_search_raise_refusal(JobSearch *search) {
     Question idle = search->question;
     idle.scenario.idle = true;
     idle.wanted = WANT_VERDICT;
-    if (!search->may_plan && place_request(&idle).verdict != VERDICT_NO_FIT)
+    idle.applicant.is_limited_when_idle = true;
+    if (place_request(&idle).verdict == VERDICT_NO_FIT)
+        check_limits_alone(&idle);
+    else if (!search->may_plan)
         ereport(ERROR, errcode(ERRCODE_NG_BUSY),
                 errmsg("it cannot start now, and the cycle has made as many plans as plan_depth "
                        "allows"),

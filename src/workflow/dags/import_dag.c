@@ -14,6 +14,7 @@
 #include "workflow/dags/job_request.h"
 #include "workflow/dags/job_rights.h"
 #include "workflow/dags/load_dag.h"
+#include "workflow/dags/taken_names.h"
 
 #define MAX_COLUMNS 11
 
@@ -176,7 +177,7 @@ Datum workflow_import_dag(PG_FUNCTION_ARGS) {
                 errmsg("the DAG file declares no jobs"),
                 errhint("Pass the text of the file as \"body\". add_dag makes an empty DAG."));
 
-    SqlQuery insert = {
+    static SqlQuery insert = {
         .text =
             "INSERT INTO nodegroup.dags (name, priority, owner, throttles) VALUES ($1, $2, $3, $4)",
         .types = {TEXTOID, INT8OID, TEXTOID, JSONBOID}};
@@ -189,10 +190,12 @@ Datum workflow_import_dag(PG_FUNCTION_ARGS) {
 
     JobManager manager = job_rights_for_new_dag(&owner);
     import.booker = manager.booker;
-    query_run_once(insert, (QueryRun){.values = (Datum[]){import.dag_name, Int64GetDatum(priority),
-                                                          owner ? CStringGetTextDatum(owner) : 0,
-                                                          throttles_of(&import.workflow)},
-                                      .nulls = owner ? "    " : "  n "});
+    query_run_adding(&insert,
+                     (QueryRun){.values = (Datum[]){import.dag_name, Int64GetDatum(priority),
+                                                    owner ? CStringGetTextDatum(owner) : 0,
+                                                    throttles_of(&import.workflow)},
+                                .nulls = owner ? "    " : "  n "},
+                     TextDatumGetCString(import.dag_name), NULL);
     insert_rows(&import, "jobs", job_columns, dag->job_count, write_job);
     insert_rows(&import, "dependencies", edge_columns, dag->edge_count, write_edge);
     run_as_end(manager.before);

@@ -5,6 +5,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
 
+#include "pg/access_level.h"
 #include "pg/extension.h"
 #include "reservation/write/ledger.h"
 #include "reservation/write/row_security.h"
@@ -56,8 +57,10 @@ JobManager job_rights_for_dag(const char *dag, const char *table, AclMode privil
         {TEXTOID, TEXTOID}};
     const char *owner;
 
-    if (may_use_table(GetUserId(), table, privilege) || !may_book())
+    if (may_use_table(GetUserId(), table, privilege))
         return (JobManager){run_as_begin(GetUserId(), 0)};
+    if (!may_book())
+        access_level_refuse(table, "booker");
     if (!find_owner(dag, false, &owner))
         job_rights_raise_missing(dag);
     if (!owner || !ledger_may_act_for(owner))
@@ -75,8 +78,10 @@ JobManager job_rights_for_dag(const char *dag, const char *table, AclMode privil
 }
 
 JobManager job_rights_for_new_dag(const char **owner) {
-    if (may_use_table(GetUserId(), "dags", ACL_INSERT) || !may_book())
+    if (may_use_table(GetUserId(), "dags", ACL_INSERT))
         return (JobManager){run_as_begin(GetUserId(), 0)};
+    if (!may_book())
+        access_level_refuse("dags", "booker");
 
     JobManager manager = {.booker = user_name()};
     *owner = *owner ? *owner : manager.booker;
@@ -100,7 +105,7 @@ RunAs job_rights_begin_cycle(void) {
     if (may_use_table(GetUserId(), "jobs", ACL_UPDATE))
         return run_as_begin(GetUserId(), 0);
     if (!job_rights_is_launcher())
-        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, "jobs");
+        access_level_refuse("jobs", "launcher");
     NG_FOREACH (table, tables, lengthof(tables))
         if (row_security_binds(GetUserId(), *table))
             ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

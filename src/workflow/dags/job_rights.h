@@ -16,7 +16,8 @@ typedef struct JobManager {
 
 /*
  * These go on as the tables' owner for a booker that lacks the privilege on the table, if the DAG
- * is its own. Any other user stays itself. The second fills in a booker's missing owner.
+ * is its own. A user with the privilege stays itself, and for any other they raise. The second
+ * fills in a booker's missing owner.
  */
 JobManager job_rights_for_dag(const char *dag, const char *table, AclMode privilege);
 JobManager job_rights_for_new_dag(const char **owner);

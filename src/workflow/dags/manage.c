@@ -5,12 +5,12 @@
 
 #include "workflow/dags/job_rights.h"
 #include "workflow/dags/job_tables.h"
+#include "workflow/dags/taken_names.h"
 
-/* The query's parameters are the call's arguments, with the text `last` at the place `last_at`. */
-static uint64 run_with_arguments(FunctionCallInfo fcinfo, SqlQuery *query, int last_at,
-                                 const char *last) {
-    Datum values[QUERY_MAX_PARAMETERS];
-    char nulls[QUERY_MAX_PARAMETERS];
+/* A query's parameters: the call's arguments, with the text `last` at the place `last_at`. */
+static QueryRun with_arguments(FunctionCallInfo fcinfo, int last_at, const char *last) {
+    Datum *values = NG_NEW(Datum, last_at + 1);
+    char *nulls = NG_NEW(char, last_at + 1);
 
     for (int i = 0; i < last_at; i++) {
         values[i] = PG_GETARG_DATUM(i);
@@ -18,7 +18,11 @@ static uint64 run_with_arguments(FunctionCallInfo fcinfo, SqlQuery *query, int l
     }
     values[last_at] = last ? CStringGetTextDatum(last) : 0;
     nulls[last_at] = last ? ' ' : 'n';
-    return query_run(query, (QueryRun){.values = values, .nulls = nulls}).count;
+    return (QueryRun){.values = values, .nulls = nulls};
+}
+
+static const char *text_argument(FunctionCallInfo fcinfo, int number) {
+    return PG_ARGISNULL(number) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(number));
 }
 
 /* Returns the first argument, which is the DAG. */
@@ -27,15 +31,14 @@ static const char *require_arguments(FunctionCallInfo fcinfo, int count, const c
         if (PG_ARGISNULL(i))
             ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
                     errmsg("%s must not be null", names));
-    return text_to_cstring(PG_GETARG_TEXT_PP(0));
+    return text_argument(fcinfo, 0);
 }
 
-/* The query may read the name of a mere booker from the parameter after the call's arguments. */
 static Datum manage(FunctionCallInfo fcinfo, const char *dag, const char *table, AclMode privilege,
                     SqlQuery *query) {
     JobManager manager = job_rights_for_dag(dag, table, privilege);
 
-    if (!run_with_arguments(fcinfo, query, PG_NARGS(), manager.booker))
+    if (!query_run(query, with_arguments(fcinfo, PG_NARGS(), NULL)).count)
         job_rights_raise_missing(dag);
     run_as_end(manager.before);
     PG_RETURN_VOID();
@@ -51,10 +54,10 @@ Datum workflow_add_dag(PG_FUNCTION_ARGS) {
         "INSERT INTO nodegroup.dags (name, priority, scheme, owner) VALUES"
         " ($1, coalesce($2, 0), nodegroup._check_scheme(coalesce($3, 'explicit_plus_dag')), $4)",
         {TEXTOID, INT8OID, TEXTOID, TEXTOID}};
-    const char *owner = PG_ARGISNULL(3) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(3));
+    const char *owner = text_argument(fcinfo, 3);
     JobManager manager = job_rights_for_new_dag(&owner);
 
-    run_with_arguments(fcinfo, &insert, 3, owner);
+    query_run_adding(&insert, with_arguments(fcinfo, 3, owner), text_argument(fcinfo, 0), NULL);
     run_as_end(manager.before);
     PG_RETURN_VOID();
 }
@@ -64,8 +67,14 @@ Datum workflow_add_job(PG_FUNCTION_ARGS) {
     static SqlQuery add = {"SELECT nodegroup._add_job($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
                            {TEXTOID, TEXTOID, INT8OID, JSONBOID, TEXTARRAYOID, TEXTOID, INT4OID,
                             JSONBOID, TEXTOID, TEXTOID}};
+    const char *dag = require_arguments(fcinfo, 2, "dag and name");
+    const char *name = text_argument(fcinfo, 1), *subdag = text_argument(fcinfo, 5);
+    JobManager manager = job_rights_for_dag(dag, "jobs", ACL_INSERT);
 
-    return manage(fcinfo, require_arguments(fcinfo, 2, "dag and name"), "jobs", ACL_INSERT, &add);
+    query_run_adding(&add, with_arguments(fcinfo, PG_NARGS(), manager.booker), dag,
+                     subdag ? psprintf("%s/%s", subdag, name) : name);
+    run_as_end(manager.before);
+    PG_RETURN_VOID();
 }
 
 PG_FUNCTION_INFO_V1(workflow_finish_job);
@@ -78,7 +87,7 @@ Datum workflow_finish_job(PG_FUNCTION_ARGS) {
         return manage(fcinfo, dag, "jobs", ACL_UPDATE, &finish);
 
     RunAs before = job_rights_begin_cycle();
-    run_with_arguments(fcinfo, &finish, PG_NARGS(), NULL);
+    query_run(&finish, with_arguments(fcinfo, PG_NARGS(), NULL));
     run_as_end(before);
     PG_RETURN_VOID();
 }
