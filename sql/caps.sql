@@ -126,6 +126,40 @@ SELECT amount(hours, 'cpus') FROM usage('(,)');
 UPDATE nodes SET capacity = capacity - 'cpus=8' WHERE name IN ('n2', 'n6');
 CALL reset();
 
+-- To come back to a node is to book it anew. What was used before that counts as it did.
+SELECT book('{"hosts": "n[1-2]", "per_node": "cpus=1", "exclusive": true}', 'a', 'ada');
+UPDATE nodes SET capacity = capacity + 'gpus=2' WHERE name = 'n1';
+UPDATE allocations SET during = tstzrange(now(), upper(during));
+SELECT node FROM replace_nodes(id('a'), 'n1');
+SELECT node FROM replace_nodes(id('a'), 'n2');
+SELECT amount(hours, 'gpus') AS before FROM usage((SELECT during FROM allocations ORDER BY during LIMIT 1));
+SELECT amount(hours, 'gpus') AS after FROM usage('[2100-01-01 00:00,2100-01-01 01:00)');
+UPDATE nodes SET capacity = capacity - 'gpus=2' WHERE name = 'n1';
+CALL reset();
+
+-- So it is with a group, though not when only the node within the group changes.
+SELECT book('{"hosts": "n1", "per_node": "cpus=1", "exclusive": ["rack"]}', 'a', 'ada');
+UPDATE nodes SET capacity = capacity + 'gpus=2' WHERE name = 'n2';
+INSERT INTO limits (name, at_once) VALUES ('few', '{"gpus": 1}');
+SELECT node FROM amend(id('a'), '{"hosts": "n2"}');
+SELECT node FROM amend(id('a'), '{"hosts": "n3"}');
+SELECT node FROM amend(id('a'), '{"hosts": "n1"}');
+DELETE FROM limits;
+SELECT node FROM amend(id('a'), '{"hosts": "n1"}');
+SELECT amount(hours, 'gpus') FROM usage('(,)');
+UPDATE nodes SET capacity = capacity - 'gpus=2' WHERE name = 'n2';
+CALL reset();
+
+-- A soft budget does not get back the hours of a booking that has begun.
+INSERT INTO limits (name, match, hours, soft) VALUES ('budget', '{"cluster": "cpu"}', '{"nodes": 100}', true);
+SELECT count(*) FROM (VALUES ('counted', 'n1'), ('elsewhere', 'n5')) v (name, host),
+    reserve(jsonb_build_object('hosts', host, 'duration', '1 day'), name);
+SELECT book('{"hosts": "n2"}', 'later', 'ada');
+SELECT count(*) FROM amend(id('counted'), '{"preemptible": true}');
+SELECT count(*) FROM unnest('{elsewhere,later}'::text[]) name, amend(id(name), '{"preemptible": true}');
+SELECT hours_used FROM limit_status;
+CALL reset();
+
 -- The past counts, and stays with its owner.
 INSERT INTO reservations (name, owner, during) VALUES ('old', 'ada', '[2020-01-01,2020-01-02)');
 INSERT INTO allocations (reservation, node, during, exclusive) VALUES (id('old'), 'n5', '[2020-01-01,2020-01-02)', true);
@@ -166,6 +200,34 @@ UPDATE reservations SET request = request || '{"hosts": "n[1-3,5-7]"}';
 UPDATE allocations SET during = '[2100-01-01 02:00,2100-01-01 04:00)' WHERE node <> 'n1';
 INSERT INTO limits (name, match, max_duration) VALUES ('short', '{"cluster": "cpu"}', '3 hours');
 SELECT node, lower(during) FROM replace_nodes(id('a'), 'n[1,5-6]') ORDER BY 1;
+CALL reset();
+
+-- It may keep its long time under one limit, and take more nodes for a short time under another.
+SELECT book('{"nodes": 3, "hosts": "n[1,7-8]", "duration": "4 hours"}', 'a', 'ada');
+UPDATE reservations SET request = request || '{"hosts": "n[1,3,5-8]"}';
+UPDATE allocations SET during = '[2100-01-01 02:00,2100-01-01 04:00)' WHERE node <> 'n1';
+INSERT INTO limits (name, match, max_duration) VALUES ('x', '{"rack": ["r1", "r2"]}', '3 hours'), ('y', '{"rack": ["r1", "r3"]}', '3 hours');
+SELECT node, lower(during) FROM replace_nodes(id('a'), 'n[1,7-8]') ORDER BY 1;
+CALL reset();
+
+-- Short vacancies may be too long together. If they cannot all lie outside the limit, the search cannot tell.
+SELECT book('{"nodes": 2, "hosts": "n[5-6]", "duration": "4 hours"}', 'a', 'ada');
+UPDATE allocations SET during = CASE node WHEN 'n5' THEN tstzrange(lower(during), '2100-01-01 02:00') ELSE tstzrange('2100-01-01 02:00', upper(during)) END;
+INSERT INTO limits (name, match, max_duration) VALUES ('short', '{"cluster": "cpu"}', '3 hours');
+UPDATE reservations SET request = request || '{"hosts": "n[1-2,5-7]"}';
+SELECT node, lower(during) FROM replace_nodes(id('a'), 'n[5-6]') ORDER BY 1;
+\echo :SQLSTATE
+UPDATE reservations SET request = request || '{"hosts": "n[1-2,5-8]"}';
+SELECT node, lower(during) FROM replace_nodes(id('a'), 'n[5-6]') ORDER BY 1;
+CALL reset();
+
+-- Occurrences that touch are judged one by one, in a new series and in an amended one alike.
+INSERT INTO limits (name, match, max_duration) VALUES ('short', '{"cluster": "cpu"}', '3 hours');
+SELECT book('{"hosts": "n1", "every": "2 hours", "until": "2100-01-01 06:00"}', 'new', 'ada'), book('{}', 'a', 'ada');
+SELECT node, during FROM amend(id('a'), '{"every": "2 hours", "until": "2100-01-01 06:00"}') ORDER BY 2;
+SELECT node, during FROM amend(id('new'), '{"every": null, "until": null, "time_zone": null, "duration": "6 hours"}');
+SELECT node, during FROM amend(id('a'), '{"every": null, "until": null, "time_zone": null, "duration": "6 hours"}');
+SELECT count(*) FROM conflicts;
 CALL reset();
 
 -- The time that has passed belongs to the length. So a second node comes from outside the limit, though little time is left.

@@ -128,8 +128,8 @@ static void read_change(Allowance *allowance, Caps *caps, const Applicant *appli
 
     use_reader_open(&reader, caps, snapshot, (Span){now, INSTANT_MAX});
     allowance->is_change = true;
-    allowance->forgoes_barred_nodes = applicant->forgoes_barred_nodes;
-    allowance->recurs = use_reader_owned(&reader, applicant->changed)->recurs;
+    allowance->joins_windows = applicant->joins_windows;
+    allowance->recurs = applicant->recurs;
     *held = use_reader_reservation(&reader, applicant->changed, allowance->owner);
     allowance->staying =
         use_reader_uses(&reader, &applicant->staying,
@@ -141,12 +141,20 @@ static void read_change(Allowance *allowance, Caps *caps, const Applicant *appli
                 &reader, &(UsedNode){.id = use->node}, use->reservation, now);
     use_reader_close(&reader);
 
-    foreach (cell, allowance->caps)
-        if (cap_may_bar(lfirst(cell)) && !cap_bars_nodes(lfirst(cell)))
-            allowance->kept_times =
-                lappend(allowance->kept_times,
-                        kept_time_read(caps, lfirst(cell), snapshot, applicant->changed,
-                                       allowance->owner, &allowance->staying));
+    uint32 forgone = applicant->forgone_bars;
+    foreach (cell, allowance->caps) {
+        if (!cap_may_bar(lfirst(cell)) || cap_bars_nodes(lfirst(cell)))
+            continue;
+
+        KeptTime *kept = kept_time_read(caps, lfirst(cell), snapshot, applicant->changed,
+                                        allowance->owner, &allowance->staying);
+        if (kept->is_barred) {
+            allowance->barred_count++;
+            kept->is_barred = !(forgone & 1);
+            forgone >>= 1;
+        }
+        allowance->kept_times = lappend(allowance->kept_times, kept);
+    }
 }
 
 const Allowance *allowance_read(const Applicant *given, const Scenario *scenario, Snapshot snapshot,

@@ -28,8 +28,14 @@ typedef struct Applicant {
      */
     int64 changed;
     Allocations staying;
-    /* It does not use again what it had past a bar on time, and is judged like a new booking. */
-    bool forgoes_barred_nodes;
+    bool recurs; /* It is a series once it has been changed. */
+
+    /*
+     * One bit for each limit whose bar on time it is past. Under a limit whose bit is set, it does
+     * not use again what it had, and is judged like a new booking.
+     */
+    uint32 forgone_bars;
+    bool joins_windows; /* Bars judge each window as if all others were on the same nodes. */
 } Applicant;
 
 typedef struct Allowance {
@@ -39,7 +45,8 @@ typedef struct Allowance {
     Supposed *supposed; /* NULL if the scenario changes no count. */
 
     /* The rest is about the reservation that is being changed, if there is one. */
-    bool is_change, recurs, forgoes_barred_nodes;
+    bool is_change, recurs, joins_windows;
+    int barred_count;       /* The limits whose bar on time it is past. */
     NodeUses held, staying; /* What it has, and what the search leaves alone. Both are sorted. */
     const Resources **capacities; /* For each node's first use in `held`, its former capacity. */
     List *kept_times;             /* A KeptTime for each of `caps` that has a bar on time. */

@@ -217,6 +217,33 @@ void cap_guard_admit(const Allocations *gained) {
     }
 }
 
+void cap_guard_refuse_refund(int64 reservation) {
+    Caps *caps = caps_read();
+    UseReader reader;
+    ListCell *cell;
+
+    if (!caps)
+        return;
+    use_reader_open(&reader, caps, GetActiveSnapshot(), (Span){INSTANT_MIN, clock_now()});
+    Allocations rows = use_reader_allocations(&reader, reservation);
+    NodeUses past = use_reader_uses(&reader, &rows, NULL);
+    List *claims = cap_claims_of(&reader, &past);
+    use_reader_close(&reader);
+    foreach (cell, claims) {
+        const CapClaim *claim = lfirst(cell);
+
+        if (claim->cap->soft && claim->quota && claim->quota->period != PERIOD_INSTANT &&
+            spans_cut_to(&claim->windows, span_overlap(tally_range(claim->quota, clock_now()),
+                                                       (Span){INSTANT_MIN, clock_now()}))
+                .count)
+            ereport(
+                ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("reservation %lld has spent hours of %s, so it cannot become preemptible",
+                       (long long)reservation, cap_title(claim->cap)),
+                errhint("Release it, and book the rest of its time as a preemptible reservation."));
+    }
+}
+
 bool cap_guard_try(bool (*write)(void *), void *state, CapAttempt *attempt) {
     attempt->outcome = CAPS_PASSED;
     attempt->excess = (CapExcess){0};

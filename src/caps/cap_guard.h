@@ -15,6 +15,9 @@
  */
 void cap_guard_admit(const Allocations *gained);
 
+/* Raises if a soft limit would give back hours that are spent, were the reservation preemptible. */
+void cap_guard_refuse_refund(int64 reservation);
+
 typedef enum CapOutcome {
     CAPS_PASSED,
     CAPS_CONTESTED, /* An open transaction has one of the locks. */

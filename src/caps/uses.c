@@ -399,6 +399,27 @@ NodeUses use_reader_reservation(UseReader *reader, int64 reservation, int owner)
     return own;
 }
 
+IdList nodes_new_to(int64 reservation, const Allocations *added, Snapshot snapshot, Instant now) {
+    UseReader reader;
+    IdList nodes = {0};
+
+    use_reader_open(&reader, NULL, snapshot, (Span){now, INSTANT_MAX});
+    Allocations rows = use_reader_allocations(&reader, reservation);
+    ALLOCATIONS_FOREACH (row, &rows)
+        row->past_owner = NULL; /* Who used a node does not matter here. */
+    NodeUses held = use_reader_uses(&reader, &rows, &(Owned){0});
+    NodeUses gained = use_reader_uses(&reader, added, &(Owned){0});
+    use_reader_close(&reader);
+    NG_FOREACH (use, gained.items, gained.count) {
+        size_t at = node_uses_find(&held, use->node);
+
+        if (at == held.count || held.items[at].node != use->node)
+            id_list_add(&nodes, use->node);
+    }
+    id_list_sort(&nodes);
+    return nodes;
+}
+
 typedef struct OwnersReading {
     UseReader *reader;
     KeyTable seen;

@@ -117,4 +117,8 @@ void use_reader_add_reached(UseReader *reader, const UsedNode *node, IdList *nod
  */
 NodeUses use_reader_owners(UseReader *reader, const IdList *owners);
 
+/* The nodes that the added rows use or hold, and that the reservation has at no time from now on.
+ */
+IdList nodes_new_to(int64 reservation, const Allocations *added, Snapshot snapshot, Instant now);
+
 #endif

@@ -6,10 +6,14 @@
 #include "executor/tuptable.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "pg/clock.h"
 #include "pg/extension.h"
+#include "pg/run_as.h"
 #include "types/resources_datum.h"
+#include "tables/booking_tables.h"
 
 static IdList ids_in(Datum array) {
     ArrayIterator items = array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
@@ -35,6 +39,8 @@ static void take_state(NodePast *past, TupleTableSlot *row, bool is_removed) {
     FormerCapacity former = {
         .until = DatumGetTimestampTz(values[PAST_UNTIL]),
         .reservations = nulls[PAST_RESERVATIONS] ? (IdList){0} : ids_in(values[PAST_RESERVATIONS]),
+        .returns =
+            nulls[PAST_RETURNS] ? 0 : PointerGetDatum(DatumGetArrayTypePCopy(values[PAST_RETURNS])),
         .capacity = resources_copy_from_datum(values[PAST_CAPACITY])};
     NG_PUSH(past->items, past->count, past->capacity, former);
     if (is_removed && !nulls[PAST_PROPERTIES])
@@ -57,9 +63,35 @@ NodePast node_past_read(Snapshot snapshot, int64 node_id, bool is_removed) {
     return past;
 }
 
+/* Whether the reservation had booked the node with that capacity, for a use that begins at `start`.
+ */
+static bool was_booked(const FormerCapacity *former, int64 reservation, Instant start) {
+    int place = (int)id_list_find(&former->reservations, reservation) + 1;
+    bool has_stayed;
+
+    if (place <= 0 || !former->returns)
+        return place > 0;
+
+    Datum returned = array_get_element(former->returns, 1, &place, -1, sizeof(TimestampTz),
+                                       FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &has_stayed);
+    return has_stayed || start < DatumGetTimestampTz(returned);
+}
+
 const Resources *node_past_capacity(const NodePast *past, int64 reservation, Instant start) {
     NG_FOREACH (former, past->items, reservation > 0 ? past->count : 0)
-        if (former->until > start || id_list_find(&former->reservations, reservation) >= 0)
+        if (former->until > start || was_booked(former, reservation, start))
             return &former->capacity;
     return NULL;
+}
+
+void node_past_note_return(int64 reservation, const IdList *nodes) {
+    static SqlQuery query = {
+        "UPDATE nodegroup._past_nodes SET returns[array_position(reservations, $1)] = $3"
+        " WHERE node_id = ANY ($2) AND $1 = ANY (reservations)"
+        " AND returns[array_position(reservations, $1)] IS NULL",
+        {INT8OID, INT8ARRAYOID, TIMESTAMPTZOID}};
+    Datum values[] = {Int64GetDatum(reservation), id_list_to_array(nodes),
+                      TimestampTzGetDatum(clock_now())};
+
+    query_run_as_owner(&query, (QueryRun){.values = values, .snapshot = GetLatestSnapshot()});
 }

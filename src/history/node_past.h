@@ -20,12 +20,15 @@ enum PastColumn {
     PAST_NAME,
     PAST_PROPERTIES,
     PAST_CAPACITY,
+    PAST_AVAILABLE,
+    PAST_RETURNS,
 };
 
 /* A capacity that a node has lost. */
 typedef struct FormerCapacity {
     Instant until;
     IdList reservations; /* Those that had booked the node for themselves alone, sorted. */
+    Datum returns;       /* The column of that name, or zero. */
     Resources capacity;
 } FormerCapacity;
 
@@ -43,5 +46,8 @@ NodePast node_past_read(Snapshot snapshot, int64 node_id, bool is_removed);
  * NULL stands for what it has now. So it does for a reservation that has no id yet.
  */
 const Resources *node_past_capacity(const NodePast *past, int64 reservation, Instant start);
+
+/* Notes that the reservation books these nodes anew, which it does not have at present. */
+void node_past_note_return(int64 reservation, const IdList *nodes);
 
 #endif

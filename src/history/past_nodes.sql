@@ -12,6 +12,7 @@ CREATE TABLE nodegroup._past_nodes (
     properties jsonb,
     capacity nodegroup.resources,
     available boolean,
+    returns timestamptz[],
     CONSTRAINT _past_nodes_pkey PRIMARY KEY (node_id, until)
 );
 CREATE INDEX _past_nodes_by_end ON nodegroup._past_nodes (until);
@@ -19,6 +20,7 @@ COMMENT ON TABLE nodegroup._past_nodes IS 'internal: the states of nodes that ha
 COMMENT ON COLUMN nodegroup._past_nodes.since IS 'NULL if the node is older than its history';
 COMMENT ON COLUMN nodegroup._past_nodes.is_removed IS 'the node is gone, and another may have its id';
 COMMENT ON COLUMN nodegroup._past_nodes.reservations IS 'if the capacity changed at its end, those that had the node to themselves then or later';
+COMMENT ON COLUMN nodegroup._past_nodes.returns IS 'by their places in reservations, when those that left the node first came back';
 SELECT pg_catalog.pg_extension_config_dump('nodegroup._past_nodes', '');
 
 CREATE FUNCTION nodegroup._keep_past() RETURNS trigger

@@ -114,4 +114,16 @@ for my $hand_over (q{UPDATE nodegroup.reservations SET owner = 'user0'}, q{SELEC
     }
 }
 
+# An alias and a limit are each sound, but the unit of the one takes the other past the largest amount.
+run($watcher, q{DELETE FROM nodegroup.reservations; INSERT INTO nodegroup.aliases (name, term, unit) VALUES ('pair', 'matlab', '2')});
+my @writes = (q{UPDATE nodegroup.aliases SET unit = '1000' WHERE name = 'pair'}, q{INSERT INTO nodegroup.limits (name, hours) VALUES ('vast', '{"pair": 1e17}')});
+for my $order ([@writes], [ reverse @writes ]) {
+    run($first, "BEGIN; $order->[0]");
+    send_sql($other, $order->[1]);
+    await_waiter($server);
+    run($first, 'COMMIT');
+    like(error_of($other, ''), qr/more than 10\^18 hours/, sprintf('%.30s waits for %.30s, and is refused', reverse @$order));
+    run($watcher, q{DELETE FROM nodegroup.limits WHERE name = 'vast'; UPDATE nodegroup.aliases SET unit = '2' WHERE name = 'pair'});
+}
+
 done_testing();

@@ -12,7 +12,7 @@ static Spans whole_occurrences(const Metering *metering, const Cap *cap, const S
     if (!kept || allowance->recurs)
         return *windows;
     spans_add_all(&joined, &kept->lasting);
-    spans_add_all(&joined, windows);
+    spans_add_all(&joined, allowance->joins_windows ? &metering->windows : windows);
     spans_merge(&joined);
     NG_FOREACH (window, windows->items, windows->count)
         spans_add(&whole, *spans_ending_after(&joined, window->start));
@@ -22,7 +22,7 @@ static Spans whole_occurrences(const Metering *metering, const Cap *cap, const S
 void metering_find_bars(const Metering *metering, MeteredCap *metered) {
     const Allowance *allowance = metering->search->allowance;
     const KeptTime *kept = allowance_kept_time(allowance, metered->cap);
-    bool keeps_nodes = kept && kept->is_barred && !allowance->forgoes_barred_nodes;
+    bool keeps_nodes = kept && kept->is_barred;
 
     metered->bars_all = !keeps_nodes;
     for (int i = 0; i < list_length(metering->timetables); i++) {

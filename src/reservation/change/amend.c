@@ -9,6 +9,7 @@
 #include "placement/choice/plain.h"
 #include "placement/preempt.h"
 #include "explain/explain.h"
+#include "caps/cap_guard.h"
 #include "events/record.h"
 #include "reservation/change/amend_rows.h"
 #include "reservation/outrank.h"
@@ -28,6 +29,7 @@ typedef struct AmendCall {
 
     /* The rest describes the last decision. */
     Amendment amendment;
+    Reservation amended;
     Spans windows;
     AmendAnswer answer;
 } AmendCall;
@@ -117,6 +119,14 @@ static void displace(AmendCall *call, Instant since, BookingChange *change) {
     amendment->preemption = NULL;
 }
 
+/* Longer occurrences of a series may be past a limit, even within the time that it has already. */
+static bool may_become_too_long(const AmendCall *call) {
+    const RequestTime *before = &call->reservation.series;
+
+    return before->recurs && !call->amendment.has_begun && caps_read() &&
+           call->windows.items->end - call->windows.items->start > before->duration;
+}
+
 /* Where the nodes cannot change, there is nothing to search for, and the guard decides. */
 static bool decide_heeding(AmendCall *call, CapsHeeded heeds, const IdList *avoided,
                            BookingChange *change) {
@@ -129,7 +139,14 @@ static bool decide_heeding(AmendCall *call, CapsHeeded heeds, const IdList *avoi
     change->pooled = amendment->names[KEY_POOLED] ? &amendment->request.shape.pooled : NULL;
     change->sets_grace = amendment->names[KEY_PREEMPTIBLE];
     change->grace = amendment->request.shape.grace;
+    if (change->sets_grace && change->grace)
+        cap_guard_refuse_refund(call->reservation.id);
     call->answer.verdict = amendment->request.time.earliest ? find_start(amendment) : VERDICT_FITS;
+    call->amended = call->reservation;
+    call->amended.request = amendment->document;
+    call->amended.choice = 0;
+    call->amended.series = amendment->request.time;
+    change->amended = &call->amended;
     if (call->answer.verdict != VERDICT_FITS || !(amendment->reshapes || amendment->retimes))
         return call->answer.verdict == VERDICT_FITS;
 
@@ -144,6 +161,8 @@ static bool decide_heeding(AmendCall *call, CapsHeeded heeds, const IdList *avoi
     bool preempts = amendment->request.shape.preempts;
     bool changes_all = amendment->reshapes || amendment->moves;
     Spans gained = changes_all ? call->windows : spans_without(&call->windows, &held);
+    if (!gained.count && may_become_too_long(call))
+        gained = call->windows;
     bool searches = gained.count && (changes_all || !amendment->has_begun || preempts);
     if (searches) {
         call->answer = amend_search(amendment, &call->windows, avoided);
@@ -239,10 +258,7 @@ Datum nodegroup_amend(PG_FUNCTION_ARGS) {
                              INSTANT_MAX))
         refuse(&call);
 
-    reservation->request = call.amendment.document;
-    reservation->choice = 0;
-    reservation->series = call.amendment.request.time;
-    ledger_update_request(reservation);
+    *reservation = call.amended;
     check_leaving_nodes(&call.amendment, reservation->id);
     events_end(scope, "amend", reservation->id);
     holdings_put_rows(fcinfo, reservation, &call.amendment.request.shape);

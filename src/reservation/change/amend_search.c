@@ -318,6 +318,7 @@ static Question question_for(const Amendment *amendment, Request request) {
     Question question = holdings_question(&amendment->rows, request);
 
     question.applicant.heeds = amendment->heeds;
+    question.applicant.recurs = amendment->request.time.recurs;
     question.applicant.keeps_preemptible = !amendment->names[KEY_PREEMPTIBLE];
     question.choices.choices->shape.grace = amendment->request.shape.grace;
     question.choices.choices->shape.preempts = amendment->request.shape.preempts;

@@ -15,17 +15,24 @@
 #include "reservation/change/repair_shape.h"
 #include "reservation/write/row_security.h"
 
+/* A repair tries both ways with each of so many limits whose bar on time it is past. */
+#define MAX_FORGONE_BARS 4
+
 typedef struct Repair {
     Reservation reservation;
     const RequestPart *shape; /* NULL if the reservation has no request. */
     Unwanted unwanted;
     CapsHeeded heeds;
-    bool forgoes_barred_nodes;
+    uint32 forgone_bars; /* This and the next are as in Applicant. */
+    bool joins_windows;
+    Booker booker;
+    bool must_succeed;
 
     /* The rest describes the last decision. */
     Damage damage;
     Verdict verdict;
     bool impossible;
+    bool is_unproven; /* If a limit refuses it, another choice of nodes might still pass. */
 } Repair;
 
 typedef struct RepairTactic {
@@ -44,9 +51,11 @@ typedef struct RepairTactic {
 typedef struct RepairSearch {
     const Repair *repair;
     RepairTactic tactic;
-    Holdings holdings; /* The lost ones, and those that are pinned. */
-    Spans any, all;    /* When any of the lost ones must be replaced, and when all must. */
-    bool has_leaving;  /* A node that is not lost ends before the last lost one. */
+    Holdings holdings;  /* The lost ones, and those that are pinned. */
+    Spans any, all;     /* When any of the lost ones must be replaced, and when all must. */
+    bool has_leaving;   /* A node that is not lost ends before the last lost one. */
+    bool has_time_bars; /* A limit with a bar on time binds it. */
+    int barred_count;   /* As in Allowance. */
     IdList closed;
     RepairShape shape;
     Verdict verdict;
@@ -111,6 +120,8 @@ static void search_fleet(Search *search, void *state) {
     }
     attempt->shape = repair_shape(search->shape, &attempt->holdings, attempt->tactic.lenient);
     search->shape = &attempt->shape.shape;
+    attempt->has_time_bars = search->allowance && search->allowance->kept_times;
+    attempt->barred_count = search->allowance ? search->allowance->barred_count : 0;
 
     /* Each part tests its own share in its own windows. Shares that the solver sizes cannot. */
     bool has_fixed_shares = !attempt->tactic.lenient && !attempt->shape.shares_nodes;
@@ -174,7 +185,9 @@ static RepairSearch search_repair(const Repair *repair, RepairTactic tactic,
     question.scenario.closed = attempt.closed;
     question.scenario.idle = tactic.idle;
     question.applicant.heeds = repair->heeds;
-    question.applicant.forgoes_barred_nodes = repair->forgoes_barred_nodes;
+    question.applicant.recurs = repair->reservation.series.recurs;
+    question.applicant.forgone_bars = repair->forgone_bars;
+    question.applicant.joins_windows = repair->joins_windows;
     question.applicant.staying = staying_rows(&attempt);
     question.wanted = tactic.idle ? WANT_VERDICT : WANT_PLACEMENT;
     place_with_search(&question, 0, search_fleet, &attempt);
@@ -207,22 +220,46 @@ static RepairSearch find_replacements(const Repair *repair, const IdList *avoide
     return attempt;
 }
 
+/* Whether each vacancy lasts from its start to the end of them all, so the long contain the short.
+ */
+static bool has_nested_vacancies(const RepairSearch *attempt) {
+    NG_FOREACH (holding, attempt->holdings.items, attempt->holdings.count)
+        if (holding->lost &&
+            (holding->windows.count > 1 ||
+             holding_last_end(holding) < attempt->any.items[attempt->any.count - 1].end))
+            return false;
+    return true;
+}
+
 /*
- * What is past a bar on time either keeps no more of the limit's nodes than it has, or takes them
- * only for vacancies that are short enough. If limits are in the way of both, the last search
- * ignores them, so that the guard says which.
+ * Under each limit whose bar on time it is past, a reservation either keeps no more of the limit's
+ * nodes than it has, or takes them only for vacancies that are short enough. If limits are in the
+ * way of every combination, the last search ignores them, so that the guard says which.
+ *
+ * The search judges each vacancy by itself, while the guard joins those that continue one another.
+ * So where they differ, the guard may refuse what was found. And unless they are nested, one limit
+ * may need both ways at once.
  */
 static RepairSearch find_within_caps(Repair *repair, const IdList *avoided) {
     repair->heeds = HEED_ALL_CAPS;
-    repair->forgoes_barred_nodes = false;
+    repair->forgone_bars = 0;
 
     RepairSearch attempt = find_replacements(repair, avoided);
+    const Damage *damage = &repair->damage;
+    int barred = attempt.barred_count;
+    bool differ = attempt.has_time_bars && (damage->losses.end - damage->losses.start > 1 ||
+                                            spans_without(&attempt.any, &attempt.all).count);
+
+    repair->is_unproven = differ;
     if (attempt.verdict != VERDICT_NO_FIT || avoided->count || !caps_read())
         return attempt;
-    repair->forgoes_barred_nodes = true;
-    attempt = find_replacements(repair, avoided);
-    if (attempt.verdict != VERDICT_NO_FIT)
-        return attempt;
+    while (++repair->forgone_bars < 1U << Min(barred, MAX_FORGONE_BARS)) {
+        attempt = find_replacements(repair, avoided);
+        if (attempt.verdict != VERDICT_NO_FIT)
+            return attempt;
+    }
+    repair->is_unproven =
+        differ && barred && (barred > MAX_FORGONE_BARS || !has_nested_vacancies(&attempt));
     repair->heeds = HEED_POOLS;
     return find_replacements(repair, avoided);
 }
@@ -250,12 +287,15 @@ static bool decide(void *state, const IdList *avoided, BookingChange *change) {
 
     repair->damage = damage_of(&repair->reservation, &repair->unwanted);
     repair->verdict = VERDICT_FITS;
+    repair->is_unproven = false;
     if (!repair->damage.lost.count)
         return repair->damage.mended.count && list_mended(&repair->damage, avoided, change);
     holdings_check_shape(&repair->damage.rows, repair->shape);
 
     RepairSearch attempt = find_within_caps(repair, avoided);
     repair->verdict = attempt.verdict;
+    repair->booker.only_tries =
+        !repair->must_succeed || repair->is_unproven || repair->joins_windows;
     if (attempt.verdict == VERDICT_NO_FIT && !avoided->count)
         repair->impossible = search_repair(repair, if_idle, avoided).verdict == VERDICT_NO_FIT;
     *change = attempt.change;
@@ -274,6 +314,15 @@ static __attribute__((noreturn)) void refuse(const Repair *repair) {
                     repair->impossible
                         ? ""
                         : "It can be repaired once nodes are freed or back in service. "));
+}
+
+static __attribute__((noreturn)) void raise_unproven(const Repair *repair) {
+    ereport(ERROR, errcode(ERRCODE_NG_UNDECIDED),
+            errmsg("the search cannot tell whether limits allow reservation %lld to be repaired",
+                   (long long)repair->reservation.id),
+            errdetail("Its nodes must be replaced at different times, and max_duration or "
+                      "max_ahead binds it."),
+            errhint("Replace them one at a time, with nodegroup.replace_nodes."));
 }
 
 static Repair begin_repair(FunctionCallInfo fcinfo, const char *function) {
@@ -297,15 +346,22 @@ static Repair begin_repair(FunctionCallInfo fcinfo, const char *function) {
 static Datum run_repair(FunctionCallInfo fcinfo, Repair *repair, bool must_succeed) {
     EventScope scope = events_begin();
 
-    Booker booker = {.reservation = &repair->reservation,
-                     .decide = decide,
-                     .state = repair,
-                     .chooses_nodes = true,
-                     .only_tries = !must_succeed};
-    bool is_written = booking_run(&booker);
+    repair->must_succeed = must_succeed;
+    repair->booker = (Booker){.reservation = &repair->reservation,
+                              .decide = decide,
+                              .state = repair,
+                              .chooses_nodes = true,
+                              .only_tries = !must_succeed};
+    bool is_written = booking_run(&repair->booker);
     if (!is_written && repair->reservation.runs_job && repair->verdict == VERDICT_NO_FIT &&
         !repair->impossible)
-        is_written = outrank_booking_run(&booker, repair->reservation.during.end);
+        is_written = outrank_booking_run(&repair->booker, repair->reservation.during.end);
+    if (!is_written && repair->verdict == VERDICT_FITS && repair->is_unproven) {
+        repair->joins_windows = true;
+        is_written = booking_run(&repair->booker);
+        if (!is_written)
+            raise_unproven(repair);
+    }
     if (!is_written && repair->verdict == VERDICT_FITS && repair->damage.lost.count)
         repair->verdict = VERDICT_NO_FIT; /* A limit has refused it. */
     events_end(scope, "repair", repair->reservation.id);

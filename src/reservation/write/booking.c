@@ -12,6 +12,7 @@
 #include "index/claim_reader.h"
 #include "index/copies/intents.h"
 #include "caps/cap_guard.h"
+#include "caps/uses.h"
 #include "reservation/write/displace.h"
 #include "reservation/write/guard.h"
 #include "reservation/write/node_locks.h"
@@ -31,6 +32,7 @@ typedef struct BookingRound {
     BookingChange change;
     Allocations claimed; /* The rows whose nodes must be locked. */
     bool splits;         /* Some are the far ends of rows that are cut in two. */
+    IdList new_nodes;    /* Those that a reservation which exists did not have before. */
     LockAttempt locks;
     ItemPointerData busy_row; /* If valid, an allocation of ours that is locked. */
     int64 busy_victim;        /* If not zero, a victim that is locked. */
@@ -97,6 +99,10 @@ static void list_claimed(BookingRound *round) {
     if (change->added.count)
         claim_reader_set_turnarounds(GetActiveSnapshot(), &change->added);
     claim_all(round, change->added);
+    round->new_nodes =
+        reservation && !round->creates_reservation && change->added.count
+            ? nodes_new_to(reservation, &change->added, GetActiveSnapshot(), clock_now())
+            : (IdList){0};
     foreach (cell, change->wholes)
         claim_all(round, ((WholeBooking *)lfirst(cell))->rows);
     check_not_outstaying(round->booker->reservation, &round->claimed);
@@ -136,6 +142,8 @@ static bool write_rows(void *state) {
         ledger_update_pooled(reservation->id, change->pooled);
     if (change->sets_grace)
         ledger_update_grace(reservation->id, change->grace);
+    if (change->amended)
+        ledger_update_request(change->amended);
     if (change->victims.count) {
         round->outcome = displace_try(&change->victims, &round->busy_victim);
         if (round->outcome != LOCKS_TAKEN)
@@ -168,6 +176,8 @@ static bool write_rows(void *state) {
         ledger_close_past(reservation->id, clock_now(), change->past_owner);
     if (change->prolonged.count)
         ledger_prolong(reservation->id, &change->prolonged);
+    if (round->new_nodes.count)
+        node_past_note_return(reservation->id, &round->new_nodes);
     if (change->added.count)
         ledger_insert_allocations(reservation->id, &change->added);
     /* In replica mode no trigger has called the guard. */

@@ -20,7 +20,8 @@ typedef struct BookingChange {
     /* The rows are cut at the present, and what has passed is noted as this owner's. */
     const char *past_owner;
     const char *new_owner;
-    const Resources *pooled; /* What it takes of the pools from now on. */
+    const Resources *pooled;    /* What it takes of the pools from now on. */
+    const Reservation *amended; /* Its request and series, by which the guard judges the rows. */
     bool sets_grace;
     const int64 *grace; /* As in RequestPart, from now on. */
     Victims victims;    /* These other reservations end first. */

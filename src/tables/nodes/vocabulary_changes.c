@@ -150,7 +150,8 @@ static void rewrite_nodes(const char *name, const char *term) {
  * are taken in the order in which those writers take theirs.
  */
 static void follow_name(const char *name, const char *term) {
-    static const char *const tables[] = {"nodes", "metrics", "reservations", "allocations"};
+    static const char *const tables[] = {"nodes",       "metrics", "reservations",
+                                         "allocations", "limits",  "pools"};
 
     for (size_t i = 0; i < lengthof(tables); i++)
         LockRelationOid(extension_relation(tables[i]), ShareRowExclusiveLock);
