@@ -8,11 +8,26 @@ typedef struct CaughtAction {
     void *argument;
 } CaughtAction;
 
+/*
+ * A server with assertions aborts when a deferred trigger rolls back a child of the transaction
+ * that COMMIT is ending, even in PL/pgSQL. It allows that for a grandchild.
+ */
+static bool needs_parent(void) {
+#ifdef USE_ASSERT_CHECKING
+    return !IsSubTransaction();
+#else
+    return false;
+#endif
+}
+
 static bool run(bool (*action)(void *), void *argument, ErrorData **error) {
     MemoryContext context = CurrentMemoryContext;
     ResourceOwner owner = CurrentResourceOwner;
+    bool has_parent = needs_parent();
     volatile bool kept = false;
 
+    if (has_parent)
+        BeginInternalSubTransaction(NULL);
     BeginInternalSubTransaction(NULL);
     MemoryContextSwitchTo(context);
     PG_TRY();
@@ -31,6 +46,8 @@ static bool run(bool (*action)(void *), void *argument, ErrorData **error) {
     PG_END_TRY();
     if (!kept)
         RollbackAndReleaseCurrentSubTransaction();
+    if (has_parent)
+        ReleaseCurrentSubTransaction();
     MemoryContextSwitchTo(context);
     CurrentResourceOwner = owner;
     return kept;
