@@ -45,17 +45,16 @@ static bool is_limited(const Explanation *explanation) {
 /* How each kind of refusal reads in explain, and in an error. */
 typedef struct RefusalKind {
     const char *verdict, *headline;
-    int code;
 } RefusalKind;
 
 static RefusalKind kind_of(const Explanation *explanation) {
     if (explanation->impossible)
-        return (RefusalKind){"impossible", "the request can never fit", ERRCODE_NG_IMPOSSIBLE};
+        return (RefusalKind){"impossible", "the request can never fit"};
     if (is_limited(explanation))
-        return (RefusalKind){"limited", "the request is past a limit", ERRCODE_NG_LIMITED};
+        return (RefusalKind){"limited", "the request is past a limit"};
     if (explanation->excess.cap)
-        return (RefusalKind){"busy", "a pool has too little left for the request", ERRCODE_NG_BUSY};
-    return (RefusalKind){"busy", "the nodes for the request are busy", ERRCODE_NG_BUSY};
+        return (RefusalKind){"busy", "a pool has too little left for the request"};
+    return (RefusalKind){"busy", "the nodes for the request are busy"};
 }
 
 /* Returns a phrase that says why the request does not fit. */
@@ -130,7 +129,10 @@ void explain_raise_refusal(const Question *question) {
     initStringInfo(&hint);
     if (found)
         add_sentence(&hint, "", advice);
-    ereport(ERROR, errcode(kind_of(&explanation).code),
+    ereport(ERROR,
+            errcode(explanation.impossible     ? ERRCODE_NG_IMPOSSIBLE
+                    : is_limited(&explanation) ? ERRCODE_NG_LIMITED
+                                               : ERRCODE_NG_BUSY),
             errmsg("%s: %s", kind_of(&explanation).headline, cause(&explanation)),
             detail.len ? errdetail("%s", detail.data) : 0,
             errhint("%s%s%s", hint.data, found ? " " : "", next_step(&explanation)));

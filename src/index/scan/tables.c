@@ -238,6 +238,7 @@ static bool sees_catalog_rows(Oid catalog_id, const CatalogRow *catalog_rows, in
 
 bool tables_match_snapshot(const Tables *tables, Snapshot snapshot) {
     bool matches =
+        tables->captured &&
         sees_catalog_rows(RelationRelationId, tables->catalog_rows, TABLE_COUNT, snapshot) &&
         sees_catalog_rows(TriggerRelationId, &tables->catalog_rows[TABLE_COUNT],
                           CATALOG_ROW_COUNT - TABLE_COUNT, snapshot);

@@ -73,7 +73,7 @@ bool tables_check_access(const Tables *tables, IndexTable source);
 
 /*
  * Whether the snapshot sees the very catalog rows that the identity came from. If not, either it
- * is older than they are, or an invalidation is still on its way.
+ * is older than they are, an invalidation is still on its way, or a capture trigger is missing.
  */
 bool tables_match_snapshot(const Tables *tables, Snapshot snapshot);
 

@@ -322,7 +322,7 @@ static __attribute__((noreturn)) void raise_unproven(const Repair *repair) {
                    (long long)repair->reservation.id),
             errdetail("Its nodes must be replaced at different times, and max_duration or "
                       "max_ahead binds it."),
-            errhint("Replace them one at a time, with nodegroup.replace_nodes."));
+            errhint("Ask an admin to raise that limit, and repair it again."));
 }
 
 static Repair begin_repair(FunctionCallInfo fcinfo, const char *function) {

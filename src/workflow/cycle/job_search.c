@@ -189,7 +189,8 @@ static void check_limits_alone(const Question *idle) {
             ERROR,
             errcode(time_may_help(idle, excess.cap) ? ERRCODE_NG_LIMITED : ERRCODE_NG_IMPOSSIBLE),
             errmsg("the request is past a limit, even if nothing else is booked: %s",
-                   cap_excess_text(&excess)));
+                   cap_excess_text(&excess)),
+            errhint("Ask for less, or have an admin raise the limit."));
 }
 
 void job_search_raise_refusal(JobSearch *search) {
