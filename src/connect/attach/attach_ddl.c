@@ -108,13 +108,21 @@ static void renew_triggers(Relation source, const AttachWatch *watch, Jsonb *old
         attach_note_view(watch->number);
 }
 
-static void follow_command(Relation source, Jsonb *stored, Node *command, Oid altered,
-                           bool is_source) {
-    Oid id = RelationGetRelid(source);
-    const AttachMapping *mapping = attach_mapping_try_parse(stored, &(NgError){0});
+/*
+ * Following a command locks all of the source's tables, which can deadlock with a command on
+ * another of them. A restore runs such commands in parallel. It turns check_function_bodies off,
+ * and brings the triggers of new tables itself.
+ */
+static bool must_follow(const Node *command, Oid source) {
+    return IsA(command, RenameStmt) || IsA(command, AlterObjectSchemaStmt) ||
+           IsA(command, ViewStmt) ||
+           (get_rel_relkind(source) == RELKIND_VIEW && check_function_bodies);
+}
 
-    if (mapping && is_source && IsA(command, AlterTableStmt))
-        refuse_drops((AlterTableStmt *)command, id, mapping);
+static void follow_command(Relation source, Jsonb *stored, const AttachMapping *mapping,
+                           Node *command, Oid altered, bool is_source) {
+    Oid id = RelationGetRelid(source);
+
     if (mapping && IsA(command, RenameStmt)) {
         Jsonb *document = after_renaming(mapping, (RenameStmt *)command, altered, is_source);
         mapping = attach_mapping_parse(document);
@@ -130,27 +138,32 @@ static void follow_command(Relation source, Jsonb *stored, Node *command, Oid al
     if (!mapping || !attach_mapping_bind(mapping, source, &(NgError){0}))
         return;
 
-    /* A restore, which turns check_function_bodies off, brings the triggers of new tables itself.
-     */
     const AttachWatch *watch = attach_watch(source, mapping);
     bool is_replaced = IsA(command, ViewStmt);
-    if (!watch->obstacle &&
-        (IsA(command, RenameStmt) || is_replaced || (watch->number && check_function_bodies)))
+    if (!watch->obstacle && (IsA(command, RenameStmt) || is_replaced || watch->number))
         renew_triggers(source, watch, stored, is_replaced);
 }
 
 PG_FUNCTION_INFO_V1(attach_follow_command);
 Datum attach_follow_command(PG_FUNCTION_ARGS) {
-    const CollectedCommand *command = (CollectedCommand *)PG_GETARG_POINTER(1);
-    Jsonb *stored = attach_is_paused() ? NULL : attach_stored_mapping(PG_GETARG_OID(0));
-    Relation source = stored ? try_relation_open(PG_GETARG_OID(0), AccessShareLock) : NULL;
+    Oid id = PG_GETARG_OID(0);
+    Node *command = ((CollectedCommand *)PG_GETARG_POINTER(1))->parsetree;
+    bool is_source = PG_GETARG_BOOL(3);
+    Jsonb *stored = attach_is_paused() ? NULL : attach_stored_mapping(id);
 
+    if (!stored)
+        PG_RETURN_VOID();
+    RunAs before = attach_as_owner();
+    const AttachMapping *mapping = attach_mapping_try_parse(stored, &(NgError){0});
+    if (mapping && is_source && IsA(command, AlterTableStmt))
+        refuse_drops((AlterTableStmt *)command, id, mapping);
+
+    Relation source = must_follow(command, id) ? try_relation_open(id, AccessShareLock) : NULL;
     if (source) {
-        RunAs before = attach_as_owner();
         if (!RELATION_IS_OTHER_TEMP(source))
-            follow_command(source, stored, command->parsetree, PG_GETARG_OID(2), PG_GETARG_BOOL(3));
-        run_as_end(before);
+            follow_command(source, stored, mapping, command, PG_GETARG_OID(2), is_source);
         relation_close(source, NoLock);
     }
+    run_as_end(before);
     PG_RETURN_VOID();
 }
