@@ -150,13 +150,57 @@ SELECT amount(hours, 'gpus') FROM usage('(,)');
 UPDATE nodes SET capacity = capacity - 'gpus=2' WHERE name = 'n2';
 CALL reset();
 
+-- Plain SQL comes back in the same ways: by a new row, by moving one that has begun, or through a group.
+SELECT book('{"hosts": "n1", "per_node": "cpus=1", "exclusive": true}', 'a', 'ada');
+UPDATE nodes SET capacity = capacity + 'gpus=2' WHERE name = 'n1';
+INSERT INTO limits (name, at_once) VALUES ('few', '{"gpus": 1}');
+UPDATE allocations SET share = 'cpus=2', during = tstzrange(now(), upper(during));
+UPDATE allocations SET node = 'n2';
+INSERT INTO allocations (reservation, node, during, exclusive) VALUES (id('a'), 'n1', '[2100-01-01,2100-01-02)', true);
+\set VERBOSITY sqlstate
+UPDATE allocations SET node = 'n1';
+UPDATE allocations SET exclusive_groups = '{rack}';
+\set VERBOSITY default
+DELETE FROM limits;
+UPDATE allocations SET node = 'n1';
+SELECT amount(hours, 'gpus') FROM usage('[2100-01-01 00:00,2100-01-01 01:00)');
+UPDATE nodes SET capacity = capacity - 'gpus=2' WHERE name = 'n1';
+CALL reset();
+
+-- So does a job that is planned anew.
+SELECT add_dag('d'), add_job('d', 'j', 0, '{"hosts": "n[1-2]", "per_node": "cpus=1", "exclusive": true, "duration": "1 hour", "not_before": "2100-01-01"}');
+SELECT outcome, nodes FROM schedule();
+UPDATE nodes SET capacity = capacity + 'gpus=2' WHERE name = 'n1';
+SELECT set_available('n1', false);
+SELECT outcome, nodes FROM schedule();
+SELECT set_available('n1', true), set_available('n2', false);
+SELECT outcome, nodes FROM schedule();
+INSERT INTO limits (name, at_once) VALUES ('few', '{"gpus": 1}');
+SELECT node, cause FROM conflicts;
+SELECT set_available('n2', true);
+UPDATE nodes SET capacity = capacity - 'gpus=2' WHERE name = 'n1';
+DELETE FROM dags;
+CALL reset();
+
 -- A soft budget does not get back the hours of a booking that has begun.
 INSERT INTO limits (name, match, hours, soft) VALUES ('budget', '{"cluster": "cpu"}', '{"nodes": 100}', true);
 SELECT count(*) FROM (VALUES ('counted', 'n1'), ('elsewhere', 'n5')) v (name, host),
     reserve(jsonb_build_object('hosts', host, 'duration', '1 day'), name);
 SELECT book('{"hosts": "n2"}', 'later', 'ada');
 SELECT count(*) FROM amend(id('counted'), '{"preemptible": true}');
+UPDATE reservations SET preemptible = '0' WHERE name = 'counted';
 SELECT count(*) FROM unnest('{elsewhere,later}'::text[]) name, amend(id(name), '{"preemptible": true}');
+UPDATE reservations SET preemptible = '1 hour' WHERE preemptible IS NOT NULL;
+SELECT hours_used FROM limit_status;
+CALL reset();
+
+-- Nor does any budget get back the hours of a licence. One that no budget counts may go.
+INSERT INTO pools VALUES ('licences', 'matlab=3,ansys=3');
+INSERT INTO limits (name, hours) VALUES ('budget', '{"matlab": 100}');
+SELECT count(*) FROM reserve('{"duration": "1 day", "pooled": "matlab=2,ansys=1"}', 'a');
+SELECT count(*) FROM amend(id('a'), '{"pooled": {"matlab": 1, "ansys": 1}}');
+UPDATE reservations SET pooled = NULL;
+UPDATE reservations SET pooled = 'matlab=2';
 SELECT hours_used FROM limit_status;
 CALL reset();
 
@@ -217,6 +261,13 @@ INSERT INTO limits (name, match, max_duration) VALUES ('short', '{"cluster": "cp
 UPDATE reservations SET request = request || '{"hosts": "n[1-2,5-7]"}';
 SELECT node, lower(during) FROM replace_nodes(id('a'), 'n[5-6]') ORDER BY 1;
 \echo :SQLSTATE
+-- The hint's step: here conflicts shows that the repair is past the limit, so it is undone.
+BEGIN;
+UPDATE limits SET max_duration = NULL;
+SELECT node, lower(during) FROM replace_nodes(id('a'), 'n[5-6]') ORDER BY 1;
+UPDATE limits SET max_duration = '3 hours';
+SELECT node, cause FROM conflicts ORDER BY 1;
+ROLLBACK;
 UPDATE reservations SET request = request || '{"hosts": "n[1-2,5-8]"}';
 SELECT node, lower(during) FROM replace_nodes(id('a'), 'n[5-6]') ORDER BY 1;
 CALL reset();
@@ -227,6 +278,8 @@ SELECT book('{"hosts": "n1", "every": "2 hours", "until": "2100-01-01 06:00"}', 
 SELECT node, during FROM amend(id('a'), '{"every": "2 hours", "until": "2100-01-01 06:00"}') ORDER BY 2;
 SELECT node, during FROM amend(id('new'), '{"every": null, "until": null, "time_zone": null, "duration": "6 hours"}');
 SELECT node, during FROM amend(id('a'), '{"every": null, "until": null, "time_zone": null, "duration": "6 hours"}');
+SELECT book('{"hosts": "n3", "every": "2 hours", "until": "2100-01-01 06:00"}', 'touching', 'ada');
+UPDATE reservations SET series_start = NULL WHERE name = 'touching';
 SELECT count(*) FROM conflicts;
 CALL reset();
 

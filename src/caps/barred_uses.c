@@ -17,7 +17,7 @@ static NodeUses counted_uses(UseReader *reader, const Cap *cap, NodeUses all) {
     return counted;
 }
 
-static BarredUses find_barred(UseReader *reader, const Cap *cap, int64 reservation, int owner) {
+BarredUses barred_uses_in(UseReader *reader, const Cap *cap, int64 reservation, int owner) {
     Span ahead = span_overlap(cap->during, (Span){clock_now(), INSTANT_MAX});
     NodeUses uses = counted_uses(reader, cap, use_reader_reservation(reader, reservation, owner));
     bool recurs = use_reader_owned(reader, reservation)->recurs;
@@ -43,7 +43,7 @@ BarredUses barred_uses(Caps *caps, const Cap *cap, Snapshot snapshot, int64 rese
     UseReader reader;
 
     use_reader_open(&reader, caps, snapshot, ALL_TIME);
-    BarredUses barred = find_barred(&reader, cap, reservation, owner);
+    BarredUses barred = barred_uses_in(&reader, cap, reservation, owner);
     use_reader_close(&reader);
     return barred;
 }
@@ -96,7 +96,7 @@ KeptTime *kept_time_read(Caps *caps, const Cap *cap, Snapshot snapshot, int64 re
     UseReader reader;
 
     use_reader_open(&reader, caps, snapshot, ALL_TIME);
-    BarredUses before = find_barred(&reader, cap, reservation, owner);
+    BarredUses before = barred_uses_in(&reader, cap, reservation, owner);
     NodeUses counted = counted_uses(&reader, cap, *staying);
     use_reader_close(&reader);
 

@@ -13,6 +13,9 @@ typedef struct BarredUses {
 /* Those that one owner has in one reservation. */
 BarredUses barred_uses(Caps *caps, const Cap *cap, Snapshot snapshot, int64 reservation, int owner);
 
+/* The same through a reader that is open for all time. */
+BarredUses barred_uses_in(UseReader *reader, const Cap *cap, int64 reservation, int owner);
+
 /* Whether it has more nodes at some instant or, under a bar on all nodes, any other node. */
 bool barred_uses_grow(const Cap *cap, const BarredUses *before, const BarredUses *after);
 

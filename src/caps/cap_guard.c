@@ -7,6 +7,7 @@
 #include "index/scan/overruns.h"
 #include "caps/barred_uses.h"
 #include "caps/cap_claims.h"
+#include "caps/node_returns.h"
 #include "caps/supposed.h"
 
 typedef struct CapCheck {
@@ -24,6 +25,7 @@ typedef struct CapCheck {
 /* Triggers cannot be given arguments, so cap_guard_try leaves its list of rows here. */
 static struct GainedRows {
     MemoryContext context;
+    bool may_return;
     Allocations rows;
 } * gathered;
 
@@ -134,8 +136,7 @@ static CapExcess judge_bars(CapCheck *check, const CapClaim *claim) {
         const NodeUse *use = lfirst(cell);
 
         if ((judged && judged->reservation == use->reservation && judged->owner == use->owner) ||
-            (claim->cap->max_duration == INSTANT_MAX &&
-             !cap_bars(claim->cap, use->during, clock_now())))
+            !cap_may_bar_part(claim->cap, use->during, clock_now()))
             continue;
         judged = use;
 
@@ -180,6 +181,8 @@ static CapExcess judge(CapCheck *check, Snapshot others) {
 
 /* Whoever held the locks before has committed by the time that the latest snapshot is taken. */
 static void check_change(CapCheck *check, CapAttempt *attempt, bool waits) {
+    if (attempt->may_return)
+        node_returns_note(check->gained, check->first_command);
     CommandCounterIncrement();
     do {
         check->caps = caps_read();
@@ -202,14 +205,14 @@ static void check_change(CapCheck *check, CapAttempt *attempt, bool waits) {
 }
 
 void cap_guard_admit(const Allocations *gained) {
-    if (gathered) {
+    if (gathered && (gathered->may_return || caps_read())) {
         MemoryContext caller = MemoryContextSwitchTo(gathered->context);
 
         ALLOCATIONS_FOREACH (row, gained)
             allocations_add(&gathered->rows, allocation_copy(row));
         MemoryContextSwitchTo(caller);
-    } else if (gained->count && caps_read()) {
-        CapAttempt attempt = {0};
+    } else if (!gathered && gained->count) {
+        CapAttempt attempt = {.may_return = true};
 
         check_change(&(CapCheck){gained, GetActiveSnapshot()->curcid}, &attempt, true);
         if (attempt.outcome != CAPS_PASSED)
@@ -217,42 +220,12 @@ void cap_guard_admit(const Allocations *gained) {
     }
 }
 
-void cap_guard_refuse_refund(int64 reservation) {
-    Caps *caps = caps_read();
-    UseReader reader;
-    ListCell *cell;
-
-    if (!caps)
-        return;
-    use_reader_open(&reader, caps, GetActiveSnapshot(), (Span){INSTANT_MIN, clock_now()});
-    Allocations rows = use_reader_allocations(&reader, reservation);
-    NodeUses past = use_reader_uses(&reader, &rows, NULL);
-    List *claims = cap_claims_of(&reader, &past);
-    use_reader_close(&reader);
-    foreach (cell, claims) {
-        const CapClaim *claim = lfirst(cell);
-
-        if (claim->cap->soft && claim->quota && claim->quota->period != PERIOD_INSTANT &&
-            spans_cut_to(&claim->windows, span_overlap(tally_range(claim->quota, clock_now()),
-                                                       (Span){INSTANT_MIN, clock_now()}))
-                .count)
-            ereport(
-                ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("reservation %lld has spent hours of %s, so it cannot become preemptible",
-                       (long long)reservation, cap_title(claim->cap)),
-                errhint("Release it, and book the rest of its time as a preemptible reservation."));
-    }
-}
-
 bool cap_guard_try(bool (*write)(void *), void *state, CapAttempt *attempt) {
-    attempt->outcome = CAPS_PASSED;
-    attempt->excess = (CapExcess){0};
-    if (!caps_read())
-        return write(state);
-
-    struct GainedRows gained = {CurrentMemoryContext}, *outer = gathered;
+    struct GainedRows gained = {CurrentMemoryContext, attempt->may_return}, *outer = gathered;
     volatile bool is_written;
 
+    attempt->outcome = CAPS_PASSED;
+    attempt->excess = (CapExcess){0};
     CommandCounterIncrement();
     CapCheck check = {&gained.rows, GetCurrentCommandId(false)};
     gathered = &gained;

@@ -15,9 +15,6 @@
  */
 void cap_guard_admit(const Allocations *gained);
 
-/* Raises if a soft limit would give back hours that are spent, were the reservation preemptible. */
-void cap_guard_refuse_refund(int64 reservation);
-
 typedef enum CapOutcome {
     CAPS_PASSED,
     CAPS_CONTESTED, /* An open transaction has one of the locks. */
@@ -29,6 +26,7 @@ typedef struct CapAttempt {
     /* If the change was decided within the caps, the snapshot and caps_version of that. */
     Snapshot snapshot;
     uint64 version;
+    bool may_return; /* False if no row can bring a reservation back to a node that it has left. */
 
     CapOutcome outcome;
     CapLocks locks;   /* If it was contested, all that it needs. */

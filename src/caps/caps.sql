@@ -70,7 +70,7 @@ ALTER TABLE nodegroup.pools ENABLE ALWAYS TRIGGER changed;
 
 CREATE FUNCTION nodegroup._recount_reservation() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'nodegroup_recount_reservation';
-COMMENT ON FUNCTION nodegroup._recount_reservation() IS 'holds a change of owner, of what is pooled, or of being preemptible, to the limits and pools';
+COMMENT ON FUNCTION nodegroup._recount_reservation() IS 'holds a change of owner, of what is pooled, of being preemptible or of being a series, to the limits and pools';
 CREATE TRIGGER recount AFTER UPDATE ON nodegroup.reservations
     FOR EACH ROW EXECUTE FUNCTION nodegroup._recount_reservation();
 ALTER TABLE nodegroup.reservations ENABLE ALWAYS TRIGGER recount;

@@ -26,8 +26,11 @@
 /* The width of the keys that is_first_use makes. */
 #define SEEN_WIDTH 7
 
-static int compare_nodes(const void *a, const void *b) {
-    return NG_COMPARE(((const NodeUse *)a)->node, ((const NodeUse *)b)->node);
+static int compare_nodes(const void *left, const void *right) {
+    const NodeUse *a = left, *b = right;
+
+    return a->node != b->node ? NG_COMPARE(a->node, b->node)
+                              : NG_COMPARE(a->reservation, b->reservation);
 }
 
 static void node_uses_sort(NodeUses *uses) {
@@ -146,8 +149,9 @@ static bool own_use(UseReader *reader, const Allocation *row, const Owned *owned
     *use = (NodeUse){.node = row->node_id,
                      .source = row->node_id,
                      .reservation = row->reservation,
-                     .owner =
-                         row->past_owner ? caps_owner(reader->caps, row->past_owner) : owned->owner,
+                     .owner = row->past_owner && reader->caps
+                                  ? caps_owner(reader->caps, row->past_owner)
+                                  : owned->owner,
                      .is_alone = row->exclusive || row->exclusive_groups.count,
                      .is_preemptible = owned->is_preemptible,
                      .during = row->during,
@@ -397,27 +401,6 @@ NodeUses use_reader_reservation(UseReader *reader, int64 reservation, int owner)
         if (use->owner == owner && !is_pooled_node(use->node))
             node_uses_add(&own, *use);
     return own;
-}
-
-IdList nodes_new_to(int64 reservation, const Allocations *added, Snapshot snapshot, Instant now) {
-    UseReader reader;
-    IdList nodes = {0};
-
-    use_reader_open(&reader, NULL, snapshot, (Span){now, INSTANT_MAX});
-    Allocations rows = use_reader_allocations(&reader, reservation);
-    ALLOCATIONS_FOREACH (row, &rows)
-        row->past_owner = NULL; /* Who used a node does not matter here. */
-    NodeUses held = use_reader_uses(&reader, &rows, &(Owned){0});
-    NodeUses gained = use_reader_uses(&reader, added, &(Owned){0});
-    use_reader_close(&reader);
-    NG_FOREACH (use, gained.items, gained.count) {
-        size_t at = node_uses_find(&held, use->node);
-
-        if (at == held.count || held.items[at].node != use->node)
-            id_list_add(&nodes, use->node);
-    }
-    id_list_sort(&nodes);
-    return nodes;
 }
 
 typedef struct OwnersReading {

@@ -32,7 +32,7 @@ typedef struct NodeUse {
     Resources share;
 } NodeUse;
 
-/* Starts zeroed. A sorted list is in the order of the nodes. */
+/* Starts zeroed. A sorted list is in the order of the nodes, and then of the reservations. */
 typedef struct NodeUses {
     size_t count, capacity;
     NodeUse *items;
@@ -70,6 +70,7 @@ typedef struct UseReader {
     KeyTable reached; /* What use_reader_add_reached has dealt with. */
 } UseReader;
 
+/* Without `caps`, it can tell only which nodes some rows use, and not who uses them. */
 void use_reader_open(UseReader *reader, Caps *caps, Snapshot snapshot, Span range);
 void use_reader_close(UseReader *reader);
 
@@ -116,9 +117,5 @@ void use_reader_add_reached(UseReader *reader, const UsedNode *node, IdList *nod
  * In that case, what several allocations have in common has the first of their nodes as its source.
  */
 NodeUses use_reader_owners(UseReader *reader, const IdList *owners);
-
-/* The nodes that the added rows use or hold, and that the reservation has at no time from now on.
- */
-IdList nodes_new_to(int64 reservation, const Allocations *added, Snapshot snapshot, Instant now);
 
 #endif

@@ -9,7 +9,6 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "pg/clock.h"
 #include "pg/extension.h"
 #include "pg/run_as.h"
 #include "types/resources_datum.h"
@@ -84,14 +83,13 @@ const Resources *node_past_capacity(const NodePast *past, int64 reservation, Ins
     return NULL;
 }
 
-void node_past_note_return(int64 reservation, const IdList *nodes) {
+void node_past_note_return(int64 reservation, int64 node, Instant since) {
     static SqlQuery query = {
         "UPDATE nodegroup._past_nodes SET returns[array_position(reservations, $1)] = $3"
-        " WHERE node_id = ANY ($2) AND $1 = ANY (reservations)"
+        " WHERE node_id = $2 AND $1 = ANY (reservations)"
         " AND returns[array_position(reservations, $1)] IS NULL",
-        {INT8OID, INT8ARRAYOID, TIMESTAMPTZOID}};
-    Datum values[] = {Int64GetDatum(reservation), id_list_to_array(nodes),
-                      TimestampTzGetDatum(clock_now())};
+        {INT8OID, INT8OID, TIMESTAMPTZOID}};
+    Datum values[] = {Int64GetDatum(reservation), Int64GetDatum(node), TimestampTzGetDatum(since)};
 
     query_run_as_owner(&query, (QueryRun){.values = values, .snapshot = GetLatestSnapshot()});
 }

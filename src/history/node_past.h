@@ -47,7 +47,7 @@ NodePast node_past_read(Snapshot snapshot, int64 node_id, bool is_removed);
  */
 const Resources *node_past_capacity(const NodePast *past, int64 reservation, Instant start);
 
-/* Notes that the reservation books these nodes anew, which it does not have at present. */
-void node_past_note_return(int64 reservation, const IdList *nodes);
+/* Notes that the reservation's uses of the node that begin at `since` or later are booked anew. */
+void node_past_note_return(int64 reservation, int64 node, Instant since);
 
 #endif

@@ -26,6 +26,10 @@ CapBar cap_bars(const Cap *cap, Span occurrence, Instant now) {
     return occurrence.end > instant_after(now, cap->max_ahead) ? BAR_AHEAD : BAR_NONE;
 }
 
+bool cap_may_bar_part(const Cap *cap, Span part, Instant now) {
+    return cap->max_duration != INSTANT_MAX || cap_bars(cap, part, now);
+}
+
 static int64_t divide_down(int64_t a, int64_t b) {
     return a / b - (a % b < 0);
 }

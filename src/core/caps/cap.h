@@ -72,6 +72,9 @@ bool cap_may_bar(const Cap *cap);
 bool cap_bars_nodes(const Cap *cap);
 CapBar cap_bars(const Cap *cap, Span occurrence, Instant now);
 
+/* False if this part of an occurrence is no reason to ask cap_bars about the whole. */
+bool cap_may_bar_part(const Cap *cap, Span part, Instant now);
+
 /* The period that contains the instant. */
 Span period_at(CapPeriod period, Instant instant);
 

@@ -9,7 +9,7 @@
 #include "placement/choice/plain.h"
 #include "placement/preempt.h"
 #include "explain/explain.h"
-#include "caps/cap_guard.h"
+#include "caps/caps.h"
 #include "events/record.h"
 #include "reservation/change/amend_rows.h"
 #include "reservation/outrank.h"
@@ -139,8 +139,6 @@ static bool decide_heeding(AmendCall *call, CapsHeeded heeds, const IdList *avoi
     change->pooled = amendment->names[KEY_POOLED] ? &amendment->request.shape.pooled : NULL;
     change->sets_grace = amendment->names[KEY_PREEMPTIBLE];
     change->grace = amendment->request.shape.grace;
-    if (change->sets_grace && change->grace)
-        cap_guard_refuse_refund(call->reservation.id);
     call->answer.verdict = amendment->request.time.earliest ? find_start(amendment) : VERDICT_FITS;
     call->amended = call->reservation;
     call->amended.request = amendment->document;

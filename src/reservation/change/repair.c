@@ -322,7 +322,8 @@ static __attribute__((noreturn)) void raise_unproven(const Repair *repair) {
                    (long long)repair->reservation.id),
             errdetail("Its nodes must be replaced at different times, and max_duration or "
                       "max_ahead binds it."),
-            errhint("Ask an admin to raise that limit, and repair it again."));
+            errhint("An admin can lift that limit, repair it and restore the limit in one "
+                    "transaction. nodegroup.conflicts then shows whether it is past the limit."));
 }
 
 static Repair begin_repair(FunctionCallInfo fcinfo, const char *function) {

@@ -12,7 +12,6 @@
 #include "index/claim_reader.h"
 #include "index/copies/intents.h"
 #include "caps/cap_guard.h"
-#include "caps/uses.h"
 #include "reservation/write/displace.h"
 #include "reservation/write/guard.h"
 #include "reservation/write/node_locks.h"
@@ -32,7 +31,6 @@ typedef struct BookingRound {
     BookingChange change;
     Allocations claimed; /* The rows whose nodes must be locked. */
     bool splits;         /* Some are the far ends of rows that are cut in two. */
-    IdList new_nodes;    /* Those that a reservation which exists did not have before. */
     LockAttempt locks;
     ItemPointerData busy_row; /* If valid, an allocation of ours that is locked. */
     int64 busy_victim;        /* If not zero, a victim that is locked. */
@@ -99,10 +97,6 @@ static void list_claimed(BookingRound *round) {
     if (change->added.count)
         claim_reader_set_turnarounds(GetActiveSnapshot(), &change->added);
     claim_all(round, change->added);
-    round->new_nodes =
-        reservation && !round->creates_reservation && change->added.count
-            ? nodes_new_to(reservation, &change->added, GetActiveSnapshot(), clock_now())
-            : (IdList){0};
     foreach (cell, change->wholes)
         claim_all(round, ((WholeBooking *)lfirst(cell))->rows);
     check_not_outstaying(round->booker->reservation, &round->claimed);
@@ -176,8 +170,6 @@ static bool write_rows(void *state) {
         ledger_close_past(reservation->id, clock_now(), change->past_owner);
     if (change->prolonged.count)
         ledger_prolong(reservation->id, &change->prolonged);
-    if (round->new_nodes.count)
-        node_past_note_return(reservation->id, &round->new_nodes);
     if (change->added.count)
         ledger_insert_allocations(reservation->id, &change->added);
     /* In replica mode no trigger has called the guard. */
@@ -192,9 +184,20 @@ static bool write_rows(void *state) {
     return true;
 }
 
+/* Whether a reservation that exists gets new rows. */
+static bool may_return(const BookingRound *round) {
+    ListCell *cell;
+
+    foreach (cell, round->change.wholes)
+        if (((const WholeBooking *)lfirst(cell))->reused)
+            return true;
+    return round->change.added.count && !round->creates_reservation;
+}
+
 static bool write_change(void *state) {
     BookingRound *round = state;
 
+    round->caps.may_return = may_return(round);
     return cap_guard_try(write_rows, round, &round->caps);
 }
 
