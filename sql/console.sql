@@ -76,6 +76,14 @@ SELECT page ~ 'Nodes by pdu' AS by_pdu, page ~ 'The 24 largest of 30' AS cut, le
 SELECT page ~ 'all others</em></span><small>\d+/9600' AS lumped, length(page) < 100000 AS small FROM report('Serial') AS page;
 SELECT regexp_count(page, 'viewBox="0 0 240 20"') AS rows, substring(page FROM '<b>(\d+ &ndash; \d+)</b>') AS first FROM report() AS page;
 
+-- Groups come by their text before any digit, then by the first 18 digits that follow, and then by all their text.
+TRUNCATE nodes, reservations, allocations;
+INSERT INTO nodes (name, properties, available)
+SELECT 'n' || i, jsonb_strip_nulls(jsonb_build_object('shelf', value)), i % 2 = 1
+FROM jsonb_array_elements('["r10", null, "r", "r9b", "r9", "r09", "r-1", ["r2", "a"], 10, 9, "r9", "R3", null,
+                           "r99999999999999999999", "r100000000000000000000"]') WITH ORDINALITY AS listed (value, i);
+SELECT place, value, cardinality(ids) AS nodes, cardinality(available_ids) AS available FROM _report_groups('shelf');
+
 -- A node is booked from before it was registered, beside one with the largest id and a past.
 TRUNCATE nodes, reservations, allocations;
 INSERT INTO nodes (id, name) OVERRIDING SYSTEM VALUE VALUES (9223372036854775807, 'last');

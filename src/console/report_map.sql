@@ -23,18 +23,8 @@ COMMENT ON FUNCTION nodegroup._report_grouping() IS 'internal: the property that
 -- Values are in the order of their text before any number, and then of that number.
 CREATE FUNCTION nodegroup._report_groups(group_by text)
     RETURNS TABLE (ids bigint[], available_ids bigint[], value text, place bigint)
-    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-    SELECT array_agg(id), coalesce(array_agg(id) FILTER (WHERE available), '{}'), value,
-           rank() OVER (ORDER BY value IS NULL, substring(value FROM '^[^0-9]*'), substring(value FROM '[0-9]{1,18}')::bigint, value)
-    FROM (SELECT id, available,
-                 CASE jsonb_typeof(properties -> group_by) WHEN 'array'
-                      THEN (SELECT string_agg(e, ', ' ORDER BY e COLLATE "C")
-                            FROM jsonb_array_elements_text(properties -> group_by) AS e)
-                      ELSE properties ->> group_by END COLLATE "C" AS value
-          -- OFFSET keeps the other properties out of the sort.
-          FROM nodegroup.nodes OFFSET 0) AS labelled
-    GROUP BY value
-$$;
+    LANGUAGE c STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+    AS 'MODULE_PATHNAME', 'nodegroup_report_groups';
 COMMENT ON FUNCTION nodegroup._report_groups(text) IS 'internal: the report''s groups, each with its nodes and its place';
 
 -- Each node is counted in its band, which is a row of the calendar or a tile of the map. In each of
