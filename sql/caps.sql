@@ -225,6 +225,15 @@ SELECT book('{}', 'c', 'ada');
 SELECT count(*) FROM replace_nodes(id('b'), 'n2');
 CALL reset();
 
+-- An occurrence that lies partly in a limit's time is judged whole, also when it grows outside that time.
+INSERT INTO limits (name, during, max_ahead) VALUES ('near', '(,2100-01-01 01:00)', '2100-06-01' - now());
+\set VERBOSITY sqlstate
+SELECT book('{"duration": "365 days"}', 'a', 'ada');
+SELECT book('{}', 'a', 'ada');
+SELECT extend(id('a'), '2101-01-01'::timestamptz);
+\set VERBOSITY default
+CALL reset();
+
 -- No amendment gets round them: by way of other nodes, of a series, or of what was booked before the limit.
 SELECT book('{"duration": "4 hours", "hosts": "n5"}', 'old', 'ada');
 INSERT INTO limits (name, match, max_duration) VALUES ('short', '{"cluster": "a100"}', '3 hours');

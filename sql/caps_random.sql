@@ -20,7 +20,7 @@ CREATE TABLE booked (id bigint, owner text, during tstzrange, seats numeric, nod
                      alone boolean, holds_rack boolean, is_released boolean DEFAULT false);
 CREATE VIEW standing AS SELECT * FROM booked WHERE NOT is_released;
 CREATE TABLE rules (name text, is_pool boolean, owners text[], each boolean, kind text, per_rack boolean, during tstzrange,
-                    term text, most numeric, period text, longest interval);
+                    term text, most numeric, period text, longest interval, ahead interval);
 
 -- What would refuse these pieces: 'busy', 'pool', 'limit', or nothing.
 CREATE FUNCTION refusal(who text, pieces piece[], windows tstzrange[], seats numeric) RETURNS text LANGUAGE plpgsql AS $$
@@ -50,20 +50,20 @@ BEGIN
         UNION ALL SELECT is_new, is_released, owner, unnest(range_agg(during)), 'seats of ' || id, 0, 0, w.seats, false
                   FROM written w WHERE w.seats > 0 GROUP BY is_new, is_released, owner, id, w.seats
     ), counted AS (
-        SELECT r.name, r.is_pool, r.term, r.most, r.period, r.longest, CASE WHEN r.per_rack THEN f.rack END AS value,
+        SELECT r.name, r.is_pool, r.term, r.most, r.period, r.longest, r.ahead, CASE WHEN r.per_rack THEN f.rack END AS value,
                u.is_new, u.is_released, u.owner, u.node, u.during * r.during AS during,
                range_agg(u.during) OVER (PARTITION BY r.name, u.is_new, u.is_released) AS occurrences,
                u.alone AND NOT r.is_pool AS alone,
                CASE r.term WHEN 'cpus' THEN u.cpus WHEN 'gpus' THEN u.gpus WHEN 'seats' THEN u.seats END AS share,
                CASE r.term WHEN 'cpus' THEN f.cpus WHEN 'gpus' THEN f.gpus ELSE 0 END AS capacity
-        FROM rules r JOIN uses u ON u.owner = ANY (r.owners) AND (NOT r.each OR u.owner = who) AND u.during && r.during
+        FROM rules r JOIN uses u ON u.owner = ANY (r.owners) AND (NOT r.each OR u.owner = who)
         LEFT JOIN fleet f USING (node)
         WHERE who = ANY (r.owners) AND (r.kind IS NULL OR r.kind = f.kind)
           AND (f.node IS NOT NULL OR r.term = 'seats' AND NOT r.per_rack)
     ), stretches AS (
         SELECT at, lead(at) OVER (ORDER BY at) AS until FROM (
             SELECT lower(during) FROM counted UNION SELECT upper(during) FROM counted
-            UNION SELECT generate_series(date_trunc('day', lower(during)), upper(during), '1 day') FROM counted) edges (at)
+            UNION SELECT generate_series(date_trunc('day', greatest(lower(during), at(0))), upper(during), '1 day') FROM counted) edges (at)
     ), on_nodes AS (
         SELECT name, is_pool, most, period, value, is_after, s.at, s.until,
                CASE WHEN term = 'nodes' THEN 1 WHEN bool_or(alone) THEN max(capacity) ELSE sum(share) END AS amount
@@ -78,12 +78,12 @@ BEGIN
     )
     SELECT max(what) INTO found FROM (
         SELECT CASE WHEN is_pool THEN 'pool' ELSE 'limit' END FROM sums WHERE after > greatest(most, before)
-        -- What is too long may stay, on no more nodes than it had.
+        -- What is too long or too far ahead may stay, on no more nodes than it had.
         UNION ALL SELECT 'limit' FROM counted c JOIN stretches s ON c.during @> s.at JOIN unnest(occurrences) o ON o @> s.at
-                  WHERE upper(o) - lower(o) > longest AND owner = who GROUP BY name, s.at
+                  WHERE (upper(o) - lower(o) > longest OR upper(o) > _now() + ahead) AND owner = who AND s.until > _now() GROUP BY name, s.at
                   HAVING count(DISTINCT node) FILTER (WHERE is_new) > count(DISTINCT node) FILTER (WHERE is_released)
         -- A limit of no nodes at all spares only those that the reservation has.
-        UNION ALL SELECT 'limit' FROM counted c WHERE is_new AND term = 'nodes' AND most = 0 AND NOT coalesce(
+        UNION ALL SELECT 'limit' FROM counted c WHERE is_new AND term = 'nodes' AND most = 0 AND NOT isempty(c.during) AND NOT coalesce(
                       c.during <@ (SELECT range_agg(during) FROM uses u WHERE u.is_released AND u.owner = who AND u.node = c.node), false)) refusals (what);
     RETURN found;
 END
@@ -136,7 +136,8 @@ CREATE FUNCTION random_request() RETURNS jsonb LANGUAGE sql RETURN
     || one_of('{}', '{}', '{}', '{"pooled": {"seats": 1}}', '{"pooled": {"seats": 2}}')::jsonb
     || CASE dice(6) WHEN 0 THEN jsonb_build_object('every', '1 day', 'until', at(17), 'duration', '6 hours') ELSE '{}' END;
 
-CREATE PROCEDURE add_rule(name text, is_about_length boolean DEFAULT false) LANGUAGE plpgsql AS $$
+-- A booking that has begun lasts for decades, so its rules have no hours. It is too long only with its past, if at all.
+CREATE PROCEDURE add_rule(name text, is_about_length boolean DEFAULT false, has_begun boolean DEFAULT false) LANGUAGE plpgsql AS $$
 DECLARE
     r rules := ROW(name, dice(4) = 0 AND NOT is_about_length, '{ada,bob,cy}', false, one_of(NULL, NULL, 'a', 'b'), false, '(,)');
     account text := one_of(NULL, 'team', 'team', 'ada');
@@ -155,12 +156,15 @@ BEGIN
         r.during := CASE dice(6) WHEN 0 THEN tstzrange(at(dice(4)), at(5 + dice(6))) ELSE r.during END;
         r.term := one_of('nodes', 'nodes', 'nodes', 'cpus', 'cpus', 'gpus', CASE WHEN r.kind IS NULL THEN 'seats' END, NULL);
         r.term := CASE WHEN NOT is_about_length THEN r.term END;
-        r.longest := CASE WHEN r.term IS NULL THEN interval '12 hours' END;
-        r.period := one_of(NULL, NULL, NULL, NULL, 'day', 'day', 'week', 'month', 'ever');
+        -- The present moves on, so max_ahead ends well between two steps.
+        r.ahead := CASE WHEN r.term IS NULL AND dice(3) = 0 THEN at(5 + dice(6)) + '197 minutes' - _now() END;
+        r.longest := CASE WHEN r.term IS NOT NULL OR r.ahead IS NOT NULL THEN NULL
+                          WHEN has_begun THEN at(10 + 3 * dice(2)) + '197 minutes' - _now() ELSE '12 hours' END;
+        r.period := CASE WHEN NOT has_begun THEN one_of(NULL, NULL, NULL, NULL, 'day', 'day', 'week', 'month', 'ever') END;
         r.most := CASE WHEN r.period IS NULL THEN dice(4) ELSE 5 + dice(50) END * CASE r.term WHEN 'cpus' THEN 2 ELSE 1 END;
-        INSERT INTO limits (name, account, scope, match, during, at_once, hours, period, max_duration)
+        INSERT INTO limits (name, account, scope, match, during, at_once, hours, period, max_duration, max_ahead)
         SELECT name, account, scope, nullif(match, '{}'), r.during, CASE WHEN r.period IS NULL THEN amounts END,
-               CASE WHEN r.period IS NOT NULL THEN amounts END, nullif(r.period, 'ever'), r.longest
+               CASE WHEN r.period IS NOT NULL THEN amounts END, nullif(r.period, 'ever'), r.longest, r.ahead
         FROM (SELECT CASE WHEN r.term IS NOT NULL THEN jsonb_build_object(r.term, r.most) END) a (amounts);
     END IF;
     INSERT INTO rules SELECT r.*;
@@ -182,12 +186,13 @@ BEGIN
         RAISE 'not so: %', what USING DETAIL = format(E'%s\n%s\n%s\n%s', q, (SELECT string_agg(r::text, E'\n') FROM rules r),
             (SELECT string_agg(f::text, E'\n') FROM fleet f), (SELECT string_agg(b::text, E'\n') FROM booked b));
     END IF;
-    INSERT INTO outcomes VALUES (what);
+    INSERT INTO outcomes VALUES (what || CASE WHEN EXISTS (SELECT FROM booked WHERE lower(during) < at(0)) THEN ', once begun' ELSE '' END);
 END
 $$;
 
 CREATE FUNCTION pieces_of(q jsonb, id bigint) RETURNS piece[] LANGUAGE sql RETURN ARRAY(
-    SELECT (node, amount(share, 'cpus'), amount(share, 'gpus'), exclusive, holds_rack(q), tstzrange(min(lower(during)), NULL))::piece
+    SELECT (node, amount(share, 'cpus'), amount(share, 'gpus'), exclusive, holds_rack(q),
+            tstzrange(min(lower(during)), max(upper(during)) FILTER (WHERE upper(during) <= _now())))::piece
     FROM allocations WHERE reservation = id GROUP BY node, part, share, exclusive);
 
 CREATE PROCEDURE try_fixed(q jsonb, start timestamptz) LANGUAGE plpgsql AS $$
@@ -296,6 +301,7 @@ END
 $$;
 
 -- Every way to give other nodes to the rows of the lost ones. Each row keeps its time, and its share unless it takes its node whole.
+-- What has passed of a lost row stays where it was.
 CREATE FUNCTION repairs(q jsonb, lost text[]) RETURNS SETOF piece[] LANGUAGE sql AS $$
     WITH RECURSIVE held AS (
         SELECT row_number() OVER (ORDER BY part, node) AS n, *, exclusive AND NOT q ? 'per_node' AS whole
@@ -304,7 +310,10 @@ CREATE FUNCTION repairs(q jsonb, lost text[]) RETURNS SETOF piece[] LANGUAGE sql
         SELECT 0::bigint, '{}'::piece[], '{}'::text[], NULL::text
         UNION ALL
         SELECT h.n, pieces || (f.node, CASE WHEN whole THEN f.cpus ELSE amount(share, 'cpus') END,
-                               CASE WHEN whole THEN f.gpus ELSE amount(share, 'gpus') END, exclusive, holds_rack(q), during)::piece,
+                               CASE WHEN whole THEN f.gpus ELSE amount(share, 'gpus') END, exclusive, holds_rack(q),
+                               CASE WHEN f.node = h.node THEN during ELSE during * tstzrange(_now(), NULL) END)::piece
+                           || ARRAY(SELECT (h.node, amount(share, 'cpus'), amount(share, 'gpus'), exclusive, holds_rack(q),
+                                            tstzrange(lower(during), _now()))::piece WHERE f.node <> h.node AND lower(during) < _now()),
                taken || place, f.rack
         FROM choice c JOIN held h ON h.n = c.n + 1 JOIN fleet f ON f.node <> ALL (lost) AND (f.node = h.node OR h.node = ANY (lost)),
              LATERAL (SELECT CASE WHEN q ? 'share_nodes' THEN f.node || ' ' || part ELSE f.node END) p (place)
@@ -384,16 +393,20 @@ $$;
 CREATE PROCEDURE play_changes(seed int) LANGUAGE plpgsql AS $$
 DECLARE
     q jsonb;
+    has_begun boolean;
 BEGIN
     CALL create_world(seed);
     PERFORM try_reserve(jsonb_build_object('owner', 'ada', 'start', at(6), 'duration', '18 hours') || one_of(
         '{"nodes": 2}', '{"nodes": 3, "per_node": {"cpus": 1}}', '{"nodes": 2, "exclusive": ["rack"]}',
         '{"nodes": 2, "per_node": {"cpus": 1}, "exclusive": ["rack"]}',
         '{"share_nodes": true, "parts": [{"per_node": {"cpus": 1}}, {"nodes": 2, "per_node": {"cpus": 1}}]}')::jsonb);
-    FOR step IN 1 .. 12 LOOP
+    FOR step IN 1 .. 18 LOOP
+        has_begun := step > 12;
         BEGIN
-            CALL add_rule('first', dice(3) = 0);
-            IF step % 3 > 0 THEN
+            UPDATE allocations SET during = tstzrange(_now() - interval '1 day', upper(during)) WHERE has_begun;
+            UPDATE reservations SET during = tstzrange(_now() - interval '1 day', upper(during)) WHERE has_begun;
+            CALL add_rule('first', dice(3) = 0 OR step > 15, has_begun);
+            IF step % 3 = 1 OR step % 3 = 2 AND NOT has_begun THEN
                 UPDATE allocations SET during = tstzrange(at(6 + dice(3)), upper(during))
                 WHERE (part, node) <> (SELECT part, node FROM allocations ORDER BY 1, 2 LIMIT 1);
             END IF;
@@ -401,6 +414,8 @@ BEGIN
             q := lift_one();
             IF step % 3 > 0 THEN
                 CALL try_replace(q);
+            ELSIF has_begun THEN
+                CALL try_in_place(q, 'extend');
             ELSE
                 CALL try_amend(q, jsonb_build_object('nodes', q -> 'nodes', 'hosts', one_of('n2,n3,n4,n5', 'n1,n3,n4,n5', 'n1,n4,n5', 'n3,n4,n5')));
             END IF;

@@ -27,7 +27,8 @@ CapBar cap_bars(const Cap *cap, Span occurrence, Instant now) {
 }
 
 bool cap_may_bar_part(const Cap *cap, Span part, Instant now) {
-    return cap->max_duration != INSTANT_MAX || cap_bars(cap, part, now);
+    return cap->max_duration != INSTANT_MAX || cap->max_ahead != INSTANT_MAX ||
+           cap_bars(cap, part, now);
 }
 
 static int64_t divide_down(int64_t a, int64_t b) {
