@@ -15,8 +15,9 @@ our @EXPORT = qw(breadth);
 
 my ($SMALL, $LARGE) = (5000, 50_000);
 
-# The first run loads the session's caches. Each is rolled back.
-my $RUNS = 3;
+# The machine's speed drifts, so the two fleets take turns. In each round, the first run loads the
+# session's caches. Each run is rolled back.
+my ($ROUNDS, $RUNS) = (2, 3);
 
 # The calls in bench/sql/breadth_calls.txt, as pairs of a label and a query.
 sub calls {
@@ -41,10 +42,16 @@ sub expect_all_called {
 
 # Counting whole rows makes the server work out every column, and sends none.
 sub time_call {
-    my ($sql) = @_;
+    my ($sql, $size) = @_;
+    local $ENV{PGDATABASE} = "breadth_$size";
     my @run = ('BEGIN', '\timing on', "SELECT count(q) FROM ($sql) q", '\timing off', 'ROLLBACK');
     my (undef, @milliseconds) = query('SET jit = on', (@run) x $RUNS) =~ /^Time: ([\d.]+) ms/mg;
-    return { median => 1000 * min(@milliseconds) };
+    return 1000 * min(@milliseconds);
+}
+
+sub target_of {
+    my ($label) = @_;
+    return $label =~ /^plain SQL/ ? undef : $label =~ /, one / ? 2 : 12;
 }
 
 sub breadth {
@@ -57,10 +64,20 @@ sub breadth {
         expect_all_called(@calls);
         script('busy');
         script('breadth', n => $size);
-        $times{$size}{ $_->[0] } = time_call($_->[1]) for @calls;
+        local $ENV{PGDATABASE} = 'postgres';
+        query("ALTER DATABASE bench RENAME TO breadth_$size");
     }
+    for my $call (@calls) {
+        my ($label, $sql) = @$call;
+        my %rounds;
+        push @{ $rounds{$_} }, time_call($sql, $_) for ($SMALL, $LARGE) x $ROUNDS;
+        $times{$_}{$label} = { median => min(@{ $rounds{$_} }) } for $SMALL, $LARGE;
+    }
+    local $ENV{PGDATABASE} = 'postgres';
+    query(map { "DROP DATABASE breadth_$_ WITH (FORCE)" } $SMALL, $LARGE);
+
     my @labels = sort { $times{$LARGE}{$b}{median} <=> $times{$LARGE}{$a}{median} } keys %{ $times{$LARGE} };
-    costs($_, $times{$LARGE}{$_}, "on $SMALL", $times{$SMALL}{$_}, /, one / ? 2 : 12) for @labels;
+    costs($_, $times{$LARGE}{$_}, "on $SMALL", $times{$SMALL}{$_}, target_of($_)) for @labels;
     note('a second or more (target none)', join('; ', grep { $times{$LARGE}{$_}{median} >= 1e6 } @labels) || 'none');
 }
 
