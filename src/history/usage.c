@@ -23,12 +23,16 @@
     " WHERE coalesce(pg_catalog.upper(during), 'infinity') OPERATOR(pg_catalog.>) $1"              \
     " AND pg_catalog.lower(during) OPERATOR(pg_catalog.<) $2"
 
-/* Past owners come without a reservation. */
+/*
+ * Past owners come without a reservation, and one that overruns may come twice. With both kinds of
+ * reservation in one subquery, the planner would expect few, and look each up in no order.
+ */
 #define OWNERS_QUERY                                                                               \
-    "SELECT id, owner FROM nodegroup.reservations WHERE id OPERATOR(pg_catalog.=) ANY ("           \
-    " SELECT reservation" WITHIN_RANGE " UNION ALL SELECT id FROM nodegroup.reservations"          \
-    " WHERE overruns_at OPERATOR(pg_catalog.<) $2) UNION ALL"                                      \
-    " SELECT DISTINCT 0, past_owner" WITHIN_RANGE " AND past_owner IS NOT NULL ORDER BY id"
+    "SELECT id, owner FROM nodegroup.reservations"                                                 \
+    " WHERE id OPERATOR(pg_catalog.=) ANY (SELECT reservation" WITHIN_RANGE ") UNION ALL"          \
+    " SELECT id, owner FROM nodegroup.reservations WHERE overruns_at OPERATOR(pg_catalog.<) $2"    \
+    " UNION ALL SELECT DISTINCT 0, past_owner" WITHIN_RANGE                                        \
+    " AND past_owner IS NOT NULL ORDER BY id"
 
 typedef struct OwnerHours {
     const char *owner;
