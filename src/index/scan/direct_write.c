@@ -37,9 +37,16 @@ static bool is_own_function(Oid function) {
 }
 
 static bool is_as_installed(Relation table, int columns) {
-    for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++)
-        if (!is_own_function(table->trigdesc->triggers[i].tgfoid))
+    Oid checked =
+        InvalidOid; /* Triggers come by name, so most share the previous one's function. */
+
+    for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++) {
+        Oid function = table->trigdesc->triggers[i].tgfoid;
+
+        if (function != checked && !is_own_function(function))
             return false;
+        checked = function;
+    }
     return RelationGetNumberOfAttributes(table) == columns && !table->rd_rules &&
            check_enable_rls(RelationGetRelid(table), InvalidOid, true) != RLS_ENABLED &&
            !table->rd_rel->relispartition;
@@ -52,8 +59,8 @@ void direct_write_open(DirectWrite *write, Oid relation) {
                            .state = CreateExecutorState(),
                            .target = makeNode(ResultRelInfo),
                            .row = table_slot_create(table, NULL)};
-    InitResultRelInfo(write->target, table, 0, NULL, 0);
-    write->target->ri_TrigDesc = NULL;
+    /* InitResultRelInfo would copy every trigger. CatalogOpenIndexes too sets only this. */
+    write->target->ri_RelationDesc = table;
 }
 
 bool direct_write_begin(DirectWrite *write, const Tables *tables, IndexTable source, int columns) {
