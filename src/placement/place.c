@@ -112,7 +112,7 @@ static void run(PlaceAttempt *attempt) {
         attempt->adjustments = load_adjustments_read(question->snapshot);
     if (attempt->checks_terms) {
         check_pooled(question);
-        attempt->forced = forced_terms_read(question->snapshot);
+        attempt->forced = forced_terms_read(question->snapshot, question->now);
     }
 
     Applicant applicant = question->applicant;

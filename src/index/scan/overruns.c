@@ -8,29 +8,44 @@
 #include "utils/timestamp.h"
 
 #include "pg/extension.h"
+#include "pg/known_empty.h"
 #include "index/scan/tables.h"
 
 /* Every search comes here and nearly always finds nothing, so this is a bare scan. */
-static void find_overdue(Snapshot snapshot, Instant now, IdList *ids) {
+static IdList find_due(Snapshot snapshot, Instant by) {
     Relation table = table_open(extension_relation("reservations"), AccessShareLock);
     IndexScanDesc scan =
         tables_begin_scan(table, extension_relation("reservations_by_overrun"), snapshot, 1);
     TupleTableSlot *row = NULL;
+    IdList ids = {0};
     ScanKeyData key;
     bool is_null;
 
-    ScanKeyInit(&key, 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE, TimestampTzGetDatum(now));
+    ScanKeyInit(&key, 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE, TimestampTzGetDatum(by));
     index_rescan(scan, &key, 1, NULL, 0);
     while (index_getnext_tid(scan, ForwardScanDirection)) {
         row = row ? row : table_slot_create(table, NULL);
         if (index_fetch_heap(scan, row))
-            id_list_add(ids, DatumGetInt64(slot_getattr(row, 1, &is_null)));
+            id_list_add(&ids, DatumGetInt64(slot_getattr(row, 1, &is_null)));
         CHECK_FOR_INTERRUPTS();
     }
     if (row)
         ExecDropSingleTupleTableSlot(row);
     tables_end_scan(scan);
     table_close(table, NoLock);
+    return ids;
+}
+
+/* An empty scan stands for later calls too, so it looks as far ahead as those can come. */
+static IdList find_overdue(Snapshot snapshot, Instant now) {
+    static KnownEmpty none_due;
+
+    if (known_empty_holds(&none_due, snapshot, now))
+        return (IdList){0};
+    if (find_due(snapshot, now + KNOWN_EMPTY_LIFETIME).count)
+        return find_due(snapshot, now);
+    known_empty_note(&none_due, snapshot, now);
+    return (IdList){0};
 }
 
 /* Keeps the rows that end last. If plain SQL has prolonged some, the job has not overrun. */
@@ -48,9 +63,8 @@ static void add_last_rows(Allocations *overruns, const Allocations *rows, Instan
 
 Allocations overruns_read(Snapshot snapshot, Instant now) {
     Allocations overruns = {0};
-    IdList ids = {0};
+    IdList ids = find_overdue(snapshot, now);
 
-    find_overdue(snapshot, now, &ids);
     if (!ids.count)
         return overruns;
 

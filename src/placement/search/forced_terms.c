@@ -6,11 +6,17 @@
 #include "core/fleet/columns/masks.h"
 #include "core/model/request_rules.h"
 #include "pg/extension.h"
+#include "pg/known_empty.h"
 #include "placement/search/property_test.h"
 #include "tables/nodes/vocabulary.h"
 
 /* Every search reads the table, so this is a bare scan and not a query. */
-TermList forced_terms_read(Snapshot snapshot) {
+TermList forced_terms_read(Snapshot snapshot, Instant now) {
+    static KnownEmpty none;
+
+    if (known_empty_holds(&none, snapshot, now))
+        return (TermList){0};
+
     Relation table = table_open(extension_relation("forced_terms"), AccessShareLock);
     SysScanDesc scan = systable_beginscan(table, InvalidOid, false, snapshot, 0, NULL);
     TermList forced = {0};
@@ -24,6 +30,8 @@ TermList forced_terms_read(Snapshot snapshot) {
     }
     systable_endscan(scan);
     table_close(table, NoLock);
+    if (!forced.count)
+        known_empty_note(&none, snapshot, now);
     return term_list_of(forced.names, forced.count);
 }
 

@@ -9,7 +9,7 @@
 #include "core/fleet/fleet.h"
 
 /* The rows, with aliases resolved. Row security hides none. Call vocabulary_refresh first. */
-TermList forced_terms_read(Snapshot snapshot);
+TermList forced_terms_read(Snapshot snapshot, Instant now);
 
 /*
  * Returns the forced terms that some node has and that a part does not ask for. `path` is the part
