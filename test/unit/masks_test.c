@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/fleet/columns/masks.h"
+#include "core/fleet/columns/slot_list.h"
 #include "core/fleet/columns/vector_set.h"
 
 static void check_one_block(void) {
@@ -23,11 +24,8 @@ static void check_one_block(void) {
         mask_set(&given, at, unit_random(8) > 0);
     }
 
-    Mask above, below = given, other = given, truths = given;
-    Mask before = given, pair[] = {{{0}}, given};
-    masks_keep_above(pair, (const int16_t *[]){shorts, shorts}, 2, 16000);
-    CHECK(!mask_any(pair[0]));
-    above = pair[1];
+    Mask above = given, before = given, below = given, other = given, truths = given;
+    masks_keep_above(&above, shorts, 16000);
     masks_keep_before(&before, instants, 8);
     masks_keep_below(&below, results, 1e-320);
     masks_keep_other_than(&other, codes, 1U << 31);
@@ -40,6 +38,47 @@ static void check_one_block(void) {
         CHECK(mask_has(&other, at) == (was && codes[at] <= 1U << 30));
         CHECK(mask_has(&truths, at) == (was && kinds[at] >= 3));
     }
+}
+
+static void *provide(Arena *arena, int chunk, size_t size) {
+    (void)arena;
+    (void)chunk;
+    return ng_alloc(size);
+}
+
+/* Some pages are absent, and a bound of -1 lets their slots pass. */
+static void check_columns(void) {
+    enum {
+        COLUMNS = 3,
+        BLOCKS = 5
+    };
+    Arena arena = {.provide = provide};
+    ColumnBound bounds[COLUMNS] = {0};
+    Mask masks[BLOCKS] = {0}, expected[BLOCKS] = {0};
+    int count = (int)unit_random(COLUMNS + 1);
+
+    arena_create(&arena, 8);
+    for (Slot slot = BLOCK_SLOTS; slot < BLOCKS * BLOCK_SLOTS; slot++)
+        masks_set(masks, slot, slot / BLOCK_SLOTS != 2 && unit_random(8));
+    memcpy(expected, masks, sizeof(masks));
+    for (int i = 0; i < count; i++) {
+        uint32_t absent = (uint32_t)unit_random(BLOCKS);
+
+        bounds[i].bound = (int16_t)(unit_random(4) - 1);
+        for (Slot slot = 0; slot < BLOCKS * BLOCK_SLOTS; slot++) {
+            int16_t value = 0;
+
+            if (slot / BLOCK_SLOTS != absent)
+                value = COLUMN_CELL(int16_t, &arena, &bounds[i].column, slot, 0) =
+                    (int16_t)unit_random(5);
+            if (value <= bounds[i].bound)
+                masks_set(expected, slot, false);
+        }
+    }
+    masks_keep_above_all((BlockRun){1, BLOCKS - 1, &masks[1]}, &arena, bounds, count);
+    CHECK(memcmp(masks, expected, sizeof(masks)) == 0);
+    for (int chunk = arena_chunk_count(&arena) - 1; chunk >= 0; chunk--)
+        ng_free(arena.chunks[chunk]);
 }
 
 static void check_packing(void) {
@@ -78,6 +117,7 @@ static void wide_and_portable_loops_are_right(void) {
     for (int round = 0; round < 150; round++) {
         vector_set = (VectorSet)(round % (widest + 1));
         check_one_block();
+        check_columns();
         check_packing();
     }
 }

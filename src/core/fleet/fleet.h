@@ -60,8 +60,9 @@ typedef struct Stability {
 } Stability;
 
 typedef struct FleetBlock {
-    Mask live, available;
-    Mask booked;   /* has a calendar */
+    Mask available; /* A sweep reads this and the next, so they share a cache line. */
+    Mask booked;    /* has a calendar */
+    Mask live;
     Mask dropping; /* will have less to offer at some time after the clock */
     Mask occupied; /* by anything, at the clock */
     Mask closed;   /* at the clock */

@@ -6,21 +6,25 @@
 #define DISTINCT_AS_DOUBLE ((Quantity)1 << 51)
 
 Need room_need(const Fleet *fleet, const Resources *share, bool exclusive) {
-    Need need = {
-        .exclusive = exclusive, .sketches_decide = true, .count = share ? share->count : 0};
+    Need need = {.exclusive = exclusive, .count = share ? share->count : 0};
 
-    if (need.count)
-        need.amounts = NG_NEW(NeededAmount, need.count);
+    if (!need.count)
+        return need;
+    need.amounts = NG_NEW(NeededAmount, need.count);
+    need.possible = NG_NEW(ColumnBound, 2 * need.count);
+    need.ties = need.possible + need.count;
     for (int i = 0; i < need.count; i++) {
-        NeededAmount *needed = &need.amounts[i];
-        needed->amount = share->items[i].amount;
-        needed->term = fleet_find_term(fleet, share->items[i].term);
-        needed->sketch = fleet_sketch(quantity_to_double(needed->amount), &needed->sketch_is_exact);
-        needed->sketch_is_exact &= needed->amount < DISTINCT_AS_DOUBLE;
-        if (needed->term)
-            needed->sketches = fleet_term(fleet, needed->term)->sketch;
-        need.sketches_decide &= needed->sketch_is_exact;
-        need.takes_devices |= fleet_has_devices(fleet, needed->term);
+        NeededAmount needed = {share->items[i].amount,
+                               fleet_find_term(fleet, share->items[i].term)};
+        Column sketches = needed.term ? fleet_term(fleet, needed.term)->sketch : (Column){0};
+        bool is_exact;
+        int16_t sketch = fleet_sketch(quantity_to_double(needed.amount), &is_exact);
+
+        need.amounts[i] = needed;
+        need.possible[i] = (ColumnBound){sketches, (int16_t)(sketch - 1)};
+        if (!is_exact || needed.amount >= DISTINCT_AS_DOUBLE)
+            need.ties[need.tie_count++] = (ColumnBound){sketches, sketch};
+        need.takes_devices |= fleet_has_devices(fleet, needed.term);
     }
     return need;
 }
@@ -161,34 +165,21 @@ static Mask in_held_groups(const Room *room, uint32_t number, Mask nodes) {
     return held;
 }
 
-/* Neighbouring blocks, and a mask for each. */
-typedef struct BlockRun {
-    uint32_t first, count;
-    Mask *masks;
-} BlockRun;
-
 /*
  * Drops the nodes whose sketches show too little room. Where a sketch ties with the need and so
- * cannot decide, the node is kept and is added to `unsure`, if that is given.
+ * cannot decide, the node is kept and is set in `unsure`. That may be NULL if the need has no ties.
  */
 static void keep_by_sketches(const Fleet *fleet, const Need *need, BlockRun run, Mask *unsure) {
-    static const int16_t nothing_free[BLOCK_SLOTS];
-    const int16_t *pages[ROOM_MAX_BLOCKS];
     Mask certain[ROOM_MAX_BLOCKS];
 
-    NG_FOREACH (needed, need->amounts, need->count) {
-        for (uint32_t i = 0; i < run.count; i++) {
-            const int16_t *page = column_page(fleet->arena, &needed->sketches, run.first + i);
-            pages[i] = page && mask_any(run.masks[i]) ? page : nothing_free;
-        }
-        masks_keep_above(run.masks, pages, run.count, (int16_t)(needed->sketch - 1));
-        if (needed->sketch_is_exact || !unsure)
-            continue;
-        memcpy(certain, run.masks, run.count * sizeof(Mask));
-        masks_keep_above(certain, pages, run.count, needed->sketch);
-        for (uint32_t i = 0; i < run.count; i++)
-            unsure[i] = mask_or(unsure[i], mask_without(run.masks[i], certain[i]));
-    }
+    masks_keep_above_all(run, fleet->arena, need->possible, need->count);
+    if (!need->tie_count)
+        return;
+    memcpy(certain, run.masks, run.count * sizeof(Mask));
+    masks_keep_above_all((BlockRun){run.first, run.count, certain}, fleet->arena, need->ties,
+                         need->tie_count);
+    for (uint32_t i = 0; i < run.count; i++)
+        unsure[i] = mask_without(run.masks[i], certain[i]);
 }
 
 /*
@@ -272,7 +263,7 @@ void room_keep_fitting(const Room *room, const Need *need, uint32_t first, uint3
     if (!room->window_count && (is_booked || need->takes_devices))
         for (uint32_t i = 0; i < run.count; i++)
             keep_by_capacity(room, need, first + i, &masks[i]);
-    else if (is_booked || room->holds || !need->sketches_decide)
+    else if (is_booked || room->holds || need->tie_count)
         keep_with_doubts(room, need, run);
     else
         keep_by_sketches(room->fleet, need, run, NULL);

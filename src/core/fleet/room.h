@@ -2,6 +2,7 @@
 #ifndef NODEGROUP_ROOM_H
 #define NODEGROUP_ROOM_H
 
+#include "core/fleet/columns/masks.h"
 #include "core/fleet/fleet_devices.h"
 #include "core/fleet/group_holds.h"
 
@@ -31,18 +32,19 @@ static inline int64_t room_turnaround(const Room *room, Slot slot) {
 typedef struct NeededAmount {
     Quantity amount;
     Ref term; /* zero if no node ever had it */
-    Column sketches;
-    int16_t sketch;
-    bool sketch_is_exact;
 } NeededAmount;
 
 /* What one node must offer. Of devices, any that are available will do. */
 typedef struct Need {
     bool exclusive;
-    bool sketches_decide;
     bool takes_devices; /* Some node has one of the terms as devices. */
     int count;
     NeededAmount *amounts;
+    ColumnBound *possible; /* For each amount, what the sketch of a node with room exceeds. */
+
+    /* For the amounts that a sketch cannot hold exactly, what one must exceed to leave no doubt. */
+    int tie_count;
+    ColumnBound *ties;
 } Need;
 
 /* `share` may be NULL. */

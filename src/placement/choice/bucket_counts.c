@@ -2,8 +2,6 @@
 
 #include "core/fleet/columns/masks.h"
 
-#define BUCKETS_PAGE (BLOCK_SLOTS * sizeof(BucketId))
-
 /* The buckets of about so many blocks' nodes are counted together, which spares branches. */
 #define LISTED_BLOCKS 4
 
@@ -73,7 +71,6 @@ bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t en
             tally = NG_NEW(uint32_t, heap->id_limit);
             tally[0] = enough; /* Nodes in no bucket count here, and must not reach `enough`. */
         }
-        prefetch_lines(buckets, 2 * BUCKETS_PAGE, BUCKETS_PAGE);
         listed_count += masks_pack(&counted, buckets, listed + listed_count);
         if (listed_count > LISTED_BLOCKS * BLOCK_SLOTS) {
             reached |= count_listed(tally, listed, listed_count, enough);

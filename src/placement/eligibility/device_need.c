@@ -318,9 +318,9 @@ static Mask keep_by_pages(const DeviceNeed *need, const DeviceGroups *groups, Ma
         int16_t count = (int16_t)Min(runs[0].count, DEVICES_MAX + 1);
 
         device_pages_count(need->pages, group, wholes, fractions);
-        masks_keep_above(&more[0], &(const int16_t *){wholes}, 1, count);
-        masks_keep_above(&more[1], &(const int16_t *){wholes}, 1, (int16_t)(count - 1));
-        masks_keep_above(&more[2], &(const int16_t *){fractions}, 1, (int16_t)(runs[1].size - 1));
+        masks_keep_above(&more[0], wholes, count);
+        masks_keep_above(&more[1], wholes, (int16_t)(count - 1));
+        masks_keep_above(&more[2], fractions, (int16_t)(runs[1].size - 1));
         met = mask_or(met, mask_or(more[0], mask_and(more[1], more[2])));
     }
     return met;

@@ -70,6 +70,8 @@ static const double *totals_of(const Source *source, Ref ref, uint32_t block) {
 
     if (!alike)
         return zeros;
+    /* Pages mostly follow one another, so these are the next blocks'. */
+    prefetch_lines(alike, 4 * sizeof(Alike), 2 * CACHE_LINE);
     if (mask_any(mask_without(fleet_block(source->fleet, block)->live, alike->nodes)))
         return page_of(source, &term->total, block);
     return constant_page(&source->constants[ref != source->cpus], alike->total);

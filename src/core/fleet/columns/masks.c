@@ -4,6 +4,25 @@
 
 #include "core/fleet/columns/vector_set.h"
 
+typedef void (*AboveLoop)(Mask *mask, const int16_t *values, int16_t bound);
+
+/* Each set of instructions gets its own copy of this, with its loop inlined. */
+static inline __attribute__((always_inline)) void keep_above_all(BlockRun run, const Arena *arena,
+                                                                 const ColumnBound *bounds,
+                                                                 int count, AboveLoop keep_above) {
+    static const int16_t zeros[BLOCK_SLOTS];
+
+    for (uint32_t i = 0; i < run.count; i++) {
+        Mask mask = run.masks[i];
+
+        for (int at = 0; at < count && mask_any(mask); at++) {
+            const int16_t *page = column_page(arena, &bounds[at].column, run.first + i);
+            keep_above(&mask, page ? page : zeros, bounds[at].bound);
+        }
+        run.masks[i] = mask;
+    }
+}
+
 /* No compiler turns the plain loops into vector compares that yield bits, hence intrinsics. */
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -29,13 +48,14 @@ static inline AVX2 int shorts_above(const int16_t *values, __m256i bounds) {
     return _mm256_movemask_epi8(_mm256_permute4x64_epi64(packed, 0xD8));
 }
 
-static AVX2 void wide_above(Mask *masks, const int16_t *const *pages, uint32_t count,
-                            int16_t bound) {
+static inline AVX2 void wide_above(Mask *mask, const int16_t *values, int16_t bound) {
     __m256i bounds = _mm256_set1_epi16(bound);
-    for (uint32_t i = 0; i < count; i++) {
-        const int16_t *values = pages[i];
-        KEEP_LANES(&masks[i], 32, shorts_above(values + at, bounds))
-    }
+    KEEP_LANES(mask, 32, shorts_above(values + at, bounds))
+}
+
+static AVX2 void wide_above_all(BlockRun run, const Arena *arena, const ColumnBound *bounds,
+                                int count) {
+    keep_above_all(run, arena, bounds, count, wide_above);
 }
 
 static AVX2 void wide_below(Mask *mask, const double *values, double bound) {
@@ -64,13 +84,19 @@ static AVX2 void wide_true(Mask *mask, const double *values) {
                    _mm256_cmp_pd(_mm256_loadu_pd(values + at), _mm256_setzero_pd(), _CMP_NEQ_OQ)))
 }
 
-static AVX512 void widest_above(Mask *masks, const int16_t *const *pages, uint32_t count,
-                                int16_t bound) {
+static inline AVX512 void widest_above(Mask *mask, const int16_t *values, int16_t bound) {
     __m512i bounds = _mm512_set1_epi16(bound);
-    for (uint32_t i = 0; i < count; i++) {
-        const int16_t *values = pages[i];
-        KEEP_LANES(&masks[i], 32, _mm512_cmplt_epi16_mask(bounds, _mm512_loadu_si512(values + at)))
-    }
+
+#pragma GCC unroll 4
+    for (size_t word = 0; word < BLOCK_WORDS; word++, values += 64)
+        mask->words[word] &=
+            _mm512_kunpackd(_mm512_cmplt_epi16_mask(bounds, _mm512_loadu_si512(values + 32)),
+                            _mm512_cmplt_epi16_mask(bounds, _mm512_loadu_si512(values)));
+}
+
+static AVX512 void widest_above_all(BlockRun run, const Arena *arena, const ColumnBound *bounds,
+                                    int count) {
+    keep_above_all(run, arena, bounds, count, widest_above);
 }
 
 /* Writes the lanes' words to the front of `packed`, and returns how many. */
@@ -144,11 +170,16 @@ static AVX512 void widest_pack_below(const Mask *mask, const double *values, con
         (mask)->words[word] &= bits;                                                               \
     }
 
-void masks_keep_above(Mask *masks, const int16_t *const *pages, uint32_t count, int16_t bound) {
-    WITH_VECTORS(VECTORS_AVX512, widest_above(masks, pages, count, bound); return );
-    TRY_WIDE(wide_above(masks, pages, count, bound));
-    for (uint32_t i = 0; i < count; i++)
-        KEEP(&masks[i], pages[i][at] > bound)
+void masks_keep_above(Mask *mask, const int16_t *values, int16_t bound) {
+    WITH_VECTORS(VECTORS_AVX512, widest_above(mask, values, bound); return );
+    TRY_WIDE(wide_above(mask, values, bound));
+    KEEP(mask, values[at] > bound)
+}
+
+void masks_keep_above_all(BlockRun run, const Arena *arena, const ColumnBound *bounds, int count) {
+    WITH_VECTORS(VECTORS_AVX512, widest_above_all(run, arena, bounds, count); return );
+    TRY_WIDE(wide_above_all(run, arena, bounds, count));
+    keep_above_all(run, arena, bounds, count, masks_keep_above);
 }
 
 void masks_keep_before(Mask *mask, const Instant *values, Instant bound) {

@@ -4,13 +4,29 @@
 
 #include "core/fleet/columns/column.h"
 
+/* Neighbouring blocks, and a mask for each. */
+typedef struct BlockRun {
+    uint32_t first, count;
+    Mask *masks;
+} BlockRun;
+
 /* Each clears the bits of the slots that fail the test. */
+void masks_keep_above(Mask *mask, const int16_t *values, int16_t bound);
 void masks_keep_before(Mask *mask, const Instant *values, Instant bound);
 void masks_keep_below(Mask *mask, const double *values, double bound);
 void masks_keep_other_than(Mask *mask, const uint32_t *values, uint32_t value);
 
-/* For several blocks at once, since a call costs as much as one block's comparisons. */
-void masks_keep_above(Mask *masks, const int16_t *const *pages, uint32_t count, int16_t bound);
+/* A column of int16_t, in which an absent page counts as zeros, and a value to compare it with. */
+typedef struct ColumnBound {
+    Column column;
+    int16_t bound;
+} ColumnBound;
+
+/*
+ * Keeps the slots that are above all of the bounds. It takes several blocks and columns at once,
+ * since a call costs as much as one page's comparisons.
+ */
+void masks_keep_above_all(BlockRun run, const Arena *arena, const ColumnBound *bounds, int count);
 
 /* Neither zero nor NaN. */
 void masks_keep_true(Mask *mask, const double *values);
