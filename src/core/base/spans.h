@@ -8,6 +8,11 @@ static inline bool span_is_empty(Span span) {
     return span.start >= span.end;
 }
 
+/* It is exact even where the difference does not fit a signed number. */
+static inline uint64_t span_length(Span span) {
+    return (uint64_t)span.end - (uint64_t)span.start;
+}
+
 /* If they do not overlap, its start is not before its end. */
 static inline Span span_overlap(Span a, Span b) {
     return (Span){NG_MAX(a.start, b.start), NG_MIN(a.end, b.end)};

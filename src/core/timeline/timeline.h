@@ -2,6 +2,7 @@
 #ifndef NODEGROUP_TIMELINE_H
 #define NODEGROUP_TIMELINE_H
 
+#include "core/base/spans.h"
 #include "core/values/resources.h"
 
 #define TIMELINE_MAX_STEPS 50000000
@@ -10,7 +11,6 @@
 /* The finite instants that timestamptz can hold. INSTANT_MIN and INSTANT_MAX mean no bound. */
 #define TIMELINE_FIRST_INSTANT INT64_C(-211813488000000000)
 #define TIMELINE_LAST_INSTANT INT64_C(9223371331199999999)
-#define ALL_TIME ((Span){INSTANT_MIN, INSTANT_MAX})
 
 /* The bytes of a timeline that was made here follow so many spare ones, for the host's header. */
 #define TIMELINE_HEADROOM 4

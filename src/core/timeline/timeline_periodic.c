@@ -46,10 +46,6 @@ static bool is_bounded(Span span) {
     return instant_is_finite(span.start) && instant_is_finite(span.end);
 }
 
-static uint64_t length_of(Span span) {
-    return (uint64_t)span.end - (uint64_t)span.start;
-}
-
 static bool check_cycle(Instant origin, int64_t period, NgError *error) {
     if (period <= 0)
         return ng_fail(error, NG_INVALID, "period must be greater than zero");
@@ -75,8 +71,9 @@ static bool add_wrapped(TimelineBuilder *builder, Span span, Resources *amount, 
         ng_fail(error, NG_INVALID, "an unbounded interval cannot be summed onto a cycle");
         return ng_hint(error, "Give it a start and an end, for example with slice().");
     }
-    uint64_t cycles = length_of(span) / period;
-    Instant start = phase_of(span.start, period), end = start + (int64_t)(length_of(span) % period);
+    uint64_t cycles = span_length(span) / period;
+    Instant start = phase_of(span.start, period),
+            end = start + (int64_t)(span_length(span) % period);
 
     return timeline_builder_add(builder, (Span){start, NG_MIN(end, period)}, amount, error) &&
            timeline_builder_add(builder, (Span){0, end - period}, amount, error) &&
@@ -142,7 +139,7 @@ static bool check_repetitions(const PeriodicTimeline *periodic, Span window, NgE
         ng_fail(error, NG_INVALID, "a slice of a periodic timeline cannot be unbounded");
         return ng_hint(error, "Give the range a start and an end.");
     }
-    return length_of(window) / periodic->period <= TIMELINE_MAX_STEPS / changes ||
+    return span_length(window) / periodic->period <= TIMELINE_MAX_STEPS / changes ||
            timeline_fail_too_large(error);
 }
 
@@ -195,7 +192,7 @@ bool periodic_extreme(const PeriodicTimeline *periodic, Span window, TimelineOpe
                       Resources *result, NgError *error) {
     Timeline slice = periodic->cycle;
 
-    if (!is_bounded(window) || length_of(window) >= (uint64_t)periodic->period)
+    if (!is_bounded(window) || span_length(window) >= (uint64_t)periodic->period)
         window = (Span){0, periodic->period};
     else if (!periodic_slice(periodic, window, &slice, error))
         return false;

@@ -54,20 +54,15 @@ Resources timeline_extreme(const Timeline *timeline, Span window, TimelineOperat
     return timeline_resources(timeline, extremes);
 }
 
-/* Exact even where the difference does not fit a signed number. */
-static uint64_t distance(Instant from, Instant to) {
-    return (uint64_t)to - (uint64_t)from;
-}
-
 Resources timeline_sampled_max(const Timeline *timeline, Span window, int64_t step) {
     TimelineCursor cursor = timeline_cursor(timeline, window.start);
     Quantity *maxima = copy_amounts(&cursor);
 
     while (cursor.span.end < window.end && timeline_next(&cursor)) {
-        uint64_t past_sample = distance(window.start, cursor.span.start) % step;
+        uint64_t past_sample = span_length((Span){window.start, cursor.span.start}) % step;
         Instant end = NG_MIN(cursor.span.end, window.end);
         if (past_sample == 0 || end == INSTANT_MAX ||
-            step - past_sample < distance(cursor.span.start, end))
+            step - past_sample < span_length((Span){cursor.span.start, end}))
             keep_extremes(maxima, &cursor, TIMELINE_MAX);
     }
     return timeline_resources(timeline, maxima);
@@ -98,7 +93,8 @@ Instant timeline_first_fit(const Timeline *timeline, const Resources *need, int6
             start = cursor.span.end;
         else if (cursor.span.end == INSTANT_MAX ||
                  (duration != INSTANT_MAX &&
-                  (start == INSTANT_MIN || distance(start, cursor.span.end) >= (uint64_t)duration)))
+                  (start == INSTANT_MIN ||
+                   span_length((Span){start, cursor.span.end}) >= (uint64_t)duration)))
             return start;
     } while (timeline_next(&cursor));
     return INSTANT_MAX;

@@ -20,13 +20,9 @@ typedef struct RadixDigit {
     uint32_t buckets;
 } RadixDigit;
 
-static int bit_length(uint64_t value) {
-    return value ? 64 - __builtin_clzll(value) : 0;
-}
-
 static RadixDigit choose_digit(Instant least, Instant most, int bits) {
     uint64_t range = (uint64_t)most - (uint64_t)least;
-    int shift = NG_MAX(bit_length(range) - bits, 0);
+    int shift = NG_MAX(magnitude_bit_length(range) - bits, 0);
     return (RadixDigit){least, shift, (uint32_t)(range >> shift) + 1};
 }
 
@@ -72,7 +68,7 @@ static void sort_events(SweepEvent *events, uint32_t count, SweepEvent *spare) {
         return;
 
     ng_check_interrupts();
-    RadixDigit digit = choose_digit(least, most, NG_MIN(bit_length(count), PASS_BITS));
+    RadixDigit digit = choose_digit(least, most, NG_MIN(magnitude_bit_length(count), PASS_BITS));
     uint32_t *buckets = NG_NEW(uint32_t, digit.buckets);
     for (uint32_t i = 0; i < count; i++)
         buckets[bucket_of(digit, events[i].instant)]++;
@@ -96,7 +92,7 @@ static inline size_t next_interval(const uint64_t *words, size_t at) {
 /* Only finite instants count, so that an unbounded interval does not squeeze the rest together. */
 static RadixDigit choose_first_digit(const SweepInput *input) {
     Span finite = input->finite;
-    int bits = NG_MIN(bit_length(input->word_count / 256), FIRST_PASS_BITS);
+    int bits = NG_MIN(magnitude_bit_length(input->word_count / 256), FIRST_PASS_BITS);
     return input->word_count > 0 && finite.start <= finite.end
                ? choose_digit(finite.start, finite.end, NG_MAX(bits, 1))
                : choose_digit(0, 0, 1);

@@ -41,18 +41,12 @@ bool timeline_fail_too_large(NgError *error) {
                    TIMELINE_MAX_BYTES);
 }
 
-static int bit_length(Magnitude value) {
-    if (value >> 64)
-        return 128 - __builtin_clzll((uint64_t)(value >> 64));
-    return value ? 64 - __builtin_clzll((uint64_t)value) : 0;
-}
-
 /* A column of zeros gets no width. */
 static void set_layout(ColumnEncoding *column, Magnitude multiplier, Magnitude bits,
                        Magnitude magnitudes) {
     column->multiplier = multiplier;
-    column->shift = bits ? bit_length(bits & -bits) - 1 : 0;
-    column->width = bits ? bit_length(magnitudes >> column->shift) / 8 + 1 : 0;
+    column->shift = bits ? magnitude_bit_length(bits & -bits) - 1 : 0;
+    column->width = bits ? magnitude_bit_length(magnitudes >> column->shift) / 8 + 1 : 0;
 }
 
 /*

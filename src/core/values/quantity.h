@@ -51,4 +51,10 @@ static inline Magnitude quantity_magnitude(Quantity quantity) {
     return quantity < 0 ? -(Magnitude)quantity : (Magnitude)quantity;
 }
 
+static inline int magnitude_bit_length(Magnitude value) {
+    if (value >> 64)
+        return 128 - __builtin_clzll((uint64_t)(value >> 64));
+    return value ? 64 - __builtin_clzll((uint64_t)value) : 0;
+}
+
 #endif

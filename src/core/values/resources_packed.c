@@ -12,8 +12,7 @@ static uint8_t *pack_amount(uint8_t *out, Quantity amount) {
     magnitude >>= scale * PACKED_SCALE_BITS;
 
     uint64_t high = (uint64_t)(magnitude >> 64), low = (uint64_t)magnitude;
-    int bits = high ? 128 - __builtin_clzll(high) : low ? 64 - __builtin_clzll(low) : 0;
-    int length = (bits + 7) / 8;
+    int length = (magnitude_bit_length(magnitude) + 7) / 8;
 
     out[0] = (uint8_t)((amount < 0 ? PACKED_NEGATIVE : 0) | scale << 4 | length);
     for (; length > 8; length--)
