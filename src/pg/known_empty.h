@@ -15,9 +15,10 @@
 
 /* Zeroed, it tells nothing. */
 typedef struct KnownEmpty {
-    TransactionId xmax;
-    uint32 running;
     TimestampTz until;
+    TransactionId xmax;
+    uint32 running_count;
+    TransactionId running[64]; /* With more writers than these, a note would not last anyway. */
 } KnownEmpty;
 
 /* Notes that a scan under this snapshot has found nothing. */
