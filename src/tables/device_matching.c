@@ -151,10 +151,11 @@ Datum nodegroup_match_devices(PG_FUNCTION_ARGS) {
     InitMaterializedSRF(fcinfo, 0);
     for (int at = 0; at < new.count; at++) {
         int former = new.items[at].former;
+        bool is_new = former < 0;
         Datum values[] = {Int32GetDatum(at + 1), PointerGetDatum(new.items[at].json),
-                          PointerGetDatum(former < 0 ? NULL : old.items[former].json),
+                          PointerGetDatum(is_new ? NULL : old.items[former].json),
                           Int32GetDatum(former + 1), at ? 0 : term_list_to_array(&in_doubt)};
-        bool nulls[] = {false, false, former < 0, former<0, at> 0 || !in_doubt.count};
+        bool nulls[] = {false, false, is_new, is_new, at > 0 || !in_doubt.count};
 
         result_row_put((ReturnSetInfo *)fcinfo->resultinfo, values, nulls, lengthof(values));
     }
