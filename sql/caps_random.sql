@@ -179,14 +179,15 @@ CREATE PROCEDURE read_bookings() LANGUAGE sql AS $$
     FROM allocations a JOIN reservations r ON r.id = a.reservation;
 $$;
 
-CREATE TABLE outcomes (what text);
+CREATE TABLE outcomes (what text PRIMARY KEY);
 CREATE FUNCTION expect(holds boolean, what text, q jsonb) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF holds IS NOT TRUE THEN
         RAISE 'not so: %', what USING DETAIL = format(E'%s\n%s\n%s\n%s', q, (SELECT string_agg(r::text, E'\n') FROM rules r),
             (SELECT string_agg(f::text, E'\n') FROM fleet f), (SELECT string_agg(b::text, E'\n') FROM booked b));
     END IF;
-    INSERT INTO outcomes VALUES (what || CASE WHEN EXISTS (SELECT FROM booked WHERE lower(during) < at(0)) THEN ', once begun' ELSE '' END);
+    INSERT INTO outcomes VALUES (expect.what || CASE WHEN EXISTS (SELECT FROM booked WHERE lower(during) < at(0)) THEN ', once begun' ELSE '' END)
+    ON CONFLICT DO NOTHING;
 END
 $$;
 
@@ -394,6 +395,7 @@ CREATE PROCEDURE play_changes(seed int) LANGUAGE plpgsql AS $$
 DECLARE
     q jsonb;
     has_begun boolean;
+    seen text[];
 BEGIN
     CALL create_world(seed);
     PERFORM try_reserve(jsonb_build_object('owner', 'ada', 'start', at(6), 'duration', '18 hours') || one_of(
@@ -419,8 +421,10 @@ BEGIN
             ELSE
                 CALL try_amend(q, jsonb_build_object('nodes', q -> 'nodes', 'hosts', one_of('n2,n3,n4,n5', 'n1,n3,n4,n5', 'n1,n4,n5', 'n3,n4,n5')));
             END IF;
+            seen := ARRAY(SELECT what FROM outcomes);
             RAISE SQLSTATE 'UNDO0';
         EXCEPTION WHEN SQLSTATE 'UNDO0' THEN
+            INSERT INTO outcomes SELECT unnest(seen) ON CONFLICT DO NOTHING;
         END;
     END LOOP;
 END
@@ -470,7 +474,7 @@ INSERT INTO accounts VALUES ('ada', 'team'), ('bob', 'team');
 \set ECHO errors
 SELECT format('CALL play(%s)', seed), format('CALL play_changes(%s)', seed) FROM generate_series(1, :rounds) seed \gexec
 \set ECHO all
-SELECT what FROM outcomes GROUP BY what ORDER BY what COLLATE "C";
+SELECT what FROM outcomes ORDER BY what COLLATE "C";
 
 SET client_min_messages = warning;
 DROP SCHEMA model CASCADE;
