@@ -38,6 +38,7 @@ static void note_node(const NodeUse *uses, size_t count, Snapshot latest, Snapsh
 
 void node_returns_note(const Allocations *gained, CommandId first_command) {
     UseReader reader;
+    IdList nodes = {0};
 
     CommandCounterIncrement();
     Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
@@ -46,12 +47,17 @@ void node_returns_note(const Allocations *gained, CommandId first_command) {
     use_reader_open(&reader, NULL, latest, ALL_TIME);
     NodeUses uses = use_reader_uses(&reader, gained, &(Owned){0});
     use_reader_close(&reader);
+    NG_FOREACH (use, uses.items, uses.count)
+        id_list_add(&nodes, use->node);
+    id_list_sort(&nodes);
+    nodes = node_past_resized(latest, &nodes);
 
     MemoryContext per_node =
         AllocSetContextCreate(CurrentMemoryContext, "nodegroup returns", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(per_node);
-    for (size_t first = 0, end; first < uses.count; first = end) {
-        end = node_uses_find(&uses, uses.items[first].node + 1);
+    NG_FOREACH (id, nodes.items, nodes.count) {
+        size_t first = node_uses_find(&uses, *id), end = node_uses_find(&uses, *id + 1);
+
         note_node(&uses.items[first], end - first, latest, &before);
         MemoryContextReset(per_node);
         ng_check_interrupts();

@@ -3,6 +3,7 @@
 #include "access/genam.h"
 #include "access/relscan.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "executor/tuptable.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
@@ -13,6 +14,7 @@
 #include "pg/run_as.h"
 #include "types/resources_datum.h"
 #include "tables/booking_tables.h"
+#include "index/scan/tables.h"
 
 static IdList ids_in(Datum array) {
     ArrayIterator items = array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
@@ -60,6 +62,31 @@ NodePast node_past_read(Snapshot snapshot, int64 node_id, bool is_removed) {
     systable_endscan(scan);
     table_close(table, NoLock);
     return past;
+}
+
+IdList node_past_resized(Snapshot snapshot, const IdList *nodes) {
+    Relation table = table_open(extension_relation("_past_nodes"), AccessShareLock);
+    IndexScanDesc scan =
+        tables_begin_scan(table, extension_relation("_past_nodes_pkey"), snapshot, 1);
+    TupleTableSlot *row = table_slot_create(table, NULL);
+    IdList resized = {0};
+    ScanKeyData key;
+
+    NG_FOREACH (id, nodes->items, nodes->count) {
+        bool is_resized = false;
+
+        ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(*id));
+        index_rescan(scan, &key, 1, NULL, 0);
+        while (!is_resized && index_getnext_slot(scan, ForwardScanDirection, row))
+            is_resized = !slot_attisnull(row, PAST_RESERVATIONS + 1);
+        if (is_resized)
+            id_list_add(&resized, *id);
+        ng_check_interrupts();
+    }
+    ExecDropSingleTupleTableSlot(row);
+    tables_end_scan(scan);
+    table_close(table, NoLock);
+    return resized;
 }
 
 /* Whether the reservation had booked the node with that capacity, for a use that begins at `start`.

@@ -41,6 +41,9 @@ typedef struct NodePast {
 /* Reads without regard to privileges and row security. */
 NodePast node_past_read(Snapshot snapshot, int64 node_id, bool is_removed);
 
+/* Those of the nodes whose capacity may have changed. It is much quicker than reading each. */
+IdList node_past_resized(Snapshot snapshot, const IdList *nodes);
+
 /*
  * What the node had when the reservation booked it or, for one that was loaded later, at `start`.
  * NULL stands for what it has now. So it does for a reservation that has no id yet.
