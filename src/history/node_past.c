@@ -72,17 +72,15 @@ IdList node_past_resized(Snapshot snapshot, const IdList *nodes) {
     IdList resized = {0};
     ScanKeyData key;
 
-    NG_FOREACH (id, nodes->items, nodes->count) {
-        bool is_resized = false;
-
-        ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(*id));
-        index_rescan(scan, &key, 1, NULL, 0);
-        while (!is_resized && index_getnext_slot(scan, ForwardScanDirection, row))
-            is_resized = !slot_attisnull(row, PAST_RESERVATIONS + 1);
-        if (is_resized)
-            id_list_add(&resized, *id);
+    ScanKeyEntryInitialize(&key, SK_SEARCHARRAY, 1, BTEqualStrategyNumber, INT8OID, InvalidOid,
+                           F_INT8EQ, id_list_to_array(nodes));
+    index_rescan(scan, &key, 1, NULL, 0);
+    while (index_getnext_slot(scan, ForwardScanDirection, row)) {
+        if (!slot_attisnull(row, PAST_RESERVATIONS + 1))
+            id_list_add(&resized, DatumGetInt64(row->tts_values[PAST_NODE_ID]));
         ng_check_interrupts();
     }
+    id_list_sort(&resized);
     ExecDropSingleTupleTableSlot(row);
     tables_end_scan(scan);
     table_close(table, NoLock);
