@@ -32,7 +32,9 @@ RUNNING_JOBS = """
            (SELECT string_agg(DISTINCT gpu, ',')
             FROM nodegroup.allocations a, jsonb_object_keys(a.devices -> 'gpus') AS gpu
             WHERE a.reservation = s.reservation AND a.during @> now()
-            GROUP BY a.node ORDER BY a.node LIMIT 1) AS gpus
+            GROUP BY a.node ORDER BY a.node LIMIT 1) AS gpus,
+           EXISTS (SELECT FROM nodegroup.allocations a WHERE a.reservation = s.reservation
+                   AND nodegroup.amount(a.share, 'gpus') > 0) AS has_gpus
     FROM running s JOIN nodegroup.jobs j ON (j.dag, j.name) = (s.dag, s.job)
     WHERE NOT EXISTS (SELECT FROM nodegroup.jobs m WHERE (m.dag, m.subdag) = (j.dag, j.name))
 """
@@ -62,6 +64,7 @@ class Job:
     labels: dict[str, Any]
     may_run: bool
     gpus: str | None
+    has_gpus: bool
 
 
 def unquote(part: re.Match[str]) -> str:
@@ -93,8 +96,9 @@ def launch(job: Job, run: Path, lock: BinaryIO) -> None:
     arguments = str(job.labels.get("arguments", "")).replace("$(RETRY)", str(job.attempt - 1))
     command = [str(job.labels.get("executable", "true")), *split_arguments(arguments)]
     about = {"DAG": job.dag, "JOB": job.job, "OWNER": job.owner or "", "HOSTS": job.hosts or ""}
-    if job.gpus:
-        about["CUDA_VISIBLE_DEVICES"] = job.gpus
+    # Without the variable, a command may use every GPU of the machine.
+    if job.gpus or not job.has_gpus:
+        about["CUDA_VISIBLE_DEVICES"] = job.gpus or ""
     subprocess.Popen(
         ["/bin/sh", "-c", SUPERVISOR, run, *command],
         cwd=str(job.labels.get("directory", ".")),

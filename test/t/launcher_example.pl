@@ -21,7 +21,7 @@ SQL
 append_to_file("$folder/step", <<'SH');
 #!/bin/sh
 echo "$OWNER $JOB ${HOSTS:-nowhere} $3" >> log
-echo "$CUDA_VISIBLE_DEVICES" > "$JOB.gpus"
+echo "${CUDA_VISIBLE_DEVICES-all}" > "$JOB.gpus"
 echo $$ > "$JOB.pid"
 while [ -e "$1" ]; do sleep 0.05; done
 exit "$2"
@@ -107,6 +107,7 @@ SELECT add_dag('e', owner => 'ana'),
 SQL
 eventually('a job with devices starts', sub { pid_of('train') });
 is(slurp_file("$folder/train.gpus"), "x,y\n", 'and is told its GPUs');
+is(slurp_file("$folder/cancelled.gpus"), "\n", 'while one that booked none was told so');
 run($admin, q{INSERT INTO limits (name, at_once) VALUES ('lowered', '{"gpus": 1}')});
 
 # The second of these starts only after a whole round has seen the limit.
