@@ -19,6 +19,7 @@
 #include "pg/restore.h"
 #include "pg/run_as.h"
 #include "pg/trigger_call.h"
+#include "index/log/frontier.h"
 #include "index/claim_reader.h"
 #include "index/scan/direct_write.h"
 #include "index/view.h"
@@ -68,13 +69,14 @@ static Instant find_last(PastWriter *writer, Datum id) {
 /* One reader serves all rows of a statement, so that it looks up each held group only once. */
 typedef struct StatementReader {
     MemoryContext context;
-    SnapshotData snapshot; /* Only its numbers are kept. */
+    const Frontier *frontier; /* That of the snapshot under which the claims were opened. */
+    CommandId command;
     ClaimReader claims;
 } StatementReader;
 
-/* While xmax stands still, a snapshot's list of running transactions can only get shorter. */
-static bool sees_the_same(Snapshot a, Snapshot b) {
-    return a->xmax == b->xmax && a->xcnt == b->xcnt && a->curcid == b->curcid;
+static bool sees_the_same(const StatementReader *reader, Snapshot snapshot) {
+    return reader->frontier && reader->command == snapshot->curcid &&
+           frontier_equals(reader->frontier, frontier_of(snapshot));
 }
 
 /* It starts afresh whenever a transaction has ended, since that one may have booked a group. */
@@ -86,12 +88,14 @@ static ClaimReader *statement_reader(FmgrInfo *trigger, Snapshot snapshot, Insta
         reader->context =
             AllocSetContextCreate(trigger->fn_mcxt, "nodegroup holders", ALLOCSET_DEFAULT_SIZES);
     }
-    if (!sees_the_same(&reader->snapshot, snapshot)) {
+    if (!sees_the_same(reader, snapshot)) {
         MemoryContext caller = MemoryContextSwitchTo(reader->context);
 
+        reader->frontier = NULL;
         MemoryContextReset(reader->context);
         claim_reader_open(&reader->claims, snapshot, (Span){now, INSTANT_MAX});
-        reader->snapshot = *snapshot;
+        reader->frontier = frontier_of(snapshot);
+        reader->command = snapshot->curcid;
         MemoryContextSwitchTo(caller);
     }
     reader->claims.rows.snapshot = snapshot;
