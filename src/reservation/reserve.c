@@ -108,7 +108,7 @@ static void check_booking(const NewBooking *booking) {
     PreventCommandIfReadOnly("reserve()");
     ledger_check_length(booking->reservation.name, "name");
     ledger_check_length(booking->reservation.owner, "owner");
-    ledger_check_owner(booking->reservation.owner);
+    ledger_check_owner(booking->reservation.owner, "reservation");
     for (int i = 0; i < choices->count; i++)
         ledger_check_duration(&choices->choices[i].time);
 }

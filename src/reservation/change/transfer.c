@@ -21,7 +21,7 @@ Datum nodegroup_transfer(PG_FUNCTION_ARGS) {
 
     const char *owner = text_to_cstring(PG_GETARG_TEXT_PP(1));
     ledger_check_length(owner, "owner");
-    ledger_check_owner(owner);
+    ledger_check_owner(owner, "reservation");
 
     Reservation reservation = ledger_lock_reservation(PG_GETARG_INT64(0));
     if (reservation.is_maintenance)

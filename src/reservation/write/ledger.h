@@ -50,7 +50,7 @@ bool ledger_is_own(const char *owner);
 
 /* Whether that holds, or the user may act for any owner. The second raises if neither does. */
 bool ledger_may_act_for(const char *owner);
-void ledger_check_owner(const char *owner);
+void ledger_check_owner(const char *owner, const char *object);
 
 /* Raises unless the user may act for its owner. Only an admin may change maintenance. */
 void ledger_check_may_change(const Reservation *reservation);

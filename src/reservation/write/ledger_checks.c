@@ -49,11 +49,12 @@ bool ledger_may_act_for(const char *owner) {
                ACLCHECK_OK;
 }
 
-void ledger_check_owner(const char *owner) {
+void ledger_check_owner(const char *owner, const char *object) {
     if (!ledger_may_act_for(owner))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                errmsg("permission denied for a reservation of another owner"),
-                errhint("That takes the access level \"portal\"."));
+                errmsg("permission denied for a %s of another owner", object),
+                errhint("That takes membership of the owner's role, or the access level "
+                        "\"portal\"."));
 }
 
 void ledger_check_may_change(const Reservation *reservation) {
@@ -62,7 +63,7 @@ void ledger_check_may_change(const Reservation *reservation) {
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("permission denied to change maintenance"),
                 errhint("That takes the access level \"admin\"."));
-    ledger_check_owner(reservation->owner);
+    ledger_check_owner(reservation->owner, "reservation");
 }
 
 void ledger_check_length(const char *text, const char *column) {

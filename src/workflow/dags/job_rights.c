@@ -85,10 +85,7 @@ JobManager job_rights_for_new_dag(const char **owner) {
 
     JobManager manager = {.booker = user_name()};
     *owner = *owner ? *owner : manager.booker;
-    if (!ledger_may_act_for(*owner))
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                errmsg("permission denied for a DAG of another owner"),
-                errhint("That takes the access level \"portal\"."));
+    ledger_check_owner(*owner, "DAG");
     manager.before = run_as_owner();
     return manager;
 }
