@@ -289,6 +289,7 @@ static size_t kept_bytes(const World *world) {
                               &fleet_term(&world->fleet, world->tags)->codes};
     size_t bytes = arena_block_size(root->dictionary.chain_count * sizeof(Ref)) +
                    column_bytes(world, &root->blocks, sizeof(FleetBlock)) +
+                   column_bytes(world, &root->busy_bins, BLOCK_SLOTS * sizeof(BusyBins)) +
                    column_bytes(world, &cpus->alike, sizeof(Alike)) +
                    column_bytes(world, &cpus->sketch, BLOCK_SLOTS * sizeof(int16_t));
 

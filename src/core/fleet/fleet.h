@@ -2,7 +2,7 @@
 #ifndef NODEGROUP_FLEET_H
 #define NODEGROUP_FLEET_H
 
-#include "core/fleet/calendars/calendar.h"
+#include "core/fleet/calendars/busy_bins.h"
 #include "core/fleet/columns/dictionary.h"
 #include "core/base/prefetch.h"
 #include "core/model/request_part.h"
@@ -95,6 +95,11 @@ typedef struct FleetRoot {
     Column reported_at;                  /* double, in microseconds; NaN for never */
     Column turnarounds; /* double, in microseconds; NaN where the setting decides */
     uint32_t heap_demand[HEAP_DEMAND_CELLS]; /* see heap_cache.c */
+
+    /* See fleet_busy_bins.h. */
+    Column busy_bins; /* BusyBins, in the blocks that have had a calendar */
+    BinGrid grid;
+    uint32_t changes_to_review; /* After so many more calendars, the grid is reviewed. */
 } FleetRoot;
 
 typedef struct Fleet {

@@ -53,6 +53,14 @@ static bool holds_for(const Stability *stability, const Calendar *calendar, int 
            stability->next_drop <= calendar_next_drop(calendar, step);
 }
 
+static bool has_busy_bins(const Fleet *fleet, Slot slot, const Calendar *calendar) {
+    const BusyBins *page = column_page(fleet->arena, &fleet->root->busy_bins, slot / BLOCK_SLOTS);
+    BusyBins bins = busy_bins_of(fleet->root->grid, calendar);
+
+    return page ? memcmp(&page[slot % BLOCK_SLOTS], &bins, sizeof(bins)) == 0
+                : !calendar->step_count;
+}
+
 static bool is_settled(const Fleet *fleet, Slot slot) {
     const FleetBlock *block = fleet_block(fleet, slot / BLOCK_SLOTS);
     Calendar calendar = fleet_calendar(fleet, slot);
@@ -68,7 +76,7 @@ static bool is_settled(const Fleet *fleet, Slot slot) {
                (calendar_next_drop(&calendar, step) != INSTANT_MAX) &&
            mask_has(&block->occupied, slot) == (flags != 0) &&
            mask_has(&block->closed, slot) == ((flags & STEP_CLOSED) != 0) &&
-           holds_for(&block->stability, &calendar, step) &&
+           has_busy_bins(fleet, slot, &calendar) && holds_for(&block->stability, &calendar, step) &&
            holds_for(&fleet->root->stability, &calendar, step) &&
            fleet_find_name(fleet, fleet_name(fleet, slot)->bytes) == slot;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/fleet/bucket_heap.h"
+#include "core/fleet/fleet_busy_bins.h"
 
 static const Stability ALWAYS_STABLE = {INSTANT_MIN, INSTANT_MAX, INSTANT_MAX};
 
@@ -294,6 +295,7 @@ void fleet_put_calendar(Fleet *fleet, Slot slot, Ref calendar) {
     mask_set(&block->holding, slot, holding);
     mask_set(&block->booked, slot, calendar != 0);
     settle(fleet, slot);
+    fleet_put_busy_bins(fleet, slot);
 }
 
 void fleet_add_bookings(Fleet *fleet, Slot slot, const Booking *bookings, int count) {

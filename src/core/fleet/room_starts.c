@@ -241,3 +241,32 @@ Span room_narrow_starts(const Room *room, const Need *need, const Slot *slots, u
     }
     return start_bins_hull(&bins);
 }
+
+Span room_sift_starts(const Room *room, const Need *need, const Slot *slots, uint32_t count,
+                      uint32_t enough, int64_t duration, Span range) {
+    const Fleet *fleet = room->fleet;
+    const BusyBins *page = NULL;
+    uint32_t number = UINT32_MAX;
+    BusyCount busy;
+
+    NG_ASSERT(enough > 0 && enough <= count);
+    if (!room->window_count || range.start >= range.end ||
+        !busy_count_begin(&busy, fleet->root->grid, range, duration, need->exclusive,
+                          count - enough))
+        return range;
+    for (uint32_t done = 0; done < count; done += CALENDAR_BATCH) {
+        const BusyBins *nodes[CALENDAR_BATCH];
+        uint32_t listed = 0;
+
+        NG_FOREACH (slot, slots + done, NG_MIN(count - done, CALENDAR_BATCH)) {
+            if (*slot / BLOCK_SLOTS != number) {
+                number = *slot / BLOCK_SLOTS;
+                page = column_page(fleet->arena, &fleet->root->busy_bins, number);
+            }
+            if (page)
+                nodes[listed++] = &page[*slot % BLOCK_SLOTS];
+        }
+        busy_count_add(&busy, nodes, listed);
+    }
+    return busy_count_hull(&busy);
+}

@@ -17,6 +17,13 @@ typedef struct GroupMembers {
     uint32_t count;
 } GroupMembers;
 
+/* A way to narrow the range for one group before its starts are listed. */
+typedef struct StartFilter {
+    Span (*narrow)(const Room *room, const Need *need, const Slot *slots, uint32_t count,
+                   uint32_t enough, int64_t duration, Span range);
+    uint32_t unpaid, due_at; /* The groups since it last paid, and at how many to try it again. */
+} StartFilter;
+
 typedef struct StartSweep {
     const Search *search;
     LeastDemand least;
@@ -26,9 +33,7 @@ typedef struct StartSweep {
     Span range;          /* The starts that are still of interest. The caller may narrow it. */
     Spans clear;         /* Scratch space for the starts at which single nodes have room. */
     Mask *allowed;       /* The group that is being searched; all clear between searches. */
-
-    /* How many groups have come since narrowing the range last paid, and at which to try again. */
-    uint32_t unnarrowed, narrows_at;
+    StartFilter ways[2]; /* The cheaper comes first. */
 } StartSweep;
 
 /* Its range is all that the request's time keys allow. */
