@@ -150,6 +150,25 @@ SELECT amount(hours, 'gpus') FROM usage('(,)');
 UPDATE nodes SET capacity = capacity - 'gpus=2' WHERE name = 'n2';
 CALL reset();
 
+-- A row that is written after its node grew counts the new capacity, however early it starts.
+SELECT node FROM reserve('{"hosts": "n2", "per_node": "cpus=1", "exclusive": true, "duration": "infinity"}', 'a');
+UPDATE nodes SET capacity = capacity + 'gpus=2' WHERE name = 'n1';
+INSERT INTO limits (name, at_once) VALUES ('few', '{"gpus": 1}');
+\set VERBOSITY sqlstate
+UPDATE allocations SET node = 'n1';
+INSERT INTO allocations (reservation, node, during, exclusive) VALUES (id('a'), 'n1', '[2020-01-01,2100-01-01)', true);
+\set VERBOSITY default
+UPDATE limits SET at_once = '{"gpus": 2}';
+INSERT INTO allocations (reservation, node, during, exclusive)
+VALUES (id('a'), 'n1', '[2019-01-01,2020-01-01)', true), (id('a'), 'n1', '[2020-01-01,2100-01-01)', true);
+SELECT amount(hours, 'gpus') AS ended_before FROM usage('[2019-01-01 00:00,2019-01-01 01:00)');
+SELECT used FROM limit_status;
+-- So cutting it in two does not change its cost.
+SELECT transfer(id('a'), 'ada');
+SELECT used FROM limit_status;
+UPDATE nodes SET capacity = capacity - 'gpus=2' WHERE name = 'n1';
+CALL reset();
+
 -- Plain SQL comes back in the same ways: by a new row, by moving one that has begun, or through a group.
 SELECT book('{"hosts": "n1", "per_node": "cpus=1", "exclusive": true}', 'a', 'ada');
 UPDATE nodes SET capacity = capacity + 'gpus=2' WHERE name = 'n1';

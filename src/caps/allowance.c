@@ -138,7 +138,7 @@ static void read_change(Allowance *allowance, Caps *caps, const Applicant *appli
     NG_FOREACH (use, held->items, allowance->counts ? held->count : 0)
         if (use == held->items || use->node != use[-1].node)
             allowance->capacities[use - held->items] = use_reader_former_capacity(
-                &reader, &(UsedNode){.id = use->node}, use->reservation, now);
+                &reader, &(UsedNode){.id = use->node}, use->reservation, (Span){now, INSTANT_MAX});
     use_reader_close(&reader);
 
     uint32 forgone = applicant->forgone_bars;

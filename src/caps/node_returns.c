@@ -30,7 +30,7 @@ static void note_node(const NodeUse *uses, size_t count, Snapshot latest, Snapsh
 
         for (; end < count && uses[end].reservation == reservation; end++)
             since = Min(since, uses[end].during.start);
-        if (node_past_capacity(&past, reservation, INSTANT_MAX) &&
+        if (node_past_capacity(&past, reservation, (Span){INSTANT_MAX, INSTANT_MAX}) &&
             !has_node(before, reservation, uses->node, since))
             node_past_note_return(reservation, uses->node, since);
     }

@@ -250,9 +250,9 @@ List *use_reader_keys(UseReader *reader, UsedNode *node, const Cap *cap) {
 }
 
 const Resources *use_reader_former_capacity(UseReader *reader, UsedNode *node, int64 reservation,
-                                            Instant start) {
+                                            Span during) {
     read_row(reader, node);
-    return node_past_capacity(past_of(reader, node), reservation, start);
+    return node_past_capacity(past_of(reader, node), reservation, during);
 }
 
 /* The capacity with which a use that is alone on the node counts. */
@@ -261,7 +261,7 @@ static const Resources *capacity_for(UseReader *reader, UsedNode *node, const No
         return &use->share;
 
     const Resources *former =
-        use_reader_former_capacity(reader, node, use->reservation, use->during.start);
+        use_reader_former_capacity(reader, node, use->reservation, use->during);
     return former ? former : &node->capacity;
 }
 

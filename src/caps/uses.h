@@ -90,7 +90,7 @@ List *use_reader_keys(UseReader *reader, UsedNode *node, const Cap *cap);
 
 /* As node_past_capacity. */
 const Resources *use_reader_former_capacity(UseReader *reader, UsedNode *node, int64 reservation,
-                                            Instant start);
+                                            Span during);
 
 /* The amount of a term, with those under its aliases. What is pooled or past may have such names.
  */

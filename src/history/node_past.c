@@ -61,6 +61,8 @@ NodePast node_past_read(Snapshot snapshot, int64 node_id, bool is_removed) {
         take_state(&past, scan->slot, is_removed);
     systable_endscan(scan);
     table_close(table, NoLock);
+    if (is_removed && past.count) /* A job that overruns may outlast its node. */
+        past.items[past.count - 1].until = INSTANT_MAX;
     return past;
 }
 
@@ -101,9 +103,9 @@ static bool was_booked(const FormerCapacity *former, int64 reservation, Instant 
     return has_stayed || start < DatumGetTimestampTz(returned);
 }
 
-const Resources *node_past_capacity(const NodePast *past, int64 reservation, Instant start) {
+const Resources *node_past_capacity(const NodePast *past, int64 reservation, Span during) {
     NG_FOREACH (former, past->items, reservation > 0 ? past->count : 0)
-        if (former->until > start || was_booked(former, reservation, start))
+        if (former->until >= during.end || was_booked(former, reservation, during.start))
             return &former->capacity;
     return NULL;
 }

@@ -45,10 +45,10 @@ NodePast node_past_read(Snapshot snapshot, int64 node_id, bool is_removed);
 IdList node_past_resized(Snapshot snapshot, const IdList *nodes);
 
 /*
- * What the node had when the reservation booked it or, for one that was loaded later, at `start`.
+ * What the node had when the reservation booked it or, for a use that was loaded later, at its end.
  * NULL stands for what it has now. So it does for a reservation that has no id yet.
  */
-const Resources *node_past_capacity(const NodePast *past, int64 reservation, Instant start);
+const Resources *node_past_capacity(const NodePast *past, int64 reservation, Span during);
 
 /* Notes that the reservation's uses of the node that begin at `since` or later are booked anew. */
 void node_past_note_return(int64 reservation, int64 node, Instant since);

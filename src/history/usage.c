@@ -105,7 +105,7 @@ static const Resources *capacity_when_booked(NodeCapacities *capacities, const C
     capacities->has_been_read = true;
 
     const Resources *former =
-        node_past_capacity(&capacities->past, claim->reservation, claim->during.start);
+        node_past_capacity(&capacities->past, claim->reservation, claim->during);
     return former ? former : &node->holder.capacity;
 }
 
