@@ -137,6 +137,18 @@ SELECT amount(hours, 'gpus') AS after FROM usage('[2100-01-01 00:00,2100-01-01 0
 UPDATE nodes SET capacity = capacity - 'gpus=2' WHERE name = 'n1';
 CALL reset();
 
+-- It is a return also if the same call has the rows of the past judged again.
+SELECT node FROM reserve('{"hosts": "n1", "per_node": "cpus=1", "exclusive": true, "duration": "infinity"}', 'a');
+UPDATE nodes SET capacity = capacity + 'gpus=2' WHERE name = 'n1';
+SELECT node FROM amend(id('a'), '{"hosts": "n2"}');
+INSERT INTO limits (name, at_once) VALUES ('few', '{"gpus": 1}');
+SELECT node FROM amend(id('a'), '{"hosts": "n1", "preemptible": true}');
+UPDATE limits SET at_once = '{"gpus": 2}';
+SELECT node FROM amend(id('a'), '{"hosts": "n1", "preemptible": true}');
+SELECT used FROM limit_status;
+UPDATE nodes SET capacity = capacity - 'gpus=2' WHERE name = 'n1';
+CALL reset();
+
 -- So it is with a group, though not when only the node within the group changes.
 SELECT book('{"hosts": "n1", "per_node": "cpus=1", "exclusive": ["rack"]}', 'a', 'ada');
 UPDATE nodes SET capacity = capacity + 'gpus=2' WHERE name = 'n2';

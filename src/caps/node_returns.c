@@ -7,15 +7,15 @@
 #include "pg/clock.h"
 #include "caps/uses.h"
 
-/* Whether the reservation has the node at any time after `since`. */
-static bool has_node(Snapshot snapshot, int64 reservation, int64 id, Instant since) {
+/* Whether the reservation has the node at any time from now on. */
+static bool has_node(Snapshot snapshot, int64 reservation, int64 id) {
     ClaimReader reader;
 
-    claim_reader_open(&reader, snapshot, (Span){since, INSTANT_MAX});
+    claim_reader_open(&reader, snapshot, (Span){clock_now(), INSTANT_MAX});
     ClaimedNode node = claim_reader_node(&reader, id);
     claim_reader_close(&reader);
     NG_FOREACH (claim, node.holder.claims.items, node.holder.claims.count)
-        if (claim->reservation == reservation && claim->during.end > since)
+        if (claim->reservation == reservation && claim->during.end > clock_now())
             return true;
     return false;
 }
@@ -31,7 +31,7 @@ static void note_node(const NodeUse *uses, size_t count, Snapshot latest, Snapsh
         for (; end < count && uses[end].reservation == reservation; end++)
             since = Min(since, uses[end].during.start);
         if (node_past_capacity(&past, reservation, (Span){INSTANT_MAX, INSTANT_MAX}) &&
-            !has_node(before, reservation, uses->node, since))
+            !has_node(before, reservation, uses->node))
             node_past_note_return(reservation, uses->node, since);
     }
 }
@@ -44,7 +44,7 @@ void node_returns_note(const Allocations *gained, CommandId first_command) {
     Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
     SnapshotData before = *latest;
     before.curcid = first_command;
-    use_reader_open(&reader, NULL, latest, ALL_TIME);
+    use_reader_open(&reader, NULL, latest, (Span){clock_now(), INSTANT_MAX});
     NodeUses uses = use_reader_uses(&reader, gained, &(Owned){0});
     use_reader_close(&reader);
     NG_FOREACH (use, uses.items, uses.count)

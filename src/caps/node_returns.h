@@ -6,7 +6,7 @@
 
 /*
  * Notes those of the rows that bring their reservations back to a node, alone or through its group.
- * This transaction has written them from `first_command` on.
+ * This transaction has written them from `first_command` on. A row that has ended is no return.
  */
 void node_returns_note(const Allocations *gained, CommandId first_command);
 
