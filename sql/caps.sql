@@ -25,6 +25,8 @@ INSERT INTO limits (name, at_once) VALUES ('x', '{"rack": 1}');
 INSERT INTO limits (name, at_once) VALUES ('x', '[1]');
 INSERT INTO limits (name, at_once) VALUES ('x', '{"memory": 64}');
 INSERT INTO limits (name, match) VALUES ('x', '{"rak": "r1"}');
+INSERT INTO limits (name, match) VALUES ('x', '{"name": "n1"}');
+SELECT * FROM pick('{"per_node": "matlab=1"}');
 INSERT INTO pools VALUES ('x', 'matlab=2', NULL, 'rack');
 INSERT INTO pools VALUES ('x', 'watts=2', NULL, 'feed');
 INSERT INTO pools VALUES ('x', 'watts=-2');

@@ -44,9 +44,13 @@ static NgError unknown_term(const Fleet *fleet, const char *name, TermKind kind,
     ng_fail(&error, NG_INVALID, "unknown %s \"%s\"%s", kind_nouns[kind],
             ng_excerpt(name, strlen(name)), key ? psprintf(" in request key \"%s\"", key) : "");
     if (kind == TERM_PROPERTY && strcmp(name, "name") == 0)
-        ng_hint(&error, "To choose nodes by name, use \"hosts\" or \"filter\".");
+        ng_hint(&error, key ? "To choose nodes by name, use \"hosts\" or \"filter\"."
+                            : "Give the nodes that you mean a property, and use that.");
     else if (closest)
         ng_hint(&error, "Did you mean \"%s\"?", closest);
+    else if (kind == TERM_RESOURCE && key)
+        ng_hint(&error, "No node has it, and nodegroup.terms does not declare it. "
+                        "Ask for what a pool offers in \"pooled\".");
     else
         ng_hint(&error, "No node has it, and nodegroup.terms does not declare it.");
     return error;
