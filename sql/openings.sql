@@ -90,6 +90,14 @@ SELECT count(*) FROM generate_series(0, 11) i,
      reserve(request(nodes => 600 - i, start => timestamptz '2140-01-04' + oracle.hours(i * 7 % 12), duration => '1 hour'));
 SELECT regexp_replace(openings('{"nodes": 9, "duration": "1 hour"}', '[2140-01-04, 2140-01-04 13:00)')::text, '2140-01-04 |:00\+00|"', '', 'g');
 
+-- The time from a booking's start to that of a request need not fit into 64 bits.
+TRUNCATE nodes, reservations, allocations;
+INSERT INTO nodes (name) VALUES ('n1');
+SELECT node FROM reserve('{"end": "294000-01-01"}');
+UPDATE allocations SET during = tstzrange('4000-01-01 BC', upper(during));
+SELECT lower(openings('{"duration": "1 day"}', '[293999-01-01, 294000-06-01)')) = '294000-01-01' AS opens_after_it;
+SELECT lower(during) = '294000-01-01' AS starts_after_it FROM pick('{"start": "earliest", "not_before": "293000-01-01", "duration": "1 day"}');
+
 SET client_min_messages = warning;
 DROP SCHEMA oracle CASCADE;
 DROP EXTENSION nodegroup;

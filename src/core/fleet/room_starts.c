@@ -106,7 +106,8 @@ static void add_starts_by_calendar(const StepScan *steps, int64_t duration, Span
         if (!(flags[step] & forbidden))
             continue;
         *next = (Span){from, (Instant)((uint64_t)at[step] - (uint64_t)duration + 1)};
-        next += at[step] - from >= duration;
+        /* The first step may begin so long before the range that the difference would overflow. */
+        next += NG_MAX(at[step], from) - from >= duration;
         from = step + 1 < count ? at[step + 1] : INSTANT_MAX;
         if (from >= range.end)
             break;
