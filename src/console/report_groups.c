@@ -1,5 +1,4 @@
-/* The groups into which one property divides the report's nodes, in the order that people expect.
- */
+/* The groups into which one property divides the report's nodes, in natural order: r9, r10. */
 #include "pg/query.h"
 
 #include "utils/builtins.h"

@@ -372,6 +372,22 @@ static int differences(const World *a, const World *b, Instant now) {
     return faults.count;
 }
 
+static void a_check_finds_a_wrong_busy_bin(void) {
+    World *world = two_nodes(1);
+    Fleet *fleet = &world->fleet;
+
+    put_booking(world, (Span){1, 9}, QUANTITY_ONE);
+    for (int id = 1; id <= 2; id++) {
+        BusyBins *bins = &COLUMN_CELL(BusyBins, fleet->arena, &fleet->root->busy_bins,
+                                      fleet_find_id(fleet, id), 0);
+        FleetFaults faults = {0};
+
+        bins->words[1] ^= 1;
+        fleet_check(fleet, &faults);
+        CHECK(faults.count == id);
+    }
+}
+
 static void a_comparison_finds_each_difference(void) {
     const ModelNode others[] = {{true, false, .name = 1, .rack = 1, .tags = 3, .cpus = 2},
                                 {true, true, .name = 3, .rack = 1, .tags = 3, .cpus = 2},
@@ -410,6 +426,7 @@ int main(void) {
     RUN(small_fleets);
     RUN(a_fleet_of_several_blocks);
     RUN(a_heap_takes_no_more_than_was_reserved);
+    RUN(a_check_finds_a_wrong_busy_bin);
     RUN(a_comparison_finds_each_difference);
     return unit_finish();
 }

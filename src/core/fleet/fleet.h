@@ -99,7 +99,7 @@ typedef struct FleetRoot {
     /* See fleet_busy_bins.h. */
     Column busy_bins; /* BusyBins, in the blocks that have had a calendar */
     BinGrid grid;
-    uint32_t changes_to_review; /* After so many more calendars, the grid is reviewed. */
+    uint32_t changes_to_review; /* The grid is reviewed after so many calendar changes. */
 } FleetRoot;
 
 typedef struct Fleet {

@@ -12,7 +12,10 @@ static void put_bins(Fleet *fleet, Slot slot) {
             busy_bins_of(root->grid, &calendar);
 }
 
-/* The first booked node of every 64 has a vote. A new grid is paid for by the changes before it. */
+/*
+ * The first booked node of every 64 votes on the grid. A new grid rewrites every booked node, so
+ * the next review waits for half as many changes as there are such nodes.
+ */
 static void review_grid(Fleet *fleet) {
     FleetRoot *root = fleet->root;
     uint32_t blocks = fleet_block_count(fleet), booked = 0;

@@ -24,7 +24,7 @@ void room_add_starts(const Room *room, const Need *need, Slot slot, int64_t dura
 Span room_narrow_starts(const Room *room, const Need *need, const Slot *slots, uint32_t count,
                         uint32_t enough, int64_t duration, Span range);
 
-/* The same by the nodes' busy bins, which costs a fraction again but knows nothing of amounts. */
+/* The same, from the nodes' busy bins alone. It is cheaper still, but knows nothing of amounts. */
 Span room_sift_starts(const Room *room, const Need *need, const Slot *slots, uint32_t count,
                       uint32_t enough, int64_t duration, Span range);
 

@@ -37,8 +37,8 @@ static bool is_own_function(Oid function) {
 }
 
 static bool is_as_installed(Relation table, int columns) {
-    Oid checked =
-        InvalidOid; /* Triggers come by name, so most share the previous one's function. */
+    /* Triggers are in name order, so most have the same function as the one before. */
+    Oid checked = InvalidOid;
 
     for (int i = 0; table->trigdesc && i < table->trigdesc->numtriggers; i++) {
         Oid function = table->trigdesc->triggers[i].tgfoid;

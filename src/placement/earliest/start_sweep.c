@@ -28,7 +28,7 @@ StartSweep start_sweep_begin(const Search *search, const RequestTime *time) {
                         .least = least_demand(search->fleet, shape),
                         .room = search_room(search, &shape->exclusive_groups),
                         .range = possible_starts(search, time),
-                        .ways = {{room_sift_starts}, {room_narrow_starts}}};
+                        .narrowers = {{room_sift_starts}, {room_narrow_starts}}};
 
     sweep.need = room_need(search->fleet, &sweep.least.share, sweep.least.exclusive);
     sweep.needs_checking = search->allowance || time->recurs || sweep.least.gains_from_bookings ||
@@ -92,28 +92,28 @@ void start_sweep_groups(StartSweep *sweep, const TermList *same, GroupVisitor vi
                                visit, state);
 }
 
-/* A way of narrowing is tried ever less often while it fails to halve the range. */
-static Span narrow(const StartSweep *sweep, StartFilter *way, GroupMembers members, int64 duration,
-                   Span range) {
+/* A narrower is tried ever less often while it fails to halve the range. */
+static Span narrow(const StartSweep *sweep, Narrower *narrower, GroupMembers members,
+                   int64 duration, Span range) {
     if (members.count < sweep->least.node_count || range.start >= range.end ||
-        ++way->unpaid < way->due_at)
+        ++narrower->since_success < narrower->retry_at)
         return range;
 
-    Span narrowed = way->narrow(&sweep->room, &sweep->need, members.slots, members.count,
-                                (uint32_t)sweep->least.node_count, duration, range);
-    bool has_paid = (uint64)narrowed.end - narrowed.start <= ((uint64)range.end - range.start) / 2;
+    Span narrowed = narrower->narrow(&sweep->room, &sweep->need, members.slots, members.count,
+                                     (uint32_t)sweep->least.node_count, duration, range);
+    bool is_halved = span_length(narrowed) <= span_length(range) / 2;
 
-    if (has_paid)
-        way->unpaid = 0;
-    way->due_at = way->unpaid + way->unpaid / 4;
-    return has_paid ? narrowed : range;
+    if (is_halved)
+        narrower->since_success = 0;
+    narrower->retry_at = narrower->since_success + narrower->since_success / 4;
+    return is_halved ? narrowed : range;
 }
 
 Spans start_sweep_starts(StartSweep *sweep, GroupMembers members, int64 duration, bool first_only) {
     Span range = sweep->range;
 
-    for (size_t i = 0; i < lengthof(sweep->ways); i++)
-        range = narrow(sweep, &sweep->ways[i], members, duration, range);
+    for (size_t i = 0; i < lengthof(sweep->narrowers); i++)
+        range = narrow(sweep, &sweep->narrowers[i], members, duration, range);
     sweep->clear.count = 0;
     for (uint32_t i = 0; i < members.count && range.start < range.end; i++) {
         fleet_prefetch_calendars(sweep->search->fleet, members.slots, members.count, i);

@@ -18,22 +18,24 @@ typedef struct GroupMembers {
 } GroupMembers;
 
 /* A way to narrow the range for one group before its starts are listed. */
-typedef struct StartFilter {
+typedef struct Narrower {
     Span (*narrow)(const Room *room, const Need *need, const Slot *slots, uint32_t count,
                    uint32_t enough, int64_t duration, Span range);
-    uint32_t unpaid, due_at; /* The groups since it last paid, and at how many to try it again. */
-} StartFilter;
+
+    /* How many groups have come since it last halved the range, and at how many to try again. */
+    uint32_t since_success, retry_at;
+} Narrower;
 
 typedef struct StartSweep {
     const Search *search;
     LeastDemand least;
     Room room;
     Need need;
-    bool needs_checking; /* The listed starts are only candidates, which a search must confirm. */
-    Span range;          /* The starts that are still of interest. The caller may narrow it. */
-    Spans clear;         /* Scratch space for the starts at which single nodes have room. */
-    Mask *allowed;       /* The group that is being searched; all clear between searches. */
-    StartFilter ways[2]; /* The cheaper comes first. */
+    bool needs_checking;   /* The listed starts are only candidates, which a search must confirm. */
+    Span range;            /* The starts that are still of interest. The caller may narrow it. */
+    Spans clear;           /* Scratch space for the starts at which single nodes have room. */
+    Mask *allowed;         /* The group that is being searched; all clear between searches. */
+    Narrower narrowers[2]; /* The cheaper comes first. */
 } StartSweep;
 
 /* Its range is all that the request's time keys allow. */

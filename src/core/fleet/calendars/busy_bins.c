@@ -40,6 +40,7 @@ BusyBins busy_bins_of(BinGrid grid, const Calendar *calendar) {
 void grid_votes_add(GridVotes *votes, const Calendar *calendar, Instant now) {
     int first = calendar_step_at(calendar, now) + 1;
 
+    /* Each step votes for the shortest bins that put it in the grid's first four ninths. */
     for (int step = first; step < NG_MIN(calendar->step_count, first + VOTING_STEPS); step++) {
         uint64_t bin = ((uint64_t)calendar->at[step] - (uint64_t)now) / (BUSY_BIN_COUNT * 4 / 9);
 
@@ -54,13 +55,13 @@ BinGrid grid_votes_choose(const GridVotes *votes, BinGrid current, Instant now) 
     for (uint32_t below = votes->for_shift[0]; below < votes->total - votes->total / 2;)
         below += votes->for_shift[++shift];
 
+    /* Bins of twice the length will do too, so that the grid does not change back and forth. */
     bool will_do = (current.shift == shift || current.shift == shift + 1) && current.start <= now &&
                    bin_of(current, now) < BUSY_BIN_COUNT / 8;
     if (will_do || !votes->total)
         return current;
 
-    /* A transaction's time may lie a little before the fleet's clock. The grid must not overflow.
-     */
+    /* It starts a bin early, since a transaction's time may lie a little before the clock. */
     int64_t length = (int64_t)1 << shift, latest = INSTANT_MAX - (BUSY_BIN_COUNT + 1) * length;
     return (BinGrid){NG_MIN(NG_MAX(now, INSTANT_MIN + length) - length, latest), shift};
 }
@@ -76,6 +77,8 @@ bool busy_count_begin(BusyCount *count, BinGrid grid, Span range, int64_t durati
     count->reach = (int)NG_MIN((duration - 1) >> grid.shift, 63);
     memset(&count->barred, 0xFF, sizeof(BusyBins));
     clear_span(&count->barred, grid, range);
+
+    /* Each count starts at the complement of `spare`, so it overflows once it passes that. */
     for (count->digit_count = 0; spare || count->digit_count < 2; spare /= 2) {
         uint64_t bit = (uint64_t)(spare % 2) - 1;
 

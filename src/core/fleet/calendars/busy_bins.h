@@ -21,7 +21,7 @@ typedef struct BusyBins {
     uint64_t words[BUSY_BIN_WORDS];
 } BusyBins;
 
-/* Without steps, they are zeroed. */
+/* A calendar without steps has no bit set. */
 BusyBins busy_bins_of(BinGrid grid, const Calendar *calendar);
 
 /* How many steps of some calendars call for each shift. It starts zeroed. */
@@ -42,7 +42,7 @@ typedef struct BusyCount {
     int reach;       /* A window covers at least so many bins after that of its start. */
     BusyBins barred; /* The bins that are ruled out. */
 
-    /* Word i has the counts' bits i. A bin is ruled out when its count overflows. */
+    /* digits[i] has bit i of each bin's count. A bin is ruled out when its count overflows. */
     int digit_count;
     BusyBins digits[32];
 } BusyCount;
