@@ -291,7 +291,8 @@ static size_t kept_bytes(const World *world) {
                    column_bytes(world, &root->blocks, sizeof(FleetBlock)) +
                    column_bytes(world, &root->busy_bins, BLOCK_SLOTS * sizeof(BusyBins)) +
                    column_bytes(world, &cpus->alike, sizeof(Alike)) +
-                   column_bytes(world, &cpus->sketch, BLOCK_SLOTS * sizeof(int16_t));
+                   column_bytes(world, &cpus->sketches.fine, BLOCK_SLOTS * sizeof(int16_t)) +
+                   column_bytes(world, &cpus->sketches.coarse, BLOCK_SLOTS);
 
     for (size_t i = 0; i < NG_LENGTH(wide); i++)
         bytes += column_bytes(world, wide[i], BLOCK_SLOTS * sizeof(int64_t));

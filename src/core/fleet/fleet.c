@@ -117,12 +117,3 @@ Resources fleet_capacity_resources(const Fleet *fleet, Slot slot, CapacityCopy *
     *latest = (CapacityCopy){capacity, {capacity.count, items}};
     return latest->resources;
 }
-
-int16_t fleet_sketch(double amount, bool *exact) {
-    const int dropped_bits = 44, lowest_exponent = 1023 - 16;
-    uint64_t bits;
-
-    memcpy(&bits, &amount, sizeof(bits));
-    *exact = bits << (64 - dropped_bits) == 0;
-    return (int16_t)(amount > 0 ? (int)(bits >> dropped_bits) - (lowest_exponent << 8) : 0);
-}

@@ -4,6 +4,7 @@
 
 #include "core/fleet/calendars/busy_bins.h"
 #include "core/fleet/columns/dictionary.h"
+#include "core/fleet/columns/sketches.h"
 #include "core/base/prefetch.h"
 #include "core/model/request_part.h"
 #include "core/fleet/columns/slot_list.h"
@@ -39,9 +40,10 @@ typedef struct FleetTerm {
     Column total;  /* double */
     Column alike;  /* one Alike a page: where it covers a block, `total` need not be read */
     Column free;   /* double, at the clock; where a page is absent it equals `total` */
-    Column sketch; /* int16_t: fleet_sketch of the largest share that fits */
     Column metric; /* double, NaN for none */
     Column scale;  /* double, NaN for none */
+
+    Sketches sketches; /* of the largest share that fits */
 
     /* See fleet_devices.h. */
     uint32_t device_nodes;
@@ -252,11 +254,5 @@ typedef struct CapacityCopy {
 
 /* The capacity by name, in local memory. It shares what it can with the latest copy. */
 Resources fleet_capacity_resources(const Fleet *fleet, Slot slot, CapacityCopy *latest);
-
-/*
- * An amount rounded down to nine significant bits, in a form that keeps its order. Scanning these
- * reads a quarter of the memory, and only a tie needs the amount itself.
- */
-int16_t fleet_sketch(double amount, bool *exact);
 
 #endif

@@ -14,7 +14,6 @@ static bool amounts_are_settled(const Fleet *fleet, Slot slot, Ref ref) {
     const FleetTerm *term = fleet_term(fleet, ref);
     const Span clock = {fleet->root->clock, fleet->root->clock + 1};
     const double *totals = column_page(fleet->arena, &term->total, slot / BLOCK_SLOTS);
-    const int16_t *sketches = column_page(fleet->arena, &term->sketch, slot / BLOCK_SLOTS);
     const Alike *alike = column_page(fleet->arena, &term->alike, slot / BLOCK_SLOTS);
     Calendar calendar = fleet_calendar(fleet, slot);
     Quantity total = fleet_total(fleet, slot, ref);
@@ -24,7 +23,6 @@ static bool amounts_are_settled(const Fleet *fleet, Slot slot, Ref ref) {
                         : quantity_to_double(left);
     const DeviceList *list = fleet_devices(fleet, slot, ref);
     double largest = unused;
-    bool exact;
 
     if (!totals)
         return total == 0;
@@ -44,7 +42,7 @@ static bool amounts_are_settled(const Fleet *fleet, Slot slot, Ref ref) {
     return totals[slot % BLOCK_SLOTS] == quantity_to_double(total) &&
            (!mask_has(&alike->nodes, slot) || alike->total == quantity_to_double(total)) &&
            fleet_free_page(fleet, term, slot / BLOCK_SLOTS)[slot % BLOCK_SLOTS] == unused &&
-           sketches[slot % BLOCK_SLOTS] == fleet_sketch(largest, &exact);
+           sketches_hold(fleet->arena, &term->sketches, slot, largest);
 }
 
 static bool holds_for(const Stability *stability, const Calendar *calendar, int step) {

@@ -55,7 +55,6 @@ static void put_free(Fleet *fleet, FleetTerm *term, Slot slot, double amount) {
     uint32_t block = slot / BLOCK_SLOTS;
     const double *totals = column_page(arena, &term->total, block);
     double *page = column_page(arena, &term->free, block);
-    bool exact;
 
     if (!page && amount != totals[slot % BLOCK_SLOTS]) {
         size_t size = BLOCK_SLOTS * sizeof(double);
@@ -63,7 +62,7 @@ static void put_free(Fleet *fleet, FleetTerm *term, Slot slot, double amount) {
     }
     if (page)
         page[slot % BLOCK_SLOTS] = amount;
-    COLUMN_CELL(int16_t, arena, &term->sketch, slot, 0) = fleet_sketch(amount, &exact);
+    sketches_put(arena, &term->sketches, slot, amount);
 }
 
 static void put_total(Fleet *fleet, FleetTerm *term, Slot slot, double total) {
@@ -143,7 +142,6 @@ static void settle_devices(Fleet *fleet, Ref ref, Slot slot, const Calendar *cal
     const DeviceList *list = fleet_devices(fleet, slot, ref);
     FleetTerm *term = fleet_term(fleet, ref);
     DeviceAmount room[DEVICES_MAX];
-    bool exact;
 
     if (!list)
         return;
@@ -155,8 +153,7 @@ static void settle_devices(Fleet *fleet, Ref ref, Slot slot, const Calendar *cal
     double largest = quantity_to_double(device_room_largest(list, room));
 
     put_free(fleet, term, slot, NG_MIN(free, sum));
-    COLUMN_CELL(int16_t, fleet->arena, &term->sketch, slot, 0) =
-        fleet_sketch(NG_MIN(free, largest), &exact);
+    sketches_put(fleet->arena, &term->sketches, slot, NG_MIN(free, largest));
 }
 
 /* Writes what the node's calendar says of the clock's instant into the columns. */

@@ -6,6 +6,7 @@
 #define DISTINCT_AS_DOUBLE ((Quantity)1 << 51)
 
 Need room_need(const Fleet *fleet, const Resources *share, bool exclusive) {
+    static const Sketches none;
     Need need = {.exclusive = exclusive, .count = share ? share->count : 0};
 
     if (!need.count)
@@ -16,14 +17,14 @@ Need room_need(const Fleet *fleet, const Resources *share, bool exclusive) {
     for (int i = 0; i < need.count; i++) {
         NeededAmount needed = {share->items[i].amount,
                                fleet_find_term(fleet, share->items[i].term)};
-        Column sketches = needed.term ? fleet_term(fleet, needed.term)->sketch : (Column){0};
+        const Sketches *sketches = needed.term ? &fleet_term(fleet, needed.term)->sketches : &none;
         bool is_exact;
-        int16_t sketch = fleet_sketch(quantity_to_double(needed.amount), &is_exact);
+        int16_t sketch = sketch_of(quantity_to_double(needed.amount), &is_exact);
 
         need.amounts[i] = needed;
-        need.possible[i] = (ColumnBound){sketches, (int16_t)(sketch - 1)};
+        need.possible[i] = sketches_above(sketches, (int16_t)(sketch - 1));
         if (!is_exact || needed.amount >= DISTINCT_AS_DOUBLE)
-            need.ties[need.tie_count++] = (ColumnBound){sketches, sketch};
+            need.ties[need.tie_count++] = sketches_above(sketches, sketch);
         need.takes_devices |= fleet_has_devices(fleet, needed.term);
     }
     return need;

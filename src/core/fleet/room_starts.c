@@ -132,10 +132,8 @@ static bool stays_full(const Room *room, const Need *need, Slot slot, Span range
         return false;
 
     bool full = need->exclusive || mask_has(&block->closed, slot);
-    for (int i = 0; i < need->count && !full; i++) {
-        const int16_t *sketches = column_page(fleet->arena, &need->possible[i].column, number);
-        full = !sketches || sketches[at] <= need->possible[i].bound;
-    }
+    for (int i = 0; i < need->count && !full; i++)
+        full = !column_is_above(fleet->arena, &need->possible[i], slot);
     return full;
 }
 

@@ -5,19 +5,26 @@
 #include "core/fleet/columns/vector_set.h"
 
 typedef void (*AboveLoop)(Mask *mask, const int16_t *values, int16_t bound);
+typedef void (*BytesLoop)(Mask *mask, const uint8_t *values, uint8_t bound);
 
-/* Each set of instructions gets its own copy of this, with its loop inlined. */
+/* Each set of instructions gets its own copy of this, with its loops inlined. */
 static inline __attribute__((always_inline)) void keep_above_all(BlockRun run, const Arena *arena,
                                                                  const ColumnBound *bounds,
-                                                                 int count, AboveLoop keep_above) {
+                                                                 int count, AboveLoop keep_above,
+                                                                 BytesLoop keep_bytes_above) {
     static const int16_t zeros[BLOCK_SLOTS];
 
     for (uint32_t i = 0; i < run.count; i++) {
         Mask mask = run.masks[i];
 
         for (int at = 0; at < count && mask_any(mask); at++) {
-            const int16_t *page = column_page(arena, &bounds[at].column, run.first + i);
-            keep_above(&mask, page ? page : zeros, bounds[at].bound);
+            const void *page = column_page(arena, &bounds[at].column, run.first + i);
+
+            page = page ? page : zeros;
+            if (bounds[at].has_bytes)
+                keep_bytes_above(&mask, page, (uint8_t)bounds[at].bound);
+            else
+                keep_above(&mask, page, bounds[at].bound);
         }
         run.masks[i] = mask;
     }
@@ -53,9 +60,17 @@ static inline AVX2 void wide_above(Mask *mask, const int16_t *values, int16_t bo
     KEEP_LANES(mask, 32, shorts_above(values + at, bounds))
 }
 
+/* AVX2 compares only signed bytes, so the top bit of both sides is turned over. */
+static inline AVX2 void wide_bytes_above(Mask *mask, const uint8_t *values, uint8_t bound) {
+    __m256i top_bits = _mm256_set1_epi8(INT8_MIN), bounds = _mm256_set1_epi8((char)(bound ^ 0x80));
+    KEEP_LANES(mask, 32,
+               _mm256_movemask_epi8(
+                   _mm256_cmpgt_epi8(_mm256_xor_si256(load(values + at), top_bits), bounds)))
+}
+
 static AVX2 void wide_above_all(BlockRun run, const Arena *arena, const ColumnBound *bounds,
                                 int count) {
-    keep_above_all(run, arena, bounds, count, wide_above);
+    keep_above_all(run, arena, bounds, count, wide_above, wide_bytes_above);
 }
 
 static AVX2 void wide_below(Mask *mask, const double *values, double bound) {
@@ -94,9 +109,17 @@ static inline AVX512 void widest_above(Mask *mask, const int16_t *values, int16_
                             _mm512_cmplt_epi16_mask(bounds, _mm512_loadu_si512(values)));
 }
 
+static inline AVX512 void widest_bytes_above(Mask *mask, const uint8_t *values, uint8_t bound) {
+    __m512i bounds = _mm512_set1_epi8((char)bound);
+
+#pragma GCC unroll 4
+    for (size_t word = 0; word < BLOCK_WORDS; word++, values += 64)
+        mask->words[word] &= _mm512_cmplt_epu8_mask(bounds, _mm512_loadu_si512(values));
+}
+
 static AVX512 void widest_above_all(BlockRun run, const Arena *arena, const ColumnBound *bounds,
                                     int count) {
-    keep_above_all(run, arena, bounds, count, widest_above);
+    keep_above_all(run, arena, bounds, count, widest_above, widest_bytes_above);
 }
 
 /* Writes the lanes' words to the front of `packed`, and returns how many. */
@@ -176,10 +199,14 @@ void masks_keep_above(Mask *mask, const int16_t *values, int16_t bound) {
     KEEP(mask, values[at] > bound)
 }
 
+static void portable_bytes_above(Mask *mask, const uint8_t *values, uint8_t bound) {
+    KEEP(mask, values[at] > bound)
+}
+
 void masks_keep_above_all(BlockRun run, const Arena *arena, const ColumnBound *bounds, int count) {
     WITH_VECTORS(VECTORS_AVX512, widest_above_all(run, arena, bounds, count); return );
     TRY_WIDE(wide_above_all(run, arena, bounds, count));
-    keep_above_all(run, arena, bounds, count, masks_keep_above);
+    keep_above_all(run, arena, bounds, count, masks_keep_above, portable_bytes_above);
 }
 
 void masks_keep_before(Mask *mask, const Instant *values, Instant bound) {

@@ -16,11 +16,22 @@ void masks_keep_before(Mask *mask, const Instant *values, Instant bound);
 void masks_keep_below(Mask *mask, const double *values, double bound);
 void masks_keep_other_than(Mask *mask, const uint32_t *values, uint32_t value);
 
-/* A column of int16_t, in which an absent page counts as zeros, and a value to compare it with. */
+/* A column, in which an absent page counts as zeros, and a value to compare it with. */
 typedef struct ColumnBound {
     Column column;
+    bool has_bytes; /* Its elements, and the bound, are uint8_t rather than int16_t. */
     int16_t bound;
 } ColumnBound;
+
+static inline bool column_is_above(const Arena *arena, const ColumnBound *test, uint32_t slot) {
+    const void *page = column_page(arena, &test->column, slot / BLOCK_SLOTS);
+    uint32_t at = slot % BLOCK_SLOTS;
+
+    if (!page)
+        return test->bound < 0;
+    return (test->has_bytes ? ((const uint8_t *)page)[at] : ((const int16_t *)page)[at]) >
+           test->bound;
+}
 
 /*
  * Keeps the slots that are above all of the bounds. It takes several blocks and columns at once,
