@@ -107,8 +107,7 @@ static Bucket *new_bucket(Fleet *fleet, BucketHeap *heap, const Ref *key, Bucket
 }
 
 static void mark_spread(Fleet *fleet, BucketHeap *heap, Slot slot) {
-    mask_set(column_page_to_write(fleet->arena, &heap->spread, slot / BLOCK_SLOTS, sizeof(Mask), 0),
-             slot, true);
+    COLUMN_CELL(bool, fleet->arena, &heap->spread, slot / BLOCK_SLOTS, 0) = true;
 }
 
 /* Widens the bucket's range of slots. It never narrows again, which can only cost time. */
@@ -136,11 +135,12 @@ static void note_membership(Fleet *fleet, BucketHeap *heap, Slot slot, BucketId 
 }
 
 size_t bucket_heap_size(const Fleet *fleet, const Partition *partition) {
-    size_t size = arena_block_size(sizeof(BucketHeap)) +
-                  column_size(fleet_block_count(fleet), BLOCK_SLOTS * sizeof(BucketId)) +
-                  column_size(fleet_block_count(fleet), sizeof(Mask)) +
-                  column_size(partition->keys.count / BLOCK_SLOTS + 1,
-                              BLOCK_SLOTS * bucket_size(partition->keys.width));
+    size_t size =
+        arena_block_size(sizeof(BucketHeap)) +
+        column_size(fleet_block_count(fleet), BLOCK_SLOTS * sizeof(BucketId)) +
+        column_size(fleet_block_count(fleet) / BLOCK_SLOTS + 1, BLOCK_SLOTS * sizeof(bool)) +
+        column_size(partition->keys.count / BLOCK_SLOTS + 1,
+                    BLOCK_SLOTS * bucket_size(partition->keys.width));
     for (uint32_t group = 0; group < partition->keys.count; group++)
         size += slot_list_size(partition->starts[group + 1] - partition->starts[group]);
     return size;
@@ -199,7 +199,7 @@ void bucket_heap_destroy(Fleet *fleet, BucketHeap *heap) {
         slot_list_free(fleet->arena, &bucket_at(fleet, heap, id)->members);
     column_free(fleet->arena, &heap->buckets, BLOCK_SLOTS * bucket_size(heap->subset.width));
     column_free(fleet->arena, &heap->bucket_of, BLOCK_SLOTS * sizeof(BucketId));
-    column_free(fleet->arena, &heap->spread, sizeof(Mask));
+    column_free(fleet->arena, &heap->spread, BLOCK_SLOTS * sizeof(bool));
     arena_free(fleet->arena, ref, sizeof(BucketHeap));
 }
 

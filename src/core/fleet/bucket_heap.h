@@ -35,7 +35,7 @@ typedef struct BucketHeap {
     uint32_t nodes_in_several;
     Column buckets;
     Column bucket_of; /* for each slot: a BucketId, 0 or SEVERAL_BUCKETS */
-    Column spread;    /* a Mask a page: the members of buckets that are spread */
+    Column spread;    /* for each block: a bool, set if a member of a spread bucket may lie in it */
     size_t bytes;
 
     /* Readers that share the fleet update these, with relaxed atomics. */
@@ -46,6 +46,12 @@ typedef struct BucketHeap {
 /* Whether its members may lie outside two neighbouring words of the blocks' masks. */
 static inline bool bucket_is_spread(const Bucket *bucket) {
     return bucket->highest / 64 > bucket->lowest / 64 + 1;
+}
+
+static inline bool bucket_heap_spreads_over(const Fleet *fleet, const BucketHeap *heap,
+                                            uint32_t block) {
+    const bool *page = column_page(fleet->arena, &heap->spread, block / BLOCK_SLOTS);
+    return page && page[block % BLOCK_SLOTS];
 }
 
 static inline size_t bucket_size(int width) {

@@ -131,10 +131,9 @@ static bool bucket_is_right(void *state, const Bucket *bucket) {
         right = members[i] == partition->members[partition->starts[group] + i] &&
                 (id == SEVERAL_BUCKETS ? check->heap->nodes_in_several > 0
                                        : id && bucket_at(check->fleet, check->heap, id) == bucket);
-        const Mask *spread =
-            column_page(check->fleet->arena, &check->heap->spread, members[i] / BLOCK_SLOTS);
         right &= members[i] >= bucket->lowest && members[i] <= bucket->highest &&
-                 (!bucket_is_spread(bucket) || (spread && mask_has(spread, members[i])));
+                 (!bucket_is_spread(bucket) ||
+                  bucket_heap_spreads_over(check->fleet, check->heap, members[i] / BLOCK_SLOTS));
         idle += fleet_is_idle(check->fleet, members[i]);
     }
     ng_free(members);

@@ -42,13 +42,13 @@ static NG_VECTORIZED const uint8_t *rich_words(const Mask *masks, size_t blocks,
 }
 
 /*
- * The members of most buckets lie within two neighbouring words of the masks. Where two words have
- * too few eligible nodes, only the members of buckets that are spread wider need to be counted.
+ * The members of most buckets lie within two neighbouring words of the masks. A block in which no
+ * two words have enough eligible nodes is skipped, unless a bucket that is spread wider lies in it.
  */
 bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t enough,
                    uint32_t **counts) {
-    const Arena *arena = eligibility->search->fleet->arena;
-    uint32_t blocks = fleet_block_count(eligibility->search->fleet), *tally = NULL;
+    const Fleet *fleet = eligibility->search->fleet;
+    uint32_t blocks = fleet_block_count(fleet), *tally = NULL;
     const Mask *eligible = eligibility_all(eligibility);
     const uint8_t *rich = rich_words(eligible, blocks, enough);
     BucketId listed[(LISTED_BLOCKS + 1) * BLOCK_SLOTS];
@@ -56,22 +56,17 @@ bool bucket_counts(Eligibility *eligibility, const BucketHeap *heap, uint32_t en
     bool reached = false;
 
     for (uint32_t block = 0; block < blocks; block++, rich += BLOCK_WORDS) {
-        const Mask *spread = column_page(arena, &heap->spread, block);
-        if (!spread && memcmp(rich, (uint8_t[BLOCK_WORDS]){0}, BLOCK_WORDS) == 0)
+        if (!bucket_heap_spreads_over(fleet, heap, block) &&
+            memcmp(rich, (uint8_t[BLOCK_WORDS]){0}, BLOCK_WORDS) == 0)
             continue;
-        const BucketId *buckets = column_page(arena, &heap->bucket_of, block);
+        const BucketId *buckets = column_page(fleet->arena, &heap->bucket_of, block);
         if (!buckets)
             continue;
-
-        Mask counted;
-        for (int word = 0; word < BLOCK_WORDS; word++)
-            counted.words[word] = eligible[block].words[word] &
-                                  ((spread ? spread->words[word] : 0) | -(uint64_t)rich[word]);
         if (!tally) {
             tally = NG_NEW(uint32_t, heap->id_limit);
             tally[0] = enough; /* Nodes in no bucket count here, and must not reach `enough`. */
         }
-        listed_count += masks_pack(&counted, buckets, listed + listed_count);
+        listed_count += masks_pack(&eligible[block], buckets, listed + listed_count);
         if (listed_count > LISTED_BLOCKS * BLOCK_SLOTS) {
             reached |= count_listed(tally, listed, listed_count, enough);
             listed_count = 0;
