@@ -88,6 +88,16 @@ sub percentile {
     return $times[ int($share * $#times + 0.5) ];
 }
 
+# pgbench logs whole microseconds, which is coarse beside the quickest calls. So this is the median of
+# grouped data: the times that tie with the middle one count as spread evenly over its microsecond.
+sub median {
+    my @times = @_;
+    my $middle = percentile(0.5, @times);
+    my $below = grep { $_ < $middle } @times;
+    my $tied = grep { $_ == $middle } @times;
+    return $middle - 0.5 + (@times / 2 - $below) / $tied;
+}
+
 # Times pgbench scripts in alternating rounds. Gives for each its lowest median of a round, and the
 # 99th percentile of all calls. A first argument {calls => N} fixes the calls of a round. It may
 # also give the `rounds`, and the scripts' `databases`.
@@ -107,7 +117,7 @@ sub race {
         for my $runner (@runners) {
             local $ENV{PGDATABASE} = $runner->{database};
             my (undef, @times) = latencies($runner->{file}, $runner->{calls} + 1);    # the first loads caches
-            push @{ $runner->{medians} }, percentile(0.5, @times);
+            push @{ $runner->{medians} }, median(@times);
             push @{ $runner->{all} },     @times;
         }
     }
@@ -158,6 +168,7 @@ sub fastest_of {
 
 sub duration {
     my ($microseconds) = @_;
+    return sprintf '%.1f us', $microseconds       if $microseconds < 100;
     return sprintf '%.0f us', $microseconds       if $microseconds < 1000;
     return sprintf '%.3g ms', $microseconds / 1e3 if $microseconds < 999_500;
     return sprintf '%.3g s', $microseconds / 1e6;
