@@ -73,14 +73,28 @@ static IdList arrivals(const Allocation *rows, size_t row_count, Instant now) {
     return instants;
 }
 
+static bool has_group_key(const Allocation *rows, size_t row_count) {
+    NG_FOREACH (row, rows, row_count)
+        if (row->group_key)
+            return true;
+    return false;
+}
+
 /*
  * The rows are all those of one reservation, ordered by part and node. A node and the one that
  * later replaces it never serve together, so the rules are tested anew whenever nodes arrive.
  */
 static void check_placement(PlacementSearch *search, const Fleet *fleet, const RequestPart *shape,
                             const Allocation *rows, size_t row_count) {
+    /* Such rows have no rule to break, and plain SQL may give each of thousands its own start. */
+    if (!shape && !has_group_key(rows, row_count))
+        return;
+
     RuleTest test = {search, NG_NEW(HeldNode, row_count), NG_NEW(Allocations, row_count)};
     IdList instants = arrivals(rows, row_count, search->now);
+    MemoryContext per_instant =
+        AllocSetContextCreate(CurrentMemoryContext, "nodegroup instant", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(per_instant);
 
     NG_FOREACH (instant, instants.items, instants.count) {
         int count = 0;
@@ -98,7 +112,11 @@ static void check_placement(PlacementSearch *search, const Fleet *fleet, const R
             end = first + held.count;
         }
         broken_rules_find(fleet, search->now, shape, test.nodes, count, note_broken_rule, &test);
+        MemoryContextReset(per_instant);
+        ng_check_interrupts();
     }
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(per_instant);
 }
 
 static void check_placements(const Fleet *fleet, void *state) {
