@@ -10,10 +10,10 @@
 #include "datatype/timestamp.h"
 #include "utils/snapshot.h"
 
-/* A note lasts so long. Transaction ids take far longer to wrap around. */
+/* A note expires after this time, long before transaction ids could wrap around. */
 #define KNOWN_EMPTY_LIFETIME USECS_PER_SEC
 
-/* Zeroed, it tells nothing. */
+/* A note of the snapshot under which a scan found nothing. It starts zeroed. */
 typedef struct KnownEmpty {
     TimestampTz until;
     TransactionId xmax;

@@ -86,7 +86,7 @@ static bool has_group_key(const Allocation *rows, size_t row_count) {
  */
 static void check_placement(PlacementSearch *search, const Fleet *fleet, const RequestPart *shape,
                             const Allocation *rows, size_t row_count) {
-    /* Such rows have no rule to break, and plain SQL may give each of thousands its own start. */
+    /* Without a request or a group key no rule can break, so the costly loop below is spared. */
     if (!shape && !has_group_key(rows, row_count))
         return;
 

@@ -40,9 +40,9 @@ typedef struct Need {
     bool takes_devices; /* Some node has one of the terms as devices. */
     int count;
     NeededAmount *amounts;
-    ColumnBound *possible; /* For each amount, what the sketch of a node with room exceeds. */
+    ColumnBound *possible; /* One test for each amount. Every node with room passes it. */
 
-    /* For the amounts that a sketch cannot hold exactly, what one must exceed to leave no doubt. */
+    /* A stricter test for each amount that a sketch rounds. Only nodes with room pass it. */
     int tie_count;
     ColumnBound *ties;
 } Need;

@@ -36,7 +36,7 @@ static IdList find_due(Snapshot snapshot, Instant by) {
     return ids;
 }
 
-/* An empty scan stands for later calls too, so it looks as far ahead as those can come. */
+/* Later calls rely on an empty scan for as long as its note lasts, so it looks that far ahead. */
 static IdList find_overdue(Snapshot snapshot, Instant now) {
     static KnownEmpty none_due;
 

@@ -70,7 +70,7 @@ static const double *totals_of(const Source *source, Ref ref, uint32_t block) {
 
     if (!alike)
         return zeros;
-    /* Pages mostly follow one another, so these are the next blocks'. */
+    /* A column's pages mostly lie side by side, so this fetches those of the next blocks. */
     prefetch_lines(alike, 4 * sizeof(Alike), 2 * CACHE_LINE);
     if (mask_any(mask_without(fleet_block(source->fleet, block)->live, alike->nodes)))
         return page_of(source, &term->total, block);

@@ -10,8 +10,8 @@
 int16_t sketch_of(double amount, bool *exact);
 
 /*
- * One resource's sketches, twice. The coarse ones count in 256ths of `top`, and take half the
- * memory again. They decide a test against a whole number of those, as most requests make.
+ * One resource's sketches, in two columns. The coarse one has each amount in whole 256ths of `top`,
+ * in one byte. It is enough to test for an amount that is itself a whole number of such 256ths.
  */
 typedef struct Sketches {
     Column fine;   /* int16_t */
@@ -21,7 +21,7 @@ typedef struct Sketches {
 
 void sketches_put(Arena *arena, Sketches *sketches, uint32_t slot, double amount);
 
-/* The cheapest test for a sketch above the bound. It is good until the next sketches_put. */
+/* Returns the cheapest test for a sketch above the bound. The next sketches_put outdates it. */
 ColumnBound sketches_above(const Sketches *sketches, int16_t bound);
 
 /* Whether both columns have what sketches_put would write. */
